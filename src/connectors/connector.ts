@@ -1,0 +1,119 @@
+import type { Counts, ExecuteOptions, ReadOptions, WriteOptions } from "../graph/io-options.ts";
+import type { Staging } from "../staging/staging.ts";
+import type { Reject, Table } from "../staging/table.ts";
+import type { Location } from "./location.ts";
+
+export interface Progress {
+  /** The table that this is about, in a task that moves several. */
+  part?: string;
+  rows?: number;
+  totalRows?: number;
+  bytes?: number;
+  totalBytes?: number;
+  /** From 0 to 1, where neither total is known. */
+  fraction?: number;
+  /** The part has ended. */
+  done?: boolean;
+}
+
+/** What the engine lends to a connector or a format for one task. */
+export interface Io {
+  /** DuckDB and temporary files. Its queries stop when `signal` aborts. */
+  readonly staging: Staging;
+  /** On abort: stop soon, undo what is half done, and throw. The engine waits for that. */
+  readonly signal: AbortSignal;
+  /** A write must change nothing, and report its `preview`. */
+  readonly dryRun: boolean;
+  /** Tells the user of a decision or of something left out. It appears in the summary. */
+  notice(message: string): void;
+  /** Totals so far. Cheap enough to call per batch. */
+  progress(progress: Progress): void;
+  /** Present with `onError: "skip"`. Throws once there are more rejects than the task allows. */
+  readonly reject?: (rejects: readonly Reject[]) => Promise<void>;
+  /** Keeps a password or a token out of all output and state. */
+  conceal(secret: string): void;
+  /** Runs when the run ends, however it ends. */
+  defer(cleanup: () => unknown): void;
+  /** Waits for the task's `rate`. Call it before each request. */
+  throttle(): Promise<void>;
+  /**
+   * Call just before the step that makes an effect permanent, with the JSON that `Connector.committed` needs to find
+   * out whether it did. It is on disk when this returns.
+   */
+  beforeCommit(receipt?: unknown): Promise<void>;
+  /** A folder whose files are there again when this task is resumed or retried, and gone on a fresh run. */
+  resumeFolder(): string;
+  /** The JSON last given to `advance` by a run that delivered everything it read, such as a topic's offsets. */
+  position(): unknown;
+  advance(position: unknown): void;
+}
+
+/** Rows on their way from a read to their consumer. Nothing need be fetched until they are asked for. */
+export interface Source {
+  /** Call it once. The table may be unproven: see `Table.settle`. */
+  table(): Promise<Table>;
+  /** The whole value, where it is text or bytes rather than rows. */
+  readonly value?: string | Uint8Array;
+  /** Lets a database target take a database's rows through their bulk paths, with no staging. Only they know its shape. */
+  readonly direct?: unknown;
+}
+
+export interface ReadRequest extends ReadOptions {
+  /**
+   * On an incremental read: only rows whose `column` is at least `value` (a number, or ISO text for a time) or NULL
+   * are wanted. Push it down where the source can. The engine filters again, so more rows do no harm.
+   */
+  since?: { column: string; value: unknown };
+}
+
+export interface WriteRequest extends WriteOptions {
+  /** The rows are only those new since the last run, so the target must not lose any. `mode` is append or merge. */
+  incremental?: boolean;
+}
+
+/** What a dry run found that a write would do. */
+export interface Preview {
+  statements: string[];
+  samples: Partial<Record<"inserted" | "updated" | "deleted", unknown[]>>;
+}
+
+/** What was done to one table, file or topic. */
+export interface Written extends Counts {
+  /** For people, and so without credentials: a path, or a location and its table. */
+  target: string;
+  table?: string;
+  preview?: Preview;
+}
+
+export interface WriteResult {
+  written: Written[];
+  /** The stored rows, if `returning` asked for them. */
+  returned?: Table;
+}
+
+/** A place where rows live. Options arrive with their tasks resolved. Failures are `KirkeError`s. */
+export interface Connector {
+  /** The rows are only those past `Io.position`, as a topic's are. */
+  readonly incremental?: boolean;
+  /** The connector applies `retries` and `timeout` to each request, so the engine leaves them alone. */
+  readonly retriesItself?: boolean;
+  read(location: Location, options: ReadRequest, io: Io): Promise<Source>;
+  /** All or nothing, wherever the target allows it. */
+  write(source: Source, location: Location, options: WriteRequest, io: Io): Promise<WriteResult>;
+  /** Related tables by name, in one transaction. */
+  writeTables?(
+    sources: Record<string, Source>,
+    location: Location,
+    options: WriteRequest,
+    io: Io,
+  ): Promise<WriteResult>;
+  execute?(location: Location, statements: readonly string[], options: ExecuteOptions, io: Io): Promise<WriteResult>;
+  /** After a crash or a lost connection: did the commit with this receipt happen? Undefined if it cannot be known. */
+  committed?(location: Location, receipt: unknown, options: WriteOptions, io: Io): Promise<boolean | undefined>;
+  /** Whether doing this write a second time would add to the first. By default, only an append does. */
+  accumulates?(location: Location, options: WriteOptions): boolean;
+  /** For `kirke check`: throws if the location cannot be reached or, for a read, lacks what is asked for. Changes nothing. */
+  check(location: Location, use: "read" | "write", options: ReadOptions & WriteOptions, io: Io): Promise<void>;
+  /** A cheap token that changes when the content does, for `--resume` and watching. Undefined if there is none. */
+  version?(location: Location, options: ReadOptions, io: Io): Promise<string | undefined>;
+}

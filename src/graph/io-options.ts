@@ -1,0 +1,104 @@
+import type { Rows } from "./context.ts";
+import {
+  type DatabaseCopyOptions,
+  type DatabaseExecuteOptions,
+  type DatabaseReadOptions,
+  type DatabaseWriteOptions,
+  databaseCopyOptionNames,
+  databaseExecuteOptionNames,
+  databaseReadOptionNames,
+  databaseWriteOptionNames,
+} from "./database-options.ts";
+import {
+  type FileReadOptions,
+  type FileWriteOptions,
+  fileReadOptionNames,
+  fileWriteOptionNames,
+} from "./file-options.ts";
+import {
+  type ServiceReadOptions,
+  type ServiceWriteOptions,
+  serviceReadOptionNames,
+  serviceWriteOptionNames,
+} from "./service-options.ts";
+import type { Task } from "./task.ts";
+import type { TaskOptions } from "./task-options.ts";
+import type { Duration } from "./units.ts";
+
+export type Mode = "replace" | "append" | "merge";
+
+export interface ReadOptions extends TaskOptions, FileReadOptions, DatabaseReadOptions, ServiceReadOptions {
+  /** Reads only the rows that earlier runs have not delivered, going by this ever-growing column. */
+  cursor?: string;
+  /** How far behind the cursor a late row may arrive: a duration, or a number for a numeric cursor. */
+  lookback?: Duration;
+  /** Watches the location without `--watch`. A duration sets how often a database or URL is polled. */
+  watch?: boolean | Duration;
+}
+
+export interface WriteOptions extends TaskOptions, FileWriteOptions, DatabaseWriteOptions, ServiceWriteOptions {
+  mode?: Mode;
+  /** The columns that identify a row. */
+  key?: string | readonly string[];
+}
+
+export interface CopyOptions extends ReadOptions, WriteOptions, DatabaseCopyOptions {
+  /** The target's table, if its name is not the source's. */
+  toTable?: string;
+  /** In a whole-database copy: `false` leaves a table out, and a function reshapes its rows. */
+  tables?: Readonly<Record<string, boolean | ((rows: Task<Rows>) => Task<unknown>)>>;
+  /** Options for one side only, where both sides would take them. */
+  source?: ReadOptions;
+  target?: WriteOptions;
+}
+
+export interface ExecuteOptions extends TaskOptions, DatabaseExecuteOptions {}
+
+export const readOptionNames: readonly string[] = [
+  ...["cursor", "lookback", "watch"],
+  ...fileReadOptionNames,
+  ...databaseReadOptionNames,
+  ...serviceReadOptionNames,
+];
+export const writeOptionNames: readonly string[] = [
+  ...["mode", "key"],
+  ...fileWriteOptionNames,
+  ...databaseWriteOptionNames,
+  ...serviceWriteOptionNames,
+];
+export const copyOptionNames: readonly string[] = [
+  ...["toTable", "tables", "source", "target"],
+  ...databaseCopyOptionNames,
+  ...readOptionNames,
+  ...writeOptionNames,
+];
+export const executeOptionNames: readonly string[] = databaseExecuteOptionNames;
+
+/** A value, or a task that gives it, at any depth. */
+export type Deferred<T> =
+  | Task<T>
+  // biome-ignore lint/complexity/noBannedTypes: any function is left as it is
+  | (T extends Function | Task<unknown> ? T : T extends object ? { [K in keyof T]: Deferred<T[K]> } : T);
+
+/** A connector's options may be tasks. Those that shape the graph may not. */
+export type Given<O> = {
+  [K in keyof O]: K extends "id" | "after" | "triggers" | "schema" | "every" | "effect" | "tables"
+    ? O[K]
+    : Deferred<O[K]>;
+};
+
+/** What a write did to one table, file or topic. */
+export interface Counts {
+  /** The rows that were sent. */
+  rows: number;
+  inserted?: number;
+  updated?: number;
+  deleted?: number;
+  /** Rows of a merge that a later row with the same key overrode. */
+  duplicates?: number;
+}
+
+/** The result of a write or a copy: the totals, and each table's own counts where there are several. */
+export interface WriteCounts extends Counts {
+  tables?: Record<string, Counts>;
+}

@@ -1,0 +1,90 @@
+import { quoteName } from "./quote.ts";
+
+export interface Column {
+  /** Never empty, and unique in its table whatever the letter case: see `uniqueNames`. */
+  name: string;
+  /** The type as DuckDB's DESCRIBE spells it, such as `BIGINT`, `DECIMAL(12,2)`, `JSON` or `STRUCT(a VARCHAR)[]`. */
+  type: string;
+  /** Set by a schema: no value is NULL, and a new table's column is NOT NULL. */
+  required?: boolean;
+  /** Set by a schema: the one form that every value takes in TypeScript. */
+  form?: "bigint" | "decimal";
+  /** The source's own type, so that a target that has it can restore it. It lasts while name and type do. */
+  origin?: { engine: string; type: string };
+}
+
+/** Rows that DuckDB can scan, in a fixed order. */
+export interface Table {
+  /** Empty when rows of no known shape never came. Select columns by name, never with `*`. */
+  columns: readonly Column[];
+  /** A SELECT of the rows. Use it in parentheses. */
+  sql: string;
+  /** Known once the rows are staged. A table without it is computed again on each scan: scan it once, or `stage` it. */
+  count?: number;
+  /** The one column holds items that were not objects, such as numbers. */
+  scalar?: boolean;
+  /** The one row was a document that was not a list, and is written back as one. */
+  document?: boolean;
+  /**
+   * Present while the types are a guess, or a check is pending. A scan then fails on the first value that disproves
+   * it, and this gives the table to use instead or throws the error that names the row. `withProof` runs that loop.
+   */
+  settle?(): Promise<Table>;
+  /**
+   * The one file that holds exactly these rows as UTF-8 CSV in the quoting of RFC 4180, with ISO dates, plain numerals
+   * and NULL as an empty unquoted field. A database may load it as it is, provided that a scan of `sql` succeeds too.
+   */
+  verbatim?: { path: string; delimiter: string; header: boolean };
+}
+
+/** A row that was set aside, as the `rejects` table holds it. */
+export interface Reject {
+  reason: string;
+  /** The item as JSON, or a file's raw row. */
+  item: string;
+  file?: string;
+  /** The line of the file, or else the 1-based number of the row. */
+  line?: number;
+  column?: string;
+}
+
+/** Runs `use` on a table, and again on its settled form if that fails. `use` must leave nothing behind on failure. */
+export async function withProof<T>(table: Table, use: (table: Table) => Promise<T>): Promise<T> {
+  try {
+    return await use(table);
+  } catch (error) {
+    if (!table.settle || (error as { code?: string }).code === "interrupted") throw error;
+    return withProof(await table.settle(), use);
+  }
+}
+
+/** A select list for `columns`, with `expression` in place of each bare reference. DuckDB needs at least one item. */
+export function selectList(
+  columns: readonly Column[],
+  expression?: (reference: string, column: Column) => string,
+): string {
+  if (columns.length === 0) return "null::INTEGER as _";
+  return columns
+    .map((column) => {
+      const reference = quoteName(column.name);
+      return expression ? `${expression(reference, column)} as ${reference}` : reference;
+    })
+    .join(", ");
+}
+
+/** Names that DuckDB can tell apart: a blank one becomes `column_3`, and a repeat (in any letter case) `name_2`. */
+export function uniqueNames(names: readonly string[]): string[] {
+  const fold = (name: string): string => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+  const given = new Set(names.map(fold));
+  const taken = new Set<string>();
+  const next = new Map<string, number>();
+  return names.map((name, index) => {
+    const base = name === "" ? `column_${index + 1}` : name.replaceAll("\0", "\uFFFD");
+    let unique = base;
+    let suffix = next.get(fold(base)) ?? 2;
+    while (taken.has(fold(unique)) || (unique !== name && given.has(fold(unique)))) unique = `${base}_${suffix++}`;
+    next.set(fold(base), suffix);
+    taken.add(fold(unique));
+    return unique;
+  });
+}
