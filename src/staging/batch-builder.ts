@@ -1,0 +1,168 @@
+import { Decimal, exactNumber } from "../graph/decimal.ts";
+import { KirkeError } from "../graph/error.ts";
+import { parseJson, stringifyJson } from "../graph/json.ts";
+import { CHUNK_ROWS } from "./bindings.ts";
+import { isoTimestamp } from "./iso-time.ts";
+import { type RowMaker, rowMaker } from "./row-maker.ts";
+import { describeValue, hasHiddenContent, NotData, Shape } from "./shape.ts";
+
+export const MOST_COLUMNS = 5000;
+
+/** A nested value as it was when it was returned. */
+export class JsonText {
+  readonly text: string;
+
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+/** One key of the rows, with its values in the batch under construction. */
+export interface BuiltColumn {
+  key: string;
+  values: unknown[];
+  shape: Shape;
+}
+
+/** Rows by column, cut off from the objects that they came in. A hole is a key that its row lacked. */
+export interface BuiltBatch {
+  count: number;
+  /** The number of rows before this batch. */
+  start: number;
+  /** In the order of `BatchBuilder.columns`. */
+  values: unknown[][];
+  /** For each row, the index of the input row that it came of. */
+  sources: Int32Array;
+}
+
+const isRecord = (item: unknown): item is Record<string, unknown> => {
+  if (typeof item !== "object" || item === null) return false;
+  return item.constructor === Object || !(Array.isArray(item) || item instanceof Decimal || hasHiddenContent(item));
+};
+
+/** A built value in the form that a table would give back. */
+export function storedForm(value: unknown): unknown {
+  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
+  if (typeof value !== "object" || value === null) return value ?? null;
+  if (value instanceof JsonText) return parseJson(value.text);
+  if (value instanceof Date) return isoTimestamp(BigInt(value.getTime()) * 1000n, "Z");
+  return value instanceof Decimal ? exactNumber(value.digits) : (value as Uint8Array).slice();
+}
+
+/** Takes items apart into columns as they come, so that changing an object later changes nothing. */
+export class BatchBuilder {
+  readonly columns: BuiltColumn[] = [];
+  /** Whether the items are not objects. The first item decides. */
+  scalar: boolean | undefined;
+  /** The rows in the batch under construction. */
+  count = 0;
+  #start = 0;
+  #sources = new Int32Array(CHUNK_ROWS);
+  readonly #byKey = new Map<string, BuiltColumn>();
+  /** The columns in the order of the last row's keys, which the next row's nearly always share. */
+  readonly #expected: BuiltColumn[] = [];
+  #maker: { width: number; make: RowMaker } | undefined;
+
+  get total(): number {
+    return this.#start + this.count;
+  }
+
+  add(item: unknown, source = 0): void {
+    const row = this.count;
+    this.scalar ??= !isRecord(item);
+    if (this.scalar) {
+      const column = this.#column("value");
+      column.values[row] = typeof item === "object" && item !== null ? this.#capture(item, column) : item;
+    } else if (isRecord(item)) {
+      const expected = this.#expected;
+      let position = 0;
+      for (const key in item) {
+        let column = expected[position];
+        if (column === undefined || column.key !== key) column = expected[position] = this.#column(key);
+        position++;
+        const value = item[key];
+        column.values[row] = typeof value === "object" && value !== null ? this.#capture(value, column) : value;
+      }
+    } else {
+      const found = item === null || item === undefined ? String(item) : describeValue(item);
+      throw new KirkeError("data", `row ${this.total + 1} is ${found}, but the rows before it are objects`, {
+        row: this.total + 1,
+        hint: "Return `skip` to drop an item.",
+      });
+    }
+    this.#sources[row] = source;
+    this.count++;
+  }
+
+  #column(key: string): BuiltColumn {
+    let column = this.#byKey.get(key);
+    if (!column) {
+      if (this.columns.length === MOST_COLUMNS) {
+        throw new KirkeError("data", `the rows have more than ${MOST_COLUMNS} different keys`, {
+          hint: "If the keys are data, put them in a nested object or make a row of each.",
+        });
+      }
+      column = { key, values: [], shape: new Shape() };
+      this.#byKey.set(key, column);
+      this.columns.push(column);
+    }
+    return column;
+  }
+
+  #capture(value: object, { key, shape }: BuiltColumn): unknown {
+    if (value instanceof Decimal) return value;
+    if (value instanceof Uint8Array) return new Uint8Array(value);
+    if (value instanceof Date && !Number.isNaN(value.getTime())) return new Date(value);
+    try {
+      shape.add(value);
+    } catch (error) {
+      throw error instanceof NotData ? notData(error.message, this.total + 1, key) : error;
+    }
+    return new JsonText(shape.special ? stringifyJson(value) : JSON.stringify(value));
+  }
+
+  /** Ends the batch under construction. */
+  take(): BuiltBatch {
+    const { count } = this;
+    const values = this.columns.map((column) => {
+      const taken = column.values;
+      taken.length = count;
+      column.values = new Array(count === CHUNK_ROWS ? count : 0);
+      return taken;
+    });
+    const batch = { count, start: this.#start, values, sources: this.#sources };
+    this.#sources = new Int32Array(CHUNK_ROWS);
+    this.#start += count;
+    this.count = 0;
+    return batch;
+  }
+
+  /** New objects for a batch's rows, as a table would give them back. */
+  rowsOf({ values, count }: BuiltBatch): unknown[] {
+    if (this.#maker?.width !== values.length) {
+      const keys = this.columns.slice(0, values.length).map(({ key }) => key);
+      this.#maker = { width: values.length, make: rowMaker(keys, this.scalar) };
+    }
+    return this.#maker.make(values.map(storedForms), count);
+  }
+}
+
+function storedForms(values: unknown[]): unknown[] {
+  for (let row = 0; row < values.length; row++) {
+    const value = values[row];
+    const plain =
+      typeof value === "string" || typeof value === "number" || typeof value === "boolean" || value === null;
+    if (!plain) return Array.from(values, storedForm);
+  }
+  return values;
+}
+
+export function notData(found: string, row: number, column: string): KirkeError {
+  return new KirkeError("data", `row ${row}, column "${column}" holds ${found}, which a table cannot store`, {
+    row,
+    column,
+    hint: found.endsWith("Promise")
+      ? "Is an `await` missing?"
+      : "Use text, numbers, booleans, dates, bytes, arrays and plain objects.",
+  });
+}

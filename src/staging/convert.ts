@@ -1,0 +1,187 @@
+import { quoteName, quoteText } from "./quote.ts";
+import { jsonOf, lambdaName, textOf } from "./text.ts";
+import { isNested, isNumeric, someLeaf, typeInfo, valueKind } from "./types.ts";
+
+/**
+ * How much a conversion may change a value's spelling. `same`: TypeScript must read back what it had. `target`: text
+ * that plainly spells the value is taken, but `007` is a code and not 7. `declared`: the user named the type, so it is 7.
+ */
+export type Latitude = "same" | "target" | "declared";
+
+export interface Conversion {
+  /** SQL for the converted value. It never throws, and means nothing where `exact` is false. */
+  value: string;
+  /** SQL that is true where nothing is lost (so for NULL), and never NULL itself. Absent if that is every value. */
+  exact?: string;
+}
+
+/** The one place that says whether a value survives a change of DuckDB type. */
+export function convert(expression: string, from: string, to: string, latitude: Latitude = "target"): Conversion {
+  if (from === to) return { value: expression };
+  const { value, exact } = conversion(expression, from, to, latitude);
+  const absent = from === "JSON" ? `nullif(cast(${expression} as VARCHAR), 'null')` : expression;
+  return { value, exact: exact && `(${absent} is null or coalesce(${exact}, false))` };
+}
+
+const tryCast = (expression: string, type: string): string => `try_cast(${expression} as ${type})`;
+const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, '${pattern}')`;
+const all = (conditions: (string | undefined)[]): string | undefined =>
+  conditions.filter(Boolean).join(" and ") || undefined;
+
+function roundTrip(expression: string, from: string, to: string): Conversion {
+  const value = `try(${tryCast(expression, to)})`;
+  return { value, exact: `try(${tryCast(value, from)}) = ${expression}` };
+}
+
+function conversion(expression: string, from: string, to: string, latitude: Latitude): Conversion {
+  const [source, target] = [typeInfo(from), typeInfo(to)];
+  const kinds = [source.kind, target.kind];
+  if (source.kind === "blob" && target.kind !== "json") {
+    const text = `try(decode(${expression}))`;
+    const { value, exact } = convert(text, "VARCHAR", to, latitude);
+    return { value, exact: all([`${text} is not null`, exact]) };
+  }
+  if (target.kind === "text") return { value: textOf(expression, from) };
+  if (source.kind === "text") return fromText(expression, to, latitude);
+  if (target.kind === "json") return { value: `cast(${jsonOf(expression, from)} as JSON)` };
+  if (isNumeric(from) && isNumeric(to)) return betweenNumbers(expression, from, to);
+  if (kinds.every((kind) => kind === "date" || kind === "timestamp")) return roundTrip(expression, from, to);
+  if (kinds.includes("boolean") && (isNumeric(from) || isNumeric(to))) return roundTrip(expression, from, to);
+  if (source.kind === "list" && target.kind === "list")
+    return eachItem(expression, source.item, to, target.item, latitude);
+  if (isNested(to)) return nestedFromJson(`cast(${jsonOf(expression, from)} as JSON)`, to, latitude);
+  const { value, exact } = fromText(textOf(expression, from), to, latitude);
+  if (source.kind !== "json" || latitude !== "same") return { value, exact };
+  if (target.kind === "blob") return { value: `try(from_base64(${textOf(expression, from)}))`, exact: "false" };
+  const isString = `starts_with(cast(${expression} as VARCHAR), '"')`;
+  return { value, exact: all([valueKind(to) === "string" ? isString : `not ${isString}`, exact]) };
+}
+
+function betweenNumbers(expression: string, from: string, to: string): Conversion {
+  const [source, target] = [typeInfo(from), typeInfo(to)];
+  if (source.kind !== "float" && target.kind !== "float") return roundTrip(expression, from, to);
+  // A float stands for the digits that it prints. Up to 15 digits a cast agrees with that, and is much quicker.
+  const printed = fromText(textOf(expression, from), to, "declared");
+  if (from === "FLOAT" || to === "FLOAT") return printed;
+  const fixed = source.kind === "float" ? target : source;
+  const scale = fixed.kind === "decimal" ? fixed.scale : 0;
+  const short = `abs(cast(${expression} as DOUBLE)) < 1e${15 - scale}`;
+  const cast = tryCast(expression, to);
+  return {
+    value: `(case when ${short} then ${cast} else ${printed.value} end)`,
+    exact: `(case when ${short} then ${to === "DOUBLE" ? "true" : `cast(${cast} as DOUBLE) = ${expression}`} else ${printed.exact} end)`,
+  };
+}
+
+const day = "\\d{4,6}-\\d\\d-\\d\\d( \\(BC\\))?";
+const clock = (digits: number): string => `\\d\\d:\\d\\d(:\\d\\d(\\.\\d{0,${digits}}0*)?)?`;
+const significantDigits = (numeral: string): string =>
+  `trim(regexp_replace(${numeral}, '[eE].*|[^0-9]', '', 'g'), '0')`;
+
+function fromText(text: string, to: string, latitude: Latitude): Conversion {
+  const target = typeInfo(to);
+  const value = tryCast(text, to);
+  const spelled = (pattern: string): Conversion => ({
+    value,
+    exact: `${matches(text, pattern)} and ${value} is not null`,
+  });
+  if (isNumeric(to)) {
+    const numeral =
+      latitude === "declared"
+        ? "\\s*[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?\\s*"
+        : "-?((0|[1-9]\\d*)\\.?\\d*?|\\.\\d+)([eE][-+]?\\d+)?";
+    const padded = latitude === "declared" ? "" : `when ${matches(text, "-?0\\d.*")} then false`;
+    const special = target.kind === "float" ? `when ${matches(text, "(?i)-?(nan|inf|infinity)")} then true` : "";
+    const printed = `cast(${value} as VARCHAR)`;
+    const sameDigits = `${matches(text, numeral)} and ${significantDigits(text)} = ${significantDigits(printed)}`;
+    return { value, exact: `(case when ${printed} = ${text} then true ${padded} ${special} else ${sameDigits} end)` };
+  }
+  if (target.kind === "json")
+    return latitude === "same" ? { value: `to_json(${text})` } : { value, exact: `json_valid(${text})` };
+  if (target.kind === "blob") return { value: `encode(${text})` };
+  if (isNested(to)) {
+    const nested = nestedFromJson(tryCast(text, "JSON"), to, latitude);
+    return { value: nested.value, exact: nested.exact };
+  }
+  if (latitude === "same") {
+    const trimmed = `regexp_replace(${text}, '(:\\d\\d)(?:\\.0+|(\\.\\d*[1-9])0+)(Z?)$', '\\1\\2\\3')`;
+    return {
+      value,
+      exact: `(case when ${textOf(value, to)} = ${text} then true else ${textOf(value, to)} = ${trimmed} end)`,
+    };
+  }
+  if (target.kind === "date") return spelled(`${day}([T ]00:00(:00(\\.0+)?)?Z?)?|-?infinity`);
+  if (target.kind === "time") return spelled(clock(6));
+  if (target.kind === "timestamp") {
+    // Without a zone in the target, only UTC can be dropped and the instant still be told.
+    const zone = target.zoned ? "(Z| ?[-+]\\d\\d(:?\\d\\d){0,2})?" : "(Z|\\+00(:?00)?)?";
+    return spelled(`${day}([T ]${clock(target.digits)}${zone})?|-?infinity`);
+  }
+  return { value, exact: `${value} is not null` };
+}
+
+function eachItem(list: string, from: string, listType: string, to: string, latitude: Latitude): Conversion {
+  const item = lambdaName(list);
+  const { value, exact } = convert(item, from, to, latitude);
+  const converted = tryCast(`list_transform(${list}, lambda ${item}: ${value})`, listType);
+  const eachExact = exact && `len(list_filter(${list}, lambda ${item}: not ${exact})) = 0`;
+  return {
+    value: converted,
+    exact: all([eachExact, listType.endsWith("[]") ? undefined : `${converted} is not null`]),
+  };
+}
+
+function nestedFromJson(json: string, to: string, latitude: Latitude): Conversion {
+  const target = typeInfo(to);
+  const member = (expression: string, type: string): Conversion =>
+    type === "BLOB"
+      ? {
+          value: `try(from_base64(${textOf(expression, "JSON")}))`,
+          exact: `(${textOf(expression, "JSON")} is null or try(from_base64(${textOf(expression, "JSON")})) is not null)`,
+        }
+      : convert(expression, "JSON", type, latitude);
+  // DuckDB rounds a long decimal as it takes JSON apart, so such a value cannot be shown to fit a type that would keep it.
+  const keepsDigits =
+    someLeaf(to, (leaf) => ["decimal", "json", "text"].includes(typeInfo(leaf).kind)) &&
+    !someLeaf(to, (leaf) => leaf === "DOUBLE");
+  const short = keepsDigits
+    ? `not regexp_matches(cast(${json} as VARCHAR), '[:,\\[]\\s*-?[0-9.]{17,}\\s*[,}\\]]')`
+    : undefined;
+  const is = (kind: string): string => `json_type(${json}) = '${kind}'`;
+  if (target.kind === "struct") {
+    const members = target.fields.map(({ name, type }) => ({
+      name,
+      ...member(`json_extract(${json}, ${quoteText(`/${name.replaceAll("~", "~0").replaceAll("/", "~1")}`)})`, type),
+    }));
+    const names = members.map(({ name }) => quoteText(name)).join(", ");
+    return {
+      value: `(case when ${is("OBJECT")} then struct_pack(${members.map(({ name, value }) => `${quoteName(name)} := ${value}`).join(", ")}) end)`,
+      exact: all([
+        is("OBJECT"),
+        short,
+        `list_has_all([${names}], json_keys(${json}))`,
+        ...members.map(({ exact }) => exact),
+      ]),
+    };
+  }
+  const item = lambdaName(json);
+  const [items, parts] =
+    target.kind === "map"
+      ? [
+          `map_entries(${tryCast(json, "MAP(VARCHAR, JSON)")})`,
+          [convert(`${item}.key`, "VARCHAR", target.key), member(`${item}.value`, target.value)],
+        ]
+      : [tryCast(json, "JSON[]"), [member(item, (target as { item: string }).item)]];
+  const transformed = `list_transform(${items}, lambda ${item}: ${target.kind === "map" ? `{key: ${parts[0]!.value}, value: ${parts[1]!.value}}` : parts[0]!.value})`;
+  const value = target.kind === "map" ? `try(map_from_entries(${transformed}))` : tryCast(transformed, to);
+  const exact = all(parts.map((part) => part.exact));
+  return {
+    value,
+    exact: all([
+      is(target.kind === "map" ? "OBJECT" : "ARRAY"),
+      short,
+      `${value} is not null`,
+      exact && `len(list_filter(${items}, lambda ${item}: not (${exact}))) = 0`,
+    ]),
+  };
+}

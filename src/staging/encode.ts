@@ -1,0 +1,193 @@
+import type { Vector } from "@duckdb/node-bindings";
+import { Decimal } from "../graph/decimal.ts";
+import { stringifyJson } from "../graph/json.ts";
+import { JsonText, storedForm } from "./batch-builder.ts";
+import { duckdb } from "./bindings.ts";
+import type { OriginalColumn } from "./read-rows.ts";
+import { describeValue, NotData } from "./shape.ts";
+import { TIMESTAMPTZ, type ValueKind, valueKind } from "./types.ts";
+import { asWords, INLINE_BYTES, isNull, STRING_WIDTH, validityBytes } from "./vectors.ts";
+
+/** One way to store a batch of a column's values. A column whose batches differ has several lanes side by side. */
+export interface Lane {
+  /** A JSON lane is stored as text. */
+  type: string;
+  kind: ValueKind;
+}
+
+/** A batch of one column, ready to be put in its lane's vector. */
+export interface Encoded extends Lane {
+  fill(vector: Vector): void;
+}
+
+/** A value that cannot be stored, at this index of its batch. */
+export class BadValue extends NotData {
+  readonly index: number;
+
+  constructor(found: string, index: number) {
+    super(found);
+    this.index = index;
+  }
+}
+
+function putData(vector: Vector, data: ArrayBufferView): void {
+  duckdb.copy_data_to_vector(vector, 0, data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
+}
+
+export function putValidity(vector: Vector, validity: Uint8Array | undefined): void {
+  if (!validity) return;
+  duckdb.vector_ensure_validity_writable(vector);
+  duckdb.copy_data_to_vector_validity(vector, 0, validity.buffer as ArrayBuffer, validity.byteOffset, validity.length);
+}
+
+const LONGEST_JOIN = 2 ** 26;
+
+function putStrings(vector: Vector, values: readonly (string | null | undefined)[]): void {
+  const count = values.length;
+  const structs = new Uint8Array(count * STRING_WIDTH);
+  const words = asWords(structs);
+  let characters = 0;
+  for (let row = 0; row < count; row++) characters += words[row * 4] = values[row]?.length ?? 0;
+  let bytes: Buffer | undefined = characters > LONGEST_JOIN ? undefined : Buffer.from(values.join(""));
+  if (bytes?.length !== characters) {
+    for (let row = 0; row < count; row++) {
+      const value = values[row] ?? "";
+      if (!value.isWellFormed()) throw new BadValue("text with half of a surrogate pair", row);
+      if (bytes) words[row * 4] = Buffer.byteLength(value);
+      else duckdb.vector_assign_string_element_len(vector, row, Buffer.from(value));
+    }
+  }
+  if (!bytes) return;
+  // One call copies all the text into the vector's own heap. Each long value then points at its part of that copy.
+  if (bytes.length <= INLINE_BYTES) bytes = Buffer.concat([bytes], INLINE_BYTES + 1);
+  duckdb.vector_assign_string_element_len(vector, 0, bytes);
+  const whole = asWords(duckdb.vector_get_data(vector, STRING_WIDTH));
+  const [low, high] = [whole[2]! >>> 0, whole[3]!];
+  for (let row = 0, at = 0; row < count; row++) {
+    const size = words[row * 4]!;
+    const inline = size <= INLINE_BYTES ? size : 4;
+    for (let index = 0; index < inline; index++) structs[row * STRING_WIDTH + 4 + index] = bytes[at + index]!;
+    if (size > INLINE_BYTES) {
+      words[row * 4 + 2] = low + at;
+      words[row * 4 + 3] = low + at >= 2 ** 32 ? high + 1 : high;
+    }
+    at += size;
+  }
+  putData(vector, structs);
+}
+
+function putIntegers(vector: Vector, values: readonly unknown[]): void {
+  const words = new Int32Array(values.length * 2);
+  const wide = new BigInt64Array(words.buffer);
+  for (let row = 0; row < values.length; row++) {
+    const value = values[row];
+    if (typeof value === "number") {
+      words[row * 2] = value;
+      words[row * 2 + 1] = Math.floor(value / 2 ** 32);
+    } else if (typeof value === "bigint") wide[row] = value;
+    else if (value instanceof Date) wide[row] = BigInt(value.getTime()) * 1000n;
+  }
+  putData(vector, words);
+}
+
+function putNumbers(vector: Vector, values: readonly unknown[], data: Float64Array | Uint8Array): void {
+  for (let row = 0; row < values.length; row++) data[row] = Number(values[row] ?? 0);
+  putData(vector, data);
+}
+
+const [STRING, INTEGER, FRACTION, BIG, LONG, BOOLEAN, DATE, BYTES, NESTED] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
+
+function classOf(value: unknown, row: number): number {
+  if (typeof value === "string") return STRING;
+  if (typeof value === "number") return Number.isSafeInteger(value) && !Object.is(value, -0) ? INTEGER : FRACTION;
+  if (typeof value === "boolean") return BOOLEAN;
+  if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? BIG : LONG;
+  if (value instanceof JsonText) return NESTED;
+  if (value instanceof Decimal) return LONG;
+  if (value instanceof Date) return DATE;
+  if (value instanceof Uint8Array) return BYTES;
+  throw new BadValue(describeValue(value), row);
+}
+
+function jsonText(value: unknown): string | null {
+  if (value === null || value === undefined) return null;
+  return value instanceof JsonText ? value.text : stringifyJson(value instanceof Date ? storedForm(value) : value);
+}
+
+/** Picks the narrowest lane that holds these values exactly. Undefined if all are NULL. */
+export function encode(values: readonly unknown[]): Encoded | undefined {
+  let seen = 0;
+  let validity: Uint8Array | undefined;
+  for (let row = 0; row < values.length; row++) {
+    const value = values[row];
+    if (value !== null && value !== undefined) seen |= classOf(value, row);
+    else {
+      validity ??= new Uint8Array(validityBytes(values.length)).fill(255);
+      validity[row >> 3]! &= ~(1 << (row & 7));
+    }
+  }
+  const only = (classes: number): boolean => (seen & ~classes) === 0;
+  const lane = (type: string, put: (vector: Vector) => void, kind = valueKind(type)): Encoded => ({
+    type,
+    kind,
+    fill(vector) {
+      put(vector);
+      putValidity(vector, validity);
+    },
+  });
+  if (seen === 0) return undefined;
+  if (seen === STRING) return lane("VARCHAR", (vector) => putStrings(vector, values as string[]));
+  if (seen === BOOLEAN) return lane("BOOLEAN", (vector) => putNumbers(vector, values, new Uint8Array(values.length)));
+  if (seen === DATE) return lane(TIMESTAMPTZ, (vector) => putIntegers(vector, values));
+  if (only(INTEGER | BIG)) return lane("BIGINT", (vector) => putIntegers(vector, values));
+  if (only(INTEGER | FRACTION))
+    return lane("DOUBLE", (vector) => putNumbers(vector, values, new Float64Array(values.length)));
+  if (only(STRING | DATE))
+    return lane("VARCHAR", (vector) => putStrings(vector, Array.from(values, storedForm) as string[]));
+  if (seen === BYTES) {
+    return lane("BLOB", (vector) => {
+      for (const [row, value] of values.entries())
+        if (value) duckdb.vector_assign_string_element_len(vector, row, value as Uint8Array);
+    });
+  }
+  if (seen & BYTES)
+    throw new BadValue(
+      "bytes among values of other kinds",
+      values.findIndex((value) => value instanceof Uint8Array),
+    );
+  const kind = only(INTEGER | FRACTION | BIG | LONG) ? "number" : seen === NESTED ? "nested" : "any";
+  return lane("JSON", (vector) => putStrings(vector, Array.from(values, jsonText)), kind);
+}
+
+/** If every value is the one that its source row had, DuckDB's own bytes can go back without being encoded. */
+export function reuse(
+  values: readonly unknown[],
+  sources: Int32Array,
+  { type, values: before, raw }: OriginalColumn,
+): Encoded | undefined {
+  const count = values.length;
+  let inPlace = true;
+  for (let row = 0; row < count; row++) {
+    if (!Object.is(values[row], before[sources[row]!])) return undefined;
+    inPlace &&= sources[row] === row;
+  }
+  const fill = (vector: Vector): void => {
+    if (inPlace) {
+      putData(vector, raw.data.subarray(0, count * raw.width));
+      putValidity(vector, raw.validity);
+      return;
+    }
+    const data = new Uint8Array(count * raw.width);
+    const [from, to] = raw.width % 4 === 0 ? [asWords(raw.data), asWords(data)] : [raw.data, data];
+    const step = to.length / count;
+    const validity = raw.validity && new Uint8Array(validityBytes(count));
+    for (let row = 0; row < count; row++) {
+      const source = sources[row]!;
+      for (let part = 0; part < step; part++) to[row * step + part] = from[source * step + part]!;
+      if (validity && !isNull(raw.validity, source)) validity[row >> 3]! |= 1 << (row & 7);
+    }
+    putData(vector, data);
+    putValidity(vector, validity);
+  };
+  return { type, kind: valueKind(type), fill };
+}

@@ -1,0 +1,74 @@
+import type { Row } from "../graph/context.ts";
+import { duckdb } from "./bindings.ts";
+import { decoderFor } from "./decode.ts";
+import { joinedBytes } from "./decode-strings.ts";
+import { rowMaker } from "./row-maker.ts";
+import type { Staging } from "./staging.ts";
+import type { Table } from "./table.ts";
+import { type RawVector, rawVector, STRING_WIDTH } from "./vectors.ts";
+
+/** A column as DuckDB gave it, with what it decoded to. */
+export interface OriginalColumn {
+  type: string;
+  values: unknown[];
+  raw: RawVector;
+}
+
+/** Up to 2,048 rows, by column. */
+export interface ColumnBatch {
+  count: number;
+  /** In the table's order. */
+  columns: unknown[][];
+  /** By name, the columns that can be written back without encoding. It is emptied when the next batch is asked for. */
+  originals: Map<string, OriginalColumn>;
+}
+
+/** Reads a table's values in their TypeScript forms. A table with `settle` can fail midway: stage it first. */
+export async function* readColumns(staging: Staging, table: Table, offset = 0): AsyncGenerator<ColumnBatch> {
+  const decoders = table.columns.map(decoderFor);
+  const list = decoders.map(({ expression }) => expression).join(", ") || "1";
+  for await (const chunk of staging.chunks(`select ${list} from (${table.sql})${offset ? ` offset ${offset}` : ""}`)) {
+    const originals = new Map<string, OriginalColumn>();
+    const columns = decoders.map(({ width, decode, reusable }, index) => {
+      const { name, type } = table.columns[index]!;
+      const raw = rawVector(chunk, index, width);
+      const values = decode(raw);
+      if (reusable) originals.set(name, { type, values, raw });
+      return values;
+    });
+    try {
+      yield { count: duckdb.data_chunk_get_size(chunk), columns, originals };
+    } finally {
+      originals.clear();
+    }
+  }
+}
+
+export interface RowBatch<R> {
+  rows: R[];
+  originals?: ColumnBatch["originals"];
+}
+
+/** Reads a table as plain objects, or as bare values if it holds scalars. */
+export async function* readRows<R = Row>(staging: Staging, table: Table, offset = 0): AsyncGenerator<RowBatch<R>> {
+  const makeRows = rowMaker(
+    table.columns.map(({ name }) => name),
+    table.scalar,
+  );
+  for await (const { columns, count, originals } of readColumns(staging, table, offset)) {
+    yield { rows: makeRows(columns, count) as R[], originals };
+  }
+}
+
+export async function allRows<R = Row>(staging: Staging, table: Table): Promise<R[]> {
+  const batches: R[][] = [];
+  for await (const { rows } of readRows<R>(staging, table)) batches.push(rows);
+  return batches.flat(1);
+}
+
+/** The bytes of a query's one VARCHAR or BLOB column, end to end, without making a string of each value. */
+export async function* readBytes(staging: Staging, sql: string): AsyncGenerator<{ bytes: Buffer; count: number }> {
+  for await (const chunk of staging.chunks(sql)) {
+    yield { bytes: joinedBytes(rawVector(chunk, 0, STRING_WIDTH)), count: duckdb.data_chunk_get_size(chunk) };
+  }
+}

@@ -1,0 +1,52 @@
+import { quoteName, quotePath, quoteText } from "./quote.ts";
+import type { Staging } from "./staging.ts";
+import { selectList, type Table } from "./table.ts";
+import { mapLeaves, TIMESTAMPTZ, typeInfo } from "./types.ts";
+
+/** What a Parquet file cannot say about the table that it holds. */
+export type TableOutline = Pick<Table, "columns" | "scalar" | "document"> & { count: number };
+
+const native = new Set([
+  "BOOLEAN",
+  "FLOAT",
+  "DOUBLE",
+  "VARCHAR",
+  "BLOB",
+  "DATE",
+  "TIME",
+  "UUID",
+  "TIMESTAMP",
+  "TIMESTAMP_NS",
+  TIMESTAMPTZ,
+]);
+
+function storedType(type: string): string {
+  return mapLeaves(type, (leaf) => {
+    const info = typeInfo(leaf);
+    return native.has(leaf) || info.kind === "decimal" || (info.kind === "integer" && info.digits <= 20)
+      ? leaf
+      : "VARCHAR";
+  });
+}
+
+/** Writes a proven table to Parquet for Kirke itself to read back. Types that Parquet would alter go as text. */
+export async function saveTable(
+  staging: Staging,
+  { columns, sql, scalar, document }: Table,
+  path: string,
+): Promise<TableOutline> {
+  const list = columns.map(({ name, type }, index) => `cast(${quoteName(name)} as ${storedType(type)}) as c${index}`);
+  const count = await staging.run(
+    `copy (select ${list.join(", ") || selectList([])} from (${sql})) to ${quoteText(path)} (format parquet)`,
+  );
+  return { columns, count, scalar, document };
+}
+
+/** The table that `saveTable` wrote, read in place. */
+export function savedTable(outline: TableOutline, path: string): Table & { count: number } {
+  const list = outline.columns.map(({ name, type }, index) => `cast(c${index} as ${type}) as ${quoteName(name)}`);
+  return {
+    ...outline,
+    sql: `select ${list.join(", ") || selectList([])} from read_parquet(${quotePath(path)}, hive_partitioning = false)`,
+  };
+}

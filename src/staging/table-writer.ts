@@ -1,0 +1,214 @@
+import type { Appender, Connection, DataChunk } from "@duckdb/node-bindings";
+import { KirkeError } from "../graph/error.ts";
+import { BatchBuilder, type BuiltBatch, notData } from "./batch-builder.ts";
+import { CHUNK_ROWS, duckdb } from "./bindings.ts";
+import { commonType } from "./common-type.ts";
+import { convert } from "./convert.ts";
+import { databaseError } from "./database.ts";
+import { BadValue, type Encoded, encode, type Lane, putValidity, reuse } from "./encode.ts";
+import { quoteName } from "./quote.ts";
+import type { ColumnBatch } from "./read-rows.ts";
+import type { Shape } from "./shape.ts";
+import type { Staging } from "./staging.ts";
+import { type Column, selectList, type Table, uniqueNames } from "./table.ts";
+import { someLeaf, typeInfo } from "./types.ts";
+import { validityBytes } from "./vectors.ts";
+
+interface StoredLane extends Lane {
+  column: number;
+}
+
+const allNull = new Uint8Array(validityBytes(CHUNK_ROWS));
+
+/**
+ * Stages JavaScript items as a table. A column's type is settled only at the end, from all of its values: until then
+ * each batch goes to the lane that holds it exactly, so a late key or a wider value never rewrites earlier rows.
+ */
+export class TableWriter {
+  readonly builder = new BatchBuilder();
+  readonly #staging: Staging;
+  readonly #name: string;
+  readonly #lanes: StoredLane[] = [];
+  readonly #laneIndex = new Map<string, number>();
+  #storedLanes = 0;
+  #connection: Connection | undefined;
+  #open: { appender: Appender; chunk: DataChunk } | undefined;
+
+  constructor(staging: Staging) {
+    this.#staging = staging;
+    this.#name = staging.tableName();
+  }
+
+  /** Adds an item. True when the batch is full, and `flush` must come before the next. */
+  add(item: unknown, source?: number): boolean {
+    this.builder.add(item, source);
+    return this.builder.count === CHUNK_ROWS;
+  }
+
+  /** Stores the items added since the last flush. `originals` are the columns of the rows that they came of. */
+  async flush(originals?: ColumnBatch["originals"]): Promise<BuiltBatch> {
+    const batch = this.builder.take();
+    if (batch.count === 0) return batch;
+    const byLane = new Map<number, Encoded>();
+    for (const [column, values] of batch.values.entries()) {
+      const original = originals?.get(this.builder.columns[column]!.key);
+      const encoded =
+        (original && reuse(values, batch.sources, original)) ?? this.#at(batch, column, () => encode(values));
+      if (encoded) byLane.set(this.#laneFor(column, encoded), encoded);
+    }
+    if (!this.#open || this.#storedLanes < this.#lanes.length) await this.#makeRoom();
+    const { appender, chunk } = this.#open!;
+    duckdb.data_chunk_reset(chunk);
+    duckdb.data_chunk_set_size(chunk, batch.count);
+    for (let lane = -1; lane < this.#lanes.length; lane++) {
+      const vector = duckdb.data_chunk_get_vector(chunk, lane + 1);
+      const encoded = byLane.get(lane);
+      if (encoded) this.#at(batch, this.#lanes[lane]!.column, () => encoded.fill(vector));
+      else putValidity(vector, allNull);
+    }
+    try {
+      duckdb.append_data_chunk(appender, chunk);
+    } catch (error) {
+      throw databaseError(error);
+    }
+    return batch;
+  }
+
+  #at<T>(batch: BuiltBatch, column: number, work: () => T): T {
+    try {
+      return work();
+    } catch (error) {
+      if (!(error instanceof BadValue)) throw error;
+      throw notData(error.message, batch.start + error.index + 1, this.builder.columns[column]!.key);
+    }
+  }
+
+  #laneFor(column: number, { type, kind }: Lane): number {
+    const key = `${column} ${type} ${kind}`;
+    if (!this.#laneIndex.has(key)) this.#laneIndex.set(key, this.#lanes.push({ column, type, kind }) - 1);
+    return this.#laneIndex.get(key)!;
+  }
+
+  async #makeRoom(): Promise<void> {
+    const first = !this.#connection;
+    this.#closeAppender();
+    const added = this.#lanes
+      .map(({ type }, lane) => `l${lane} ${type === "JSON" ? "VARCHAR" : type}`)
+      .slice(this.#storedLanes);
+    const statements = first
+      ? [`create table ${this.#name} (${["_ BOOLEAN", ...added]})`]
+      : added.map((definition) => `alter table ${this.#name} add column ${definition}`);
+    if (statements.length > 0) await this.#staging.run(statements.join(";"));
+    this.#storedLanes = this.#lanes.length;
+    this.#connection ??= await this.#staging.database.connect();
+    const appender = duckdb.appender_create(this.#connection, null, this.#name);
+    const types = Array.from({ length: this.#lanes.length + 1 }, (_, index) =>
+      duckdb.appender_column_type(appender, index),
+    );
+    this.#open = { appender, chunk: duckdb.create_data_chunk(types) };
+  }
+
+  #closeAppender(): void {
+    const open = this.#open;
+    this.#open = undefined;
+    try {
+      if (open) duckdb.appender_close_sync(open.appender);
+    } catch (error) {
+      throw databaseError(error);
+    }
+  }
+
+  /** Lets go of the connection. Call it if `finish` will not be. */
+  abandon(): void {
+    if (this.#open) duckdb.appender_clear(this.#open.appender);
+    this.#closeAppender();
+    if (this.#connection) this.#staging.database.release(this.#connection);
+    this.#connection = undefined;
+  }
+
+  /** The staged table. A column with the name of one in `like` keeps that one's type if all its values fit. */
+  async finish(like: readonly Column[] = []): Promise<Table & { count: number }> {
+    await this.flush();
+    this.#closeAppender();
+    this.abandon();
+    const { total: count, scalar } = this.builder;
+    if (count === 0) return emptyTable();
+    const names = uniqueNames(this.builder.columns.map(({ key }) => key));
+    const hints = new Map(like.map((column) => [column.name, column]));
+    const settled = await Promise.all(names.map((name, index) => this.#settle(index, name, hints.get(name))));
+    const list =
+      settled.map(({ column, value }) => `${value} as ${quoteName(column.name)}`).join(", ") || selectList([]);
+    return { columns: settled.map(({ column }) => column), sql: `select ${list} from ${this.#name}`, count, scalar };
+  }
+
+  async #settle(index: number, name: string, hint: Column | undefined): Promise<{ column: Column; value: string }> {
+    const parts = this.#lanes.flatMap(({ column, type, kind }, lane) =>
+      column === index
+        ? [{ from: this.#name, expression: type === "JSON" ? `cast(l${lane} as JSON)` : `l${lane}`, type, kind }]
+        : [],
+    );
+    const { shape } = this.builder.columns[index]!;
+    const nested = parts.length > 0 && parts.every(({ kind }) => kind === "nested");
+    const preferred = hint && !(nested && shape.long) ? [hint.type] : [];
+    const inferred = nested && (!hint || sameType(shape.type(), hint.type)) && castsExactly(shape);
+    let type =
+      parts.length === 0
+        ? (hint?.type ?? "VARCHAR")
+        : inferred
+          ? (hint?.type ?? shape.type())
+          : await commonType(this.#staging, parts, preferred);
+    if (!type)
+      throw new KirkeError("data", `column "${name}" holds bytes in some rows and other values in others`, {
+        column: name,
+      });
+    const byShape = nested && type === "JSON" && hint?.type !== "JSON";
+    if (byShape) type = shape.type();
+    const cast = (inferred || byShape) && castsExactly(shape);
+    const values = parts.map((part) =>
+      cast ? `cast(${part.expression} as ${type})` : convert(part.expression, part.type, type, "same").value,
+    );
+    const value =
+      values.length === 0
+        ? `cast(null as ${type})`
+        : values.length === 1
+          ? values[0]!
+          : `coalesce(${values.join(", ")})`;
+    const { origin, form } = type === hint?.type ? hint : ({} as Partial<Column>);
+    return { column: { name, type, ...(origin && { origin }), ...(form && { form }) }, value };
+  }
+}
+
+const sameType = (a: string, b: string): boolean => a.replaceAll('"', "") === b.replaceAll('"', "");
+
+/** DuckDB's own cast from JSON is exact for a type that was inferred from the values, except that it knows no base64. */
+const castsExactly = (shape: Shape): boolean => !someLeaf(shape.type(), (leaf) => typeInfo(leaf).kind === "blob");
+
+export function emptyTable(columns: readonly Column[] = []): Table & { count: number } {
+  const list = selectList(columns, (_, { type }) => `cast(null as ${type})`);
+  return { columns, sql: `select ${list} where false`, count: 0 };
+}
+
+/** Stages items that arrive in batches. Objects are rows, and anything else goes to the column `value`. */
+export async function stageItems(
+  staging: Staging,
+  batches: Iterable<Iterable<unknown>> | AsyncIterable<Iterable<unknown>>,
+  like?: readonly Column[],
+): Promise<Table & { count: number }> {
+  const writer = new TableWriter(staging);
+  try {
+    for await (const items of batches) for (const item of items) if (writer.add(item)) await writer.flush();
+    return await writer.finish(like);
+  } finally {
+    writer.abandon();
+  }
+}
+
+/** Stages a value: a list gives a row for each item, and anything else is one document. */
+export async function stageValue(
+  staging: Staging,
+  value: unknown,
+  like?: readonly Column[],
+): Promise<Table & { count: number }> {
+  if (Array.isArray(value)) return stageItems(staging, [value], like);
+  return { ...(await stageItems(staging, [[value]], like)), document: true };
+}
