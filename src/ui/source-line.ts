@@ -1,0 +1,50 @@
+import { readFileSync } from "node:fs";
+import { parseLocation } from "../connectors/location.ts";
+import type { Site } from "../graph/site.ts";
+
+const url = /[a-z][a-z\d+]{1,15}:\/\/[^\s"'`]+/gi;
+const secretName = /pass|pwd|secret|token|bearer|basic|credential|auth|cookie|(?:api|access|private)[-_]?key/i;
+const quoted = /(["'`])(?:\\.|(?!\1).)*\1/g;
+const WIDEST = 110;
+
+function secretsIn(address: string): string[] {
+  try {
+    return parseLocation(address).secrets;
+  } catch {
+    return [...address.matchAll(/\/\/([^/]*)@/g)].map(([, user]) => user!);
+  }
+}
+
+/** Events are masked, but the source is read afresh: hide what is written in it as a credential. */
+function masked(line: string, file: string): string {
+  const secrets = [...line.matchAll(url)].flatMap(([address]) => secretsIn(address));
+  const code = secrets.reduce((text, secret) => text.replaceAll(secret, "***"), line);
+  const words = code.replace(url, (address) => " ".repeat(address.length));
+  const from = /secret"?:? +true/.test(words) ? 0 : words.search(secretName);
+  if (from < 0) return code;
+  if (/\.ya?ml$/.test(file)) return code.slice(0, from) + code.slice(from).replace(/: .*/, ": ***");
+  return code.replace(quoted, (literal, quote: string, at: number) => {
+    const end = at + literal.length;
+    return end > from && code[end] !== ":" ? `${quote}***${quote}` : literal;
+  });
+}
+
+/** The line of the user's file at a site, cut to fit, and what precedes the column in it. Undefined if it is gone. */
+export function sourceLine({ file, line, column }: Site): { text: string; before?: string } | undefined {
+  let whole: string | undefined;
+  try {
+    whole = readFileSync(file, "utf8").split(/\r?\n/)[line - 1];
+  } catch {
+    return undefined;
+  }
+  if (!whole?.trim() || whole.length > 10_000) return undefined;
+  const safe = masked(whole, file);
+  const at = column !== undefined && safe.startsWith(whole.slice(0, column - 1)) ? column - 1 : undefined;
+  const indent = safe.search(/\S/);
+  const start = at !== undefined && at - indent > WIDEST - 20 ? at - WIDEST / 2 : indent;
+  const lead = start > indent ? "…" : "";
+  return {
+    text: lead + safe.slice(start, start + WIDEST) + (safe.length > start + WIDEST ? "…" : ""),
+    before: at === undefined ? undefined : lead + safe.slice(start, at),
+  };
+}
