@@ -1,0 +1,118 @@
+import { basename } from "node:path";
+import { KirkeError } from "./error.ts";
+import { isPlainObject } from "./nested-tasks.ts";
+import type { Pipeline } from "./pipeline.ts";
+import { siteOf, Task } from "./task.ts";
+
+/** The exported tasks under each name that they have. A record or an array gives `name.key`. */
+export function exportedTasks(exports: Pipeline["exports"]): Map<string, Task<unknown>> {
+  const found = new Map<string, Task<unknown>>();
+  const visit = (name: string, value: unknown, path: readonly unknown[]): void => {
+    if (value instanceof Task) found.set(name || (value.options.id ?? "default"), value);
+    else if (
+      path.length < 8 &&
+      !path.includes(value) &&
+      (Array.isArray(value) || isPlainObject(value) || isModule(value))
+    ) {
+      for (const [key, member] of Object.entries(value as object)) {
+        if (typeof member === "object") visit(name ? `${name}.${key}` : key, member, [...path, value]);
+      }
+    }
+  };
+  for (const [name, value] of Object.entries(exports)) if (name !== "default") visit(name, value, []);
+  visit(Array.isArray(exports.default) ? "default" : "", exports.default, []);
+  return found;
+}
+
+const isModule = (value: unknown): boolean => Object.prototype.toString.call(value) === "[object Module]";
+
+/** A file's name less its extensions, or a URL's last segment. */
+export function stemOf(location: string): string {
+  const path = location
+    .replace(/[?#].*/s, "")
+    .replace(/^[a-z:]+:\/\/[^/]*@?[^/]*(?=\/|$)/i, (start) => (/^file:/i.test(start) ? start : ""));
+  return path.includes("@") && location.includes("://") ? "" : basename(path).replace(/(?<=.)(\.\w+)?(\.gz)?$/i, "");
+}
+
+function describedName({ spec, options }: Task<unknown>): string {
+  const { table } = options as { table?: unknown };
+  const location = "location" in spec ? spec.location : "to" in spec && spec.kind === "copy" ? spec.to : undefined;
+  const subject = (typeof table === "string" ? table : typeof location === "string" ? stemOf(location) : "")
+    .replace(/[^\p{L}\d_]+/gu, "_")
+    .replace(/^_|_$/g, "");
+  if (spec.kind === "param") return spec.env?.toLowerCase() ?? "param";
+  if (spec.kind === "read") return subject || "read";
+  if ("run" in spec)
+    return spec.run.name && spec.run.name !== "run" ? spec.run.name : spec.kind === "run" ? "task" : spec.kind;
+  return subject ? `${spec.kind}_${subject}` : spec.kind;
+}
+
+/** Hands out the names of a pipeline's tasks. They depend on the whole pipeline, never on the part that runs. */
+export class Names {
+  readonly problems: KirkeError[] = [];
+  readonly #names = new Map<Task<unknown>, string>();
+  readonly #owners = new Map<string, Task<unknown>>();
+  readonly #nextSuffix = new Map<string, number>();
+  readonly #lines = new Map<string, string[]>();
+  readonly #sources: Pipeline["sources"];
+
+  constructor(
+    exported: ReadonlyMap<string, Task<unknown>>,
+    tasks: readonly Task<unknown>[],
+    sources: Pipeline["sources"],
+  ) {
+    this.#sources = sources;
+    for (const [name, task] of exported) {
+      this.#owners.set(name, task);
+      // A task that is exported both alone and inside a record goes by its own name.
+      const earlier = this.#names.get(task);
+      if (earlier === undefined || (earlier.includes(".") && !name.includes("."))) this.#names.set(task, name);
+    }
+    for (const task of tasks)
+      if (task.options.id !== undefined && !this.#names.has(task)) this.#claimId(task, String(task.options.id));
+  }
+
+  #claimId(task: Task<unknown>, id: string): void {
+    const owner = this.#owners.get(id);
+    // One line that runs twice is a reusable piece of graph, and its tasks are numbered.
+    const reused = owner?.options.id === id && JSON.stringify(owner.frames[0]) === JSON.stringify(task.frames[0]);
+    const fromOnePackage =
+      owner?.options.id === id &&
+      "run" in owner.spec &&
+      "run" in task.spec &&
+      String(owner.spec.run) === String(task.spec.run) &&
+      task.options.version !== undefined;
+    if (owner && !reused && !fromOnePackage) {
+      this.problems.push(
+        new KirkeError("usage", `two tasks are named "${id}"`, {
+          hint: "Give one of them another `id`.",
+          site: siteOf(task),
+        }),
+      );
+    }
+    this.#assign(task, id);
+  }
+
+  #assign(task: Task<unknown>, base: string): string {
+    let name = base;
+    let suffix = this.#nextSuffix.get(base) ?? 2;
+    while (this.#owners.has(name)) name = `${base}_${suffix++}`;
+    this.#nextSuffix.set(base, suffix);
+    this.#owners.set(name, task);
+    this.#names.set(task, name);
+    return name;
+  }
+
+  /** The variable that the task's definition is assigned to. */
+  #variable({ frames: [frame] }: Task<unknown>): string | undefined {
+    const code = frame && this.#sources?.[frame.file]?.code;
+    if (!frame || !code) return undefined;
+    if (!this.#lines.has(frame.file)) this.#lines.set(frame.file, code.split("\n"));
+    const lead = this.#lines.get(frame.file)![frame.line - 1]?.slice(0, (frame.column ?? 1) - 1);
+    return /\b(?:const|let|var) ([\p{L}\d_$]+) = [\w$.]*$/u.exec(lead ?? "")?.[1];
+  }
+
+  of(task: Task<unknown>): string {
+    return this.#names.get(task) ?? this.#assign(task, task.options.id ?? this.#variable(task) ?? describedName(task));
+  }
+}

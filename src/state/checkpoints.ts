@@ -1,0 +1,90 @@
+import type { TableOutline } from "../staging/table-file.ts";
+import { portablePath } from "./folder.ts";
+import type { MemoryChange } from "./memory.ts";
+import { type Store, withStore } from "./store.ts";
+
+/** A table in the pipeline's folder. */
+export interface KeptTable extends TableOutline {
+  file: string;
+}
+
+/** A change to memory that waits for effects to commit. Bytes lie in a `file` of the pipeline's folder. */
+export type PendingChange = Omit<MemoryChange, "value"> & ({ value: string } | { file: string });
+
+/** How far an `each` came. */
+export interface Progress {
+  /** The items that are finished, and a checksum of them. */
+  items: number;
+  checksum: number;
+  /** What they gave. */
+  segments: KeptTable[];
+  /** Whether the function returned anything for them. */
+  returns?: boolean;
+}
+
+/** What a run knows of one task. */
+export interface Checkpoint {
+  /** Identifies this result, so that later tasks can tell whether theirs was made from it. */
+  stamp: string;
+  /** The stamps of its inputs, and digests of its code and of its target. */
+  inputs: string[];
+  code?: string;
+  target?: string;
+  /** The local files that it read, each with the version that it had. */
+  files?: [location: string, version: string][];
+  status: "started" | "done" | "skipped";
+  /** A finished task with neither a table nor a value is made again if its result is needed. */
+  table?: KeptTable;
+  value?: Uint8Array;
+  /** The rows are only those that are new since the last run. */
+  incremental?: boolean;
+  rejects?: { file: string; count: number; bytes: number };
+  progress?: Progress;
+  /** Set just before an effect commits. With the status `started`, whether it did commit is in doubt. */
+  commit?: { receipt?: unknown; accumulates: boolean };
+  pending?: PendingChange[];
+}
+
+export interface UnfinishedRun {
+  only?: readonly string[];
+  from?: readonly string[];
+  /** Every task that the run had selected. */
+  tasks: string[];
+}
+
+export function loadCheckpoints(store: Store, pipeline: string): Map<string, Checkpoint> {
+  const rows = store.all<{ task: string; record: string; value: Uint8Array | null }>(
+    "select task, record, value from checkpoints where pipeline = ?",
+    pipeline,
+  );
+  return new Map(rows.map(({ task, record, value }) => [task, { ...JSON.parse(record), value: value ?? undefined }]));
+}
+
+export function saveCheckpoint(store: Store, pipeline: string, task: string, { value, ...record }: Checkpoint): void {
+  store.run(
+    "insert or replace into checkpoints values (?, ?, ?, ?)",
+    pipeline,
+    task,
+    JSON.stringify(record),
+    value ?? null,
+  );
+}
+
+export function deleteCheckpoints(store: Store, pipeline: string, task?: string): void {
+  store.run("delete from checkpoints where pipeline = ?1 and (?2 is null or task = ?2)", pipeline, task ?? null);
+}
+
+export function loadUnfinished(store: Store, pipeline: string): UnfinishedRun | undefined {
+  const [row] = store.all<{ selection: string }>("select selection from unfinished where pipeline = ?", pipeline);
+  return row && JSON.parse(row.selection);
+}
+
+export function saveUnfinished(store: Store, pipeline: string, run: UnfinishedRun | undefined): void {
+  if (run) store.run("insert or replace into unfinished values (?, ?)", pipeline, JSON.stringify(run));
+  else store.run("delete from unfinished where pipeline = ?", pipeline);
+}
+
+/** The last run of the pipeline at this path, if it did not finish. `start: "resume"` with no selection continues it. */
+export function unfinishedRun(file: string): UnfinishedRun | undefined {
+  return withStore((store) => loadUnfinished(store, portablePath(file)));
+}

@@ -1,0 +1,83 @@
+import type { ErrorReport } from "../graph/error.ts";
+import type { Counts } from "../graph/io-options.ts";
+import { isRunning } from "../staging/scratch.ts";
+import { portablePath } from "./folder.ts";
+import { type Store, withStore } from "./store.ts";
+
+const RUNS_KEPT = 500;
+
+export interface TaskRecord {
+  task: string;
+  status: string;
+  ms: number;
+  rows?: number;
+  rejects?: number;
+  written?: (Counts & { target: string })[];
+}
+
+export interface RunRecord {
+  id: number;
+  /** The pipeline's path from the working directory. */
+  pipeline: string;
+  /** Milliseconds since 1970. */
+  started: number;
+  pid: number;
+  dryRun: boolean;
+  /** `killed`: the process ended without saying how the run did. */
+  status: "done" | "failed" | "interrupted" | "running" | "killed";
+  ms?: number;
+  error?: ErrorReport;
+  tasks: TaskRecord[];
+}
+
+export function recordStart(store: Store, pipeline: string, started: number, dryRun: boolean): number {
+  return store.run(
+    "insert into runs (pipeline, started, pid, dry_run) values (?, ?, ?, ?)",
+    pipeline,
+    started,
+    process.pid,
+    Number(dryRun),
+  );
+}
+
+export function recordEnd(
+  store: Store,
+  id: number,
+  { pipeline, status, ms, error, tasks }: Pick<RunRecord, "pipeline" | "status" | "ms" | "error" | "tasks">,
+): void {
+  store.transaction(() => {
+    store.run(
+      "update runs set status = ?, ms = ?, error = ?, tasks = ? where id = ?",
+      status,
+      ms ?? null,
+      error ? JSON.stringify(error) : null,
+      JSON.stringify(tasks),
+      id,
+    );
+    const oldest = `select id from runs where pipeline = ?1 order by id desc limit 1 offset ${RUNS_KEPT}`;
+    store.run(`delete from runs where pipeline = ?1 and id <= (${oldest})`, pipeline);
+  });
+}
+
+interface StoredRun extends Pick<RunRecord, "id" | "pipeline" | "started" | "pid"> {
+  dry_run: number;
+  status: RunRecord["status"] | null;
+  ms: number | null;
+  error: string | null;
+  tasks: string | null;
+}
+
+/** Past runs, newest first. `pipeline` is the path of its file. */
+export function listRuns({ pipeline, limit = 20 }: { pipeline?: string; limit?: number } = {}): RunRecord[] {
+  const sql = "select * from runs where ?1 is null or pipeline = ?1 order by id desc limit ?2";
+  return withStore((store) =>
+    store.all<StoredRun>(sql, pipeline === undefined ? null : portablePath(pipeline), limit),
+  ).map(({ dry_run, status, ms, error, tasks, ...run }) => ({
+    ...run,
+    dryRun: dry_run === 1,
+    status: status ?? (isRunning(run.pid) ? "running" : "killed"),
+    ms: ms ?? undefined,
+    error: error ? JSON.parse(error) : undefined,
+    tasks: JSON.parse(tasks ?? "[]"),
+  }));
+}
