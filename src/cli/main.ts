@@ -1,0 +1,128 @@
+import { existsSync } from "node:fs";
+import { Command, CommanderError } from "commander";
+import manifest from "../../package.json" with { type: "json" };
+import { KirkeError } from "../graph/error.ts";
+import { suggest } from "../graph/suggest.ts";
+import { visibleLines } from "../ui/visible.ts";
+import { withoutSecrets } from "./command-line.ts";
+import { type CommandSpec, commands } from "./commands.ts";
+import type { ExitCode } from "./flags.ts";
+import { reportErrorsAsJson } from "./lifetime.ts";
+import { allSharedFlags, type SharedFlag, sharedOptions } from "./options.ts";
+import { type Loaded, leadingOperands, loadQuietly, parseRunFlags, refuseProblems } from "./pipeline-command.ts";
+import { secretValues } from "./pipeline-flags.ts";
+
+const defaultFiles = ["kirke.edn", "kirke.yaml", "kirke.yml", "kirke.ts"];
+
+const examplesHelp = (examples: readonly string[]): string => `\nExamples:\n  ${examples.join("\n  ")}`;
+
+function newCommand(name: string, flags: readonly SharedFlag[] = []): Command {
+  const command = new Command(name).exitOverride().configureOutput({ outputError: () => {} });
+  for (const option of sharedOptions(flags)) command.addOption(option);
+  return command.helpOption("-h, --help", "show this help");
+}
+
+function subcommand({ name, operands, summary, examples, shared, define }: CommandSpec): Command {
+  const command = newCommand(`kirke ${name}`, shared).arguments(operands);
+  define?.(command);
+  return command
+    .description(`${summary[0]!.toUpperCase()}${summary.slice(1)}.`)
+    .addHelpText("after", examplesHelp(examples));
+}
+
+function overviewHelp(): string {
+  const heads = commands.map(({ name, operands }) => `${name} ${operands}`);
+  const width = Math.max(...heads.map(({ length }) => length));
+  const examples = [
+    "kirke init",
+    "kirke migrate.ts --to postgres://localhost/shop --dry-run",
+    "kirke migrate.ts --print users",
+    "kirke migrate.ts --help     lists that pipeline's params and tasks",
+    "kirke copy --help",
+  ];
+  const lines = commands.map(({ summary }, index) => `  ${heads[index]!.padEnd(width)}  ${summary}`);
+  return `\nCommands:\n${lines.join("\n")}\n${examplesHelp(examples)}`;
+}
+
+const pipelineCommand = (): Command =>
+  newCommand("kirke", allSharedFlags).argument("[pipeline]").version(manifest.version, "--version", "show the version");
+
+const overview = (): Command =>
+  pipelineCommand()
+    .usage("[pipeline] [options]\n       kirke <command> [options]")
+    .description(`Runs a pipeline: a .ts, .edn or .yaml file. The default is ./kirke.edn, kirke.yaml or kirke.ts.`)
+    .addHelpText("after", overviewHelp);
+
+async function runSubcommand(spec: CommandSpec, args: readonly string[]): Promise<ExitCode> {
+  const command = subcommand(spec);
+  if ("run" in spec) {
+    command.action(() => {}).parse(args, { from: "user" });
+    if (spec.shared?.includes("json") && command.opts().json) reportErrorsAsJson();
+    return spec.run(command.processedArgs, command.opts());
+  }
+  const files = leadingOperands(subcommand(spec), args).slice(0, spec.operands.includes("...") ? undefined : 1);
+  const loaded: Loaded[] = [];
+  for (const file of files) loaded.push(await loadQuietly(file, spec.load));
+  return spec.runPipelines(loaded, parseRunFlags(command, args, loaded));
+}
+
+function refuseUnknownCommand(word: string): void {
+  if (!/^[\w-]+$/.test(word) || existsSync(word)) return;
+  const file = [".ts", ".edn", ".yaml"].map((extension) => word + extension).find((name) => existsSync(name));
+  throw new KirkeError("usage", `there is no command or file named "${word}"`, {
+    hint: file
+      ? `Did you mean "${file}"?`
+      : suggest(
+          word,
+          commands.map(({ name }) => name),
+        ),
+  });
+}
+
+async function runPipeline(args: readonly string[]): Promise<ExitCode> {
+  const [named] = leadingOperands(pipelineCommand(), args);
+  const wantsHelp = args.includes("--help") || args.includes("-h");
+  const file = named ?? (wantsHelp ? undefined : defaultFiles.find((name) => existsSync(name)));
+  if (file === undefined && (wantsHelp || args.length === 0)) overview().help();
+  if (named !== undefined) refuseUnknownCommand(named);
+  const loaded = file === undefined ? [] : [await loadQuietly(file)];
+  const command = pipelineCommand().usage(`${file} [options]`);
+  const flags = parseRunFlags(command, args, loaded);
+  const { pipeline, graph } = loaded[0]!;
+  if (named === undefined && command.args.length > 0) {
+    throw new KirkeError("usage", "the pipeline's file must come before the flags of its params");
+  }
+  const watches = (): boolean => graph.select(flags).some(({ task }) => Object(task.options).watch);
+  // A look at one result, or at what would change, ends by itself.
+  if (flags.watch || (flags.print === undefined && !flags.dryRun && graph.problems.length === 0 && watches())) {
+    refuseProblems(graph);
+    return (await import("./watch.ts")).watchCommand(file!, pipeline, flags);
+  }
+  const { runCommand } = await import("./run.ts");
+  return runCommand(pipeline, flags, ["kirke", ...withoutSecrets(args, secretValues(graph.nodes, flags.params))]);
+}
+
+/** Commander quotes the words at fault, and any value among them may be a secret. */
+function usageError({ code, message }: CommanderError, help: string): KirkeError {
+  const [first = "", suggestion] = visibleLines(message.replace(/^error: /, ""));
+  const safe =
+    code === "commander.excessArguments"
+      ? first.replace(/( but got \d+).*/, "$1")
+      : first.replace(/^(unknown option '[^=]*)=.*/, "$1'");
+  return new KirkeError("usage", withoutSecrets(safe.split("'")).join("'"), {
+    hint: suggestion?.replace(/^\(|\)$/g, "") ?? `See \`${help} --help\`.`,
+  });
+}
+
+/** Runs the command that `args` spell. */
+export async function main(args: readonly string[]): Promise<ExitCode> {
+  if (args[0] === "help") return main([...args.slice(1), "--help"]);
+  const spec = commands.find(({ name }) => name === args[0]);
+  try {
+    return await (spec ? runSubcommand(spec, args.slice(1)) : runPipeline(args));
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0) return 0;
+    throw usageError(error, spec ? `kirke ${spec.name}` : "kirke <pipeline>");
+  }
+}

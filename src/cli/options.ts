@@ -1,0 +1,44 @@
+import { InvalidArgumentError, Option } from "commander";
+
+export const commaList = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...text.split(",").map((item) => item.trim()),
+];
+
+export function positiveInteger(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Give a whole number above 0.");
+  return Number(text);
+}
+
+export function namedValue(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const split = text.indexOf("=");
+  if (split < 1) throw new InvalidArgumentError("Write it as name=value.");
+  return { ...earlier, [text.slice(0, split)]: text.slice(split + 1) };
+}
+
+function size(text: string): string {
+  if (!/^\d+(\.\d+)? ?[KMGT]i?B$/i.test(text)) throw new InvalidArgumentError("Write it as 500MB or 4GB.");
+  return text;
+}
+
+/** The flags that several commands share, by their name in `RunFlags`. */
+const shared = {
+  only: () => new Option("--only <tasks>", "run only these tasks and what they need").argParser(commaList),
+  print: () => new Option("--print <task>", "run only this task and what it needs, and print its result"),
+  dryRun: () => new Option("--dry-run", "show what would change, and write nothing"),
+  resume: () => new Option("--resume", "continue the last failed run").conflicts("fresh"),
+  fresh: () => new Option("--fresh", "forget the last failed run and start over"),
+  watch: () => new Option("--watch", "run again when the pipeline or an input changes"),
+  concurrency: () => new Option("--concurrency <n>", "the most tasks and calls at once").argParser(positiveInteger),
+  memory: () => new Option("--memory <size>", "DuckDB's memory limit, such as 1GB").argParser(size),
+  json: () => new Option("--json", "report progress as JSON Lines events"),
+  param: () => new Option("--param <name=value>", "set a param by its name").argParser(namedValue),
+  queue: () => new Option("--queue <url>", "the Redis server through which workers get tasks"),
+  store: () => new Option("--store <location>", "the S3 prefix or folder that workers share"),
+};
+
+export type SharedFlag = keyof typeof shared;
+
+export const allSharedFlags = Object.keys(shared) as SharedFlag[];
+
+export const sharedOptions = (names: readonly SharedFlag[]): Option[] => names.map((name) => shared[name]());

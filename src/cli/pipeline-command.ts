@@ -1,0 +1,50 @@
+import type { Command } from "commander";
+import { combineErrors, KirkeError } from "../graph/error.ts";
+import type { Pipeline } from "../graph/pipeline.ts";
+import { Graph } from "../graph/plan.ts";
+import { loadPipeline } from "../load/load.ts";
+import type { RunFlags } from "./flags.ts";
+import { reportErrorsAsJson } from "./lifetime.ts";
+import { addParamFlags, taskHelp } from "./pipeline-flags.ts";
+
+export interface Loaded {
+  /** As the user gave it. */
+  file: string;
+  pipeline: Pipeline;
+  graph: Graph;
+}
+
+/** What the user's files log as they load goes to standard error, since standard output is for data. */
+export async function loadQuietly(file: string, load = loadPipeline): Promise<Loaded> {
+  const { log, info, debug } = console;
+  Object.assign(console, { log: console.error, info: console.error, debug: console.error });
+  try {
+    const pipeline = await load(file);
+    return { file, pipeline, graph: new Graph(pipeline) };
+  } finally {
+    Object.assign(console, { log, info, debug });
+  }
+}
+
+export function refuseProblems({ problems }: Graph): void {
+  if (problems.length > 0) throw combineErrors(problems);
+}
+
+/** The operands that come before any param's flag. Only they can be told from values before the pipeline has loaded. */
+export function leadingOperands(command: Command, args: readonly string[]): string[] {
+  const { operands } = command.parseOptions([...args]);
+  if (command.opts().json) reportErrorsAsJson();
+  return operands;
+}
+
+/** Parses `args` with a flag for each param of the pipelines. `command` must not have parsed anything yet. */
+export function parseRunFlags(command: Command, args: readonly string[], loaded: readonly Loaded[]): RunFlags {
+  const nodes = loaded.flatMap(({ graph }) => graph.nodes);
+  const params = addParamFlags(command, nodes);
+  if (nodes.length > 0) command.addHelpText("after", () => taskHelp(nodes));
+  const { param, ...flags } = command.parse(args, { from: "user" }).opts();
+  if (loaded.length === 0) {
+    throw new KirkeError("usage", "no pipeline was given", { hint: "Name its file first, before any param's flag." });
+  }
+  return { ...flags, params: { ...params, ...param } };
+}

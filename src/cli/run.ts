@@ -1,0 +1,28 @@
+import { Run } from "../engine/run.ts";
+import type { Pipeline } from "../graph/pipeline.ts";
+import { openView } from "../ui/open-view.ts";
+import type { ExitCode, RunFlags } from "./flags.ts";
+import { catchStrayErrors, exitCodeOf, onInterrupt } from "./lifetime.ts";
+import { printResult } from "./print.ts";
+import { openSettings } from "./settings.ts";
+
+/** Runs a pipeline once and shows it. `command` is what the user typed, less its secrets. */
+export async function runCommand(pipeline: Pipeline, flags: RunFlags, command?: readonly string[]): Promise<ExitCode> {
+  const { settings, close } = await openSettings(flags);
+  const stop = new AbortController();
+  const cancel = (): void => stop.abort();
+  const view = await openView({ json: flags.json, command, cancel });
+  const onEvent = view.follow((task) => run.sample(task));
+  const run: Run = new Run(pipeline, { ...settings, signal: stop.signal, onEvent });
+  const restore = [onInterrupt(cancel), catchStrayErrors((error) => stop.abort(error))];
+  try {
+    const { status, error } = await run.execute().finally(() => view.close());
+    for (const undo of restore) undo();
+    if (status !== "done") return status === "interrupted" ? 130 : exitCodeOf(error!);
+    if (flags.print !== undefined) await printResult(flags.print, await run.result(flags.print));
+    return 0;
+  } finally {
+    await run.close();
+    await close();
+  }
+}

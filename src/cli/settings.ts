@@ -1,0 +1,33 @@
+import type { RunSettings } from "../engine/settings.ts";
+import { KirkeError } from "../graph/error.ts";
+import type { RunFlags } from "./flags.ts";
+
+export interface OpenSettings {
+  /** The caller adds `signal` and `onEvent`. They serve any number of runs. */
+  settings: RunSettings;
+  /** Disconnects from the cluster, if there is one. */
+  close(): Promise<void>;
+}
+
+/** What the flags ask of a run. With `--queue` this connects to the cluster. */
+export async function openSettings(flags: RunFlags): Promise<OpenSettings> {
+  const { params, only, print, dryRun, resume, fresh, concurrency, memory, queue, store } = flags;
+  const settings: RunSettings = {
+    params,
+    only: print === undefined ? only : [...(only ?? []), print],
+    wanted: print === undefined ? undefined : [print],
+    dryRun,
+    start: resume ? "resume" : fresh ? "fresh" : undefined,
+    concurrency,
+    memory,
+  };
+  if (queue === undefined && store === undefined) return { settings, close: async () => {} };
+  if (queue === undefined || store === undefined) {
+    throw new KirkeError(
+      "usage",
+      `a cluster needs both --queue and --store: ${queue ? "--store" : "--queue"} is missing`,
+    );
+  }
+  const executor = await (await import("../cluster/executor.ts")).connectCluster({ queue, store });
+  return { settings: { ...settings, executor }, close: () => executor.close() };
+}
