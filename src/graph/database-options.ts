@@ -2,6 +2,8 @@
 export interface DatabaseOptions {
   username?: string;
   password?: string;
+  /** Demands TLS and checks the server's certificate. `ca`, `cert` and `key` are PEM text, or paths of PEM files. */
+  tls?: boolean | { ca?: string; cert?: string; key?: string; verify?: boolean };
 }
 
 export interface DatabaseReadOptions extends DatabaseOptions {
@@ -13,12 +15,14 @@ export interface DatabaseReadOptions extends DatabaseOptions {
 
 export interface DatabaseWriteOptions extends DatabaseOptions {
   table?: string;
+  /** Adds the columns that an existing table lacks, which are otherwise refused. */
   addColumns?: boolean;
   /** Makes the stored rows the task's result: all their columns, or the ones named. */
   returning?: boolean | readonly string[];
 }
 
 export interface DatabaseExecuteOptions extends DatabaseOptions {
+  /** Values for the placeholders of a single statement. */
   params?: readonly unknown[];
 }
 
@@ -28,7 +32,7 @@ export interface DatabaseCopyOptions {
   include?: readonly string[];
 }
 
-const shared = ["username", "password"] as const;
+const shared = ["username", "password", "tls"] as const;
 export const databaseReadOptionNames: readonly (keyof DatabaseReadOptions)[] = [...shared, "table", "query", "params"];
 export const databaseWriteOptionNames: readonly (keyof DatabaseWriteOptions)[] = [
   ...shared,

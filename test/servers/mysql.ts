@@ -1,0 +1,71 @@
+import { join } from "node:path";
+import mysql from "mysql2/promise";
+import { daemonHome } from "./daemon.ts";
+import { findProgram, freePort } from "./programs.ts";
+
+/** KIRKE_TEST_MYSQLD names MySQL's own `mysqld`, to run the tests on it in place of MariaDB. */
+const oracle = process.env.KIRKE_TEST_MYSQLD;
+const server = oracle ?? findProgram("mariadbd");
+
+/** For `describeWith`. */
+export const needsMysql = { "mariadb-server": server };
+
+/** Runs SQL, and gives the last statement's rows as arrays of the server's own text. */
+export async function queryMysql(url, sql) {
+  const connection = await mysql.createConnection({ uri: url, multipleStatements: true, charset: "utf8mb4" });
+  try {
+    const [rows, fields] = await connection.query({
+      sql,
+      rowsAsArray: true,
+      typeCast: (field) => field.string("utf8"),
+    });
+    const several = fields && (fields[0] === undefined || Array.isArray(fields[0]));
+    const last = several ? rows.at(-1) : rows;
+    return Array.isArray(last) ? last : [];
+  } finally {
+    await connection.end();
+  }
+}
+
+/** Starts a throw-away MariaDB whose `root` has no password. `durable` flushes each commit, as a benchmark wants. */
+export async function startMysql({ durable = false, settings = {} } = {}) {
+  const home = daemonHome("mysql");
+  const port = await freePort();
+  const socket = join(home.folder, "socket");
+  const base = ["--no-defaults", `--datadir=${join(home.folder, "data")}`];
+  if (oracle) await home.run(server, [...base, "--initialize-insecure"]);
+  else {
+    const flags = ["--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"];
+    await home.run(findProgram("mariadb-install-db"), [...base, ...flags]);
+  }
+  const all = {
+    port,
+    socket,
+    "bind-address": "127.0.0.1",
+    "character-set-server": "utf8mb4",
+    "loose-mysqlx": "off",
+    ...(!durable && { "innodb-flush-log-at-trx-commit": 2, "innodb-file-per-table": 0, "sync-binlog": 0 }),
+    ...settings,
+  };
+  const args = [...base, ...Object.entries(all).map(([name, value]) => `--${name}=${value}`)];
+  const urlOf = (database) => `mysql://root@127.0.0.1:${port}/${database}`;
+  const url = urlOf("mysql");
+  const start = () => home.start(server, args, () => queryMysql(url, "select 1"));
+  await start();
+  let made = 0;
+  return {
+    url,
+    port,
+    socket,
+    mariadb: !oracle,
+    query: queryMysql,
+    /** Makes an empty database, and gives its URL. */
+    async freshDatabase(name = `test_${++made}`) {
+      await queryMysql(url, `create database ${name}`);
+      return urlOf(name);
+    },
+    /** Drops every connection with no clean shutdown, and comes back on the same port. */
+    restart: () => home.halt("SIGKILL").then(start),
+    stop: () => home.remove("SIGKILL"),
+  };
+}

@@ -1,0 +1,61 @@
+import { globSync } from "node:fs";
+import { dirname, join } from "node:path";
+import pg from "pg";
+import { daemonHome } from "./daemon.ts";
+import { findProgram, freePort } from "./programs.ts";
+
+const initdb = findProgram("initdb", globSync("/usr/lib/postgresql/*/bin").sort().reverse());
+
+/** For `describeWith`. */
+export const needsPostgres = { postgresql: initdb };
+
+/** Runs SQL, and gives the last statement's rows as arrays of the server's own text. */
+export async function queryPostgres(url, text) {
+  const client = new pg.Client({ connectionString: url, types: { getTypeParser: () => String } });
+  client.on("error", () => {});
+  await client.connect();
+  try {
+    return [await client.query({ text, rowMode: "array" })].flat().at(-1).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+/**
+ * Starts a throw-away Postgres that trusts the user `kirke`. `durable` leaves fsync on, as a benchmark or a crash test
+ * wants. `prepare` may change the data folder before the server starts.
+ */
+export async function startPostgres({ durable = false, settings = {}, prepare } = {}) {
+  const home = daemonHome("postgres");
+  const port = await freePort();
+  const data = join(home.folder, "data");
+  await home.run(initdb, ["-D", data, "-U", "kirke", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]);
+  await prepare?.(data, home);
+  const urlOf = (database) => `postgres://kirke@127.0.0.1:${port}/${database}`;
+  const url = urlOf("postgres");
+  const all = {
+    port,
+    listen_addresses: "127.0.0.1",
+    unix_socket_directories: home.folder,
+    fsync: durable,
+    ...settings,
+  };
+  const args = ["-D", data, ...Object.entries(all).map(([name, value]) => `--${name}=${value}`)];
+  const start = () => home.start(join(dirname(initdb), "postgres"), args, () => queryPostgres(url, "select 1"));
+  await start();
+  let made = 0;
+  return {
+    url,
+    port,
+    socketFolder: home.folder,
+    query: queryPostgres,
+    /** Makes an empty database, and gives its URL. */
+    async freshDatabase(name = `test_${++made}`) {
+      await queryPostgres(url, `create database ${name}`);
+      return urlOf(name);
+    },
+    /** Drops every connection with no clean shutdown, and comes back on the same port. */
+    restart: () => home.halt("SIGQUIT").then(start),
+    stop: () => home.remove("SIGQUIT"),
+  };
+}
