@@ -1,0 +1,131 @@
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { loadString } from "nbb";
+import { type ErrorCode, KirkeError, messageOf } from "../../graph/error.ts";
+import type { Site } from "../../graph/site.ts";
+import { ClojureValues, type Core, coreSource } from "./clojure-values.ts";
+import type { Operation } from "./logic.ts";
+
+export interface Script {
+  code: string;
+  file: string;
+  /** Where the code starts, if it is a string inside the pipeline. */
+  inlineAt?: Site;
+}
+
+interface Runtime {
+  core: Core;
+  bind(ins: unknown, params: unknown, print: ((text: string) => void) | null): void;
+  parse(code: string): void;
+  /** The function that a value is or names, if any. */
+  functionOf(value: unknown): ((ins: unknown) => unknown) | null;
+  positionOf(error: unknown): [line?: number, column?: number];
+}
+
+/** nbb would look for these beside its own file, which a bundle has moved. */
+const libraries: [mention: RegExp, load: () => Promise<unknown>][] = [
+  [/\b(clojure|cljs)\.pprint\b/, () => import("nbb/lib/nbb_pprint.js")],
+  [/\b(clojure|cljs)\.math\b/, () => import("nbb/lib/nbb_math.js")],
+  [/\bclojure\.data\b/, () => import("nbb/lib/nbb_data.js")],
+  [/\bclojure\.zip\b/, () => import("nbb/lib/nbb_zip.js")],
+  [/\bgoog\.string\b/, () => import("nbb/lib/nbb_goog_string.js")],
+  [/\bpromesa\.core\b/, () => import("nbb/lib/nbb_promesa.js")],
+];
+
+// `ins` and `params` live in clojure.core, so that a file sees them whatever its namespace.
+const runtimeSource = `(ns kirke.runtime (:require [edamame.core :as edamame]))
+  #js {:core ${coreSource}
+       :bind (fn [ins params print]
+               (intern 'clojure.core 'ins ins)
+               (intern 'clojure.core 'params params)
+               (alter-var-root #'*print-fn* (constantly print)))
+       :parse (fn [code] (edamame/parse-string-all code {:all true :auto-resolve name :read-cond :preserve
+                                                         :readers (constantly identity)}))
+       :functionOf (fn [value] (let [f (if (var? value) @value value)] (when (fn? f) (fn [ins] (f ins)))))
+       :positionOf (fn [error] (let [{:keys [line row column col]} (ex-data error)]
+                                 #js [(or line row) (or column col)]))}`;
+
+// Without `disableConfig`, an nbb.edn in any folder above would make nbb download the dependencies that it lists.
+const evaluate = (code: string): Promise<unknown> => loadString(code, { disableConfig: true });
+
+let starting: Promise<Runtime> | undefined;
+let previous: Promise<unknown> = Promise.resolve();
+
+/** There is one interpreter and one `ins`, so its users take turns. */
+function withRuntime<T>(use: (runtime: Runtime) => Promise<T>): Promise<T> {
+  starting ??= evaluate(runtimeSource) as Promise<Runtime>;
+  const turn = previous.then(() => starting!).then(use);
+  previous = turn.then(
+    () => {},
+    () => {},
+  );
+  return turn;
+}
+
+/** The user's files for the namespaces that a script mentions, each behind those that it mentions itself. */
+function helpersOf(script: Script, read: (file: string) => string, seen = new Set([script.file])): Script[] {
+  const own = /\(ns\s+([\w.-]+)/.exec(script.code)?.[1] ?? "";
+  const folder = dirname(script.file);
+  const roots = [join(folder, ...own.split(".").slice(1).fill("..")), folder, join(folder, "src")];
+  const required = script.code.matchAll(
+    /(?:\(:?require\s+'?|\[|')([a-z][\w-]*(?:\.[\w-]+)*)(?=\s+:(?:as|refer)\b|\s*[\])])/gi,
+  );
+  return [...required].flatMap(([, namespace]) => {
+    const path = namespace!.replaceAll("-", "_").replaceAll(".", "/");
+    const candidates = roots.flatMap((root) => ["clj", "cljc", "cljs"].map((end) => join(root, `${path}.${end}`)));
+    const file = /\(:?require\b/.test(script.code) ? candidates.find((candidate) => existsSync(candidate)) : undefined;
+    if (!file || seen.has(file)) return [];
+    seen.add(file);
+    const helper = { file, code: read(file) };
+    return helper.code.includes(`(ns ${namespace}`) ? [...helpersOf(helper, read, seen), helper] : [];
+  });
+}
+
+function failure(code: ErrorCode, cause: unknown, script: Script, [line, column]: (number | undefined)[]): KirkeError {
+  const { file, inlineAt } = script;
+  const inside = { file, line: (inlineAt?.line ?? 1) + (line ?? 1) - 1, column };
+  const site = inlineAt && (line ?? 1) === 1 ? { ...inlineAt, column: inlineAt.column! + (column ?? 0) } : inside;
+  const hint = Object(Object(cause).cause).hint ?? Object(cause).hint;
+  return new KirkeError(code, `${code === "usage" ? "invalid Clojure" : "Clojure failed"}: ${messageOf(cause)}`, {
+    site,
+    hint,
+    cause,
+  });
+}
+
+/**
+ * Checks a script's syntax, and gives the function that runs it. The result is the value of its last form, or if that
+ * is a function, of calling it with `ins`. `read` gives the text of the user's other namespaces.
+ */
+export async function compileClojure(name: string, script: Script, read: (file: string) => string): Promise<Operation> {
+  const scripts = [...helpersOf(script, read), script];
+  await withRuntime(async (runtime) => {
+    for (const each of scripts) {
+      try {
+        runtime.parse(each.code);
+      } catch (error) {
+        throw failure("usage", error, each, runtime.positionOf(error));
+      }
+      for (const [mention, load] of libraries) if (mention.test(each.code)) await load();
+    }
+  });
+  const namespace = `(ns kirke.task-${Buffer.from(name).toString("hex")})\n`;
+  return (ins, { params, log }) =>
+    withRuntime(async (runtime) => {
+      const values = new ClojureValues(runtime.core);
+      const inputs = values.toClojure(ins);
+      runtime.bind(inputs, values.toClojure(params), (text) => text !== "\n" && log("%s", text));
+      let current = script;
+      try {
+        let value: unknown;
+        for (current of scripts) value = await evaluate(namespace + current.code);
+        const main = runtime.functionOf(value);
+        return values.fromClojure(main ? await main(inputs) : value);
+      } catch (error) {
+        const [line, column] = runtime.positionOf(error);
+        throw failure("task", error, current, [line ? line - 1 : undefined, column ?? undefined]);
+      } finally {
+        runtime.bind(null, null, null);
+      }
+    });
+}

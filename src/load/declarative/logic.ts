@@ -1,0 +1,100 @@
+import { hash } from "node:crypto";
+import { readFileSync, statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Helpers, Rows } from "../../graph/context.ts";
+import { stringifyJson } from "../../graph/json.ts";
+import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
+import type { ModuleSource } from "../../graph/pipeline.ts";
+import { Task } from "../../graph/task.ts";
+import type { TaskOptions } from "../../graph/task-options.ts";
+import { importUserModule } from "../user-module.ts";
+import type { TaskDeclaration } from "./declarations.ts";
+import { choiceOf, type Form, fieldsOf, refuse, textOf } from "./form.ts";
+import { sqlLogic } from "./sql-logic.ts";
+
+/** One of a task's inputs: a task or a trigger's payload, and the id of the task that it comes from. */
+export interface Input {
+  data: unknown;
+  from?: string;
+}
+
+/** Makes the task that runs an `:operation` on its inputs. */
+export type Logic = (inputs: readonly Input[], params: Record<string, unknown>, options: TaskOptions) => Task<unknown>;
+
+export type Operation = (ins: unknown[], ctx: Helpers & { params: Record<string, unknown> }) => unknown;
+
+/** The files that logic comes from, by URL. */
+export type Sources = Record<string, ModuleSource>;
+
+const logicTypes = ["code", "classpath", "sql", "typescript", "module"] as const;
+
+async function plainData(input: unknown): Promise<unknown> {
+  if (!(Symbol.asyncIterator in Object(input))) return input;
+  const rows = await (input as Rows).all();
+  return (input as Rows).document ? rows[0] : rows;
+}
+
+/** `code` is all the text that the operation comes from, by which `--resume` tells whether it was edited. */
+function functionLogic(operation: Operation, code: readonly string[]): Logic {
+  return (inputs, params, options) => {
+    const given = { ins: inputs.map(({ data }) => data), params };
+    const keys = new Map(tasksIn(given).map((task, index) => [task, `input${index}`]));
+    const needs = Object.fromEntries([...keys].map(([task, key]) => [key, task]));
+    const shape = replaceTasks(params, (task) => keys.get(task));
+    const version = hash("sha256", stringifyJson([options.version, code, shape])).slice(0, 16);
+    const run = async (ctx: Helpers & Record<string, unknown>): Promise<unknown> => {
+      const { ins, params } = replaceTasks(given, (task) => ctx[keys.get(task)!]) as typeof given;
+      return operation(await Promise.all(ins.map(plainData)), Object.assign(ctx, { params }));
+    };
+    return new Task({ kind: "run", needs, run }, { ...options, version });
+  };
+}
+
+/** A path starts at the pipeline's folder, as an import does, or else at the working directory. */
+function fileOf(form: Form): string {
+  const path = textOf(form, "a path");
+  const candidates = [resolve(dirname(form.site.file), path), resolve(path)];
+  const found = candidates.find((file) => statSync(file, { throwIfNoEntry: false })?.isFile());
+  return found ?? refuse(form, `cannot load ${path}: no such file`);
+}
+
+async function moduleLogic(value: Form, sources: Sources): Promise<Logic> {
+  const loaded = await importUserModule(fileOf(value));
+  Object.assign(sources, loaded.sources);
+  const operation = loaded.module.default;
+  if (typeof operation !== "function") {
+    refuse(value, "this module's default export is not a function", "Write `export default (ins) => …`.");
+  }
+  return functionLogic(
+    operation as Operation,
+    Object.values(loaded.sources).map(({ code }) => code),
+  );
+}
+
+/** Loads a task's `:operation`, if it has one, and adds the files that it reads to `sources`. */
+export async function logicOf(
+  { fields: { operation }, name }: TaskDeclaration,
+  sources: Sources,
+): Promise<Logic | undefined> {
+  if (!operation) return undefined;
+  const logic = fieldsOf(operation, "an operation", ["logic"]).logic ?? refuse(operation, "an operation has no logic");
+  const fields = logic.kind === "map" ? fieldsOf(logic, "logic", ["type", "value"]) : { value: logic };
+  const type = fields.type ? choiceOf(fields.type, "a type of logic", logicTypes) : "code";
+  const value = fields.value ?? refuse(logic, "this logic has no value");
+  if (type === "typescript" || type === "module") return moduleLogic(value, sources);
+
+  const texts: string[] = [];
+  const readSource = (file: string): string => {
+    const code = new TextDecoder().decode(readFileSync(file));
+    sources[pathToFileURL(file).href] = { code, imports: {} };
+    texts.push(code);
+    return code;
+  };
+  const text = textOf(value, "logic");
+  if (type === "sql") return sqlLogic(/^\S+\.sql$/.test(text) ? readSource(fileOf(value)) : text);
+  const file = type === "classpath" ? fileOf(value) : undefined;
+  const script = file ? { code: readSource(file), file } : { code: text, file: value.site.file, inlineAt: value.site };
+  const { compileClojure } = await import("./clojure.ts");
+  return functionLogic(await compileClojure(name, script, readSource), [text, ...texts]);
+}

@@ -1,0 +1,211 @@
+import { concat, converter, read, write } from "../../graph/builtins.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { definedAt, Task } from "../../graph/task.ts";
+import type { TaskOptions } from "../../graph/task-options.ts";
+import { defineTrigger, type Trigger } from "../../graph/trigger.ts";
+import { plainOptionNames, type TaskDeclaration } from "./declarations.ts";
+import { entriesOf, type Fields, type Form, fieldsOf, nameOf, refuse } from "./form.ts";
+import { isTask, type Links } from "./links.ts";
+import { optionNamesFor, placeOf } from "./locations.ts";
+import type { Input, Logic } from "./logic.ts";
+import { finish, type Part, relay, type Step } from "./steps.ts";
+import { loggerKeys, loggerOf, presenceOf, ruleKeys, validatorOf, waitOf } from "./stock-triggers.ts";
+import type { Values } from "./values.ts";
+
+type Triggers = Required<Pick<Step, "triggers" | "starters">>;
+
+/** What one declared task became. */
+export interface Translated {
+  /** What it hands on: one part for each input, unless logic made one of them. */
+  results: Input[];
+  writes: Task<unknown>[];
+}
+
+export interface Context {
+  links: Links;
+  values: Values;
+  logic: ReadonlyMap<TaskDeclaration, Logic | undefined>;
+}
+
+const both = (first: Triggers, second: Triggers): Triggers => ({
+  triggers: [...first.triggers, ...second.triggers],
+  starters: [...first.starters, ...second.starters],
+});
+
+/** Makes the tasks of one run: the plain one, or one that a trigger starts with its payload. */
+export class Translation {
+  readonly #context: Context;
+  readonly #made = new Map<TaskDeclaration, Translated>();
+
+  /** `tasks` is in running order. A `payload` stands in for the inputs of the first. */
+  constructor(context: Context, tasks: readonly TaskDeclaration[], payload?: readonly unknown[]) {
+    this.#context = context;
+    for (const [index, task] of tasks.entries()) {
+      try {
+        this.#made.set(
+          task,
+          definedAt(task.site, () => this.#translate(task, index === 0 ? payload : undefined)),
+        );
+      } catch (error) {
+        if (error instanceof KirkeError) error.site ??= task.site;
+        throw error;
+      }
+    }
+  }
+
+  of(task: TaskDeclaration): Translated | undefined {
+    return this.#made.get(task);
+  }
+
+  /** The tasks whose end means that a declared task has ended. */
+  lastOf(task: TaskDeclaration): Task<unknown>[] {
+    const { results = [], writes = [] } = this.#made.get(task) ?? {};
+    return writes.length > 0 ? writes : results.map(({ data }) => data).filter((data) => data instanceof Task);
+  }
+
+  /** The writes and the loose ends among `tasks`. Running them runs all the rest. */
+  ends(tasks: readonly TaskDeclaration[] = [...this.#made.keys()]): Task<unknown>[] {
+    const among = new Set(tasks.filter((task) => this.#made.has(task)));
+    const isEnd = (task: TaskDeclaration): boolean =>
+      this.of(task)!.writes.length > 0 || !this.#context.links.of(task).consumers.some((other) => among.has(other));
+    return [...among].filter(isEnd).flatMap((task) => this.lastOf(task));
+  }
+
+  #starter(target: TaskDeclaration, fields: Fields): NonNullable<Step["starters"]>[number] {
+    const context = this.#context;
+    const own = fields.payload && [context.values.data(fields.payload)];
+    return (parts) =>
+      defineTrigger({
+        wait: waitOf(fields),
+        payload: own ?? parts,
+        async run(payload, ctx) {
+          const started = new Translation(
+            context,
+            context.links.startedBy(target),
+            (own ?? parts) ? payload : [payload],
+          );
+          for (const end of started.ends()) await ctx.run(end);
+        },
+      });
+  }
+
+  #triggers(task: TaskDeclaration, forms: readonly Form[]): Triggers {
+    const { links, values } = this.#context;
+    const triggers: Trigger[] = [];
+    const starters: Triggers["starters"][number][] = [];
+    for (const form of forms) {
+      const target = links.triggerTarget(form, task);
+      const ownKeys = target === "logger" ? loggerKeys : target === "validator" ? ["onError"] : [];
+      const fields =
+        form.kind === "map" ? fieldsOf(form, "a trigger", ["trigger", "async", "payload", ...ownKeys]) : {};
+      if (target === "logger") triggers.push(loggerOf(fields, values));
+      else if (target !== "validator") starters.push(this.#starter(target, fields));
+      else {
+        const rule = fieldsOf(fields.payload, "a validator's payload", ruleKeys);
+        triggers.push(fields.payload ? validatorOf(form, { ...fields, ...rule }, values) : presenceOf(fields));
+      }
+    }
+    return { triggers, starters };
+  }
+
+  /** The trigger that does the work of a logger or a validator task. */
+  #stockTrigger(task: TaskDeclaration): Trigger[] {
+    const { type, fields } = task;
+    const { values } = this.#context;
+    if (type === "logger")
+      return [loggerOf(fieldsOf(fields.params, "a logger's params", [...loggerKeys, "async"]), values)];
+    if (type !== "validator") return [];
+    const rule = fieldsOf(fields.params, "a validator's params", [...ruleKeys, "async"]);
+    return [validatorOf(task, { onError: fields.onError, ...rule }, values)];
+  }
+
+  /** The options that a reader or a writer gives to all its locations, as its own keys or in its `:params`. */
+  #shared({ type, fields }: TaskDeclaration, use: "read" | "write"): Fields {
+    if (type !== (use === "read" ? "reader" : "writer")) return {};
+    const names = optionNamesFor[use];
+    const own = Object.entries(fields).filter(([name]) => name !== "params" && names.includes(name));
+    if (fields.operation || fields.params?.kind === "list")
+      return { ...Object.fromEntries(own), ...(!fields.operation && { params: fields.params }) };
+    return {
+      ...fieldsOf(fields.params, `a ${type}'s params`, [...names, ...plainOptionNames]),
+      ...Object.fromEntries(own),
+    };
+  }
+
+  #sources(task: TaskDeclaration): Part[] {
+    const { links, values } = this.#context;
+    const shared = this.#shared(task, "read");
+    return links.of(task).sources.flatMap((source): Part[] => {
+      if (isTask(source)) return this.of(source)!.results.map(({ data }) => ({ data, from: source.id }));
+      const { location, options } = placeOf(source, "read", shared, values);
+      return [(common) => definedAt(source.site, () => read(location, { ...common, ...options }))];
+    });
+  }
+
+  #writes(task: TaskDeclaration, results: readonly Input[], step: Step): Task<unknown>[] {
+    const { links, values } = this.#context;
+    const { targets } = links.of(task);
+    if (targets.length === 0) return [];
+    const shared = this.#shared(task, "write");
+    const parts = results.map(({ data }) => data);
+    const rows = parts.length === 1 ? parts[0] : concat(parts, { id: `${task.name}.rows` });
+    const writes = targets.map((target): Part => {
+      const { location, options } = placeOf(target, "write", shared, values);
+      return (common) => definedAt(target.site, () => write(rows, location, { ...common, ...options }));
+    });
+    return finish(writes, step).map(({ data }) => data as Task<unknown>);
+  }
+
+  /** The operation as a function from a task's inputs to its results, if it changes anything. */
+  #operation(task: TaskDeclaration): ((inputs: Input[]) => Part[]) | undefined {
+    const { values, logic } = this.#context;
+    const own = logic.get(task);
+    if (own) {
+      const entries = entriesOf(task.fields.params, "params");
+      const params = Object.fromEntries(entries.map(([key, value]) => [nameOf(key, "a key"), values.data(value)]));
+      return (inputs) => [(options) => own(inputs, params, options)];
+    }
+    if (task.type !== "converter") return undefined;
+    const fields = fieldsOf(task.fields.params, "a converter's params", ["from", "to"]);
+    const text = (name: string): string | Task<string> =>
+      values.text(fields[name] ?? refuse(task, `a converter's params have no "${name}"`), name);
+    const change = { from: text("from"), to: text("to") };
+    return (inputs) =>
+      inputs.map(
+        ({ data }) =>
+          (options) =>
+            converter(data, { ...options, ...change }),
+      );
+  }
+
+  #translate(task: TaskDeclaration, payload: readonly unknown[] | undefined): Translated {
+    const { links, values } = this.#context;
+    const { name, type, fields } = task;
+    const { targets, sources, after } = links.of(task);
+    const readsItself = type === "reader" && sources.length > 0 && !sources.some(isTask);
+    const parts = payload && !readsItself ? payload.map((data) => ({ data })) : this.#sources(task);
+    const waits = after.flatMap((other) => this.lastOf(other));
+    const waiting: TaskOptions = waits.length > 0 ? { after: waits } : {};
+    const options = { ...values.options(fields, plainOptionNames), ...waiting };
+    const [before, behind] = [this.#triggers(task, task.input.triggers), this.#triggers(task, task.output.triggers)];
+    // Its own reads wait as the task does.
+    const waited = parts.map(
+      (part): Part => (typeof part === "function" ? (given) => part({ ...waiting, ...given }) : part),
+    );
+    const operation = this.#operation(task);
+
+    let results: Input[];
+    if (operation) {
+      const inputs = finish(waited, { name: `${name}.input`, ...before });
+      results = finish(operation(inputs), { name, options, ...behind });
+    } else if (type === "writer" && targets.length > 0) {
+      results = finish(waited, { name: `${name}.input`, ...both(before, behind) });
+      return { results, writes: this.#writes(task, results, { name, options }) };
+    } else {
+      const triggers = both(both(before, { triggers: this.#stockTrigger(task), starters: [] }), behind);
+      const own = parts.map((part) => (typeof part === "function" ? part : relay(part)));
+      results = finish(own, { name, options, ...triggers });
+    }
+    return { results, writes: this.#writes(task, results, { name: `${name}.output` }) };
+  }
+}
