@@ -4,7 +4,8 @@ import { originalSite, type Site, siteOfError } from "../graph/site.ts";
 
 /** Node puts the place of an error in parsing or linking a module above the stack, with its line and a caret. */
 function siteAboveStack(error: unknown): Site | undefined {
-  const [, file, line, indent] = /^(file:.+):(\d+)\n.*\n([ \t]*)\^/.exec((error as Error | null)?.stack ?? "") ?? [];
+  const [, file, line, indent] =
+    /^((?:file:|\/|[A-Z]:).+):(\d+)\n.*\n([ \t]*)\^/.exec((error as Error | null)?.stack ?? "") ?? [];
   return file ? originalSite({ file, line: Number(line), column: indent!.length + 1 }) : undefined;
 }
 

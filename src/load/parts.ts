@@ -79,6 +79,6 @@ export function partFile(name: string): string {
 /** What the build puts in the place of an import of a package. */
 export function requirePart(name: string): unknown {
   const file = partFile(name);
-  if (!file.endsWith(".node")) enableCompileCache(join(cacheFolder(), "compiled"));
+  if (file.endsWith(".mjs")) enableCompileCache(join(cacheFolder(), "compiled"));
   return createRequire(file)(file);
 }
