@@ -1,14 +1,21 @@
+import { masked } from "../engine/secrets.ts";
 import type { ErrorReport } from "../graph/error.ts";
 import type { Site } from "../graph/site.ts";
 import { formatCount } from "./figures.ts";
 import { type Paint, paintFor } from "./paint.ts";
 import { shortPath } from "./paths.ts";
-import { sourceLine } from "./source-line.ts";
+import { type SourceLine, sourceLine } from "./source-line.ts";
 import { visible, visibleLines } from "./visible.ts";
 
-function excerpt(site: Site, paint: Paint): string[] {
+type QuotedReport = ErrorReport & { source?: SourceLine };
+
+/** A report with its source line as it is now, for a thread that does not know the secrets or shows it later. */
+export function withSource(report: QuotedReport): QuotedReport {
+  return "source" in report ? report : { ...report, source: report.site && sourceLine(report.site) };
+}
+
+function excerpt(site: Site, source: SourceLine | undefined, paint: Paint): string[] {
   const place = `at ${visible(shortPath(site.file))}:${site.line}${site.column ? `:${site.column}` : ""}`;
-  const source = sourceLine(site);
   if (!source) return [paint("dim", place)];
   const lines = [paint("dim", place), `${paint("dim", `${site.line} │`)} ${visibleLines(source.text)[0]}`];
   // Only in ASCII is the width of the text known without measuring it.
@@ -42,7 +49,7 @@ export function errorLines(report: ErrorReport, paint: Paint): string[] {
   const details = [
     ...more,
     ...cell(report),
-    ...(report.site ? excerpt(report.site, paint) : []),
+    ...(report.site ? excerpt(report.site, withSource(report).source, paint) : []),
     ...(report.hint ? visibleLines(report.hint).map((line) => paint("cyan", line)) : []),
     ...(report.code === "bug" ? bugLines(report, paint) : []),
   ];
@@ -51,5 +58,5 @@ export function errorLines(report: ErrorReport, paint: Paint): string[] {
 
 /** An error as it is shown on standard error: task, message, the user's source line and hint. No final newline. */
 export function formatError(report: ErrorReport): string {
-  return errorLines(report, paintFor(process.stderr)).join("\n");
+  return errorLines(masked(report), paintFor(process.stderr)).join("\n");
 }

@@ -1,3 +1,4 @@
+import { masked } from "../engine/secrets.ts";
 import { reportOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import type { View } from "./view.ts";
@@ -13,7 +14,7 @@ export function jsonView(write: (text: string) => void): View {
       return (event) => print({ ...event, run });
     },
     schedules: (schedules) => print({ type: "schedules", schedules, at: Date.now() }),
-    problem: (error) => print({ type: "problem", error: reportOf(error), at: Date.now() }),
+    problem: (error) => print({ type: "problem", error: masked(reportOf(error)), at: Date.now() }),
     close: async () => {},
   };
 }

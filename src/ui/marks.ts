@@ -9,6 +9,7 @@ const marks: Record<string, [string, Tone]> = {
   skipped: ["-", "dim"],
   failed: ["✗", "red"],
   cancelled: ["■", "yellow"],
+  killed: ["✗", "red"],
   interrupted: ["■", "yellow"],
 };
 

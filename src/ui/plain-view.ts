@@ -1,4 +1,5 @@
 import type { RunEvent } from "../engine/events.ts";
+import { masked } from "../engine/secrets.ts";
 import { reportOf } from "../graph/error.ts";
 import { formatMoment } from "./figures.ts";
 import { errorLines } from "./format-error.ts";
@@ -69,10 +70,13 @@ export function plainView({ lasting, command }: ViewOptions, { paint, keep, prog
       progress(lines.filter((line) => !announced.has(line)).map((line) => `${mark("waiting", paint)} ${line}`));
       announced = new Set(lines);
     },
-    problem: (error) => keep(errorLines(reportOf(error), paint)),
+    problem: (error) => keep(errorLines(masked(reportOf(error)), paint)),
     async close() {
       clearInterval(heartbeat);
-      for (const run of open) summarise(run);
+      for (const run of open) {
+        summarise(run);
+        if (!run.end) keep([`${mark("interrupted", paint)} ${paint("bold", "Stopped before the run could end")}`]);
+      }
     },
   };
 }

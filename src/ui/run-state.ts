@@ -22,6 +22,8 @@ export interface TaskState extends Partial<TaskOutline> {
   end?: TaskEnd;
 }
 
+export const hasMoved = ({ rows, bytes, fraction }: Progress): boolean => Boolean(rows || bytes || fraction);
+
 /** What a run's events add up to. It leaves out logs, which each view keeps or prints as it sees fit. */
 export class RunState {
   pipeline?: string;
@@ -66,6 +68,8 @@ export class RunState {
         const before = part === undefined ? task.meter : task.parts.get(part);
         const startedAt = part === undefined ? (task.startedAt ?? at) : at;
         const meter = { startedAt, ...before, ...figures, updatedAt: at };
+        // A table may be announced, with its total, long before its turn comes.
+        if (part !== undefined && before && !hasMoved(before)) meter.startedAt = at;
         if (part === undefined) task.meter = meter;
         else task.parts.set(part, meter);
         break;

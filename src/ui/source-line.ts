@@ -1,9 +1,11 @@
 import { readFileSync } from "node:fs";
 import { parseLocation } from "../connectors/location.ts";
+import { mask } from "../engine/secrets.ts";
 import type { Site } from "../graph/site.ts";
 
 const url = /[a-z][a-z\d+]{1,15}:\/\/[^\s"'`]+/gi;
-const secretName = /pass|pwd|secret|token|bearer|basic|credential|auth|cookie|(?:api|access|private)[-_]?key/i;
+const secretName =
+  /(?:password|passphrase|pwd|secret|token|bearer|basic|credentials?|auth(?:orization)?|cookie|(?:api|access|private)[-_]?key)["']?\s*[:=]/i;
 const quoted = /(["'`])(?:\\.|(?!\1).)*\1/g;
 const WIDEST = 110;
 
@@ -16,7 +18,7 @@ function secretsIn(address: string): string[] {
 }
 
 /** Events are masked, but the source is read afresh: hide what is written in it as a credential. */
-function masked(line: string, file: string): string {
+function withoutCredentials(line: string, file: string): string {
   const secrets = [...line.matchAll(url)].flatMap(([address]) => secretsIn(address));
   const code = secrets.reduce((text, secret) => text.replaceAll(secret, "***"), line);
   const words = code.replace(url, (address) => " ".repeat(address.length));
@@ -29,8 +31,14 @@ function masked(line: string, file: string): string {
   });
 }
 
-/** The line of the user's file at a site, cut to fit, and what precedes the column in it. Undefined if it is gone. */
-export function sourceLine({ file, line, column }: Site): { text: string; before?: string } | undefined {
+/** A line of the user's code, cut to fit, and what precedes the column in it. */
+export interface SourceLine {
+  text: string;
+  before?: string;
+}
+
+/** Undefined if the line is no longer there. */
+export function sourceLine({ file, line, column }: Site): SourceLine | undefined {
   let whole: string | undefined;
   try {
     whole = readFileSync(file, "utf8").split(/\r?\n/)[line - 1];
@@ -38,7 +46,7 @@ export function sourceLine({ file, line, column }: Site): { text: string; before
     return undefined;
   }
   if (!whole?.trim() || whole.length > 10_000) return undefined;
-  const safe = masked(whole, file);
+  const safe = withoutCredentials(mask(whole), file);
   const at = column !== undefined && safe.startsWith(whole.slice(0, column - 1)) ? column - 1 : undefined;
   const indent = safe.search(/\S/);
   const start = at !== undefined && at - indent > WIDEST - 20 ? at - WIDEST / 2 : indent;

@@ -6,8 +6,8 @@ import { mark } from "./marks.ts";
 import type { Paint } from "./paint.ts";
 import { shortPath } from "./paths.ts";
 import { type RunState, rowsOf, type TaskState } from "./run-state.ts";
-import { visible, visibleLines } from "./visible.ts";
-import { clipped, writtenLines } from "./written.ts";
+import { clipped, visible, visibleLines } from "./visible.ts";
+import { writtenLines } from "./written.ts";
 
 const MOST_TARGETS = 30;
 const MOST_NAMES = 6;

@@ -23,3 +23,8 @@ export function visibleLines(text: string): string[] {
 export function visibleJson(line: string): string {
   return line.replace(obeyed, unicodeEscape);
 }
+
+/** At most `length` characters of a text, with `…` where it was cut. */
+export function clipped(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
+}

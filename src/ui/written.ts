@@ -2,17 +2,13 @@ import type { Preview, Written } from "../connectors/connector.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { counted, formatCount } from "./figures.ts";
 import type { Paint } from "./paint.ts";
-import { visible, visibleLines } from "./visible.ts";
+import { clipped, visible, visibleLines } from "./visible.ts";
 
 const changes = [
   ["inserted", "+", "green"],
   ["updated", "~", "yellow"],
   ["deleted", "-", "red"],
 ] as const;
-
-export function clipped(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length - 1).toWellFormed()}…` : text;
-}
 
 function changeCounts(written: Written, dryRun: boolean): string {
   const { rows, inserted, updated, deleted, duplicates } = written;

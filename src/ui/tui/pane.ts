@@ -1,0 +1,66 @@
+import stringWidth from "string-width";
+import { formatShort } from "../figures.ts";
+import { fit, wrap } from "../table.ts";
+import { visible } from "../visible.ts";
+import type { Board } from "./board.ts";
+import { type Controls, type Tab, tabsOf } from "./controls.ts";
+import type { Item } from "./items.ts";
+import { type PaneContent, paneContent } from "./pane-content.ts";
+import { RecentLines } from "./recent-lines.ts";
+import type { Canvas } from "./task-list.ts";
+
+function tabLabel(tab: Tab, item: Item | undefined): string {
+  const end = item?.task?.end;
+  if (tab === "Details" && end?.error) return "Error";
+  return tab === "Rejects" && end?.rejects ? `Rejects ${formatShort(end.rejects)}` : tab;
+}
+
+function tabBar(item: Item | undefined, open: Tab, position: string, { columns, paint }: Canvas): string {
+  const label = (tab: Tab): string =>
+    tab === open ? paint("bold", paint("cyan", `[${tabLabel(tab, item)}]`)) : ` ${tabLabel(tab, item)} `;
+  const tabs = (columns < 60 ? [open] : tabsOf(item)).map(label).join("");
+  const subject = item?.task ? visible(item.task.name) : (item?.run.title ?? "all tasks");
+  const room = columns - stringWidth(tabs) - position.length - 8;
+  const name = fit(subject, Math.min(room, stringWidth(subject)));
+  const rule = "─".repeat(Math.max(0, room - stringWidth(name)));
+  return `${paint("dim", "──")} ${paint("bold", name)} ${paint("dim", "─")} ${tabs}${paint("dim", ` ${rule}${position}─`)}`;
+}
+
+/** The lines that fit, from where the user scrolled to. A log that is at its end stays there as it grows. */
+function windowOf({ lines, heading }: PaneContent, height: number, controls: Controls, canvas: Canvas): string[] {
+  const isLog = lines instanceof RecentLines;
+  const first = isLog ? lines.start : 0;
+  const draw = (at: number): string[] => {
+    const line = lines.slice(at, at + 1)[0]!.replace(/^(.*)\t/, (_, task) => `${canvas.paint("dim", `${task} │`)} `);
+    return heading ? [line] : wrap(line, canvas.columns - 2).slice(0, height);
+  };
+  let lastTop = lines.length;
+  for (let used = 0; lastTop > first; lastTop--) {
+    used += draw(lastTop - 1).length;
+    if (used > height) break;
+  }
+  const top = Math.max(first, Math.min(lastTop, controls.scroll ?? (isLog ? lastTop : 0)));
+  controls.scroll = top === (isLog ? lastTop : 0) ? undefined : top;
+  const drawn: string[] = [];
+  let at = top;
+  while (at < lines.length && drawn.length < height) drawn.push(...draw(at++));
+  controls.shown = { top, count: at - top, first, atEnd: top === lastTop };
+  return drawn.slice(0, height);
+}
+
+/** The tab bar and the open tab's content, in at most `height` lines. */
+export function paneLines(
+  board: Board,
+  item: Item | undefined,
+  height: number,
+  controls: Controls,
+  canvas: Canvas,
+): string[] {
+  const tab = controls.tab(item);
+  const content = paneContent(board, item, tab, controls, canvas);
+  const { heading = [], lines } = content;
+  const body = windowOf(content, Math.max(1, height - 1 - heading.length), controls, canvas);
+  const { top, count } = controls.shown;
+  const position = count < lines.length ? ` ${top + 1}–${top + count} of ${lines.length} ` : "";
+  return [tabBar(item, tab, position, canvas), ...[...heading, ...body].map((line) => ` ${line}`)].slice(0, height);
+}

@@ -1,0 +1,133 @@
+import stringWidth from "string-width";
+import { formatCount, formatDuration, formatShort, formatWait } from "../figures.ts";
+import { mark } from "../marks.ts";
+import type { Paint } from "../paint.ts";
+import { fractionOf, rowsOf, type TaskState, taskFraction } from "../run-state.ts";
+import { fit } from "../table.ts";
+import { visible } from "../visible.ts";
+import type { Controls } from "./controls.ts";
+import { type Item, statusOf } from "./items.ts";
+
+/** What one frame is drawn with. */
+export interface Canvas {
+  columns: number;
+  rows: number;
+  now: number;
+  /** Counts the frames, for the spinner. */
+  beat: number;
+  paint: Paint;
+}
+
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const FIGURES = [
+  ["ROWS", 10],
+  ["RATE", 7],
+  ["TIME", 6],
+] as const;
+
+export function liveMark(status: string, { beat, paint }: Canvas): string {
+  return status === "running" ? paint("cyan", SPINNER[beat % SPINNER.length]!) : mark(status, paint);
+}
+
+function progressBar(fraction: number, elapsed: number, width: number, paint: Paint): string {
+  const cells = Math.max(4, Math.min(30, width - 17));
+  const full = Math.floor(fraction * cells);
+  const bar = paint("cyan", "█".repeat(full)) + paint("dim", "░".repeat(cells - full));
+  const known = fraction > 0 && fraction < 1 && elapsed > 500;
+  const left = known ? paint("dim", ` ${formatWait((elapsed * (1 - fraction)) / fraction)} left`) : "";
+  return `${bar} ${String(Math.floor(fraction * 100)).padStart(2)}%${left}`;
+}
+
+function remarks(task: TaskState, paint: Paint, hasBar: boolean): string[] {
+  const { status, end, workers, retry, rejects, needs = [] } = task;
+  if (status === "failed") return [paint("red", visible(end?.error?.message.split("\n")[0] ?? "failed"))];
+  const rejected = end?.rejects ? `${formatCount(end.rejects)} rejected` : rejects.length > 0 && "rejects";
+  return [
+    !["waiting", "running", "done"].includes(status) && paint("dim", status),
+    status === "running" && retry && paint("yellow", `attempt ${retry.attempt + 1}`),
+    rejected && paint("yellow", rejected),
+    workers.length > 0 && paint("cyan", `@${visible(workers.join(","))}`),
+    !hasBar && needs.length > 0 && paint("dim", `← ${visible(needs.slice(0, 20).join(", "))}`),
+  ].filter((remark) => typeof remark === "string");
+}
+
+function nameOf({ run, task, part }: Item, inPipeline: boolean): string {
+  if (!task) return run.title;
+  return (inPipeline ? " " : "") + (part ? `  ${visible(part.part!)}` : visible(task.name));
+}
+
+function elapsedOf(item: Item, now: number): number | undefined {
+  const { run, task, part } = item;
+  const status = statusOf(item);
+  if (status === "waiting" || status === "kept") return undefined;
+  if (!task) return run.state.end?.ms ?? now - run.state.startedAt!;
+  if (part) return (status === "running" ? now : part.updatedAt) - part.startedAt;
+  return task.startedAt === undefined ? undefined : (task.end?.ms ?? now - task.startedAt);
+}
+
+/** An item's rows, rate and time. Where rows are not counted, bytes stand in. */
+function figuresOf(item: Item, elapsed: number | undefined): string[] {
+  const { task, part } = item;
+  const rows = part ? part.rows : task && rowsOf(task);
+  const bytes = rows === undefined ? (part ?? task?.meter)?.bytes : undefined;
+  const amount = rows ?? bytes;
+  const time = elapsed === undefined ? "" : formatDuration(elapsed);
+  if (amount === undefined || statusOf(item) === "waiting") return ["", "", time];
+  const unit = rows === undefined ? "B" : "";
+  const rate = amount > 0 && elapsed && elapsed >= 100 ? `${formatShort((amount * 1000) / elapsed)}${unit}/s` : "";
+  return [unit || amount >= 1e8 ? formatShort(amount) + unit : formatCount(amount), rate, time];
+}
+
+/** The first line of the list to show: the chosen item stays in view, or else the first that still has work to do. */
+function topOf(items: readonly Item[], height: number, controls: Controls): number {
+  const chosen = controls.index(items);
+  const first = (status: string, leaf = false): number =>
+    items.findIndex((item) => statusOf(item) === status && item.task && !(leaf && !item.part && item.task.parts.size));
+  const busy = [first("failed"), first("running", true), first("running")].find((at) => at >= 0);
+  let top = controls.listTop;
+  if (chosen >= 0) top = Math.min(chosen, Math.max(top, chosen - height + 1));
+  else if (busy !== undefined && (busy < top || busy > top + height / 2)) top = busy - 1;
+  return Math.max(0, Math.min(top, items.length - height));
+}
+
+/** The heading and the part of the list that fits in `height` lines. Only those items are formatted. */
+export function listLines(items: readonly Item[], height: number, controls: Controls, canvas: Canvas): string[] {
+  const { columns, now, paint } = canvas;
+  const top = topOf(items, height - 1, controls);
+  controls.listTop = top;
+  const chosen = items[controls.index(items)];
+  const shown = items.slice(top, top + height - 1);
+  const inPipeline = !items[0]?.task;
+
+  const figureColumns = FIGURES.filter(([heading]) => columns >= 70 || heading !== "RATE");
+  const figuresWidth = figureColumns.reduce((sum, [, width]) => sum + width + 1, 0);
+  const longest = Math.max(
+    items.reduce((most, { task, part }) => Math.max(most, (part?.part ?? task?.name ?? "").length + 2), 10),
+    ...shown.map((item) => stringWidth(nameOf(item, inPipeline))),
+  );
+  const room = columns - figuresWidth - 6;
+  const nameWidth = Math.min(longest, Math.max(Math.min(room, 16), room - 25), 50);
+  const remarkWidth = room - nameWidth;
+  const row = (name: string, figures: readonly string[]): string =>
+    `${name}${figureColumns.map((column) => ` ${figures[FIGURES.indexOf(column)]!.padStart(column[1])}`).join("")}  `;
+
+  const line = (item: Item): string => {
+    const { task, part } = item;
+    const status = statusOf(item);
+    const elapsed = elapsedOf(item, now);
+    const fraction = status !== "running" || !task ? undefined : part ? fractionOf(part) : taskFraction(task);
+    const notes = task && !part ? remarks(task, paint, fraction !== undefined) : [];
+    const barWidth = remarkWidth - stringWidth(notes.join(" "));
+    // With little room, a worker's name or a warning goes before the bar, which is then what is cut.
+    if (fraction !== undefined) notes.push(progressBar(fraction, elapsed ?? 0, barWidth - notes.length, paint));
+    const name = fit(nameOf(item, inPipeline), nameWidth);
+    const tone = item === chosen ? "inverse" : !task ? "bold" : status === "waiting" ? "dim" : undefined;
+    const lead = `${item === chosen ? paint("cyan", "❯") : " "} ${liveMark(status, canvas)} `;
+    return lead + row(tone ? paint(tone, name) : name, figuresOf(item, elapsed)) + notes.join(" ");
+  };
+
+  const range = shown.length < items.length ? `${top + 1}–${top + shown.length} of ${items.length}` : "";
+  const headings = FIGURES.map(([heading]) => heading);
+  const heading = `    ${row(fit("TASK", nameWidth), headings)}${range.padStart(remarkWidth - 1)}`;
+  return [paint("dim", heading), ...shown.map(line)];
+}

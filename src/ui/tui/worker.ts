@@ -1,0 +1,23 @@
+import { parentPort, workerData } from "node:worker_threads";
+import { Lease, type ToWorker, type TuiSettings } from "./protocol.ts";
+
+/** A run that ends sooner never loads Ink, and never flashes a screen. */
+const QUIET_START_MS = 300;
+
+const settings: TuiSettings = workerData;
+
+// This thread's own copy of the environment: the user's settings for their code are not meant for React and Ink.
+process.env.NODE_ENV = "production";
+delete process.env.DEV;
+
+// Until there is a listener, the main thread's messages wait in the port.
+setTimeout(
+  async () => {
+    if (Atomics.load(settings.lease, 0) !== Lease.free) return;
+    const { Session } = await import("./session.ts");
+    const session = new Session(settings, (message) => parentPort!.postMessage(message));
+    parentPort!.on("message", (message: ToWorker) => session.receive(message));
+    session.begin();
+  },
+  settings.lasting ? 0 : QUIET_START_MS,
+);
