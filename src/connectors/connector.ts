@@ -54,6 +54,8 @@ export interface Source {
   table(): Promise<Table>;
   /** The whole value, where it is text or bytes rather than rows. */
   readonly value?: string | Uint8Array;
+  /** The rows as JavaScript values, where the source has them without DuckDB. `ctx.read` prefers it to `table`. */
+  items?(): Promise<unknown[]>;
   /** Lets a database target take a database's rows through their bulk paths, with no staging. Only they know its shape. */
   readonly direct?: unknown;
 }

@@ -12,6 +12,8 @@ export interface ModuleSource {
 export interface Pipeline {
   /** The entry file's absolute path. Without one (`run()`, `kirke copy`) a run leaves no history or checkpoints. */
   file?: string;
+  /** What its state is filed under, if it has no file. */
+  name?: string;
   /** Tasks, and records or arrays of tasks, by name. Anything else is ignored. */
   exports: Readonly<Record<string, unknown>>;
   /** Every effect that was defined during loading: see `collectEffects`. */

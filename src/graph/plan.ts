@@ -140,7 +140,6 @@ export class Graph {
   select({ only, from, given }: Selection = {}): GraphNode[] {
     const named = (names: readonly string[]): GraphNode[] => names.flatMap((name) => this.named(name));
     const earlier = (node: GraphNode): readonly GraphNode[] => (given?.has(node.task) ? [] : before(node));
-    // An exported param that nothing in the selection uses is not asked for.
     let roots: Iterable<GraphNode> = only ? named(only) : this.nodes.filter(({ exported }) => exported);
     if (from) {
       const allowed = reach(roots, earlier);

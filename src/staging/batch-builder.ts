@@ -56,12 +56,17 @@ export class BatchBuilder {
   scalar: boolean | undefined;
   /** The rows in the batch under construction. */
   count = 0;
-  #start = 0;
+  #start: number;
   #sources = new Int32Array(CHUNK_ROWS);
   readonly #byKey = new Map<string, BuiltColumn>();
   /** The columns in the order of the last row's keys, which the next row's nearly always share. */
   readonly #expected: BuiltColumn[] = [];
   #maker: { width: number; make: RowMaker } | undefined;
+
+  /** `start` is the number of rows that came before this builder's, for the row numbers in errors. */
+  constructor(start = 0) {
+    this.#start = start;
+  }
 
   get total(): number {
     return this.#start + this.count;

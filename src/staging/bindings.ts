@@ -1,6 +1,8 @@
-import duckdb from "@duckdb/node-bindings";
+/** DuckDB's C API. It is there once a `Database` has opened, so that a run with no table never loads the library. */
+export let duckdb: typeof import("@duckdb/node-bindings");
 
-/** DuckDB's C API. Importing this loads the native library, so only modules that load on first use may do it. */
-export { duckdb };
+export async function loadDuckDb(): Promise<void> {
+  duckdb ??= (await import("@duckdb/node-bindings")).default;
+}
 
 export const CHUNK_ROWS = 2048;

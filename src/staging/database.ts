@@ -3,7 +3,7 @@ import { tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import type { Connection, Database as Handle, PreparedStatement } from "@duckdb/node-bindings";
 import { KirkeError, messageOf } from "../graph/error.ts";
-import { duckdb } from "./bindings.ts";
+import { duckdb, loadDuckDb } from "./bindings.ts";
 import { makeScratchFolder } from "./scratch.ts";
 
 export interface DatabaseSettings {
@@ -52,6 +52,7 @@ export class Database {
 
   async #open(): Promise<Handle> {
     const { memory = `${this.#limit}B` } = this.#settings;
+    await loadDuckDb();
     const config = duckdb.create_config();
     const options = {
       autoinstall_known_extensions: "false",

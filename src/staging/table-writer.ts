@@ -25,7 +25,8 @@ const allNull = new Uint8Array(validityBytes(CHUNK_ROWS));
  * each batch goes to the lane that holds it exactly, so a late key or a wider value never rewrites earlier rows.
  */
 export class TableWriter {
-  readonly builder = new BatchBuilder();
+  readonly builder: BatchBuilder;
+  readonly #start: number;
   readonly #staging: Staging;
   readonly #name: string;
   readonly #lanes: StoredLane[] = [];
@@ -34,7 +35,9 @@ export class TableWriter {
   #connection: Connection | undefined;
   #open: { appender: Appender; chunk: DataChunk } | undefined;
 
-  constructor(staging: Staging) {
+  constructor(staging: Staging, start = 0) {
+    this.builder = new BatchBuilder(start);
+    this.#start = start;
     this.#staging = staging;
     this.#name = staging.tableName();
   }
@@ -131,7 +134,8 @@ export class TableWriter {
     await this.flush();
     this.#closeAppender();
     this.abandon();
-    const { total: count, scalar } = this.builder;
+    const { total, scalar } = this.builder;
+    const count = total - this.#start;
     if (count === 0) return emptyTable();
     const names = uniqueNames(this.builder.columns.map(({ key }) => key));
     const hints = new Map(like.map((column) => [column.name, column]));

@@ -32,10 +32,13 @@ export interface Checkpoint {
   target?: string;
   /** The local files that it read, each with the version that it had. */
   files?: [location: string, version: string][];
+  /** When the task began, in milliseconds since 1970. */
+  began: number;
   status: "started" | "done" | "skipped";
   /** A finished task with neither a table nor a value is made again if its result is needed. */
   table?: KeptTable;
   value?: Uint8Array;
+  like?: TableOutline["columns"];
   /** The rows are only those that are new since the last run. */
   incremental?: boolean;
   rejects?: { file: string; count: number; bytes: number };

@@ -1,0 +1,53 @@
+import type { GraphNode } from "../graph/node.ts";
+import { effectsFedBy } from "../graph/plan.ts";
+import { isEffect } from "../graph/task.ts";
+import type { MemoryChange } from "../state/memory.ts";
+import type { Host } from "./host.ts";
+import { memoryKey } from "./identity.ts";
+import type { Journal } from "./journal.ts";
+import type { Scheduler } from "./scheduler.ts";
+
+/**
+ * Stores what the run's tasks want remembered: cursors, `once` keys, `ctx.state` and the time of their last success.
+ * A task's changes wait until every effect that it feeds, in the whole pipeline, has committed.
+ */
+export async function advanceMemory(
+  host: Omit<Host, "call">,
+  scheduler: Scheduler,
+  journal: Journal,
+  tracksLastRun: (node: GraphNode) => boolean,
+): Promise<void> {
+  const finished = (node: GraphNode): boolean => journal.records.get(node.name)?.status === "done";
+  const everyEffectDone = new Map<GraphNode, boolean>();
+  const delivered = (node: GraphNode): boolean => {
+    if (!everyEffectDone.has(node)) {
+      const effects = effectsFedBy(node);
+      everyEffectDone.set(node, effects.length > 0 ? effects.every(finished) : scheduler.failure === undefined);
+    }
+    return everyEffectDone.get(node)!;
+  };
+  const hasEffects = [...scheduler.ends.keys()].some(
+    ({ task, dependents }) => isEffect(task) || dependents.some((other) => !scheduler.ends.has(other)),
+  );
+  const ready = [...scheduler.ends.keys()].filter(
+    (node) =>
+      finished(node) &&
+      (journal.records.get(node.name)!.pending || tracksLastRun(node)) &&
+      (hasEffects ? delivered(node) : scheduler.failure === undefined),
+  );
+  const changes: MemoryChange[] = ready.flatMap((node) => journal.pendingOf(node.name));
+  for (const node of ready.filter(tracksLastRun)) {
+    const began = journal.records.get(node.name)!.began;
+    changes.push({ ...memoryKey(host, node, "lastRun"), value: JSON.stringify(new Date(began)) });
+  }
+  for (const [name, { status }] of scheduler.callJournal.records)
+    if (status === "done") changes.push(...scheduler.callJournal.pendingOf(name));
+  if (changes.length > 0) await host.memory.apply(changes);
+  for (const { name } of ready) {
+    const record = journal.records.get(name)!;
+    if (!record.pending) continue;
+    // The empty list still marks the record as one that had something to remember.
+    record.pending = [];
+    journal.save(name);
+  }
+}

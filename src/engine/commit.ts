@@ -1,0 +1,89 @@
+import type { Connector, Io, WriteResult } from "../connectors/connector.ts";
+import type { Location } from "../connectors/location.ts";
+import { KirkeError } from "../graph/error.ts";
+import type { Counts, WriteCounts, WriteOptions } from "../graph/io-options.ts";
+import type { Checkpoint } from "../state/checkpoints.ts";
+import { withAttempts } from "./attempts.ts";
+import { connectorPolicy } from "./read.ts";
+import type { Result } from "./result.ts";
+import type { Scope } from "./scope.ts";
+
+/** One change to a target, in terms of its connector. */
+export interface Change {
+  connector: Connector;
+  location: Location;
+  options: WriteOptions;
+  /** Doing it twice would not give the same as doing it once. */
+  accumulates: boolean;
+  apply(io: Io): Promise<WriteResult>;
+}
+
+function totals({ written }: WriteResult): WriteCounts {
+  const countsOf = ({ rows, inserted, updated, deleted, duplicates }: Counts): Counts =>
+    Object.fromEntries(
+      Object.entries({ rows, inserted, updated, deleted, duplicates }).filter(([, count]) => count !== undefined),
+    ) as unknown as Counts;
+  const sum: Record<string, number> = { rows: 0 };
+  for (const part of written)
+    for (const [name, count] of Object.entries(countsOf(part))) sum[name] = (sum[name] ?? 0) + count;
+  const tables =
+    written.length > 1
+      ? Object.fromEntries(written.map((part) => [part.table ?? part.target, countsOf(part)]))
+      : undefined;
+  return { ...(sum as unknown as Counts), ...(tables && { tables }) };
+}
+
+/** Applies a change so that it happens once: each commit is noted first, and one whose outcome was lost is looked into. */
+export async function commit(
+  scope: Scope,
+  { connector, location, options, accumulates, apply }: Change,
+): Promise<Result> {
+  const { ledger } = scope;
+  scope.host.uses({ task: scope.node.name, use: "write", location, options });
+  let inDoubt: Checkpoint["commit"] = ledger.earlier?.commit;
+
+  const happened = async (io: Io): Promise<boolean | undefined> => {
+    const answer = await connector.committed?.(location, inDoubt!.receipt, options, io);
+    if (answer === false) {
+      inDoubt = undefined;
+      await ledger.noteCommit(undefined);
+    }
+    return answer;
+  };
+  const found = (): WriteResult => {
+    if (options.returning) {
+      throw new KirkeError("io", "the write has committed, but the rows that it returned were lost", {
+        hint: "Read them from the table in another task, and remove `returning`.",
+      });
+    }
+    scope.notice(
+      `the write to ${location.label} had committed when contact was lost, so it is not repeated and its counts are unknown`,
+    );
+    return { written: [] };
+  };
+
+  const attempt = async (signal: AbortSignal): Promise<WriteResult> => {
+    const beforeCommit = async (receipt?: unknown): Promise<void> => {
+      await ledger.noteCommit({ receipt, accumulates });
+      signal.throwIfAborted();
+      inDoubt = { receipt, accumulates };
+    };
+    const io = scope.io(signal, { beforeCommit });
+    if (inDoubt?.accumulates && (await happened(io))) return found();
+    return apply(io);
+  };
+  let outcome: WriteResult;
+  try {
+    outcome = await withAttempts(connectorPolicy(scope, connector), attempt);
+  } catch (error) {
+    if (!inDoubt) await ledger.noteCommit(undefined);
+    // The run may be stopping, but this question must still be asked.
+    if (!inDoubt || !(await happened(scope.io(AbortSignal.timeout(3000))).catch(() => undefined))) throw error;
+    outcome = found();
+  }
+  const { written, returned } = outcome;
+  if (!scope.host.dryRun && written.length > 0 && !inDoubt) await ledger.noteCommit({ accumulates });
+  if (returned)
+    return { kind: "table", table: await scope.stagingFor(new AbortController().signal).stage(returned), written };
+  return { kind: "value", value: totals(outcome), written };
+}

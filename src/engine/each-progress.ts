@@ -1,0 +1,117 @@
+import { crc32 } from "node:zlib";
+import { KirkeError } from "../graph/error.ts";
+import { isEffect } from "../graph/task.ts";
+import type { Column } from "../staging/table.ts";
+import type { Progress } from "../state/checkpoints.ts";
+import { itemText } from "./context.ts";
+import type { Batches } from "./each-input.ts";
+import type { Output } from "./output.ts";
+import type { Scope } from "./scope.ts";
+
+/** Below this many milliseconds an item, starting again costs less than keeping track. */
+const SLOW_ITEM = 0.05;
+
+/** The checksum of the items so far, with one more. A key that is null counts as absent, as it does in a table. */
+function checksumWith(item: unknown, checksum: number): number {
+  const present =
+    typeof item === "object" && item?.constructor === Object
+      ? Object.entries(item).filter(([, value]) => value !== null)
+      : item;
+  return crc32(itemText(present), checksum);
+}
+
+/** The input less the items that `progress` covers, or undefined if it no longer begins with those items. */
+export async function remainder(batches: Batches, { items, checksum }: Progress): Promise<Batches | undefined> {
+  const iterator = batches[Symbol.asyncIterator]();
+  let [left, sum, rest] = [items, 0, [] as unknown[]];
+  while (left > 0) {
+    const next = await iterator.next();
+    if (next.done) break;
+    const { rows } = next.value;
+    for (const row of rows.slice(0, left)) sum = checksumWith(row, sum);
+    rest = rows.slice(left);
+    left -= rows.length - rest.length;
+  }
+  if (left > 0 || sum !== checksum) {
+    await iterator.return?.();
+    return undefined;
+  }
+  return (async function* () {
+    yield { rows: rest };
+    yield* { [Symbol.asyncIterator]: () => iterator };
+  })();
+}
+
+export function changedInput(items: number): KirkeError {
+  return new KirkeError("usage", `cannot resume: ${items} items were done, but the input no longer begins with them`, {
+    hint: "Run with --fresh to do every item again, or undo the change to the input.",
+  });
+}
+
+/** Saves how far an `each` is, if it has effects or its calls are slow, so that a resume goes on from there. */
+export class Tracker {
+  /** While it is true, `start` and `finished` must be called for each item. */
+  active: boolean;
+  readonly #scope: Scope;
+  readonly #output: Output;
+  readonly #like: readonly Column[];
+  readonly #effect: boolean;
+  readonly #progress: Progress;
+  readonly #began = performance.now();
+  #started: number;
+  #calls = 0;
+  #overhead = 0;
+  #savedAt = performance.now();
+  #savedRows: number;
+  /** The output and the rejects as they stood when the last item finished. */
+  #boundary: { rows: number; count: number; bytes: number };
+
+  constructor(scope: Scope, output: Output, like: readonly Column[], earlier?: Progress) {
+    this.#scope = scope;
+    this.#output = output;
+    this.#like = like;
+    this.#effect = isEffect(scope.node.task);
+    this.active = scope.ledger.lasts;
+    this.#progress = { items: 0, checksum: 0, ...earlier, segments: [...(earlier?.segments ?? [])] };
+    this.#started = this.#progress.checksum;
+    this.#savedRows = output.count;
+    this.#boundary = { rows: output.count, count: scope.rejects.count, bytes: scope.rejects.bytes };
+  }
+
+  /** Call it before the function can change the items. Gives the mark to pass to `finished`. */
+  start(items: readonly unknown[]): number {
+    const before = performance.now();
+    for (const item of items) this.#started = checksumWith(item, this.#started);
+    this.#overhead += performance.now() - before;
+    return this.#started;
+  }
+
+  /** The output of these items has been added. Gives a promise if progress is being saved. */
+  finished(count: number, mark: number, returns: boolean | undefined): Promise<void> | undefined {
+    const { rejects } = this.#scope;
+    Object.assign(this.#progress, { items: this.#progress.items + count, checksum: mark, returns });
+    this.#boundary = { rows: this.#output.count, count: rejects.count, bytes: rejects.bytes };
+    const now = performance.now();
+    const [calls, earlier] = [this.#calls + count, this.#calls];
+    this.#calls = calls;
+    if (!this.#effect && calls >> 6 !== earlier >> 6 && (now - this.#began - this.#overhead) / calls < SLOW_ITEM)
+      this.active = false;
+    // Saving only a count is quick. Rows take a file each time, so the longer the task runs the rarer that is.
+    const wait =
+      this.#output.count === this.#savedRows
+        ? 1
+        : (this.#effect ? 100 : 500) * (1 + this.#progress.segments.length / 10);
+    return now - this.#savedAt > wait ? this.save() : undefined;
+  }
+
+  async save(): Promise<void> {
+    if (!this.active || this.#progress.items === 0) return;
+    const { ledger } = this.#scope;
+    const [progress, boundary] = [{ ...this.#progress }, this.#boundary];
+    const segment = boundary.rows > this.#savedRows ? await this.#output.cut(this.#like, boundary.rows) : undefined;
+    if (segment) progress.segments.push(await ledger.keep(segment));
+    ledger.noteProgress(progress, boundary);
+    this.#savedRows = boundary.rows;
+    this.#savedAt = performance.now();
+  }
+}

@@ -1,0 +1,247 @@
+import { type Helpers, skip } from "../graph/context.ts";
+import { KirkeError } from "../graph/error.ts";
+import { isPlainObject } from "../graph/nested-tasks.ts";
+import { isEffect, type Spec } from "../graph/task.ts";
+import { errorPolicy } from "../graph/task-options.ts";
+import { unlessAborted, withAttempts } from "./attempts.ts";
+import { type Carried, carriedRejects } from "./carried-rejects.ts";
+import { contextFor, handle, itemText, needsOf } from "./context.ts";
+import { type Batches, eachInput, grouped } from "./each-input.ts";
+import { changedInput, remainder, Tracker } from "./each-progress.ts";
+import { inWindow } from "./each-window.ts";
+import { userError } from "./failure.ts";
+import { inputColumns, type Job } from "./job.ts";
+import { isGenerator, Output, Pacer } from "./output.ts";
+import type { Result } from "./result.ts";
+import { schemaColumns } from "./schema.ts";
+import { drain, GRACE } from "./user-code.ts";
+
+type EachSpec = Extract<Spec, { kind: "each" }>;
+
+/** All that a generator yielded, taken before any of it is used so that a failed attempt leaves nothing. */
+class Yielded {
+  readonly items: unknown[] = [];
+
+  static async from(generator: Generator | AsyncGenerator): Promise<Yielded> {
+    const yielded = new Yielded();
+    for await (const item of generator) yielded.items.push(isPlainObject(item) ? { ...item } : item);
+    return yielded;
+  }
+}
+
+interface Outcome {
+  item: unknown;
+  mark: number;
+  value?: unknown;
+  failure?: { error: unknown };
+}
+
+/** Calls a function for each item, or each array of items, and stages what it gives. */
+class Each {
+  /** The input items that are finished. */
+  done: number;
+  /** Whether the function returns anything. The first item decides. */
+  returns: boolean | undefined;
+  rejected = 0;
+  readonly #job: Job;
+  readonly #spec: EachSpec;
+  readonly #output: Output;
+  readonly #tracker: Tracker;
+  readonly #carried: Carried | undefined;
+  readonly #skips: boolean;
+  readonly #total: number | undefined;
+
+  constructor(
+    job: Job,
+    spec: EachSpec,
+    output: Output,
+    tracker: Tracker,
+    carried: Carried | undefined,
+    total?: number,
+    earlier?: { items: number; returns?: boolean },
+  ) {
+    this.#job = job;
+    this.#spec = spec;
+    this.#output = output;
+    this.#tracker = tracker;
+    this.#carried = carried;
+    this.#skips = errorPolicy(job.scope.options).skips;
+    this.#total = total;
+    this.done = earlier?.items ?? 0;
+    this.returns = earlier?.returns;
+  }
+
+  #itemsOf(item: unknown): unknown[] {
+    return this.#spec.batch ? (item as unknown[]) : [item];
+  }
+
+  #report(): void {
+    this.#job.scope.progress({ rows: this.done, totalRows: this.#total });
+  }
+
+  #expect(returns: boolean): void {
+    this.returns ??= returns;
+    if (this.returns === returns) return;
+    const [silent, other] = returns ? ["the items before it", "this one"] : ["this item", "those before it"];
+    throw new KirkeError("task", `the function returned nothing for ${silent} but something for ${other}`, {
+      row: this.done + 1,
+      hint: "Return `skip` to drop an item.",
+    });
+  }
+
+  /** Adds what one call gave. */
+  async #take(value: unknown, source?: number): Promise<void> {
+    if (value === skip) return;
+    this.#expect(value !== undefined);
+    const many =
+      value instanceof Yielded
+        ? value.items
+        : isGenerator(value) || (this.#spec.batch && Array.isArray(value))
+          ? value
+          : undefined;
+    if (many) await drain(many as Iterable<unknown>, this.#output, this.#job.scope.signal, undefined, source);
+    else if (value !== undefined && this.#output.add(value, source)) await this.#output.flush();
+  }
+
+  async #fail(thrown: unknown, item: unknown): Promise<void> {
+    const { scope } = this.#job;
+    scope.signal.throwIfAborted();
+    const error = userError(thrown, { row: this.done + 1 });
+    await handle(this.#job, error, item);
+    if (!this.#skips) throw error;
+    const rejects = this.#itemsOf(item).map((one, at) => ({
+      reason: error.message,
+      item: itemText(one),
+      line: this.done + at + 1,
+      column: error.column,
+    }));
+    this.rejected += rejects.length;
+    this.#carried?.keep(rejects);
+    scope.rejects.add(rejects);
+  }
+
+  /** One call at a time, with no promise for an item unless the function makes one. */
+  async inTurn(batches: Batches): Promise<void> {
+    const { run, batch } = this.#spec;
+    const [output, tracker, pacer] = [this.#output, this.#tracker, new Pacer()];
+    const context = contextFor(this.#job);
+    const { signal } = this.#job.scope;
+    for await (const { rows, originals } of batches) {
+      for (let at = 0; at < rows.length; at++) {
+        const item = rows[at];
+        const size = batch ? (item as unknown[]).length : 1;
+        const mark = tracker.active ? tracker.start(this.#itemsOf(item)) : 0;
+        let value: unknown;
+        try {
+          value = run(item, context);
+          if (typeof (value as PromiseLike<unknown> | undefined)?.then === "function") value = await value;
+          if (this.#skips && isGenerator(value)) value = await Yielded.from(value);
+        } catch (error) {
+          await this.#fail(error, item);
+          value = skip;
+        }
+        const single =
+          this.returns === true &&
+          !batch &&
+          value !== undefined &&
+          (typeof value !== "object" || value === null || value.constructor === Object);
+        if (single) {
+          if (value !== skip && output.add(value, at)) await output.flush(originals);
+        } else if (value !== undefined || this.returns !== false) {
+          await this.#take(value, at).catch((error) => Promise.reject(userError(error, { row: this.done + 1 })));
+        }
+        this.done += size;
+        const saving = tracker.active ? tracker.finished(size, mark, this.returns) : undefined;
+        if (saving) await saving;
+        if (pacer.due() && (output.breathless || signal.aborted)) {
+          this.#report();
+          await output.breathe();
+        }
+      }
+      await output.flush(originals);
+      this.#report();
+    }
+  }
+
+  /** Several calls at a time, or calls with a rate, a timeout or retries. */
+  inWindow(batches: Batches, width: number): Promise<void> {
+    const job = this.#job;
+    const [tracker, policy, needs] = [this.#tracker, job.scope.policy(), needsOf(job)];
+    const shared = contextFor(job, undefined, needs);
+    const contextOf = (signal: AbortSignal): Helpers =>
+      signal === policy.signal ? shared : contextFor(job, signal, needs);
+    const call = async (item: unknown): Promise<Outcome> => {
+      const mark = tracker.active ? tracker.start(this.#itemsOf(item)) : 0;
+      const attempt = async (signal: AbortSignal): Promise<unknown> => {
+        // A failed attempt may have changed its item.
+        const fresh = policy.retries
+          ? this.#itemsOf(item).map((one) => (isPlainObject(one) ? { ...one } : one))
+          : undefined;
+        const value = await this.#spec.run(fresh ? (this.#spec.batch ? fresh : fresh[0]) : item, contextOf(signal));
+        return isGenerator(value) ? Yielded.from(value) : value;
+      };
+      return withAttempts(policy, attempt).then(
+        (value) => ({ item, mark, value }),
+        (error) => ({ item, mark, failure: { error } }),
+      );
+    };
+    const take = async ({ item, mark, value, failure }: Outcome): Promise<void> => {
+      const size = this.#itemsOf(item).length;
+      await (failure ? this.#fail(failure.error, item) : this.#take(value));
+      this.done += size;
+      if (tracker.active) await tracker.finished(size, mark, this.returns);
+      if (!this.#output.breathless) return;
+      this.#report();
+      await this.#output.breathe();
+    };
+    return inWindow(
+      batches,
+      width,
+      call,
+      take,
+      ({ failure }) => failure !== undefined && (!this.#skips || policy.signal.aborted),
+    );
+  }
+}
+
+export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
+  const { scope } = job;
+  const { ledger, options } = scope;
+  const carried = errorPolicy(options).skips ? await carriedRejects(job, spec.input, "items") : undefined;
+  const input = eachInput(job, spec, carried?.items ?? []);
+  let earlier = ledger.earlier?.progress;
+  const rest = earlier && (await remainder(input.open(), earlier));
+  if (earlier && !rest && isEffect(scope.node.task)) throw changedInput(earlier.items);
+  if (earlier && rest) {
+    scope.notice(`going on after item ${earlier.items}`);
+    scope.rejects.resume(ledger.earlier!.rejects);
+    carried?.resume();
+  } else earlier = undefined;
+
+  const declared = schemaColumns(options.schema);
+  const output = new Output(
+    job,
+    earlier?.segments.map((segment) => ledger.restore(segment)),
+  );
+  const tracker = new Tracker(scope, output, [...inputColumns(job), ...declared], earlier);
+  const each = new Each(job, spec, output, tracker, carried, input.total, earlier);
+  const batches = spec.batch ? grouped(rest ?? input.open(), spec.batch) : (rest ?? input.open());
+  const width = Math.min(options.concurrency ?? 1, scope.host.concurrency);
+  const plain = width === 1 && !options.retries && options.timeout === undefined && !options.rate;
+  try {
+    await unlessAborted(plain ? each.inTurn(batches) : each.inWindow(batches, width), scope.signal, GRACE);
+    scope.signal.throwIfAborted();
+    await output.end();
+    const like = [...inputColumns(job), ...((await job.feed?.columns()) ?? []), ...declared];
+    if (each.done > (carried?.items.length ?? 0)) scope.rejects.refuseAll(each.done, each.rejected);
+    return { kind: "table", table: await output.finish(like) };
+  } catch (error) {
+    output.close();
+    for (const outlet of job.outlets ?? []) outlet.unbound();
+    // Items that were all rejected are not progress.
+    if (each.rejected < each.done) await tracker.save().catch(() => {});
+    throw error;
+  } finally {
+    await output.abandon();
+  }
+}

@@ -1,0 +1,35 @@
+import { type ErrorDetails, KirkeError, messageOf } from "../graph/error.ts";
+import type { GraphNode } from "../graph/node.ts";
+import { siteOfError } from "../graph/site.ts";
+import { siteOf } from "../graph/task.ts";
+
+export const interruption = (): KirkeError => new KirkeError("interrupted", "the run was cancelled");
+
+export const isInterruption = (error: unknown): boolean => error instanceof KirkeError && error.code === "interrupted";
+
+/** What user code threw, with the line that threw it. */
+export function userError(thrown: unknown, details: ErrorDetails = {}): KirkeError {
+  if (thrown instanceof KirkeError) {
+    if (thrown.code !== "interrupted" && thrown.task === undefined) {
+      thrown.site ??= siteOfError(thrown);
+      thrown.row ??= details.row;
+    }
+    return thrown;
+  }
+  const { name, cause } = thrown instanceof Error ? thrown : { name: "Error", cause: undefined };
+  const message = `${name === "Error" ? "" : `${name}: `}${messageOf(thrown)}${cause instanceof Error ? `: ${messageOf(cause)}` : ""}`;
+  return new KirkeError("task", message, { ...details, site: siteOfError(thrown), cause: thrown });
+}
+
+/** Names the task that an error belongs to, unless one that ran inside it has been named. */
+export function blame(error: unknown, { name, task }: GraphNode): unknown {
+  const known =
+    error instanceof Error && !(error instanceof KirkeError) && "syscall" in error
+      ? new KirkeError("io", error.message, { cause: error })
+      : error;
+  if (known instanceof KirkeError && known.code !== "interrupted" && known.task === undefined) {
+    known.task = name;
+    known.site ??= siteOf(task);
+  }
+  return known;
+}

@@ -1,0 +1,54 @@
+import { isPlainObject, replaceTasks } from "../graph/nested-tasks.ts";
+import { Task } from "../graph/task.ts";
+import type { Column } from "../staging/table.ts";
+import type { Channel } from "./channel.ts";
+import { type Result, userValue } from "./result.ts";
+import type { Scope } from "./scope.ts";
+
+/** A task that is ready to run, with its inputs. */
+export interface Job {
+  readonly scope: Scope;
+  /** By task. An input that is not a task is here, under itself, once a trigger or a payload has replaced it. */
+  readonly results: Map<unknown, Result>;
+  /** `ctx.payload`. */
+  readonly payload?: unknown;
+  /** Its rows may be left for its one consumer to compute. */
+  readonly lazy?: boolean;
+  /** Whether a task's rows come of an incremental read. */
+  fedIncrementally(task: unknown): boolean;
+  /** For an `each` whose producer still runs: its items, and its columns once it has ended. */
+  readonly feed?: { channel: Channel; columns(): Promise<readonly Column[]> };
+  /** The consumers that take this task's items as they come. */
+  readonly outlets?: readonly Channel[];
+  /** Wraps a wait for another task. */
+  waiting<T>(other: Promise<T>): Promise<T>;
+}
+
+/** A value with each task in it replaced by its result. */
+export function resolved({ results, scope }: Job, value: unknown): unknown {
+  return replaceTasks(value, (task) => userValue(results.get(task)!, scope.staging));
+}
+
+/** The result for one of a task's inputs, which is a task or a value with tasks inside. */
+export function inputResult(job: Job, input: unknown): Result {
+  return job.results.get(input) ?? { kind: "value", value: resolved(job, input) };
+}
+
+/** The tables of `write({ users, orders }, …)`. */
+export function namedTables(input: unknown): Record<string, unknown> | undefined {
+  const members = isPlainObject(input) ? Object.values(input) : [];
+  const tables =
+    members.length > 0 &&
+    members.every((member) => member instanceof Task || Array.isArray(member)) &&
+    members.some((member) => member instanceof Task);
+  return tables ? (input as Record<string, unknown>) : undefined;
+}
+
+/** The columns of a job's input tables. A column that comes back under one of these names keeps its type. */
+export function inputColumns({ results }: Job): Column[] {
+  return [...results.values()]
+    .reverse()
+    .flatMap((result) =>
+      result.kind === "table" ? result.table.columns : result.kind === "value" ? (result.like ?? []) : [],
+    );
+}

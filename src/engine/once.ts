@@ -1,0 +1,94 @@
+import { KirkeError } from "../graph/error.ts";
+import { stringifyJson } from "../graph/json.ts";
+import { suggest } from "../graph/suggest.ts";
+import type { TaskOptions } from "../graph/task-options.ts";
+import { readRows } from "../staging/read-rows.ts";
+import type { Staging } from "../staging/staging.ts";
+import { selectList } from "../staging/table.ts";
+import { stageItems } from "../staging/table-writer.ts";
+import { userError } from "./failure.ts";
+import { memoryKey, targetOf } from "./identity.ts";
+import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
+import { type Result, stagedTableOf } from "./result.ts";
+import type { StagedTable } from "./rows.ts";
+import type { Scope } from "./scope.ts";
+import { numbered, ROW_NUMBER } from "./sift.ts";
+
+const MOST_PARTS = 32;
+const KEY = '"kirke key"';
+
+type Once = NonNullable<TaskOptions["once"]>;
+
+/** A query of the table's rows with their keys. */
+async function withKeys(staging: Staging, table: StagedTable, once: Once): Promise<string> {
+  if (typeof once === "function") {
+    let row = 0;
+    const keyOf = (item: unknown): string | null => {
+      row++;
+      const key = once(item) ?? null;
+      if (key instanceof Promise) throw new KirkeError("usage", "the function of `once` cannot be async");
+      return key === null || typeof key === "string" ? key : stringifyJson(key);
+    };
+    async function* keys(): AsyncGenerator<unknown[]> {
+      for await (const { rows } of readRows(staging, table)) yield rows.map(keyOf);
+    }
+    const made = await stageItems(staging, keys()).catch((error) => Promise.reject(userError(error, { row })));
+    return `select * from (${table.sql}) positional join (select value as ${KEY} from (${made.sql}))`;
+  }
+  const texts = [once].flat().map((name) => {
+    const column = table.columns.find((other) => other.name === name);
+    if (column) return stableText(column);
+    throw new KirkeError("usage", `\`once\` names the column "${name}", which the rows lack`, {
+      hint: suggest(
+        name,
+        table.columns.map((other) => other.name),
+      ),
+    });
+  });
+  const several = `case when ${texts.map((text) => `${text} is not null`).join(" or ")} then cast(to_json([${texts.join(", ")}]) as VARCHAR) end`;
+  return `select *, ${texts.length === 1 ? texts[0] : several} as ${KEY} from (${table.sql})`;
+}
+
+/** The rows whose keys this effect has not yet sent, the first of each. Their keys are remembered once it commits. */
+export async function unsent(scope: Scope, result: Result, once: Once, tables: number): Promise<Result> {
+  if (tables > 1) throw new KirkeError("usage", "`once` applies to a write of one table");
+  const { host, node, staging } = scope;
+  const table = await stagedTableOf(result, staging);
+  if (table.count === 0) return { kind: "table", table, incremental: true };
+  const target = targetOf(host, node.task);
+  const key = memoryKey(
+    host,
+    node,
+    "once",
+    target ?? host.pipeline,
+    Array.isArray(target) && typeof target[0] === "string" ? target[0] : "",
+  );
+  const [keyed, known] = await Promise.all([withKeys(staging, table, once), loadKeys(scope, key)]);
+  await staging.allowMoreMemory();
+  // Only keys are joined, so the rows themselves are touched only if some are new.
+  const fresh = staging.tableName();
+  const keys = `select ${KEY} as key, ${ROW_NUMBER} as n from ${numbered({ columns: [], sql: `select ${KEY} from (${keyed})` })}`;
+  const count = await staging.run(
+    `create table ${fresh} as select key, min(n) as n from (${keys}) ${known ? `anti join (${known.sql}) using (key)` : ""} group by key`,
+  );
+  const [[keyless] = []] = await staging.texts(`select n::VARCHAR from ${fresh} where key is null`);
+  if (keyless)
+    throw new KirkeError("data", "a row has no key for `once`", {
+      row: Number(keyless),
+      column: typeof once === "string" ? once : undefined,
+    });
+  const compacts = known !== undefined && known.parts >= MOST_PARTS && count > 0;
+  await rememberKeys(scope, key, `select key from ${fresh}${compacts ? ` union all ${known.sql}` : ""}`, !compacts);
+  if (count === table.count) return { kind: "table", table, incremental: true };
+  scope.notice(`${table.count - count} of ${table.count} rows were left out: their keys were already sent`);
+  const rows =
+    count === 0
+      ? `(${table.sql}) where false`
+      : `${numbered(table)} where ${ROW_NUMBER} in (select n from ${fresh}) order by ${ROW_NUMBER}`;
+  const { columns, scalar } = table;
+  return {
+    kind: "table",
+    table: await staging.stage({ columns, scalar, sql: `select ${selectList(columns)} from ${rows}` }),
+    incremental: true,
+  };
+}

@@ -1,0 +1,113 @@
+import type { Table } from "../staging/table.ts";
+import { withAttempts } from "./attempts.ts";
+import { blame } from "./failure.ts";
+import { inputResult, type Job, resolved } from "./job.ts";
+import { type Result, tableOf } from "./result.ts";
+import { runOnce } from "./user-code.ts";
+
+/** A table whose failures are its own task's, though it is scanned by another. */
+function answerable(job: Job, table: Table): Table {
+  const { staging, node } = job.scope;
+  const settle = async (): Promise<Table> =>
+    table.settle ? answerable(job, await table.settle()) : staging.stage(table);
+  return table.count !== undefined && !table.settle
+    ? table
+    : { ...table, settle: () => settle().catch((error) => Promise.reject(blame(error, node))) };
+}
+
+/** Makes a lazy result name its own task when it fails inside its consumer. */
+export async function leftToConsumer(
+  job: Job,
+  result: Extract<Result, { kind: "lazy" }>,
+  open: boolean,
+): Promise<Result> {
+  const { source } = result;
+  const table = (): Promise<Table> =>
+    source.table().then(
+      (table) => (table.settle ? answerable(job, table) : table),
+      (error) => Promise.reject(blame(error, job.scope.node)),
+    );
+  const opened = open ? await table() : undefined;
+  return { ...result, source: opened ? { table: async () => opened } : { ...source, table } };
+}
+
+/** Computes a table now, or leaves it to the task's one consumer. */
+async function tableResult(job: Job, build: (staging: Job["scope"]["staging"]) => Promise<Table>): Promise<Result> {
+  const { scope } = job;
+  if (job.lazy) {
+    const table = answerable(job, await build(scope.staging));
+    return { kind: "lazy", source: { table: async () => table } };
+  }
+  return withAttempts(scope.policy({ cooperative: true }), async (signal) => {
+    const staging = scope.stagingFor(signal);
+    return { kind: "table", table: await staging.stage(await build(staging)) };
+  });
+}
+
+/** A task's own work, without its triggers, its schema or its checkpoint. A copy of one table is a read and a write. */
+export async function perform(job: Job): Promise<Result> {
+  const { node, options, staging } = job.scope;
+  const { spec } = node.task;
+  switch (spec.kind) {
+    case "param":
+      throw new TypeError("a param is not run");
+    case "run":
+    case "pipe":
+      return runOnce(job, spec);
+    case "each":
+      return (await import("./each.ts")).runEach(job, spec);
+    case "sql": {
+      const { buildQuery } = await import("./query.ts");
+      const inputs = spec.values.map((value) => ({
+        result: inputResult(job, value),
+        name: node.needs.find(({ task }) => task === value)?.name,
+      }));
+      if (/\b(join|order|group|distinct|over|pivot|union|except|intersect)\b/i.test(spec.strings.join(" ")))
+        await staging.allowMoreMemory();
+      return tableResult(job, (staging) => buildQuery(staging, spec.strings, inputs));
+    }
+    case "convert": {
+      const { replacedIn, replacedTable, replacement } = await import("./converter.ts");
+      const [input, change] = [
+        inputResult(job, spec.input),
+        replacement(resolved(job, spec.from), resolved(job, spec.to)),
+      ];
+      if (input.kind === "value") return { ...input, value: replacedIn(input.value, change) };
+      return tableResult(job, async (staging) => replacedTable(staging, await tableOf(input, staging), change));
+    }
+    case "concat": {
+      const { unionByName } = await import("../staging/union.ts");
+      return tableResult(job, async (staging) =>
+        unionByName(staging, await Promise.all(spec.input.map((input) => tableOf(inputResult(job, input), staging)))),
+      );
+    }
+    case "read":
+      return (await import("./read.ts")).read(job, resolved(job, spec.location), options, job.lazy === true);
+    case "write":
+      return (await import("./write.ts")).write(job, spec.input, resolved(job, spec.location), options);
+    case "execute":
+      return (await import("./write.ts")).execute(
+        job,
+        resolved(job, spec.location),
+        resolved(job, spec.statements),
+        options,
+      );
+    case "copy": {
+      const { copyWholeDatabase, planCopy } = await import("./copy.ts");
+      const [from, to] = [resolved(job, spec.from), resolved(job, spec.to)];
+      const plan = planCopy(from, to, options);
+      if (plan.wholeDatabase) return copyWholeDatabase(job, plan);
+      if (!job.results.has(spec)) job.results.set(spec, await readForCopy(job));
+      return (await import("./write.ts")).write(job, spec, to, plan.target);
+    }
+  }
+}
+
+/** The rows of a copy of one table. Its `perform` finds them in the results, under its spec. */
+export async function readForCopy(job: Job): Promise<Result> {
+  const { node, options } = job.scope;
+  const spec = node.task.spec as Extract<typeof node.task.spec, { kind: "copy" }>;
+  const from = resolved(job, spec.from);
+  const { source } = (await import("./copy.ts")).planCopy(from, resolved(job, spec.to), options);
+  return (await import("./read.ts")).read(job, from, source, !options.retries && options.timeout === undefined);
+}

@@ -1,0 +1,338 @@
+import { join } from "node:path";
+import type { Row } from "../graph/context.ts";
+import { combineErrors, type ErrorReport, KirkeError, reportOf } from "../graph/error.ts";
+import { before, type GraphNode, reach } from "../graph/node.ts";
+import { resolveParams } from "../graph/params.ts";
+import type { Pipeline } from "../graph/pipeline.ts";
+import { Graph } from "../graph/plan.ts";
+import { isEffect, siteOf, type Task } from "../graph/task.ts";
+import { Database } from "../staging/database.ts";
+import { allRows } from "../staging/read-rows.ts";
+import { Staging } from "../staging/staging.ts";
+import type { Reject } from "../staging/table.ts";
+import { loadUnfinished } from "../state/checkpoints.ts";
+import { makeStateFolder, portablePath } from "../state/folder.ts";
+import { recordEnd, recordStart } from "../state/history.ts";
+import { localMemory, type MemoryEntry } from "../state/memory.ts";
+import { Store } from "../state/store.ts";
+import { advanceMemory } from "./advance.ts";
+import { type Checkpointing, openCheckpoints, withoutCheckpoints } from "./checkpointing.ts";
+import type { EventBody, RunStatus, TaskEnd } from "./events.ts";
+import { interruption, isInterruption } from "./failure.ts";
+import { givenResult } from "./given.ts";
+import type { Host, UsedLocation } from "./host.ts";
+import { memoryKey } from "./identity.ts";
+import { rejectsQuery } from "./rejects.ts";
+import { type Result, userValue } from "./result.ts";
+import type { StagedTable } from "./rows.ts";
+import { Scheduler } from "./scheduler.ts";
+import { conceal, concealCredentials, masked } from "./secrets.ts";
+import type { RunSettings } from "./settings.ts";
+import { cleanUp } from "./standalone-io.ts";
+import { captureConsole } from "./task-log.ts";
+
+export interface RunOutcome {
+  /** A run that could not start has `failed`, with an error whose code is `usage`. */
+  status: RunStatus;
+  error?: ErrorReport;
+  /** What was thrown. It may hold secrets. */
+  cause?: unknown;
+  ms: number;
+  tasks: TaskEnd[];
+  resumable: boolean;
+}
+
+/** A task's result for showing. A table can be read until the run is closed. */
+export type ShownResult =
+  { kind: "value"; value: unknown } | { kind: "table"; table: StagedTable; staging: Staging } | { kind: "skipped" };
+
+const SAMPLE_ROWS = 50;
+
+/** One run of a pipeline. Its results stay open until `close`. */
+export class Run {
+  readonly #pipeline: Pipeline;
+  readonly #settings: RunSettings;
+  readonly #store = new Store();
+  readonly #host: Omit<Host, "call">;
+  readonly #cleanups: (() => unknown)[] = [];
+  readonly #locations = new Map<string, UsedLocation>();
+  /** The tasks that have asked for `ctx.lastRun`. */
+  readonly #recalled = new Set<GraphNode>();
+  #remembered = new Map<string, MemoryEntry>();
+  #params = new Map<GraphNode, unknown>();
+  #graph: Graph | undefined;
+  #scheduler: Scheduler | undefined;
+  #checkpointing: Checkpointing | undefined;
+
+  constructor(pipeline: Pipeline, settings: RunSettings = {}) {
+    this.#pipeline = pipeline;
+    this.#settings = settings;
+    const { file, name } = pipeline;
+    const database = new Database({
+      memory: settings.memory,
+      scratchParent: file ? () => join(makeStateFolder(), "tmp") : undefined,
+    });
+    this.#host = {
+      pipeline: file ? portablePath(file) : (name ?? "-"),
+      database,
+      memory: settings.executor?.memory ?? localMemory(this.#store),
+      dryRun: settings.dryRun === true,
+      concurrency: settings.concurrency ?? Number.POSITIVE_INFINITY,
+      emit: (event: EventBody) => settings.onEvent?.({ ...masked(event), at: Date.now() }),
+      defer: (cleanup) => void this.#cleanups.push(cleanup),
+      uses: (used) =>
+        void (
+          this.#locations.size < 10_000 &&
+          this.#locations.set(`${used.task} ${used.use} ${used.location.address}`, used)
+        ),
+      param: (task) => this.#params.get(this.graph.nodeOf(task)),
+      recall: (node, kind) => {
+        if (kind === "lastRun") this.#recalled.add(node);
+        return this.#remembered.get(memoryKey(this.#host, node, kind).scope);
+      },
+    };
+  }
+
+  get graph(): Graph {
+    this.#graph ??= new Graph(this.#pipeline);
+    return this.#graph;
+  }
+
+  /** Checks the pipeline and the params that `nodes` use, and loads what its tasks remember. */
+  async #prepare(select: () => GraphNode[]): Promise<GraphNode[]> {
+    const { graph } = this;
+    const nodes = select();
+    const { given, params } = this.#settings;
+    const asked = nodes.filter((node) => !given?.has(node.task));
+    const { values, problems } = resolveParams([...new Set([...graph.nodes, ...nodes])], new Set(asked), params);
+    for (const [{ task }, value] of values)
+      (task.spec.kind === "param" && task.spec.secret ? conceal : concealCredentials)(value);
+    if (graph.problems.length + problems.length > 0) throw combineErrors([...graph.problems, ...problems]);
+    this.#params = values;
+    if (this.#pipeline.file) captureConsole();
+    this.#remembered = new Map(
+      (await this.#host.memory.loadTaskState(this.#host.pipeline)).map((entry) => [entry.scope, entry]),
+    );
+    return nodes;
+  }
+
+  /** Runs `work` on a new scheduler that the caller's signal stops, and then stores what is to be remembered. */
+  async #schedule(
+    nodes: readonly GraphNode[],
+    wanted: ReadonlySet<GraphNode>,
+    checkpointing: Checkpointing,
+    work: (scheduler: Scheduler) => Promise<void>,
+  ): Promise<void> {
+    const { signal, executor, given } = this.#settings;
+    const host = this.#host;
+    const { journal, basis, kept } = checkpointing;
+    const scheduler = new Scheduler({
+      host,
+      graph: this.graph,
+      nodes,
+      journal,
+      basis,
+      kept,
+      wanted,
+      executor,
+      given: (node) => givenResult(node, given, this.#params, host.database),
+    });
+    this.#scheduler = scheduler;
+    this.#checkpointing = checkpointing;
+    const stop = (): void => scheduler.stop(signal!.reason instanceof KirkeError ? signal!.reason : interruption());
+    if (signal?.aborted) stop();
+    signal?.addEventListener("abort", stop);
+    try {
+      await work(scheduler);
+    } finally {
+      signal?.removeEventListener("abort", stop);
+    }
+    const tracksLastRun = (node: GraphNode): boolean =>
+      this.#recalled.has(node) || (journal.lasts && "needs" in node.task.spec);
+    if (!host.dryRun) await advanceMemory(host, scheduler, journal, tracksLastRun);
+    await journal.settle(scheduler.failure !== undefined);
+    if (scheduler.failure) throw scheduler.failure.error;
+  }
+
+  async #execute(started: (dryRun: boolean) => void): Promise<void> {
+    const host = this.#host;
+    const { file } = this.#pipeline;
+    let settings = this.#settings;
+    const lasts = file !== undefined && !host.dryRun;
+    const unfinished = lasts && settings.start === "resume" ? loadUnfinished(this.#store, host.pipeline) : undefined;
+    if (unfinished && !settings.only && !settings.from)
+      settings = { ...settings, only: unfinished.only, from: unfinished.from };
+    const nodes = await this.#prepare(() => this.graph.select(settings));
+    const wanted = new Set(settings.wanted?.flatMap((name) => this.graph.named(name)));
+    const checkpointing = lasts
+      ? await openCheckpoints(this.#store, host, {
+          pipeline: this.#pipeline,
+          graph: this.graph,
+          nodes,
+          wanted,
+          settings,
+        })
+      : withoutCheckpoints(host);
+    started(host.dryRun);
+    const shown = (others: readonly GraphNode[]): GraphNode[] =>
+      others.filter(({ task }) => task.spec.kind !== "param" && !settings.given?.has(task));
+    const tasks = shown(nodes).map((node) => ({
+      name: node.name,
+      kind: node.task.spec.kind,
+      effect: isEffect(node.task),
+      needs: shown(before(node)).map(({ name }) => name),
+    }));
+    host.emit({ type: "run-start", pipeline: file, dryRun: host.dryRun, tasks });
+    if (settings.start === "resume" && !unfinished && !settings.from)
+      host.emit({
+        type: "notice",
+        message: host.dryRun
+          ? "a dry run does not resume, so it shows every task"
+          : "there is no unfinished run to resume, so every task runs",
+      });
+    for (const [{ name }, message] of checkpointing.notices) host.emit({ type: "notice", task: name, message });
+    await this.#schedule(nodes, wanted, checkpointing, (scheduler) => scheduler.run());
+    checkpointing.succeeded();
+    for (const task of this.graph.unreached.filter((task) => !this.graph.has(task))) {
+      const site = siteOf(task);
+      host.emit({
+        type: "notice",
+        message: `the ${task.spec.kind}${site ? ` at ${portablePath(site.file)}:${site.line}` : ""} did not run: no export reaches it`,
+      });
+    }
+  }
+
+  /** Runs the pipeline. It never rejects. */
+  async execute(): Promise<RunOutcome> {
+    const began = performance.now();
+    const { pipeline, emit } = this.#host;
+    let id: number | undefined;
+    let failure: { cause: unknown } | undefined;
+    const fail = (cause: unknown): void => {
+      failure ??= { cause };
+    };
+    await this.#execute((dryRun) => {
+      if (this.#pipeline.file) id = recordStart(this.#store, pipeline, Date.now(), dryRun);
+    }).catch(fail);
+    const statusNow = (): RunStatus => (!failure ? "done" : isInterruption(failure.cause) ? "interrupted" : "failed");
+    const errorNow = (): ErrorReport | undefined =>
+      statusNow() === "failed" ? masked(reportOf(failure!.cause)) : undefined;
+    const tasks = [...(this.#scheduler?.ends.values() ?? [])].map((end) => masked(end));
+    try {
+      const records = tasks.map(({ task, status, ms, rows, rejects, written }) => ({
+        task,
+        status,
+        ms,
+        rows,
+        rejects,
+        written: written?.map(({ preview: _preview, ...counts }) => counts),
+      }));
+      if (id !== undefined)
+        recordEnd(this.#store, id, {
+          pipeline,
+          status: statusNow(),
+          ms: performance.now() - began,
+          error: errorNow(),
+          tasks: records,
+        });
+    } catch (error) {
+      fail(error);
+    }
+    const journal = this.#checkpointing?.journal;
+    const resumable =
+      failure !== undefined &&
+      journal?.lasts === true &&
+      [...journal.records.values()].some(({ table, value, commit, progress }) => table || value || commit || progress);
+    const summary = { status: statusNow(), error: errorNow(), ms: performance.now() - began, resumable };
+    emit({ type: "run-end", ...summary });
+    return { ...summary, cause: failure?.cause, tasks };
+  }
+
+  /** Runs one task and all that it needs, outside the pipeline's checkpoints. A payload stands in for its input. */
+  async call(task: Task<unknown>, payload?: unknown): Promise<unknown> {
+    await this.#prepare(() => []);
+    const node = this.graph.nodeOf(task);
+    this.#params = resolveParams(
+      [...new Set([...this.graph.nodes, ...reach([node], before)])],
+      new Set(),
+      this.#settings.params,
+    ).values;
+    let result: Result | undefined;
+    await this.#schedule([], new Set(), withoutCheckpoints(this.#host), async (scheduler) => {
+      result = await scheduler
+        .call(task, undefined, payload === undefined ? undefined : { value: payload })
+        .catch((error) => void scheduler.stop(error));
+      await scheduler.drain();
+    });
+    return userValue(result!, this.staging);
+  }
+
+  get staging(): Staging {
+    return new Staging(this.#host.database, { signal: this.#settings.signal });
+  }
+
+  /** A task's result with nothing masked. Undefined if it has none, as when it ran inside its consumer. */
+  rawResult(node: GraphNode): Exclude<Result, { kind: "lazy" }> | undefined {
+    const result = this.#scheduler?.results.get(node);
+    return result?.kind === "lazy" ? undefined : result;
+  }
+
+  /** The result of a task that was exported or `wanted`. A name for several tasks gives a record of their values. */
+  async result(name: string): Promise<ShownResult> {
+    const nodes = this.graph.named(name);
+    const result = this.rawResult(nodes[0]!);
+    if (nodes.length === 1 && result?.kind === "table")
+      return { kind: "table", table: result.table, staging: this.staging };
+    if (nodes.length === 1 && (!result || result.kind === "skipped")) return { kind: "skipped" };
+    const values = await Promise.all(nodes.map((node) => this.#shownValue(node, Number.MAX_SAFE_INTEGER)));
+    return {
+      kind: "value",
+      value:
+        nodes.length === 1
+          ? values[0]
+          : Object.fromEntries(nodes.map((node, at) => [node.name.replace(`${name}.`, ""), values[at]])),
+    };
+  }
+
+  async #shownValue(node: GraphNode, limit: number): Promise<unknown> {
+    const result = this.rawResult(node);
+    if (result?.kind === "value") return result.secret ? "***" : masked(result.value, new Set());
+    if (result?.kind !== "table") return undefined;
+    return masked(
+      await allRows(this.staging, { ...result.table, sql: `select * from (${result.table.sql}) limit ${limit}` }),
+      new Set(),
+    );
+  }
+
+  /** The first rows of a task's result, if it has one. */
+  async sample(name: string): Promise<Row[] | undefined> {
+    const node = this.graph.nodes.find((other) => other.name === name);
+    const value = node && (await this.#shownValue(node, SAMPLE_ROWS));
+    if (value === undefined) return undefined;
+    return (Array.isArray(value) ? value.slice(0, SAMPLE_ROWS) : [value]).map((item) =>
+      item?.constructor === Object ? item : { value: item },
+    );
+  }
+
+  /** The rows that the run's tasks set aside. */
+  async rejects(): Promise<(Reject & { task: string })[]> {
+    const journals = [this.#checkpointing?.journal, this.#scheduler?.callJournal];
+    const files = journals.flatMap((journal) =>
+      [...(journal?.records.values() ?? [])].flatMap(({ rejects }) => (rejects ? journal!.path(rejects.file) : [])),
+    );
+    return files.length > 0 ? this.staging.all(rejectsQuery(files)) : [];
+  }
+
+  /** The locations that the tasks that ran have read or written. */
+  locations(): UsedLocation[] {
+    return [...this.#locations.values()];
+  }
+
+  async close(): Promise<void> {
+    this.#cleanups.unshift(
+      () => this.#store.close(),
+      () => this.#host.database.close(),
+    );
+    await cleanUp(this.#cleanups);
+  }
+}

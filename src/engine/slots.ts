@@ -1,0 +1,58 @@
+/** A count of things that may be under way at once. Waiters are served in order. */
+export class Slots {
+  #free: number;
+  readonly #waiters = new Set<() => void>();
+
+  constructor(count: number) {
+    this.#free = count;
+  }
+
+  take(): Promise<void> | undefined {
+    if (this.#free === 0) return new Promise((resolve) => this.#waiters.add(resolve));
+    this.#free--;
+    return undefined;
+  }
+
+  give(): void {
+    const [first] = this.#waiters;
+    if (!first) this.#free++;
+    else if (this.#waiters.delete(first)) first();
+  }
+}
+
+/** One task's hold on its slots. It lets go while the task waits for another, so that waiting never starves that one. */
+export class Turn {
+  readonly #pools: readonly Slots[];
+  #held = false;
+  #ended = false;
+
+  constructor(pools: readonly Slots[]) {
+    this.#pools = pools;
+  }
+
+  async begin(): Promise<void> {
+    for (const pool of this.#pools) await pool.take();
+    this.#held = true;
+    if (this.#ended) this.#release();
+  }
+
+  #release(): void {
+    if (this.#held) for (const pool of this.#pools) pool.give();
+    this.#held = false;
+  }
+
+  async waiting<T>(other: Promise<T>): Promise<T> {
+    if (!this.#held) return other;
+    this.#release();
+    try {
+      return await other;
+    } finally {
+      await this.begin();
+    }
+  }
+
+  end(): void {
+    this.#ended = true;
+    this.#release();
+  }
+}

@@ -1,0 +1,31 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import { format } from "node:util";
+
+const currentLog = new AsyncLocalStorage<(message: string) => void>();
+
+/** Runs `work` with all that it prints, now or later, going to `log`. */
+export function withTaskLog<T>(log: (message: string) => void, work: () => T): T {
+  return currentLog.run(log, work);
+}
+
+/** Sends text to the log of the task whose code is running. False outside any task. */
+export function logFromUserCode(text: string): boolean {
+  const log = currentLog.getStore();
+  if (log) currentLog.exit(() => log(text.replace(/\n$/, "")));
+  return log !== undefined;
+}
+
+let capturing = false;
+
+/** Makes `console` write to the running task's log, since standard output carries data only. */
+export function captureConsole(): void {
+  if (capturing) return;
+  capturing = true;
+  // `console.table`, `group`, `count` and the timers all print through `console.log`.
+  for (const method of ["log", "info", "debug", "warn", "error"] as const) {
+    const original = console[method];
+    console[method] = (...values: unknown[]): void => {
+      if (!currentLog.getStore() || !logFromUserCode(format(...values))) original.apply(console, values);
+    };
+  }
+}
