@@ -62,10 +62,10 @@ test("retries are per item, and each attempt gets the item afresh", async () => 
 });
 
 test("a timeout aborts the signal, and does not wait for code that ignores it", async () => {
-  let signal;
-  const stuck = defineTask({ timeout: "20ms", run: (ctx) => new Promise(() => void (signal = ctx.signal)) });
+  const signals = [];
+  const stuck = defineTask({ timeout: "20ms", run: (ctx) => new Promise(() => signals.push(ctx.signal)) });
   await expect(run(stuck)).rejects.toThrow("timed out after 20ms");
-  expect(signal.aborted).toBe(true);
+  expect(signals[0].aborted).toBe(true);
 });
 
 test("a rate spaces calls out at any concurrency", async () => {

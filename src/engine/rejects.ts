@@ -6,6 +6,7 @@ import type { EventBody } from "./events.ts";
 import { mask } from "./secrets.ts";
 
 const SHOWN = 20;
+const LONGEST_ITEM = 2_000_000;
 
 /** The `rejects` table over the files that tasks left. */
 export function rejectsQuery(files: readonly string[]): string {
@@ -20,7 +21,7 @@ export function rejectsQuery(files: readonly string[]): string {
   const entries = Object.entries(columns);
   if (files.length === 0)
     return `select ${entries.map(([name, type]) => `null::${type} as "${name}"`).join(", ")} where false`;
-  return `select * from read_json([${files.map(quotePath).join(", ")}], format = 'newline_delimited', maximum_object_size = ${2 ** 28},
+  return `select * from read_json([${files.map(quotePath).join(", ")}], format = 'newline_delimited',
     columns = {${entries.map(([name, type]) => `"${name}": '${type}'`).join(", ")}})`;
 }
 
@@ -56,7 +57,7 @@ export class Rejects {
     const lines = rejects
       .map(
         (reject) =>
-          `${JSON.stringify({ task, ...reject, reason: mask(reject.reason).toWellFormed(), item: mask(reject.item).toWellFormed(), file: reject.file && mask(reject.file) })}\n`,
+          `${JSON.stringify({ task, ...reject, reason: mask(reject.reason).toWellFormed(), item: mask(reject.item).slice(0, LONGEST_ITEM).toWellFormed(), file: reject.file && mask(reject.file) })}\n`,
       )
       .join("");
     appendFileSync(this.#path(), lines, { mode: 0o600, flag: this.count === 0 ? "w" : "a" });

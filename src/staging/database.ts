@@ -77,7 +77,8 @@ export class Database {
     const idle = this.#idle.pop();
     if (idle) return idle;
     this.#handle ??= this.#open();
-    const connection = await duckdb.connect(await this.#handle);
+    const handle = await this.#handle;
+    const connection = await duckdb.connect(handle);
     await duckdb.query(connection, "set enable_progress_bar_print = false; set enable_progress_bar = true");
     return connection;
   }

@@ -93,6 +93,18 @@ export class Staging {
     return this.#scope.signal?.aborted ? this.#scope.signal.reason : databaseError(error);
   }
 
+  /** Runs a statement, and again with more memory for as long as it runs short and the limit can grow. */
+  async #withRoom<T>(connection: Connection, attempt: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await attempt();
+      } catch (error) {
+        const short = !this.#pinned && messageOf(error).startsWith("Out of Memory");
+        if (!short || !(await this.database.grow(connection))) throw this.#failure(error);
+      }
+    }
+  }
+
   async #execute<T>(sql: string, take: (result: Result) => T): Promise<T> {
     const { connection, giveBack } = await this.#borrow();
     const { onProgress } = this.#scope;
@@ -102,19 +114,14 @@ export class Staging {
     };
     const polling = onProgress && setInterval(report, 200);
     try {
-      for (;;) {
-        try {
-          const result = sql.includes("$kirke_")
-            ? await duckdb.execute_prepared(await this.database.prepare(connection, sql))
-            : await duckdb.query(connection, sql);
-          const taken = take(result);
-          duckdb.destroy_result_sync(result);
-          return taken;
-        } catch (error) {
-          const short = !this.#pinned && messageOf(error).startsWith("Out of Memory");
-          if (!short || !(await this.database.grow(connection))) throw this.#failure(error);
-        }
-      }
+      const result = await this.#withRoom(connection, async () =>
+        sql.includes("$kirke_")
+          ? duckdb.execute_prepared(await this.database.prepare(connection, sql))
+          : duckdb.query(connection, sql),
+      );
+      const taken = take(result);
+      duckdb.destroy_result_sync(result);
+      return taken;
     } finally {
       clearInterval(polling);
       giveBack();
@@ -197,13 +204,16 @@ export class Staging {
       throw this.#failure(error);
     };
     try {
-      result = await this.database.prepare(connection, sql).then(duckdb.execute_prepared_streaming).catch(fail);
-      next = duckdb.fetch_chunk(result);
+      const begin = async (): Promise<DataChunk | null> => {
+        result = await duckdb.execute_prepared_streaming(await this.database.prepare(connection, sql));
+        return duckdb.fetch_chunk(result);
+      };
+      next = this.#withRoom(connection, begin);
       for (;;) {
         const chunk = await next.catch(fail);
         this.#scope.signal?.throwIfAborted();
         if (!chunk || duckdb.data_chunk_get_size(chunk) === 0) return;
-        next = duckdb.fetch_chunk(result);
+        next = duckdb.fetch_chunk(result!);
         next.catch(() => {});
         yield chunk;
         duckdb.data_chunk_reset(chunk);
