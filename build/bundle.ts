@@ -32,10 +32,8 @@ function packagesAsParts(found: Set<string>): Plugin {
         return { contents: contents.join("\n"), resolveDir: root };
       });
       // TEMPORARY: modules that are not written yet.
-      bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ path, resolveDir, kind }) =>
-        kind === "dynamic-import" && !process.getBuiltinModule("node:fs").existsSync(join(resolveDir, path))
-          ? { path, external: true }
-          : undefined,
+      bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ path, resolveDir }) =>
+        !process.getBuiltinModule("node:fs").existsSync(join(resolveDir, path)) ? { path, external: true } : undefined,
       );
     },
   };

@@ -83,9 +83,21 @@ async function parserBinding(): Promise<{ plugin: Plugin; files: Files }> {
   };
 }
 
+/** nbb imports its namespaces by computed names, and they import its core, so those files stay as they are. */
+async function nbbFiles(): Promise<Files> {
+  const folder = join(root, "node_modules/nbb/lib");
+  const namespaces = globSync("nbb_*.js", { cwd: folder }).sort();
+  return {
+    ...(await bundleModule({ entryPoints: [join(folder, "nbb_api.js")], external: ["./nbb_core.js"] })),
+    "package.json": '{ "type": "module" }',
+    ...Object.fromEntries(namespaces.map((file) => [file, readFileSync(join(folder, file))])),
+  };
+}
+
 /** A package with all that it needs, as a module that has the same exports. */
 export async function packageFiles(name: string): Promise<Files> {
   if (isNative(name)) return nativePackage(name);
+  if (name === "nbb") return nbbFiles();
   const names = await exportNamesOf(name);
   const contents = [
     `import * as all from ${JSON.stringify(name)};`,

@@ -1,5 +1,7 @@
 import { KirkeError, messageOf, reportOf } from "../graph/error.ts";
+import { stringifyJson } from "../graph/json.ts";
 import { siteOfError } from "../graph/site.ts";
+import { visibleJson } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";
 
 /** A terminal signals the whole process group, and npm or Kirke's launcher then passes the same signal on. */
@@ -28,8 +30,9 @@ export function reportErrorsAsJson(): void {
 export async function exitWithError(error: unknown): Promise<void> {
   if (exiting) return;
   exiting = true;
-  const report = reportOf(error);
-  if (errorsAsJson) (await import("../ui/json-view.ts")).jsonView((line) => process.stderr.write(line)).problem(error);
+  const report = (await import("../engine/secrets.ts")).masked(reportOf(error));
+  if (errorsAsJson)
+    process.stderr.write(`${visibleJson(stringifyJson({ type: "problem", error: report, at: Date.now() }))}\n`);
   else process.stderr.write(`${(await import("../ui/format-error.ts")).formatError(report)}\n`);
   await exit(exitCodeOf(report));
 }

@@ -1,9 +1,7 @@
-import type { Rows } from "../graph/context.ts";
+import type { ShownResult } from "../engine/run.ts";
 import { KirkeError, messageOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { visibleJson } from "../ui/visible.ts";
-
-const CHUNK_LENGTH = 2 ** 16;
 
 /** Writes to standard output. False if its reader has gone, as `head` does when it has enough. */
 export function writeOut(text: string): Promise<boolean> {
@@ -15,11 +13,8 @@ export function writeOut(text: string): Promise<boolean> {
   );
 }
 
-const isRows = (value: unknown): value is Rows<unknown> =>
-  Symbol.asyncIterator in Object(value) && "count" in Object(value);
-
-/** Prints a value as JSON, or rows as JSON Lines. */
-export async function printResult(task: string, result: unknown): Promise<void> {
+/** Prints a value as JSON, or rows as JSON Lines. A skipped task prints nothing. */
+export async function printResult(task: string, result: ShownResult): Promise<void> {
   const lineOf = (value: unknown): string => {
     try {
       const json = stringifyJson(value);
@@ -28,13 +23,10 @@ export async function printResult(task: string, result: unknown): Promise<void> 
       throw new KirkeError("data", `cannot print the result as JSON: ${messageOf(cause)}`, { task, cause });
     }
   };
-  if (!isRows(result)) return void (await writeOut(lineOf(result)));
-  let text = "";
-  for await (const row of result) {
-    text += lineOf(row);
-    if (text.length < CHUNK_LENGTH) continue;
-    if (!(await writeOut(text))) return;
-    text = "";
+  if (result.kind === "value") await writeOut(lineOf(result.value));
+  if (result.kind !== "table") return;
+  const { readRows } = await import("../staging/read-rows.ts");
+  for await (const { rows } of readRows(result.staging, result.table)) {
+    if (!(await writeOut(rows.map(lineOf).join("")))) return;
   }
-  await writeOut(text);
 }

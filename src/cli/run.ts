@@ -1,4 +1,5 @@
 import { Run } from "../engine/run.ts";
+import { KirkeError } from "../graph/error.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { openView } from "../ui/open-view.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
@@ -17,7 +18,10 @@ export async function runCommand(pipeline: Pipeline, flags: RunFlags, command?: 
   const restore = [onInterrupt(cancel), catchStrayErrors((error) => stop.abort(error))];
   try {
     const { status, error } = await run.execute().finally(() => view.close());
+    // Node reports a rejection that the last task left behind only when the event loop turns.
+    await new Promise(setImmediate);
     for (const undo of restore) undo();
+    if (status === "done" && stop.signal.reason instanceof KirkeError) throw stop.signal.reason;
     if (status !== "done") return status === "interrupted" ? 130 : exitCodeOf(error!);
     if (flags.print !== undefined) await printResult(flags.print, await run.result(flags.print));
     return 0;

@@ -1,0 +1,31 @@
+import { readdirSync } from "node:fs";
+import { expect, test } from "vitest";
+import { kirke, tempFolder } from "../../test/cli.ts";
+
+test("loads a file into a table, refuses to load it again unasked, and merges", async () => {
+  const cwd = tempFolder({ "a.csv": "id,zip\n1,00501\n", "b.csv": "id,zip\n1,007\n2,\n" });
+  const copy = (...args) => kirke(["copy", ...args], { cwd });
+  expect((await copy("a.csv", "shop.sqlite", "--table", "t", "--key", "id")).code).toBe(0);
+  const refused = await copy("b.csv", "shop.sqlite", "--table", "t");
+  expect(refused.code).not.toBe(0);
+  expect(refused.stderr).toContain("merge");
+  await copy("b.csv", "shop.sqlite", "--table", "t", "--mode", "merge", "--key", "id");
+  const { stdout } = await copy("shop.sqlite", "-", "--table", "t", "--format", "jsonl");
+  expect(stdout).toBe('{"id":1,"zip":"007"}\n{"id":2,"zip":null}\n');
+});
+
+test("converts standard input, with options for each side", async () => {
+  const formats = ["--from-format", "jsonl", "--to-format", "csv"];
+  const options = ["--option", "target.delimiter=;", "--option", "target.header=false"];
+  const { stdout } = await kirke(["copy", "-", "-", ...formats, ...options], { input: '{"a":1,"b":"x"}\n' });
+  expect(stdout).toBe("1;x\n");
+});
+
+test("a dry run writes nothing, and a mistyped option is refused", async () => {
+  const cwd = tempFolder({ "a.csv": "id\n1\n" });
+  expect((await kirke(["copy", "a.csv", "a.parquet", "--dry-run"], { cwd })).code).toBe(0);
+  const { code, stderr } = await kirke(["copy", "a.csv", "a.parquet", "--option", "delimeter=;"], { cwd });
+  expect(stderr).toContain('"delimiter"');
+  expect(code).toBe(2);
+  expect(readdirSync(cwd)).toEqual(["a.csv"]);
+});
