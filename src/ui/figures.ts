@@ -34,7 +34,7 @@ export function formatDuration(ms: number): string {
 
 /** As `formatDuration`, in whole seconds, for an estimate or a countdown. */
 export function formatWait(ms: number): string {
-  const seconds = Math.max(0, Math.ceil(ms / 1000));
+  const seconds = Math.max(0, Math.ceil(Math.round(ms) / 1000));
   return seconds < 60 ? `${seconds}s` : formatDuration(seconds * 1000);
 }
 

@@ -103,18 +103,22 @@ function resumeLines(run: RunState, command: readonly string[] | undefined, pain
   return [`  Go on with: ${paint("cyan", words.map(shellWord).join(" "))}`];
 }
 
-/** What a run leaves in the scrollback. `command` is the one that started it. */
-export function summaryLines(run: RunState, paint: Paint, command?: readonly string[]): string[] {
-  const facts = [
+/** What a run read, wrote, left out, rejected and noted. */
+export function factLines(run: RunState, paint: Paint): string[] {
+  return [
     ...readLines(run, paint),
     ...targetLines(run, paint),
     ...leftOutLines(run),
     ...rejectLines(run, paint),
     ...run.notices.flatMap((notice) => noticeLines(notice, paint)),
-  ];
+  ].map((line) => `  ${line}`);
+}
+
+/** What a run leaves in the scrollback. `command` is the one that started it. */
+export function summaryLines(run: RunState, paint: Paint, command?: readonly string[]): string[] {
   const failures = failuresOf(run).flatMap((report) => errorLines(report, paint));
   // A pipeline that was refused before any task began has only its error to show.
   const began = run.end && (run.tasks.size > 0 || failures.length === 0);
   const closing = began ? [verdict(run, paint), ...resumeLines(run, command, paint)] : [];
-  return [...facts.map((line) => `  ${line}`), ...failures, ...closing];
+  return [...factLines(run, paint), ...failures, ...closing];
 }

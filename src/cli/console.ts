@@ -1,0 +1,156 @@
+import { createInterface } from "node:readline";
+import { inspect } from "node:util";
+import { userError } from "../engine/failure.ts";
+import { TableRows } from "../engine/rows.ts";
+import { mask, masked } from "../engine/secrets.ts";
+import { combineErrors, KirkeError, reportOf } from "../graph/error.ts";
+import type { GraphNode } from "../graph/node.ts";
+import { suggest } from "../graph/suggest.ts";
+import { isEffect, Task } from "../graph/task.ts";
+import * as api from "../index.ts";
+import { loadPipeline } from "../load/load.ts";
+import { formatError } from "../ui/format-error.ts";
+import { paintFor } from "../ui/paint.ts";
+import { visible } from "../ui/visible.ts";
+import { Bench } from "./console-bench.ts";
+import { Evaluator } from "./console-evaluate.ts";
+import type { ExitCode, RunFlags } from "./flags.ts";
+import { catchStrayErrors, exitCodeOf } from "./lifetime.ts";
+import { printResult, writeOut } from "./print.ts";
+import { printTable } from "./query.ts";
+import { openSettings } from "./settings.ts";
+
+const HELP = `call(task)           run a task and all that it needs
+call(task, payload)  run it on a payload instead of its input
+.sql <query>         query tasks, variables and rejects by name
+.tasks               list the tasks
+.exit                leave, as Ctrl-D does
+Anything else is JavaScript, with await, the pipeline's exports and Kirke's API. _ is the last result.
+`;
+const commands = [".sql", ".tasks", ".help", ".exit"];
+const identifier = /^[\p{ID_Start}_$][\p{ID_Continue}$]*$/u;
+
+function describe({ name, task, needs }: GraphNode): string {
+  const kind = task.spec.kind + (isEffect(task) ? ", changes data" : "");
+  const edges = needs.length > 0 ? ` ← ${needs.map((need) => need.name).join(", ")}` : "";
+  return `${visible(name)} ${paintFor(process.stdout)("dim", visible(`(${kind})${edges}`))}\n`;
+}
+
+async function show(value: unknown, { run }: Bench): Promise<unknown> {
+  if (value === undefined) return;
+  if (value instanceof Task) return writeOut(describe(run.graph.nodeOf(value)));
+  if (value instanceof TableRows) return printTable(run.staging, TableRows.tableOf(value));
+  if (!process.stdout.isTTY) return printResult("console", { kind: "value", value: masked(value, new Set()) });
+  return writeOut(`${mask(inspect(value, { depth: 6, colors: process.stdout.hasColors() }))}\n`);
+}
+
+async function answer(input: string, bench: Bench, evaluator: Evaluator): Promise<unknown> {
+  const [, command, rest = ""] = /^\s*(\.[a-z]+)(.*)/s.exec(input) ?? [];
+  if (command === ".help") return writeOut(HELP);
+  if (command === ".tasks") return writeOut(bench.run.graph.nodes.map(describe).join(""));
+  if (command && command !== ".sql") {
+    throw new KirkeError("usage", `${command} is not a command`, { hint: suggest(command, commands) });
+  }
+  const variable = async (name: string): Promise<unknown> =>
+    identifier.test(name) ? evaluator.evaluate(name).catch(() => undefined) : undefined;
+  const table = command && (await bench.query(rest, variable));
+  const value = command ? table && new TableRows(bench.run.staging, table) : await evaluator.evaluate(input);
+  if (value !== undefined) Reflect.set(globalThis, "_", value);
+  return show(value, bench);
+}
+
+function complete(line: string, names: readonly string[]): [string[], string] {
+  const [word] = /^\.\w*$|[\w$]*$/.exec(line)!;
+  return [
+    [...new Set([...commands, ...names])].filter((name) => name.startsWith(word) && (word || name[0] !== ".")),
+    word,
+  ];
+}
+
+/** Answers lines until the input ends. Piped input stops at its first error, since later lines may depend on it. */
+async function converse(bench: Bench, evaluator: Evaluator, names: readonly string[]): Promise<ExitCode> {
+  const interactive = process.stdin.isTTY === true;
+  const lines = createInterface({
+    input: process.stdin,
+    output: interactive ? process.stderr : undefined,
+    completer: (line: string) => complete(line, names),
+  });
+  const report = (error: unknown): void => void process.stderr.write(`${formatError(reportOf(userError(error)))}\n`);
+  let pending = "";
+  let busy = false;
+  let open = interactive;
+  const prompt = (): void => {
+    lines.setPrompt(pending ? "...    " : "kirke> ");
+    if (open) lines.prompt();
+  };
+  lines.on("close", () => {
+    open = false;
+  });
+  lines.on("SIGINT", () => {
+    pending = "";
+    lines.write(null, { ctrl: true, name: "e" });
+    lines.write(null, { ctrl: true, name: "u" });
+    process.stderr.write("^C (.exit or Ctrl-D leaves)\n");
+    prompt();
+  });
+  const restore = catchStrayErrors((error) => (busy ? bench.cancel(error) : report(error)));
+
+  async function attempt(input: string): Promise<ExitCode> {
+    busy = true;
+    // While code runs, Ctrl-C is a signal. The first cancels the call, and the second ends the process.
+    const cancel = (): void => bench.cancel();
+    if (open) process.stdin.setRawMode(false);
+    process.once("SIGINT", cancel);
+    try {
+      await answer(input, bench, evaluator);
+      return 0;
+    } catch (error) {
+      report(error);
+      return exitCodeOf(userError(error));
+    } finally {
+      process.off("SIGINT", cancel);
+      if (open) process.stdin.setRawMode(true);
+      busy = false;
+    }
+  }
+
+  try {
+    prompt();
+    for await (const line of lines) {
+      if (line.trim() === ".exit") break;
+      const input = pending + line;
+      // On a terminal, an empty line gives up on code that cannot be finished.
+      const more = !/^\s*\./.test(input) && (line !== "" || !interactive) && Evaluator.needsMore(input);
+      pending = more ? `${input}\n` : "";
+      const code = more || input.trim() === "" ? 0 : await attempt(input);
+      if (code !== 0 && !interactive) return code;
+      prompt();
+    }
+    return pending && !interactive ? await attempt(pending) : 0;
+  } finally {
+    restore();
+    lines.close();
+  }
+}
+
+/** A REPL with a pipeline's exports in scope. */
+export async function consoleCommand(file: string, flags: RunFlags): Promise<ExitCode> {
+  const pipeline = await loadPipeline(file);
+  const { settings, close } = await openSettings(flags);
+  const bench = new Bench(pipeline, settings);
+  const evaluator = new Evaluator();
+  try {
+    const { nodes, problems } = bench.run.graph;
+    if (problems.length > 0) throw combineErrors(problems);
+    const scope = { ...api, call: bench.call.bind(bench), ...pipeline.exports };
+    // An export with the name of a global, such as `process`, would take it from Kirke too. `call("name")` reaches it.
+    const entries = Object.entries(scope).filter(([name]) => !(name in globalThis));
+    Object.assign(globalThis, Object.fromEntries(entries));
+    if (process.stdin.isTTY) process.stderr.write(paintFor(process.stderr)("dim", HELP));
+    return await converse(bench, evaluator, [...entries.map(([name]) => name), ...nodes.map(({ name }) => name)]);
+  } finally {
+    evaluator.close();
+    await bench.run.close();
+    await close();
+  }
+}

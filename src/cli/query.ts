@@ -1,0 +1,52 @@
+import type { StagedTable } from "../engine/rows.ts";
+import { KirkeError } from "../graph/error.ts";
+import type { Staging } from "../staging/staging.ts";
+import { selectList } from "../staging/table.ts";
+import { textOf } from "../staging/text.ts";
+import { typeInfo } from "../staging/types.ts";
+import { counted } from "../ui/figures.ts";
+import { textCell } from "../ui/grid.ts";
+import { paintFor } from "../ui/paint.ts";
+import { tableLines } from "../ui/table.ts";
+import { visible } from "../ui/visible.ts";
+import { printResult, writeOut } from "./print.ts";
+
+const MOST_ROWS = 100;
+const LONGEST_CELL = 2000;
+
+/** Runs SQL that the user typed. A statement such as COPY has no table to give. */
+export async function runQuery(staging: Staging, typed: string): Promise<StagedTable | undefined> {
+  const query = typed.trim().replace(/;$/, "");
+  if (query === "") throw new KirkeError("usage", "the query is empty");
+  await staging.allowMoreMemory();
+  if (/^(copy|create|drop|set|attach|insert|update|delete)\b/i.test(query)) return void (await staging.run(query));
+  // A table can be made from all that gives rows, PIVOT and SUMMARIZE included.
+  const name = staging.tableName();
+  const count = await staging.run(`create table ${name} as from (\n${query}\n)`);
+  return { ...(await staging.select(`select * from ${name}`)), count };
+}
+
+/** The name of the table that a query failed for want of. */
+export function missingTable(error: unknown): string | undefined {
+  if (!(error instanceof KirkeError)) return undefined;
+  return /^Catalog Error: Table with name "?(.+?)"? does not exist/.exec(error.message)?.[1]?.replaceAll('"', "");
+}
+
+/** Prints the first rows as an aligned table on a terminal, and else every row as JSON Lines. */
+export async function printTable(staging: Staging, table: StagedTable, json = false): Promise<void> {
+  if (json || !process.stdout.isTTY) return printResult("query", { kind: "table", table, staging });
+  const { columns, sql, count } = table;
+  const texts = selectList(columns, (reference, { type }) => `cast(${textOf(reference, type)} as VARCHAR)`);
+  const rows = columns.length > 0 ? await staging.texts(`select ${texts} from (${sql}) limit ${MOST_ROWS}`) : [];
+  const grid = {
+    columns: columns.map(({ name, type }) => ({
+      name: visible(name),
+      numeric: ["integer", "decimal", "float"].includes(typeInfo(type).kind),
+    })),
+    rows: rows.map((row) => row.map((text) => (text === null ? null : textCell(text, LONGEST_CELL)))),
+  };
+  const paint = paintFor(process.stdout);
+  const footer = counted(count, "row") + (count > rows.length ? `, of which the first ${rows.length} are shown` : "");
+  const lines = columns.length > 0 ? tableLines(grid, process.stdout.columns || 80, paint) : [];
+  await writeOut(`${[...lines, paint("dim", footer)].join("\n")}\n`);
+}
