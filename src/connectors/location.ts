@@ -31,7 +31,8 @@ const schemes: Record<string, LocationKind> = {
 export const isDatabase = ({ kind }: Location): boolean => ["sqlite", "duckdb", "postgres", "mysql"].includes(kind);
 export const isLocal = ({ kind }: Location): boolean => ["file", "sqlite", "duckdb"].includes(kind);
 
-function decoded(text: string): string {
+/** Text with its percent escapes undone, or as it is if it has a bare `%`. */
+export function decoded(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {
@@ -40,7 +41,7 @@ function decoded(text: string): string {
 }
 
 const secretParameter =
-  /([?&;][^=&;?]*(?:pass|pwd|secret|token|signature|credential|auth|api[-_]?key)[^=&;]*=|[?&;](?:key|sig)=)([^&#]*)/gi;
+  /([?&;][^=&;?]*(?:pass(?!enger|port)|pwd|secret|token|signature|credential|auth(?!or)|authoriz|api[-_]?key)[^=&;]*=|[?&;](?:key|sig)=)([^&#]*)/gi;
 
 function withoutCredentials(url: string): Pick<Location, "label" | "secrets"> {
   const found: string[] = [];

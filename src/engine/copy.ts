@@ -1,6 +1,6 @@
 import type { Source } from "../connectors/connector.ts";
 import { connectorFor } from "../connectors/connectors.ts";
-import { isDatabase, type Location } from "../connectors/location.ts";
+import { isDatabase, type Location, type LocationKind } from "../connectors/location.ts";
 import type { Rows } from "../graph/context.ts";
 import { databaseCopyOptionNames } from "../graph/database-options.ts";
 import { KirkeError } from "../graph/error.ts";
@@ -27,12 +27,23 @@ export interface CopyPlan {
   wholeDatabase: boolean;
 }
 
+const among =
+  (...kinds: LocationKind[]) =>
+  ({ kind }: Location): boolean =>
+    kinds.includes(kind);
+const logsIn = among("postgres", "mysql", "http", "kafka");
+
 /** Options that either side could take, with the kinds of location that they are for. */
 const takers: Record<string, (location: Location) => boolean> = {
-  username: isDatabase,
-  password: isDatabase,
-  headers: ({ kind }) => kind === "http",
-  auth: ({ kind }) => kind === "http",
+  username: logsIn,
+  password: logsIn,
+  tls: logsIn,
+  bearer: among("http", "kafka"),
+  headers: among("http", "kafka"),
+  method: among("http"),
+  searchParams: among("http"),
+  sasl: among("kafka"),
+  registry: among("kafka"),
   sheet: ({ label }) => /\.xlsx$/i.test(label),
 };
 

@@ -18,9 +18,9 @@ import { conceal } from "./secrets.ts";
 import { temporaryFolder } from "./standalone-io.ts";
 
 /** Parses a location, and conceals its credentials before anything can print them. */
-export function locate(given: unknown, options: { password?: unknown } = {}): Location {
+export function locate(given: unknown, options: { password?: unknown; bearer?: unknown } = {}): Location {
   const location = parseLocation(given);
-  conceal([location.secrets, options.password]);
+  conceal([location.secrets, options.password, options.bearer]);
   return location;
 }
 

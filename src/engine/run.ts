@@ -190,6 +190,7 @@ export class Run {
           ? "a dry run does not resume, so it shows every task"
           : "there is no unfinished run to resume, so every task runs",
       });
+    for (const message of this.#pipeline.warnings ?? []) host.emit({ type: "notice", message });
     for (const [{ name }, message] of checkpointing.notices) host.emit({ type: "notice", task: name, message });
     await this.#schedule(nodes, wanted, checkpointing, (scheduler) => scheduler.run());
     checkpointing.succeeded();

@@ -138,9 +138,14 @@ export class Graph {
 
   /** The nodes to run, in order. */
   select({ only, from, given }: Selection = {}): GraphNode[] {
+    const { groups = {} } = this.#pipeline;
     const named = (names: readonly string[]): GraphNode[] => names.flatMap((name) => this.named(name));
     const earlier = (node: GraphNode): readonly GraphNode[] => (given?.has(node.task) ? [] : before(node));
-    let roots: Iterable<GraphNode> = only ? named(only) : this.nodes.filter(({ exported }) => exported);
+    const grouped = (name: string): GraphNode[] =>
+      Object.hasOwn(groups, name) ? groups[name]!.map((task) => this.nodeOf(task)) : [];
+    let roots: Iterable<GraphNode> = only
+      ? [...named(only), ...only.flatMap(grouped)]
+      : this.nodes.filter(({ exported }) => exported);
     if (from) {
       const allowed = reach(roots, earlier);
       roots = [...reach(named(from), ({ dependents }) => dependents)].filter((node) => allowed.has(node));
