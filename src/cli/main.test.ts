@@ -59,8 +59,8 @@ test.each(["copy", "serve"])("kirke %s --help has examples", async (name) => {
 test.each([
   ["cpy", 'Did you mean "copy"?'],
   ["q.ts", 'Did you mean "p.ts"?'],
-  ["p.ts --limt 3", "Did you mean --limit?"],
-  ["p.ts --tokn=hunter2", "Did you mean --token?"],
+  ["p.ts --limt 3", 'Did you mean "--limit"?'],
+  ["p.ts --tokn=hunter2", 'Did you mean "--token"?'],
   ["p.ts --limit many", "--limit must be of type number"],
   ["p.ts --resume --fresh", "cannot be used with"],
   ["p.ts --concurrency 0", "above 0"],

@@ -3,21 +3,48 @@ import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { KirkeError } from "../graph/error.ts";
 import { suggest } from "../graph/suggest.ts";
-import { visibleLines } from "../ui/visible.ts";
 import { withoutSecrets } from "./command-line.ts";
 import { type CommandSpec, commands } from "./commands.ts";
 import type { ExitCode } from "./flags.ts";
 import { reportErrorsAsJson } from "./lifetime.ts";
 import { allSharedFlags, type SharedFlag, sharedOptions } from "./options.ts";
-import { type Loaded, leadingOperands, loadQuietly, parseRunFlags, refuseProblems } from "./pipeline-command.ts";
+import {
+  asksForHelp,
+  type Loaded,
+  leadingOperands,
+  loadQuietly,
+  parseRunFlags,
+  refuseProblems,
+} from "./pipeline-command.ts";
 import { secretValues } from "./pipeline-flags.ts";
 
 const defaultFiles = ["kirke.edn", "kirke.yaml", "kirke.yml", "kirke.ts"];
 
 const examplesHelp = (examples: readonly string[]): string => `\nExamples:\n  ${examples.join("\n  ")}`;
 
+/** Commander quotes the words at fault, and any value among them may be a secret. */
+function usageError({ message }: CommanderError, command: Command): KirkeError {
+  const unknown = /^error: unknown option '([^=']*)/.exec(message)?.[1];
+  const near =
+    unknown &&
+    suggest(
+      unknown,
+      command.options.map(({ long }) => long!),
+    );
+  const text = unknown
+    ? `unknown option ${unknown}`
+    : message.replace(/^error: |(?<=^error: too many .* but got \d+)\D.*/gs, "");
+  const help = command.name() === "kirke" ? "kirke <pipeline>" : command.name();
+  return new KirkeError("usage", withoutSecrets(text.split("'")).join("'"), {
+    hint: near?.startsWith("Did you mean") ? near : `See \`${help} --help\`.`,
+  });
+}
+
 function newCommand(name: string, flags: readonly SharedFlag[] = []): Command {
-  const command = new Command(name).exitOverride().configureOutput({ outputError: () => {} });
+  const command = new Command(name).showSuggestionAfterError(false).configureOutput({ outputError: () => {} });
+  command.exitOverride((error) => {
+    throw error.exitCode === 0 ? error : usageError(error, command);
+  });
   for (const option of sharedOptions(flags)) command.addOption(option);
   return command.helpOption("-h, --help", "show this help");
 }
@@ -81,7 +108,7 @@ function refuseUnknownCommand(word: string): void {
 
 async function runPipeline(args: readonly string[]): Promise<ExitCode> {
   const [named] = leadingOperands(pipelineCommand(), args);
-  const wantsHelp = args.includes("--help") || args.includes("-h");
+  const wantsHelp = asksForHelp(args);
   const file = named ?? (wantsHelp ? undefined : defaultFiles.find((name) => existsSync(name)));
   if (file === undefined && (wantsHelp || args.length === 0)) overview().help();
   if (named !== undefined) refuseUnknownCommand(named);
@@ -102,18 +129,6 @@ async function runPipeline(args: readonly string[]): Promise<ExitCode> {
   return runCommand(pipeline, flags, ["kirke", ...withoutSecrets(args, secretValues(graph.nodes, flags.params))]);
 }
 
-/** Commander quotes the words at fault, and any value among them may be a secret. */
-function usageError({ code, message }: CommanderError, help: string): KirkeError {
-  const [first = "", suggestion] = visibleLines(message.replace(/^error: /, ""));
-  const safe =
-    code === "commander.excessArguments"
-      ? first.replace(/( but got \d+).*/, "$1")
-      : first.replace(/^(unknown option '[^=]*)=.*/, "$1'");
-  return new KirkeError("usage", withoutSecrets(safe.split("'")).join("'"), {
-    hint: suggestion?.replace(/^\(|\)$/g, "") ?? `See \`${help} --help\`.`,
-  });
-}
-
 /** Runs the command that `args` spell. */
 export async function main(args: readonly string[]): Promise<ExitCode> {
   if (args[0] === "help") return main([...args.slice(1), "--help"]);
@@ -121,8 +136,8 @@ export async function main(args: readonly string[]): Promise<ExitCode> {
   try {
     return await (spec ? runSubcommand(spec, args.slice(1)) : runPipeline(args));
   } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode === 0) return 0;
-    throw usageError(error, spec ? `kirke ${spec.name}` : "kirke <pipeline>");
+    // Commander has printed the help or the version.
+    if (error instanceof CommanderError) return 0;
+    throw error;
   }
 }

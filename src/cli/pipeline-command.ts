@@ -32,6 +32,8 @@ export function refuseProblems({ problems }: Graph): void {
   if (problems.length > 0) throw combineErrors(problems);
 }
 
+export const asksForHelp = (args: readonly string[]): boolean => args.includes("--help") || args.includes("-h");
+
 /** The operands that come before any param's flag. Only they can be told from values before the pipeline has loaded. */
 export function leadingOperands(command: Command, args: readonly string[]): string[] {
   const { operands } = command.parseOptions([...args]);
@@ -41,12 +43,12 @@ export function leadingOperands(command: Command, args: readonly string[]): stri
 
 /** Parses `args` with a flag for each param of the pipelines. `command` must not have parsed anything yet. */
 export function parseRunFlags(command: Command, args: readonly string[], loaded: readonly Loaded[]): RunFlags {
+  if (loaded.length === 0 && !asksForHelp(args)) {
+    throw new KirkeError("usage", "no pipeline was given", { hint: "Name its file first, before any param's flag." });
+  }
   const nodes = loaded.flatMap(({ graph }) => graph.nodes);
   const params = addParamFlags(command, nodes);
   if (nodes.length > 0) command.addHelpText("after", () => taskHelp(nodes));
   const { param, ...flags } = command.parse(args, { from: "user" }).opts();
-  if (loaded.length === 0) {
-    throw new KirkeError("usage", "no pipeline was given", { hint: "Name its file first, before any param's flag." });
-  }
   return { ...flags, params: { ...params, ...param } };
 }

@@ -6,7 +6,10 @@ import { originalSite, type Site, siteOfError } from "../graph/site.ts";
 function siteAboveStack(error: unknown): Site | undefined {
   const [, file, line, indent] =
     /^((?:file:|\/|[A-Z]:).+):(\d+)\n.*\n([ \t]*)\^/.exec((error as Error | null)?.stack ?? "") ?? [];
-  return file ? originalSite({ file, line: Number(line), column: indent!.length + 1 }) : undefined;
+  if (!file) return undefined;
+  const site = { file, line: Number(line), column: indent!.length + 1 };
+  // It gives a path where it has applied the source map itself.
+  return file.startsWith("file:") ? originalSite(site) : site;
 }
 
 /** The compiler leaves decorators as they are, and Node then finds an unexpected token. */
