@@ -18,8 +18,8 @@ async function printed(files, { args = ["p.ts", "--print", "result"], env, cwd =
 }
 
 const doubling = {
-  "p.ts":
-    'import { sql } from "kirke"; import { Factor } from "./factor.ts"; export const result = sql`select 21 * ${Factor.Two} as n`;',
+  "p.ts": `import { sql } from "kirke"; import { Factor } from "./factor.ts";
+    export const result = sql\`select 21 * \${Factor.Two} as n\`;`,
   "factor.ts": "export enum Factor { Two = 2 }",
 };
 

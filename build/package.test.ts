@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import * as api from "../src/index.ts";
-import { root, tempFolder } from "../test/cli.ts";
+import { root, tempFolder, writeFiles } from "../test/cli.ts";
 import { findProgram } from "../test/servers/programs.ts";
 import { describeWith } from "../test/servers/server.ts";
 
@@ -36,6 +36,12 @@ describeWith({ npm: findProgram("npm"), git: findProgram("git") }, "installed ou
       console.log(JSON.stringify([Object.keys(kirke), (await kirke.run(kirke.sql\`select 1 as n\`)).results]));`;
     const { stdout } = await exec(project, process.execPath, "--input-type=module", "-e", program);
     expect(JSON.parse(stdout)).toEqual([Object.keys(api).sort(), [{ n: 1 }]]);
+
+    const typed = 'import { param, type Task } from "kirke"; export const text: Task<string> = param({ default: 1 });';
+    writeFiles(project, { "typed.mts": typed });
+    const tsc = [join(root, "node_modules/typescript/bin/tsc"), "--noEmit", "--skipLibCheck", "--module", "nodenext"];
+    const errors = await exec(project, process.execPath, ...tsc, "typed.mts").catch((error) => error.stdout);
+    expect(errors.match(/^\S+(?=\(\d+,\d+\): error)|Task<number>/gm)).toEqual(["typed.mts", "Task<number>"]);
 
     // The launcher is told that this Node is too old. What it starts is not.
     const old = 'data:text/javascript,Object.defineProperty(process.versions,"node",{value:"20.0.0"})';

@@ -3,7 +3,8 @@ import { findPackageJSON } from "node:module";
 import { dirname, join, posix } from "node:path";
 import { requireOwn } from "../load/own-packages.ts";
 
-function ownDeclarations(): Record<string, string> {
+/** The types of Kirke's API, by path. The entry is `kirke/index.d.ts`. */
+export function ownDeclarations(): Record<string, string> {
   const { isolatedDeclarationSync } = requireOwn("oxc-transform") as typeof import("oxc-transform");
   const files: Record<string, string> = {};
   const paths = new Set(["index.ts"]);

@@ -7,7 +7,8 @@ import { declarationFiles } from "./declarations.ts";
 import type { ExitCode } from "./flags.ts";
 import { exampleFiles, settingsFiles, TYPES_FOLDER } from "./init-files.ts";
 
-function writeAll(folder: string, files: readonly [string, string][]): void {
+/** Writes new files. */
+export function writeAll(folder: string, files: readonly [string, string][]): void {
   for (const [path, contents] of files) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), contents, { flag: "wx" });
