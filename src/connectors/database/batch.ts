@@ -1,0 +1,152 @@
+import { KirkeError } from "../../graph/error.ts";
+import { allRows } from "../../staging/read-rows.ts";
+import { columnSql } from "./design.ts";
+import { joinSql } from "./foreign-keys.ts";
+import type { Job } from "./job.ts";
+import { type ColumnDef, primaryKeyOf, type TableDef } from "./model.ts";
+import { namesOf } from "./names.ts";
+import { ORDINAL } from "./session.ts";
+
+// A merge, a dry run and `returning` first load the rows into a temporary table, and do the rest in the server.
+
+const SAMPLES = 5;
+let serial = 0;
+
+export interface Batch {
+  /** The rows, with `ORDINAL`, as something that can follow FROM once in a statement. */
+  from: string;
+  columns: ColumnDef[];
+  key: readonly string[];
+  rows: number;
+}
+
+/** Loads a temporary table. In a merge, the last row of each key is the one that counts, by the server's own equality. */
+export async function loadBatch(
+  job: Job,
+  columns: ColumnDef[],
+  key: readonly string[],
+  send: (into: string, fresh: boolean) => Promise<number>,
+): Promise<Batch> {
+  const { session, written } = job;
+  const name = `kirke_batch_${++serial}`;
+  const list = columns.map(({ name, type }) => columnSql(session, { name, type, required: key.includes(name) }));
+  await session.temporaryTable(name, [await session.ordinalSql(), ...list].join(", "));
+  written.rows = await send(name, false);
+  if (key.length === 0) return { from: name, columns, key, rows: written.rows };
+  await session.prepareBatch(name, key);
+  const keys = session.list(key);
+  const rows = await session.count(`(select distinct ${keys} from ${name}) as k`);
+  written.duplicates = written.rows - rows;
+  const ranked = `select b.*, row_number() over (partition by ${keys} order by ${ORDINAL} desc) as kirke_rank from ${name} as b`;
+  return {
+    from: rows < written.rows ? `(select * from (${ranked}) as r where kirke_rank = 1)` : name,
+    columns,
+    key,
+    rows,
+  };
+}
+
+async function sample(job: Job, kind: keyof Job["preview"]["samples"], query: string): Promise<void> {
+  const { session, preview, written } = job;
+  if (!written[kind]) return;
+  const { staging } = session.io;
+  const table = await session.read({ query: `${query} limit ${SAMPLES}`, params: [] }, job.part);
+  preview.samples[kind] = await allRows(staging, await staging.stage(table));
+}
+
+export async function previewClear(job: Job, table: TableDef): Promise<void> {
+  job.written.deleted = await job.session.count(table.sql);
+  await sample(job, "deleted", `select * from ${table.sql}`);
+}
+
+const matching = ({ session }: Job, key: readonly string[]): string =>
+  key.map((name) => `t.${session.quote(name)} = s.${session.quote(name)}`).join(" and ");
+
+/** Refuses an update that the database would pass on to the rows of another table. */
+async function refuseCascades(
+  job: Job,
+  table: TableDef,
+  batch: Batch,
+  differs: (name: string) => string,
+): Promise<void> {
+  const { session } = job;
+  for (const key of job.inbound) {
+    const changing = key.parentColumns.filter((name) => job.filled.includes(name) && !batch.key.includes(name));
+    if (changing.length === 0 || ["no action", "restrict"].includes(key.onUpdate)) continue;
+    const reached = await session.count(
+      `${batch.from} as s join ${table.sql} as t on ${matching(job, batch.key)}
+       join ${key.table.sql} as c on ${joinSql(session, key, "t")} where ${changing.map(differs).join(" or ")}`,
+    );
+    if (reached === 0) continue;
+    throw new KirkeError("data", `changing "${changing[0]}" would change ${reached} rows of "${key.table.name}" too`, {
+      column: changing[0],
+      hint: "Leave that column out of the rows, or make the change with execute().",
+    });
+  }
+}
+
+/** A dry run inserts nothing, so it looks for the clashes that the real one would meet. */
+async function refuseClashes(job: Job, table: TableDef, { from }: Batch): Promise<void> {
+  const { session } = job;
+  for (const { kind, columns } of table.indexes) {
+    if (kind === "plain" || !columns.every((name) => job.filled.includes(name))) continue;
+    const list = session.list(columns, "s.");
+    const present = columns.map((name) => `s.${session.quote(name)} is not null`).join(" and ");
+    const queries = [`select ${list} from ${from} as s where ${present} group by ${list} having count(*) > 1`];
+    if (job.mode === "append" && !job.isNew) {
+      queries.push(`select ${list} from ${from} as s join ${table.sql} as t on ${matching(job, columns)}`);
+    }
+    for (const query of queries) {
+      const [clash] = await session.texts(`${query} limit 1`);
+      if (clash) throw new KirkeError("data", `(${columns.join(", ")})=(${clash.join(", ")}) would be there twice`);
+    }
+  }
+}
+
+/** Moves a batch into its table: the rows that differ are updated and the rest inserted. A dry run only counts them. */
+export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promise<void> {
+  const { session, written, options } = job;
+  const { dryRun } = session.io;
+  const { from, key } = batch;
+  const names = namesOf(batch.columns);
+  const select = `select ${session.list(names, "s.")} from`;
+  const inOrder = `order by s.${ORDINAL}`;
+  let fresh = `${from} as s`;
+  if (key.length > 0) written.updated = 0;
+  if (key.length > 0 && !job.isNew) {
+    const on = matching(job, key);
+    const differs = (name: string): string => {
+      const [column, quoted] = [table.columns.find((other) => other.name === name), session.quote(name)];
+      return column ? session.differs(`t.${quoted}`, `s.${quoted}`, column.type) : `s.${quoted} is not null`;
+    };
+    const others = names.filter((name) => !key.includes(name));
+    const where = others.map(differs).join(" or ");
+    await refuseCascades(job, table, batch, differs);
+    if (others.length > 0 && dryRun) {
+      const changed = `${from} as s join ${table.sql} as t on ${on} where ${where}`;
+      written.updated = await session.count(changed);
+      await sample(job, "updated", `${select} ${changed} ${inOrder}`);
+    } else if (others.length > 0)
+      written.updated = await session.run(session.updateSql(table.sql, from, others, on, where));
+    fresh = session.unmatchedSql(from, table.sql, on, key[0]!);
+  }
+  if (dryRun) {
+    if (key.length === 0) await refuseClashes(job, table, batch);
+    written.inserted = await session.count(fresh);
+    return sample(job, "inserted", `${select} ${fresh} ${inOrder}`);
+  }
+  const insert = session.insertSql(table.sql, names, `${select} ${fresh} ${inOrder}`);
+  const known = key.length > 0 ? key : primaryKeyOf(table);
+  const on = known?.every((name) => names.includes(name)) ? matching(job, known) : undefined;
+  const unnumbered =
+    options.returning &&
+    key.length === 0 &&
+    (!on || (await session.count(`${from} as s where s.${session.quote(known![0]!)} is null`)) > 0);
+  if (!unnumbered) {
+    written.inserted = await session.run(insert);
+    job.stored = `from ${from} as s join ${table.sql} as t on ${on} ${inOrder}`;
+    return;
+  }
+  const keyed = on && `exists (select 1 from ${from} as s where ${on})`;
+  ({ count: written.inserted, stored: job.stored } = await session.insertTracked(table, insert, keyed));
+}

@@ -1,0 +1,98 @@
+import type { Column } from "../../staging/table.ts";
+import type { Job } from "./job.ts";
+import { type ForeignKey, sameColumns, type TableDef } from "./model.ts";
+import { named } from "./names.ts";
+import type { Session } from "./session.ts";
+import type { Site } from "./write-new.ts";
+
+/** The source's foreign keys on their way to the new tables of a copy, and the names that keys and indexes get. */
+export class CarriedKeys implements Site {
+  /** In the target's names. Some may yet turn out to lack a column. */
+  readonly candidates: ForeignKey[] = [];
+  readonly #session: Session;
+  readonly #jobs: Map<string, Job>;
+  readonly #byTable: Map<string, ForeignKey[]>;
+  readonly #lost: string[] = [];
+  #taken: Set<string> | undefined;
+
+  constructor(session: Session, jobs: readonly Job[], sourceKeys: readonly ForeignKey[]) {
+    this.#session = session;
+    this.#jobs = new Map(jobs.map((job) => [job.target.name, job]));
+    const bySource = new Map(jobs.map((job) => [job.input.name, job]));
+    const fitted = (names: readonly string[]): string[] => names.map((name) => session.fitName(name));
+    for (const key of sourceKeys) {
+      const [child, parent] = [bySource.get(key.table.name), bySource.get(key.parent.name)];
+      if (!child?.isNew) continue;
+      const unique = parent?.input.like?.indexes.some(
+        ({ kind, columns }) => kind !== "plain" && sameColumns(columns, key.parentColumns),
+      );
+      if (!parent) this.#lose(key, "that table was left out");
+      else if (!session.foreignKeysCarried) this.#lose(key, "the target cannot add one to a loaded table");
+      else if (!unique) this.#lose(key, "what it refers to is not a unique key");
+      else {
+        const own = session.engine === "postgres" ? {} : { match: undefined, timing: undefined };
+        const ends = {
+          table: child.target,
+          parent: parent.target,
+          columns: fitted(key.columns),
+          parentColumns: fitted(key.parentColumns),
+        };
+        this.candidates.push({ ...key, ...own, ...ends, sql: undefined });
+      }
+    }
+    this.#byTable = Map.groupBy(this.candidates, ({ table }) => table.name);
+  }
+
+  #lose({ table, columns, parent }: ForeignKey, why: string): void {
+    this.#lost.push(
+      `not carried to "${table.name}": the foreign key (${columns.join(", ")}) to "${parent.name}", as ${why}`,
+    );
+  }
+
+  keysOf({ target }: Job, columns: readonly Column[]): ForeignKey[] {
+    const names = columns.map(({ name }) => ({ name: this.#session.fitName(name) }));
+    return (this.#byTable.get(target.name) ?? []).filter((key) => {
+      const parent = this.defOf(key.parent.name);
+      return (
+        key.columns.every((name) => named(names, name)) &&
+        key.parentColumns.every((name) => !parent || named(parent.columns, name))
+      );
+    });
+  }
+
+  defOf(name: string): TableDef | undefined {
+    return this.#jobs.get(name)?.def;
+  }
+
+  async freeName(wanted: string): Promise<string> {
+    this.#taken ??= new Set(
+      [...(await this.#session.takenNames()), ...this.#jobs.keys()].map((name) => name.toLowerCase()),
+    );
+    for (let count = 1; ; count++) {
+      const name = this.#session.fitName(count === 1 ? wanted : `${wanted}_${count}`);
+      if (this.#taken.has(name.toLowerCase())) continue;
+      this.#taken.add(name.toLowerCase());
+      return name;
+    }
+  }
+
+  /** Once the new tables are there: the keys that they can have. The user is told of the others. */
+  async finish(): Promise<ForeignKey[]> {
+    const keys: ForeignKey[] = [];
+    for (const key of this.candidates) {
+      const [table, parent] = [this.defOf(key.table.name), this.defOf(key.parent.name)];
+      const within = (def: TableDef | undefined, names: string[]): string[] =>
+        names.flatMap((name) => named(def?.columns ?? [], name)?.name ?? []);
+      const [columns, parentColumns] = [within(table, key.columns), within(parent, key.parentColumns)];
+      if (columns.length < key.columns.length || parentColumns.length < columns.length)
+        this.#lose(key, "one of its columns is gone");
+      else {
+        // MySQL's made-up names follow their table's name, so they are left for it to make again.
+        const name = key.name && !/_ibfk_\d+$|^\d+$/.test(key.name) ? await this.freeName(key.name) : undefined;
+        keys.push({ ...key, name, table: table!, parent: parent!, columns, parentColumns });
+      }
+    }
+    for (const message of this.#lost) this.#session.io.notice(message);
+    return keys;
+  }
+}

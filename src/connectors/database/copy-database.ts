@@ -1,0 +1,119 @@
+import type { DatabaseCopyOptions } from "../../graph/database-options.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { ReadOptions, WriteOptions } from "../../graph/io-options.ts";
+import type { Io, Source, WriteResult } from "../connector.ts";
+import { isLocal, type Location } from "../location.ts";
+import type { Extra, TableName } from "./model.ts";
+import { intentOf, withSession } from "./open.ts";
+import { findTable, tableInput } from "./read-table.ts";
+import type { Session } from "./session.ts";
+import { checkMode, writeInputs } from "./write-inputs.ts";
+import type { Plan } from "./write-tables.ts";
+
+export interface CopyDatabaseOptions extends DatabaseCopyOptions {
+  source: ReadOptions;
+  target: WriteOptions;
+  tables?: Readonly<Record<string, boolean | ((...args: never[]) => unknown)>>;
+}
+
+export interface CopyHooks {
+  /** Runs the user's function for a table, which is named as it is in `tables`. */
+  reshape(table: string, rows: Source): Promise<Source>;
+}
+
+/** The tables to copy, each with its name in `tables` if it is to be reshaped. Every name given must be a table's. */
+async function chooseTables(
+  source: Session,
+  { tables = {}, include }: CopyDatabaseOptions,
+): Promise<Map<TableName, string | undefined>> {
+  const all = await source.tables();
+  const find = (name: string): TableName => {
+    const table = findTable(source, all, name);
+    if (table.kind !== "partition") return table;
+    throw new KirkeError("usage", `"${name}" is a partition`, { hint: "Name the table that it is part of." });
+  };
+  const chosen = new Map<TableName, string | undefined>(
+    (include?.map(find) ?? all.filter(({ kind }) => kind === "table")).map((table) => [table, undefined]),
+  );
+  const seen = new Set<TableName>();
+  for (const [name, choice] of Object.entries(tables)) {
+    const table = find(name);
+    if (typeof choice !== "boolean" && typeof choice !== "function") {
+      throw new KirkeError("usage", `tables.${name} is neither true, false nor a function`);
+    }
+    if (seen.has(table)) throw new KirkeError("usage", `tables names "${table.name}" twice`);
+    seen.add(table);
+    if (choice === false) chosen.delete(table);
+    else if (chosen.has(table) || !include) chosen.set(table, choice === true ? undefined : name);
+  }
+  return chosen;
+}
+
+function tellOfObjects(io: Io, objects: readonly Extra[]): void {
+  for (const [kind, group] of Map.groupBy(
+    objects,
+    ({ what }) => /^(materialized |foreign |virtual )?\S+/.exec(what)![0],
+  )) {
+    const names = [...new Set(group.map(({ what }) => what.slice(kind.length + 1)))];
+    io.notice(`not carried: ${kind}${names.length > 1 ? "s" : ""} ${names.join(", ")}`);
+  }
+}
+
+/** Copies every table of one snapshot, with keys and indexes, in one transaction of the target. */
+export async function copyDatabase(
+  from: Location,
+  to: Location,
+  options: CopyDatabaseOptions,
+  io: Io,
+  hooks: CopyHooks,
+): Promise<WriteResult> {
+  checkMode(options.target);
+  if (from.address === to.address) throw new KirkeError("usage", `cannot copy ${from.label} onto itself`);
+  // The raw rows of a reshaped table go with this handle's files when the copy ends.
+  const raw = io.staging.child();
+  const reading = { ...io, staging: raw };
+  try {
+    const finish = await withSession(from, intentOf(options.source, "read"), reading, async (source) => {
+      const chosen = await chooseTables(source, options);
+      const objects = await source.otherObjects();
+      const defs = await source.describe([...chosen.keys()]);
+      if (defs.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
+      const reshapers = [...chosen.values()];
+      const inputs = defs.map((def) => tableInput(source, def, true));
+      const carried = objects.filter(({ sql }) => sql && from.kind === to.kind);
+      const plan: Plan = {
+        sourceKeys: await source.foreignKeys(defs, false),
+        preamble: carried.map(({ sql }) => sql!("")),
+        async beforeChanging({ identity }) {
+          if (identity && identity === source.identity)
+            throw new KirkeError("usage", `cannot copy ${from.label} onto itself`);
+        },
+      };
+      const finish = async (): Promise<WriteResult> => {
+        for (const [at, input] of inputs.entries()) {
+          if (reshapers[at] === undefined) continue;
+          const rows = await io.staging.stage(
+            await (await hooks.reshape(reshapers[at], { table: input.table })).table(),
+          );
+          inputs[at] = { name: input.name, like: input.like, reshaped: true, table: async () => rows };
+        }
+        const result = await writeInputs(to, inputs, options.target, io, plan);
+        tellOfObjects(
+          io,
+          objects.filter((object) => !carried.includes(object)),
+        );
+        return result;
+      };
+      if (!isLocal(from)) {
+        const result = await finish();
+        return async () => result;
+      }
+      // A file admits one session at a time, and the user's functions may want it, so it is read out and let go first.
+      for (const input of inputs) await input.table();
+      return finish;
+    });
+    return await finish();
+  } finally {
+    await raw.dispose();
+  }
+}

@@ -1,0 +1,174 @@
+import { KirkeError } from "../../graph/error.ts";
+import type { Column } from "../../staging/table.ts";
+import { isNumeric, typeInfo } from "../../staging/types.ts";
+import { foreignKeySql } from "./foreign-keys.ts";
+import {
+  type ColumnDef,
+  type ForeignKey,
+  type Index,
+  type Input,
+  type NativeType,
+  primaryKeyOf,
+  sameColumns,
+  type TableDef,
+  type TableName,
+} from "./model.ts";
+import { named } from "./names.ts";
+import type { Session } from "./session.ts";
+
+/** How a new table's column gave way to values that it could not hold: first its source's type, then the usual one. */
+export interface Loosened {
+  type: 0 | 1 | 2;
+  nullable?: boolean;
+}
+
+export interface Brief {
+  table: TableName;
+  input: Input;
+  columns: readonly Column[];
+  key?: readonly string[];
+  wholeDatabase: boolean;
+  /** The table's own foreign keys, and the types of the columns that they refer to, where those are known. */
+  foreignKeys: readonly ForeignKey[];
+  parentTypes: ReadonlyMap<string, NativeType>;
+  loosened: ReadonlyMap<string, Loosened>;
+}
+
+/** A new table: `def.columns` matches the rows' columns one for one, and `lost` is what its source had besides. */
+export interface Design {
+  def: TableDef;
+  lost: string[];
+  /** The source's own CREATE TABLE, where it can be used as it is. */
+  create?: string;
+}
+
+/** Whether a literal default means the same in a column of this type, and so cannot make CREATE TABLE fail. */
+function suits({ value, clock }: NonNullable<ColumnDef["default"]>, { holds, numeral, length }: NativeType): boolean {
+  const { kind } = typeInfo(holds);
+  if (clock) return kind === "timestamp" || (kind === "date" && clock === "today");
+  if (value === undefined) return false;
+  if (isNumeric(holds) || numeral) return (kind === "integer" ? /^-?\d+$/ : /^-?\d+(\.\d+)?$/).test(value);
+  if (kind === "boolean") return /^([01tf]|true|false)$/i.test(value);
+  if (kind === "date" || kind === "timestamp") return /^[1-9]\d{3}-(?!00)\d\d-(?!00)\d\d( [\d:.]+)?$/.test(value);
+  if (kind === "time") return /^([01]\d|2[0-3]):[\d:.]+$/.test(value);
+  if (kind === "json") return /^(\{\}|\[\])$/.test(value);
+  return (kind === "text" || kind === "uuid") && value.length <= (length ?? value.length);
+}
+
+function indexesOf(session: Session, { input: { like }, columns, key }: Brief, lost: string[]): Index[] {
+  const fitted = (names: readonly string[]): string[] => names.map((name) => session.fitName(name));
+  const indexes = (like?.indexes ?? []).flatMap((index) => {
+    if (index.columns.every((name) => named(columns, name))) {
+      const present = (names: readonly string[]): string[] => fitted(names.map((name) => named(columns, name)!.name));
+      return [{ ...index, columns: present(index.columns), descending: present(index.descending ?? []) }];
+    }
+    lost.push(index.kind === "primary" ? "the primary key" : `index ${index.name ?? `on ${index.columns}`}`);
+    return [];
+  });
+  if (key && !indexes.some((index) => index.kind !== "plain" && sameColumns(index.columns, fitted(key)))) {
+    indexes.push({ kind: primaryKeyOf({ indexes }) ? "constraint" : "primary", columns: fitted(key), descending: [] });
+  }
+  return indexes;
+}
+
+/** Works out a new table from its rows' columns and, in a copy, from the source's table. */
+export function design(session: Session, brief: Brief): Design {
+  const { input, columns, loosened } = brief;
+  const { like } = input;
+  const lost: string[] = [];
+  const indexes = indexesOf(session, brief, lost);
+  const primary = primaryKeyOf({ indexes }) ?? [];
+  const keys = [...indexes.filter(({ kind }) => kind !== "plain"), ...brief.foreignKeys].map((key) => key.columns);
+  const declared = columns.reduce((sum, { origin }) => sum + ((origin as NativeType | undefined)?.length ?? 0), 0);
+  const sameEngine = like?.columns[0]?.type.engine === session.engine;
+  const defs = columns.map((column): ColumnDef => {
+    const name = session.fitName(column.name);
+    const { type: level = 0, nullable } = loosened.get(column.name) ?? {};
+    const keyWidth = Math.max(0, ...keys.filter((key) => key.includes(name)).map((key) => key.length)) || undefined;
+    const hints = { roomier: level > 1, keyWidth, wideRow: declared > 15_000 };
+    const own = session.typeFor(level > 0 ? { ...column, origin: undefined } : column, hints);
+    const parent = level === 0 && !sameEngine ? brief.parentTypes.get(name) : undefined;
+    const type = parent && parent.holds !== own.holds ? parent : own;
+    const source = like?.columns.find((other) => other.name === column.name);
+    const def: ColumnDef = {
+      name,
+      type,
+      required: column.required || primary.includes(name) || (source?.required && !nullable),
+    };
+    if (!source) return def;
+    const native = sameEngine && source.type.type === type.type;
+    const about = `"${column.name}"`;
+    if (source.required && !def.required) lost.push(`NOT NULL on ${about}, which holds NULLs`);
+    // A sequence that the table does not own comes along only in a copy of the whole database.
+    const shared = source.identity && source.default && native && brief.wholeDatabase;
+    if (shared) def.default = source.default;
+    else if (source.identity && session.canNumber(def, primary)) {
+      def.identity = { next: source.identity.next, always: native && source.identity.always };
+    } else if (source.identity) lost.push(`the numbering of ${about}`);
+    const given = source.identity ? undefined : source.default;
+    if (given?.sql && native && (brief.wholeDatabase || !given.sql.includes("nextval(")))
+      def.default = { sql: given.sql };
+    else if (given && suits(given, type)) def.default = { ...given, sql: undefined };
+    else if (given) lost.push(`the default of ${about}`);
+    if (source.generated?.sql && native && !input.reshaped) def.generated = source.generated;
+    else if (source.generated) lost.push(`the formula of ${about} (its values are stored)`);
+    if (source.clause && native) def.clause = source.clause;
+    else if (source.clause) lost.push(`${source.clause.what} on ${about}`);
+    return def;
+  });
+  const distinct = new Set(defs.map(({ name }) => name));
+  if (distinct.size < defs.length) throw new KirkeError("data", "two columns would have the same name");
+  // An extra has a name of its own and may name any column, so it is safe only in a table that is as it was.
+  const whole =
+    sameEngine &&
+    like.name === brief.table.name &&
+    like.columns.every(({ name, type }) => named(defs, name)?.type.type === type.type);
+  const extras = (like?.extras ?? []).filter((extra) => whole && extra.sql);
+  lost.push(...new Set(like?.extras.filter((extra) => !extras.includes(extra)).map(({ what }) => what)));
+  for (const index of whole ? [] : indexes) index.sql = undefined;
+  const native = whole && like.columns.length === defs.length ? like.native : undefined;
+  if (like?.native?.partitions && !native) lost.push("its partitions (their rows are in the one table)");
+  const def = { ...brief.table, columns: defs, indexes, extras, native };
+  const create =
+    input.reshaped || indexes.length !== like?.indexes.length
+      ? undefined
+      : session.createVerbatim?.(def, brief.foreignKeys);
+  if (!create) return { def, lost };
+  // The statement holds all that it says of the columns, formulas and NULLs in a primary key among them.
+  def.columns = defs.map((column, at) => ({
+    ...column,
+    generated: like!.columns[at]!.generated,
+    required: like!.columns[at]!.required,
+  }));
+  return { def, create, lost: like!.extras.filter(({ sql, declared }) => !sql && !declared).map(({ what }) => what) };
+}
+
+export function columnSql(session: Session, column: ColumnDef): string {
+  const { name, type, required, generated, identity, clause } = column;
+  const fallback = column.default?.sql ?? session.defaultSql(column);
+  return [
+    session.quote(name),
+    type.type,
+    type.collation && `collate ${type.collation}`,
+    generated?.sql,
+    required && !generated && "not null",
+    identity ? session.identitySql(column) : fallback && `default ${fallback}`,
+    clause?.sql,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+export function createSql(session: Session, table: TableDef, foreignKeys: readonly ForeignKey[]): string {
+  const columns = table.columns.map((column) => columnSql(session, column));
+  const keyed = session.engine === "sqlite" && table.columns.some(({ identity }) => identity);
+  const keys = table.indexes.flatMap(({ kind, columns }) => {
+    if ((kind !== "primary" && kind !== "constraint") || !session.inline.includes(kind)) return [];
+    return kind === "primary" && keyed
+      ? []
+      : [`${kind === "primary" ? "primary key" : "unique"} (${session.list(columns)})`];
+  });
+  const foreign = session.inline.includes("foreign") ? foreignKeys.map((key) => foreignKeySql(session, key)) : [];
+  const body = [...columns, ...keys, ...foreign].join(",\n  ");
+  return `create table ${table.sql} (\n  ${body}\n) ${session.tableOptions(table)}`.trimEnd();
+}

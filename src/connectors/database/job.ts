@@ -1,0 +1,32 @@
+import type { Mode } from "../../graph/io-options.ts";
+import type { Preview, WriteRequest, Written } from "../connector.ts";
+import type { ForeignKey, Input, TableDef, TableName } from "./model.ts";
+import type { Session } from "./session.ts";
+
+/** The write of one table. */
+export interface Job {
+  session: Session;
+  options: WriteRequest;
+  input: Input;
+  target: TableName;
+  /** The table as it is now: missing until a new one is made. */
+  def?: TableDef;
+  isNew: boolean;
+  mode: Mode;
+  /** The foreign keys that refer to the table, where they can matter. */
+  inbound: ForeignKey[];
+  /** Names the table in progress, when there are several. */
+  part?: string;
+  written: Written;
+  preview: Preview;
+  /** The target's columns that the rows filled. */
+  filled: string[];
+  /** A query of the rows as they were stored, for `returning`: what follows its select list. */
+  stored?: string;
+}
+
+/** Runs a statement that changes the schema, or in a dry run only notes it. */
+export async function change({ session, preview }: Job, sql: string): Promise<void> {
+  if (session.io.dryRun) preview.statements.push(sql);
+  else await session.run(sql);
+}

@@ -1,0 +1,104 @@
+import { KirkeError } from "../../graph/error.ts";
+import { quoteName } from "../../staging/quote.ts";
+import type { Column, Table } from "../../staging/table.ts";
+import { findMisfits, fittedTable, isRefusal, type Misfit, misfitError, type Route, withoutMisfits } from "./fit.ts";
+import type { Job } from "./job.ts";
+import type { ColumnDef, Wire } from "./model.ts";
+import type { Feed, Session } from "./session.ts";
+
+/** Where the rows' columns go in one attempt. A column that the target computes has no place. */
+export interface Placement {
+  targets: (ColumnDef | undefined)[];
+  /** The target's columns that must not be NULL for a reason of the write's own. */
+  key: readonly string[];
+  /** Takes the rows. It starts afresh each time, and what it did is undone if it fails. */
+  run(send: (into: string, fresh: boolean) => Promise<number>, columns: ColumnDef[]): Promise<void>;
+}
+
+export interface Loader {
+  place(columns: readonly Column[]): Promise<Placement>;
+  /** Changes the plan so that these columns may fit. False if nothing is left to change. */
+  loosen?(misfits: readonly Misfit[]): boolean;
+}
+
+const mayRetry = (error: unknown): boolean =>
+  error instanceof KirkeError && (error.code === "data" || error.code === "task") && !("final" in error);
+
+/** Whether the target's type takes every value of the source's as it is printed, or else refuses it. */
+function takesAsItIs(session: Session, column: Column, { type }: ColumnDef): boolean {
+  const own = session.typeFor(column, {});
+  return own.type === type.type || (type.type === "text" && own.holds === "VARCHAR" && session.engine === "postgres");
+}
+
+function sender(job: Job, columns: ColumnDef[], feed: Feed): (into: string, fresh: boolean) => Promise<number> {
+  const { session, part } = job;
+  const totalRows = "table" in feed ? feed.table.count : undefined;
+  const onRows = (rows: number): void =>
+    session.io.progress({ part, rows: Math.min(rows, totalRows ?? rows), totalRows });
+  return async (into, fresh) => {
+    const rows = columns.length === 0 ? 0 : await session.load({ into, columns, feed, fresh, onRows });
+    onRows(rows);
+    return rows;
+  };
+}
+
+async function tryWire(job: Job, loader: Loader, wire: Wire): Promise<boolean> {
+  const { session } = job;
+  const { targets, run } = await loader.place(wire.columns);
+  if (!wire.columns.every((column, at) => !targets[at] || takesAsItIs(session, column, targets[at]))) return false;
+  const columns = targets.filter((target) => target !== undefined);
+  const names = wire.columns.filter((_, at) => targets[at]).map(({ name }) => name);
+  try {
+    await run(sender(job, columns, { wire, names }), columns);
+    return true;
+  } catch (error) {
+    // Between engines this way is a bet that every value fits. The other way finds the ones that do not.
+    if (mayRetry(error) && (wire.engine !== session.engine || session.io.reject)) return false;
+    throw error;
+  }
+}
+
+function routesOf({ session, def, isNew }: Job, table: Table, { targets, key }: Placement): Route[] {
+  return table.columns.flatMap((column, at) => {
+    const target = targets[at];
+    if (!target) return [];
+    const filledIn = !isNew && ((target.identity && session.engine !== "postgres") || def?.triggers);
+    const required = key.includes(target.name) || Boolean(target.required && !filledIn);
+    return [{ column, target, required, fitted: session.fit(quoteName(column.name), column, target.type) }];
+  });
+}
+
+/**
+ * Loads a job's rows by the quickest way that proves to be exact: server to server, a CSV file as it is, or through
+ * DuckDB. Each failure is undone and answered by a surer way, until the rows are in or the value at fault is known.
+ */
+export async function loadRows(job: Job, loader: Loader): Promise<void> {
+  const { session, input } = job;
+  const { io } = session;
+  if (input.wire && session.takes(input.wire) && (await tryWire(job, loader, input.wire))) return;
+  let table = await input.table();
+  if (!session.savepoints) table = await io.staging.stage(table);
+  for (;;) {
+    const placement = await loader.place(table.columns);
+    const routes = routesOf(job, table, placement);
+    const fitted = fittedTable(table, routes);
+    let misfits = session.savepoints ? [] : await findMisfits(io.staging, table, routes);
+    if (misfits.length === 0) {
+      try {
+        const columns = routes.map(({ target }) => target);
+        return await placement.run(sender(job, columns, { table: fitted }), columns);
+      } catch (error) {
+        if (!mayRetry(error) || !session.savepoints) throw error;
+        if (table.settle || (fitted.verbatim && session.engine === "postgres")) {
+          table = table.settle ? await table.settle() : { ...table, verbatim: undefined };
+          continue;
+        }
+        misfits = isRefusal(error) ? await findMisfits(io.staging, table, routes) : [];
+        if (misfits.length === 0) throw error;
+      }
+    }
+    if (loader.loosen?.(misfits)) continue;
+    if (!io.reject) throw misfitError(misfits[0]!);
+    table = await withoutMisfits(io, table, routes);
+  }
+}

@@ -1,0 +1,83 @@
+import { userInfo } from "node:os";
+import mysql, { type Connection, type SslOptions } from "mysql2";
+import { KirkeError, messageOf } from "../../../graph/error.ts";
+import type { Io } from "../../connector.ts";
+import type { Location } from "../../location.ts";
+import { connectionError, serverAddress, tlsChoices } from "../server-address.ts";
+import type { Intent } from "../session.ts";
+
+export async function connect(
+  location: Location,
+  intent: Intent,
+  io: Pick<Io, "signal" | "conceal">,
+): Promise<Connection> {
+  const { settings, password = process.env.MYSQL_PWD, ...address } = serverAddress(location, intent);
+  if (password) io.conceal(password);
+  if (!address.database) {
+    throw new KirkeError("usage", `${location.label} names no database`, {
+      hint: "End the URL with one, as in mysql://host/shop.",
+    });
+  }
+  const socketPath = settings.get("socket") ?? settings.get("socketpath") ?? settings.get("localsocket");
+  const jdbc =
+    settings.get("usessl") === "true"
+      ? settings.get("verifyservercertificate") === "true"
+        ? "verify-ca"
+        : "require"
+      : settings.get("usessl");
+  const mode = settings.get("sslmode") ?? settings.get("ssl") ?? jdbc;
+  const files = { ca: settings.get("sslca"), cert: settings.get("sslcert"), key: settings.get("sslkey") };
+  let failure: unknown;
+  for (const tls of socketPath ? [false as const] : tlsChoices(intent, { mode, ...files })) {
+    const connection = mysql.createConnection({
+      ...address,
+      user: address.user ?? userInfo().username,
+      password,
+      socketPath,
+      // The driver checks the host's name only when it is asked to.
+      ssl: tls ? ({ ...tls, verifyIdentity: !tls.checkServerIdentity } as SslOptions) : undefined,
+      charset: "utf8mb4",
+      connectTimeout: 30_000,
+      // The server can ask for a local file only while a load runs, and whatever it names it gets that load's rows.
+      flags: ["-FOUND_ROWS", intent.use === "write" ? "LOCAL_FILES" : "-LOCAL_FILES"],
+      multipleStatements: intent.use === "execute",
+      supportBigNumbers: true,
+      bigNumberStrings: true,
+      dateStrings: true,
+      jsonStrings: true,
+    });
+    connection.on("error", () => {});
+    const connected = Promise.withResolvers<unknown>();
+    const stop = (): void => connected.resolve(io.signal.reason);
+    io.signal.addEventListener("abort", stop);
+    connection.connect(connected.resolve);
+    failure = await connected.promise;
+    io.signal.removeEventListener("abort", stop);
+    if (!failure) return connection;
+    sever(connection);
+    if ((failure as { code?: string }).code !== "HANDSHAKE_NO_SSL_SUPPORT") break;
+  }
+  throw connectionError(location, failure);
+}
+
+/** Cuts the connection off, which fails whatever is running on it. */
+export function sever(connection: Connection): void {
+  (connection as unknown as { stream: { destroy(error: Error): void } }).stream.destroy(new Error("it was closed"));
+}
+
+/** A server's message, with the row and the column that it names. */
+export function rowError(code: "data" | "task" | "io", message: string, cause?: unknown): KirkeError {
+  const row = Number(/ at row (\d+)/.exec(message)?.[1]) || undefined;
+  const column = /column (?:`[^`]*`\.`[^`]*`\.)?['`](.*?)['`]/i.exec(message)?.[1];
+  return new KirkeError(code, message, { row, column, cause });
+}
+
+export function mysqlError(cause: unknown): KirkeError {
+  if (cause instanceof KirkeError) return cause;
+  const { sqlState, errno = 0, fatal } = cause as { sqlState?: string; errno?: number; fatal?: boolean };
+  if (fatal || /closed state/.test(messageOf(cause)))
+    return new KirkeError("io", `the connection was lost: ${messageOf(cause)}`, { cause });
+  // A full disk or table, a lock that was waited on too long, a killed connection.
+  const passing = /^(08|40|70)/.test(sqlState ?? "") || [3, 1021, 1114, 1205, 1927].includes(errno);
+  return rowError(passing ? "io" : /^(2[23]|01)/.test(sqlState ?? "") ? "data" : "task", messageOf(cause), cause);
+}

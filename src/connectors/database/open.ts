@@ -1,0 +1,26 @@
+import type { DatabaseOptions } from "../../graph/database-options.ts";
+import type { Engine } from "./model.ts";
+import type { Intent, Open } from "./session.ts";
+
+const engines: Record<Engine, () => Promise<{ open: Open }>> = {
+  postgres: () => import("./postgres/session.ts"),
+  mysql: () => import("./mysql/session.ts"),
+  sqlite: () => import("./sqlite/session.ts"),
+  duckdb: () => import("./duckdb/session.ts"),
+};
+
+export function intentOf({ username, password, tls }: DatabaseOptions, use: Intent["use"]): Intent {
+  return { username, password, tls, use };
+}
+
+/** Loads an engine's driver on first use. A file admits one session at a time, so never open one inside another. */
+export const withSession: Open = async (location, intent, io, use) => {
+  io.signal.throwIfAborted();
+  if (intent.password) io.conceal(String(intent.password));
+  const { open } = await engines[location.kind as Engine]();
+  try {
+    return await open(location, intent, io, use);
+  } catch (error) {
+    throw io.signal.aborted ? io.signal.reason : error;
+  }
+};

@@ -1,0 +1,122 @@
+import {
+  type ColumnDef,
+  type ForeignKey,
+  type Index,
+  parseDefault,
+  primaryKeyOf,
+  type TableDef,
+  type TableName,
+} from "../model.ts";
+import { named } from "../names.ts";
+import { INERT } from "../params.ts";
+import { LOADS } from "../receipts.ts";
+import type { SqliteSession } from "./session.ts";
+import { parseType } from "./types.ts";
+
+export function sqliteTables(session: SqliteSession): TableName[] {
+  const rows = session.rows(
+    `select name, type from pragma_table_list where schema = 'main' and type <> 'shadow' and name not like 'sqlite\\_%' escape '\\' order by name`,
+  );
+  return rows.flatMap(([name, type]) =>
+    name === LOADS
+      ? []
+      : [{ name: name!, sql: session.quote(name!), kind: type === "table" ? "table" : "view" } as const],
+  );
+}
+
+function addIndexes(session: SqliteSession, def: TableDef, statements: ReadonlyMap<string, string>): void {
+  for (const [name, unique, origin, partial] of session.rows(
+    'select name, "unique", origin, partial from pragma_index_list(?) order by name',
+    def.name,
+  )) {
+    if (origin === "pk") continue;
+    const parts = session.rows("select name, desc, coll from pragma_index_xinfo(?) where key order by seqno", name!);
+    const sql = statements.get(name!);
+    const plain = partial === "0" && parts.every(([column]) => column !== null);
+    const kind: Index["kind"] = origin === "u" ? "constraint" : unique === "1" ? "unique" : "plain";
+    const columns = parts.map(([column]) => column!);
+    const descending = columns.filter((_, at) => parts[at]![1] === "1");
+    const collated = sql && parts.some(([, , collation]) => collation !== "BINARY");
+    if (plain)
+      def.indexes.push({ name: sql && name!, kind, columns, descending, sql: collated ? () => sql : undefined });
+    else
+      def.extras.push({ what: `${kind === "plain" ? "" : "unique "}index ${name}`, sql: sql ? () => sql : undefined });
+  }
+}
+
+export function describeSqlite(session: SqliteSession, tables: readonly TableName[]): TableDef[] {
+  if (tables.length === 0) return [];
+  const schema = session.rows("select type, name, tbl_name, sql from sqlite_schema where sql is not null");
+  const statements = new Map(schema.filter(([type]) => type !== "trigger").map(([, name, , sql]) => [name!, sql!]));
+  const triggers = Map.groupBy(
+    schema.filter(([type]) => type === "trigger"),
+    ([, , table]) => table!.toLowerCase(),
+  );
+  const counters = new Map(
+    statements.has("sqlite_sequence")
+      ? (session.rows("select name, seq + 1 from sqlite_sequence") as [string, string][])
+      : [],
+  );
+  return tables.map((table) => {
+    const create = statements.get(table.name) ?? "";
+    const words = create.replace(INERT, " ").replace(/\[[^\]]*\]/g, " ");
+    const rows = session.rows(
+      'select name, type, "notnull", dflt_value, pk, hidden from pragma_table_xinfo(?) where hidden <> 1',
+      table.name,
+    );
+    const primary = rows.filter((row) => row[4] !== "0").sort((a, b) => Number(a[4]) - Number(b[4]));
+    const rowid = primary.length === 1 && /^integer$/i.test(primary[0]![1]!) && !/without\s+rowid/i.test(words);
+    const columns = rows.map(
+      ([name, type, required, fallback, key, hidden]): ColumnDef => ({
+        name: name!,
+        type: parseType(type!),
+        required: required === "1",
+        default: fallback ? parseDefault(`(${fallback.replace(/^"([^"']*)"$/, "'$1'")})`) : undefined,
+        identity: rowid && key !== "0" ? { next: counters.get(table.name) } : undefined,
+        generated: hidden === "0" ? undefined : {},
+      }),
+    );
+    const def: TableDef = {
+      ...table,
+      columns,
+      indexes: [],
+      extras: [],
+      native: table.kind === "table" ? { create } : undefined,
+    };
+    if (primary.length > 0) def.indexes.push({ kind: "primary", columns: primary.map(([name]) => name!) });
+    addIndexes(session, def, statements);
+    if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "its checks", declared: true });
+    if (/\bcollate\b/i.test(words)) def.extras.push({ what: "its collations", declared: true });
+    for (const [, name] of triggers.get(table.name.toLowerCase()) ?? []) def.extras.push({ what: `trigger ${name}` });
+    return def;
+  });
+}
+
+export function sqliteForeignKeys(
+  session: SqliteSession,
+  tables: readonly TableName[],
+  inbound: boolean,
+): ForeignKey[] {
+  const all = sqliteTables(session);
+  const wanted = new Set(tables.map(({ name }) => name));
+  const rows = session.rows(`select t.name, k.id, k."table", k."from", k."to", lower(k.on_delete), lower(k.on_update)
+    from sqlite_schema t, pragma_foreign_key_list(t.name) k where t.type = 'table' order by t.name, k.id desc, k.seq`);
+  const keys = [...Map.groupBy(rows, ([table, id]) => `${id} ${table}`).values()].flatMap((parts) => {
+    const [table, , parentName, , , onDelete, onUpdate] = parts[0]!;
+    const parent = named(all, parentName!);
+    if (!parent || !(wanted.has(table!) || (inbound && wanted.has(parent.name)))) return [];
+    return [{ parts, table: named(all, table!)!, parent, onDelete: onDelete!, onUpdate: onUpdate! }];
+  });
+  const parents = new Map(
+    describeSqlite(session, [...new Set(keys.map(({ parent }) => parent))]).map((def) => [def.name, def]),
+  );
+  return keys.flatMap(({ parts, ...key }) => {
+    const parent = parents.get(key.parent.name)!;
+    const parentColumns = parts.flatMap(
+      ([, , , , to], at) => (to ? named(parent.columns, to)?.name : primaryKeyOf(parent)?.[at]) ?? [],
+    );
+    return parentColumns.length === parts.length
+      ? [{ ...key, columns: parts.map(([, , , from]) => from!), parentColumns }]
+      : [];
+  });
+}

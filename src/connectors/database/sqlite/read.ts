@@ -1,0 +1,147 @@
+import { isUtf8 } from "node:buffer";
+import type { StatementSync } from "node:sqlite";
+import { setImmediate as turn } from "node:timers/promises";
+import { KirkeError } from "../../../graph/error.ts";
+import { quoteName } from "../../../staging/quote.ts";
+import type { Table } from "../../../staging/table.ts";
+import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../staging/types.ts";
+import type { Block, NativeType, Selection } from "../model.ts";
+import { selectSql } from "../read-table.ts";
+import { csvField, type SpooledColumn, spool, spooledTable } from "../spool.ts";
+import type { SqliteSession } from "./session.ts";
+import { affinityOf, parseType } from "./types.ts";
+
+const [INTEGER, REAL, TEXT, BLOB] = [1, 2, 4, 8];
+
+/** What a column's values turned out to be. */
+interface Seen {
+  classes: number;
+  longest: number;
+  /** Some text has U+FFFD, which is also what bytes that are not UTF-8 come out as. */
+  replaced: boolean;
+}
+
+async function* blocksOf(
+  rows: Iterable<unknown[]>,
+  seen: readonly Seen[],
+  asJson: ReadonlySet<number>,
+): AsyncGenerator<Block> {
+  let [text, count] = ["", 0];
+  for (const row of rows) {
+    for (let at = 0; at < row.length; at++) {
+      let value = row[at];
+      const column = seen[at]!;
+      if (typeof value === "string") {
+        column.classes |= TEXT;
+        if (value.length > column.longest) column.longest = value.length;
+        if (value.includes("\uFFFD")) column.replaced = true;
+        if (asJson.has(at)) value = JSON.stringify(value);
+      } else if (value !== null)
+        column.classes |= typeof value === "bigint" ? INTEGER : typeof value === "number" ? REAL : BLOB;
+      text += csvField(value) + (at === row.length - 1 ? "\n" : ",");
+    }
+    count++;
+    if (text.length < 2 ** 18) continue;
+    yield { bytes: Buffer.from(text), rows: count };
+    [text, count] = ["", 0];
+    await turn();
+  }
+  if (count > 0) yield { bytes: Buffer.from(text), rows: count };
+}
+
+/** The types to try for a column: what its declared type suggests, as far as what it holds allows. */
+function spooledColumn(name: string, declared: NativeType, { classes, longest }: Seen): SpooledColumn {
+  const { holds, length, type } = declared;
+  const origin = length && longest > length ? { ...declared, length: undefined } : declared;
+  const only = (otherwise: string, ...tries: string[]): SpooledColumn => ({ name, origin, tries, otherwise });
+  const decimal = typeInfo(holds).kind === "decimal" ? [holds] : [];
+  const exactly = /^(DEC|NUM|MONEY)/i.test(type);
+  if (classes === 0) return only(exactly && holds === "VARCHAR" ? "DECIMAL(38,9)" : holds);
+  if (classes & BLOB) return only("BLOB");
+  if (classes === INTEGER) return only("BIGINT", ...(holds === "BOOLEAN" ? [holds] : decimal));
+  if (classes === REAL && !exactly) return only("DOUBLE");
+  if (!(classes & TEXT))
+    return only("VARCHAR", ...decimal, ...(exactly ? ["DECIMAL", "DOUBLE"] : ["DOUBLE", "DECIMAL"]));
+  if (classes !== TEXT)
+    return only(affinityOf(type) === "none" ? "JSON" : "VARCHAR", ...(holds === "JSON" ? [holds] : []));
+  if (/^(DECIMAL|DOUBLE)_TEXT/i.test(type)) return only("VARCHAR", holds === "VARCHAR" ? "DECIMAL" : holds);
+  if (holds.startsWith("TIMESTAMP")) return only("VARCHAR", "TIMESTAMP", TIMESTAMPTZ);
+  if (holds === "DATE") return only("VARCHAR", holds, "TIMESTAMP");
+  return isNumeric(holds) || ["VARCHAR", "BOOLEAN", "BLOB"].includes(holds) ? only("VARCHAR") : only("VARCHAR", holds);
+}
+
+function queryOf(session: SqliteSession, selection: Selection): { sql: string; params: readonly unknown[] } {
+  if ("query" in selection) return { sql: selection.query, params: selection.params };
+  const { table, since } = selection;
+  const list = table.columns.map(({ name }) => quoteName(name));
+  const type = table.columns.find(({ name }) => name === since?.column)?.type;
+  let from: unknown;
+  // A time may be stored with a space or a T, and in any zone, so only its day can be compared as text.
+  const day =
+    typeof since?.value === "string" && /^\d{4}-\d\d-\d\d/.test(since.value) && Date.parse(since.value.slice(0, 10));
+  if (day) from = new Date(day - 86_400_000).toISOString().slice(0, 10);
+  else if (type && ["number", "bigint"].includes(typeof since!.value) && affinityOf(type.type) !== "text")
+    from = since!.value;
+  if (from === undefined) return { sql: selectSql(session, table.sql, list), params: [] };
+  return { sql: selectSql(session, table.sql, list, { column: since!.column, placeholder: "?" }), params: [from] };
+}
+
+/** Reads the rows, and types each column by all of its values. */
+export async function readSqlite(session: SqliteSession, selection: Selection, part?: string): Promise<Table> {
+  const { io } = session;
+  const about = "table" in selection ? `"${selection.table.name}"` : "the query";
+  const { sql, params } = queryOf(session, selection);
+  const statement = session.prepare(sql);
+  const declared = statement.columns();
+  if (declared.length === 0)
+    throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
+  const rowsOf = (statement: StatementSync): Iterable<unknown[]> => session.iterate(statement, params);
+  const fetch = async (statement: StatementSync, asJson: Set<number>) => {
+    const seen = declared.map((): Seen => ({ classes: 0, longest: 0, replaced: false }));
+    return { seen, made: await spool(io, blocksOf(rowsOf(statement), seen, asJson), part) };
+  };
+  let { seen, made } = await fetch(statement, new Set());
+  const columns = declared.map(({ name, type }, at) => spooledColumn(name, parseType(type ?? ""), seen[at]!));
+  const wrapped = (item: (at: number) => string): StatementSync =>
+    session.prepare(
+      `with q(${declared.map((_, at) => `c${at}`)}) as (${sql}\n) select ${declared.map((_, at) => item(at))} from q`,
+    );
+  if (
+    seen.some(({ replaced, classes }) => replaced && !(classes & BLOB)) &&
+    session.rows("pragma encoding")[0]![0] === "UTF-8"
+  ) {
+    let row = 0;
+    for (const values of rowsOf(
+      wrapped((at) => (seen[at]!.replaced && !(seen[at]!.classes & BLOB) ? `cast(c${at} as blob)` : "null")),
+    )) {
+      const column = declared[values.findIndex((value) => value && !isUtf8(value as Uint8Array))]?.name;
+      row++;
+      if (column)
+        throw new KirkeError("data", `row ${row}, column "${column}": the text is not UTF-8`, {
+          row,
+          column,
+          hint: "Read it with a query that casts it to BLOB.",
+        });
+    }
+  }
+  const mixed = (at: number): boolean => ![0, INTEGER, REAL, INTEGER | REAL, TEXT, BLOB].includes(seen[at]!.classes);
+  const asBytes = (at: number): boolean => mixed(at) && columns[at]!.otherwise === "BLOB";
+  const asJson = new Set(
+    [...columns.keys()].filter(
+      (at) => mixed(at) && columns[at]!.otherwise === "JSON" && columns[at]!.tries!.length === 0,
+    ),
+  );
+  if (asJson.size > 0 || columns.some((_, at) => asBytes(at))) {
+    ({ made } = await fetch(
+      wrapped((at) => (asBytes(at) ? `cast(c${at} as blob)` : `c${at}`)),
+      asJson,
+    ));
+  }
+  const table = await spooledTable(io, made, columns, about);
+  for (const [at, { name, type }] of table.columns.entries()) {
+    const form = { BLOB: "bytes", VARCHAR: "text" }[type];
+    if (mixed(at) && form)
+      io.notice(`${about}: "${name}" holds values of several kinds, which are all kept as ${form}`);
+  }
+  return table;
+}

@@ -1,0 +1,294 @@
+import { statSync } from "node:fs";
+import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises";
+import { KirkeError, messageOf } from "../../../graph/error.ts";
+import { readColumns } from "../../../staging/read-rows.ts";
+import type { Column, Table } from "../../../staging/table.ts";
+import type { Io } from "../../connector.ts";
+import type { Location } from "../../location.ts";
+import { withFile } from "../file-turns.ts";
+import type { Fitted } from "../fit.ts";
+import { checkForeignKeys } from "../foreign-keys.ts";
+import type { ColumnDef, Extra, ForeignKey, NativeType, Selection, TableDef, TableName } from "../model.ts";
+import { explaining, namesOf } from "../names.ts";
+import { INERT, plainParam } from "../params.ts";
+import { type Intent, type KeyPlan, type Load, type Open, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { describeSqlite, sqliteForeignKeys, sqliteTables } from "./catalog.ts";
+import { readSqlite } from "./read.ts";
+import { fitSqlite, sqliteType } from "./types.ts";
+
+const BUSY_MS = 30_000;
+const [BUSY, CONSTRAINT, MISMATCH] = [5, 19, 20];
+
+const resultCode = (error: unknown): number => ((error as { errcode?: number }).errcode ?? 1) & 0xff;
+
+function sqliteError(cause: unknown): KirkeError {
+  if (cause instanceof KirkeError) return cause;
+  const code = resultCode(cause);
+  const column = /constraint failed: [^,]*\.([^,]+)$/.exec(messageOf(cause))?.[1];
+  const hint = code === BUSY ? "Another program is using the file. Close it, or try again." : undefined;
+  return new KirkeError(
+    code === CONSTRAINT || code === MISMATCH ? "data" : code === 1 || code === 25 ? "task" : "io",
+    messageOf(cause),
+    { column, hint, cause },
+  );
+}
+
+function guarded<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw sqliteError(error);
+  }
+}
+
+function bound(given: unknown): SQLInputValue {
+  const value = plainParam(given);
+  return typeof value === "boolean" || Number.isSafeInteger(value) ? BigInt(value as number) : (value as SQLInputValue);
+}
+
+export class SqliteSession extends Session {
+  readonly engine = "sqlite";
+  readonly inline = ["primary", "constraint", "foreign"] as const;
+  override readonly foldsCase = true;
+  readonly #database: DatabaseSync;
+
+  constructor(location: Location, intent: Intent, io: Io, database: DatabaseSync) {
+    super(location, intent, io);
+    this.#database = database;
+  }
+
+  /** Waits for another program's lock without stopping the event loop. */
+  async patiently(sql: string): Promise<void> {
+    for (const deadline = Date.now() + BUSY_MS; ; await sleep(25, undefined, { signal: this.io.signal })) {
+      try {
+        return this.#database.exec(sql);
+      } catch (error) {
+        if (resultCode(error) !== BUSY || Date.now() > deadline) throw sqliteError(error);
+      }
+    }
+  }
+
+  prepare(sql: string): StatementSync {
+    const statement = guarded(() => this.#database.prepare(sql));
+    // SQLite would run the first statement and say nothing of the rest.
+    if (/[^\s;]/.test(sql.slice(sql.indexOf(statement.sourceSQL) + statement.sourceSQL.length).replace(INERT, ""))) {
+      throw new KirkeError("usage", "only one statement can stand here");
+    }
+    statement.setReturnArrays(true);
+    statement.setReadBigInts(true);
+    return statement;
+  }
+
+  /** SQLite takes a missing parameter for NULL. */
+  #bind(statement: StatementSync, params: readonly unknown[]): SQLInputValue[] {
+    let count = 0;
+    for (const [, number] of statement.sourceSQL.replace(INERT, "").matchAll(/\?(\d*)/g))
+      count = number ? Math.max(count, Number(number)) : count + 1;
+    if (count !== params.length)
+      throw new KirkeError("usage", `the SQL has ${count} ? placeholders, and params has ${params.length} values`);
+    return params.map(bound);
+  }
+
+  *iterate(statement: StatementSync, params: readonly unknown[]): Generator<unknown[]> {
+    try {
+      yield* statement.iterate(...this.#bind(statement, params)) as Iterable<never>;
+    } catch (error) {
+      throw sqliteError(error);
+    }
+  }
+
+  rows(sql: string, ...params: string[]): (string | null)[][] {
+    const rows = guarded(() => this.prepare(sql).all(...params)) as unknown as unknown[][];
+    return rows.map((row) => row.map((value) => (value === null ? null : String(value))));
+  }
+
+  async run(sql: string): Promise<number> {
+    this.io.signal.throwIfAborted();
+    return Number(guarded(() => this.#database.prepare(sql).run().changes));
+  }
+
+  async texts(sql: string): Promise<(string | null)[][]> {
+    return this.rows(sql);
+  }
+
+  async execute(sql: string, params: readonly unknown[]): Promise<number> {
+    const changes = (): number => Number(this.rows("select total_changes()")[0]![0]);
+    const before = changes();
+    const statement = params.length > 0 ? this.prepare(sql) : undefined;
+    guarded(() => (statement ? statement.run(...this.#bind(statement, params)) : this.#database.exec(sql)));
+    await turn();
+    return changes() - before;
+  }
+
+  async tables(): Promise<TableName[]> {
+    return sqliteTables(this);
+  }
+
+  async allNames(): Promise<string[]> {
+    return this.takenNames();
+  }
+
+  async takenNames(): Promise<string[]> {
+    return this.rows("select name from sqlite_schema").flat() as string[];
+  }
+
+  async describe(tables: readonly TableName[]): Promise<TableDef[]> {
+    return describeSqlite(this, tables);
+  }
+
+  async foreignKeys(tables: readonly TableName[], inbound: boolean): Promise<ForeignKey[]> {
+    return sqliteForeignKeys(this, tables, inbound);
+  }
+
+  async otherObjects(): Promise<Extra[]> {
+    const rows = this.rows(
+      "select type, name from pragma_table_list where schema = 'main' and type in ('view', 'virtual') order by 1, 2",
+    );
+    return rows.map(([type, name]) => ({ what: `${type === "view" ? type : "virtual table"} ${name}` }));
+  }
+
+  read(selection: Selection, part?: string): Promise<Table> {
+    return readSqlite(this, selection, part);
+  }
+
+  override createVerbatim({ native }: TableDef, foreignKeys: readonly ForeignKey[]): string | undefined {
+    const references = native?.create?.replace(INERT, " ").match(/\breferences\b/gi)?.length ?? 0;
+    return references === foreignKeys.length ? native?.create : undefined;
+  }
+
+  typeFor(column: Column, { roomier = false }: TypeHints): NativeType {
+    return sqliteType(column, roomier);
+  }
+
+  override canNumber({ name, type }: ColumnDef, primary: readonly string[]): boolean {
+    return /^integer$/i.test(type.type) && primary.length === 1 && primary[0] === name;
+  }
+
+  override fit(reference: string, column: Column, type: NativeType): Fitted {
+    return fitSqlite(reference, column, type);
+  }
+
+  override defaultSql(column: ColumnDef): string | undefined {
+    const zoned = column.default?.clock && column.type.type === "TIMESTAMPTZ";
+    return zoned ? "(datetime('now') || '+00:00')" : super.defaultSql(column);
+  }
+
+  // A table's own ON CONFLICT clause could otherwise drop rows without a word.
+  override insertSql(table: string, columns: readonly string[], select: string): string {
+    return `insert or abort into ${table} (${this.list(columns)}) ${select}`;
+  }
+
+  override updateSql(...parts: Parameters<Session["updateSql"]>): string {
+    return super.updateSql(...parts).replace("update", "update or abort");
+  }
+
+  /** Binds many rows to each statement, since a call into SQLite costs more than a row does. */
+  async load({ into, columns, feed, onRows }: Load): Promise<number> {
+    const { table } = feed as { table: Table };
+    const width = columns.length;
+    const insert = (rows: number): StatementSync =>
+      this.prepare(
+        this.insertSql(into, namesOf(columns), `values ${new Array(rows).fill(`(${new Array(width).fill("?")})`)}`),
+      );
+    const size = 2 ** Math.floor(Math.log2(Math.max(1, Math.min(64, 2048 / width))));
+    const one = insert(1);
+    let many: StatementSync | undefined;
+    const args = new Array<SQLInputValue>(size * width);
+    let done = 0;
+    for await (const { columns: values, count } of readColumns(this.io.staging, table)) {
+      for (const [at, { type }] of table.columns.entries()) {
+        if (type === "JSON") values[at] = values[at]!.map(bound);
+        else if (type.startsWith("DECIMAL"))
+          values[at] = values[at]!.map((value) =>
+            typeof value === "bigint" && BigInt.asIntN(64, value) !== value ? Number(value) : value,
+          );
+      }
+      let row = 0;
+      try {
+        for (; row + size <= count; row += size) {
+          for (let column = 0; column < width; column++) {
+            const from = values[column]!;
+            for (let offset = 0; offset < size; offset++)
+              args[offset * width + column] = from[row + offset] as SQLInputValue;
+          }
+          many ??= insert(size);
+          many.run(...args);
+        }
+      } catch (error) {
+        // The failed statement changed nothing, so its rows go in one by one to find the one at fault.
+        if (sqliteError(error).code !== "data") throw sqliteError(error);
+      }
+      try {
+        for (; row < count; row++) one.run(...values.map((column) => column[row] as SQLInputValue));
+      } catch (cause) {
+        const error = sqliteError(cause);
+        throw error.code === "data"
+          ? Object.assign(error, { row: done + row + 1, message: `row ${done + row + 1}: ${error.message}` })
+          : error;
+      }
+      done += count;
+      onRows(done);
+    }
+    return done;
+  }
+
+  async ordinalSql(): Promise<string> {
+    return `${ORDINAL} integer primary key`;
+  }
+
+  override async prepareBatch(batch: string): Promise<void> {
+    await this.run(`analyze temp.${batch}`);
+  }
+
+  identitySql(): string {
+    return "primary key autoincrement";
+  }
+
+  override differs(a: string, b: string): string {
+    return `${a} is not ${b} collate binary`;
+  }
+
+  async holdKeys({ suspend, all }: KeyPlan): Promise<() => Promise<void>> {
+    if (suspend.length > 0) this.#database.exec("pragma defer_foreign_keys = on");
+    return () => checkForeignKeys(this, suspend.length > 0 || this.intent.unchecked ? all : []);
+  }
+
+  async advance({ name }: TableDef, columns: readonly ColumnDef[]): Promise<void> {
+    const next = columns[0]?.identity?.next;
+    if (!next || this.rows("select 1 from sqlite_schema where name = 'sqlite_sequence'").length === 0) return;
+    const [table, last] = [this.literal(name), BigInt.asIntN(64, BigInt(next) - 1n)];
+    if ((await this.run(`update sqlite_sequence set seq = max(seq, ${last}) where name = ${table}`)) > 0) return;
+    await this.run(
+      `insert into sqlite_sequence select name, ${last} from sqlite_schema where name = ${table} and sql like '%autoincrement%'`,
+    );
+  }
+
+  protected async finish(): Promise<void> {
+    if (this.#database.isTransaction) await this.patiently("commit");
+  }
+}
+
+export const open: Open = (location, intent, io, use) => {
+  const reading = intent.use === "read" || io.dryRun;
+  const run = async (path = ":memory:"): ReturnType<typeof use> => {
+    let database: DatabaseSync | undefined;
+    try {
+      const session = await explaining(`cannot open ${location.label}`, async () => {
+        // Opened for writing even to read, since only then can SQLite undo what a killed writer left half done.
+        const options = { enableForeignKeyConstraints: !intent.unchecked };
+        database = guarded(() => new DatabaseSync(path, options));
+        const session = new SqliteSession(location, intent, io, database);
+        if (!reading) await session.patiently("pragma cache_size = -65536");
+        if (intent.use === "read") database.exec("pragma query_only = on");
+        await session.patiently(reading ? "begin" : "begin immediate");
+        await session.patiently("select count(*) from sqlite_schema");
+        return session;
+      });
+      return await use(session);
+    } finally {
+      database?.close();
+    }
+  };
+  return withFile(location, intent, io, run, (path) => statSync(path).size === 0);
+};

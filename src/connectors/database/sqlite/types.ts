@@ -1,0 +1,102 @@
+import { convert } from "../../../staging/convert.ts";
+import type { Column } from "../../../staging/table.ts";
+import { jsonOf, textOf } from "../../../staging/text.ts";
+import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../staging/types.ts";
+import { checked, type Fitted } from "../fit.ts";
+import { type NativeType, originOf } from "../model.ts";
+
+/** What SQLite does to a value on its way into a column: https://www.sqlite.org/datatype3.html#affname */
+export function affinityOf(type: string): "integer" | "text" | "none" | "real" | "numeric" {
+  if (/INT/i.test(type)) return "integer";
+  if (/CHAR|CLOB|TEXT/i.test(type)) return "text";
+  if (/BLOB|^ANY$|^$/i.test(type)) return "none";
+  return /REAL|FLOA|DOUB/i.test(type) ? "real" : "numeric";
+}
+
+function meaningOf(type: string): string {
+  const [, precision, scale = "0"] = /^(?:DEC|NUM|MONEY)\w*\s*\(\s*(\d+)\s*(?:,\s*(\d+))?\s*\)/i.exec(type) ?? [];
+  if (precision && Number(precision) >= Math.max(1, Number(scale)) && Number(precision) <= 38)
+    return `DECIMAL(${Number(precision)},${Number(scale)})`;
+  const named: [RegExp, string][] = [
+    [/^BOOL/i, "BOOLEAN"],
+    [/^TIMESTAMP(TZ|.*WITH TIME)/i, TIMESTAMPTZ],
+    [/^(DATETIME|TIMESTAMP)/i, "TIMESTAMP"],
+    [/^DATE/i, "DATE"],
+    [/^TIME/i, "TIME"],
+    [/^JSON/i, "JSON"],
+    [/^UUID/i, "UUID"],
+    [/^DOUBLE_TEXT/i, "DOUBLE"],
+    [/BLOB|BINARY/i, "BLOB"],
+  ];
+  const fallback = { integer: "BIGINT", real: "DOUBLE", text: "VARCHAR", none: "VARCHAR", numeric: "VARCHAR" };
+  return named.find(([pattern]) => pattern.test(type))?.[1] ?? fallback[affinityOf(type)];
+}
+
+/** A declared type, with what its name suggests that it holds. SQLite enforces none of it, so a read checks. */
+export function parseType(type: string): NativeType {
+  const length = Number(/CHAR.*\(\s*(\d+)\s*\)/i.exec(type)?.[1]) || undefined;
+  return { engine: "sqlite", type, holds: meaningOf(type), length };
+}
+
+function spell({ type }: Column, origin: NativeType | undefined, roomier: boolean): string {
+  const info = typeInfo(type);
+  // A name with TEXT in it makes SQLite keep the digits as they are.
+  const text = roomier ? "_TEXT" : "";
+  if (info.kind === "integer") return roomier ? `DECIMAL_TEXT(${Math.min(info.digits, 38)},0)` : "INTEGER";
+  if (info.kind === "decimal") return `DECIMAL${text}(${info.precision},${info.scale})`;
+  if (info.kind === "float") return roomier ? "DOUBLE_TEXT" : "REAL";
+  if (info.kind === "json" || isNested(type)) return `JSON${text}`;
+  if (info.kind === "timestamp") return info.zoned ? "TIMESTAMPTZ" : "DATETIME";
+  if (["boolean", "date", "time", "uuid", "blob"].includes(info.kind)) return type;
+  return origin?.length ? `VARCHAR(${origin.length})` : "TEXT";
+}
+
+export function sqliteType(column: Column, roomier: boolean): NativeType {
+  const origin = originOf(column);
+  return origin?.engine === "sqlite" ? origin : parseType(spell(column, origin, roomier));
+}
+
+function fitNumber(reference: string, type: string, affinity: string): Fitted {
+  const { kind } = typeInfo(type);
+  const [whole, real] = [convert(reference, type, "BIGINT"), convert(reference, type, "DOUBLE")];
+  if (kind === "float") return checked({ ...real, type: "DOUBLE" }, `not isnan(${reference})`);
+  if (affinity === "real") return { ...real, type: "DOUBLE" };
+  // A JavaScript number is bound as a REAL, which only a numeric affinity turns back into an integer.
+  if (kind !== "decimal") return { ...whole, type: "BIGINT", form: affinity === "none" ? "bigint" : undefined };
+  const short = (typeInfo(type) as { precision: number }).precision <= 15;
+  return {
+    value: reference,
+    type,
+    exact: short ? undefined : `(case when ${real.exact} then true else ${whole.exact} end)`,
+  };
+}
+
+/** A column's values as SQLite stores them. Text that SQLite would turn into another number than it spells is refused. */
+export function fitSqlite(reference: string, column: Column, { type: declared }: NativeType): Fitted {
+  const { type } = column;
+  const info = typeInfo(type);
+  const affinity = affinityOf(declared);
+  if (info.kind === "blob") return { value: reference, type };
+  if (info.kind === "boolean")
+    return affinity === "text"
+      ? { value: `${reference}::INTEGER::VARCHAR`, type: "VARCHAR" }
+      : fitNumber(`${reference}::BIGINT`, "BIGINT", affinity);
+  if (isNumeric(type) && affinity !== "text") return fitNumber(reference, type, affinity);
+  if (info.kind === "timestamp") {
+    // The spelling of SQLite's own date functions, which also sorts as the times do.
+    const plain = `cast(${reference} as VARCHAR)`;
+    return { value: info.zoned ? `replace(${plain}, '+00', '+00:00')` : plain, type: "VARCHAR" };
+  }
+  const origin = originOf(column);
+  // A column of no type that held both numbers and text was read as JSON, which tells 5 from "5".
+  if (info.kind === "json" && affinity === "none" && origin?.engine === "sqlite") return { value: reference, type };
+  const value = info.kind === "json" && /^JSON/i.test(declared) ? jsonOf(reference, type) : textOf(reference, type);
+  const fitted = { value, type: "VARCHAR" };
+  if (affinity === "text" || affinity === "none" || ["date", "time", "uuid"].includes(info.kind)) return fitted;
+  const numeric = `regexp_full_match(${value}, '\\s*[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?\\s*')`;
+  const whole = affinity === "real" ? "false" : `try_cast(${value} as BIGINT)::VARCHAR = ${value}`;
+  return checked(
+    fitted,
+    `(case when not ${numeric} then true when ${whole} then true else ${convert(value, "VARCHAR", "DOUBLE").exact} end)`,
+  );
+}
