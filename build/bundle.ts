@@ -39,6 +39,12 @@ function packagesAsParts(found: Set<string>): Plugin {
   };
 }
 
+/** ASCII is several times quicker to decode. esbuild escapes all but regular expressions and tagged templates. */
+function asAscii(code: string): string {
+  if (/String\.raw`[^`]*\P{ASCII}/u.test(code)) throw new Error("String.raw can hold only ASCII in the bundle");
+  return code.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 /**
  * Kirke's own code as one script, whose value is the function that `boot` calls. A module that is imported with
  * `import()` still runs only then. `withParts` completes the script once the `packages` have been made into parts.
@@ -53,6 +59,9 @@ export async function bundleKirke(): Promise<{ packages: string[]; withParts(par
     platform: "node",
     format: "cjs",
     target: "node24",
+    // Names stay, for the stack trace of a bug.
+    minifyWhitespace: true,
+    lineLimit: 200,
     supported: { "dynamic-import": false },
     define: { "import.meta.url": "KIRKE_URL", "import.meta.resolve": "undefined" },
     plugins: [packagesAsParts(packages)],
@@ -61,6 +70,6 @@ export async function bundleKirke(): Promise<{ packages: string[]; withParts(par
   return {
     packages: [...packages],
     withParts: (parts) =>
-      `(function (require, KIRKE_URL) { "use strict"; const KIRKE_PARTS = ${JSON.stringify(JSON.stringify(parts))};\n${outputFiles[0]!.text}})`,
+      `(function (require, KIRKE_URL) { "use strict"; const KIRKE_PARTS = ${JSON.stringify(JSON.stringify(parts))};\n${asAscii(outputFiles[0]!.text)}})`,
   };
 }

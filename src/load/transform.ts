@@ -23,7 +23,7 @@ export function siteAfter(file: string, before: string): Site {
 function compile(path: string, source: string): Transformed {
   const { transformSync } = requireOwn("oxc-transform") as typeof import("oxc-transform");
   const { code, map, errors } = transformSync(path, source, {
-    lang: /\.[jt]sx$/.test(path) ? "tsx" : "ts",
+    lang: /\.[jt]sx$/.test(path) ? "tsx" : /\.m?js$/.test(path) ? "js" : "ts",
     sourceType: path.endsWith(".cts") ? "commonjs" : "module",
     sourcemap: true,
   });
