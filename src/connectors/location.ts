@@ -44,20 +44,22 @@ const secretParameter =
   /([?&;][^=&;?]*(?:pass(?!enger|port)|pwd|secret|token|signature|credential|auth(?!or)|authoriz|api[-_]?key)[^=&;]*=|[?&;](?:key|sig)=)([^&#]*)/gi;
 
 function withoutCredentials(url: string): Pick<Location, "label" | "secrets"> {
-  const found: string[] = [];
-  // People leave `/`, `#` and `?` unescaped in a password, so anything but a port runs on to the `@`.
-  const user =
-    /^([^/]*\/\/)([^:/?#]*):(?!\d*(?:[/?#][^@]*)?$|\d+[/?#])(.*?)@(?=[^@/?#]*(?:[/?#]|$))|^([^/]*\/\/)([^/?#]*)@/s;
-  const label = url
-    .replace(user, (_all, start, _name, password, bareStart, bare: string) => {
-      if (start) found.push(password);
-      else if (bare.includes(":") || /^http/i.test(url)) found.push(bare.slice(bare.indexOf(":") + 1));
-      return start ?? bareStart;
-    })
-    .replace(secretParameter, (_all, name, value) => {
+  const start = url.indexOf("//") + 2;
+  const rest = url.slice(start);
+  const authority = /^[^/?#]*/.exec(rest)![0];
+  // People leave `/`, `#` and `?` unescaped in a password. Only on the web is an `@` behind the host likelier than that.
+  const web = /^(http|s3)/i.test(url);
+  const runsOn = authority.includes(":") && (!web || !/:\d*$/.test(authority)) && !/^[^@]*\?[^@]*=/.test(rest);
+  const reach = runsOn ? rest.replace(/(@[^@]*?)\?[^@]*=.*/s, "$1") : authority;
+  const user = reach.slice(0, Math.max(0, reach.lastIndexOf("@")));
+  const found = user.includes(":") || web ? [user.slice(user.indexOf(":") + 1)] : [];
+  const label = (url.slice(0, start) + rest.slice(user ? user.length + 1 : 0)).replace(
+    secretParameter,
+    (_all, name, value) => {
       found.push(value);
       return `${name}***`;
-    });
+    },
+  );
   return { label, secrets: [...new Set(found.flatMap((secret) => [secret, decoded(secret)]))].filter(Boolean) };
 }
 

@@ -54,6 +54,7 @@ export class Names {
   readonly #owners = new Map<string, Task<unknown>>();
   readonly #nextSuffix = new Map<string, number>();
   readonly #lines = new Map<string, string[]>();
+  readonly #innerLinks: Set<unknown>;
   readonly #sources: Pipeline["sources"];
 
   constructor(
@@ -62,6 +63,7 @@ export class Names {
     sources: Pipeline["sources"],
   ) {
     this.#sources = sources;
+    this.#innerLinks = new Set(tasks.map((task) => this.#chainedTo(task)));
     for (const [name, task] of exported) {
       this.#owners.set(name, task);
       // A task that is exported both alone and inside a record goes by its own name.
@@ -103,13 +105,27 @@ export class Names {
     return name;
   }
 
-  /** The variable that the task's definition is assigned to. */
-  #variable({ frames: [frame] }: Task<unknown>): string | undefined {
+  /** The code on the line of a task's definition, up to the call that made it. */
+  #lead({ frames: [frame] }: Task<unknown>): string {
     const code = frame && this.#sources?.[frame.file]?.code;
-    if (!frame || !code) return undefined;
+    if (!frame || !code) return "";
     if (!this.#lines.has(frame.file)) this.#lines.set(frame.file, code.split("\n"));
-    const lead = this.#lines.get(frame.file)![frame.line - 1]?.slice(0, (frame.column ?? 1) - 1);
-    return /\b(?:const|let|var) ([\p{L}\d_$]+) = [\w$.]*$/u.exec(lead ?? "")?.[1];
+    return this.#lines.get(frame.file)![frame.line - 1]?.slice(0, (frame.column ?? 1) - 1) ?? "";
+  }
+
+  /** The task that this one is chained to, as in `defineTask(…).pipe(…)`. */
+  #chainedTo(task: Task<unknown>): Task<unknown> | undefined {
+    return task.spec.kind === "pipe" && /[)`]\.$/.test(this.#lead(task))
+      ? (task.spec.input as Task<unknown>)
+      : undefined;
+  }
+
+  /** The variable that a task is assigned to. In a chain, that is the last link's. */
+  #variable(task: Task<unknown>): string | undefined {
+    if (this.#innerLinks.has(task)) return undefined;
+    let first = task;
+    for (let link = this.#chainedTo(task); link; link = this.#chainedTo(link)) first = link;
+    return /\b(?:const|let|var) ([\p{L}\d_$]+) = [\w$.]*$/u.exec(this.#lead(first))?.[1];
   }
 
   of(task: Task<unknown>): string {

@@ -1,0 +1,177 @@
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { kirke, spawnKirke, tempFolder, writeFiles } from "../../test/cli.ts";
+
+const prelude = `import { appendFileSync, existsSync } from "node:fs";
+import { defineTask, param, read, sql, write } from "kirke";
+const ran = (name: unknown) => appendFileSync("ran.txt", name + " ");
+const trap = () => {
+  if (existsSync("kill")) process.kill(process.pid, "SIGKILL");
+  if (existsSync("fail")) throw new Error("trapped");
+};
+`;
+
+function project(pipeline, files = {}) {
+  const cwd = tempFolder({ "p.ts": prelude + pipeline, ...files });
+  const path = (name) => join(cwd, name);
+  return {
+    cwd,
+    text: (name) => readFileSync(path(name), "utf8"),
+    remove: (name) => rmSync(path(name)),
+    edit: (name, from, to) => writeFileSync(path(name), readFileSync(path(name), "utf8").replace(from, to)),
+    /** Runs it, and gives the names that `ran` got this time. */
+    async run(...args) {
+      rmSync(path("ran.txt"), { force: true });
+      const result = await kirke(["p.ts", ...args], { cwd });
+      return { ...result, ran: existsSync(path("ran.txt")) ? this.text("ran.txt").trim() : "" };
+    },
+  };
+}
+
+const five = `import { scale } from "./helper.ts";
+export const offset = param({ default: 0 });
+const unrelated = () => "a";
+const one = defineTask({ *run() { ran(1); yield { n: scale(1) }; } });
+const two = defineTask({ needs: { one, offset }, async run({ one, offset }) { ran(2); return (await one.all())[0].n + offset; } });
+const three = defineTask({ needs: { two }, run({ two }) { ran(3); return [two]; } });
+const four = defineTask({ each: three, run(n) { ran(4); trap(); return n + 100 + unrelated().length; } });
+export const last = four.pipe((rows) => { ran(5); return rows.all(); });`;
+const helper = { "helper.ts": "export const scale = (n: number) => n * 10;" };
+
+test.each(["fail", "kill"])(
+  "after a %s in the fourth task and an edit to it, the first three are kept",
+  async (how) => {
+    const p = project(five, { ...helper, [how]: "" });
+    expect((await p.run()).ran).toBe("1 2 3 4");
+    p.remove(how);
+    p.edit("p.ts", "n + 100", "n + 200");
+    p.edit("p.ts", '"a"', '"ab"');
+    expect(await p.run("--resume", "--print", "last")).toMatchObject({
+      code: 0,
+      ran: "4 5",
+      stdout: "[212]\n",
+      stderr: expect.stringContaining("one, two, three"),
+    });
+    expect((await p.run("--resume")).ran).toBe("1 2 3 4 5");
+  },
+);
+
+test("an edit to a helper reruns all that could use it, and a new param all that follows it", async () => {
+  const p = project(five, { ...helper, fail: "" });
+  await p.run();
+  p.edit("helper.ts", "10", "20");
+  expect((await p.run("--resume")).ran).toBe("1 2 3 4");
+  expect((await p.run("--resume", "--offset", "1")).ran).toBe("2 3 4");
+  expect((await p.run()).ran).toBe("1 2 3 4");
+});
+
+test("a changed input file is read again, and a result that is not data is made again", async () => {
+  const p = project(
+    `const total = read("in.csv").pipe(async (rows) => { ran("total"); return rows.count; });
+    const client = defineTask({ run() { ran("client"); return new Map([["k", 1]]); } });
+    const early = defineTask({ needs: { client }, run() { ran("early"); return 1; } });
+    export const last = defineTask({ needs: { total, client, early }, run({ total, client }) { trap(); return total + client.get("k")!; } });`,
+    { "in.csv": "a\n1\n", fail: "" },
+  );
+  await p.run();
+  expect((await p.run("--resume")).ran).toBe("client");
+  p.remove("fail");
+  writeFiles(p.cwd, { "in.csv": "a\n1\n2\n" });
+  const { ran, stdout } = await p.run("--resume", "--print", "last");
+  expect([ran.split(" ").sort(), stdout]).toEqual([["client", "total"], "3\n"]);
+});
+
+const appending = `export const rows = sql\`select 1 as n\`;
+export const saved = write(rows, "log.csv", { mode: "append" });
+export const last = saved.pipe(({ rows }) => { trap(); return rows; });`;
+
+test.each(["fail", "kill"])("after a %s, only --fresh repeats an append", async (how) => {
+  const p = project(appending, { [how]: "" });
+  await p.run();
+  p.remove(how);
+  expect(await p.run()).toMatchObject({ code: 2, stderr: expect.stringMatching(/saved[\s\S]*--resume[\s\S]*--fresh/) });
+  expect(await p.run("--print", "rows")).toMatchObject({ code: 0 });
+  p.edit("p.ts", "select 1", "select 2");
+  expect(await p.run("--resume")).toMatchObject({ code: 0 });
+  expect(p.text("log.csv")).toBe("n\n1\n");
+  await p.run("--fresh");
+  expect(p.text("log.csv")).toBe("n\n1\n2\n");
+});
+
+test.each([
+  [
+    "a table",
+    "sql`select i as value from range(40) t(i)`.pipe(async (rows) => (await rows.all()).map(({ value }) => value))",
+  ],
+  [
+    "a generator that is still running",
+    "defineTask({ async *run() { for (let n = 0; n < 40; n++) { yield n; await new Promise((r) => setTimeout(r, 12)); } } })",
+  ],
+])("a slow each over %s goes on from its last finished item", async (_, source) => {
+  const p = project(
+    `const items = ${source};
+    export const last = defineTask({ each: items, async run(n: number) {
+      await new Promise((resolve) => setTimeout(resolve, 2));
+      if (n === 25) trap();
+      ran(n);
+      return { n, half: n < 30 ? n : n / 4 };
+    } });`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  const { ran, stdout } = await p.run("--resume", "--print", "last");
+  expect(ran.split(" ")).toEqual(Array.from({ length: 15 }, (_, n) => String(n + 25)));
+  expect(
+    stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line)),
+  ).toEqual(Array.from({ length: 40 }, (_, n) => ({ n, half: n < 30 ? n : n / 4 })));
+});
+
+test("an each with effects that was killed neither starts over unasked nor skips an item", async () => {
+  const p = project(
+    `export const sent = defineTask({ each: [1, 2, 3, 4], effect: true, async run(n) {
+      await new Promise((resolve) => setTimeout(resolve, 5));
+      if (n === 3) trap();
+      ran(n);
+    } });`,
+    { kill: "" },
+  );
+  expect((await p.run()).ran).toBe("1 2");
+  p.remove("kill");
+  expect((await p.run()).code).toBe(2);
+  p.edit("p.ts", "[1, 2, 3, 4]", "[2, 1, 3, 4]");
+  expect(await p.run("--resume")).toMatchObject({
+    code: 2,
+    ran: "",
+    stderr: expect.stringContaining("no longer begins with them"),
+  });
+  p.edit("p.ts", "[2, 1, 3, 4]", "[1, 2, 3, 4]");
+  expect(await p.run("--resume")).toMatchObject({ code: 0, ran: "3 4" });
+});
+
+test("a second run of a pipeline is told who holds it", async () => {
+  const p = project(`export const wait = defineTask({ run: ({ log, signal }) => new Promise((resolve) => {
+    log("holding");
+    const timer = setTimeout(resolve, 60_000);
+    signal.onabort = () => resolve(clearTimeout(timer));
+  }) });`);
+  const first = spawnKirke(["p.ts"], { cwd: p.cwd });
+  await first.waitFor("holding");
+  expect(await p.run()).toMatchObject({ code: 2, stderr: expect.stringContaining(`process ${first.child.pid}`) });
+  first.child.kill("SIGINT");
+  expect((await first.done).code).toBe(130);
+});
+
+test("an effect that no export reaches is an error in the entry file, and a notice elsewhere", async () => {
+  const orphan = `write([{ a: 1 }], "never.csv");\n`;
+  const entry = project(`${orphan}export const one = defineTask({ run: () => 1 });`);
+  expect(await entry.run()).toMatchObject({ code: 2, stderr: expect.stringContaining("would never run") });
+  const imported = project(`import "./other.ts"; export const one = defineTask({ run: () => 1 });`, {
+    "other.ts": `import { write } from "kirke";\n${orphan}`,
+  });
+  expect(await imported.run()).toMatchObject({ code: 0, stderr: expect.stringContaining("other.ts:2 did not run") });
+});
