@@ -16,21 +16,11 @@ export interface Script {
 interface Runtime {
   core: Core;
   bind(ins: unknown, params: unknown, print: ((text: string) => void) | null): void;
-  parse(code: string): void;
+  syntaxErrorOf(code: string): unknown;
   /** The function that a value is or names, if any. */
   functionOf(value: unknown): ((ins: unknown) => unknown) | null;
   positionOf(error: unknown): [line?: number, column?: number];
 }
-
-/** nbb would look for these beside its own file, which a bundle has moved. */
-const libraries: [mention: RegExp, load: () => Promise<unknown>][] = [
-  [/\b(clojure|cljs)\.pprint\b/, () => import("nbb/lib/nbb_pprint.js")],
-  [/\b(clojure|cljs)\.math\b/, () => import("nbb/lib/nbb_math.js")],
-  [/\bclojure\.data\b/, () => import("nbb/lib/nbb_data.js")],
-  [/\bclojure\.zip\b/, () => import("nbb/lib/nbb_zip.js")],
-  [/\bgoog\.string\b/, () => import("nbb/lib/nbb_goog_string.js")],
-  [/\bpromesa\.core\b/, () => import("nbb/lib/nbb_promesa.js")],
-];
 
 // `ins` and `params` live in clojure.core, so that a file sees them whatever its namespace.
 const runtimeSource = `(ns kirke.runtime (:require [edamame.core :as edamame]))
@@ -39,9 +29,12 @@ const runtimeSource = `(ns kirke.runtime (:require [edamame.core :as edamame]))
                (intern 'clojure.core 'ins ins)
                (intern 'clojure.core 'params params)
                (alter-var-root #'*print-fn* (constantly print)))
-       :parse (fn [code] (edamame/parse-string-all code {:all true :auto-resolve name :read-cond :preserve
-                                                         :readers (constantly identity)}))
-       :functionOf (fn [value] (let [f (if (var? value) @value value)] (when (fn? f) (fn [ins] (f ins)))))
+       :syntaxErrorOf (fn [code]
+                        (try (edamame/parse-string-all
+                               code {:all true :auto-resolve name :read-cond :preserve :readers (constantly identity)})
+                             nil
+                             (catch :default error error)))
+       :functionOf (fn [value] (let [f (if (var? value) @value value)] (when (fn? f) f)))
        :positionOf (fn [error] (let [{:keys [line row column col]} (ex-data error)]
                                  #js [(or line row) (or column col)]))}`;
 
@@ -101,29 +94,32 @@ export async function compileClojure(name: string, script: Script, read: (file: 
   const scripts = [...helpersOf(script, read), script];
   await withRuntime(async (runtime) => {
     for (const each of scripts) {
-      try {
-        runtime.parse(each.code);
-      } catch (error) {
-        throw failure("usage", error, each, runtime.positionOf(error));
-      }
-      for (const [mention, load] of libraries) if (mention.test(each.code)) await load();
+      const error = runtime.syntaxErrorOf(each.code);
+      if (error) throw failure("usage", error, each, runtime.positionOf(error));
     }
   });
-  const namespace = `(ns kirke.task-${Buffer.from(name).toString("hex")})\n`;
+  const namespace = `(ns kirke.task-${Buffer.from(name).toString("hex")})`;
+  // nbb's errors name no file, so each script is given line numbers of its own.
+  let lines = 1;
+  const placed = scripts.map((each) => {
+    const offset = lines;
+    lines += each.code.split("\n").length;
+    return { ...each, offset };
+  });
   return (ins, { params, log }) =>
     withRuntime(async (runtime) => {
       const values = new ClojureValues(runtime.core);
       const inputs = values.toClojure(ins);
       runtime.bind(inputs, values.toClojure(params), (text) => text !== "\n" && log("%s", text));
-      let current = script;
       try {
         let value: unknown;
-        for (current of scripts) value = await evaluate(namespace + current.code);
+        for (const { code, offset } of placed) value = await evaluate(namespace + "\n".repeat(offset) + code);
         const main = runtime.functionOf(value);
-        return values.fromClojure(main ? await main(inputs) : value);
+        return values.fromClojure(main ? await main.call(null, inputs) : value);
       } catch (error) {
         const [line, column] = runtime.positionOf(error);
-        throw failure("task", error, current, [line ? line - 1 : undefined, column ?? undefined]);
+        const at = line ? placed.findLast(({ offset }) => offset < line) : undefined;
+        throw failure("task", error, at ?? script, at ? [line! - at.offset, column] : []);
       } finally {
         runtime.bind(null, null, null);
       }

@@ -18,7 +18,8 @@ export function sqlWords(name: string): string {
   return name.replaceAll("-", " ").toUpperCase();
 }
 
-export const isWord = (form: Form | undefined): form is Atom & { bare: true } => form?.kind === "atom" && form.bare === true;
+export const isWord = (form: Form | undefined): form is Atom & { bare: true } =>
+  form?.kind === "atom" && form.bare === true;
 const isConstant = (form: Form): boolean => form.kind === "atom" && !form.bare;
 
 /** Writes HoneySQL expressions as SQL. Call its methods in the order of the text, which is the order of `params`. */

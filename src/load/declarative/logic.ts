@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
@@ -8,6 +7,7 @@ import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
 import type { ModuleSource } from "../../graph/pipeline.ts";
 import { Task } from "../../graph/task.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
+import { digest } from "../../state/folder.ts";
 import { importUserModule } from "../user-module.ts";
 import type { TaskDeclaration } from "./declarations.ts";
 import { choiceOf, type Form, fieldsOf, refuse, textOf } from "./form.ts";
@@ -42,7 +42,7 @@ function functionLogic(operation: Operation, code: readonly string[]): Logic {
     const keys = new Map(tasksIn(given).map((task, index) => [task, `input${index}`]));
     const needs = Object.fromEntries([...keys].map(([task, key]) => [key, task]));
     const shape = replaceTasks(params, (task) => keys.get(task));
-    const version = hash("sha256", stringifyJson([options.version, code, shape])).slice(0, 16);
+    const version = digest(stringifyJson([options.version, code, shape]));
     const run = async (ctx: Helpers & Record<string, unknown>): Promise<unknown> => {
       const { ins, params } = replaceTasks(given, (task) => ctx[keys.get(task)!]) as typeof given;
       return operation(await Promise.all(ins.map(plainData)), Object.assign(ctx, { params }));

@@ -2,5 +2,3 @@ declare module "nbb" {
   /** Evaluates each form in turn, and gives the last one's value. */
   export function loadString(code: string, options?: { disableConfig?: boolean }): Promise<unknown>;
 }
-
-declare module "nbb/lib/*";

@@ -22,12 +22,9 @@ function tablesOf(inputs: readonly Input[]): Map<string, readonly Input[]> {
   ]);
 }
 
-/** A lone map, as a payload or Clojure can give, is a table of one row. */
-const asTable = (inputs: readonly Input[]): unknown => {
-  const parts = inputs.map(({ data }) => data);
-  const [first] = parts;
-  return parts.length === 1 && first instanceof Task && first.spec.kind === "read" ? first : concat(parts);
-};
+function asTable(inputs: readonly Input[]): unknown {
+  return inputs.length === 1 ? inputs[0]!.data : concat(inputs.map(({ data }) => data));
+}
 
 /** A DuckDB query over a task's inputs, with its `:params` bound as `$name`. */
 export function sqlLogic(query: string): Logic {

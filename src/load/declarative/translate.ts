@@ -1,4 +1,5 @@
 import { concat, converter, read, write } from "../../graph/builtins.ts";
+import { defineTask } from "../../graph/define.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { definedAt, Task } from "../../graph/task.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
@@ -71,6 +72,12 @@ export class Translation {
     return [...among].filter(isEnd).flatMap((task) => this.lastOf(task));
   }
 
+  /** One task that leads to all the others. */
+  whole(id: string): Task<unknown> {
+    const ends = this.ends();
+    return ends.length === 1 ? ends[0]! : defineTask({ id, after: ends, run() {} });
+  }
+
   #starter(target: TaskDeclaration, fields: Fields): NonNullable<Step["starters"]>[number] {
     const context = this.#context;
     const own = fields.payload && [context.values.data(fields.payload)];
@@ -84,7 +91,7 @@ export class Translation {
             context.links.startedBy(target),
             (own ?? parts) ? payload : [payload],
           );
-          for (const end of started.ends()) await ctx.run(end);
+          await ctx.run(started.whole(`${target.name}.trigger`));
         },
       });
   }

@@ -1,0 +1,155 @@
+import type { RunEvent } from "../engine/events.ts";
+import { Run } from "../engine/run.ts";
+import type { RunSettings } from "../engine/settings.ts";
+import type { Plan } from "./plan.ts";
+import { WatchedInputs } from "./watched-inputs.ts";
+
+/** One thing that a service waits for. Times are milliseconds since 1970. */
+export interface Waiting {
+  task: string;
+  when: string;
+  last?: { at: number; status: string };
+  next?: number;
+}
+
+/** Is told what a service does. */
+export interface Observer {
+  /** Gives the listener for a run's events. */
+  follow(run: () => Run): (event: RunEvent) => void;
+  /** What the service waits for has changed. */
+  update(): void;
+  problem(error: unknown): void;
+}
+
+export interface Outcome {
+  status: string;
+  /** False if the run was refused, as when another holds the pipeline. */
+  started: boolean;
+  run: Run;
+}
+
+/** The clock is read again this often, since timers do not count the time that a machine sleeps. */
+const LONGEST_WAIT_MS = 10_000;
+
+/** Runs one pipeline again and again, one run at a time. What comes during a run is put together into the next. */
+export abstract class Service {
+  protected plan: Plan;
+  protected readonly observer: Observer;
+  protected readonly inputs: WatchedInputs;
+  /** The tasks whose inputs have changed since they ran. */
+  protected readonly changed = new Set<string>();
+  protected stopping = false;
+  readonly #last = new Map<string, Waiting["last"]>();
+  #current: AbortController | undefined;
+  #woken = false;
+  #resume: (() => void) | undefined;
+
+  constructor(plan: Plan, observer: Observer, watchAll: boolean) {
+    this.plan = plan;
+    this.observer = observer;
+    this.inputs = new WatchedInputs(watchAll, {
+      onChange: (task) => {
+        this.changed.add(task);
+        this.wake();
+      },
+      onError: (error) => observer.problem(error),
+    });
+  }
+
+  /** Does whatever is due, and gives the time at which it wants to be called again if nothing changes. */
+  protected abstract step(): Promise<number>;
+
+  protected abstract close(): Promise<void>;
+
+  get file(): string {
+    return this.plan.file;
+  }
+
+  get isRunning(): boolean {
+    return this.#current !== undefined;
+  }
+
+  protected lastOf(task: string): Waiting["last"] {
+    return this.#last.get(task);
+  }
+
+  waiting(): Waiting[] {
+    return this.inputs.reads.map(({ task, location }) => ({
+      task,
+      when: `watching ${location.label}`,
+      last: this.lastOf(task),
+    }));
+  }
+
+  protected wake(): void {
+    this.#woken = true;
+    this.#resume?.();
+  }
+
+  /** Runs the pipeline once, on behalf of the tasks in `reasons`. The caller closes the run. */
+  protected async execute(settings: RunSettings, reasons: readonly string[], onStart?: () => void): Promise<Outcome> {
+    const at = Date.now();
+    this.observer.update();
+    const show = this.observer.follow(() => run);
+    let started = false;
+    const onEvent = (event: RunEvent): void => {
+      if (event.type === "run-start") {
+        started = true;
+        onStart?.();
+      }
+      show(event);
+    };
+    this.#current = new AbortController();
+    const run: Run = new Run(this.plan.pipeline, {
+      ...this.plan.settings,
+      ...settings,
+      signal: this.#current.signal,
+      onEvent,
+    });
+    this.inputs.hold();
+    const { status } = await run.execute();
+    this.#current = undefined;
+    for (const task of reasons) this.#last.set(task, { at, status });
+    if (!this.stopping) await this.inputs.release(run.locations());
+    return { status, started, run };
+  }
+
+  async #wait(until: number): Promise<void> {
+    if (this.#woken) return;
+    const { promise, resolve } = Promise.withResolvers<void>();
+    const timer = setTimeout(resolve, Math.max(0, Math.min(until - Date.now(), LONGEST_WAIT_MS)));
+    this.#resume = resolve;
+    await promise;
+    clearTimeout(timer);
+  }
+
+  /** Settles once the service has been stopped and its last run has ended. */
+  async serve(): Promise<void> {
+    try {
+      await this.inputs.follow(this.plan);
+      while (!this.stopping) {
+        this.#woken = false;
+        const until = await this.step().catch((error) => {
+          this.observer.problem(error);
+          return Date.now() + LONGEST_WAIT_MS;
+        });
+        if (!this.stopping) this.observer.update();
+        await this.#wait(until);
+      }
+    } finally {
+      this.inputs.stop();
+      await this.close();
+    }
+  }
+
+  /** Starts nothing more, and lets a run that is under way finish. */
+  stop(): void {
+    this.stopping = true;
+    this.wake();
+  }
+
+  /** Cancels the run that is under way, or with a reason fails it. */
+  abort(reason?: unknown): void {
+    this.#current?.abort(reason);
+  }
+}
