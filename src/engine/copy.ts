@@ -125,6 +125,10 @@ export async function copyWholeDatabase(job: Job, { from, to, source, target }: 
     location: to,
     options: target,
     accumulates: target.mode === "append",
-    apply: (io) => copyDatabase(from, to, { ...own, source, target, tables: options.tables }, io, { reshape }),
+    apply: (io) =>
+      copyDatabase(from, to, { ...own, source, target, tables: options.tables }, io, {
+        reshape,
+        fetchTable: job.fetchTable,
+      }),
   });
 }

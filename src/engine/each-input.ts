@@ -18,7 +18,7 @@ export function eachInput(
   spec: Extract<Spec, { kind: "each" }>,
   first: readonly unknown[],
 ): { open(): Batches; total?: number } {
-  const input = job.feed ? undefined : inputResult(job, spec.input);
+  const input = job.feed ? undefined : (job.share?.input ?? inputResult(job, spec.input));
   const items = input?.kind === "value" ? input.value : [];
   if (!Array.isArray(items)) {
     throw new KirkeError(

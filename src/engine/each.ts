@@ -29,6 +29,15 @@ class Yielded {
   }
 }
 
+/** `returns` is what the function did for the item at `row`. */
+export function mixedReturns(returns: boolean, row: number): KirkeError {
+  const [silent, other] = returns ? ["the items before it", "this one"] : ["this item", "those before it"];
+  return new KirkeError("task", `the function returned nothing for ${silent} but something for ${other}`, {
+    row,
+    hint: "Return `skip` to drop an item.",
+  });
+}
+
 interface Outcome {
   item: unknown;
   mark: number;
@@ -67,7 +76,7 @@ class Each {
     this.#carried = carried;
     this.#skips = errorPolicy(job.scope.options).skips;
     this.#total = total;
-    this.done = earlier?.items ?? 0;
+    this.done = (job.share?.offset ?? 0) + (earlier?.items ?? 0);
     this.returns = earlier?.returns;
   }
 
@@ -81,12 +90,7 @@ class Each {
 
   #expect(returns: boolean): void {
     this.returns ??= returns;
-    if (this.returns === returns) return;
-    const [silent, other] = returns ? ["the items before it", "this one"] : ["this item", "those before it"];
-    throw new KirkeError("task", `the function returned nothing for ${silent} but something for ${other}`, {
-      row: this.done + 1,
-      hint: "Return `skip` to drop an item.",
-    });
+    if (this.returns !== returns) throw mixedReturns(returns, this.done + 1);
   }
 
   /** Adds what one call gave. */
@@ -213,7 +217,7 @@ export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
   const rest = earlier && (await remainder(input.open(), earlier));
   if (earlier && !rest && isEffect(scope.node.task)) throw changedInput(earlier.items);
   if (earlier && rest) {
-    scope.notice(`going on after item ${earlier.items}`);
+    if (!job.share) scope.notice(`going on after item ${earlier.items}`);
     scope.rejects.resume(ledger.earlier!.rejects);
     carried?.resume();
   } else earlier = undefined;
@@ -233,13 +237,14 @@ export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
     scope.signal.throwIfAborted();
     await output.end();
     const like = [...inputColumns(job), ...((await job.feed?.columns()) ?? []), ...declared];
-    if (each.done > (carried?.items.length ?? 0)) scope.rejects.refuseAll(each.done, each.rejected);
+    if (job.share) job.share.returns = each.returns;
+    else if (each.done > (carried?.items.length ?? 0)) scope.rejects.refuseAll(each.done, each.rejected);
     return { kind: "table", table: await output.finish(like) };
   } catch (error) {
     output.close();
     for (const outlet of job.outlets ?? []) outlet.unbound();
     // Items that were all rejected are not progress.
-    if (each.rejected < each.done) await tracker.save().catch(() => {});
+    if (job.share || each.rejected < each.done) await tracker.save().catch(() => {});
     throw error;
   } finally {
     await output.abandon();

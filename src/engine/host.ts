@@ -26,6 +26,8 @@ export interface Host {
   readonly dryRun: boolean;
   /** The most calls that one task may have under way. */
   readonly concurrency: number;
+  /** On a worker: what `targetsOf` gave the coordinator. */
+  readonly targets?: string;
   emit(event: EventBody): void;
   defer(cleanup: () => unknown): void;
   uses(location: UsedLocation): void;

@@ -53,12 +53,13 @@ export function targetOf(host: Pick<Host, "param">, { spec, options }: Task<unkn
   return [place(foreseen(host, location)), foreseen(host, target?.table ?? toTable ?? table ?? sheet ?? null)];
 }
 
-/** Where the effects that a node feeds go. */
-export function targetsOf(host: Host, node: GraphNode): string[] {
+/** A digest of where the effects that a node feeds go. */
+export function targetsOf(host: Host, node: GraphNode): string {
+  if (host.targets) return host.targets;
   const targets = effectsFedBy(node).map((effect) =>
     stringifyJson(targetOf(host, effect.task) ?? [host.pipeline, effect.name]),
   );
-  return targets.length > 0 ? [...new Set(targets)].sort() : [host.pipeline];
+  return digest(stringifyJson(targets.length > 0 ? [...new Set(targets)].sort() : [host.pipeline]));
 }
 
 export type MemoryKey = Omit<MemoryEntry, "value" | "count">;

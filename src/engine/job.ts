@@ -1,6 +1,11 @@
-import { isPlainObject, replaceTasks } from "../graph/nested-tasks.ts";
+import { combineErrors } from "../graph/error.ts";
+import { isPlainObject, replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
+import { problemsOf } from "../graph/option-checks.ts";
 import { Task } from "../graph/task.ts";
-import type { Column } from "../staging/table.ts";
+import type { TaskOptions } from "../graph/task-options.ts";
+import type { Database } from "../staging/database.ts";
+import { Staging } from "../staging/staging.ts";
+import type { Column, Table } from "../staging/table.ts";
 import type { Channel } from "./channel.ts";
 import { type Result, userValue } from "./result.ts";
 import type { Scope } from "./scope.ts";
@@ -20,6 +25,10 @@ export interface Job {
   readonly feed?: { channel: Channel; columns(): Promise<readonly Column[]> };
   /** The consumers that take this task's items as they come. */
   readonly outlets?: readonly Channel[];
+  /** Where an `each` gets only some of its items: those, the number before them, and once it has run whether its function returned anything. */
+  readonly share?: { input: Result; offset: number; returns?: boolean };
+  /** Reads one table of a whole-database copy elsewhere, from the snapshot that the copy has exported. */
+  readonly fetchTable?: (table: string, snapshot: string) => Promise<Table>;
   /** Wraps a wait for another task. */
   waiting<T>(other: Promise<T>): Promise<T>;
 }
@@ -51,4 +60,16 @@ export function inputColumns({ results }: Job): Column[] {
     .flatMap((result) =>
       result.kind === "table" ? result.table.columns : result.kind === "value" ? (result.like ?? []) : [],
     );
+}
+
+/** A task's options with the tasks among them replaced by their results, and checked again. */
+export function resolvedOptions(task: Task<unknown>, results: Job["results"], database: Database): TaskOptions {
+  const { after, triggers, ...options } = task.options;
+  if (tasksIn(options).length === 0) return task.options;
+  const given = replaceTasks(options, (option) =>
+    userValue(results.get(option)!, new Staging(database)),
+  ) as TaskOptions;
+  const problems = problemsOf(task, given);
+  if (problems.length > 0) throw combineErrors(problems);
+  return { ...given, after, triggers };
 }

@@ -14,8 +14,13 @@ import type { StagedTable } from "./rows.ts";
 const LINGER = 10;
 const LONGEST_HOG = 25;
 
-/** Gives the table's columns the types of those in `like`, where all their values fit. */
-async function refit(staging: Staging, table: StagedTable, like: readonly Column[]): Promise<StagedTable> {
+/** Parts of one task's rows as one table. Its columns get the types of those in `like`, where all their values fit. */
+export async function joinSegments(
+  staging: Staging,
+  segments: readonly StagedTable[],
+  like: readonly Column[],
+): Promise<StagedTable> {
+  const table = await unionByName(staging, segments);
   const hints = new Map(like.map((column) => [column.name, column]));
   const columns: Column[] = [];
   for (const column of table.columns) {
@@ -53,7 +58,11 @@ export class Output {
     this.#segments = [...earlier];
     this.#outlets = earlier.length > 0 ? [] : (job.outlets ?? []);
     this.count = earlier.reduce((sum, { count }) => sum + count, 0);
-    this.#writer = new TableWriter(this.#staging, this.count);
+    this.#writer = this.#newWriter();
+  }
+
+  #newWriter(): TableWriter {
+    return new TableWriter(this.#staging, this.count + (this.#job.share?.offset ?? 0));
   }
 
   /** True when `flush` must come before the next item. `source` is the index of its input row in the current batch. */
@@ -110,7 +119,7 @@ export class Output {
       const start = this.#segments.reduce((sum, segment) => sum + segment.count, 0);
       if (count === start) return undefined;
       const writer = this.#writer;
-      this.#writer = new TableWriter(this.#staging, this.count);
+      this.#writer = this.#newWriter();
       this.#writer.builder.scalar = writer.builder.scalar;
       const table = await writer.finish(like);
       this.#segments.push(table);
@@ -130,11 +139,7 @@ export class Output {
     await this.end();
     const last = await this.#writer.finish(like);
     if (this.#segments.length === 0) return last;
-    return refit(
-      this.#staging,
-      await unionByName(this.#staging, last.count > 0 ? [...this.#segments, last] : this.#segments),
-      like,
-    );
+    return joinSegments(this.#staging, last.count > 0 ? [...this.#segments, last] : this.#segments, like);
   }
 
   /** Takes no more items, and passes none on. */

@@ -18,6 +18,7 @@ import { Store } from "../state/store.ts";
 import { advanceMemory } from "./advance.ts";
 import { type Checkpointing, openCheckpoints, withoutCheckpoints } from "./checkpointing.ts";
 import type { EventBody, RunStatus, TaskEnd } from "./events.ts";
+import type { Delegate } from "./executor.ts";
 import { interruption, isInterruption } from "./failure.ts";
 import { givenResult } from "./given.ts";
 import type { Host, UsedLocation } from "./host.ts";
@@ -60,6 +61,7 @@ export class Run {
   readonly #recalled = new Set<GraphNode>();
   #remembered = new Map<string, MemoryEntry>();
   #params = new Map<GraphNode, unknown>();
+  #delegate: Delegate | undefined;
   #graph: Graph | undefined;
   #scheduler: Scheduler | undefined;
   #checkpointing: Checkpointing | undefined;
@@ -123,7 +125,7 @@ export class Run {
     checkpointing: Checkpointing,
     work: (scheduler: Scheduler) => Promise<void>,
   ): Promise<void> {
-    const { signal, executor, given } = this.#settings;
+    const { signal, given } = this.#settings;
     const host = this.#host;
     const { journal, basis, kept } = checkpointing;
     const scheduler = new Scheduler({
@@ -134,7 +136,7 @@ export class Run {
       basis,
       kept,
       wanted,
-      executor,
+      executor: this.#delegate,
       given: (node) => givenResult(node, given, this.#params, host.database),
     });
     this.#scheduler = scheduler;
@@ -158,6 +160,14 @@ export class Run {
     const host = this.#host;
     const { file } = this.#pipeline;
     let settings = this.#settings;
+    const resumes = settings.start === "resume" || settings.start === "watch";
+    this.#delegate = await settings.executor?.open({
+      pipeline: this.#pipeline,
+      graph: this.graph,
+      host,
+      resumes,
+      signal: settings.signal,
+    });
     const lasts = file !== undefined && !host.dryRun;
     const unfinished = lasts && settings.start === "resume" ? loadUnfinished(this.#store, host.pipeline) : undefined;
     if (unfinished && !settings.only && !settings.from)
@@ -215,6 +225,7 @@ export class Run {
     await this.#execute((dryRun) => {
       if (this.#pipeline.file) id = recordStart(this.#store, pipeline, Date.now(), dryRun);
     }).catch(fail);
+    await this.#delegate?.end(!failure).catch(fail);
     const statusNow = (): RunStatus => (!failure ? "done" : isInterruption(failure.cause) ? "interrupted" : "failed");
     const errorNow = (): ErrorReport | undefined =>
       statusNow() === "failed" ? masked(reportOf(failure!.cause)) : undefined;

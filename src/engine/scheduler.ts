@@ -1,22 +1,19 @@
 import { setMaxListeners } from "node:events";
-import { combineErrors, KirkeError, reportOf } from "../graph/error.ts";
-import { mainInput, replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
+import { KirkeError, reportOf } from "../graph/error.ts";
+import { mainInput, tasksIn } from "../graph/nested-tasks.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
-import { problemsOf } from "../graph/option-checks.ts";
 import type { Graph } from "../graph/plan.ts";
 import type { Task } from "../graph/task.ts";
-import type { TaskOptions } from "../graph/task-options.ts";
-import { Staging } from "../staging/staging.ts";
 import { Channel } from "./channel.ts";
 import type { TaskEnd, TaskStatus } from "./events.ts";
-import type { Executor } from "./executor.ts";
+import type { Delegate } from "./executor.ts";
 import { blame, interruption, isInterruption } from "./failure.ts";
 import { liveEdges, runsInsideConsumer } from "./flow.ts";
 import type { Host } from "./host.ts";
-import type { Job } from "./job.ts";
+import { type Job, resolvedOptions } from "./job.ts";
 import { Journal } from "./journal.ts";
 import { perform } from "./perform.ts";
-import { type Result, resultOfValue, userValue } from "./result.ts";
+import { type Result, resultOfValue } from "./result.ts";
 import { type Basis, lostError } from "./resume.ts";
 import { Scope } from "./scope.ts";
 import { Slots, Turn } from "./slots.ts";
@@ -38,7 +35,7 @@ export interface Schedule {
   wanted: ReadonlySet<GraphNode>;
   /** The result of a param or of a task that a value stands in for. */
   given(node: GraphNode): Promise<Result> | undefined;
-  executor?: Executor;
+  executor?: Delegate;
 }
 
 /** How a task that another one starts differs from one that the schedule does. */
@@ -201,17 +198,6 @@ export class Scheduler {
     return result.kind === "skipped" ? undefined : { results: results.set(feed.producer.task, result) };
   }
 
-  #options({ task }: GraphNode, results: Job["results"]): TaskOptions {
-    const { after, triggers, ...options } = task.options;
-    if (tasksIn(options).length === 0) return task.options;
-    const resolved = replaceTasks(options, (option) =>
-      userValue(results.get(option)!, new Staging(this.#host.database)),
-    ) as TaskOptions;
-    const problems = problemsOf(task, resolved);
-    if (problems.length > 0) throw combineErrors(problems);
-    return { ...resolved, after, triggers };
-  }
-
   #fedIncrementally(task: unknown): boolean {
     const { graph } = this.#schedule;
     const carriesRows = (node: GraphNode): boolean => !["write", "copy", "execute"].includes(node.task.spec.kind);
@@ -240,7 +226,13 @@ export class Scheduler {
       const later: (() => Promise<void>)[] = [];
       let result: Result = { kind: "skipped" };
       if (inputs) {
-        scope = new Scope(this.#host, node, ledger, signal, this.#options(node, inputs.results));
+        scope = new Scope(
+          this.#host,
+          node,
+          ledger,
+          signal,
+          resolvedOptions(node.task, inputs.results, this.#host.database),
+        );
         const job: Job = {
           ...inputs,
           scope,

@@ -4,6 +4,7 @@ import { isEffect, Task } from "../graph/task.ts";
 import { errorPolicy } from "../graph/task-options.ts";
 import type { Trigger } from "../graph/trigger.ts";
 import { handle, needsOf } from "./context.ts";
+import { ExecutorError } from "./executor.ts";
 import { isInterruption } from "./failure.ts";
 import { memoryKey } from "./identity.ts";
 import { inputResult, type Job, namedTables, resolved } from "./job.ts";
@@ -59,7 +60,7 @@ async function performOrSkip(job: Job, hooks: StepHooks): Promise<Result> {
   try {
     return await hooks.perform(job);
   } catch (error) {
-    if (isInterruption(error) || signal.aborted) throw error;
+    if (isInterruption(error) || signal.aborted || error instanceof ExecutorError) throw error;
     // Code that threw is taken not to have had its effect.
     if (ownEffect) await ledger.noteCommit(undefined);
     // The tasks that have items apply `onError` to each.

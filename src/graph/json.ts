@@ -1,4 +1,5 @@
 import { exactNumber, rawJson } from "./decimal.ts";
+import { KirkeError } from "./error.ts";
 
 // A numeral can only lose digits if it has more than 15 of them or a three-digit exponent.
 const longNumeral = /[\d.]{16}|\d[eE][-+]?\d{3}/;
@@ -15,6 +16,10 @@ export function parseJson(text: string): unknown {
 function replaceValue(this: Record<string, unknown>, key: string, value: unknown): unknown {
   if (typeof value === "bigint") return rawJson(String(value));
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
+  if (value instanceof Map || value instanceof Set)
+    throw new KirkeError("data", `JSON cannot hold a ${value.constructor.name}`, {
+      hint: "Use an array or a plain object.",
+    });
   const original = this[key];
   return original instanceof Uint8Array ? Buffer.from(original).toString("base64") : value;
 }

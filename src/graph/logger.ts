@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import type { Rows } from "./context.ts";
 import { stringifyJson } from "./json.ts";
 import { defineTrigger, type Trigger } from "./trigger.ts";
@@ -13,6 +14,14 @@ export interface LoggerOptions {
 const isRows = (value: unknown): value is Rows<unknown> =>
   Symbol.asyncIterator in Object(value) && "count" in Object(value);
 
+function shown(value: unknown): string {
+  try {
+    return stringifyJson(value);
+  } catch {
+    return inspect(value);
+  }
+}
+
 /** A trigger that logs a value, or the count of rows and the first of them. It does not wait by default. */
 export function logger({ label, rows = 5, wait, payload }: LoggerOptions = {}): Trigger {
   const prefix = label ? `${label}: ` : "";
@@ -20,13 +29,13 @@ export function logger({ label, rows = 5, wait, payload }: LoggerOptions = {}): 
     wait,
     payload,
     async run(seen, { log }) {
-      if (!isRows(seen) && !Array.isArray(seen)) return log(prefix + stringifyJson(seen));
+      if (!isRows(seen) && !Array.isArray(seen)) return log(prefix + shown(seen));
       const count = isRows(seen) ? seen.count : seen.length;
       log(`${prefix}${count} ${count === 1 ? "row" : "rows"}`);
       let shown = 0;
       for await (const row of seen) {
         if (shown++ >= rows) break;
-        log(stringifyJson(row));
+        log(shown(row));
       }
     },
   });

@@ -31,7 +31,7 @@ export function callers(): Site[] {
 /** Maps a frame from `callers` to the text that the user wrote. */
 export function originalSite(frame: Site): Site {
   const origin = findSourceMap(frame.file)?.findOrigin(frame.line, frame.column ?? 1);
-  const file = pathOf(frame.file).replace(/\?.*$/, "");
+  const file = pathOf(frame.file);
   return origin && "lineNumber" in origin
     ? { file, line: origin.lineNumber, column: origin.columnNumber }
     : { ...frame, file };
@@ -44,8 +44,7 @@ export function siteOfError(error: unknown): Site | undefined {
     /^\s+at (?:.*? \((.+)|(?:async )?(.+)):(\d+):(\d+)\)?$/gm,
   )) {
     const script = (inParentheses ?? bare)!;
-    if (isUsers(script))
-      return { file: pathOf(script).replace(/\?.*$/, ""), line: Number(line), column: Number(column) };
+    if (isUsers(script)) return { file: pathOf(script), line: Number(line), column: Number(column) };
   }
   return undefined;
 }
