@@ -8,6 +8,7 @@ import { loadCheckpoints, loadUnfinished, saveUnfinished } from "../state/checkp
 import { digest } from "../state/folder.ts";
 import { listRuns } from "../state/history.ts";
 import { lockPipeline } from "../state/lock.ts";
+import { clearOldStaging } from "../state/old-staging.ts";
 import type { Store } from "../state/store.ts";
 import type { Host } from "./host.ts";
 import { paramIdentity, targetOf } from "./identity.ts";
@@ -64,6 +65,7 @@ export async function openCheckpoints(
   { pipeline, graph, nodes, wanted, settings }: RunPlan,
 ): Promise<Checkpointing> {
   lock(host, pipeline.file!);
+  clearOldStaging(store);
   const { start, only, from } = settings;
   const unfinished = loadUnfinished(store, host.pipeline);
   const journal = new Journal(

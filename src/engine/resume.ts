@@ -93,7 +93,7 @@ export interface ResumePlan {
 
 /**
  * Decides what a resume keeps, and forgets the records that no longer apply. `changed` is set for a watcher's rerun,
- * which follows a finished run and so may repeat effects.
+ * which follows a finished run, may repeat effects, and knows which inputs have changed.
  */
 export async function planResume(
   journal: Journal,
@@ -120,7 +120,7 @@ export async function planResume(
       !changed?.has(node) &&
       before(node).every((other) => valid.has(other)) &&
       String(record.inputs) === String(inputs) &&
-      (await filesUnchanged(record));
+      (changed !== undefined || (await filesUnchanged(record)));
     const intact = [record.table, ...(record.progress?.segments ?? [])].every(
       (table) => !table || existsSync(journal.path(table.file)),
     );

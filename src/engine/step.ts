@@ -55,13 +55,13 @@ async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload
 async function performOrSkip(job: Job, hooks: StepHooks): Promise<Result> {
   const { node, options, ledger, rejects, signal } = job.scope;
   const { kind } = node.task.spec;
-  const ownEffect = isEffect(node.task) && ["run", "pipe", "sql"].includes(kind);
+  const ownEffect = isEffect(node.task) && !["write", "copy", "execute"].includes(kind);
   if (ownEffect) await ledger.noteCommit({ accumulates: true });
   try {
     return await hooks.perform(job);
   } catch (error) {
     if (isInterruption(error) || signal.aborted || error instanceof ExecutorError) throw error;
-    // Code that threw is taken not to have had its effect.
+    // A call that threw is taken not to have had its effect. The items before it are in the progress of their `each`.
     if (ownEffect) await ledger.noteCommit(undefined);
     // The tasks that have items apply `onError` to each.
     if (kind === "each" || kind === "read" || kind === "copy") throw error;

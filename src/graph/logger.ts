@@ -14,7 +14,7 @@ export interface LoggerOptions {
 const isRows = (value: unknown): value is Rows<unknown> =>
   Symbol.asyncIterator in Object(value) && "count" in Object(value);
 
-function shown(value: unknown): string {
+function asText(value: unknown): string {
   try {
     return stringifyJson(value);
   } catch {
@@ -29,13 +29,13 @@ export function logger({ label, rows = 5, wait, payload }: LoggerOptions = {}): 
     wait,
     payload,
     async run(seen, { log }) {
-      if (!isRows(seen) && !Array.isArray(seen)) return log(prefix + shown(seen));
+      if (!isRows(seen) && !Array.isArray(seen)) return log(prefix + asText(seen));
       const count = isRows(seen) ? seen.count : seen.length;
       log(`${prefix}${count} ${count === 1 ? "row" : "rows"}`);
       let shown = 0;
       for await (const row of seen) {
         if (shown++ >= rows) break;
-        log(shown(row));
+        log(asText(row));
       }
     },
   });
