@@ -76,7 +76,7 @@ export function testDatabases() {
           for (const [name, rows] of Object.entries(tables)) sources[name] = await sourceOf(rows, io);
           return connector.writeTables(sources, location, options, io);
         }, settings),
-      copyTo: (to, { mode, hooks, ...options } = {}, settings) =>
+      copyTo: (to, { mode, hooks = {}, ...options } = {}, settings) =>
         task(
           (io) => copyDatabase(location, to.location, { source: {}, target: { mode }, ...options }, io, hooks),
           settings,

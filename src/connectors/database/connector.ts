@@ -5,23 +5,20 @@ import { isLocal, type Location } from "../location.ts";
 import type { Input } from "./model.ts";
 import { explaining } from "./names.ts";
 import { intentOf, withSession } from "./open.ts";
-import { checkParams, readSelection, selectionOf, tableInput } from "./read-table.ts";
+import { checkParams, detachedInputs, readSelection, selectionOf, tableInput } from "./read-table.ts";
 import { checkMode, writeInputs } from "./write-inputs.ts";
 import type { Plan } from "./write-tables.ts";
 
 /** What `Source.direct` is: it opens the source, and keeps it open for as long as `use` may need it. */
-type Direct = <T>(use: (input: Input, plan: Plan) => Promise<T>) => Promise<T>;
+type Direct = <T>(to: Location, use: (input: Input, plan: Plan) => Promise<T>) => Promise<T>;
 
 function directOf(location: Location, options: ReadRequest, io: Io): Direct {
-  return async (use) => {
+  return async (to, use) => {
     const outcome = await withSession(location, intentOf(options, "read"), io, async (source) => {
       const selection = await selectionOf(source, options);
       const table = "table" in selection ? selection.table : undefined!;
+      if (isLocal(location)) return { input: (await detachedInputs(source, [table], false, to))[0] };
       const input = tableInput(source, table, false);
-      if (!input.wire) {
-        await input.table();
-        return { input };
-      }
       const plan: Plan = {
         // The open read holds locks that a change to the same tables would wait on for ever.
         async beforeChanging(target, defs, keys) {
@@ -64,7 +61,7 @@ export const connector: Connector = {
     checkMode(options);
     const { table } = options;
     if (typeof source.direct === "function" && table !== "") {
-      return (source.direct as Direct)((input, plan) =>
+      return (source.direct as Direct)(location, (input, plan) =>
         writeInputs(location, [Object.assign(input, { name: table ?? input.name })], options, io, plan),
       );
     }
@@ -103,7 +100,10 @@ export const connector: Connector = {
   async committed(location, receipt, options, io) {
     if (!receipt) return undefined;
     if (isLocal(location) && !statSync(location.address, { throwIfNoEntry: false })) return false;
-    return withSession(location, intentOf(options, "read"), io, (session) => session.committed(receipt));
+    // Asking to write waits for a writer that still holds the file.
+    return withSession(location, intentOf(options, isLocal(location) ? "write" : "read"), io, (session) =>
+      session.committed(receipt),
+    );
   },
 
   async check(location, use, options, io) {

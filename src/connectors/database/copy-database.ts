@@ -1,11 +1,12 @@
 import type { DatabaseCopyOptions } from "../../graph/database-options.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { ReadOptions, WriteOptions } from "../../graph/io-options.ts";
+import type { Table } from "../../staging/table.ts";
 import type { Io, Source, WriteResult } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
-import type { Extra, TableName } from "./model.ts";
+import type { Extra, Input, TableDef, TableName } from "./model.ts";
 import { intentOf, withSession } from "./open.ts";
-import { findTable, tableInput } from "./read-table.ts";
+import { detachedInputs, findTable, tableInput } from "./read-table.ts";
 import type { Session } from "./session.ts";
 import { checkMode, writeInputs } from "./write-inputs.ts";
 import type { Plan } from "./write-tables.ts";
@@ -19,6 +20,8 @@ export interface CopyDatabaseOptions extends DatabaseCopyOptions {
 export interface CopyHooks {
   /** Runs the user's function for a table, which is named as it is in `tables`. */
   reshape(table: string, rows: Source): Promise<Source>;
+  /** Has one table of an exported snapshot read elsewhere, with `readSnapshotTable`. */
+  fetchTable?(table: string, snapshot: string): Promise<Table>;
 }
 
 /** The tables to copy, each with its name in `tables` if it is to be reshaped. Every name given must be a table's. */
@@ -59,6 +62,30 @@ function tellOfObjects(io: Io, objects: readonly Extra[]): void {
   }
 }
 
+/** One table as the session that exported `snapshot` sees it. */
+export function readSnapshotTable(
+  from: Location,
+  source: ReadOptions,
+  table: string,
+  snapshot: string,
+  io: Io,
+): Promise<Table> {
+  return withSession(from, { ...intentOf(source, "read"), snapshot, whole: true }, io, async (session) => {
+    const [def] = await session.describe([findTable(session, await session.tables(), table)]);
+    return io.staging.stage(await tableInput(session, def!, true).table());
+  });
+}
+
+async function serverInputs(source: Session, defs: readonly TableDef[], { fetchTable }: CopyHooks): Promise<Input[]> {
+  const snapshot = fetchTable && (await source.exportSnapshot?.());
+  if (!snapshot) return defs.map((def) => tableInput(source, def, true));
+  return defs.map((def) => {
+    const rows = fetchTable(def.name, snapshot);
+    rows.catch(() => {});
+    return { name: def.name, like: def, table: () => rows };
+  });
+}
+
 /** Copies every table of one snapshot, with keys and indexes, in one transaction of the target. */
 export async function copyDatabase(
   from: Location,
@@ -73,45 +100,51 @@ export async function copyDatabase(
   const raw = io.staging.child();
   const reading = { ...io, staging: raw };
   try {
-    const finish = await withSession(from, intentOf(options.source, "read"), reading, async (source) => {
-      const chosen = await chooseTables(source, options);
-      const objects = await source.otherObjects();
-      const defs = await source.describe([...chosen.keys()]);
-      if (defs.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
-      const reshapers = [...chosen.values()];
-      const inputs = defs.map((def) => tableInput(source, def, true));
-      const carried = objects.filter(({ sql }) => sql && from.kind === to.kind);
-      const plan: Plan = {
-        sourceKeys: await source.foreignKeys(defs, false),
-        preamble: carried.map(({ sql }) => sql!("")),
-        async beforeChanging({ identity }) {
-          if (identity && identity === source.identity)
-            throw new KirkeError("usage", `cannot copy ${from.label} onto itself`);
-        },
-      };
-      const finish = async (): Promise<WriteResult> => {
-        for (const [at, input] of inputs.entries()) {
-          if (reshapers[at] === undefined) continue;
-          const rows = await io.staging.stage(
-            await (await hooks.reshape(reshapers[at], { table: input.table })).table(),
+    const finish = await withSession(
+      from,
+      { ...intentOf(options.source, "read"), whole: true },
+      reading,
+      async (source) => {
+        const chosen = await chooseTables(source, options);
+        const objects = await source.otherObjects();
+        const defs = await source.describe([...chosen.keys()]);
+        if (defs.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
+        const reshapers = [...chosen.values()];
+        const carried = objects.filter(({ sql }) => sql && from.kind === to.kind);
+        const plan: Plan = {
+          sourceKeys: await source.foreignKeys(defs, false),
+          preamble: carried.map(({ sql }) => sql!("")),
+          async beforeChanging({ identity }) {
+            if (identity && identity === source.identity)
+              throw new KirkeError("usage", `cannot copy ${from.label} onto itself`);
+          },
+        };
+        const inputs = isLocal(from)
+          ? await detachedInputs(source, defs, true, to)
+          : await serverInputs(source, defs, hooks);
+        const finish = async (): Promise<WriteResult> => {
+          for (const [at, input] of inputs.entries()) {
+            if (reshapers[at] === undefined) continue;
+            const rows = await io.staging.stage(
+              await (await hooks.reshape(reshapers[at], { table: input.table })).table(),
+            );
+            inputs[at] = { name: input.name, like: input.like, reshaped: true, table: async () => rows };
+          }
+          const result = await writeInputs(to, inputs, options.target, io, plan);
+          tellOfObjects(
+            io,
+            objects.filter((object) => !carried.includes(object)),
           );
-          inputs[at] = { name: input.name, like: input.like, reshaped: true, table: async () => rows };
+          return result;
+        };
+        if (!isLocal(from)) {
+          const result = await finish();
+          return async () => result;
         }
-        const result = await writeInputs(to, inputs, options.target, io, plan);
-        tellOfObjects(
-          io,
-          objects.filter((object) => !carried.includes(object)),
-        );
-        return result;
-      };
-      if (!isLocal(from)) {
-        const result = await finish();
-        return async () => result;
-      }
-      // A file admits one session at a time, and the user's functions may want it, so it is read out and let go first.
-      for (const input of inputs) await input.table();
-      return finish;
-    });
+        // A file admits one session at a time, and the user's functions may want it, so it is let go first.
+        return finish;
+      },
+    );
     return await finish();
   } finally {
     await raw.dispose();

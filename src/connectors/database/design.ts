@@ -148,7 +148,7 @@ export function columnSql(session: Session, column: ColumnDef): string {
   const fallback = column.default?.sql ?? session.defaultSql(column);
   return [
     session.quote(name),
-    type.type,
+    session.typeSql(type),
     type.collation && `collate ${type.collation}`,
     generated?.sql,
     required && !generated && "not null",

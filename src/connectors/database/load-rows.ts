@@ -52,8 +52,8 @@ async function tryWire(job: Job, loader: Loader, wire: Wire): Promise<boolean> {
     await run(sender(job, columns, { wire, names }), columns);
     return true;
   } catch (error) {
-    // Between engines this way is a bet that every value fits. The other way finds the ones that do not.
-    if (mayRetry(error) && (wire.engine !== session.engine || session.io.reject)) return false;
+    // This way is a bet that every value fits. The other finds the ones that do not, where a server has not named them.
+    if (mayRetry(error) && (wire.engine !== session.engine || "file" in wire || session.io.reject)) return false;
     throw error;
   }
 }

@@ -30,6 +30,8 @@ export interface NativeType {
   needs?: { name: string; sql?: string }[];
   /** On an origin: some values did not fit `holds`, so the column has them all as the engine prints them. */
   printed?: boolean;
+  /** On an origin in SQLite: its times were spelled with a T. */
+  iso?: boolean;
 }
 
 /** `sql` is in the source's own dialect. The other fields say the same to any engine, where that can be done. */
@@ -112,8 +114,17 @@ export type Selection =
   | { table: TableDef; since?: { column: string; value: unknown }; ownRows?: boolean }
   | { query: string; params: readonly unknown[] };
 
-/** A server's rows as bytes that another server can load as they are. */
-export interface Wire {
+/** Rows that another database can load as they are, without DuckDB. */
+export type Wire = StreamWire | FileWire;
+
+export interface FileWire {
+  engine: "sqlite";
+  columns: readonly Column[];
+  file: string;
+  table: string;
+}
+
+export interface StreamWire {
   engine: Engine;
   columns: readonly Column[];
   /** The named columns, in Postgres's binary COPY format or in the CSV that `spool.ts` describes. */

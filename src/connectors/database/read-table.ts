@@ -1,6 +1,7 @@
 import { KirkeError } from "../../graph/error.ts";
 import type { Table } from "../../staging/table.ts";
 import type { ReadRequest } from "../connector.ts";
+import type { Location } from "../location.ts";
 import type { Input, Selection, TableDef, TableName } from "./model.ts";
 import { explaining, named, namesOf, noSuchTable } from "./names.ts";
 import type { Session } from "./session.ts";
@@ -63,6 +64,19 @@ export function tableInput(session: Session, table: TableDef, whole: boolean): I
     wire: session.wire?.(table, whole),
     table: () => (rows ??= readSelection(session, { table, ownRows: whole }, whole ? table.name : undefined)),
   };
+}
+
+/** A file's tables in a form that outlasts the session, which must end before the target's may begin. */
+export async function detachedInputs(
+  session: Session,
+  tables: readonly TableDef[],
+  whole: boolean,
+  to: Location,
+): Promise<Input[]> {
+  if (session.setAside && to.kind === session.engine) return session.setAside(tables, whole);
+  const inputs = tables.map((table) => tableInput(session, table, whole));
+  for (const input of inputs) await input.table();
+  return inputs;
 }
 
 /** The query for a table's rows. `since` gives the condition on a cursor's column, if the engine can apply it. */

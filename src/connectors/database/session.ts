@@ -10,6 +10,7 @@ import type {
   Engine,
   Extra,
   ForeignKey,
+  Input,
   NativeType,
   Selection,
   TableDef,
@@ -25,6 +26,8 @@ export interface Intent extends DatabaseOptions {
   unchecked?: boolean;
   /** From another session's `exportSnapshot`: read what that one sees. */
   snapshot?: string;
+  /** Every row of every table is wanted. */
+  whole?: boolean;
 }
 
 /** Connects, begins a transaction and runs `use`. Whatever `use` has not committed is undone. */
@@ -109,6 +112,8 @@ export abstract class Session {
   /** Fetches all the rows, so that the table outlasts the session. */
   abstract read(selection: Selection, part?: string): Promise<Table>;
   wire?(table: TableDef, ownRows: boolean): Wire;
+  /** Frees a file's tables from the session in a form that the same engine can take. It ends the transaction. */
+  setAside?(tables: readonly TableDef[], whole: boolean): Promise<Input[]>;
   exportSnapshot?(): Promise<string | undefined>;
 
   /** The source's own CREATE TABLE, where it can be used as it is. It then stands for all but the indexes. */
@@ -194,6 +199,10 @@ export abstract class Session {
   /** Whether the database can number the rows in this column of a table with this primary key. */
   canNumber({ name, type }: ColumnDef, primary: readonly string[]): boolean {
     return typeInfo(type.holds).kind === "integer" && primary[0] === name;
+  }
+
+  typeSql({ type }: NativeType): string {
+    return type;
   }
 
   takes(_wire: Wire): boolean {

@@ -5,7 +5,7 @@ import { readColumns } from "../../../staging/read-rows.ts";
 import type { Table } from "../../../staging/table.ts";
 import { isNumeric } from "../../../staging/types.ts";
 import { dump } from "../dump.ts";
-import type { Block } from "../model.ts";
+import type { Block, StreamWire } from "../model.ts";
 import { namesOf } from "../names.ts";
 import { toPrinted } from "../printed.ts";
 import type { Load } from "../session.ts";
@@ -113,7 +113,7 @@ export async function loadMysql(session: MysqlSession, load: Load): Promise<numb
   const { feed, columns } = load;
   // Other loads leave the session in the server's own zone, which is the one that its defaults and triggers expect.
   if (columns.some(({ type }) => type.type.startsWith("timestamp"))) await session.useUtc();
-  if ("wire" in feed) return loadData(session, load, feed.wire.open(feed.names, "csv", "mysql"));
+  if ("wire" in feed) return loadData(session, load, (feed.wire as StreamWire).open(feed.names, "csv", "mysql"));
   if (!session.localInfile) return insertBatches(session, load, feed.table);
   return dump(session.io, feed.table, "mysql", (blocks) => loadData(session, load, blocks));
 }

@@ -1,7 +1,7 @@
 import type { FieldPacket, PrepareStatementInfo } from "mysql2";
 import { KirkeError } from "../../../graph/error.ts";
 import type { Table } from "../../../staging/table.ts";
-import { type Block, type ColumnDef, columnOf, type Selection, type TableDef, type Wire } from "../model.ts";
+import { type Block, type ColumnDef, columnOf, type Selection, type StreamWire, type TableDef } from "../model.ts";
 import { plainParam } from "../params.ts";
 import { selectSql } from "../read-table.ts";
 import { spool, spooledTable } from "../spool.ts";
@@ -22,7 +22,7 @@ export function bound(given: unknown): unknown {
 const listOf = (session: MysqlSession, columns: readonly ColumnDef[]): string[] =>
   columns.map(({ name, type }) => session.quote(name) + (type.holds === "FLOAT" ? " + 0e0" : ""));
 
-export function mysqlWire(session: MysqlSession, table: TableDef): Wire {
+export function mysqlWire(session: MysqlSession, table: TableDef): StreamWire {
   return {
     engine: "mysql",
     columns: table.columns.map(columnOf),

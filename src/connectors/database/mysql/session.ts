@@ -319,6 +319,14 @@ export class MysqlSession extends Session {
       .catch((error) => ([1044, 1142].includes(error.cause?.errno) ? undefined : Promise.reject(error)));
   }
 
+  override async committed(given: unknown): Promise<boolean | undefined> {
+    // The writer holds its tables' locks for as long as it may still rename them.
+    for (const name of (given as { created?: string[] }).created ?? []) {
+      if ((await this.texts(`select get_lock('${this.#workName(name)}', 10)`))[0]![0] !== "1") return undefined;
+    }
+    return super.committed(given);
+  }
+
   protected async finish(): Promise<void> {
     this.committing = true;
     await this.run("commit");

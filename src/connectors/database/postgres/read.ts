@@ -83,7 +83,10 @@ export async function readPostgres(session: PostgresSession, selection: Selectio
       yield block;
     }
   }
-  const blocks = params.length > 0 ? fetched(session) : copyOut(session.client, `copy (${sql}\n) to stdout (${CSV})`);
+  // DuckDB skips a blank line, which is how Postgres would print a row of one empty string.
+  const format = columns.length === 1 ? `${CSV}, force_quote *` : CSV;
+  const blocks =
+    params.length > 0 ? fetched(session) : copyOut(session.client, `copy (${sql}\n) to stdout (${format})`);
   const made = await spool(io, watched(blocks), part);
   if (cursor) await session.run("close kirke");
   const spooled = columns.map(({ name, type }) => ({ name, origin: type }));

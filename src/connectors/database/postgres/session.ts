@@ -9,7 +9,17 @@ import type { Location } from "../../location.ts";
 import { alongside, dump, fileBlocks } from "../dump.ts";
 import { checked, type Fitted } from "../fit.ts";
 import { foreignKeySql } from "../foreign-keys.ts";
-import type { ColumnDef, Extra, ForeignKey, NativeType, Selection, TableDef, TableName, Wire } from "../model.ts";
+import type {
+  ColumnDef,
+  Extra,
+  ForeignKey,
+  NativeType,
+  Selection,
+  StreamWire,
+  TableDef,
+  TableName,
+  Wire,
+} from "../model.ts";
 import { originOf } from "../model.ts";
 import { namesOf, postgresName, splitName } from "../names.ts";
 import { plainParam } from "../params.ts";
@@ -49,7 +59,7 @@ export class PostgresSession extends Session {
   }
 
   async begin(schema: string | undefined): Promise<void> {
-    const { use, snapshot } = this.intent;
+    const { use, snapshot, whole } = this.intent;
     const isolation = {
       read: " isolation level repeatable read read only",
       write: " isolation level read committed",
@@ -58,6 +68,8 @@ export class PostgresSession extends Session {
     const statements = [
       `begin${isolation}`,
       ...(snapshot ? [`set transaction snapshot ${this.literal(snapshot)}`] : []),
+      // A copy of the whole database must fail rather than quietly lack the rows that a policy hides.
+      ...(whole ? ["set local row_security = off"] : []),
       ...(schema ? [`set local search_path = ${this.list(schema.split(","))}`] : []),
       ...(use === "execute" ? [] : SETTINGS).map((setting) => `set local ${setting}`),
       "select current_schema(), current_database() || extract(epoch from pg_postmaster_start_time())",
@@ -107,9 +119,7 @@ export class PostgresSession extends Session {
     return this.catalog.foreignKeys(tables, inbound);
   }
 
-  async otherObjects(): Promise<Extra[]> {
-    // A copy of the whole database must fail rather than quietly lack the rows that a policy hides.
-    await this.run("set local row_security = off");
+  otherObjects(): Promise<Extra[]> {
     return this.catalog.otherObjects();
   }
 
@@ -198,15 +208,15 @@ export class PostgresSession extends Session {
     );
   }
 
-  override takes(): boolean {
-    return true;
+  override takes({ engine }: Wire): boolean {
+    return engine !== "sqlite";
   }
 
   async load({ into, columns, feed, fresh, onRows }: Load): Promise<number> {
     const copy = (format: string): string =>
       `copy ${into} (${this.list(namesOf(columns))}) from stdin (${format}${fresh ? ", freeze" : ""})`;
     if ("wire" in feed) {
-      const { wire, names } = feed;
+      const { wire, names } = feed as { wire: StreamWire; names: string[] };
       // Other types have oids, or a binary form, that is not the same in two databases.
       const same = ({ type }: ColumnDef, at: number): boolean =>
         !type.needs &&

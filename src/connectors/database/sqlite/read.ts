@@ -17,6 +17,8 @@ const [INTEGER, REAL, TEXT, BLOB] = [1, 2, 4, 8];
 interface Seen {
   classes: number;
   longest: number;
+  /** Some text has a T where a time would. */
+  iso: boolean;
   /** Some text has U+FFFD, which is also what bytes that are not UTF-8 come out as. */
   replaced: boolean;
 }
@@ -35,6 +37,7 @@ async function* blocksOf(
         column.classes |= TEXT;
         if (value.length > column.longest) column.longest = value.length;
         if (value.includes("\uFFFD")) column.replaced = true;
+        if (value.charCodeAt(10) === 84) column.iso = true;
         if (asJson.has(at)) value = JSON.stringify(value);
       } else if (value !== null)
         column.classes |= typeof value === "bigint" ? INTEGER : typeof value === "number" ? REAL : BLOB;
@@ -50,9 +53,9 @@ async function* blocksOf(
 }
 
 /** The types to try for a column: what its declared type suggests, as far as what it holds allows. */
-function spooledColumn(name: string, declared: NativeType, { classes, longest }: Seen): SpooledColumn {
+function spooledColumn(name: string, declared: NativeType, { classes, longest, iso }: Seen): SpooledColumn {
   const { holds, length, type } = declared;
-  const origin = length && longest > length ? { ...declared, length: undefined } : declared;
+  const origin = { ...declared, length: length && longest <= length ? length : undefined, iso };
   const only = (otherwise: string, ...tries: string[]): SpooledColumn => ({ name, origin, tries, otherwise });
   const decimal = typeInfo(holds).kind === "decimal" ? [holds] : [];
   const exactly = /^(DEC|NUM|MONEY)/i.test(type);
@@ -92,12 +95,15 @@ export async function readSqlite(session: SqliteSession, selection: Selection, p
   const about = "table" in selection ? `"${selection.table.name}"` : "the query";
   const { sql, params } = queryOf(session, selection);
   const statement = session.prepare(sql);
-  const declared = statement.columns();
+  const declared =
+    "table" in selection
+      ? selection.table.columns.map(({ name, type }) => ({ name, type: type.type }))
+      : statement.columns();
   if (declared.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
   const rowsOf = (statement: StatementSync): Iterable<unknown[]> => session.iterate(statement, params);
   const fetch = async (statement: StatementSync, asJson: Set<number>) => {
-    const seen = declared.map((): Seen => ({ classes: 0, longest: 0, replaced: false }));
+    const seen = declared.map((): Seen => ({ classes: 0, longest: 0, iso: false, replaced: false }));
     return { seen, made: await spool(io, blocksOf(rowsOf(statement), seen, asJson), part) };
   };
   let { seen, made } = await fetch(statement, new Set());

@@ -1,51 +1,36 @@
 import { statSync } from "node:fs";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises";
-import { KirkeError, messageOf } from "../../../graph/error.ts";
-import { readColumns } from "../../../staging/read-rows.ts";
+import { KirkeError } from "../../../graph/error.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import { withFile } from "../file-turns.ts";
 import type { Fitted } from "../fit.ts";
 import { checkForeignKeys } from "../foreign-keys.ts";
-import type { ColumnDef, Extra, ForeignKey, NativeType, Selection, TableDef, TableName } from "../model.ts";
+import type {
+  ColumnDef,
+  Extra,
+  FileWire,
+  ForeignKey,
+  Input,
+  NativeType,
+  Selection,
+  TableDef,
+  TableName,
+  Wire,
+} from "../model.ts";
 import { explaining, namesOf } from "../names.ts";
-import { INERT, plainParam } from "../params.ts";
+import { INERT } from "../params.ts";
 import { type Intent, type KeyPlan, type Load, type Open, ORDINAL, Session, type TypeHints } from "../session.ts";
 import { describeSqlite, sqliteForeignKeys, sqliteTables } from "./catalog.ts";
+import { bound, guarded, isBusy, sqliteError } from "./driver.ts";
+import { loadTable } from "./load.ts";
 import { readSqlite } from "./read.ts";
+import { loadSetAside, setAside } from "./set-aside.ts";
 import { fitSqlite, sqliteType } from "./types.ts";
 
 const BUSY_MS = 30_000;
-const [BUSY, CONSTRAINT, MISMATCH] = [5, 19, 20];
-
-const resultCode = (error: unknown): number => ((error as { errcode?: number }).errcode ?? 1) & 0xff;
-
-function sqliteError(cause: unknown): KirkeError {
-  if (cause instanceof KirkeError) return cause;
-  const code = resultCode(cause);
-  const column = /constraint failed: [^,]*\.([^,]+)$/.exec(messageOf(cause))?.[1];
-  const hint = code === BUSY ? "Another program is using the file. Close it, or try again." : undefined;
-  return new KirkeError(
-    code === CONSTRAINT || code === MISMATCH ? "data" : code === 1 || code === 25 ? "task" : "io",
-    messageOf(cause),
-    { column, hint, cause },
-  );
-}
-
-function guarded<T>(work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw sqliteError(error);
-  }
-}
-
-function bound(given: unknown): SQLInputValue {
-  const value = plainParam(given);
-  return typeof value === "boolean" || Number.isSafeInteger(value) ? BigInt(value as number) : (value as SQLInputValue);
-}
 
 export class SqliteSession extends Session {
   readonly engine = "sqlite";
@@ -64,9 +49,13 @@ export class SqliteSession extends Session {
       try {
         return this.#database.exec(sql);
       } catch (error) {
-        if (resultCode(error) !== BUSY || Date.now() > deadline) throw sqliteError(error);
+        if (!isBusy(error) || Date.now() > deadline) throw sqliteError(error);
       }
     }
+  }
+
+  exec(sql: string): void {
+    guarded(() => this.#database.exec(sql));
   }
 
   prepare(sql: string): StatementSync {
@@ -183,54 +172,23 @@ export class SqliteSession extends Session {
     return super.updateSql(...parts).replace("update", "update or abort");
   }
 
-  /** Binds many rows to each statement, since a call into SQLite costs more than a row does. */
-  async load({ into, columns, feed, onRows }: Load): Promise<number> {
-    const { table } = feed as { table: Table };
-    const width = columns.length;
-    const insert = (rows: number): StatementSync =>
-      this.prepare(
-        this.insertSql(into, namesOf(columns), `values ${new Array(rows).fill(`(${new Array(width).fill("?")})`)}`),
-      );
-    const size = 2 ** Math.floor(Math.log2(Math.max(1, Math.min(64, 2048 / width))));
-    const one = insert(1);
-    let many: StatementSync | undefined;
-    const args = new Array<SQLInputValue>(size * width);
-    let done = 0;
-    for await (const { columns: values, count } of readColumns(this.io.staging, table)) {
-      for (const [at, { type }] of table.columns.entries()) {
-        if (type === "JSON") values[at] = values[at]!.map(bound);
-        else if (type.startsWith("DECIMAL"))
-          values[at] = values[at]!.map((value) =>
-            typeof value === "bigint" && BigInt.asIntN(64, value) !== value ? Number(value) : value,
-          );
-      }
-      let row = 0;
-      try {
-        for (; row + size <= count; row += size) {
-          for (let column = 0; column < width; column++) {
-            const from = values[column]!;
-            for (let offset = 0; offset < size; offset++)
-              args[offset * width + column] = from[row + offset] as SQLInputValue;
-          }
-          many ??= insert(size);
-          many.run(...args);
-        }
-      } catch (error) {
-        // The failed statement changed nothing, so its rows go in one by one to find the one at fault.
-        if (sqliteError(error).code !== "data") throw sqliteError(error);
-      }
-      try {
-        for (; row < count; row++) one.run(...values.map((column) => column[row] as SQLInputValue));
-      } catch (cause) {
-        const error = sqliteError(cause);
-        throw error.code === "data"
-          ? Object.assign(error, { row: done + row + 1, message: `row ${done + row + 1}: ${error.message}` })
-          : error;
-      }
-      done += count;
-      onRows(done);
-    }
-    return done;
+  override setAside(tables: readonly TableDef[], whole: boolean): Promise<Input[]> {
+    return setAside(this, tables, whole);
+  }
+
+  override takes({ engine }: Wire): boolean {
+    return engine === "sqlite" && this.rows("pragma encoding")[0]![0] === "UTF-8";
+  }
+
+  load({ into, columns, feed, onRows }: Load): Promise<number> {
+    const insert = (rows: string): string => this.insertSql(into, namesOf(columns), rows);
+    if ("table" in feed) return loadTable(this, feed.table, insert, onRows);
+    return loadSetAside(this, feed.wire as FileWire, feed.names, insert, onRows);
+  }
+
+  /** Outside a STRICT table, ANY would turn text into numbers. */
+  override typeSql({ type }: NativeType): string {
+    return /^any$/i.test(type) ? "" : type;
   }
 
   async ordinalSql(): Promise<string> {

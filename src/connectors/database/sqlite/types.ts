@@ -82,17 +82,18 @@ export function fitSqlite(reference: string, column: Column, { type: declared }:
       ? { value: `${reference}::INTEGER::VARCHAR`, type: "VARCHAR" }
       : fitNumber(`${reference}::BIGINT`, "BIGINT", affinity);
   if (isNumeric(type) && affinity !== "text") return fitNumber(reference, type, affinity);
-  if (info.kind === "timestamp") {
+  const origin = originOf(column);
+  if (info.kind === "timestamp" && !origin?.iso) {
     // The spelling of SQLite's own date functions, which also sorts as the times do.
     const plain = `cast(${reference} as VARCHAR)`;
     return { value: info.zoned ? `replace(${plain}, '+00', '+00:00')` : plain, type: "VARCHAR" };
   }
-  const origin = originOf(column);
   // A column of no type that held both numbers and text was read as JSON, which tells 5 from "5".
   if (info.kind === "json" && affinity === "none" && origin?.engine === "sqlite") return { value: reference, type };
   const value = info.kind === "json" && /^JSON/i.test(declared) ? jsonOf(reference, type) : textOf(reference, type);
   const fitted = { value, type: "VARCHAR" };
-  if (affinity === "text" || affinity === "none" || ["date", "time", "uuid"].includes(info.kind)) return fitted;
+  if (affinity === "text" || affinity === "none" || ["date", "time", "timestamp", "uuid"].includes(info.kind))
+    return fitted;
   const numeric = `regexp_full_match(${value}, '\\s*[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?\\s*')`;
   const whole = affinity === "real" ? "false" : `try_cast(${value} as BIGINT)::VARCHAR = ${value}`;
   return checked(
