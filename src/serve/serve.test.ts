@@ -94,10 +94,11 @@ test("Ctrl-C cancels a run, and the next process finishes it without ticking aga
   expect(second.lines("notes")).toEqual(["start", "start", "end"]);
 });
 
-test("a watched read runs at the start and on each change", async () => {
+test("a watched read runs at the start and on each change, however busy the schedules are", async () => {
   const cwd = tempFolder({
     "a.csv": "n\n1\n",
-    "p.ts": pipeline(`export const out = write(read("a.csv", { watch: true }), "o.csv");`),
+    "p.ts": pipeline(`export const out = write(read("a.csv", { watch: true }), "o.csv");
+      export const busy = defineTask({ every: "1ms", run: () => sleep(50) });`),
   });
   const { text } = startLasting(["serve", "p.ts"], cwd);
   await eventually(() => text("o.csv")).toBe("n\n1\n");

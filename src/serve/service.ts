@@ -106,11 +106,14 @@ export abstract class Service {
       signal: this.#current.signal,
       onEvent,
     });
-    this.inputs.hold();
+    await this.inputs.hold();
     const { status } = await run.execute();
     this.#current = undefined;
     for (const task of reasons) this.#last.set(task, { at, status });
-    if (!this.stopping) await this.inputs.release(run.locations());
+    // A read that a trigger made is no part of the graph, so nothing can be rerun from it.
+    const names = new Set(this.plan.nodes.map(({ name }) => name));
+    const used = run.locations().filter(({ use, task }) => use === "write" || names.has(task));
+    if (!this.stopping) await this.inputs.release(used);
     return { status, started, run };
   }
 

@@ -76,7 +76,7 @@ export class WatchService extends Service {
       .filter((name) => this.changed.has(name) || this.#owed.includes(name));
     this.changed.clear();
     this.#due = false;
-    this.#code.hold();
+    await this.#code.hold();
     const { run, status, started } = await this.execute({ start: this.#start ?? "watch", changed }, ["", ...changed]);
     this.#open = run;
     await this.#code.release(run.locations());

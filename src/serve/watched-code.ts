@@ -39,8 +39,8 @@ export class WatchedCode {
     return this.#add([...new Set([named, dirname(named), dirname(file)])]);
   }
 
-  hold(): void {
-    for (const watcher of this.#watchers.values()) watcher.hold();
+  async hold(): Promise<void> {
+    await Promise.all([...this.#watchers.values()].map((watcher) => watcher.hold()));
   }
 
   /** A pipeline can import a file that it also writes. */
@@ -48,7 +48,7 @@ export class WatchedCode {
     const written = new Set(used.filter(({ use }) => use === "write").map(({ location }) => location.address));
     for (const [path, watcher] of this.#watchers) {
       if (written.has(path)) await watcher.mark();
-      else watcher.release();
+      else await watcher.release();
     }
   }
 

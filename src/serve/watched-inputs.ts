@@ -101,8 +101,8 @@ export class WatchedInputs {
   }
 
   /** Call before a run, whose own writes must not count as changes. */
-  hold(): void {
-    for (const { watcher } of this.#watched.values()) watcher.hold();
+  async hold(): Promise<void> {
+    await Promise.all([...this.#watched.values()].map(({ watcher }) => watcher.hold()));
   }
 
   /** Call after a run, with the locations that it used. */

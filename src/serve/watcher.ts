@@ -23,8 +23,10 @@ export class Watcher {
   #seen: string | undefined;
   #failing = false;
   #held = false;
-  /** Counts the times that `#seen` was set anew, so that a look that began before one is not believed. */
-  #marks = 0;
+  /** A look that began before a hold may have seen the run's own writes, and is not believed. */
+  #holds = 0;
+  #overdue = false;
+  #checking: Promise<void> | undefined;
 
   constructor(options: WatcherOptions) {
     this.#options = options;
@@ -44,30 +46,34 @@ export class Watcher {
     }
   }
 
+  /** Notices nothing until `mark` or `release`. It settles once no look has a local file open. */
+  async hold(): Promise<void> {
+    this.#held = true;
+    this.#holds++;
+    if (this.#options.local) await this.#checking;
+  }
+
   /** Takes the location as it is now for unchanged. */
   async mark(): Promise<void> {
-    this.hold();
     this.#seen = (await this.#look()) ?? this.#seen;
-    this.#marks++;
-    this.#held = false;
+    this.#held = this.#overdue = false;
   }
 
-  /** Notices nothing until `mark` or `release`. */
-  hold(): void {
-    this.#held = true;
-    this.#marks++;
-  }
-
-  release(): void {
+  /** Makes up for a look that fell due meanwhile, so that runs that follow each other closely hide no change. */
+  async release(): Promise<void> {
     this.#held = false;
+    if (this.#overdue) await this.#check();
   }
 
   async #check(): Promise<void> {
-    const marks = this.#marks;
+    this.#overdue = this.#held;
+    if (this.#held) return;
+    const holds = this.#holds;
     const token = await this.#look();
     if (token === undefined || token === this.#seen) return;
     if (this.#options.local && token !== (await sleep(SETTLE_MS).then(() => this.#look()))) return;
-    if (marks !== this.#marks || this.#stop.signal.aborted) return;
+    this.#overdue = holds !== this.#holds;
+    if (this.#overdue || token === this.#seen || this.#stop.signal.aborted) return;
     this.#seen = token;
     this.#options.onChange();
   }
@@ -79,8 +85,9 @@ export class Watcher {
       const wait = interval ?? Math.max(local ? 200 : 5000, took / LARGEST_SHARE);
       await sleep(Math.min(wait, 2 ** 31 - 1), undefined, { signal }).catch(() => {});
       const start = performance.now();
-      if (!this.#held && !signal.aborted) await this.#check();
-      took = performance.now() - start - SETTLE_MS;
+      if (!signal.aborted) this.#checking = this.#check();
+      await this.#checking;
+      took = performance.now() - start - (local ? SETTLE_MS : 0);
     }
   }
 

@@ -52,6 +52,10 @@ export class ClojureValues {
     return this.#numbers.get(key)!;
   }
 
+  forget(): void {
+    for (const known of [this.#keywords, this.#positions, this.#numbers]) known.clear();
+  }
+
   toClojure(value: unknown): unknown {
     if (typeof value === "bigint" || value instanceof Decimal) return this.#exactNumber(value);
     if (typeof value !== "object") return value ?? null;

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { loadString } from "nbb";
 import { type ErrorCode, KirkeError, messageOf } from "../../graph/error.ts";
 import type { Site } from "../../graph/site.ts";
+import { checkedArithmetic } from "./clojure-arithmetic.ts";
 import { ClojureValues, type Core, coreSource } from "./clojure-values.ts";
 import type { Operation } from "./logic.ts";
 
@@ -16,6 +17,7 @@ export interface Script {
 interface Runtime {
   core: Core;
   bind(ins: unknown, params: unknown, print: ((text: string) => void) | null): void;
+  redefine(name: string, operator: unknown): void;
   syntaxErrorOf(code: string): unknown;
   /** The function that a value is or names, if any. */
   functionOf(value: unknown): ((ins: unknown) => unknown) | null;
@@ -29,6 +31,9 @@ const runtimeSource = `(ns kirke.runtime (:require [edamame.core :as edamame]))
                (intern 'clojure.core 'ins ins)
                (intern 'clojure.core 'params params)
                (alter-var-root #'*print-fn* (constantly print)))
+       :redefine (fn [name f]
+                   (ns-unmap 'clojure.core (symbol name))
+                   (intern 'clojure.core (symbol name) f))
        :syntaxErrorOf (fn [code]
                         (try (edamame/parse-string-all
                                code {:all true :auto-resolve name :read-cond :preserve :readers (constantly identity)})
@@ -109,8 +114,10 @@ export async function compileClojure(name: string, script: Script, read: (file: 
   return (ins, { params, log }) =>
     withRuntime(async (runtime) => {
       const values = new ClojureValues(runtime.core);
+      const arithmetic = checkedArithmetic((whole) => values.toClojure(whole) as object);
+      for (const [name, operator] of Object.entries(arithmetic)) runtime.redefine(name, operator);
       const inputs = values.toClojure(ins);
-      runtime.bind(inputs, values.toClojure(params), (text) => text !== "\n" && log("%s", text));
+      runtime.bind(inputs, values.toClojure(params), (text) => text !== "\n" && log("%s", text.replace(/\n$/, "")));
       try {
         let value: unknown;
         for (const { code, offset } of placed) value = await evaluate(namespace + "\n".repeat(offset) + code);
@@ -122,6 +129,7 @@ export async function compileClojure(name: string, script: Script, read: (file: 
         throw failure("task", error, at ?? script, at ? [line! - at.offset, column] : []);
       } finally {
         runtime.bind(null, null, null);
+        values.forget();
       }
     });
 }

@@ -20,9 +20,9 @@ import {
 const paramKeys = ["default", "type", "env", "secret", "description"];
 
 /** Options whose value is text even where YAML would read a number. */
-const textOptions = ["username", "password", "table", "sheet", "version"];
+const textOptions = ["username", "password", "bearer", "table", "sheet", "version"];
 /** Options whose maps are keyed by the user's own names, which keep their spelling. */
-const dataOptions = ["schema", "headers", "body", "params", "query", "types", "columns", "rename"];
+const dataOptions = ["schema", "headers", "body", "searchParams", "params", "query", "types", "columns", "rename"];
 
 /** Turns forms into values. A reference to a param or to the environment becomes a `param` task. */
 export class Values {
