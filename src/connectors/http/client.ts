@@ -1,0 +1,150 @@
+import { STATUS_CODES } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
+import { KirkeError, messageOf } from "../../graph/error.ts";
+import type { TaskOptions } from "../../graph/task-options.ts";
+import { parseDuration } from "../../graph/units.ts";
+import type { Io } from "../connector.ts";
+import type { Location } from "../location.ts";
+import type { AccessOptions } from "../service/credentials.ts";
+import { exchange, type Reply } from "./exchange.ts";
+import { type Access, isIdempotent, labelOf, type Request, resolveAccess } from "./request.ts";
+
+const RETRIES = 4;
+/** Being told to slow down is no fault, so it is allowed more often. */
+const RATE_LIMIT_RETRIES = 10;
+const FIRST_DELAY = 250;
+const LONGEST_BACKOFF = 30_000;
+const LONGEST_RETRY_AFTER = 3_600_000;
+const MOST_REDIRECTS = 20;
+
+const passingStatuses = [408, 425, 429, 500, 502, 503, 504];
+const neverSent = ["ECONNREFUSED", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH"];
+const lostMidway = ["ECONNRESET", "EPIPE", "ETIMEDOUT"];
+
+export const isSuccess = ({ status }: Reply): boolean => status >= 200 && status < 300;
+
+/** The milliseconds that `Retry-After` asks for, as seconds or as a date on the server's clock. */
+function retryAfter({ "retry-after": after, date }: Reply["headers"]): number | undefined {
+  if (!after) return undefined;
+  const wait = /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - (Date.parse(date!) || Date.now());
+  return Number.isNaN(wait) ? undefined : Math.max(0, wait);
+}
+
+/** The error for a reply that is not a success, with the start of what the server said. */
+export function statusError(method: string, { status, url, headers, body }: Reply, hint?: string): KirkeError {
+  const readable = Buffer.isBuffer(body) && !/html|image|octet/.test(headers["content-type"] ?? "");
+  const said = readable ? body.toString("utf8", 0, 4096).replace(/[\s\p{Cc}]+/gu, " ") : "";
+  // The cut falls between words, so that it leaves no half of a token, which masking would miss.
+  const excerpt = (said.length > 300 ? `${said.slice(0, 300).replace(/[^ "]*$/, "")}…` : said).trim();
+  const reason = `${status} ${STATUS_CODES[status] ?? ""}`.trim();
+  return new KirkeError("io", `${method} ${labelOf(url)} failed: ${reason}${excerpt && `: ${excerpt}`}`, {
+    hint: status === 401 || status === 403 ? "Check bearer, username and password, or headers." : hint,
+  });
+}
+
+function networkError({ method, url }: Request, cause: NodeJS.ErrnoException, hint?: string): KirkeError {
+  const known: Record<string, string> = {
+    ECONNREFUSED: "the connection was refused",
+    ENOTFOUND: `there is no host ${url.hostname}`,
+    EPROTO: "the server does not speak TLS here",
+  };
+  const why = known[cause.code ?? ""] ?? messageOf(cause);
+  return new KirkeError("io", `${method} ${labelOf(url)} failed: ${why}`, {
+    hint: /certificate/.test(why) ? "Give a private authority as tls: { ca }." : hint,
+    cause,
+  });
+}
+
+/** A URL that a server named. A user and password in it are the server's invention, and are dropped. */
+export function linkedUrl(link: string | URL, base: URL): URL {
+  const url = URL.parse(String(link), base.href);
+  if (!url) throw new KirkeError("io", `${labelOf(base)} pointed to something that is not a URL`);
+  [url.username, url.password] = ["", ""];
+  return url;
+}
+
+/** Requests for one location, with its credentials, rate, timeout, redirects and retries. */
+export class Client {
+  /** The location's URL, with `searchParams` and without user or password. */
+  readonly url: URL;
+  readonly access: Access;
+  readonly #io: Io;
+  readonly #use: "read" | "write";
+  readonly #timeout: number | undefined;
+  /** Set by the user, who thereby allows any request to be repeated. */
+  readonly #retries: number | undefined;
+  readonly #delay: number;
+
+  constructor(location: Location, use: "read" | "write", options: AccessOptions & TaskOptions, io: Io) {
+    const { retries, timeout } = options;
+    [this.url, this.access] = resolveAccess(location, options, io);
+    const { times, delay = FIRST_DELAY } = typeof retries === "object" ? retries : { times: retries };
+    this.#io = io;
+    this.#use = use;
+    this.#retries = times;
+    this.#delay = parseDuration(delay, "retries.delay");
+    this.#timeout = timeout === undefined ? undefined : parseDuration(timeout, "timeout");
+  }
+
+  /** The reply to a request, which was a success unless `tolerated` took it. */
+  async send(first: Request, tolerated?: (status: number) => boolean): Promise<Reply> {
+    let request = first;
+    for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+      if (request.payload && request.url.origin !== this.access.origin) {
+        throw new KirkeError("io", `${labelOf(first.url)} pointed to another origin, which is not sent a body`, {
+          hint: `If ${request.url.origin} is to be trusted, use it as the location.`,
+        });
+      }
+      const reply = await this.#withRetries(request);
+      const { status, headers, url } = reply;
+      // To a write, 303 says that it is done and where its result is.
+      if (isSuccess(reply) || (status === 303 && this.#use === "write") || tolerated?.(status)) return reply;
+      if (!headers.location || ![301, 302, 303, 307, 308].includes(status)) {
+        const unrepeated = passingStatuses.includes(status) && status !== 429;
+        throw statusError(request.method, reply, unrepeated ? this.#unrepeatedHint(request) : undefined);
+      }
+      const next = linkedUrl(headers.location, url);
+      if (status >= 307 || request.method === "GET" || request.method === "HEAD") request = { ...request, url: next };
+      else if (status === 303) request = { method: "GET", url: next };
+      else throw statusError(request.method, reply, `A redirect would drop the body. It points to ${labelOf(next)}.`);
+    }
+    throw new KirkeError("io", `${first.method} ${labelOf(first.url)} failed: it redirects without end`);
+  }
+
+  #mayRepeat({ method }: Request): boolean {
+    return isIdempotent(method) || this.#retries !== undefined;
+  }
+
+  #unrepeatedHint(request: Request): string | undefined {
+    if (this.#mayRepeat(request)) return undefined;
+    return `The server may have acted on this ${request.method}, so it was not repeated. Set retries to allow that.`;
+  }
+
+  async #withRetries(request: Request): Promise<Reply> {
+    const io = this.#io;
+    for (let tries = 0; ; tries++) {
+      let wait = Math.min(LONGEST_BACKOFF, this.#delay * 2 ** tries) * (1 + Math.random() / 4);
+      await io.throttle();
+      try {
+        const reply = await exchange(request, this.access, this.#timeout, io);
+        const limited = reply.status === 429 || (reply.status === 403 && "retry-after" in reply.headers);
+        const passing = limited || (passingStatuses.includes(reply.status) && this.#mayRepeat(request));
+        if (!passing || tries >= (this.#retries ?? (limited ? RATE_LIMIT_RETRIES : RETRIES))) return reply;
+        const asked = retryAfter(reply.headers) ?? 0;
+        const minutes = Math.ceil(asked / 60_000);
+        if (asked > LONGEST_RETRY_AFTER) throw statusError(request.method, reply, `Try again in ${minutes} minutes.`);
+        if (asked >= 30_000) io.notice(`${request.url.host} asked for a pause of ${Math.round(asked / 1000)}s`);
+        if (asked > 0) wait = asked;
+      } catch (error) {
+        if (io.signal.aborted || error instanceof KirkeError) throw error;
+        const cause = error as NodeJS.ErrnoException;
+        const inDoubt = lostMidway.includes(cause.code!);
+        const passing = neverSent.includes(cause.code!) || (inDoubt && this.#mayRepeat(request));
+        if (!passing || tries >= (this.#retries ?? RETRIES)) {
+          throw networkError(request, cause, inDoubt ? this.#unrepeatedHint(request) : undefined);
+        }
+      }
+      await sleep(wait, undefined, { signal: io.signal }).catch(() => io.signal.throwIfAborted());
+    }
+  }
+}

@@ -1,0 +1,134 @@
+import { createHash } from "node:crypto";
+import { readFileSync, writeFileSync } from "node:fs";
+import { chunksOf, readPart } from "../../formats/bytes.ts";
+import { type FormatEntry, findFormat, formatFor, type LocalFile, readFiles } from "../../formats/formats.ts";
+import { KirkeError, messageOf } from "../../graph/error.ts";
+import { parseJson, stringifyJson } from "../../graph/json.ts";
+import type { Io, ReadRequest } from "../connector.ts";
+import { fingerprint } from "../service/journal.ts";
+import type { Reply } from "./exchange.ts";
+import { labelOf } from "./request.ts";
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+/** What lies at a dotted path. A number is a place in a list, from the end if it is negative. */
+export function valueAt(value: unknown, path: string): unknown {
+  if (value === null || typeof value !== "object") return undefined;
+  const member = (key: string): unknown => {
+    if (Array.isArray(value)) return /^-?\d+$/.test(key) ? value.at(Number(key)) : undefined;
+    return Object.hasOwn(value, key) ? (value as Record<string, unknown>)[key] : undefined;
+  };
+  // A key may hold dots itself, as `@odata.nextLink` does.
+  const dot = path.indexOf(".");
+  const whole = member(path);
+  return whole !== undefined || dot < 0 ? whole : valueAt(member(path.slice(0, dot)), path.slice(dot + 1));
+}
+
+/** The format of a reply: the option says, or else the URL, the name of the attachment or the Content-Type. */
+export function formatOf({ url, headers }: Reply, label: string, options: ReadRequest): FormatEntry {
+  const { format, rows, paging, delimiter } = options;
+  const attachment = /filename="?([^";]+)/i.exec(headers["content-disposition"] ?? "")?.[1];
+  const found =
+    findFormat({ format, label }) ?? findFormat({ label: attachment ?? url.href, mimeType: headers["content-type"] });
+  // Servers call anything text or bytes, so an option that only fits another format counts for more.
+  const vague = format === undefined && (!found || ["text", "bytes"].includes(found.name));
+  if (vague && delimiter !== undefined) return findFormat({ format: "csv" })!;
+  if (vague && (rows !== undefined || paging)) return findFormat({ format: "json" })!;
+  return found ?? formatFor(label, options);
+}
+
+/** One reply of a read. It is parsed or written to a file only if something asks. */
+export class FetchedPage {
+  readonly reply: Reply;
+  readonly format: FormatEntry;
+  readonly #label: string;
+  readonly #options: ReadRequest;
+  readonly #io: Io;
+  #file: LocalFile | undefined;
+  #parsed: { value: unknown } | undefined;
+  #count: Promise<number> | undefined;
+
+  constructor(reply: Reply, format: FormatEntry, options: ReadRequest, io: Io) {
+    this.reply = reply;
+    this.format = format;
+    this.#label = labelOf(reply.url);
+    this.#options = options;
+    this.#io = io;
+    const { body, headers } = reply;
+    if (!headers["content-type"]?.includes("html") || ["text", "lines", "bytes"].includes(format.name)) return;
+    const start = Buffer.isBuffer(body) ? body : readPart(body.path, 0, 100).bytes;
+    if (/^\s*<(!doctype html|html)/i.test(start.toString("utf8", 0, 100))) {
+      throw new KirkeError("data", `${this.#label} is a web page, not ${format.name}`, {
+        hint: "It may ask for a login, or show a file whose raw content has another URL.",
+      });
+    }
+  }
+
+  /** What the formats need to read it. JSON is UTF-8 whatever a server says. */
+  get readOptions(): ReadRequest {
+    const { name, binary } = this.format;
+    const charset = /charset="?([\w-]+)/i.exec(this.reply.headers["content-type"] ?? "")?.[1];
+    const isDefault = binary || name.includes("json") || /^(utf-?8|us-ascii|binary)$/i.test(charset ?? "");
+    return { ...this.#options, format: name, encoding: this.#options.encoding ?? (isDefault ? undefined : charset) };
+  }
+
+  get isBlank(): boolean {
+    return Buffer.isBuffer(this.reply.body) && this.reply.body.length === 0;
+  }
+
+  get file(): LocalFile {
+    if (this.#file) return this.#file;
+    const { body } = this.reply;
+    const path = Buffer.isBuffer(body) ? this.#io.staging.tempPath() : body.path;
+    if (Buffer.isBuffer(body)) writeFileSync(path, body);
+    this.#file = { path, label: this.#label };
+    return this.#file;
+  }
+
+  /** Undefined in any other format. */
+  get json(): unknown {
+    if (!this.format.name.endsWith("json") || this.isBlank) return undefined;
+    const { body } = this.reply;
+    try {
+      this.#parsed ??= { value: parseJson(utf8.decode(Buffer.isBuffer(body) ? body : readFileSync(body.path))) };
+    } catch (cause) {
+      throw new KirkeError("data", `${this.#label} is not valid JSON: ${messageOf(cause)}`, { cause });
+    }
+    return this.#parsed.value;
+  }
+
+  /** The rows of a JSON page. Undefined in any other format. */
+  get rows(): unknown[] | undefined {
+    if (this.isBlank) return [];
+    if (this.format.name !== "json") return undefined;
+    const { json } = this;
+    const { rows: path, paging } = this.#options;
+    const rows = path ? valueAt(json, path) : json;
+    if (Array.isArray(rows)) return rows;
+    if (rows === null) return [];
+    if (rows !== undefined && (path || typeof paging !== "object")) return [rows];
+    const keys = Object.keys(Object(json)).slice(0, 20).join(", ");
+    throw new KirkeError("data", `${this.#label} has ${path ? `nothing at ${path}` : "no list of rows"}`, {
+      hint: `Set rows to the path of the list. The reply has: ${keys || "no keys"}.`,
+    });
+  }
+
+  count(): Promise<number> {
+    const counted = async (): Promise<number> => {
+      const io = { ...this.#io, reject: this.#io.reject && (async () => {}), notice() {} };
+      const source = await readFiles([this.file], this.readOptions, io);
+      return (await io.staging.stage(await source.table())).count;
+    };
+    this.#count ??= this.rows ? Promise.resolve(this.rows.length) : counted();
+    return this.#count;
+  }
+
+  /** Stands for the rows, apart from the request ids and clocks that a wrapper may hold. */
+  async content(): Promise<string> {
+    const { body } = this.reply;
+    if (Buffer.isBuffer(body)) return fingerprint(this.#options.rows && this.rows ? stringifyJson(this.rows) : body);
+    const hash = createHash("sha1");
+    for await (const chunk of chunksOf(body.path, this.#io)) hash.update(chunk);
+    return hash.digest("base64url");
+  }
+}

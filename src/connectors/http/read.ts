@@ -1,0 +1,92 @@
+import { type FormatEntry, type LocalFile, readFiles } from "../../formats/formats.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { emptyTable } from "../../staging/table-writer.ts";
+import type { Io, ReadRequest, Source } from "../connector.ts";
+import type { Location } from "../location.ts";
+import { fingerprint } from "../service/journal.ts";
+import { Client, isSuccess } from "./client.ts";
+import { nextLink } from "./link-header.ts";
+import { FetchedPage, formatOf, valueAt } from "./page.ts";
+import { checkPaging, Pager } from "./paging.ts";
+import { labelOf, methodOf, payloadOf, type Request, withParams } from "./request.ts";
+import { SavedPages } from "./saved-pages.ts";
+
+/** Where well-known APIs say that a reply is not the whole list. */
+const moreSigns = ["has_more", "hasMore", "next", "next_cursor", "nextPageToken", "links.next", "@odata.nextLink"];
+
+export function firstRequest(client: Client, options: ReadRequest): Request {
+  const { body, paging, cursor, cursorParam, since } = options;
+  checkPaging(paging);
+  if (cursorParam !== undefined && cursor === undefined) {
+    throw new KirkeError("usage", "cursorParam has no use without cursor", { hint: 'Add cursor: "updated_at".' });
+  }
+  const url = withParams(client.url, cursorParam && since ? { [cursorParam]: String(since.value) } : {});
+  return { method: methodOf(options, body === undefined ? "GET" : "POST"), url, payload: payloadOf(body) };
+}
+
+async function* pagesOf(client: Client, options: ReadRequest, io: Io, resumable: boolean): AsyncGenerator<FetchedPage> {
+  const first = firstRequest(client, options);
+  const pager = new Pager(first, options.paging, io);
+  const saved = resumable ? new SavedPages(first, client.access, io) : undefined;
+  let format: FormatEntry | undefined;
+  while (pager.request) {
+    const reply = saved?.recall() ?? (await client.send(pager.request, (status) => pager.endsWith(status)));
+    const untyped = !reply.headers["content-type"] && Buffer.isBuffer(reply.body) && reply.body.length === 0;
+    if (!isSuccess(reply) || (untyped && options.format === undefined)) break;
+    format ??= formatOf(reply, labelOf(first.url), options);
+    const page = new FetchedPage(reply, format, options, io);
+    if (await pager.take(page)) yield page;
+    if (pager.request) saved?.keep(reply);
+  }
+  saved?.discard();
+}
+
+function warnOfMore(page: FetchedPage, { paging, rows }: ReadRequest, io: Io): void {
+  if (paging !== undefined || rows === undefined || !Buffer.isBuffer(page.reply.body)) return;
+  const sign = moreSigns.find((path) => valueAt(page.json, path));
+  if (sign) io.notice(`only one page was read, but its ${sign} speaks of more: set paging, or paging: false`);
+}
+
+/** Fetches every page, and leaves their parsing to the formats. */
+export async function readUrl(location: Location, options: ReadRequest, io: Io): Promise<Source> {
+  const files: LocalFile[] = [];
+  let first: FetchedPage | undefined;
+  let [pages, rows] = [0, 0];
+  for await (const page of pagesOf(new Client(location, "read", options, io), options, io, true)) {
+    first ??= page;
+    if (++pages === 1) continue;
+    for (const taken of pages === 2 ? [first, page] : [page]) {
+      const count = await taken.count();
+      if (count > 0) files.push(taken.file);
+      rows += count;
+    }
+    io.progress({ rows });
+  }
+  const only = pages === 1 ? first : undefined;
+  const whole = only && ["text", "bytes"].includes(only.format.name);
+  if (!first || (only ? only.isBlank && !whole : files.length === 0)) {
+    return { table: async () => emptyTable(), items: async () => [] };
+  }
+  const read = (): Promise<Source> => readFiles(only ? [only.file] : files, first.readOptions, io);
+  if (!only) return read();
+  const isSmallJson = only.format.name === "json" && Buffer.isBuffer(only.reply.body);
+  const isGzip = isSmallJson && (only.reply.body as Buffer)[0] === 0x1f;
+  if (!isSmallJson || isGzip || options.encoding !== undefined) return read();
+  warnOfMore(only, options, io);
+  const items = options.schema ? undefined : async (): Promise<unknown[]> => only.rows!;
+  return { table: async () => (await read()).table(), items };
+}
+
+/** The ETag or the time of change where that covers everything, or else a hash of all the pages. */
+export async function urlVersion(location: Location, options: ReadRequest, io: Io): Promise<string> {
+  const client = new Client(location, "read", options, io);
+  const first = firstRequest(client, options);
+  if (first.method === "GET" && !options.paging) {
+    const reply = await client.send({ ...first, method: "HEAD" }, (status) => status >= 400);
+    const { etag, "last-modified": modified, "content-length": length, link } = reply.headers;
+    if (isSuccess(reply) && (etag || modified) && !nextLink(link)) return etag ?? `${modified} ${length}`;
+  }
+  let version = "";
+  for await (const page of pagesOf(client, options, io, false)) version = fingerprint(version, await page.content());
+  return version;
+}

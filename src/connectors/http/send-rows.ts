@@ -1,0 +1,114 @@
+import { jsonLine } from "../../formats/formats.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { readRows } from "../../staging/read-rows.ts";
+import { type Table, withProof } from "../../staging/table.ts";
+import type { Io, Source, WriteRequest, Written } from "../connector.ts";
+import { fingerprint, Journal } from "../service/journal.ts";
+import { columnText, positiveInteger, refuse, sampleOf } from "../service/outgoing.ts";
+import { inParallel } from "../service/parallel.ts";
+import { type Client, statusError } from "./client.ts";
+
+/** `{column}`, as it is written and as a URL's path spells it. */
+const PLACEHOLDER = /(?:\{|%7B)([^{}"/?&]+?)(?:\}|%7D)/;
+/** The statuses that find fault with a row, and not with the caller or the server. */
+const rowFaults = [400, 404, 409, 410, 412, 413, 422];
+
+export const hasPlaceholder = (url: string): boolean => PLACEHOLDER.test(url);
+
+export interface Destination {
+  client: Client;
+  label: string;
+  method: string;
+}
+
+interface Outgoing {
+  json: string;
+  /** The values for the URL's placeholders. */
+  parts: (string | null)[];
+}
+
+/** The rows of one request. */
+interface Group {
+  firstRow: number;
+  rows: Outgoing[];
+}
+
+/** These would make the URL name another resource, such as the whole collection. */
+const isUnfit = (part: string | null): boolean => part === null || /^\.{0,2}$/.test(part);
+
+async function* groupsOf(table: Table, size: number, io: Io): AsyncGenerator<Group> {
+  let group: Group = { firstRow: 1, rows: [] };
+  for await (const { rows } of readRows<Outgoing>(io.staging, table)) {
+    for (const row of rows) {
+      if (group.rows.push(row) < size) continue;
+      yield group;
+      group = { firstRow: group.firstRow + size, rows: [] };
+    }
+  }
+  if (group.rows.length > 0) yield group;
+}
+
+/** Sends a JSON request for each row or batch, in order unless `concurrency` is set. */
+export async function sendRows(source: Source, to: Destination, options: WriteRequest, io: Io): Promise<Written> {
+  const { client, label, method } = to;
+  const { batch, wrap, concurrency = 1 } = options;
+  const size = positiveInteger(batch ?? 1, "batch");
+  // Text and the names of columns, in turns.
+  const template = hasPlaceholder(label) ? client.url.href.split(PLACEHOLDER) : [client.url.href];
+  const names = template.filter((_, index) => index % 2 === 1).map(decodeURIComponent);
+  if (names.length > 0 && batch !== undefined) {
+    throw new KirkeError("usage", `a batch cannot go to ${label}: each row has its own URL`);
+  }
+  const staged = await withProof(await source.table(), (table) => {
+    const parts = table.columns.length > 0 ? names.map((name) => columnText(table, name, "the URL")) : [];
+    return io.staging.stage({
+      columns: [
+        { name: "json", type: "VARCHAR" },
+        { name: "parts", type: "VARCHAR[]" },
+      ],
+      sql: `select ${jsonLine(table)} as json, [${parts.join(", ")}]::VARCHAR[] as parts from (${table.sql})`,
+    });
+  });
+  let totalRows = staged.count;
+  for await (const { firstRow, rows } of names.length > 0 ? groupsOf(staged, 1, io) : []) {
+    const column = names[rows[0]!.parts.findIndex(isUnfit)];
+    if (column === undefined) continue;
+    await refuse(new KirkeError("data", "its URL would be incomplete", { column }), firstRow, rows[0]!.json, io);
+    totalRows--;
+  }
+  if (io.dryRun) {
+    const statements = [`${method} ${label}, in ${Math.ceil(totalRows / size)} requests`];
+    const samples = { inserted: await sampleOf(io.staging, `select json from (${staged.sql})`) };
+    return { target: label, rows: totalRows, preview: { statements, samples } };
+  }
+
+  const journal = new Journal(io);
+  let sent = 0;
+  const deliver = async ({ firstRow, rows }: Group): Promise<void> => {
+    const { json, parts } = rows[0]!;
+    if (parts.some(isUnfit)) return;
+    const url = new URL(template.map((text, at) => (at % 2 ? encodeURIComponent(parts[at >> 1]!) : text)).join(""));
+    const content = batch === undefined ? json : `[${rows.map((row) => row.json).join()}]`;
+    const bytes = Buffer.from(wrap === undefined ? content : `{${JSON.stringify(wrap)}:${content}}`);
+    const request = fingerprint(bytes);
+    if (!journal.alreadySent(request, rows.length)) {
+      const payload = method === "DELETE" && names.length > 0 ? undefined : { type: "application/json", bytes };
+      const reply = await client
+        .send({ method, url, payload }, (status) => io.reject !== undefined && rowFaults.includes(status))
+        .catch((error) => {
+          throw error instanceof KirkeError && !io.signal.aborted ? Object.assign(error, { row: firstRow }) : error;
+        });
+      if (reply.status >= 400) {
+        const reason = statusError(method, reply).message;
+        return io.reject!(rows.map((row, at) => ({ reason, item: row.json, line: firstRow + at })));
+      }
+      journal.acknowledged(request);
+    }
+    sent += rows.length;
+    io.progress({ rows: sent, totalRows });
+  };
+  if (totalRows > 0) await io.beforeCommit();
+  await inParallel(groupsOf(staged, size, io), positiveInteger(concurrency, "concurrency"), deliver);
+  journal.finish();
+  return { target: label, rows: sent };
+}

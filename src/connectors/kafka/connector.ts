@@ -1,0 +1,30 @@
+import type { Connector } from "../connector.ts";
+import { storedRanges } from "./consumer.ts";
+import { readTopic } from "./read.ts";
+import { Registry } from "./registry.ts";
+import { isAvro } from "./settings.ts";
+import { Topic } from "./topic.ts";
+import { checkWriteOptions, writeTopic } from "./write.ts";
+
+export const connector: Connector = {
+  incremental: true,
+  read: readTopic,
+  write: writeTopic,
+  accumulates: () => true,
+
+  async check(location, use, options, io) {
+    if (use === "write") checkWriteOptions(location, options);
+    if (isAvro(options) && options.registry) await new Registry(options, io).check();
+    await Topic.open(location, options, io, async (topic) => {
+      if (use === "read") await topic.existingPartitions();
+      else if ((await topic.partitions()) === 0)
+        io.notice(`there is no topic ${topic.name}: the broker must create it`);
+    });
+  },
+
+  version: (location, options, io) =>
+    Topic.open(location, options, io, async (topic) => {
+      const ranges = await storedRanges(topic);
+      return ranges.map(([, end]) => end).join();
+    }),
+};

@@ -1,0 +1,93 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { startKafka } from "../../../test/servers/kafka.ts";
+import { findProgram } from "../../../test/servers/programs.ts";
+import { describeWith } from "../../../test/servers/server.ts";
+import { driving, failureOf } from "../../../test/services.ts";
+import { connector } from "./connector.ts";
+import { committedBatches } from "./consumer.ts";
+
+const { read, write, version, newIo } = driving(connector);
+
+describeWith({ kcat: findProgram("kcat") }, "reading from Kafka", () => {
+  let kafka = null;
+  beforeAll(async () => {
+    kafka = await startKafka({ brokers: 2 });
+  });
+  afterAll(() => kafka.stop());
+  const produce = (topic, lines, args = ["-p0"]) => kafka.kcat(["-P", "-t", topic, "-D|", ...args], lines.join("|"));
+
+  test("each run reads from the stored offsets to the present end", async () => {
+    await produce("log", ['{"id":9007199254740993}', '{\n  "id": 2\n}']);
+    await produce("log", ['{"id":3}'], ["-p3"]);
+    const [first, before] = [newIo(), await version(kafka.url("log"))];
+    expect(await read(kafka.url("log"), {}, first)).toEqual([{ id: 9007199254740993n }, { id: 2 }, { id: 3 }]);
+    const { position } = first.seen;
+    expect(await read(kafka.url("log"), {}, newIo({ position }))).toEqual([]);
+    expect(await version(kafka.url("log"))).toBe(before);
+    await produce("log", ['{"id":4}']);
+    expect(await read(kafka.url("log"), {}, newIo({ position }))).toEqual([{ id: 4 }]);
+    expect(await version(kafka.url("log"))).not.toBe(before);
+  });
+
+  test.each(["gzip", "snappy", "lz4", "zstd"])("reads from the middle of a %s batch", async (codec) => {
+    const rows = Array.from({ length: 200 }, (_, id) => ({ id, note: "the same words again" }));
+    await produce(
+      codec,
+      rows.map((row) => JSON.stringify(row)),
+      ["-p0", "-z", codec],
+    );
+    expect(await read(kafka.url(codec), {}, newIo({ position: ["150", "0", "0", "0"] }))).toEqual(rows.slice(150));
+  });
+
+  test("a deletion is counted, or with metadata kept as a row", async () => {
+    await produce("users", ['a:{"n":1}', "a:"], ["-p1", "-K:", "-Z"]);
+    const io = newIo();
+    expect(await read(kafka.url("users"), {}, io)).toEqual([{ n: 1 }]);
+    expect(io.seen.notices).toEqual([expect.stringContaining("1 messages with no value")]);
+    expect(await read(kafka.url("users"), { metadata: true })).toEqual([
+      { n: 1, _key: "a", _partition: 1, _offset: 0, _timestamp: expect.stringMatching(/^2.*Z$/) },
+      { n: null, _key: "a", _partition: 1, _offset: 1, _timestamp: expect.any(String) },
+    ]);
+  });
+
+  test("a message that is not JSON is named, or set aside", async () => {
+    await produce("mixed", ['{"n":1}', '{"n":2}\n{"n":3}', '{"n":4}']);
+    const [strict, lenient] = [newIo(), newIo({ skips: true })];
+    await expect(read(kafka.url("mixed"), {}, strict)).rejects.toThrow("offset 1 of partition 0");
+    expect(strict.seen.position).toBeUndefined();
+    expect(await read(kafka.url("mixed"), {}, lenient)).toEqual([{ n: 1 }, { n: 4 }]);
+    expect(lenient.seen.rejects).toMatchObject([{ item: '{"n":2}\n{"n":3}' }]);
+  });
+
+  test("offsets past the end are refused, and deleted ones are reported", async () => {
+    const ahead = await failureOf(read(kafka.url("remade"), {}, newIo({ position: ["5", "0", "0", "0"] })));
+    expect(ahead.hint).toMatch(/made anew/);
+    await write("select 'k' as k, repeat('x', 900000) as text from range(8)", kafka.url("trimmed"), { key: "k" });
+    const io = newIo({ position: ["0", "0", "0", "0"] });
+    const kept = (await read(kafka.url("trimmed"), {}, io)).length;
+    expect(io.seen.notices).toEqual([expect.stringContaining(`deleted offsets 0 to ${7 - kept} `)]);
+  });
+});
+
+test("transaction markers and aborted batches are left out", () => {
+  const [plain, data, marker] = [0, 16, 48];
+  const log = [
+    [data, 1n],
+    [data, 2n],
+    [plain, -1n],
+    [data, 1n],
+    [marker, 1n],
+    [marker, 2n],
+    [data, 1n],
+    [marker, 1n],
+    [data, 1n],
+  ];
+  const batches = log.map(([attributes, producerId], at) => ({
+    attributes,
+    producerId,
+    firstOffset: BigInt(at),
+    lastOffsetDelta: 0,
+  }));
+  const aborted = [0n, 8n].map((firstOffset) => ({ producerId: 1n, firstOffset }));
+  expect(committedBatches(batches, aborted).map(({ firstOffset }) => firstOffset)).toEqual([1n, 2n, 6n]);
+});

@@ -1,0 +1,135 @@
+import { isUtf8 } from "node:buffer";
+import { appendFile, writeFile } from "node:fs/promises";
+import { readFiles } from "../../formats/formats.ts";
+import { KirkeError, messageOf } from "../../graph/error.ts";
+import { stringifyJson } from "../../graph/json.ts";
+import { parseSchemaType } from "../../graph/schema.ts";
+import type { Reject } from "../../staging/table.ts";
+import type { Io, ReadRequest, Source } from "../connector.ts";
+import type { Location } from "../location.ts";
+import { consume, type Message, type Range, storedRanges } from "./consumer.ts";
+import { PREFIX_BYTES, Registry } from "./registry.ts";
+import { isAvro } from "./settings.ts";
+import { Topic } from "./topic.ts";
+
+/** Turns values into JSON on one line. `prepare` fetches what `decode` needs, so its failure is no fault of a message. */
+interface ValueReader {
+  prepare?(messages: readonly Message[]): Promise<void>;
+  decode(value: Buffer): string;
+}
+
+function jsonLine(value: Buffer): string {
+  if (!isUtf8(value)) throw new Error("it is not UTF-8 text");
+  const text = value.toString();
+  // Only a check: the text itself goes on, with every digit.
+  JSON.parse(text);
+  return text.replace(/[\r\n]/g, " ").trim();
+}
+
+async function valueReader(options: ReadRequest, io: Io): Promise<ValueReader> {
+  if (!isAvro(options)) return { decode: jsonLine };
+  const { avroReader } = await import("./avro-read.ts");
+  if (!options.registry) {
+    if (!options.schema) throw new KirkeError("usage", "Avro messages cannot be read without a registry or a schema");
+    const { avroWriter } = await import("./avro-write.ts");
+    const columns = Object.entries(options.schema).map(([name, type]) => ({ name, ...parseSchemaType(type) }));
+    return { decode: avroReader(avroWriter(columns, "Row").schema) };
+  }
+  const registry = new Registry(options, io);
+  const readers = new Map<number, (message: Buffer) => string>();
+  const idOf = (value: Buffer | null): number | undefined =>
+    value && value.length >= PREFIX_BYTES && value[0] === 0 ? value.readInt32BE(1) : undefined;
+  return {
+    async prepare(messages) {
+      for (const id of new Set(messages.map(({ value }) => idOf(value)))) {
+        if (id === undefined || readers.has(id)) continue;
+        const schema = await registry.schema(id);
+        try {
+          readers.set(id, avroReader(JSON.parse(schema)));
+        } catch (cause) {
+          throw new KirkeError("data", `schema ${id} is not valid Avro: ${messageOf(cause)}`, { cause });
+        }
+      }
+    },
+    decode(value) {
+      const id = idOf(value);
+      if (id === undefined) throw new Error("it does not start with a schema's id");
+      return readers.get(id)!(value.subarray(PREFIX_BYTES));
+    },
+  };
+}
+
+const readable = (bytes: Buffer): string => bytes.toString(isUtf8(bytes) ? "utf8" : "base64");
+
+function withMetadata(json: string, { key, partition, offset, timestamp }: Message): string {
+  const time = timestamp < 0 ? null : new Date(Number(timestamp));
+  const added = stringifyJson({ _key: key && readable(key), _partition: partition, _offset: offset, _timestamp: time });
+  const members = json.startsWith("{") ? json.slice(1, -1).trim() : `"value":${json}`;
+  return members ? `{${members},${added.slice(1)}` : added;
+}
+
+/** What each partition holds past the stored position. */
+async function unreadRanges(topic: Topic, io: Io): Promise<Range[]> {
+  const position = (io.position() ?? []) as string[];
+  const ranges = await storedRanges(topic);
+  const behind = position.findIndex((offset, partition) => BigInt(offset) > (ranges[partition]?.[1] ?? -1n));
+  if (behind >= 0) {
+    throw new KirkeError("io", `${topic.name} cannot be read on: partition ${behind} ends before the stored offset`, {
+      hint: "If the topic was made anew, reset this task's position with kirke state.",
+    });
+  }
+  return ranges.map(([first, end], partition) => {
+    const from = BigInt(position[partition] ?? first);
+    if (from >= first) return [from, end];
+    io.notice(`Kafka deleted offsets ${from} to ${first - 1n} of partition ${partition} before they were read`);
+    return [first, end];
+  });
+}
+
+/** Reads from the stored offsets to the topic's present end, a partition at a time. */
+export async function readTopic(location: Location, options: ReadRequest, io: Io): Promise<Source> {
+  const { label } = location;
+  const reader = await valueReader(options, io);
+  const path = io.staging.tempPath(".jsonl");
+  await writeFile(path, "");
+  let [rows, deletions] = [0, 0];
+
+  const spool = async (messages: readonly Message[]): Promise<void> => {
+    await reader.prepare?.(messages);
+    const rejects: Reject[] = [];
+    let lines = "";
+    for (const message of messages) {
+      const { value, partition, offset } = message;
+      try {
+        const json = value ? reader.decode(value) : "{}";
+        if (options.metadata) lines += `${withMetadata(json, message)}\n`;
+        else if (value) lines += `${json}\n`;
+        else deletions++;
+      } catch (cause) {
+        const reason = `the message at offset ${offset} of partition ${partition} cannot be read: ${messageOf(cause)}`;
+        const hint = 'Check format and registry, or set it aside with onError: "skip".';
+        if (!io.reject) throw new KirkeError("data", reason, { hint, cause });
+        rejects.push({ reason, item: readable(value!), file: label });
+      }
+    }
+    if (rejects.length > 0) await io.reject!(rejects);
+    await appendFile(path, lines);
+    rows += messages.length;
+  };
+
+  const ranges = await Topic.open(location, options, io, async (topic) => {
+    const unread = await unreadRanges(topic, io);
+    const totalRows = Number(unread.reduce((sum, [from, to]) => sum + to - from, 0n));
+    for (const [partition, range] of unread.entries()) {
+      for await (const messages of consume(topic, partition, range)) {
+        await spool(messages);
+        io.progress({ rows, totalRows });
+      }
+    }
+    return unread;
+  });
+  if (deletions > 0) io.notice(`${deletions} messages with no value were left out: metadata: true keeps them as rows`);
+  const source = await readFiles([{ path, label }], { ...options, format: "jsonl" }, io);
+  io.advance(ranges.map(([, end]) => String(end)));
+  return source;
+}

@@ -1,0 +1,54 @@
+import type { BaseOptions, SASLOptions } from "@platformatic/kafka";
+import { KirkeError } from "../../graph/error.ts";
+import { suggest } from "../../graph/suggest.ts";
+import type { Io } from "../connector.ts";
+import type { Location } from "../location.ts";
+import { type AccessOptions, type Credentials, credentialsOf, tlsSettings } from "../service/credentials.ts";
+
+export interface KafkaSettings {
+  topic: string;
+  client: Pick<BaseOptions, "bootstrapBrokers" | "tls" | "sasl">;
+}
+
+const mechanisms = ["plain", "scram-sha-256", "scram-sha-512"];
+
+function saslFor(credentials: Credentials, mechanism: string, io: Io): SASLOptions {
+  io.conceal("bearer" in credentials ? credentials.bearer : credentials.password);
+  if ("bearer" in credentials) return { mechanism: "OAUTHBEARER", token: credentials.bearer };
+  if (!mechanisms.includes(mechanism.toLowerCase())) {
+    throw new KirkeError("usage", `"${mechanism}" is not a SASL mechanism`, { hint: suggest(mechanism, mechanisms) });
+  }
+  return { mechanism: mechanism.toUpperCase() as SASLOptions["mechanism"], ...credentials };
+}
+
+/** Reads `kafka://user:password@host:port,host:port/topic?tls=true&sasl=plain`. An option wins over the URL. */
+export function kafkaSettings({ address, label }: Location, options: AccessOptions, io: Io): KafkaSettings {
+  const shape = /^kafka:\/\/(?:([^:@]*)(?::(.*))?@)?([^/@?]+)\/([\w.-]{1,249})(?:\?([^@]*))?$/is;
+  const [, username = "", password = "", hosts, topic, query] = shape.exec(address) ?? [];
+  const brokers = hosts?.split(",") ?? [];
+  const isBroker = (broker: string): boolean => /^[^\s/]+$/.test(broker) && URL.canParse(`kafka://${broker}`);
+  if (!topic || !brokers.every(isBroker)) {
+    throw new KirkeError("usage", `${label} is not a Kafka location`, {
+      hint: "Write kafka://host:port/topic. A topic's name has only letters, digits, dots, dashes and underscores.",
+    });
+  }
+  const { tls: urlTls, sasl: urlSasl = "plain", ...rest } = Object.fromEntries(new URLSearchParams(query));
+  if (Object.keys(rest).length > 0 || (urlTls !== undefined && !["true", "false"].includes(urlTls))) {
+    throw new KirkeError("usage", `${label} has a query that Kafka does not take`, {
+      hint: "It can hold tls=true or tls=false, and sasl=<mechanism>.",
+    });
+  }
+  const credentials = credentialsOf(options, { username, password });
+  // A password crosses the network in the clear only on request.
+  const tls = options.tls ?? (urlTls ? urlTls === "true" : credentials !== undefined);
+  const sasl = credentials && saslFor(credentials, options.sasl ?? urlSasl, io);
+  return { topic, client: { bootstrapBrokers: brokers, tls: tls ? tlsSettings(tls) : undefined, sasl } };
+}
+
+/** Whether messages are Avro rather than JSON. */
+export function isAvro({ format, registry }: { format?: string; registry?: string }): boolean {
+  const allowed = registry ? ["avro"] : ["json", "jsonl", "avro"];
+  if (format === undefined || allowed.includes(format)) return (format ?? allowed[0]) === "avro";
+  const why = registry ? "with a registry they are avro" : "they are json or avro";
+  throw new KirkeError("usage", `Kafka messages cannot be ${format}: ${why}`);
+}

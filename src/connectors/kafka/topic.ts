@@ -1,0 +1,129 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Base, type ClusterMetadata, type Connection, findErrorBy, NetworkError } from "@platformatic/kafka";
+import { KirkeError, messageOf } from "../../graph/error.ts";
+import type { Io } from "../connector.ts";
+import type { Location } from "../location.ts";
+import type { AccessOptions } from "../service/credentials.ts";
+import { afterAbort, GRACE } from "../service/grace.ts";
+import { type KafkaSettings, kafkaSettings } from "./settings.ts";
+
+/** The waits between attempts, long enough in all for a new leader to be elected. */
+const RETRY_DELAYS = [100, 200, 500, 1000, 2000, 4000, 8000];
+
+/** The client wraps an error in several others; the innermost says what happened. */
+function innermost(error: unknown): unknown {
+  const { errors, cause } = error as { errors?: unknown[]; cause?: unknown };
+  const inner = errors?.at(-1) ?? cause;
+  return inner ? innermost(inner) : error;
+}
+
+const isUnknownTopic = (error: unknown): boolean => messageOf(error).startsWith("Unknown topic");
+
+/** One topic of a cluster. The client library does the connections, TLS and SASL. */
+export class Topic {
+  readonly name: string;
+  readonly #label: string;
+  readonly #settings: KafkaSettings;
+  readonly #client: Base;
+  readonly #signal: AbortSignal;
+  readonly #closing = new AbortController();
+  #metadata: ClusterMetadata | undefined;
+
+  private constructor(label: string, settings: KafkaSettings, signal: AbortSignal) {
+    this.name = settings.topic;
+    this.#label = label;
+    this.#settings = settings;
+    this.#signal = AbortSignal.any([signal, this.#closing.signal]);
+    this.#client = new Base({ ...settings.client, clientId: "kirke", retries: 0, connectTimeout: 10_000 });
+  }
+
+  /** Lends the topic to `use`, and closes its connections afterwards or on abort. */
+  static async open<T>(at: Location, options: AccessOptions, io: Io, use: (topic: Topic) => Promise<T>): Promise<T> {
+    const topic = new Topic(at.label, kafkaSettings(at, options, io), io.signal);
+    using _closer = afterAbort(io.signal, GRACE, () => topic.#close());
+    try {
+      return await use(topic);
+    } catch (error) {
+      throw io.signal.aborted ? io.signal.reason : error;
+    } finally {
+      await topic.#close();
+    }
+  }
+
+  async #close(): Promise<void> {
+    this.#closing.abort();
+    // An orderly close would wait for a stalled broker to take what is still unsent.
+    for (const [, connection] of this.#client.connections) connection.socket?.destroy(new Error("closed"));
+    await this.#client.close().catch(() => {});
+  }
+
+  #failure(cause: unknown): KirkeError {
+    const { apiId, serverErrorMessage } = innermost(cause) as { apiId?: string; serverErrorMessage?: string };
+    const why = serverErrorMessage ?? messageOf(innermost(cause));
+    const { tls } = this.#settings.client;
+    const hints: [RegExp, string][] = [
+      [/ECONNREFUSED|ENOTFOUND|EAI_AGAIN/, "Check the address, and the one that the broker advertises."],
+      [/certificate/i, "Give a private authority as tls: { ca }."],
+      [/SASL/i, "Check username, password and sasl."],
+      [/TOO_LARGE/, "Set maxMessageBytes to the topic's max.message.bytes."],
+      [/closed|TLS|SSL|ECONNRESET|timed out/i, `Check tls, which is ${tls ? "on" : "off"}, and the credentials.`],
+    ];
+    const hint = hints.find(([pattern]) => pattern.test(`${apiId} ${why}`))?.[1];
+    return new KirkeError("io", `${this.#label} failed: ${why.replace(/\.$/, "")}`, { hint, cause });
+  }
+
+  async #retrying<T>(attempt: (again: boolean) => Promise<T>, mayPass: (error: unknown) => boolean): Promise<T> {
+    for (let tries = 0; ; tries++) {
+      this.#signal.throwIfAborted();
+      try {
+        return await attempt(tries > 0);
+      } catch (error) {
+        if (tries === RETRY_DELAYS.length || !mayPass(error)) throw this.#failure(error);
+        await sleep(RETRY_DELAYS[tries], undefined, { signal: this.#signal });
+      }
+    }
+  }
+
+  async #refresh(autocreateTopics = false): Promise<ClusterMetadata> {
+    this.#metadata = await this.#client.metadata({ topics: [this.name], autocreateTopics, forceUpdate: true });
+    return this.#metadata;
+  }
+
+  /** The count of partitions, or 0 if there is no such topic. With `create`, the broker may make it. */
+  partitions(create = false): Promise<number> {
+    // A new topic is unknown, and then leaderless, for a moment. A broker that cannot be reached at all fails at once.
+    let unknownAllowed = create ? 4 : 0;
+    const count = async (): Promise<number> => {
+      try {
+        return (await this.#refresh(create)).topics.get(this.name)?.partitionsCount ?? 0;
+      } catch (error) {
+        if (isUnknownTopic(error) && unknownAllowed-- === 0) return 0;
+        throw error;
+      }
+    };
+    return this.#retrying(
+      count,
+      (error) => isUnknownTopic(error) || findErrorBy(error as Error, "apiId", "LEADER_NOT_AVAILABLE") !== null,
+    );
+  }
+
+  /** As `partitions`, for a topic that must be there. */
+  async existingPartitions(create = false): Promise<number> {
+    const count = await this.partitions(create);
+    if (count > 0) return count;
+    throw new KirkeError("io", `${this.#label} failed: there is no topic ${this.name}`, { hint: "Create it first." });
+  }
+
+  /** Puts a request to a partition's leader, again if the connection drops or the leader moves. */
+  atLeader<T>(partition: number, request: (connection: Connection) => Promise<T>): Promise<T> {
+    return this.#retrying(
+      async (again) => {
+        const { brokers, topics } = again ? await this.#refresh() : this.#metadata!;
+        const leader = brokers.get(topics.get(this.name)!.partitions[partition]!.leader);
+        if (!leader) throw new NetworkError(`partition ${partition} has no leader`);
+        return request(await this.#client.connections.get(leader));
+      },
+      (error) => !!findErrorBy(error as Error, "canRetry", true) && !findErrorBy(error as Error, "canRetry", false),
+    );
+  }
+}

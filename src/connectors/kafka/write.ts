@@ -1,0 +1,50 @@
+import { KirkeError } from "../../graph/error.ts";
+import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
+import type { Location } from "../location.ts";
+import { checkSendOnly, positiveInteger } from "../service/outgoing.ts";
+import { jsonMessages } from "./messages.ts";
+import { newIdentity, Producer } from "./producer.ts";
+import { encodeHeaders, roomForOne } from "./record-batch.ts";
+import { isAvro } from "./settings.ts";
+import { Topic } from "./topic.ts";
+
+/** Just under what a broker takes by default. */
+const MAX_MESSAGE_BYTES = 1_000_000;
+
+export function checkWriteOptions({ label }: Location, options: WriteRequest): void {
+  checkSendOnly(options, label);
+  if (!isAvro(options) && options.schemaName !== undefined) {
+    throw new KirkeError("usage", "schemaName has no use: the messages are JSON", { hint: 'Add format: "avro".' });
+  }
+}
+
+/** Sends a message for each row, once every row is known to make one. */
+export function writeTopic(source: Source, location: Location, options: WriteRequest, io: Io): Promise<WriteResult> {
+  checkWriteOptions(location, options);
+  const maxBytes = positiveInteger(options.maxMessageBytes ?? MAX_MESSAGE_BYTES, "maxMessageBytes");
+  const headers = encodeHeaders(options.headers);
+  const room = roomForOne(maxBytes, headers);
+  return Topic.open(location, options, io, async (topic) => {
+    // A cluster that cannot be reached is found out before the rows are worked on.
+    const found = await topic.partitions();
+    const table = await source.table();
+    const messages = isAvro(options)
+      ? await (await import("./avro-messages.ts")).avroMessages(table, topic.name, room, options, io)
+      : await jsonMessages(table, room, options, io);
+    const { count, description } = messages;
+    const written = { target: location.label, rows: count, inserted: count };
+    if (io.dryRun) {
+      const statements = [`send ${count} messages to ${found ? "" : "the new topic "}${topic.name} as ${description}`];
+      return { written: [{ ...written, preview: { statements, samples: { inserted: await messages.sample() } } }] };
+    }
+    if (count === 0) return { written: [written] };
+    const partitions = found || (await topic.existingPartitions(true));
+    await messages.prepare?.();
+    const identity = await newIdentity(topic);
+    const producer = new Producer(topic, { partitions, identity, maxBytes, headers, totalRows: count }, io);
+    await io.beforeCommit();
+    await messages.sendTo(producer).catch((error) => producer.abandon(error));
+    await producer.finish();
+    return { written: [written] };
+  });
+}

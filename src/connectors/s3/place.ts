@@ -1,0 +1,60 @@
+import { posix } from "node:path";
+import { KirkeError } from "../../graph/error.ts";
+import type { Io } from "../connector.ts";
+import type { Location } from "../location.ts";
+import { Bucket, type StoredObject } from "./bucket.ts";
+
+const WILDCARD = /[*?[{]/;
+
+/** A bucket and what is named in it: an object, a glob, or a prefix that ends in a slash. A key is taken as written. */
+export interface Place {
+  bucket: Bucket;
+  key: string;
+}
+
+export function placeOf({ address, label }: Location, { signal }: Pick<Io, "signal">): Place {
+  const [, name, key = ""] = /^s3:\/\/([\w.-]+)(?:\/(.*))?$/is.exec(address) ?? [];
+  if (name) return { bucket: new Bucket(name, signal), key };
+  throw new KirkeError("usage", `${label} is not an S3 location`, {
+    hint: "Write s3://bucket/key. Credentials come from the AWS_* settings.",
+  });
+}
+
+export const isPrefix = (key: string): boolean => key === "" || key.endsWith("/");
+
+/** The objects at a place, in the order of their keys. */
+export async function objectsAt({ bucket, key }: Place): Promise<StoredObject[]> {
+  const wildcard = key.search(WILDCARD);
+  // A key such as `report [1].csv` means itself if it exists.
+  const exact = isPrefix(key) || key.includes("*") ? undefined : await bucket.head(key);
+  if (exact) return [exact];
+  if (wildcard < 0 && !isPrefix(key)) return [];
+  const prefix = wildcard < 0 ? key : key.slice(0, wildcard);
+  const shallow = wildcard >= 0 && !/\/|\*\*/.test(key.slice(wildcard));
+  const pattern = isPrefix(key) ? `${key}**` : key;
+  // Under a prefix, folder markers and the likes of `_SUCCESS` and `.crc` files hold no rows.
+  const isData = (found: string): boolean =>
+    !found.endsWith("/") && !(isPrefix(key) && /^[._]/.test(posix.basename(found)));
+  const objects: StoredObject[] = [];
+  for await (const object of bucket.list(prefix, { shallow })) {
+    if (isData(object.key) && (wildcard < 0 || posix.matchesGlob(object.key, pattern))) objects.push(object);
+  }
+  return objects;
+}
+
+/** As `objectsAt`, where there must be some. */
+export async function existingObjectsAt(place: Place): Promise<StoredObject[]> {
+  const objects = await objectsAt(place);
+  if (objects.length > 0) return objects;
+  const { bucket, key } = place;
+  const several = isPrefix(key) || WILDCARD.test(key);
+  // The answer to a HEAD does not tell a missing bucket from a missing key.
+  const below = await bucket.list(several ? key : `${key}/`, { pageSize: 1 }).next();
+  throw new KirkeError(
+    "io",
+    `cannot read s3://${bucket.name}/${key}: ${several ? "no object matches" : "there is no such object"}`,
+    {
+      hint: !several && !below.done ? "To read all that lies under it, end it with a slash." : undefined,
+    },
+  );
+}

@@ -1,0 +1,73 @@
+import { randomBytes } from "node:crypto";
+import { wantsGzip } from "../../formats/catalog.ts";
+import { findFormat, formatFor, writeFile } from "../../formats/formats.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
+import type { Location } from "../location.ts";
+import { contentTypeOf } from "../service/outgoing.ts";
+import { isPrefix, placeOf } from "./place.ts";
+
+/** The name, in an object's metadata, of the write that made it. */
+export const LOAD_ID = "kirke-load";
+
+export interface Receipt {
+  key: string;
+  load: string;
+}
+
+/** Whether each write makes a new object. */
+export const addsObjects = (key: string): boolean => isPrefix(key) || key.includes("*");
+
+/** The key to write to. New ones sort by time, and never meet another writer's. */
+export function targetKey(key: string, label: string, { mode, format }: WriteRequest, load: string): string {
+  if (!addsObjects(key)) return key;
+  if (mode === "replace" || mode === "merge") {
+    throw new KirkeError("usage", `cannot ${mode} ${label}: each write to it adds an object`, {
+      hint: 'Name one object, or use mode: "append".',
+    });
+  }
+  if (/[?[{]|\*.*\*/.test(key))
+    throw new KirkeError("usage", `cannot write to ${label}: only one * can stand for a new name`);
+  const named = findFormat({ format: format ?? "jsonl" })!.extensions[0] ?? "txt";
+  const pattern = key.includes("*") ? key : `${key}*.${named}${wantsGzip({ format }) ? ".gz" : ""}`;
+  return pattern.replace("*", `${new Date().toISOString().replace(/[-:.]/g, "")}-${load}`);
+}
+
+export async function writeObject(
+  source: Source,
+  location: Location,
+  options: WriteRequest,
+  io: Io,
+): Promise<WriteResult> {
+  const { bucket, key: given } = placeOf(location, io);
+  const load = randomBytes(8).toString("hex");
+  const key = targetKey(given, location.label, options, load);
+  const label = `s3://${bucket.name}/${key}`;
+  const format = formatFor(label, options);
+  const isNew = addsObjects(given);
+  // A workbook keeps its other sheets whatever the mode.
+  const builds = !isNew && (options.mode === "append" || options.mode === "merge" || format.name === "xlsx");
+  const existing = builds && (await bucket.head(key)) ? io.staging.tempPath() : undefined;
+  const etag = existing && (await bucket.get(key, existing)).etag;
+
+  const path = io.staging.tempPath();
+  const { preview, ...counts } = await writeFile(source, { path, label, existing }, options, io);
+  const unchanged = counts.rows === 0 && (isNew || (existing !== undefined && options.incremental));
+  const written = { ...counts, target: unchanged || io.dryRun ? location.label : label };
+  if (io.dryRun) {
+    await bucket
+      .list(key, { pageSize: 1 })
+      .next()
+      .catch((error) => io.notice(error.message));
+    return { written: [{ ...written, preview }] };
+  }
+  if (unchanged) return { written: [written] };
+  await bucket.put(key, path, {
+    contentType: contentTypeOf(label, options),
+    metadata: { [LOAD_ID]: load },
+    expected: builds ? (etag ?? null) : undefined,
+    beforeCommit: () => io.beforeCommit({ key, load } satisfies Receipt),
+    onProgress: (bytes, totalBytes) => io.progress({ bytes, totalBytes }),
+  });
+  return { written: [written] };
+}

@@ -1,0 +1,55 @@
+import { formatFor, wantsGzip } from "../../formats/catalog.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { WriteOptions } from "../../graph/io-options.ts";
+import { parseJson } from "../../graph/json.ts";
+import { suggest } from "../../graph/suggest.ts";
+import { quoteName } from "../../staging/quote.ts";
+import type { Staging } from "../../staging/staging.ts";
+import type { Column, Table } from "../../staging/table.ts";
+import { textOf } from "../../staging/text.ts";
+import type { Io } from "../connector.ts";
+
+export const PREVIEW_ROWS = 5;
+
+/** The column that an option names. */
+export function columnNamed({ columns }: Table, name: string, option: string): Column {
+  const column = columns.find((candidate) => candidate.name === name);
+  if (column) return column;
+  const names = columns.map((candidate) => candidate.name);
+  throw new KirkeError("usage", `${option} names no column: "${name}"`, { column: name, hint: suggest(name, names) });
+}
+
+/** SQL for the text of the column that an option names. */
+export function columnText(table: Table, name: string, option: string): string {
+  return textOf(quoteName(name), columnNamed(table, name, option).type);
+}
+
+/** The first few values of a query of JSON text, for a dry run. */
+export async function sampleOf(staging: Staging, sql: string): Promise<unknown[]> {
+  const rows = await staging.texts(`select * from (${sql}) limit ${PREVIEW_ROWS}`);
+  return rows.map(([json]) => parseJson(json!));
+}
+
+/** Refuses what only a target that stores rows can do. */
+export function checkSendOnly({ mode, returning }: WriteOptions, label: string): void {
+  if (mode === "replace") {
+    throw new KirkeError("usage", `cannot replace ${label}: rows can only be sent to it`, { hint: "Leave out mode." });
+  }
+  if (returning) throw new KirkeError("usage", `${label} cannot return rows: only a database has returning`);
+}
+
+export function positiveInteger(value: unknown, option: string): number {
+  if (Number.isSafeInteger(value) && (value as number) > 0) return value as number;
+  throw new KirkeError("usage", `${option} is not a whole number above 0: ${String(value)}`);
+}
+
+/** Fails the write, or with `onError: "skip"` sets the row aside. */
+export async function refuse({ message, column, hint }: KirkeError, row: number, item: string, io: Io): Promise<void> {
+  if (!io.reject) throw new KirkeError("data", `a row cannot be sent: ${message}`, { row, column, hint });
+  await io.reject([{ reason: message, item, line: row, column }]);
+}
+
+/** The media type of a file that is written with these options. */
+export function contentTypeOf(label: string, options: WriteOptions): string {
+  return wantsGzip({ format: options.format, label }) ? "application/gzip" : formatFor(label, options).mimeTypes[0]!;
+}

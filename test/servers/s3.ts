@@ -1,0 +1,67 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { CreateBucketCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
+import { daemonHome } from "./daemon.ts";
+import { freePort } from "./programs.ts";
+
+const credentials = { accessKeyId: "kirke-test", secretAccessKey: "kirke-test-secret" };
+const region = "us-east-1";
+const parts = ["s3", "master", "volume", "filer"];
+const listeners = parts.flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
+
+/**
+ * Starts SeaweedFS on loopback, with one bucket. `env` holds the settings that reach it, and shuts off every other
+ * source of credentials.
+ */
+export async function startS3(bucket = "test") {
+  const home = daemonHome("s3");
+  const { folder } = home;
+  const keys = [{ accessKey: credentials.accessKeyId, secretKey: credentials.secretAccessKey }];
+  const identities = [{ name: "test", credentials: keys, actions: ["Admin", "Read", "Write", "List"] }];
+  writeFileSync(join(folder, "s3.json"), JSON.stringify({ identities }));
+  const free = new Set();
+  while (free.size < listeners.length) free.add(await freePort());
+  const ports = [...free];
+  const flags = {
+    ...Object.fromEntries(listeners.map((name, index) => [name, ports[index]])),
+    dir: folder,
+    ip: "127.0.0.1",
+    "ip.bind": "127.0.0.1",
+    "master.telemetry": false,
+    "master.peers": "none",
+    "master.volumeSizeLimitMB": 1024,
+    "volume.max": 100,
+    "volume.minFreeSpace": 0,
+    "filer.localSocket": join(folder, "filer.sock"),
+    s3: true,
+    "s3.config": join(folder, "s3.json"),
+    "s3.localSocket": join(folder, "s3.sock"),
+    "s3.port.iceberg": 0,
+  };
+  const args = Object.entries(flags).map(([name, value]) => `-${name}=${value}`);
+  const endpoint = `http://127.0.0.1:${ports[0]}`;
+  const client = new S3Client({ endpoint, region, credentials, forcePathStyle: true, maxAttempts: 1 });
+  await home.start("weed", [`-logdir=${folder}`, "server", ...args], async () => {
+    await client.send(new CreateBucketCommand({ Bucket: bucket })).catch(() => {});
+    await client.send(new PutObjectCommand({ Bucket: bucket, Key: "ready", Body: "ready" }));
+  });
+  const env = {
+    AWS_ENDPOINT_URL: endpoint,
+    AWS_ENDPOINT_URL_S3: endpoint,
+    AWS_ACCESS_KEY_ID: credentials.accessKeyId,
+    AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
+    AWS_SESSION_TOKEN: "",
+    AWS_PROFILE: "",
+    AWS_REGION: region,
+    AWS_CONFIG_FILE: join(folder, "none"),
+    AWS_SHARED_CREDENTIALS_FILE: join(folder, "none"),
+    AWS_EC2_METADATA_DISABLED: "true",
+  };
+  const stop = async () => {
+    client.destroy();
+    await home.remove("SIGKILL");
+    // SeaweedFS makes these whatever it is told.
+    for (const part of parts) rmSync(`/tmp/seaweedfs-${part}-grpc-${flags[`${part}.port.grpc`]}.sock`, { force: true });
+  };
+  return { bucket, endpoint, env, client, url: (key) => `s3://${bucket}/${key}`, stop };
+}
