@@ -49,7 +49,7 @@ export function openTerminal(command, files = {}, { columns = 80, rows = 24, env
       control("send-keys", "Enter");
     },
     /** Runs a shell command, and then prints `exit=` and its exit code. */
-    run: (line) => terminal.type(`${line}; echo exit""=$?`),
+    run: (line) => terminal.type(`PROMPT_COMMAND='echo exit""=$?; unset PROMPT_COMMAND'; ${line}`),
     resize: (columns, rows) => void control("resize-window", ...size(columns, rows)),
     /** Waits until the screen has some text or pattern, or passes a test, and gives that screen. */
     until: (wanted) =>

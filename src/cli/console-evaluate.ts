@@ -1,5 +1,7 @@
 import type { Runtime } from "node:inspector";
 import { Session } from "node:inspector/promises";
+import { Script } from "node:vm";
+import { KirkeError } from "../graph/error.ts";
 
 const handOver = Symbol.for("kirke.console");
 const unfinished =
@@ -33,14 +35,17 @@ export class Evaluator {
     const { result, exceptionDetails } = await this.#session.post("Runtime.evaluate", parameters);
     const { value } = await this.#valueOf(exceptionDetails?.exception ?? result);
     await this.#session.post("Runtime.releaseObjectGroup", { objectGroup: "line" });
-    if (exceptionDetails) throw value;
-    return value;
+    if (!exceptionDetails) return value;
+    if (Object(value).code !== "ERR_VM_DYNAMIC_IMPORT_CALLBACK_MISSING") throw value;
+    throw new KirkeError("usage", "the console has no import()", {
+      hint: "Use require(), which loads ES modules too.",
+    });
   }
 
   /** Whether the code stops in the middle of a statement. Nothing of it runs. */
   static needsMore(code: string): boolean {
     try {
-      new (process.getBuiltinModule("node:vm").Script)(`async () => {${code}\n}`);
+      new Script(`async () => {${code}\n}`);
       return false;
     } catch (error) {
       const { message, stack = "" } = error as Error;

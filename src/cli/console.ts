@@ -1,3 +1,5 @@
+import { createRequire } from "node:module";
+import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { inspect } from "node:util";
 import { userError } from "../engine/failure.ts";
@@ -25,7 +27,8 @@ call(task, payload)  run it on a payload instead of its input
 .sql <query>         query tasks, variables and rejects by name
 .tasks               list the tasks
 .exit                leave, as Ctrl-D does
-Anything else is JavaScript, with await, the pipeline's exports and Kirke's API. _ is the last result.
+Anything else is JavaScript, with await, require, Kirke's API and the
+pipeline's exports. _ is the last result.
 `;
 const commands = [".sql", ".tasks", ".help", ".exit"];
 const identifier = /^[\p{ID_Start}_$][\p{ID_Continue}$]*$/u;
@@ -142,7 +145,7 @@ export async function consoleCommand(file: string, flags: RunFlags): Promise<Exi
   try {
     const { nodes, problems } = bench.run.graph;
     if (problems.length > 0) throw combineErrors(problems);
-    const scope = { ...api, call: bench.call.bind(bench), ...pipeline.exports };
+    const scope = { ...api, call: bench.call.bind(bench), require: createRequire(resolve(file)), ...pipeline.exports };
     // An export with the name of a global, such as `process`, would take it from Kirke too. `call("name")` reaches it.
     const entries = Object.entries(scope).filter(([name]) => !(name in globalThis));
     Object.assign(globalThis, Object.fromEntries(entries));

@@ -86,7 +86,7 @@ describe("kirke console with piped input", () => {
       }
       twice(rows.count)
       .sql select max(age) as oldest from adults join rows using (age)
-      (await import("node:path")).basename("/a/b")\n`,
+      require("node:path").basename("/a/b")\n`,
     );
     expect(stdout.trimEnd().split("\n").flatMap(JSON.parse)).toEqual([{ name: "BO", age: 50 }, 6, { oldest: 41 }, "b"]);
     expect(code).toBe(0);

@@ -13,10 +13,15 @@ import { printResult, writeOut } from "./print.ts";
 
 const MOST_ROWS = 100;
 const LONGEST_CELL = 2000;
+/** Stands in for SHOW TABLES, which would list Kirke's staged tables too. */
+const LIST_VIEWS = "select view_name as name from duckdb_views() where not internal order by name";
 
 /** Runs SQL that the user typed. A statement such as COPY has no table to give. */
 export async function runQuery(staging: Staging, typed: string): Promise<StagedTable | undefined> {
-  const query = typed.trim().replace(/;$/, "");
+  const query = typed
+    .trim()
+    .replace(/;$/, "")
+    .replace(/^show tables$/i, LIST_VIEWS);
   if (query === "") throw new KirkeError("usage", "the query is empty");
   await staging.allowMoreMemory();
   if (/^(copy|create|drop|set|attach|insert|update|delete)\b/i.test(query)) return void (await staging.run(query));

@@ -23,8 +23,8 @@ export class Session {
   readonly #send: (message: FromWorker) => void;
   readonly #board = new Board();
   readonly #controls = new Controls(this.#board);
-  #terminal?: Terminal;
-  #screen?: Screen;
+  readonly #terminal = new Terminal();
+  readonly #screen = new Screen(this.#terminal);
   #ticking?: NodeJS.Timeout;
   #nextFrameAt = 0;
   #lastAsked?: object;
@@ -37,8 +37,6 @@ export class Session {
   begin(): void {
     if (Atomics.compareExchange(this.#settings.lease, 0, Lease.free, Lease.taken) !== Lease.free) return;
     process.on("exit", () => this.#giveBack());
-    this.#terminal = Terminal.open((key) => this.#press(key));
-    this.#screen = this.#terminal && new Screen(this.#terminal);
     this.#ticking = setInterval(() => this.#draw(), TICK_MS);
     this.#enter();
   }
@@ -50,14 +48,15 @@ export class Session {
   }
 
   #enter(): void {
-    if (Atomics.load(this.#settings.lease, 0) !== Lease.taken || !this.#terminal?.enter()) this.#giveBack();
-    this.#screen?.reset();
+    if (Atomics.load(this.#settings.lease, 0) !== Lease.taken || !this.#terminal.enter((key) => this.#press(key)))
+      this.#giveBack();
+    this.#screen.reset();
     this.#drawSoon();
   }
 
   #giveBack(): void {
     clearInterval(this.#ticking);
-    this.#terminal?.leave();
+    this.#terminal.leave();
     if (Atomics.exchange(this.#settings.lease, 0, Lease.returned) === Lease.returned) return;
     Atomics.notify(this.#settings.lease, 0);
     this.#send({ type: "returned" });
@@ -69,10 +68,10 @@ export class Session {
   }
 
   #draw(): void {
-    if (!this.#terminal?.entered || (performance.now() < this.#nextFrameAt && !this.#screen!.resized)) return;
+    if (!this.#terminal.entered || (performance.now() < this.#nextFrameAt && !this.#screen.resized)) return;
     const before = cpuMs();
     this.#askForRows();
-    this.#screen!.draw(this.#board, this.#controls, this.#settings);
+    this.#screen.draw(this.#board, this.#controls, this.#settings);
     const pause = Math.max(FRAME_MS.least, Math.min(FRAME_MS.most, (cpuMs() - before) / CPU_SHARE));
     this.#nextFrameAt = performance.now() + pause - TICK_MS / 2;
   }
@@ -99,17 +98,17 @@ export class Session {
 
   #suspend(): void {
     if (process.platform === "win32") return;
-    this.#terminal!.leave();
+    this.#terminal.leave();
     process.kill(0, "SIGTSTP");
     setTimeout(() => this.#enter(), 200);
   }
 
   #press(key: Key): void {
-    if (!this.#terminal?.entered) return;
+    if (!this.#terminal.entered) return;
     const name = key.ctrl ? `ctrl-${key.name}` : key.sequence;
     if (name === "ctrl-c") this.#interrupt();
     else if (name === "ctrl-z") this.#suspend();
-    else if (name === "ctrl-l") this.#screen!.reset();
+    else if (name === "ctrl-l") this.#screen.reset();
     else if (name === "p") this.#giveBack();
     else if (name === "r" && this.#settings.canRerun) this.#send({ type: "rerun" });
     else if (name === "q") {

@@ -28,29 +28,13 @@ function startGuard(): ChildProcess | undefined {
 
 /** The terminal, opened apart from the main thread's streams. Keys come from it even when standard input is data. */
 export class Terminal {
-  readonly output: WriteStream = new WriteStream(2);
-  readonly #input = new ReadStream(openSync(isWindows ? "\\\\.\\CONIN$" : "/dev/tty", "r+"));
+  // A terminal that is closed fails its reads and writes. The SIGHUP that comes with that ends the run.
+  readonly output: WriteStream = new WriteStream(2).on("error", () => {});
+  #input: ReadStream | undefined;
   #guard: ChildProcess | undefined;
-  #entered = false;
-
-  /** Undefined if this process has no terminal of its own to take. */
-  static open(onKey: (key: Key) => void): Terminal | undefined {
-    try {
-      return inForeground() ? new Terminal(onKey) : undefined;
-    } catch {
-      return undefined;
-    }
-  }
-
-  private constructor(onKey: (key: Key) => void) {
-    emitKeypressEvents(this.#input, { escapeCodeTimeout: 50 } as never);
-    this.#input.on("keypress", (_text, key: Key) => onKey(key)).pause();
-    // A terminal that is closed fails its reads and writes. The SIGHUP that comes with that ends the run.
-    for (const stream of [this.#input, this.output]) stream.on("error", () => {});
-  }
 
   get entered(): boolean {
-    return this.#entered;
+    return this.#input !== undefined;
   }
 
   /** Workers get no SIGWINCH, so this asks again, as Node's handler for that signal does. */
@@ -59,20 +43,27 @@ export class Terminal {
     return { columns: this.output.columns || 80, rows: this.output.rows || 24 };
   }
 
-  /** Takes the keys and the alternate screen. False if the job is now in the background. */
-  enter(): boolean {
-    if (!inForeground()) return false;
-    this.#entered = true;
+  /** Takes the keys and the alternate screen. False if this job is in the background or has no terminal of its own. */
+  enter(onKey: (key: Key) => void): boolean {
+    try {
+      if (!inForeground()) return false;
+      this.#input = new ReadStream(openSync(isWindows ? "\\\\.\\CONIN$" : "/dev/tty", "r+"));
+    } catch {
+      return false;
+    }
     this.#guard = startGuard();
-    this.#input.setRawMode(true).resume();
+    emitKeypressEvents(this.#input, { escapeCodeTimeout: 50 } as never);
+    this.#input.on("error", () => {}).setRawMode(true);
+    this.#input.on("keypress", (_text, key: Key) => onKey(key));
     this.output.write(ENTER_SCREEN);
     return true;
   }
 
   leave(): void {
-    if (!this.#entered) return;
-    this.#entered = false;
-    this.#input.pause().setRawMode(false);
+    if (!this.#input) return;
+    // A stream that is only paused would still take the next key from whoever reads after it.
+    this.#input.setRawMode(false).destroy();
+    this.#input = undefined;
     this.output.write(LEAVE_SCREEN);
     this.#guard?.kill("SIGKILL");
   }
