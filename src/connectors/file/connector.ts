@@ -1,0 +1,115 @@
+import { createHash } from "node:crypto";
+import { accessSync, constants } from "node:fs";
+import { checkOptions } from "../../formats/check-options.ts";
+import {
+  checkWriteOptions,
+  type FileCounts,
+  findFormat,
+  formatFor,
+  type LocalFile,
+  readFiles,
+  writeFile,
+} from "../../formats/formats.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { Connector, Io, Source, WriteRequest } from "../connector.ts";
+import type { Location } from "../location.ts";
+import { fileError, filesAt, matchesOf, statOf } from "./paths.ts";
+import { checkWritable, followLinks, inTurn, type Receipt, replaceFile, stampOf } from "./replace.ts";
+import { isStandardInput, isStandardOutput, sendTo, spooled } from "./streams.ts";
+
+const isStream = (path: string): boolean =>
+  isStandardInput(path) || isStandardOutput(path) || statOf(path)?.isFile() === false;
+
+function inputsOf(location: Location): LocalFile[] {
+  if (isStandardInput(location.address)) return [{ path: "-", label: "standard input" }];
+  const files = filesAt(location);
+  for (const { path } of files) accessSync(path, constants.R_OK);
+  return files;
+}
+
+function checkTarget({ address, label }: Location, options: WriteRequest): void {
+  checkWriteOptions(label, options);
+  if (isStandardOutput(address)) return;
+  if (label.includes("*")) throw new KirkeError("usage", `cannot write ${label}: a glob can only be read`);
+  checkWritable(statOf(address) ? address : followLinks(address), label);
+}
+
+/** A pipe cannot take back what it was sent, so nothing is sent until all the rows are known to be good. */
+async function writeStream(
+  source: Source,
+  { address, label }: Location,
+  options: WriteRequest,
+  io: Io,
+): Promise<FileCounts> {
+  const path = io.staging.tempPath();
+  const format =
+    options.format ??
+    (findFormat({ label }) || source.value !== undefined ? undefined : options.delimiter ? "csv" : "jsonl");
+  const counts = await writeFile(source, { path, label }, { ...options, format }, io);
+  if (io.dryRun) return counts;
+  const delivered = await inTurn(address, () => sendTo(address, path, io));
+  if (!delivered && options.incremental) throw new KirkeError("io", `cannot write ${label}: the pipe was closed`);
+  return counts;
+}
+
+function writeRegular(
+  source: Source,
+  { address, label }: Location,
+  options: WriteRequest,
+  io: Io,
+): Promise<FileCounts> {
+  const path = followLinks(address);
+  const write = (temporary: string): Promise<FileCounts> =>
+    writeFile(source, { path: temporary, label, existing: statOf(path) && path }, options, io);
+  if (io.dryRun) return write(io.staging.tempPath());
+  const builds = (options.mode ?? "replace") !== "replace" || options.sheet !== undefined;
+  return inTurn(path, () => replaceFile({ path, label, builds }, write, io));
+}
+
+async function explained<T>(action: "read" | "write", { label }: Location, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    throw fileError(error, action, label);
+  }
+}
+
+export const connector: Connector = {
+  read: (location, options, io) =>
+    explained("read", location, async () => {
+      const files = inputsOf(location);
+      const [first] = files as [LocalFile];
+      formatFor(first.label, options);
+      return readFiles(isStream(first.path) ? [await spooled(first, io)] : files, options, io);
+    }),
+
+  write: (source, location, options, io) =>
+    explained("write", location, async () => {
+      checkTarget(location, options);
+      const counts = await (isStream(location.address) ? writeStream : writeRegular)(source, location, options, io);
+      return { written: [{ target: location.address === "-" ? "standard output" : location.label, ...counts }] };
+    }),
+
+  async committed(_location, receipt) {
+    const { path, before, after } = receipt as Receipt;
+    const now = stampOf(path);
+    return now === after ? true : now === before ? false : undefined;
+  },
+
+  accumulates: ({ address }, { mode }) => mode === "append" && !isStream(address),
+
+  check: (location, use, options) =>
+    explained(use, location, async () => {
+      if (use === "write") return checkTarget(location, options);
+      checkOptions(options);
+      for (const { label } of inputsOf(location)) formatFor(label, options);
+    }),
+
+  async version(location) {
+    if (isStream(location.address)) return undefined;
+    const paths = matchesOf(location)?.map(({ path }) => path) ?? [location.address];
+    return createHash("sha256")
+      .update(JSON.stringify(paths.map((path) => [path, stampOf(path)])))
+      .digest("hex");
+  },
+};

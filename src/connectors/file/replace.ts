@@ -1,0 +1,137 @@
+import { createHash, randomBytes } from "node:crypto";
+import * as fs from "node:fs";
+import { open } from "node:fs/promises";
+import { hostname } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import { KirkeError } from "../../graph/error.ts";
+import { isRunning } from "../../staging/scratch.ts";
+import type { Io } from "../connector.ts";
+import { statOf } from "./paths.ts";
+
+/** What tells, after a crash, whether the rename happened: a file keeps these when it is renamed. */
+export interface Receipt {
+  path: string;
+  before: string | undefined;
+  after: string;
+}
+
+/** Changes when the file is replaced or written to. */
+export function stampOf(path: string): string | undefined {
+  const stats = fs.statSync(path, { bigint: true, throwIfNoEntry: false });
+  return stats && `${stats.ino} ${stats.size} ${stats.mtimeNs}`;
+}
+
+/** The path that symbolic links lead to, whether or not a file is there yet. */
+export function followLinks(path: string): string {
+  if (statOf(path)) return fs.realpathSync(path);
+  const folder = dirname(path) === path ? path : followLinks(dirname(path));
+  const here = join(folder, basename(path));
+  const isLink = fs.lstatSync(here, { throwIfNoEntry: false })?.isSymbolicLink();
+  return isLink ? followLinks(resolve(folder, fs.readlinkSync(here))) : here;
+}
+
+/** Throws if the file could not be written: it is a folder, it is read-only, or its folder is. */
+export function checkWritable(path: string, label: string): void {
+  const stats = statOf(path);
+  if (stats?.isDirectory()) throw new KirkeError("usage", `cannot write ${label}: it is a folder`);
+  if (stats) fs.accessSync(path, fs.constants.W_OK);
+  let folder = dirname(path);
+  while (!statOf(folder)) folder = dirname(folder);
+  if (!stats || stats.isFile()) fs.accessSync(folder, fs.constants.W_OK);
+}
+
+const PREFIX = `.kirke-${createHash("sha256").update(hostname()).digest("hex").slice(0, 8)}-`;
+const swept = new Set<string>();
+
+/** Removes what killed runs on this machine left in the folder. */
+function sweep(folder: string): void {
+  if (swept.has(folder)) return;
+  swept.add(folder);
+  try {
+    for (const name of fs.readdirSync(folder)) {
+      const isLeftover = name.startsWith(PREFIX) && !isRunning(Number.parseInt(name.slice(PREFIX.length), 10));
+      if (isLeftover) fs.rmSync(join(folder, name), { recursive: true, force: true });
+    }
+  } catch {
+    // A folder that cannot be listed, or another user's leftover.
+  }
+}
+
+async function flush(path: string, flags: string): Promise<void> {
+  const handle = await open(path, flags);
+  await handle.sync().finally(() => handle.close());
+}
+
+function keepOwnerAndMode(path: string, { uid, gid, mode }: fs.Stats): void {
+  for (const owner of [uid, -1]) {
+    try {
+      fs.chownSync(path, owner, gid);
+      break;
+    } catch {
+      // Only root may give a file away, and only a member may give it to a group.
+    }
+  }
+  fs.chmodSync(path, mode & 0o7777);
+}
+
+function removeEmpty(folder: string, top: string): void {
+  try {
+    for (; folder.length >= top.length; folder = dirname(folder)) fs.rmdirSync(folder);
+  } catch {
+    // Something else has been written there.
+  }
+}
+
+const turns = new Map<string, Promise<unknown>>();
+
+/** Runs the writes to one path one after another, so that each sees what the last one made. */
+export async function inTurn<T>(path: string, work: () => Promise<T>): Promise<T> {
+  const turn = (turns.get(path) ?? Promise.resolve()).then(work, work);
+  turns.set(path, turn);
+  try {
+    return await turn;
+  } finally {
+    if (turns.get(path) === turn) turns.delete(path);
+  }
+}
+
+/**
+ * Has `write` make a new file beside `path`, and renames it over that. If the new content `builds` on the old, a change
+ * that another program made meanwhile is an error, since it would be lost.
+ */
+export async function replaceFile<T>(
+  { path, label, builds }: { path: string; label: string; builds: boolean },
+  write: (temporary: string) => Promise<T>,
+  io: Io,
+): Promise<T> {
+  const folder = dirname(path);
+  const made = fs.mkdirSync(folder, { recursive: true });
+  sweep(folder);
+  // In a private folder, the content is never more widely readable than the file that it replaces.
+  const work = join(folder, `${PREFIX}${process.pid}-${randomBytes(4).toString("hex")}`);
+  const temporary = join(work, "new");
+  const before = stampOf(path);
+  let done = false;
+  try {
+    fs.mkdirSync(work, 0o700);
+    const result = await write(temporary);
+    await flush(temporary, "r+");
+    const old = statOf(path);
+    if (old) keepOwnerAndMode(temporary, old);
+    io.signal.throwIfAborted();
+    await io.beforeCommit({ path, before, after: stampOf(temporary)! } satisfies Receipt);
+    if (builds && stampOf(path) !== before) {
+      throw new KirkeError("io", `cannot write ${label}: another program changed it meanwhile`, {
+        hint: "It is as that program left it. Run again.",
+      });
+    }
+    fs.renameSync(temporary, path);
+    done = true;
+    // Windows and some network file systems cannot flush a folder.
+    await flush(folder, "r").catch(() => {});
+    return result;
+  } finally {
+    fs.rmSync(work, { recursive: true, force: true });
+    if (made && !done) removeEmpty(folder, made);
+  }
+}

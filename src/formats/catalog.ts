@@ -1,0 +1,123 @@
+import { KirkeError } from "../graph/error.ts";
+import { suggest } from "../graph/suggest.ts";
+import type { Format } from "./format.ts";
+
+export interface FormatEntry {
+  name: string;
+  extensions: readonly string[];
+  /** The first is the one to send. */
+  mimeTypes: readonly string[];
+  binary?: boolean;
+  load(): Promise<Format>;
+}
+
+export const formats: readonly FormatEntry[] = [
+  {
+    name: "csv",
+    extensions: ["csv", "psv"],
+    mimeTypes: ["text/csv", "application/csv"],
+    load: async () => (await import("./csv/csv.ts")).delimited(","),
+  },
+  {
+    name: "tsv",
+    extensions: ["tsv", "tab"],
+    mimeTypes: ["text/tab-separated-values"],
+    load: async () => (await import("./csv/csv.ts")).delimited("\t"),
+  },
+  {
+    name: "json",
+    extensions: ["json"],
+    mimeTypes: ["application/json", "text/json"],
+    load: async () => (await import("./json/json.ts")).json,
+  },
+  {
+    name: "jsonl",
+    extensions: ["jsonl", "ndjson"],
+    mimeTypes: ["application/x-ndjson", "application/ndjson", "application/jsonl", "application/jsonlines"],
+    load: async () => (await import("./json/json.ts")).jsonLines,
+  },
+  {
+    name: "geojson",
+    extensions: ["geojson"],
+    mimeTypes: ["application/geo+json"],
+    load: async () => (await import("./json/json.ts")).geoJson,
+  },
+  {
+    name: "yaml",
+    extensions: ["yaml", "yml"],
+    mimeTypes: ["application/yaml", "application/x-yaml", "text/yaml"],
+    load: async () => (await import("./yaml.ts")).yaml,
+  },
+  {
+    name: "parquet",
+    extensions: ["parquet", "pq"],
+    mimeTypes: ["application/vnd.apache.parquet", "application/x-parquet"],
+    binary: true,
+    load: async () => (await import("./parquet.ts")).parquet,
+  },
+  {
+    name: "xlsx",
+    extensions: ["xlsx", "xlsm"],
+    mimeTypes: ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"],
+    binary: true,
+    load: async () => (await import("./xlsx/xlsx.ts")).xlsx,
+  },
+  {
+    name: "text",
+    extensions: ["txt", "text", "md", "html", "htm", "xml", "svg", "sql", "log"],
+    mimeTypes: ["text/plain", "text/html", "text/markdown", "text/xml", "application/xml"],
+    load: async () => (await import("./plain.ts")).text,
+  },
+  { name: "lines", extensions: [], mimeTypes: ["text/plain"], load: async () => (await import("./plain.ts")).lines },
+  {
+    name: "bytes",
+    extensions: ["bin", "png", "jpg", "jpeg", "gif", "webp", "pdf", "zip"],
+    mimeTypes: ["application/octet-stream"],
+    binary: true,
+    load: async () => (await import("./plain.ts")).bytes,
+  },
+];
+
+export interface FormatClues {
+  /** A format's name or one of its extensions. It wins over the rest, and an unknown one is an error. */
+  format?: string;
+  /** A path or a URL. */
+  label?: string;
+  /** A Content-Type, with or without its parameters. It counts only if the label says nothing. */
+  mimeType?: string;
+}
+
+const pathOf = (label: string): string => (/^(https?):\/\//i.test(label) ? label.replace(/[?#].*/s, "") : label);
+const withExtension = (extension = ""): FormatEntry | undefined =>
+  formats.find(({ name, extensions }) => name === extension || extensions.includes(extension));
+
+/** Whether what is written under this name is to be gzipped. */
+export const wantsGzip = ({ format = "", label = "" }: FormatClues): boolean =>
+  [format, pathOf(label)].some((name) => /\.gz$/i.test(name));
+
+export function findFormat({ format, label = "", mimeType = "" }: FormatClues): FormatEntry | undefined {
+  if (format !== undefined) {
+    const name = String(format).toLowerCase();
+    const named = withExtension(name.replace(/^\.|\.gz$/g, ""));
+    if (named) return named;
+    const names = formats.map((entry) => entry.name);
+    throw new KirkeError("usage", `"${format}" is not a format`, { hint: suggest(name, names) });
+  }
+  const type = mimeType.split(";")[0]!.trim().toLowerCase();
+  return (
+    withExtension(/\.(?!gz$)(\w+)(?:\.gz)?$/.exec(pathOf(label).toLowerCase())?.[1]) ??
+    formats.find(({ mimeTypes }) => mimeTypes.includes(type)) ??
+    (type.endsWith("+json") ? withExtension("json") : undefined)
+  );
+}
+
+/** The format of a file that is read or written with these options. */
+export function formatFor(label: string, { format, delimiter }: { format?: string; delimiter?: string }): FormatEntry {
+  const found = findFormat({ format, label });
+  if (format === undefined && delimiter !== undefined && (!found || found.name === "text")) return formats[0]!;
+  if (found) return found;
+  const hint = /\.(xls|xlsb|ods|numbers)$/i.test(label)
+    ? "Save it as .xlsx or .csv."
+    : `Set \`format\` (--format) to one of ${formats.map(({ name }) => name).join(", ")}.`;
+  throw new KirkeError("usage", `cannot tell the format of ${label} from its name`, { hint });
+}

@@ -1,0 +1,78 @@
+import type { Profile, Tally } from "./profile.ts";
+import { plainNumber } from "./spellings.ts";
+
+/** How a column is to be read. With no `tally` it is text. */
+export interface Choice {
+  tally?: Tally;
+  /** Its values could be read in either of these ways, or the one way is too much of a guess. */
+  doubt?: Tally[];
+}
+
+/** Up to this many decimals, numbers of varying length are amounts. Past it they are measurements, if a DOUBLE holds them. */
+const LONGEST_AMOUNT = 9;
+
+function holds({ spelling, whole, scale, leastScale, long }: Tally, profile: Profile): boolean {
+  if (spelling.kind === "float") return whole > 0 && !long;
+  if (spelling.kind !== "number") return true;
+  // Groups of three digits and nothing else are as often telephone numbers or addresses.
+  if (scale === 0 && spelling.example?.includes(" ")) return /[\u00A0\u202F]/.test(profile.first!);
+  const measured = spelling === plainNumber && scale > LONGEST_AMOUNT && leastScale < scale;
+  return (
+    whole + scale <= 38 &&
+    !(measured && profile.tallies.some((other) => other.spelling.kind === "float" && !other.long))
+  );
+}
+
+/** The one reading of a column, or two that give different values. */
+function readings(profile: Profile): Tally[] {
+  if (profile.first === undefined) return [];
+  const usable = profile.tallies.filter((tally) => holds(tally, profile));
+  const [first] = usable;
+  if (!first) return [];
+  const { mark, order } = first.spelling;
+  if (mark && !first.spelling.example && first.scale === 0) return [first];
+  const rival = usable.find(({ spelling }) => (mark ? spelling.mark !== mark : order && spelling.order !== order));
+  return rival && (order || rival.scale !== first.scale) ? [first, rival] : [first];
+}
+
+const conventionOf = ({ spelling, scale }: Tally): string | undefined =>
+  spelling.order ?? (scale > 0 ? spelling.mark : undefined);
+
+/**
+ * Picks each column's spelling. Where its values allow two, such as 03/04/2024 or 1.234, the file's other columns
+ * decide, and failing that it stays text.
+ */
+export function choose(profiles: readonly Profile[], delimiter: string): Choice[] {
+  const found = profiles.map(readings);
+  const shown = new Set(found.flatMap((tallies) => (tallies.length === 1 ? conventionOf(tallies[0]!) : [])));
+  // Between commas, "1,5" is more often a list than a number.
+  if (delimiter === ",") shown.add(".").delete(",");
+  return found.map((tallies): Choice => {
+    const [first, second] = tallies;
+    if (!first) return {};
+    if (!second) {
+      const unlikely = first.spelling.mark === "," && first.spelling.example && !shown.has(",");
+      return unlikely ? { doubt: tallies } : { tally: first };
+    }
+    const agreeing = tallies.filter(({ spelling }) => shown.has(spelling.order ?? spelling.mark));
+    if (agreeing.length === 1) return { tally: agreeing[0] };
+    const usual = !first.spelling.example && delimiter !== ";";
+    return usual ? { tally: first } : { doubt: tallies };
+  });
+}
+
+/** What to tell the user about the choices for these columns. */
+export function describeChoices(choices: readonly Choice[], names: readonly string[]): string[] {
+  const sentences = choices.map(({ tally, doubt }): string | undefined => {
+    const { kind, example } = (tally ?? doubt?.[0])?.spelling ?? {};
+    const option = kind === "date" ? "dateFormat" : "decimal";
+    if (!doubt) return example && `read as ${kind}s like ${example}. \`${option}\` overrides that.`;
+    const ways = doubt.map(({ spelling }) => spelling.example ?? "1234.5").join(" or like ");
+    return `left as written, but could be ${kind === "date" ? "dates" : "numbers"} like ${ways}. Set \`${option}\` to say.`;
+  });
+  return [...Map.groupBy(names.keys(), (index) => sentences[index])].flatMap(([sentence, indexes]) => {
+    const listed = indexes.slice(0, 5).map((index) => `"${names[index]}"`);
+    const more = indexes.length > 5 ? ` and ${indexes.length - 5} more` : "";
+    return sentence ? `${listed.join(", ")}${more} ${indexes.length > 1 ? "were" : "was"} ${sentence}` : [];
+  });
+}

@@ -1,0 +1,158 @@
+import type { Io } from "../../connectors/connector.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { FileReadOptions } from "../../graph/file-options.ts";
+import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
+import { readPart } from "../bytes.ts";
+import type { Utf8File } from "../encoding.ts";
+import { commonest, findHeader, noticeTitles } from "../find-header.ts";
+import { faultError } from "../refuse.ts";
+import { type CsvRecord, type Dialect, LONGEST_RECORD, lineAfter, parseRecords, tooLong } from "./records.ts";
+
+const HEAD_BYTES = 128 * 1024;
+const HEAD_RECORDS = 60;
+const delimiterNames: Record<string, string> = { ",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes" };
+
+/** How one file is laid out. All that is guessed about that is guessed here. */
+export interface Layout extends Dialect {
+  file: Utf8File;
+  /** As written, with "" for an unnamed column. Empty if the file is. */
+  names: string[];
+  header: boolean;
+  lineEnding: string;
+  /** The byte offset of the header, which is 0 if no more than a byte-order mark comes before it. */
+  top: number;
+  /** Where the first row of data starts. */
+  body: { offset: number; line: number };
+  /** Every field is in quotes, so `""` is all that the file has for a missing number. */
+  quotesAll: boolean;
+  /** The first rows of data. */
+  sample(): Iterable<CsvRecord>;
+}
+
+export const delimiterOf = (option: string | undefined): string | undefined => option?.replace("\\t", "\t");
+export const isBlank = ({ fields, quoted, problem }: CsvRecord): boolean =>
+  fields.length === 1 && quoted === 0 && !problem && !fields[0]?.trim();
+
+interface Candidate {
+  dialect: Dialect;
+  records: CsvRecord[];
+  width: number;
+  /** The share of the records that have that width. */
+  share: number;
+}
+
+function candidate(text: string, dialect: Dialect, whole: boolean, line: number): Candidate {
+  const records = [...parseRecords(text, dialect, whole, line).take(HEAD_RECORDS)];
+  const filled = records.filter((record) => !isBlank(record));
+  const widths = filled.filter(({ problem }) => !problem).map(({ fields }) => fields.length);
+  // Titles can outnumber the rows of a short table, but they do not end it.
+  const ending = widths.findLastIndex((width) => width !== widths.at(-1)) + 1;
+  const short = whole && records.length < HEAD_RECORDS && widths.length - ending > 1 && widths.at(-1)! > 1;
+  const { value, count } = commonest(short ? widths.slice(ending) : widths);
+  return { dialect, records, width: value, share: count / (filled.length || 1) };
+}
+
+function guessDialect(usual: string, options: FileReadOptions, attempt: (dialect: Dialect) => Candidate): Candidate {
+  const given = delimiterOf(options.delimiter);
+  const { quote = '"', escape: mark = quote } = options;
+  const candidates = [...new Set(given ? [given] : [usual, ...Object.keys(delimiterNames)])].map((delimiter) => {
+    const plain = attempt({ delimiter, quote, escape: mark || quote });
+    const broken = plain.records.find(({ problem }) => problem);
+    // Tab-separated files are often written with no quoting at all, so a quote can start a field and mean nothing.
+    const unquoted = delimiter === "\t" && options.quote === undefined && broken?.problem?.startsWith("text");
+    if (unquoted) return attempt({ delimiter, quote: "", escape: "" });
+    const top = plain.records.find((record) => !isBlank(record));
+    const spaced = top && top.fields.length > 1 && top.fields.slice(1).every((name) => name?.startsWith(" "));
+    const padded = spaced && top.quoted <= 1 && options.header !== false && !given;
+    const trimmed = padded ? attempt({ ...plain.dialect, padded }) : undefined;
+    return trimmed?.width === top?.fields.length ? trimmed! : plain;
+  });
+  const score = ({ width, share }: Candidate): number => (width > 1 ? share + width / 1e6 : 0);
+  return candidates.reduce((best, other) => (score(other) > score(best) ? other : best));
+}
+
+/** The text that is to be passed over before any guessing, and the delimiter that Excel's `sep=` line names. */
+function preamble(text: string, { skipLines }: FileReadOptions): { skipped: string; lines: number; named?: string } {
+  const named = /^\uFEFF?"?sep=([^"\r\n])"?[\r\n]/i.exec(text)?.[1];
+  const lines = skipLines ?? (named ? 1 : 0);
+  const line = /[^\r\n]*(?:\r\n?|\n|$)/y;
+  line.lastIndex = text.startsWith("\uFEFF") ? 1 : 0;
+  for (let count = 0; count < lines && line.lastIndex < text.length; count++) line.test(text);
+  return { skipped: text.slice(0, line.lastIndex), lines, named };
+}
+
+function headerIndex({ records, width }: Candidate, { header, skipLines }: FileReadOptions): number {
+  if (header !== false && skipLines === undefined)
+    return findHeader(records.map(({ fields, problem, raw }) => (problem ? [raw] : fields)));
+  const first = records.findIndex((record) => (width > 1 ? !isBlank(record) : record.raw !== ""));
+  return first < 0 ? records.length : first;
+}
+
+function tell(layout: Layout, usual: string, titles: number, options: FileReadOptions, io: Io): void {
+  const { file, delimiter, quote, padded, names } = layout;
+  if (names.length === 0) io.notice(`${file.label} is empty.`);
+  if (delimiter !== usual && options.delimiter === undefined) {
+    const between = delimiterNames[delimiter] ?? `"${delimiter}"`;
+    io.notice(`${file.label} has ${between} between its fields. \`delimiter\` overrides that.`);
+  }
+  if (padded) io.notice(`${file.label}: dropped the spaces around its fields. Set \`delimiter\` to keep them.`);
+  if (!quote && options.quote === undefined)
+    io.notice(`${file.label}: took its quotes as ordinary characters. \`quote\` overrides that.`);
+  if (titles > 0) noticeTitles(file.label, titles, io);
+}
+
+/** Works out a file's layout from its first rows, and tells the user of all that is not usual. */
+export function guessLayout(
+  file: Utf8File,
+  usual: string,
+  options: FileReadOptions,
+  io: Io,
+  bytes = HEAD_BYTES,
+): Layout {
+  const head = readPart(file.path, 0, bytes);
+  const whole = head.bytes.length === head.size;
+  const all = head.bytes.toString();
+  const { skipped, lines, named } = preamble(all, options);
+  const text = all.slice(skipped.length);
+  const best = guessDialect(usual, { ...options, delimiter: options.delimiter ?? named }, (dialect) =>
+    candidate(text, dialect, whole, lines + 1),
+  );
+  const { dialect, records } = best;
+  if (!whole && records.length < 10 && bytes <= LONGEST_RECORD) return guessLayout(file, usual, options, io, bytes * 8);
+  if (!whole && records.length === 0) throw tooLong(file.label, lines + 1);
+
+  const index = headerIndex(best, options);
+  const first = records.every(isBlank) && options.header !== false ? undefined : records[index];
+  const header = options.header !== false;
+  if (first?.problem && header) throw faultError({ file: file.label, line: first.line, reason: first.problem });
+  if (/\0/.test(first?.raw ?? "") && header)
+    throw new KirkeError("data", `cannot read ${file.label} as CSV: it is not text`, {
+      hint: "Set `format` or `encoding`.",
+    });
+  const widest = Math.max(...records.map(({ fields }) => fields.length));
+  const names = header
+    ? (first?.fields.map((name) => (first.quoted > 0 ? name : name?.trim()) ?? "") ?? [])
+    : new Array<string>(first ? Math.max(1, options.padRows ? widest : first.fields.length) : 0).fill("");
+  if (names.length > MOST_COLUMNS)
+    throw new KirkeError("data", `cannot read ${file.label}: it has more than ${MOST_COLUMNS} columns`);
+
+  const lengthOf = (count: number): number =>
+    records.slice(0, count).reduce((sum, { raw, ending }) => sum + raw.length + ending.length, skipped.length);
+  const offsetOf = (count: number): number => Buffer.byteLength(all.slice(0, lengthOf(count)));
+  const above = header ? index + 1 : index;
+  const line = above > 0 && first ? lineAfter(records[above - 1]!) : lines + 1;
+  const rows = records.slice(index).filter((record) => !isBlank(record));
+  const layout: Layout = {
+    ...dialect,
+    file,
+    names,
+    header,
+    lineEnding: first?.ending || "\n",
+    top: index + lines > 0 ? offsetOf(index) : 0,
+    body: { offset: offsetOf(above), line },
+    quotesAll: names.length > 1 && rows.every(({ fields, quoted }) => quoted === fields.length),
+    sample: () => parseRecords(all.slice(lengthOf(above)), dialect, whole, line),
+  };
+  tell(layout, usual, first && records.slice(0, index).some((one) => !isBlank(one)) ? first.line - 1 : 0, options, io);
+  return layout;
+}

@@ -1,0 +1,72 @@
+import { exactNumber } from "../../graph/decimal.ts";
+import type { Spelling } from "./spellings.ts";
+
+/** What the values of a column show, when they are read in one spelling. */
+export class Tally {
+  readonly spelling: Spelling;
+  /** The most digits before and after the decimal mark. For times, `scale` is that of their seconds. */
+  whole = 0;
+  scale = 0;
+  /** The fewest digits after the mark. */
+  leastScale = Number.POSITIVE_INFINITY;
+  /** Some fraction ends in a zero. */
+  padded = false;
+  /** Some number is too long for the spelling's quickest type, a BIGINT or a DOUBLE. */
+  long = false;
+  /** Some date has a time, and some time has a `T` before it. */
+  timed = false;
+  lettered = false;
+
+  constructor(spelling: Spelling) {
+    this.spelling = spelling;
+  }
+
+  add(value: string): void {
+    const { kind, mark } = this.spelling;
+    if (kind === "date") {
+      this.timed ||= value.includes(":") || !this.spelling.day;
+      this.lettered ||= value[10] === "T";
+      if (value.length > 26) this.scale = Math.max(this.scale, value.slice(20).replace(/0+$/, "").length);
+    } else if (mark && /\d/.test(value)) {
+      const [whole = "", fraction = ""] = value.split(mark);
+      this.whole = Math.max(this.whole, 1, whole.replace(/\D/g, "").length);
+      this.scale = Math.max(this.scale, fraction.length);
+      this.leastScale = Math.min(this.leastScale, fraction.length);
+      this.padded ||= fraction.endsWith("0");
+      if (kind === "float" && (value.length > 15 || /[eE]/.test(value)))
+        this.long ||= typeof exactNumber(value) !== "number";
+      else if (whole.length > 18)
+        this.long ||= BigInt(whole.replace(/\D/g, "")) >= 2n ** 63n + (value[0] === "-" ? 1n : 0n);
+    }
+  }
+}
+
+/** The spellings that every value seen in a column has. */
+export class Profile {
+  tallies: Tally[];
+  /** The first value, and so undefined while there has been none. */
+  first: string | undefined;
+  readonly #lenient: boolean;
+  #last: string | undefined;
+
+  /** A lenient profile passes over a value that has none of its spellings, which is a bad row of a declared column. */
+  constructor(spellings: readonly Spelling[], lenient = false) {
+    this.tallies = spellings.map((spelling) => new Tally(spelling));
+    this.#lenient = lenient;
+  }
+
+  add(value: string): void {
+    if (this.tallies.length === 0 || value === this.#last) return;
+    this.#last = value;
+    const kept = this.tallies.filter(({ spelling }) => spelling.regex.test(value));
+    if (kept.length === 0 && this.#lenient) return;
+    this.first ??= value;
+    this.tallies = kept;
+    for (const tally of kept) tally.add(value);
+  }
+
+  /** Gives up a spelling whose pattern holds but whose values do not, as with the 30th of February. */
+  drop(tally: Tally | undefined): void {
+    this.tallies = tally ? this.tallies.filter((other) => other !== tally) : [];
+  }
+}

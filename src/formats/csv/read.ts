@@ -1,0 +1,205 @@
+import type { Io } from "../../connectors/connector.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { ReadOptions } from "../../graph/io-options.ts";
+import { readColumns } from "../../staging/read-rows.ts";
+import { type Table, uniqueNames } from "../../staging/table.ts";
+import { emptyTable } from "../../staging/table-writer.ts";
+import { refuseMisfits } from "../declared.ts";
+import { asUtf8 } from "../encoding.ts";
+import { noticeEmptyRows } from "../find-header.ts";
+import type { LocalFile } from "../format.ts";
+import { type Field, fitting, proving, unchecked, withValues } from "../proof.ts";
+import { describeChoices } from "./choose.ts";
+import { guessLayout, type Layout } from "./layout.ts";
+import { directRows, isRegular, placesOf, type TextRows, tidiedRows } from "./rows.ts";
+import { Typing } from "./typing.ts";
+import { followsRfc4180 } from "./verbatim.ts";
+
+const SAMPLE_CELLS = 40_000;
+
+/** Whether the failure is DuckDB's verdict on the file, rather than an interrupt or a full disk. */
+const isParseFailure = (error: unknown): boolean => error instanceof KirkeError && error.code === "task";
+
+/** Takes the first rows into account. True if one of them is empty. */
+export function sampleInto(typing: Typing, layouts: readonly Layout[], positions: readonly number[][]): boolean {
+  let [cells, empty] = [0, false];
+  for (const [index, layout] of layouts.entries()) {
+    for (const { fields, problem } of layout.sample()) {
+      if (problem || fields.length !== layout.names.length) continue;
+      for (const [at, position] of positions[index]!.entries()) typing.add(position, fields[at]!);
+      empty ||= fields.every((field) => field === null);
+      cells += fields.length;
+      if (cells > SAMPLE_CELLS) return empty;
+    }
+  }
+  return empty;
+}
+
+/** One read of CSV files: a guess from their first rows, and the way from there to the types that all rows give. */
+class CsvRead {
+  readonly #layouts: readonly Layout[];
+  readonly #rows: TextRows;
+  readonly #typing: Typing;
+  readonly #options: ReadOptions;
+  readonly #io: Io;
+  readonly #label: string;
+  /** Starts again with Kirke's own parser. Absent if this read already uses it. */
+  readonly #carefully: (() => Promise<Table>) | undefined;
+  /** SQL that is true of a row with a value. Absent if the other rows are kept too. */
+  readonly #filled: string | undefined;
+  #emptyRows = 0;
+
+  constructor(
+    layouts: Layout[],
+    rows: TextRows,
+    typing: Typing,
+    options: ReadOptions,
+    io: Io,
+    carefully?: () => Promise<Table>,
+  ) {
+    this.#layouts = layouts;
+    this.#rows = rows;
+    this.#typing = typing;
+    this.#options = options;
+    this.#io = io;
+    this.#carefully = carefully;
+    this.#label = layouts[0]!.file.label + (layouts.length > 1 ? ` and ${layouts.length - 1} more` : "");
+    const keepsEmpty = options.keepEmptyRows ?? typing.names.length === 1;
+    this.#filled = keepsEmpty ? undefined : `(${typing.names.map((_, index) => `c${index} is not null`).join(" or ")})`;
+  }
+
+  get #from(): string {
+    return this.#emptyRows > 0 ? `(select * from ${this.#rows.from} where ${this.#filled})` : this.#rows.from;
+  }
+
+  #notes(): string[] {
+    return describeChoices(this.#typing.choices(), this.#typing.names);
+  }
+
+  /** The table as guessed. A guess that the user must be told of is settled first, so that what is told is true. */
+  async guess(): Promise<Table> {
+    if (this.#notes().length > 0) return this.settle();
+    const fields = this.#typing.fields();
+    const sql = proving(this.#from, fields, this.#emptyRows > 0 ? undefined : this.#filled);
+    return this.#table(fields, { sql, settle: () => this.settle() });
+  }
+
+  #table(fields: readonly Field[], rest: Omit<Table, "columns">, whole = true): Table {
+    const table = { columns: fields.map(({ column }) => column), ...rest };
+    const { single } = this.#rows;
+    const plain =
+      this.#typing.choices().every(({ tally }) => !tally?.spelling.plain) &&
+      this.#typing.declared.every((declared) => !declared || declared.type === "VARCHAR");
+    if (!single || !whole || !plain || !this.#typing.literal || this.#emptyRows > 0) return table;
+    let follows: boolean | undefined;
+    // Only a database asks for this, and the answer takes a pass over the file.
+    const get = (): Table["verbatim"] => {
+      follows ??= followsRfc4180(single.path, single.delimiter);
+      return follows ? single : undefined;
+    };
+    return Object.defineProperty(table, "verbatim", { get });
+  }
+
+  /** Shows the profiles every value that does not fit its field. Gives the fields that had any. */
+  async #study(fields: readonly Field[]): Promise<Set<number>> {
+    const { from, tests } = withValues(this.#rows.from, fields);
+    const tested = [...tests.keys()].filter((index) => tests[index]);
+    const list = tested.map((index) => `case when not (${tests[index]}) then [${fields[index]!.raw}] end as m${index}`);
+    const filled = this.#filled ?? "true";
+    const sql = `select filled ${tested.map((index) => `, m${index} is not null as b${index}, m${index}[1] as m${index}`).join("")}
+      from (select ${[`${filled} as filled`, ...list]} from ${from})
+      where ${["not filled", ...tested.map((index) => `m${index} is not null`)].join(" or ")}`;
+    const { staging } = this.#io;
+    const misfits = new Set<number>();
+    let emptyRows = 0;
+    for await (const { columns, count } of readColumns(staging, await staging.select(sql))) {
+      const isFilled = columns[0]!;
+      emptyRows += isFilled.filter((one) => !one).length;
+      for (const [at, index] of tested.entries()) {
+        const [isBad, values] = [columns[at * 2 + 1]!, columns[at * 2 + 2] as (string | null)[]];
+        for (let row = 0; row < count; row++) {
+          if (!isBad[row] || !isFilled[row]) continue;
+          misfits.add(index);
+          this.#typing.add(index, values[row]!);
+        }
+      }
+    }
+    this.#emptyRows = emptyRows;
+    return misfits;
+  }
+
+  /** Widens the types until every row fits. */
+  async settle(): Promise<Table> {
+    const typing = this.#typing;
+    const proofOf = (field: Field): string => `${field.value} ${field.fits?.("v")}`;
+    const proven = new Map<number, { proof: string; refuses: boolean }>();
+    for (let first = true; ; first = false) {
+      const [fields, choices] = [typing.fields(), typing.choices()];
+      const open = fields.map((field, index) => !!field.fits && proven.get(index)?.proof !== proofOf(field));
+      if (!first && !open.includes(true)) break;
+      let misfits: Set<number>;
+      try {
+        misfits = await this.#study(
+          fields.map((field, index) => (open[index] ? field : { ...field, fits: undefined })),
+        );
+      } catch (error) {
+        if (this.#carefully && isParseFailure(error)) return this.#carefully();
+        throw error;
+      }
+      for (const [index, field] of typing.fields().entries()) {
+        const proof = proofOf(field);
+        if (!open[index] || proof !== proofOf(fields[index]!)) continue;
+        if (misfits.has(index) && !typing.declared[index]) typing.profiles[index]!.drop(choices[index]!.tally);
+        else proven.set(index, { proof, refuses: misfits.has(index) });
+      }
+    }
+    return this.#settled((index) => proven.get(index)?.refuses ?? false);
+  }
+
+  async #settled(refuses: (index: number) => boolean): Promise<Table> {
+    const [io, options] = [this.#io, this.#options];
+    const fields = this.#typing
+      .fields()
+      .map((field, index) => (refuses(index) ? field : { ...field, fits: undefined }));
+    for (const note of this.#notes()) io.notice(`${this.#label}: ${note}`);
+    noticeEmptyRows(this.#label, this.#emptyRows, io);
+    if (!fields.some(({ fits }) => fits)) return this.#table(fields, { sql: unchecked(this.#from, fields) });
+    const places = (): ReturnType<typeof placesOf> => placesOf(this.#layouts, options, !this.#filled, io);
+    await refuseMisfits(this.#from, fields, options.schema!, places, io);
+    return this.#table(fields, { sql: fitting(this.#from, fields) }, false);
+  }
+}
+
+/** Reads CSV files whose delimiter is most likely `usual`. With `careful`, nothing is left for DuckDB's parser to find. */
+export async function readCsv(
+  files: readonly LocalFile[],
+  usual: string,
+  options: ReadOptions,
+  io: Io,
+  careful = false,
+): Promise<Table> {
+  const layouts: Layout[] = [];
+  for (const file of files) {
+    const layout = guessLayout(await asUtf8(file, options.encoding, io, !careful), usual, options, io);
+    if (layout.names.length > 0) layouts.push(layout);
+  }
+  if (layouts.length === 0) return emptyTable();
+  const direct = !careful && isRegular(layouts, options);
+  if (!direct && !careful) return readCsv(files, usual, options, io, true);
+
+  const own = layouts.map(({ names }) => uniqueNames(names));
+  const indexes = new Map([...new Set(own.flat())].map((name, index) => [name, index]));
+  const positions = own.map((names) => names.map((name) => indexes.get(name)!));
+  const typing = new Typing(uniqueNames([...indexes.keys()]), layouts[0]!, options);
+  const hasEmptyRows = sampleInto(typing, layouts, positions);
+  const rows = direct ? await directRows(layouts, io) : await tidiedRows(layouts, positions, indexes.size, options, io);
+  const read = new CsvRead(
+    layouts,
+    rows,
+    typing,
+    options,
+    io,
+    direct ? () => readCsv(files, usual, options, io, true) : undefined,
+  );
+  return hasEmptyRows && indexes.size > 1 ? read.settle() : read.guess();
+}

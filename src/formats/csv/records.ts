@@ -1,0 +1,136 @@
+import type { Io } from "../../connectors/connector.ts";
+import { MEBIBYTE } from "../bytes.ts";
+import { textChunksOf } from "../encoding.ts";
+import type { LocalFile } from "../format.ts";
+import { faultError } from "../refuse.ts";
+
+export const LONGEST_RECORD = 32 * MEBIBYTE;
+
+export interface Dialect {
+  delimiter: string;
+  /** Empty if fields are never quoted. */
+  quote: string;
+  escape: string;
+  /** Spaces around a field are not part of it. */
+  padded?: boolean;
+}
+
+export interface CsvRecord {
+  /** An empty field is null unless it is quoted. */
+  fields: (string | null)[];
+  /** The record as written, and the line ending after it. */
+  raw: string;
+  ending: string;
+  line: number;
+  /** The number of fields in quotes. */
+  quoted: number;
+  /** Why the record cannot be taken apart. It then ends with its first line. */
+  problem?: string;
+}
+
+const lineEnd = /\r\n?|\n/g;
+
+function endOfLine(text: string, from: number): number {
+  lineEnd.lastIndex = from;
+  return lineEnd.exec(text)?.index ?? text.length;
+}
+
+/** The index of the quote that closes a field whose content starts at `from`, or -1. */
+function closingQuote(text: string, from: number, dialect: Dialect): number {
+  const { quote } = dialect;
+  if (dialect.escape !== quote) {
+    for (let at = from; at < text.length; at += text[at] === dialect.escape ? 2 : 1) if (text[at] === quote) return at;
+    return -1;
+  }
+  let at = text.indexOf(quote, from);
+  while (at >= 0 && text[at + 1] === quote) at = text.indexOf(quote, at + 2);
+  return at;
+}
+
+function unescaped(content: string, { quote, escape: mark }: Dialect): string {
+  if (mark === quote) return content.replaceAll(quote + quote, quote);
+  return content
+    .split(mark + mark)
+    .map((part) => part.replaceAll(mark + quote, quote))
+    .join(mark);
+}
+
+type Parsed = Pick<CsvRecord, "fields" | "quoted" | "problem"> & { end: number; open?: boolean };
+
+function parseRecord(text: string, start: number, dialect: Dialect): Parsed {
+  const { delimiter, quote, padded } = dialect;
+  const firstEnd = endOfLine(text, start);
+  const line = text.slice(start, firstEnd);
+  const bare = (field: string): string | null => (padded ? field.trim() : field) || null;
+  if (!quote || !line.includes(quote)) return { fields: line.split(delimiter).map(bare), quoted: 0, end: firstEnd };
+  const fields: (string | null)[] = [];
+  let quoted = 0;
+  let end = firstEnd;
+  for (let at = start; ; at++) {
+    while (padded && text[at] === " ") at++;
+    if (text[at] === quote) {
+      const close = closingQuote(text, at + 1, dialect);
+      if (close < 0) return { fields, quoted, end: firstEnd, open: true, problem: "a quote is never closed" };
+      fields.push(unescaped(text.slice(at + 1, close), dialect));
+      quoted++;
+      at = close + 1;
+      if (at > end) end = endOfLine(text, at);
+      while (padded && text[at] === " ") at++;
+      if (at < end && text[at] !== delimiter) {
+        const problem =
+          end > firstEnd ? "a quote is not closed at the end of its field" : "text follows a closing quote";
+        return { fields, quoted, end: firstEnd, problem };
+      }
+    } else {
+      const from = at;
+      while (at < end && text[at] !== delimiter) at++;
+      fields.push(bare(text.slice(from, at)));
+    }
+    if (at >= end) return { fields, quoted, end };
+  }
+}
+
+/** The records in `text`. Unless it is the `last` of its file, one that may go on past its end is left out. */
+export function* parseRecords(text: string, dialect: Dialect, last: boolean, line = 1): Generator<CsvRecord> {
+  for (let start = 0; start < text.length; ) {
+    const { fields, quoted, problem, end, open } = parseRecord(text, start, dialect);
+    if (!last && (open || end >= text.length - (text.endsWith("\r") ? 1 : 0))) return;
+    const record = { fields, quoted, problem, line, raw: text.slice(start, end), ending: endingAt(text, end) };
+    yield record;
+    line = lineAfter(record);
+    start = end + record.ending.length;
+  }
+}
+
+const endingAt = (text: string, at: number): string => (text.startsWith("\r\n", at) ? "\r\n" : text.charAt(at));
+
+export const lineAfter = ({ line, raw, quoted }: CsvRecord): number =>
+  line + 1 + (quoted > 0 ? (raw.match(lineEnd)?.length ?? 0) : 0);
+
+export function tooLong(file: string, line: number): Error {
+  const reason = `the row is longer than ${LONGEST_RECORD / MEBIBYTE} MiB, or a quote in it is never closed`;
+  return faultError({ file, line, reason });
+}
+
+/** A UTF-8 file's records in batches, from a byte offset at which `line` starts. */
+export async function* readRecords(
+  file: LocalFile,
+  dialect: Dialect,
+  { offset, line }: { offset: number; line: number },
+  io: Io,
+): AsyncGenerator<CsvRecord[]> {
+  let rest = "";
+  let wanted = 0;
+  for await (const chunk of textChunksOf(file.path, io, offset)) {
+    rest += chunk;
+    if (rest.length < wanted) continue;
+    const records = [...parseRecords(rest, dialect, false, line)];
+    rest = rest.slice(records.reduce((sum, { raw, ending }) => sum + raw.length + ending.length, 0));
+    if (records.length > 0) line = lineAfter(records.at(-1)!);
+    if (rest.length > LONGEST_RECORD) throw tooLong(file.label, line);
+    // Waiting for twice as much keeps a long record from being parsed again for every chunk.
+    wanted = Math.min(rest.length * 2, LONGEST_RECORD + 1);
+    yield records;
+  }
+  yield [...parseRecords(rest, dialect, true, line)];
+}

@@ -1,0 +1,156 @@
+import { statSync } from "node:fs";
+import type { Io } from "../../connectors/connector.ts";
+import type { FileReadOptions } from "../../graph/file-options.ts";
+import { quotePath, quoteText } from "../../staging/quote.ts";
+import { chunksOf, MEBIBYTE, readPart, writeChunks } from "../bytes.ts";
+import { counted, type Fault, type Place, refuse } from "../refuse.ts";
+import { isBlank, type Layout } from "./layout.ts";
+import { type CsvRecord, readRecords } from "./records.ts";
+
+/** The rows of CSV files as the VARCHAR columns c0, c1 and so on. */
+export interface TextRows {
+  /** What follows FROM. */
+  from: string;
+  /** The one file that DuckDB reads, if that is how it is done. */
+  single?: { path: string; delimiter: string; header: boolean };
+}
+
+export const quotedField = (text: string): string => `"${text.replaceAll('"', '""')}"`;
+
+function problemOf({ fields, problem }: CsvRecord, { names, header }: Layout, pad?: boolean): string | undefined {
+  if (problem) return problem;
+  const extra = fields.slice(names.length).some((field) => field !== null);
+  const lacking = !pad && names.slice(fields.length).some((name) => name !== "" || !header);
+  if (!(extra || lacking) || fields.every((field) => field === null)) return undefined;
+  return `the row has ${counted(fields.length, "field")}, but ${header ? "the header" : "the first"} has ${names.length}`;
+}
+
+function hintFor({ fields, problem }: CsvRecord, { names }: Layout): string {
+  if (problem) return "A quote inside a quoted field is written twice; `quote` and `escape` allow other ways.";
+  return fields.length < names.length
+    ? "`padRows` fills short rows with NULL."
+    : "Quote any value that holds the delimiter, or check `delimiter` and `skipLines`.";
+}
+
+/** A file's good records in batches. The bad ones go to `onFaults`. */
+async function* goodRecords(
+  layout: Layout,
+  options: FileReadOptions,
+  io: Io,
+  onFaults?: (faults: Fault[]) => Promise<void>,
+): AsyncGenerator<CsvRecord[]> {
+  const width = layout.names.length;
+  // In a file of one column, a blank line is a NULL if a value follows it.
+  let blanks: CsvRecord[] = [];
+  for await (const records of readRecords(layout.file, layout, layout.body, io)) {
+    const good: CsvRecord[] = [];
+    const faults: Fault[] = [];
+    for (const record of records) {
+      if (width > 1 ? isBlank(record) : record.raw === "") {
+        if (width === 1) blanks.push(record);
+        continue;
+      }
+      const regular = record.fields.length === width && !record.problem;
+      const reason = regular ? undefined : problemOf(record, layout, options.padRows);
+      if (reason) faults.push({ ...placeOf(record, layout), reason, hint: hintFor(record, layout) });
+      else {
+        for (const blank of blanks) good.push(blank);
+        blanks = [];
+        good.push(record);
+      }
+    }
+    await onFaults?.(faults);
+    yield good;
+  }
+  if (options.keepEmptyRows) yield blanks;
+}
+
+const placeOf = ({ line, raw }: CsvRecord, { file }: Layout): Place => ({ file: file.label, line, raw });
+
+export async function* placesOf(
+  layouts: readonly Layout[],
+  options: FileReadOptions,
+  keepsEmpty: boolean,
+  io: Io,
+): AsyncGenerator<Place[]> {
+  for (const layout of layouts) {
+    for await (const records of goodRecords(layout, options, io)) {
+      const kept = keepsEmpty ? records : records.filter(({ fields }) => fields.some((field) => field !== null));
+      yield kept.map((record) => placeOf(record, layout));
+    }
+  }
+}
+
+function readCsv(paths: readonly string[], width: number, settings: string): string {
+  const columns = Array.from({ length: width }, (_, index) => `c${index}: 'VARCHAR'`);
+  return `read_csv([${paths.map(quotePath)}], auto_detect = false, columns = {${columns}}, quote = '"', escape = '"',
+    allow_quoted_nulls = false, strict_mode = true, compression = 'none', hive_partitioning = false, ${settings})`;
+}
+
+/** Whether DuckDB's reader would take the files as Kirke's does, as far as their first rows show. */
+export function isRegular(layouts: readonly Layout[], { keepEmptyRows }: FileReadOptions): boolean {
+  const [first] = layouts as [Layout];
+  const form = ({ names, delimiter, lineEnding }: Layout): string => JSON.stringify([names, delimiter, lineEnding]);
+  const width = first.names.length;
+  const regular = (record: CsvRecord): boolean =>
+    record.raw === "" ||
+    (record.fields.length === width && !record.problem && !record.fields.some((field) => field?.startsWith(' "')));
+  const endsBlank = ({ file }: Layout): boolean => /\n\r?\n$|\r\r$/.test(readPart(file.path, -3, 3).bytes.toString());
+  return (
+    layouts.every((layout) => layout.quote === '"' && layout.escape === '"' && !layout.padded) &&
+    layouts.every((layout) => form(layout) === form(first) && (width > 1 || keepEmptyRows || !endsBlank(layout))) &&
+    Iterator.from(first.sample()).take(200).every(regular)
+  );
+}
+
+/** Has DuckDB read the files as they are. The scan fails if a row is irregular after all. */
+export async function directRows(layouts: readonly Layout[], io: Io): Promise<TextRows> {
+  const { names, delimiter, header, lineEnding } = layouts[0]!;
+  const paths: string[] = [];
+  for (const { file, top } of layouts) {
+    paths.push(top > 0 ? io.staging.tempPath() : file.path);
+    if (top > 0) await writeChunks(paths.at(-1)!, [chunksOf(file.path, io, top)]);
+  }
+  const settings = `delim = ${quoteText(delimiter)}, header = ${header}, new_line = '${JSON.stringify(lineEnding).slice(1, -1)}'`;
+  const single = paths.length === 1 ? { path: paths[0]!, delimiter, header } : undefined;
+  return { from: readCsv(paths, names.length, settings), single };
+}
+
+/** Parses every row here, refuses the bad ones, and has DuckDB read one regular file of the rest. */
+export async function tidiedRows(
+  layouts: readonly Layout[],
+  positions: readonly number[][],
+  width: number,
+  options: FileReadOptions,
+  io: Io,
+): Promise<TextRows> {
+  const totalBytes = layouts.reduce((sum, { file }) => sum + statSync(file.path).size, 0);
+  let [longest, bytes] = [0, 0];
+  async function* lines(): AsyncGenerator<string> {
+    // With a header of its own, the file cannot start with a blank line or a byte-order mark that is data.
+    yield `${new Array(width).fill("c")}\n`;
+    for (const [index, layout] of layouts.entries()) {
+      const own = positions[index]!;
+      for await (const records of goodRecords(layout, options, io, (faults) => refuse(faults, io))) {
+        let text = "";
+        for (const { fields, raw } of records) {
+          const row = new Array<string>(width).fill("");
+          for (let at = 0; at < own.length; at++) {
+            const field = fields[at];
+            if (typeof field === "string") row[own[at]!] = quotedField(field);
+          }
+          const line = row.join(",");
+          longest = Math.max(longest, line.length);
+          bytes += raw.length + 1;
+          text += `${line}\n`;
+        }
+        io.progress({ bytes, totalBytes });
+        yield text;
+      }
+    }
+  }
+  const path = io.staging.tempPath();
+  await writeChunks(path, [lines()]);
+  const room = longest * 3 > MEBIBYTE ? `, max_line_size = ${longest * 3}, buffer_size = ${longest * 6}` : "";
+  return { from: readCsv([path], width, `delim = ',', header = true, new_line = '\\n'${room}`) };
+}

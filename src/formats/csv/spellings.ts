@@ -1,0 +1,177 @@
+import { KirkeError } from "../../graph/error.ts";
+import { quoteText } from "../../staging/quote.ts";
+
+/** One way to write a kind of value. Patterns mean the same to JavaScript and to DuckDB. */
+export interface Spelling {
+  kind: "boolean" | "number" | "float" | "date" | "instant" | "time";
+  pattern: string;
+  regex: RegExp;
+  /** A value so spelled, to show the user. Absent for the spellings that need no telling. */
+  example?: string;
+  /** SQL for the value in plain numerals or ISO 8601, where it is not so already. */
+  plain?(text: string): string;
+  /** Of numbers: the decimal mark, and the pattern of the part before it. */
+  mark?: "." | ",";
+  whole?: string;
+  /** Of dates: which of day and month comes first, the pattern of a date with no time, and its strftime format. */
+  order?: "day" | "month";
+  day?: string;
+  format?: string;
+}
+
+const spelling = (parts: Omit<Spelling, "regex">): Spelling => ({
+  ...parts,
+  regex: new RegExp(`^(?:${parts.pattern})$`),
+});
+
+const INTEGER = "0|[1-9]\\d*";
+
+/** The pattern of a number with at most `scale` digits after its mark. */
+export function numberPattern({ whole, mark }: Pick<Spelling, "whole" | "mark">, scale?: number): string {
+  const fraction = `[${mark}]\\d{1,${scale ?? 999}}`;
+  return scale === 0 ? `-?(?:${whole})` : `-?(?:(?:${whole})(?:${fraction})?${mark === "." ? `|${fraction}` : ""})`;
+}
+
+function number(mark: "." | ",", group: string, example?: string): Spelling {
+  const lakhs = group === "," ? "|[1-9]\\d?(?:,\\d\\d)+,\\d{3}" : "";
+  const whole = group ? `${INTEGER}|[1-9]\\d{0,2}(?:[${group}]\\d{3})+${lakhs}` : INTEGER;
+  const plain = (text: string): string => `translate(${text}, ${quoteText(mark + group)}, '.')`;
+  return spelling({
+    kind: "number",
+    pattern: numberPattern({ whole, mark }),
+    mark,
+    whole,
+    example,
+    plain: example ? plain : undefined,
+  });
+}
+
+const SPACES = " \u00A0\u202F";
+export const plainNumber = number(".", "");
+
+const numbers = [
+  plainNumber,
+  // `1E5` is as likely a code as a number, so an exponent needs a sign or a point before it.
+  spelling({
+    kind: "float",
+    mark: ".",
+    pattern: `${plainNumber.pattern}|-?\\d(?:\\.\\d+[eE][-+]?|[eE][-+])\\d{1,3}|NaN|nan|-?(?:Infinity|inf)`,
+  }),
+  number(".", ",", "1,234.5"),
+  number(".", "'’", "1'234.5"),
+  number(".", SPACES, "1 234.5"),
+  number(",", "", "1234,5"),
+  number(",", ".", "1.234,5"),
+  number(",", SPACES, "1 234,5"),
+];
+
+const YEAR = "[1-9]\\d{3}|0[1-9]\\d\\d|00[1-9]\\d|000[1-9]";
+const ISO_DAY = `(?:${YEAR})-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\\d|3[01])`;
+const HOUR = "(?:[01]\\d|2[0-3])";
+
+/** The pattern of an ISO date that may have a time, with at most `digits` digits after its seconds. */
+export const isoPattern = (digits: number): string =>
+  `${ISO_DAY}(?:[T ]${HOUR}:[0-5]\\d(?::[0-5]\\d(?:\\.\\d{1,${digits}}0*)?)?)?`;
+
+export const isoDate = spelling({ kind: "date", pattern: isoPattern(9), day: ISO_DAY });
+
+const months = "January February March April May June July August September October November December".split(" ");
+const anyCase = (names: string[]): string => [...names, ...names.map((name) => name.toUpperCase())].join("|");
+const SIXTY = "[0-5]\\d";
+
+const tokens: Record<string, [specifier: string, pattern: string]> = {
+  YYYY: ["%Y", "[1-9]\\d{3}"],
+  YY: ["%y", "\\d\\d"],
+  MMMM: ["%B", anyCase(months)],
+  MMM: ["%b", anyCase(months.map((name) => name.slice(0, 3)))],
+  MM: ["%m", "0?[1-9]|1[0-2]"],
+  M: ["%m", "0?[1-9]|1[0-2]"],
+  DD: ["%d", "0?[1-9]|[12]\\d|3[01]"],
+  D: ["%d", "0?[1-9]|[12]\\d|3[01]"],
+  HH: ["%H", "[01]?\\d|2[0-3]"],
+  hh: ["%I", "0?[1-9]|1[0-2]"],
+  mm: ["%M", SIXTY],
+  ss: ["%S", SIXTY],
+  SSS: ["%f", "\\d{1,6}"],
+  A: ["%p", "[AP]M|[ap]m"],
+};
+const token = new RegExp(`${Object.keys(tokens).join("|")}|.`, "gs");
+
+function translate(format: string): { format: string; pattern: string } {
+  const parts = [...format.matchAll(token)].map(
+    ([text]) =>
+      tokens[text] ?? [
+        text.replace("%", "%%"),
+        text.replace(/[^\w\s]/, (sign) => (sign < "\x7f" ? `\\${sign}` : sign)),
+      ],
+  );
+  return {
+    format: parts.map(([specifier]) => specifier).join(""),
+    pattern: parts.map(([, pattern]) => `(?:${pattern})`).join(""),
+  };
+}
+
+const clocks = [" HH:mm:ss", " HH:mm", " HH:mm:ss.SSS", " hh:mm A", " hh:mm:ss A", "THH:mm:ss"].map(translate);
+
+/** Dates in a format such as `DD/MM/YYYY`. Unless the format has a time of its own, any usual one may follow. */
+function date(example: string, order?: Spelling["order"]): Spelling {
+  const { format, pattern } = translate(example);
+  const timed = /%[HI]/.test(format);
+  const times = timed ? [] : clocks;
+  const formats = [format, ...times.map((clock) => format + clock.format)].map(quoteText);
+  return spelling({
+    kind: "date",
+    pattern: timed ? pattern : `${pattern}(?:${times.map((clock) => clock.pattern).join("|")})?`,
+    day: timed ? undefined : pattern,
+    plain: (text) => `cast(try_strptime(${text}, [${formats}]) as VARCHAR)`,
+    example,
+    order,
+    format,
+  });
+}
+
+function givenDate(given: string): Spelling {
+  const names = new Map(
+    Object.entries(tokens)
+      .reverse()
+      .map(([name, [specifier]]) => [specifier, name]),
+  );
+  const format = given.includes("%")
+    ? given.replace(/%./g, (specifier) => names.get(specifier) ?? specifier)
+    : given.replace(/^[^Hh:]*/, (day) => day.toUpperCase());
+  const found = date(format);
+  if (
+    ![/%[Yy]/, /%[mbB]/, /%d/].every((part) => found.format!.split(part).length === 2) ||
+    found.format!.includes("%%")
+  ) {
+    throw new KirkeError("usage", `dateFormat needs a year, a month and a day, but it is "${given}"`, {
+      hint: 'Write it as "DD/MM/YYYY" or "MMM D, YYYY HH:mm".',
+    });
+  }
+  return { ...found, example: undefined };
+}
+
+const others = [
+  spelling({ kind: "boolean", pattern: "true|false|True|False|TRUE|FALSE" }),
+  // A time with another offset stays text, since a timestamp would keep its instant and lose its offset.
+  spelling({
+    kind: "instant",
+    pattern: `${ISO_DAY}[T ]${HOUR}:${SIXTY}:${SIXTY}(?:\\.\\d{1,6}0*)?(?:Z|\\+00(?::?00)?)`,
+  }),
+  spelling({ kind: "time", pattern: `${HOUR}:${SIXTY}:${SIXTY}(?:\\.\\d{1,6})?` }),
+];
+
+const usualDates = [
+  ...["/", "-"].flatMap((sign) => [date(`DD${sign}MM${sign}YYYY`, "day"), date(`MM${sign}DD${sign}YYYY`, "month")]),
+  ...["DD.MM.YYYY", "YYYY/MM/DD", "D MMM YYYY", "D-MMM-YYYY", "D MMMM YYYY", "MMM D, YYYY", "MMMM D, YYYY"].map(
+    (format) => date(format),
+  ),
+];
+
+/** The spellings to try, the likeliest first. An option leaves only those that agree with it, and needs no telling. */
+export function spellingsFor({ decimal, dateFormat }: { decimal?: string; dateFormat?: string }): Spelling[] {
+  const marked = decimal
+    ? numbers.filter(({ mark }) => mark === decimal).map((one) => ({ ...one, example: undefined }))
+    : numbers;
+  return [...(dateFormat ? [givenDate(dateFormat), isoDate] : [isoDate, ...usualDates]), ...marked, ...others];
+}

@@ -1,0 +1,65 @@
+import type { ReadOptions } from "../../graph/io-options.ts";
+import type { DeclaredType } from "../../graph/schema.ts";
+import { quoteText } from "../../staging/quote.ts";
+import { isNumeric } from "../../staging/types.ts";
+import { declaredType } from "../declared.ts";
+import type { Field } from "../proof.ts";
+import { type Choice, choose } from "./choose.ts";
+import { inferredField, schemaField } from "./fields.ts";
+import type { Layout } from "./layout.ts";
+import { Profile } from "./profile.ts";
+import { type Spelling, spellingsFor } from "./spellings.ts";
+
+function spellingsOf({ type }: DeclaredType, spellings: readonly Spelling[]): Spelling[] {
+  const kinds = isNumeric(type) ? ["number", "float"] : /^(DATE|TIMESTAMP)[^[]*$/.test(type) ? ["date"] : [];
+  return spellings.filter(({ kind }) => kinds.includes(kind));
+}
+
+/** What is known so far of the types of the text columns c0, c1 and so on. It only ever widens. */
+export class Typing {
+  readonly names: readonly string[];
+  readonly profiles: Profile[];
+  readonly declared: (DeclaredType | undefined)[];
+  readonly #layout: Layout;
+  readonly #nulls: Set<string>;
+
+  constructor(names: readonly string[], layout: Layout, options: ReadOptions) {
+    const spellings = spellingsFor(options);
+    const inferred = options.inferTypes === false ? [] : spellings;
+    this.names = names;
+    this.declared = names.map((name) => declaredType(options.schema, name));
+    this.profiles = this.declared.map((type) => new Profile(type ? spellingsOf(type, spellings) : inferred, !!type));
+    this.#layout = layout;
+    this.#nulls = new Set([options.nulls ?? []].flat());
+  }
+
+  /** Whether the fields' values are the file's own, with no word taken for NULL. */
+  get literal(): boolean {
+    return this.#nulls.size === 0 && !this.#layout.quotesAll;
+  }
+
+  add(index: number, value: string | null): void {
+    if (value === null || this.#nulls.has(value) || (value === "" && this.#layout.quotesAll)) return;
+    this.profiles[index]!.add(value);
+  }
+
+  choices(): Choice[] {
+    return choose(this.profiles, this.#layout.delimiter);
+  }
+
+  fields(): Field[] {
+    return this.choices().map((choice, index) => {
+      const { first, tallies } = this.profiles[index]!;
+      const [name, declared] = [this.names[index]!, this.declared[index]];
+      const untried = first === undefined && tallies.length > 0;
+      const typed = declared ? declared.type !== "VARCHAR" : this.#layout.quotesAll && !!choice.tally;
+      const words = [...this.#nulls, ...(typed ? [""] : [])].map(quoteText);
+      const raw = words.length > 0 ? `(case when c${index} not in (${words}) then c${index} end)` : `c${index}`;
+      if (declared) return schemaField(name, raw, choice, declared);
+      const field = inferredField(name, raw, choice, untried);
+      const { fits } = field;
+      if (!fits || typed || !this.#layout.quotesAll) return field;
+      return { ...field, fits: (value) => `(${raw} is not distinct from '' or ${fits(value)})` };
+    });
+  }
+}

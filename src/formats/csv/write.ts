@@ -1,0 +1,94 @@
+import type { Io, WriteRequest } from "../../connectors/connector.ts";
+import { quoteText } from "../../staging/quote.ts";
+import { type Column, selectList, type Table } from "../../staging/table.ts";
+import { isNumeric, typeInfo, valueKind } from "../../staging/types.ts";
+import { chunksOf, writeChunks } from "../bytes.ts";
+import { encoded, namesUtf8, textChunksOf } from "../encoding.ts";
+import { spelledText } from "../origin.ts";
+import { delimiterOf } from "./layout.ts";
+import { quotedField } from "./rows.ts";
+
+export interface Style {
+  delimiter: string;
+  lineEnding: string;
+  encoding?: string;
+  decimal?: string;
+  spreadsheet?: boolean;
+  quote?: string;
+  escape?: string;
+  /** The strftime format of a column's dates, where that is not ISO 8601. */
+  dateFormat?(name: string): string | undefined;
+}
+
+export function styleOf(options: WriteRequest, usual: string): Style {
+  const { encoding, decimal, spreadsheet, lineEnding = "\n" } = options;
+  return { delimiter: delimiterOf(options.delimiter) ?? usual, lineEnding, encoding, decimal, spreadsheet };
+}
+
+const FORMULA = "^(?:\\s*[-=+@＝＋－＠]|[\\t\\r\\n])";
+
+function cellText(reference: string, column: Column, style: Style): string {
+  const text = spelledText(reference, column);
+  const info = typeInfo(column.type);
+  if (isNumeric(column.type)) return style.decimal === "," ? `replace(${text}, '.', ',')` : text;
+  const format = info.kind === "date" || info.kind === "timestamp" ? style.dateFormat?.(column.name) : undefined;
+  if (format) {
+    const time = `' ' || substr(${text}, 12)`;
+    return `(case when year(${reference}) between 1000 and 9999
+      then strftime(${reference}, ${quoteText(format)}) ${info.kind === "date" ? "" : `|| ${time}`} else ${text} end)`;
+  }
+  if (!style.spreadsheet || !["string", "any", "bytes"].includes(valueKind(column.type))) return text;
+  return `(case when regexp_matches(${text}, '${FORMULA}') then '''' || ${text} else ${text} end)`;
+}
+
+/** The table with every value as the text of its CSV field. */
+export function asText({ columns, sql }: Table, style: Style): Table {
+  return {
+    columns: columns.map(({ name }) => ({ name, type: "VARCHAR" })),
+    sql: `select ${selectList(columns, (reference, column) => cellText(reference, column, style))} from (${sql})`,
+  };
+}
+
+/** A header that reads back as these names, whichever delimiter the reader tries. */
+export function headerLine(names: readonly string[], { delimiter, lineEnding, spreadsheet }: Style): string {
+  const safe = spreadsheet ? names.map((name) => (new RegExp(FORMULA).test(name) ? `'${name}` : name)) : names;
+  const needsQuotes = (name: string): boolean => /^\s|\s$|[",;|\t\r\n]|^sep=/i.test(name) || name.includes(delimiter);
+  const all = safe.some((name) => /^\s|\s$/.test(name));
+  return safe.map((name) => (all || needsQuotes(name) ? quotedField(name) : name)).join(delimiter) + lineEnding;
+}
+
+/** Writes `before`, and then the rows of a table of text. */
+export async function writeText(
+  table: Table,
+  before: string,
+  file: { path: string; label: string },
+  style: Style,
+  io: Io,
+): Promise<number> {
+  const { delimiter, lineEnding, encoding, quote = '"', escape: mark = quote } = style;
+  const names = table.columns.map(({ name }) => name);
+  // DuckDB writes the file in one go if its header would be the same, and otherwise the rows are copied after ours.
+  const withHeader = before === names.join(delimiter) + lineEnding && !before.includes("#") && names.length > 1;
+  const direct = namesUtf8(encoding) && (before === "" || withHeader);
+  const path = direct ? file.path : io.staging.tempPath();
+  // With one column there is no delimiter for a reader to go by, so its text is quoted if it holds any other.
+  const hasRivals =
+    names.length === 1 &&
+    (
+      await io.staging.texts(
+        `select 'rival' from (${table.sql}) as one(text) where regexp_matches(text, '[;|\\t]') limit 1`,
+      )
+    ).length > 0;
+  const rows =
+    await io.staging.run(`copy (select ${selectList(table.columns)} from (${table.sql})) to ${quoteText(path)}
+    (format csv, header ${direct && withHeader}, delimiter ${quoteText(delimiter)}, new_line ${quoteText(lineEnding)},
+    quote ${quoteText(quote || '"')}, escape ${quoteText(mark || '"')}, compression 'none', use_tmp_file false${hasRivals ? ", force_quote *" : ""})`);
+  if (direct) return rows;
+  const body = namesUtf8(encoding) ? chunksOf(path, io) : encoded(textChunksOf(path, io), encoding, file.label);
+  await writeChunks(file.path, [encoded([before], encoding, file.label), body]);
+  return rows;
+}
+
+/** The byte-order mark, if a reader would need one to know the encoding. */
+export const markFor = ({ spreadsheet, encoding }: Style): string =>
+  /^utf-?(16|32)/i.test(encoding ?? "") || (spreadsheet && namesUtf8(encoding)) ? "\uFEFF" : "";

@@ -1,0 +1,112 @@
+import type { Io } from "../connectors/connector.ts";
+import type { ReadOptions } from "../graph/io-options.ts";
+import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema.ts";
+import { type Conversion, convert } from "../staging/convert.ts";
+import { quoteName } from "../staging/quote.ts";
+import { readColumns } from "../staging/read-rows.ts";
+import type { Table } from "../staging/table.ts";
+import { isNumeric } from "../staging/types.ts";
+import { spelledText } from "./origin.ts";
+import { type Field, fitting, proving, withValues } from "./proof.ts";
+import { excerpt, type Fault, type Place, refuse } from "./refuse.ts";
+
+/** Goes through the files again, and gives the place of every row in order. It is only needed to report a bad one. */
+export type Places = () => AsyncIterable<Iterable<Place>>;
+
+export function declaredType(schema: Schema | undefined, name: string): DeclaredType | undefined {
+  return schema && Object.hasOwn(schema, name) ? parseSchemaType(schema[name]!) : undefined;
+}
+
+export function declaredField(name: string, declared: DeclaredType, raw: string, { value, exact }: Conversion): Field {
+  const { type, required, form } = declared;
+  const fits = (converted: string): string =>
+    [exact, required && `${converted} is not null`].filter(Boolean).join(" and ");
+  return {
+    column: { name, type, required, ...(form && { form }) },
+    raw,
+    value,
+    fits: exact || required ? fits : undefined,
+  };
+}
+
+function describeMisfit({ column }: Field, raw: string | null, schema: Schema): Pick<Fault, "reason" | "hint"> {
+  const declared = schema[column.name]!;
+  if (raw === null)
+    return { reason: `column "${column.name}" has no value`, hint: `Declare it as "${declared}?" to allow that.` };
+  const isDate = /^(DATE|TIMESTAMP)/.test(column.type);
+  return {
+    reason: `column "${column.name}" holds ${excerpt(raw)}, which does not fit ${declared.replace("?", "")}`,
+    hint: isDate
+      ? "In a CSV file, `dateFormat` says how dates are spelled."
+      : isNumeric(column.type) && raw.includes(",")
+        ? "In a CSV file, `decimal` sets the decimal mark."
+        : undefined,
+  };
+}
+
+/** Refuses each row of `source` that does not fit the declared fields, naming its file, line and column. */
+export async function refuseMisfits(
+  source: string,
+  fields: readonly Field[],
+  schema: Schema,
+  places: Places,
+  io: Io,
+): Promise<void> {
+  const { from, tests } = withValues(`(select *, row_number() over () as kirke_row from ${source})`, fields);
+  const cases = tests.flatMap((test, index) =>
+    test ? `when not (${test}) then {field: ${index}, raw: ${fields[index]!.raw}}` : [],
+  );
+  if (cases.length === 0) return;
+  const misfits = await io.staging.stage(
+    await io.staging.select(`select kirke_row, misfit.field, misfit.raw
+      from (select kirke_row, case ${cases.join(" ")} end as misfit from ${from})
+      where misfit is not null order by kirke_row ${io.reject ? "" : "limit 1"}`),
+  );
+  if (misfits.count === 0) return;
+  const batches = places()[Symbol.asyncIterator]();
+  let batch: Place[] = [];
+  let before = 0;
+  try {
+    for await (const { columns } of readColumns(io.staging, misfits)) {
+      const [rows, indexes, raws] = columns as [number[], number[], (string | null)[]];
+      const faults: Fault[] = [];
+      for (const [at, row] of rows.entries()) {
+        while (row > before + batch.length) {
+          before += batch.length;
+          batch = [...(await batches.next()).value];
+        }
+        const field = fields[indexes[at]!]!;
+        const place = batch[row - before - 1]!;
+        faults.push({ ...place, ...describeMisfit(field, raws[at]!, schema), column: field.column.name, row });
+      }
+      await refuse(faults, io);
+    }
+  } finally {
+    await batches.return?.();
+  }
+}
+
+/** A table of typed values with its declared columns converted. A column that it lacks is left to the engine. */
+export function withSchema(table: Table, { schema }: ReadOptions, places: Places, io: Io): Table {
+  if (!schema) return table;
+  const fields = table.columns.map((column): Field => {
+    const reference = quoteName(column.name);
+    const raw = spelledText(reference, column);
+    const declared = declaredType(schema, column.name);
+    if (!declared) return { column, raw, value: reference };
+    const conversion =
+      declared.type === "VARCHAR"
+        ? { value: raw }
+        : convert(reference, column.type, declared.type, declared.type === "JSON" ? "same" : "declared");
+    return declaredField(column.name, declared, raw, conversion);
+  });
+  const { scalar, document } = table;
+  const columns = fields.map(({ column }) => column);
+  const source = `(${table.sql})`;
+  const settle = async (): Promise<Table> => {
+    if (table.settle) return withSchema(await io.staging.stage(table), { schema }, places, io);
+    await refuseMisfits(source, fields, schema, places, io);
+    return { columns, sql: fitting(source, fields), scalar, document };
+  };
+  return { columns, sql: proving(source, fields), scalar, document, settle };
+}

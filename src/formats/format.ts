@@ -1,0 +1,48 @@
+import type { Io, WriteRequest } from "../connectors/connector.ts";
+import type { ReadOptions } from "../graph/io-options.ts";
+import type { Table } from "../staging/table.ts";
+
+export interface LocalFile {
+  path: string;
+  /** What messages call the file. Its extension gives the format. */
+  label: string;
+  /** A glob found it, so it gives rows even if it is the only match. */
+  matched?: boolean;
+}
+
+/** Whether a file of text, of bytes or with one document stands for that value, rather than for a row among others. */
+export const isOneValue = (files: readonly LocalFile[]): boolean => files.length === 1 && !files[0]!.matched;
+
+export interface TargetFile extends LocalFile {
+  /** The path of the content that the target has now, if it has any. It is only read. */
+  existing?: string;
+}
+
+/** A file that rows are to be appended to or merged into. Its functions give the number of rows that they wrote. */
+export interface ExistingFile {
+  /** Present if the file fixes its columns, so that another one needs `addColumns`. */
+  names?: readonly string[];
+  /** The file has no header, so new rows are given its names in their order. */
+  byOrder?: boolean;
+  table(): Promise<Table>;
+  /** New rows in the terms of `table`. */
+  adapt?(table: Table): Table;
+  /** Writes the bytes that add these rows when they follow the file's own. */
+  tail?(table: Table, path: string): Promise<number>;
+  /** Writes the file with these rows after its own, which stay as they are. */
+  append?(table: Table, path: string): Promise<number>;
+  /** Writes the file with these rows in place of its own. */
+  rewrite(table: Table, path: string): Promise<number>;
+}
+
+/** Bytes to and from a table. A format never sees gzip, and its writers may be called again on the same path. */
+export interface Format {
+  /** The rows of one or more files, joined by column name. */
+  read(files: readonly LocalFile[], options: ReadOptions, io: Io): Promise<Table>;
+  /** The whole of one file, in a format that is text or bytes rather than rows. */
+  value?(file: LocalFile, options: ReadOptions, io: Io): Promise<string | Uint8Array>;
+  /** Gives the number of rows written. */
+  write(table: Table, file: TargetFile, options: WriteRequest, io: Io): Promise<number>;
+  /** Undefined if the file holds nothing to keep that `write` would not keep. */
+  open(file: LocalFile, options: WriteRequest, io: Io): Promise<ExistingFile | undefined>;
+}

@@ -1,0 +1,49 @@
+import type { Io, Source } from "../connectors/connector.ts";
+import { KirkeError } from "../graph/error.ts";
+import type { ReadOptions } from "../graph/io-options.ts";
+import type { Table } from "../staging/table.ts";
+import { emptyTable } from "../staging/table-writer.ts";
+import { unionByName } from "../staging/union.ts";
+import { formatFor } from "./catalog.ts";
+import { checkOptions } from "./check-options.ts";
+import { isOneValue, type LocalFile } from "./format.ts";
+import { unpacked } from "./gzip.ts";
+
+export { type FormatEntry, findFormat, formatFor, formats } from "./catalog.ts";
+export type { LocalFile, TargetFile } from "./format.ts";
+export { jsonLine } from "./json/line.ts";
+export { checkWriteOptions, type FileCounts, writeFile } from "./write-file.ts";
+
+/** A glob can make the same decision a thousand times, and a settled read makes it twice. */
+function withFewNotices(io: Io): Io {
+  const told = new Set<string>();
+  const notice = (message: string): void => {
+    if (told.has(message) || told.size > 20) return;
+    io.notice(told.add(message).size > 20 ? "Further notices about these files are left out." : message);
+  };
+  return Object.create(io, { notice: { value: notice }, staging: { value: io.staging } });
+}
+
+/** The rows of local files, joined by column name. The files must stay in place until the rows have been used. */
+export async function readFiles(files: readonly LocalFile[], options: ReadOptions, given: Io): Promise<Source> {
+  checkOptions(options);
+  const io = withFewNotices(given);
+  const entries = files.map(({ label }) => formatFor(label, options));
+  const runs: LocalFile[][] = [];
+  for (const [index, file] of files.entries()) {
+    if (entries[index] !== entries[index - 1]) runs.push([]);
+    runs.at(-1)!.push(entries[index]!.name === "bytes" ? file : await unpacked(file, io));
+  }
+  const table = async (): Promise<Table> => {
+    const tables: Table[] = [];
+    for (const run of runs) {
+      const entry = formatFor(run[0]!.label, options);
+      if (options.sheet !== undefined && entry.name !== "xlsx")
+        throw new KirkeError("usage", `cannot read a sheet of ${run[0]!.label}: it is not a workbook`);
+      tables.push(await (await entry.load()).read(run, options, io));
+    }
+    return tables.length > 1 ? unionByName(io.staging, tables) : (tables[0] ?? emptyTable());
+  };
+  const format = isOneValue(files) ? await entries[0]!.load() : undefined;
+  return { table, value: await format?.value?.(runs[0]![0]!, options, io) };
+}

@@ -1,0 +1,184 @@
+import type { Io } from "../../connectors/connector.ts";
+import { messageOf } from "../../graph/error.ts";
+import { parseJson } from "../../graph/json.ts";
+import { DEEPEST_NESTING } from "../../staging/shape.ts";
+import { chunksOf, MEBIBYTE, readPart } from "../bytes.ts";
+import { LARGEST_VALUE } from "../encoding.ts";
+import type { LocalFile } from "../format.ts";
+import { type Fault, faultError, type Place } from "../refuse.ts";
+
+/** One value on each line; the items of a list; or whole values, one after another. */
+export type Framing = "lines" | "list" | "documents";
+
+export interface Item extends Place {
+  value: unknown;
+}
+
+export interface ItemVisitor {
+  /** Passes over the items from `at` on that it has no need to see, and gives the index of the next one. */
+  skip?(text: string, at: number): number;
+  /** Takes the lines that are not JSON. Without it they are left out. */
+  faults?(faults: Fault[]): Promise<void>;
+}
+
+const markLength = (bytes: Buffer): number => (bytes.toString("hex", 0, 3) === "efbbbf" ? 3 : 0);
+
+/** `lines`: the file's name says JSON Lines. People also give that name to a list or to indented values. */
+export function framingOf({ path }: LocalFile, lines: boolean): Framing {
+  const { bytes } = readPart(path, 0, 4096);
+  const head = bytes.toString("latin1", markLength(bytes)).trimStart();
+  if (lines && !/^(?:[[{]\s*\n|\[\s*\{.*,\s*\n)/.test(head)) return "lines";
+  return head.startsWith("[") ? "list" : "documents";
+}
+
+const [QUOTE, BACKSLASH] = [34, 92];
+const TOO_DEEP = -2;
+
+/** The index after the value that starts at `start`, or -1 if the text ends first. It need not be valid. */
+function valueEnd(text: string, start: number): number {
+  if (!'"[{'.includes(text[start]!)) {
+    const stop = /[\s,\]}]/g;
+    stop.lastIndex = start + 1;
+    return stop.exec(text)?.index ?? -1;
+  }
+  let depth = 0;
+  for (let at = start; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code === QUOTE) {
+      for (at++; at < text.length && text.charCodeAt(at) !== QUOTE; at++) if (text.charCodeAt(at) === BACKSLASH) at++;
+      if (at >= text.length) return -1;
+    } else if ((code | 32) === 123 && ++depth > DEEPEST_NESTING) return TOO_DEEP;
+    else if ((code | 32) === 125) depth--;
+    if (depth === 0) return at + 1;
+  }
+  return -1;
+}
+
+const tooDeep = `the JSON is nested more than ${DEEPEST_NESTING} levels deep`;
+
+/** Cuts a file into items. It works on the bytes as Latin-1 text, which is quick, and decodes only what it parses. */
+class Splitter {
+  readonly items: Item[] = [];
+  readonly faults: Fault[] = [];
+  readonly #label: string;
+  readonly #framing: Framing;
+  readonly #skip: ItemVisitor["skip"];
+  /** What a list allows next. */
+  #expects: "open" | "first" | "item" | "comma" = "open";
+  #line = 1;
+  /** The first line break in the present text that `#line` does not count. */
+  #nextBreak: number | undefined;
+
+  constructor(label: string, framing: Framing, skip: ItemVisitor["skip"]) {
+    this.#label = label;
+    this.#framing = framing;
+    this.#skip = skip;
+  }
+
+  #lineAt(text: string, index: number): number {
+    this.#nextBreak ??= text.indexOf("\n");
+    for (; this.#nextBreak >= 0 && this.#nextBreak < index; this.#line++)
+      this.#nextBreak = text.indexOf("\n", this.#nextBreak + 1);
+    return this.#line;
+  }
+
+  #fail(text: string, index: number, reason: string): never {
+    throw faultError({ file: this.#label, line: this.#lineAt(text, index), reason });
+  }
+
+  #parse(bytes: Buffer, text: string, start: number, end: number): void {
+    const raw = bytes.toString("utf8", start, end).trimEnd();
+    const [file, line] = [this.#label, this.#lineAt(text, start)];
+    try {
+      if (this.#framing === "lines" && raw.length > DEEPEST_NESTING && valueEnd(text.slice(start, end), 0) === TOO_DEEP)
+        this.faults.push({ file, line, raw, reason: tooDeep });
+      else this.items.push({ file, line, raw, value: parseJson(raw) });
+    } catch (error) {
+      const [, message, below = 1] =
+        /^(.*?)(?: in JSON)?(?: at position \d+ \(line (\d+).*| is not valid JSON)?$/s.exec(messageOf(error))!;
+      const reason = `this is not JSON (${message!.replace(/\s+/g, " ")})`;
+      if (this.#framing !== "lines") throw faultError({ file, line: line + Number(below) - 1, reason });
+      this.faults.push({ file, line, raw, reason });
+    }
+  }
+
+  /** Takes the punctuation of a list at `at`. False if an item starts there. */
+  #punctuation(text: string, at: number): boolean {
+    const [sign, expects] = [text[at], this.#expects];
+    if (sign === "[" && expects === "open") this.#expects = "first";
+    else if (sign === "]" && (expects === "first" || expects === "comma")) this.#expects = "open";
+    else if (sign === "," && expects === "comma") this.#expects = "item";
+    else if (expects === "open") this.#fail(text, at, "text follows the end of the list");
+    else if (expects === "comma") this.#fail(text, at, "a comma or the end of the list is missing");
+    else if (sign === "]" || sign === ",") this.#fail(text, at, "a comma has no item after it");
+    else return false;
+    return true;
+  }
+
+  /** Takes the complete items in `bytes`, and gives the number of bytes that they span. */
+  take(bytes: Buffer, last: boolean): number {
+    const text = bytes.toString("latin1");
+    const visible = /[^ \t\r\n]/g;
+    let at = 0;
+    for (;;) {
+      visible.lastIndex = at;
+      at = visible.exec(text)?.index ?? text.length;
+      if (at === text.length) break;
+      if (this.#framing === "list" && this.#punctuation(text, at)) {
+        at++;
+        continue;
+      }
+      const next = text.length < 4 * MEBIBYTE ? (this.#skip?.(text, at) ?? at) : at;
+      if (next > at) {
+        at = next;
+        if (this.#framing === "list") this.#expects = "item";
+        continue;
+      }
+      let end = this.#framing === "lines" ? text.indexOf("\n", at) : valueEnd(text, at);
+      if (end === TOO_DEEP) this.#fail(text, at, tooDeep);
+      if (end < 0 && !last) break;
+      if (end < 0) end = text.length;
+      this.#parse(bytes, text, at, end);
+      if (this.#framing === "list") this.#expects = "comma";
+      at = end;
+    }
+    if (last && this.#expects !== "open") this.#fail(text, at, "the file ends before its list does");
+    if (text.length - at > LARGEST_VALUE)
+      this.#fail(text, at, `one JSON value is larger than ${LARGEST_VALUE / MEBIBYTE} MiB`);
+    this.#lineAt(text, at);
+    this.#nextBreak = undefined;
+    return at;
+  }
+}
+
+/** The items of a UTF-8 file, in batches. */
+export async function* readItems(
+  file: LocalFile,
+  framing: Framing,
+  visitor: ItemVisitor,
+  io: Io,
+): AsyncGenerator<Item[]> {
+  const splitter = new Splitter(file.label, framing, visitor.skip);
+  let pending: Buffer[] = [];
+  let [length, wanted] = [0, 0];
+  const take = async (last: boolean): Promise<Item[]> => {
+    const bytes = pending.length === 1 ? pending[0]! : Buffer.concat(pending);
+    pending = [bytes.subarray(splitter.take(bytes, last))];
+    length = pending[0]!.length;
+    // Waiting for twice as much keeps a large value from being scanned again for every chunk.
+    wanted = Math.min(length * 2, LARGEST_VALUE + 1);
+    const faults = splitter.faults.splice(0);
+    await visitor.faults?.(faults);
+    return splitter.items.splice(0);
+  };
+  for await (const chunk of chunksOf(file.path, io, markLength(readPart(file.path, 0, 3).bytes))) {
+    // A visitor learns from the items that it is given, so it gets the first few before the rest are looked at.
+    const early = visitor.skip && pending.length === 0 ? 16_384 : 0;
+    for (const part of early ? [chunk.subarray(0, early), chunk.subarray(early)] : [chunk]) {
+      pending.push(part);
+      length += part.length;
+      if (length >= wanted) yield take(false);
+    }
+  }
+  yield take(true);
+}

@@ -1,0 +1,129 @@
+import { constants } from "node:fs";
+import { copyFile, truncate } from "node:fs/promises";
+import type { Io, WriteRequest } from "../../connectors/connector.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { parseJson, stringifyJson } from "../../graph/json.ts";
+import type { Table } from "../../staging/table.ts";
+import { chunksOf, missingLineEnd, readPart, writeChunks } from "../bytes.ts";
+import { asUtf8, encoded, readText } from "../encoding.ts";
+import type { ExistingFile, Format, LocalFile } from "../format.ts";
+import { writeLines } from "../write-lines.ts";
+import { framingOf } from "./items.ts";
+import { jsonLine } from "./line.ts";
+import { readJson } from "./read.ts";
+
+const linesOf = (table: Table): string => `select ${jsonLine(table)} from (${table.sql})`;
+
+function writeJsonLines(table: Table, file: LocalFile, options: WriteRequest, io: Io, before = ""): Promise<number> {
+  return writeLines(linesOf(table), file, { before, between: options.lineEnding, encoding: options.encoding }, io);
+}
+
+async function writeList(
+  table: Table,
+  file: LocalFile,
+  { encoding }: WriteRequest,
+  io: Io,
+  before = "[",
+  after = "]",
+): Promise<number> {
+  const rows = await writeLines(
+    linesOf(table),
+    file,
+    { before: `${before}\n`, between: ",\n", after: `\n${after}\n`, encoding },
+    io,
+  );
+  if (rows === 0) await writeChunks(file.path, [encoded([`${before}${after}\n`], encoding, file.label)]);
+  return rows;
+}
+
+async function writeJson(table: Table, file: LocalFile, options: WriteRequest, io: Io): Promise<number> {
+  const lines = table.document ? await io.staging.texts(`${linesOf(table)} limit 2`) : [];
+  if (lines.length !== 1) return writeList(table, file, options, io);
+  await writeChunks(file.path, [
+    encoded([`${stringifyJson(parseJson(lines[0]![0]!), 2)}\n`], options.encoding, file.label),
+  ]);
+  return 1;
+}
+
+export function notAList(label: string): KirkeError {
+  return new KirkeError("data", `cannot add rows to ${label}: it holds a document, not a list`, {
+    hint: "Read it, change it in a task and write the whole of it back.",
+  });
+}
+
+async function open(
+  given: LocalFile,
+  lines: boolean,
+  request: WriteRequest,
+  io: Io,
+): Promise<ExistingFile | undefined> {
+  const file = await asUtf8(given, request.encoding, io);
+  const options = { ...request, encoding: file.encoding };
+  const framing = framingOf(file, lines);
+  const { bytes, size } = readPart(file.path, -4096, 4096);
+  const end = bytes.toString("latin1").trimEnd();
+  if (size === bytes.length && /^(\xef\xbb\xbf)?\s*(\[\s*\])?$/.test(end)) return undefined;
+  if (framing === "documents") throw notAList(file.label);
+  const table = (): Promise<Table> => readJson([file], lines, {}, io);
+  if (framing === "lines") {
+    return {
+      table,
+      tail: (rows, path) => writeJsonLines(rows, { ...file, path }, options, io, missingLineEnd(file.path)),
+      rewrite: (rows, path) => writeJsonLines(rows, { ...file, path }, options, io),
+    };
+  }
+  const append = async (rows: Table, path: string): Promise<number> => {
+    const tail = { ...file, path: io.staging.tempPath() };
+    const count = await writeList(rows, tail, {}, io, ",");
+    await copyFile(file.path, path, constants.COPYFILE_FICLONE);
+    if (count === 0) return 0;
+    await truncate(path, size - bytes.length + end.slice(0, -1).trimEnd().length);
+    await writeChunks(path, [chunksOf(tail.path, io)], "a");
+    return count;
+  };
+  return {
+    table,
+    append: end.endsWith("]") && !file.encoding ? append : undefined,
+    rewrite: (rows, path) => writeList(rows, { ...file, path }, options, io),
+  };
+}
+
+export const json: Format = {
+  read: (files, options, io) => readJson(files, false, options, io),
+  write: writeJson,
+  open: (file, options, io) => open(file, false, options, io),
+};
+
+export const jsonLines: Format = {
+  read: (files, options, io) => readJson(files, true, options, io),
+  write: (table, file, options, io) => writeJsonLines(table, file, options, io),
+  open: (file, options, io) => open(file, true, options, io),
+};
+
+async function isCollection(file: LocalFile, encoding: string | undefined, io: Io): Promise<boolean> {
+  return /"type"\s*:\s*"FeatureCollection"/.test(await readText(file, encoding, io));
+}
+
+/** JSON whose rows are the features of a FeatureCollection. */
+export const geoJson: Format = {
+  async read(files, options, io) {
+    if (options.rows !== undefined || !(await isCollection(files[0]!, options.encoding, io)))
+      return json.read(files, options, io);
+    io.notice(`${files[0]!.label}: took its features as the rows. \`rows: ""\` reads the whole document.`);
+    return json.read(files, { ...options, rows: "features" }, io);
+  },
+  write(table, file, options, io) {
+    const isFeature = ["type", "geometry"].every((key) => table.columns.some(({ name }) => name === key));
+    if (table.document || (!isFeature && table.columns.length > 0)) return writeJson(table, file, options, io);
+    return writeList(table, file, options, io, '{"type":"FeatureCollection","features":[', "]}");
+  },
+  async open(file, options, io) {
+    if (!(await isCollection(file, options.encoding, io))) return json.open(file, options, io);
+    const { features: _, ...others } = parseJson(await readText(file, options.encoding, io)) as Record<string, unknown>;
+    const before = `${stringifyJson(others).slice(0, -1)},"features":[`;
+    return {
+      table: () => json.read([file], { rows: "features" }, io),
+      rewrite: (rows, path) => writeList(rows, { ...file, path }, options, io, before, "]}"),
+    };
+  },
+};

@@ -1,0 +1,100 @@
+import { statSync } from "node:fs";
+import type { Io } from "../../connectors/connector.ts";
+import type { ReadOptions } from "../../graph/io-options.ts";
+import { stringifyJson } from "../../graph/json.ts";
+import { quotePath, quoteText } from "../../staging/quote.ts";
+import { selectList, type Table } from "../../staging/table.ts";
+import { MEBIBYTE, readPart } from "../bytes.ts";
+import { withSchema } from "../declared.ts";
+import { asUtf8 } from "../encoding.ts";
+import { isOneValue, type LocalFile } from "../format.ts";
+import { type Fault, type Place, refuse } from "../refuse.ts";
+import { rowsAt, stageRows } from "../stage-rows.ts";
+import { type Framing, framingOf, type Item, readItems } from "./items.ts";
+import { Survey } from "./survey.ts";
+
+/** Below this many bytes a file, parsing it here is quicker than having DuckDB open it. */
+const SMALL_FILE = 64 * 1024;
+
+interface Framed extends LocalFile {
+  framing: Framing;
+}
+
+/** The rows of the files, which are their items unless `rows` points inside those. */
+async function* rowsOf(
+  files: readonly Framed[],
+  options: ReadOptions,
+  io: Io,
+  faults?: (faults: Fault[]) => Promise<void>,
+): AsyncGenerator<Item[]> {
+  for (const file of files) {
+    const framing = options.rows && file.framing === "list" ? "documents" : file.framing;
+    for await (const items of readItems(file, framing, { faults }, io)) {
+      if (!options.rows) yield items;
+      else for (const item of items) yield rowsAt(item.value, options, file.label).map((value) => ({ ...item, value }));
+    }
+  }
+}
+
+async function parsed(files: readonly Framed[], options: ReadOptions, io: Io): Promise<Table> {
+  let label = files[0]!.label;
+  async function* values(): AsyncGenerator<unknown[]> {
+    for await (const items of rowsOf(files, options, io, (faults) => refuse(faults, io))) {
+      label = items[0]?.file ?? label;
+      yield items.map(({ value }) => value);
+    }
+  }
+  const table = await stageRows(values(), () => label, io);
+  const document = isOneValue(files) && files[0]!.framing === "documents" && !options.rows && table.count === 1;
+  return { ...table, document };
+}
+
+/** The rows through DuckDB's reader, if that is exact for them. */
+async function surveyed(files: readonly Framed[], options: ReadOptions, io: Io): Promise<Table | undefined> {
+  const { framing } = files[0]!;
+  const totalBytes = files.reduce((sum, { path }) => sum + statSync(path).size, 0);
+  const plain = (file: Framed): boolean => file.framing === framing && readPart(file.path, 0, 1).bytes[0] !== 0xef;
+  if (options.rows || framing === "documents" || totalBytes < SMALL_FILE * files.length || !files.every(plain)) return;
+  const survey = new Survey(framing);
+  const faults = async (found: Fault[]): Promise<void> => {
+    if (!io.reject) await refuse(found, io);
+    survey.readable &&= found.length === 0;
+  };
+  for (const file of files) {
+    for await (const items of readItems(file, framing, { skip: survey.skip, faults }, io)) {
+      survey.add(items);
+      if (!survey.readable) return;
+    }
+  }
+  const columns = survey.columns();
+  if (!columns) return;
+  const types = columns.map(({ name, type }) => `${quoteText(name)}: ${quoteText(type)}`);
+  const table = await io.staging.select(
+    `select ${selectList(columns)} from read_json([${files.map(({ path }) => quotePath(path))}], columns = {${types}},
+      format = '${framing === "lines" ? "newline_delimited" : "array"}', records = true, auto_detect = false,
+      compression = 'uncompressed', hive_partitioning = false,
+      maximum_object_size = ${Math.max(8 * MEBIBYTE, survey.longest * 3)})`,
+    columns,
+  );
+  // DuckDB refuses a few things that the survey lets by, such as a key that comes twice in one object.
+  return { ...table, settle: () => parsed(files, options, io) };
+}
+
+/** Reads JSON files. `lines`: their name says that they are JSON Lines. */
+export async function readJson(
+  given: readonly LocalFile[],
+  lines: boolean,
+  options: ReadOptions,
+  io: Io,
+): Promise<Table> {
+  const files: Framed[] = [];
+  for (const one of given) {
+    const file = await asUtf8(one, options.encoding, io);
+    files.push({ ...file, framing: framingOf(file, lines) });
+  }
+  async function* places(): AsyncGenerator<Place[]> {
+    for await (const items of rowsOf(files, options, io))
+      yield options.rows ? items.map((item) => ({ ...item, raw: stringifyJson(item.value) })) : items;
+  }
+  return withSchema((await surveyed(files, options, io)) ?? (await parsed(files, options, io)), options, places, io);
+}

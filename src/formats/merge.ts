@@ -1,0 +1,135 @@
+import type { Preview } from "../connectors/connector.ts";
+import { KirkeError } from "../graph/error.ts";
+import type { Counts } from "../graph/io-options.ts";
+import { convert } from "../staging/convert.ts";
+import { quoteName } from "../staging/quote.ts";
+import type { Staging } from "../staging/staging.ts";
+import { type Column, selectList, type Table } from "../staging/table.ts";
+import { textOf } from "../staging/text.ts";
+import { valueKind } from "../staging/types.ts";
+import { unionByName } from "../staging/union.ts";
+
+export interface Merged {
+  table: Table;
+  counts: Counts;
+  /** Queries for the rows that change. */
+  changes: Partial<Record<keyof Preview["samples"], string>>;
+}
+
+/** The rows with each column in the type that the file has for it, where all of its values fit that exactly. */
+async function conformed(
+  staging: Staging,
+  incoming: Table & { count: number },
+  like: readonly Column[],
+): Promise<Table> {
+  const known = new Map(like.map((column) => [column.name, column]));
+  const columns: Column[] = [];
+  const values: string[] = [];
+  for (const column of incoming.columns) {
+    const target = known.get(column.name) ?? column;
+    const { value, exact } = convert(
+      quoteName(column.name),
+      column.type,
+      target.type,
+      target.type === "JSON" ? "same" : "target",
+    );
+    const fits =
+      (target.type !== "VARCHAR" || valueKind(column.type) === "string") &&
+      (!exact ||
+        (await staging.texts(`select 'misfit' from (${incoming.sql}) where not ${exact} limit 1`)).length === 0);
+    columns.push(fits ? target : column);
+    values.push(`${fits ? value : quoteName(column.name)} as ${quoteName(column.name)}`);
+  }
+  return { ...incoming, columns, sql: `select ${values.join(", ") || selectList([])} from (${incoming.sql})` };
+}
+
+/** A file's rows and then the new ones. A column takes a wider type only if the new values need it. */
+export async function appended(staging: Staging, old: Table, incoming: Table): Promise<Table & { count: number }> {
+  const before = await staging.stage(old);
+  return unionByName(staging, [before, await conformed(staging, await staging.stage(incoming), before.columns)]);
+}
+
+/** SQL for what a key is compared by. In a file of text `1.5` and `1.50` are one key, if the new rows' key is a number. */
+function comparable(reference: string, { type }: Column, keyType: string): string {
+  if (type !== "VARCHAR" && type !== "JSON") return reference;
+  const text = textOf(reference, type);
+  if (valueKind(keyType) === "any" || keyType === "VARCHAR") return text;
+  const { value, exact = "true" } = convert(text, "VARCHAR", keyType);
+  return `case when ${exact} then ${textOf(value, keyType)} else ${text} end`;
+}
+
+/**
+ * Merges by key. A matched row stays in its place and keeps the columns that the new rows lack, the others follow in
+ * their order, and the last of several with one key wins. `key` has the key's columns as the rows first had them.
+ */
+export async function merged(
+  staging: Staging,
+  old: Table,
+  rows: Table,
+  key: readonly Column[],
+  label: string,
+): Promise<Merged> {
+  const [before, incoming] = [await staging.stage(old), await staging.stage(rows)];
+  const all = await appended(staging, before, incoming);
+  const { columns, scalar } = all;
+  const indexOf = (name: string): number => columns.findIndex((column) => column.name === name);
+  const numbered = staging.tableName();
+  const keys = key.map(
+    ({ name, type }, at) => `${comparable(quoteName(name), columns[indexOf(name)]!, type)} as k${at}`,
+  );
+  const values = columns.map(({ name }, index) => `${quoteName(name)} as c${index}`);
+  await staging.run(
+    `create table ${numbered} as select row_number() over () as n, ${[...keys, ...values]} from (${all.sql})`,
+  );
+
+  for (const [at, { name }] of key.entries()) {
+    const [[row] = []] = await staging.texts(
+      `select (min(n) - ${before.count})::VARCHAR from ${numbered} where n > ${before.count} and k${at} is null`,
+    );
+    if (row)
+      throw new KirkeError("data", `cannot merge into ${label}: row ${row} has no value in the key "${name}"`, {
+        row: Number(row),
+        column: name,
+      });
+  }
+
+  const given = new Set(incoming.columns.map(({ name }) => name));
+  const changing = [...columns.keys()].filter(
+    (index) => given.has(columns[index]!.name) && !key.some(({ name }) => indexOf(name) === index),
+  );
+  const keyList = key.map((_, at) => `k${at}`);
+  const olds = `(select * from ${numbered} where n <= ${before.count}) as o`;
+  const latest = staging.tableName();
+  const distinct = await staging.run(`create table ${latest} as
+    select * from ${numbered} where n in (select max(n) from ${numbered} where n > ${before.count} group by ${keyList})`);
+  const named = (value: (index: number) => string): string =>
+    columns.map(({ name }, index) => `${value(index)} as ${quoteName(name)}`).join(", ");
+  const differs = changing.map((index) => `o.c${index} is distinct from l.c${index}`).join(" or ") || "false";
+  const current = (index: number): string =>
+    changing.includes(index) ? `case when l.n is null then o.c${index} else l.c${index} end` : `o.c${index}`;
+  const kept = `from ${olds} left join ${latest} as l using (${keyList})`;
+  const fresh = `from ${latest} as l anti join ${olds} using (${keyList})`;
+  const changed = `${kept} where l.n is not null and (${differs})`;
+  const [[inserted, updated] = []] = await staging.texts(
+    `select (select count(*) ${fresh})::VARCHAR, (select count(*) ${changed})::VARCHAR`,
+  );
+  const both = `select o.n, ${columns.map((_, index) => `${current(index)} as c${index}`)} ${kept}
+    union all select n, ${columns.map((_, index) => `c${index}`)} ${fresh}`;
+  return {
+    table: {
+      columns,
+      scalar,
+      sql: `select ${named((index) => `c${index}`)} from (${both}) as merged order by merged.n`,
+    },
+    counts: {
+      rows: incoming.count,
+      inserted: Number(inserted),
+      updated: Number(updated),
+      duplicates: incoming.count - distinct,
+    },
+    changes: {
+      inserted: `select ${named((index) => `l.c${index}`)} ${fresh} order by l.n`,
+      updated: `select ${named(current)} ${changed} order by o.n`,
+    },
+  };
+}

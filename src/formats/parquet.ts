@@ -1,0 +1,113 @@
+import type { Io } from "../connectors/connector.ts";
+import { KirkeError, messageOf } from "../graph/error.ts";
+import { convert } from "../staging/convert.ts";
+import { quoteName, quotePath, quoteText } from "../staging/quote.ts";
+import { type Column, selectList, type Table } from "../staging/table.ts";
+import { emptyTable } from "../staging/table-writer.ts";
+import { mapLeaves, someLeaf } from "../staging/types.ts";
+import { unionByName } from "../staging/union.ts";
+import { readPart } from "./bytes.ts";
+import type { Format, LocalFile } from "./format.ts";
+
+const list = (files: readonly LocalFile[]): string => `[${files.map(({ path }) => quotePath(path))}]`;
+
+function checkEnds({ path, label }: LocalFile): void {
+  const [start, end] = [0, -4].map((at) => readPart(path, at, 4).bytes.toString("latin1"));
+  if (start === "PAR1" && end === "PAR1") return;
+  const why = start === "PAR1" ? "it is cut short" : start === "PARE" ? "it is encrypted" : "it is not a Parquet file";
+  throw new KirkeError("data", `cannot read ${label}: ${why}`);
+}
+
+/** Consecutive files with one schema. DuckDB would cast the others to the first one's types, and round. */
+async function runsOf(files: readonly LocalFile[], io: Io): Promise<LocalFile[][]> {
+  const found = await io.staging.texts(`select file_name, any_value(name) filter (precision > 38),
+      md5(string_agg(concat_ws(' ', name, type, num_children, repetition_type, converted_type, precision, scale, logical_type), ',' order by column_id))
+    from parquet_schema(${list(files)}) group by file_name`);
+  const schemas = new Map(found.map(([path, wide, schema]) => [path, { wide, schema }]));
+  const runs: LocalFile[][] = [];
+  let last: unknown;
+  for (const file of files) {
+    const { wide, schema } = schemas.get(file.path) ?? { schema: file.path };
+    if (wide)
+      throw new KirkeError("data", `cannot read ${file.label}: column "${wide}" has decimals of more than 38 digits`, {
+        column: wide,
+      });
+    if (schema !== last) runs.push([]);
+    runs.at(-1)!.push(file);
+    last = schema;
+  }
+  return runs;
+}
+
+async function read(files: readonly LocalFile[], io: Io): Promise<Table> {
+  files.forEach(checkEnds);
+  const tables: Table[] = [];
+  try {
+    for (const run of await runsOf(files, io))
+      tables.push(await io.staging.select(`select * from read_parquet(${list(run)}, hive_partitioning = false)`));
+  } catch (cause) {
+    if (!(cause instanceof KirkeError) || cause.code !== "task") throw cause;
+    const file = files.find(({ path }) => cause.message.includes(path)) ?? files[0]!;
+    throw new KirkeError("data", `cannot read ${file.label}: ${messageOf(cause).replaceAll(file.path, file.label)}`, {
+      cause,
+    });
+  }
+  const real = tables.filter(({ columns }) => columns.length > 1 || columns[0]!.name !== NO_COLUMNS);
+  return real.length > 1 ? unionByName(io.staging, real) : (real[0] ?? emptyTable());
+}
+
+/** Parquet needs a column, even for no rows of no known shape. */
+const NO_COLUMNS = "kirke_no_columns";
+
+const isHuge = (type: string): boolean => /^(U?HUGEINT|BIGNUM)$/.test(type);
+const losesDetail = (type: string): boolean => /^(INTERVAL|TIME WITH TIME ZONE)$|^UNION\(/.test(type);
+
+/**
+ * SQL for a column in a type that Parquet holds exactly. DuckDB would write a HUGEINT as a DOUBLE, cut an interval to
+ * milliseconds and move a time to UTC.
+ */
+async function stored(table: Table, { name, type }: Column, label: string, io: Io): Promise<string> {
+  const reference = quoteName(name);
+  if (!someLeaf(type, (leaf) => isHuge(leaf) || losesDetail(leaf))) return reference;
+  if (!someLeaf(type, losesDetail)) {
+    const decimal = mapLeaves(type, (leaf) => (isHuge(leaf) ? "DECIMAL(38,0)" : leaf));
+    const cast = `try(try_cast(${reference} as ${decimal}))`;
+    const misfit = `cast(${cast} as VARCHAR) is distinct from cast(${reference} as VARCHAR)`;
+    if ((await io.staging.texts(`select 'misfit' from (${table.sql}) where ${misfit} limit 1`)).length === 0)
+      return cast;
+  } else if (type === "INTERVAL") {
+    const fine = `microsecond(${reference}) % 1000 <> 0 or starts_with(cast(${reference} as VARCHAR), '-') or contains(cast(${reference} as VARCHAR), ' -') or hour(${reference}) > 1000`;
+    if ((await io.staging.texts(`select 'misfit' from (${table.sql}) where ${fine} limit 1`)).length === 0)
+      return reference;
+  }
+  io.notice(`${label}: wrote "${name}" as text, since Parquet has no type that holds all of its ${type} values.`);
+  return convert(reference, type, "VARCHAR").value;
+}
+
+async function write(given: Table, { path, label }: LocalFile, io: Io): Promise<number> {
+  const needsLook = given.columns.some(({ type }) => someLeaf(type, (leaf) => isHuge(leaf) || losesDetail(leaf)));
+  const table = needsLook ? await io.staging.stage(given) : given;
+  const values = new Map<Column, string>();
+  for (const column of table.columns) values.set(column, await stored(table, column, label, io));
+  const columns =
+    values.size > 0 ? selectList(table.columns, (_, column) => values.get(column)!) : `null::BOOLEAN as ${NO_COLUMNS}`;
+  return io.staging.run(
+    `copy (select ${columns} from (${table.sql})) to ${quoteText(path)} (format parquet, use_tmp_file false)`,
+  );
+}
+
+export const parquet: Format = {
+  read: (files, _options, io) => read(files, io),
+  write: (table, file, _options, io) => write(table, file, io),
+  async open(file, _options, io) {
+    const table = await read([file], io);
+    if (table.columns.length === 0) return undefined;
+    // With its count, which the footer gives, the table is scanned where it lies rather than staged first.
+    const [[count] = []] = await io.staging.texts(`select count(*)::VARCHAR from (${table.sql})`);
+    return {
+      names: table.columns.map(({ name }) => name),
+      table: async () => ({ ...table, count: Number(count) }),
+      rewrite: (rows, path) => write(rows, { ...file, path }, io),
+    };
+  },
+};

@@ -1,0 +1,115 @@
+import type { Io, WriteRequest } from "../connectors/connector.ts";
+import { KirkeError } from "../graph/error.ts";
+import type { ReadOptions } from "../graph/io-options.ts";
+import { quoteName } from "../staging/quote.ts";
+import { readBytes } from "../staging/read-rows.ts";
+import type { Column, Table } from "../staging/table.ts";
+import { stageItems, stageValue } from "../staging/table-writer.ts";
+import { MEBIBYTE, missingLineEnd, writeChunks } from "./bytes.ts";
+import { asUtf8, LARGEST_VALUE, readText, readWhole, textChunksOf } from "./encoding.ts";
+import { type ExistingFile, type Format, isOneValue, type LocalFile } from "./format.ts";
+import { spelledText } from "./origin.ts";
+import { faultError } from "./refuse.ts";
+import { writeLines } from "./write-lines.ts";
+
+function onlyColumn({ columns }: Table, label: string): Column | undefined {
+  if (columns.length <= 1) return columns[0];
+  throw new KirkeError("usage", `cannot write rows of ${columns.length} columns to ${label} as plain text or bytes`, {
+    hint: "Set `format` to csv or jsonl, or select one column.",
+  });
+}
+
+function writeText(table: Table, file: LocalFile, options: WriteRequest, io: Io, before = ""): Promise<number> {
+  const column = onlyColumn(table, file.label);
+  const sql = `select ${column ? spelledText(quoteName(column.name), column) : "null"} from (${table.sql})`;
+  const after = table.document ? "" : undefined;
+  return writeLines(sql, file, { before, after, between: options.lineEnding, encoding: options.encoding }, io);
+}
+
+async function writeBytes(table: Table, { path, label }: LocalFile, io: Io): Promise<number> {
+  const column = onlyColumn(table, label);
+  if (column && column.type !== "BLOB" && column.type !== "VARCHAR")
+    throw new KirkeError("usage", `cannot write ${label}: column "${column.name}" holds ${column.type}, not bytes`);
+  let rows = 0;
+  async function* chunks(): AsyncGenerator<Buffer> {
+    if (!column) return;
+    for await (const { bytes, count } of readBytes(
+      io.staging,
+      `select ${quoteName(column.name)} from (${table.sql})`,
+    )) {
+      rows += count;
+      yield bytes;
+    }
+  }
+  await writeChunks(path, [chunks()]);
+  return rows;
+}
+
+/** Such a file has no rows to merge by key, so all that can be done to it is to add to its end. */
+function appendOnly(label: string, tail: ExistingFile["tail"]): ExistingFile {
+  const refusal = (): never => {
+    throw new KirkeError("usage", `cannot merge into ${label}: it is not a table`);
+  };
+  return { table: refusal, rewrite: refusal, tail };
+}
+
+async function openText(given: LocalFile, options: WriteRequest, io: Io): Promise<ExistingFile> {
+  const { encoding, ...file } = await asUtf8(given, options.encoding, io);
+  const before = missingLineEnd(file.path, options.lineEnding);
+  return appendOnly(file.label, (table, path) =>
+    writeText(table, { ...file, path }, { ...options, encoding }, io, before),
+  );
+}
+
+/** A format whose file is one value. Several files make a row each, with a column for the file's name. */
+function whole(name: string, value: NonNullable<Format["value"]>): Pick<Format, "read" | "value"> {
+  async function* rows(files: readonly LocalFile[], options: ReadOptions, io: Io): AsyncGenerator<unknown[]> {
+    for (const file of files) yield [{ file: file.label, [name]: await value(file, options, io) }];
+  }
+  return {
+    value,
+    async read(files, options, io) {
+      const { staging } = io;
+      return isOneValue(files)
+        ? stageValue(staging, await value(files[0]!, options, io))
+        : stageItems(staging, rows(files, options, io));
+    },
+  };
+}
+
+async function* linesOf(files: readonly LocalFile[], options: ReadOptions, io: Io): AsyncGenerator<string[]> {
+  for (const given of files) {
+    const file = await asUtf8(given, options.encoding, io);
+    let [rest, line] = ["", 1];
+    const split = (text: string): string[] => (line === 1 ? text.replace(/^\uFEFF/, "") : text).split(/\r?\n/);
+    for await (const chunk of textChunksOf(file.path, io)) {
+      rest += chunk;
+      if (rest.length > LARGEST_VALUE)
+        throw faultError({ file: file.label, line, reason: `it is longer than ${LARGEST_VALUE / MEBIBYTE} MiB` });
+      if (!chunk.includes("\n")) continue;
+      const found = split(rest);
+      rest = found.pop()!;
+      line += found.length;
+      yield found;
+    }
+    if (rest !== "") yield split(rest);
+  }
+}
+
+export const text: Format = {
+  ...whole("text", (file, { encoding }, io) => readText(file, encoding, io)),
+  write: (table, file, options, io) => writeText(table, file, options, io),
+  open: openText,
+};
+
+export const lines: Format = {
+  read: (files, options, io) => stageItems(io.staging, linesOf(files, options, io)),
+  write: text.write,
+  open: openText,
+};
+
+export const bytes: Format = {
+  ...whole("bytes", async (file) => readWhole(file)),
+  write: (table, file, _options, io) => writeBytes(table, file, io),
+  open: async (file, _options, io) => appendOnly(file.label, (table, path) => writeBytes(table, { ...file, path }, io)),
+};

@@ -1,0 +1,33 @@
+import type { Io } from "../connectors/connector.ts";
+import { KirkeError } from "../graph/error.ts";
+
+/** Where a row lies in its file, and how it is written there. */
+export interface Place {
+  file: string;
+  line: number;
+  raw: string;
+}
+
+export interface Fault extends Place {
+  reason: string;
+  hint?: string;
+  column?: string;
+  /** The row's number among those read. */
+  row?: number;
+}
+
+export function faultError({ file, line, reason, hint, column, row }: Omit<Fault, "raw">): KirkeError {
+  return new KirkeError("data", `${file}, line ${line}: ${reason}`, { hint, column, row });
+}
+
+/** Fails on the first of these rows, or with `onError: "skip"` sets them all aside. */
+export async function refuse(faults: readonly Fault[], io: Io): Promise<void> {
+  const [first] = faults;
+  if (!first) return;
+  const skip = '`onError: "skip"` sets such rows aside.';
+  if (!io.reject) throw faultError({ ...first, hint: first.hint ? `${first.hint} ${skip}` : skip });
+  await io.reject(faults.map(({ reason, raw, file, line, column }) => ({ reason, item: raw, file, line, column })));
+}
+
+export const excerpt = (text: string): string => JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

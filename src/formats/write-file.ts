@@ -1,0 +1,222 @@
+import { constants, statSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
+import type { Io, Preview, Source, WriteRequest } from "../connectors/connector.ts";
+import { KirkeError } from "../graph/error.ts";
+import type { Counts } from "../graph/io-options.ts";
+import { suggest } from "../graph/suggest.ts";
+import { quoteName } from "../staging/quote.ts";
+import { type Column, selectList, type Table, withProof } from "../staging/table.ts";
+import { emptyTable } from "../staging/table-writer.ts";
+import { chunksOf, writeChunks } from "./bytes.ts";
+import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
+import { checkOptions } from "./check-options.ts";
+import { encoded } from "./encoding.ts";
+import type { ExistingFile, Format, TargetFile } from "./format.ts";
+import { isGzip, packed, unpacked } from "./gzip.ts";
+import { appended, type Merged, merged } from "./merge.ts";
+
+export interface FileCounts extends Counts {
+  /** Given on a dry run. */
+  preview?: Preview;
+}
+
+const SAMPLE_ROWS = 5;
+
+/** What one write has to work with. Its formats see neither gzip nor the real target. */
+interface Job {
+  format: Format;
+  file: TargetFile;
+  options: WriteRequest;
+  io: Io;
+}
+
+/** `tail`: the path holds only what is to follow the existing file. */
+type Outcome = Pick<Merged, "counts" | "changes"> & { tail?: boolean };
+
+export function checkWriteOptions(label: string, options: WriteRequest): void {
+  const { mode = "replace", key = [], returning, incremental } = options;
+  checkOptions(options);
+  const refuse = (why: string, hint?: string): never => {
+    throw new KirkeError("usage", `cannot write ${label}: ${why}`, { hint });
+  };
+  if (!["replace", "append", "merge"].includes(mode))
+    refuse(`"${mode}" is not a mode`, "Use replace, append or merge.");
+  if (mode === "merge" && key.length === 0)
+    refuse("a merge needs a key", "Set `key` to the columns that identify a row.");
+  if (returning) refuse("only a database has `returning`");
+  if (incremental && mode === "replace")
+    refuse("replacing it with only the new rows would lose the earlier ones", "Set `mode` to append or merge.");
+  if (options.sheet !== undefined && formatFor(label, options).name !== "xlsx") refuse("only a workbook has sheets");
+}
+
+/** The rows under the names that the file has for their columns. */
+function named(table: Table, { names, byOrder }: ExistingFile, { file, options }: Job): Table {
+  if (!names) return table;
+  if (byOrder) {
+    if (table.columns.length !== names.length && table.columns.length > 0)
+      throw new KirkeError(
+        "data",
+        `cannot add rows of ${table.columns.length} columns to ${file.label}: it has ${names.length} and no header`,
+      );
+    const columns = table.columns.map((column, index) => ({ ...column, name: names[index]! }));
+    const list = table.columns.map(({ name }, index) => `${quoteName(name)} as ${quoteName(names[index]!)}`);
+    return { ...table, columns, sql: `select ${list.join(", ") || selectList([])} from (${table.sql})` };
+  }
+  const unknown = table.columns.find(({ name }) => !names.includes(name));
+  if (!unknown || options.addColumns) return table;
+  throw new KirkeError("data", `cannot add to ${file.label}: it has no column "${unknown.name}"`, {
+    column: unknown.name,
+    hint: `${suggest(unknown.name, names)} \`addColumns\` adds the columns that a file lacks.`,
+  });
+}
+
+function keyIndexes({ columns }: Table, { file, options }: Job): number[] {
+  const names = columns.map(({ name }) => name);
+  return [options.key!].flat().map((name) => {
+    if (names.includes(name)) return names.indexOf(name);
+    throw new KirkeError("usage", `cannot merge into ${file.label}: the rows have no column "${name}"`, {
+      hint: suggest(name, names),
+    });
+  });
+}
+
+async function rewrite(existing: ExistingFile, old: Table, table: Table, { file, io }: Job): Promise<void> {
+  for (const { name, type } of existing.names ? old.columns : []) {
+    const now = table.columns.find((column) => column.name === name)!.type;
+    if (now !== type) io.notice(`${file.label}: column "${name}" went from ${type} to ${now} to hold the new rows.`);
+  }
+  await existing.rewrite({ ...table, document: false }, file.path);
+}
+
+async function merge(table: Table, existing: ExistingFile | undefined, job: Job): Promise<Outcome> {
+  const { format, file, options, io } = job;
+  const rows = existing ? named(table, existing, job) : table;
+  const key = keyIndexes(table, job).map((index): Column => rows.columns[index]!);
+  const old = existing ? await io.staging.stage(await existing.table()) : emptyTable(rows.columns);
+  const absent = key.find(({ name }) => old.count > 0 && !old.columns.some((column) => column.name === name));
+  if (absent) throw new KirkeError("data", `cannot merge into ${file.label}: it has no column "${absent.name}"`);
+  const result = await merged(io.staging, old, existing?.adapt?.(rows) ?? rows, key, file.label);
+  if (existing) await rewrite(existing, old, result.table, job);
+  else await format.write(result.table, file, options, io);
+  return result;
+}
+
+async function append(table: Table, existing: ExistingFile, job: Job): Promise<Outcome> {
+  const { file, io } = job;
+  const rows = named({ ...table, document: false }, existing, job);
+  const changes = { inserted: table.sql };
+  const widens = rows.columns.some(({ name }) => existing.names?.includes(name) === false);
+  const add = widens ? undefined : (existing.tail ?? existing.append);
+  if (add) {
+    const count = await add(rows, file.path);
+    return { counts: { rows: count, inserted: count }, changes, tail: add === existing.tail };
+  }
+  const old = await io.staging.stage(await existing.table());
+  const all = await appended(io.staging, old, existing.adapt?.(rows) ?? rows);
+  await rewrite(existing, old, all, job);
+  return { counts: { rows: all.count - old.count, inserted: all.count - old.count }, changes };
+}
+
+/** The rows that a replace would remove, where the file can be read. */
+async function replacedRows({ format, file, options, io }: Job): Promise<(Table & { count: number }) | undefined> {
+  try {
+    const existing = file.existing && (await format.open({ path: file.existing, label: file.label }, options, io));
+    return existing ? await io.staging.stage(await existing.table()) : undefined;
+  } catch (error) {
+    if (error instanceof KirkeError && error.code !== "interrupted") return undefined;
+    throw error;
+  }
+}
+
+async function writeRows(table: Table, job: Job): Promise<Outcome> {
+  const { format, file, options, io } = job;
+  const { mode = "replace" } = options;
+  const adds = mode !== "replace" && file.existing;
+  const existing = adds ? await format.open({ path: adds, label: file.label }, options, io) : undefined;
+  if (mode === "merge" && table.columns.length > 0) return merge(await io.staging.stage(table), existing, job);
+  if (existing) return append(table, existing, job);
+  const rows = await format.write(mode === "replace" ? table : { ...table, document: false }, file, options, io);
+  const old = io.dryRun && mode === "replace" ? await replacedRows(job) : undefined;
+  const counts = {
+    rows,
+    ...((io.dryRun || mode !== "replace") && { inserted: rows }),
+    ...(old && { deleted: old.count }),
+  };
+  return { counts, changes: { inserted: table.sql, deleted: old?.sql } };
+}
+
+/** Whether a whole value is the file's content as it stands. A word written to a JSON file is not: it needs quotes. */
+function isContent(value: Source["value"], label: string, options: WriteRequest): value is string | Uint8Array {
+  if (typeof value !== "string") return value !== undefined;
+  const entry = findFormat({ format: options.format, label });
+  if (entry?.name.includes("json")) return /^\s*[[{"]/.test(value);
+  return !entry?.binary || entry.name === "bytes";
+}
+
+async function writeValue(
+  value: string | Uint8Array,
+  { path, label, existing }: TargetFile,
+  options: WriteRequest,
+): Promise<Outcome> {
+  const { mode, encoding } = options;
+  const name = findFormat({ format: options.format, label })?.name ?? "";
+  if (mode === "merge" || (mode === "append" && existing && ["json", "geojson", "parquet", "xlsx"].includes(name)))
+    throw new KirkeError("usage", `cannot ${mode} into ${label}: this is the content of a whole file, not rows`);
+  await writeChunks(path, [typeof value === "string" ? encoded([value], encoding, label) : [value]]);
+  return { counts: { rows: 1 }, changes: {}, tail: mode === "append" && !!existing };
+}
+
+async function previewOf(
+  { changes }: Outcome,
+  target: TargetFile,
+  { mode = "replace" }: WriteRequest,
+  io: Io,
+): Promise<Preview> {
+  const action = !target.existing ? "create" : { replace: "replace", append: "append to", merge: "merge into" }[mode];
+  const samples: Preview["samples"] = {};
+  for (const kind of ["inserted", "updated", "deleted"] as const) {
+    const rows = changes[kind] ? await io.staging.all(`select * from (${changes[kind]}) limit ${SAMPLE_ROWS}`) : [];
+    if (rows.length > 0) samples[kind] = rows;
+  }
+  return { statements: [`${action} ${target.label}`], samples };
+}
+
+/**
+ * Writes to `target.path` the complete content that the file is to have, on a dry run too. Whoever calls it puts that
+ * in the target's place. `target.existing` is needed to append, to merge and to keep a workbook's other sheets.
+ */
+export async function writeFile(
+  source: Source,
+  target: TargetFile,
+  options: WriteRequest,
+  io: Io,
+): Promise<FileCounts> {
+  const { label } = target;
+  checkWriteOptions(label, options);
+  const { mode = "replace" } = options;
+  const original = target.existing && statSync(target.existing).size > 0 ? target.existing : undefined;
+  const wasPacked = original !== undefined && isGzip(original);
+  const { value } = source;
+  const isPacked = value instanceof Uint8Array && value[0] === 0x1f && value[1] === 0x8b;
+  const packs = (wantsGzip({ format: options.format, label }) || (wasPacked && mode !== "replace")) && !isPacked;
+  const needsContent = original && (mode !== "replace" || io.dryRun || !wasPacked);
+  const existing = needsContent ? (await unpacked({ path: original, label }, io)).path : undefined;
+  const file = { label, existing, path: packs ? io.staging.tempPath() : target.path };
+
+  let outcome: Outcome;
+  if (isContent(value, label, options)) outcome = await writeValue(value, file, options);
+  else {
+    const job = { format: await formatFor(label, options).load(), file, options, io };
+    const table = await source.table();
+    outcome = await withProof(io.dryRun ? await io.staging.stage(table) : table, (proven) => writeRows(proven, job));
+  }
+
+  if (outcome.tail) {
+    const tail = io.staging.tempPath();
+    await copyFile(file.path, tail);
+    if (packs && !wasPacked) await writeChunks(target.path, [packed(original!, io)]);
+    else await copyFile(original!, target.path, constants.COPYFILE_FICLONE);
+    await writeChunks(target.path, [packs ? packed(tail, io) : chunksOf(tail, io)], "a");
+  } else if (packs) await writeChunks(target.path, [packed(file.path, io)]);
+  return io.dryRun ? { ...outcome.counts, preview: await previewOf(outcome, target, options, io) } : outcome.counts;
+}
