@@ -7,7 +7,7 @@ import type { Database } from "../staging/database.ts";
 import { Staging } from "../staging/staging.ts";
 import type { Column, Table } from "../staging/table.ts";
 import type { Channel } from "./channel.ts";
-import { type Result, userValue } from "./result.ts";
+import { type Result, resultOfValue, userValue } from "./result.ts";
 import type { Scope } from "./scope.ts";
 
 /** A task that is ready to run, with its inputs. */
@@ -40,7 +40,7 @@ export function resolved({ results, scope }: Job, value: unknown): unknown {
 
 /** The result for one of a task's inputs, which is a task or a value with tasks inside. */
 export function inputResult(job: Job, input: unknown): Result {
-  return job.results.get(input) ?? { kind: "value", value: resolved(job, input) };
+  return job.results.get(input) ?? resultOfValue(resolved(job, input));
 }
 
 /** The tables of `write({ users, orders }, …)`. */
