@@ -58,6 +58,14 @@ export const commands: readonly CommandSpec[] = [
         .option("--to-format <format>", "the target's format")
         .option("--sheet <name>", "the sheet of a workbook")
         .option("--rows <path>", "the dotted path to the rows inside a JSON or YAML wrapper")
+        .option("--delimiter <character>", "the CSV delimiter; \\t is a tab", (text) => text.replace("\\t", "\t"))
+        .option("--no-header", "the first row is data")
+        .option("--skip-lines <n>", "the lines to skip before the header", positiveInteger)
+        .option("--encoding <name>", "the text encoding, such as windows-1252")
+        .addOption(new Option("--decimal <mark>", "the decimal mark").choices([".", ","]))
+        .option("--date-format <format>", "how dates are written, such as %d/%m/%Y")
+        .option("--nulls <words>", "the words that stand for NULL, such as NA,-", commaList)
+        .option("--no-infer-types", "read every column as text")
         .addOption(new Option("--on-error <action>", "what to do with a bad row").choices(["fail", "skip"]))
         .option("--option <name=value>", "any other option of copy(), as text or JSON", namedValue),
     run: async ([from, to], flags) => (await import("./copy.ts")).copyCommand(from, to, flags),
@@ -121,8 +129,8 @@ export const commands: readonly CommandSpec[] = [
   {
     name: "runs",
     operands: "[pipeline]",
-    summary: "list past runs",
-    examples: ["kirke runs", "kirke runs migrate.ts --limit 3 --json"],
+    summary: "list past runs, or show one by its number",
+    examples: ["kirke runs", "kirke runs 12", "kirke runs migrate.ts --limit 3 --json"],
     define: (command) =>
       command.option("--limit <n>", "how many runs to list", positiveInteger).option("--json", "print JSON Lines"),
     run: async ([pipeline], flags) => (await import("./runs.ts")).runsCommand({ pipeline, ...flags }),
