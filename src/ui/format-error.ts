@@ -18,8 +18,8 @@ function excerpt(site: Site, source: SourceLine | undefined, paint: Paint): stri
   const place = `at ${visible(shortPath(site.file))}:${site.line}${site.column ? `:${site.column}` : ""}`;
   if (!source) return [paint("dim", place)];
   const lines = [paint("dim", place), `${paint("dim", `${site.line} │`)} ${visibleLines(source.text)[0]}`];
-  // Only in ASCII is the width of the text known without measuring it.
-  if (source.before !== undefined && /^[ -~…]*$/.test(source.before)) {
+  // The pointer would miss under a line that wraps, or under characters whose width has to be measured.
+  if (source.before !== undefined && source.text.length <= 70 && /^[ -~]*$/.test(source.before)) {
     const gutter = paint("dim", `${" ".repeat(String(site.line).length)} │`);
     lines.push(`${gutter} ${" ".repeat(source.before.length)}${paint("red", "^")}`);
   }

@@ -25,12 +25,13 @@ const HEARTBEAT_MS = 10_000;
 /** Runs as lines that are never redrawn: one as each task ends, one now and then while it runs, and the summary. */
 export function plainView({ lasting, command }: ViewOptions, { paint, keep, progress }: LineOutput): View {
   const open = new Set<RunState>();
+  const pipelines = new Set<string | undefined>();
   let announced = new Set<string>();
 
   const nameOf = (run: RunState): string => visible(shortPath(run.pipeline ?? "run"));
-  // Where runs overlap, each line says whose it is.
+  // Where the runs of several pipelines can overlap, each line says whose it is.
   const labelled = (run: RunState, lines: string[]): string[] =>
-    open.size > 1 ? lines.map((line) => `${paint("dim", `[${nameOf(run)}]`)} ${line}`) : lines;
+    pipelines.size > 1 ? lines.map((line) => `${paint("dim", `[${nameOf(run)}]`)} ${line}`) : lines;
 
   function summarise(run: RunState): void {
     keep(labelled(run, summaryLines(run, paint, lasting ? undefined : command)));
@@ -61,6 +62,7 @@ export function plainView({ lasting, command }: ViewOptions, { paint, keep, prog
       const run = new RunState();
       return (event) => {
         if (!run.end) open.add(run);
+        if (event.type === "run-start") pipelines.add(event.pipeline);
         run.apply(event);
         show(run, event);
       };

@@ -19,7 +19,7 @@ export interface TaskState extends Partial<TaskOutline> {
   /** The latest retry. */
   retry?: Extract<RunEvent, { type: "task-retry" }>;
   rejects: Reject[];
-  end?: TaskEnd;
+  end?: TaskEnd & { at: number };
 }
 
 export const hasMoved = ({ rows, bytes, fraction }: Progress): boolean => Boolean(rows || bytes || fraction);
@@ -97,6 +97,8 @@ export class RunState {
 export function rowsOf({ end, meter, parts }: TaskState): number | undefined {
   const sum = (counts: readonly { rows?: number }[]): number => counts.reduce((all, { rows = 0 }) => all + rows, 0);
   if (end?.written?.length) return sum(end.written);
+  // Progress is sent only now and then, so its last figure is not a result.
+  if (end?.status === "done") return end.rows;
   return end?.rows ?? meter?.rows ?? (parts.size > 0 ? sum([...parts.values()]) : undefined);
 }
 

@@ -7,7 +7,7 @@ const url = /[a-z][a-z\d+]{1,15}:\/\/[^\s"'`]+/gi;
 const secretName =
   /(?:password|passphrase|pwd|secret|token|bearer|basic|credentials?|auth(?:orization)?|cookie|(?:api|access|private)[-_]?key)["']?\s*[:=]/i;
 const quoted = /(["'`])(?:\\.|(?!\1).)*\1/g;
-const WIDEST = 110;
+const WIDEST = 160;
 
 function secretsIn(address: string): string[] {
   try {

@@ -15,10 +15,21 @@ export function fit(text: string, width: number, alignRight = false): string {
   return alignRight ? padding + cut : cut + padding;
 }
 
-/** One line as lines of at most `width` cells. */
+/** A name cut in the middle, since similar names tend to differ at their ends. */
+export function shortName(name: string, width: number): string {
+  return stringWidth(name) > width ? cliTruncate(name, Math.max(0, width), { position: "middle" }) : name;
+}
+
+/** One line as lines of at most `width` cells, each indented as it was. */
 export function wrap(line: string, width: number): string[] {
   if (stringWidth(line) <= width) return [line];
-  return wrapAnsi(line, Math.max(2, width), { hard: true, trim: false }).split("\n");
+  const indent = " ".repeat(Math.min(line.search(/[^ ]|$/), Math.floor(width / 4)));
+  const room = Math.max(2, width - indent.length);
+  // Prose breaks between words. Data, which has few spaces, fills each line.
+  const wordWrap = line.split(" ").every((word) => word.length < Math.max(16, room / 2));
+  return wrapAnsi(line.slice(indent.length), room, { hard: true, trim: wordWrap, wordWrap })
+    .split("\n")
+    .map((piece) => indent + piece);
 }
 
 const shown = (cell: string | null, paint: Paint): string => cell ?? paint("dim", "NULL");

@@ -84,6 +84,14 @@ test("the screen shows a copy's tables, time left, and which worker has a task",
   expect(screen).toMatch(/clean +4.0s +@box-2/);
 });
 
+test("a list that does not fit shows the tasks that are running, wherever they are", () => {
+  const names = Array.from({ length: 200 }, (_, index) => `customers_of_a_region_with_a_long_name.${index}`);
+  const running = [names[0], names[150]].map((task) => ({ type: "task-start", task, at: 0 }));
+  const ended = names.slice(1, 150).map((task, at) => end(task, { at }));
+  const screen = screenOf([start(names.map((name) => outline(name))), ...running, ...ended]);
+  expect(screen).toMatch(/⠋ cust.*….*\.0 .*✓ .*\.149 .*⠋ .*\.150 .*· .*\.151 /s);
+});
+
 test("of more schedules than fit, the soonest are shown", () => {
   const schedules = Array.from({ length: 40 }, (_, index) => ({
     pipeline: "p.ts",

@@ -1,6 +1,6 @@
 import stringWidth from "string-width";
 import { formatShort } from "../figures.ts";
-import { fit, wrap } from "../table.ts";
+import { shortName, wrap } from "../table.ts";
 import { visible } from "../visible.ts";
 import type { Board } from "./board.ts";
 import { type Controls, type Tab, tabsOf } from "./controls.ts";
@@ -21,7 +21,7 @@ function tabBar(item: Item | undefined, open: Tab, position: string, { columns, 
   const tabs = (columns < 60 ? [open] : tabsOf(item)).map(label).join("");
   const subject = item?.task ? visible(item.task.name) : (item?.run.title ?? "all tasks");
   const room = columns - stringWidth(tabs) - position.length - 8;
-  const name = fit(subject, Math.min(room, stringWidth(subject)));
+  const name = shortName(subject, room);
   const rule = "─".repeat(Math.max(0, room - stringWidth(name)));
   return `${paint("dim", "──")} ${paint("bold", name)} ${paint("dim", "─")} ${tabs}${paint("dim", ` ${rule}${position}─`)}`;
 }
@@ -31,7 +31,9 @@ function windowOf({ lines, heading }: PaneContent, height: number, controls: Con
   const isLog = lines instanceof RecentLines;
   const first = isLog ? lines.start : 0;
   const draw = (at: number): string[] => {
-    const line = lines.slice(at, at + 1)[0]!.replace(/^(.*)\t/, (_, task) => `${canvas.paint("dim", `${task} │`)} `);
+    const line = lines
+      .slice(at, at + 1)[0]!
+      .replace(/^(.*)\t/, (_, task) => `${canvas.paint("dim", `${shortName(task, 24)} │`)} `);
     return heading ? [line] : wrap(line, canvas.columns - 2).slice(0, height);
   };
   let lastTop = lines.length;

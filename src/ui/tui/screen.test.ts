@@ -75,7 +75,7 @@ describeWith({ tmux }, "the TUI's screens", () => {
       export const 表 = Array.from({ length: 199 }, () => defineTask({ needs: { hold }, run: () => 1 }));`,
       { env: { NO_COLOR: "1" } },
     );
-    await terminal.until("1–13 of 200");
+    await terminal.until(" 13 of 200");
     terminal.press("End");
     await terminal.until(/❯ · 表.198 /);
     expect(terminal.screen("-e")).not.toContain("\x1b[");

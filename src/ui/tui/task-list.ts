@@ -3,7 +3,7 @@ import { formatCount, formatDuration, formatShort, formatWait } from "../figures
 import { mark } from "../marks.ts";
 import type { Paint } from "../paint.ts";
 import { fractionOf, rowsOf, type TaskState, taskFraction } from "../run-state.ts";
-import { fit } from "../table.ts";
+import { fit, shortName } from "../table.ts";
 import { visible } from "../visible.ts";
 import type { Controls } from "./controls.ts";
 import { type Item, statusOf } from "./items.ts";
@@ -41,7 +41,9 @@ function progressBar(fraction: number, elapsed: number, width: number, paint: Pa
 function remarks(task: TaskState, paint: Paint, hasBar: boolean): string[] {
   const { status, end, workers, retry, rejects, needs = [] } = task;
   if (status === "failed") return [paint("red", visible(end?.error?.message.split("\n")[0] ?? "failed"))];
-  const rejected = end?.rejects ? `${formatCount(end.rejects)} rejected` : rejects.length > 0 && "rejects";
+  const rejected = end?.rejects
+    ? `${formatCount(end.rejects)} rejected`
+    : rejects.length > 0 && `${rejects.length}+ rejected`;
   return [
     !["waiting", "running", "done"].includes(status) && paint("dim", status),
     status === "running" && retry && paint("yellow", `attempt ${retry.attempt + 1}`),
@@ -74,29 +76,45 @@ function figuresOf(item: Item, elapsed: number | undefined): string[] {
   const time = elapsed === undefined ? "" : formatDuration(elapsed);
   if (amount === undefined || statusOf(item) === "waiting") return ["", "", time];
   const unit = rows === undefined ? "B" : "";
-  const rate = amount > 0 && elapsed && elapsed >= 100 ? `${formatShort((amount * 1000) / elapsed)}${unit}/s` : "";
+  const telling = elapsed !== undefined && amount > 0 && elapsed >= (amount >= 1000 ? 100 : 1000);
+  const rate = telling ? `${formatShort((amount * 1000) / elapsed)}${unit}/s` : "";
   return [unit || amount >= 1e8 ? formatShort(amount) + unit : formatCount(amount), rate, time];
 }
 
-/** The first line of the list to show: the chosen item stays in view, or else the first that still has work to do. */
-function topOf(items: readonly Item[], height: number, controls: Controls): number {
+/** The items that matter most now, in their order: the failed, the running, the next in line and the last to end. */
+function busiest(items: readonly Item[], count: number): Item[] {
+  const having = (status: string): Item[] => items.filter((item) => statusOf(item) === status);
+  const waiting = having("waiting");
+  const endedAt = ({ task, part }: Item): number => part?.updatedAt ?? task?.end?.at ?? 0;
+  const ended = items.filter((item) => statusOf(item) !== "waiting").sort((a, b) => endedAt(b) - endedAt(a));
+  const pipelines = items.filter(({ task }) => !task);
+  const ranked = [
+    ...pipelines,
+    ...having("failed"),
+    ...having("running"),
+    ...waiting.slice(0, 2),
+    ...ended,
+    ...waiting,
+  ];
+  const picked = new Set(new Set(ranked).values().take(count));
+  return items.filter((item) => picked.has(item));
+}
+
+/** The items to show, and a note of which they are. With one chosen the list scrolls, and otherwise follows the work. */
+function inView(items: readonly Item[], count: number, controls: Controls): { shown: Item[]; range: string } {
   const chosen = controls.index(items);
-  const first = (status: string, leaf = false): number =>
-    items.findIndex((item) => statusOf(item) === status && item.task && !(leaf && !item.part && item.task.parts.size));
-  const busy = [first("failed"), first("running", true), first("running")].find((at) => at >= 0);
-  let top = controls.listTop;
-  if (chosen >= 0) top = Math.min(chosen, Math.max(top, chosen - height + 1));
-  else if (busy !== undefined && (busy < top || busy > top + height / 2)) top = busy - 1;
-  return Math.max(0, Math.min(top, items.length - height));
+  const top = Math.min(chosen, items.length - count, Math.max(controls.listTop, chosen - count + 1));
+  const shown = chosen < 0 ? busiest(items, count) : items.slice(top, top + count);
+  controls.listTop = items.indexOf(shown[0]!);
+  if (count === items.length) return { shown, range: "" };
+  return { shown, range: `${chosen < 0 ? count : `${top + 1}–${top + count}`} of ${items.length}` };
 }
 
 /** The heading and the part of the list that fits in `height` lines. Only those items are formatted. */
 export function listLines(items: readonly Item[], height: number, controls: Controls, canvas: Canvas): string[] {
   const { columns, now, paint } = canvas;
-  const top = topOf(items, height - 1, controls);
-  controls.listTop = top;
+  const { shown, range } = inView(items, height - 1, controls);
   const chosen = items[controls.index(items)];
-  const shown = items.slice(top, top + height - 1);
   const inPipeline = !items[0]?.task;
 
   const figureColumns = FIGURES.filter(([heading]) => columns >= 70 || heading !== "RATE");
@@ -120,13 +138,12 @@ export function listLines(items: readonly Item[], height: number, controls: Cont
     const barWidth = remarkWidth - stringWidth(notes.join(" "));
     // With little room, a worker's name or a warning goes before the bar, which is then what is cut.
     if (fraction !== undefined) notes.push(progressBar(fraction, elapsed ?? 0, barWidth - notes.length, paint));
-    const name = fit(nameOf(item, inPipeline), nameWidth);
+    const name = fit(shortName(nameOf(item, inPipeline), nameWidth), nameWidth);
     const tone = item === chosen ? "inverse" : !task ? "bold" : status === "waiting" ? "dim" : undefined;
     const lead = `${item === chosen ? paint("cyan", "❯") : " "} ${liveMark(status, canvas)} `;
     return lead + row(tone ? paint(tone, name) : name, figuresOf(item, elapsed)) + notes.join(" ");
   };
 
-  const range = shown.length < items.length ? `${top + 1}–${top + shown.length} of ${items.length}` : "";
   const headings = FIGURES.map(([heading]) => heading);
   const heading = `    ${row(fit("TASK", nameWidth), headings)}${range.padStart(remarkWidth - 1)}`;
   return [paint("dim", heading), ...shown.map(line)];

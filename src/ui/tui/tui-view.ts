@@ -20,7 +20,7 @@ const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 async function sampleOf(sampler: Sampler | undefined, task: string): Promise<Sample> {
   try {
     const rows = await sampler?.(task);
-    if (!rows) return "No rows are kept for this task.";
+    if (!rows) return "This task has no rows to show. A read or a query keeps its rows if it is exported.";
     return rows.length > 0 ? gridOf(rows.slice(0, 100), 200) : "The result has no rows.";
   } catch (error) {
     return `The rows cannot be shown: ${mask(messageOf(error))}`;
