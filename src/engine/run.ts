@@ -203,7 +203,6 @@ export class Run {
     for (const message of this.#pipeline.warnings ?? []) host.emit({ type: "notice", message });
     for (const [{ name }, message] of checkpointing.notices) host.emit({ type: "notice", task: name, message });
     await this.#schedule(nodes, wanted, checkpointing, (scheduler) => scheduler.run());
-    checkpointing.succeeded();
     for (const task of this.graph.unreached.filter((task) => !this.graph.has(task))) {
       const site = siteOf(task);
       host.emit({
@@ -239,14 +238,13 @@ export class Run {
         rejects,
         written: written?.map(({ preview: _preview, ...counts }) => counts),
       }));
-      if (id !== undefined)
-        recordEnd(this.#store, id, {
-          pipeline,
-          status: statusNow(),
-          ms: performance.now() - began,
-          error: errorNow(),
-          tasks: records,
-        });
+      const end = { pipeline, status: statusNow(), ms: performance.now() - began, error: errorNow(), tasks: records };
+      // History says "done" exactly when there is nothing left to resume.
+      const record = (id: number): void => {
+        if (!failure) this.#checkpointing!.succeeded();
+        recordEnd(this.#store, id, end);
+      };
+      if (id !== undefined) this.#store.transaction(() => record(id!));
     } catch (error) {
       fail(error);
     }

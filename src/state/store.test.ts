@@ -1,0 +1,53 @@
+import { readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
+import { expect, test } from "vitest";
+import { kirke, root, tempFolder } from "../../test/cli.ts";
+import { FORMAT_VERSION } from "./store.ts";
+
+const one = { "p.ts": `import { defineTask } from "kirke"; export const one = defineTask({ run: () => 1 });` };
+
+test("the state is private and ignored by git", async () => {
+  const cwd = tempFolder(one);
+  await kirke(["p.ts"], { cwd });
+  expect([".kirke", ".kirke/state.sqlite"].map((path) => statSync(join(cwd, path)).mode & 0o777)).toEqual([
+    0o700, 0o600,
+  ]);
+  expect(readFileSync(join(cwd, ".kirke/.gitignore"), "utf8")).toBe("*\n");
+});
+
+test("a newer format is refused and left as it is", async () => {
+  const cwd = tempFolder(one);
+  await kirke(["p.ts"], { cwd });
+  using database = new DatabaseSync(join(cwd, ".kirke/state.sqlite"));
+  database.exec(`pragma user_version = ${FORMAT_VERSION + 1}`);
+  expect(await kirke(["p.ts"], { cwd })).toMatchObject({ code: 2, stderr: expect.stringContaining("Upgrade Kirke") });
+  expect(database.prepare("select count(*) as runs from runs").get().runs).toBe(1);
+});
+
+// The fixture is what one run of its pipeline left, before the row with id 3 was added. It is never made again.
+test("the state of format 1 opens whole", async () => {
+  const stored = (name) => readFileSync(join(root, "fixtures/state-1", name));
+  const cwd = tempFolder({
+    "p.ts": stored("p.ts"),
+    "in.csv": stored("in.csv"),
+    ".kirke/state.sqlite": stored("state.sqlite"),
+  });
+  expect((await kirke(["p.ts"], { cwd })).code).toBe(0);
+  const written = ["by-cursor.jsonl", "by-key.jsonl", "memory.json"].map((name) =>
+    JSON.parse(readFileSync(join(cwd, name), "utf8")),
+  );
+  expect(written).toMatchObject([{ id: 3 }, { id: 3 }, { runs: 2, hasRun: true }]);
+  expect((await kirke(["runs", "--json"], { cwd })).stdout.trim().split("\n")).toHaveLength(2);
+});
+
+test("the staged tables of a pipeline that has not run for weeks are cleared", async () => {
+  const table = `import { sql } from "kirke"; export const t = sql\`select 1 as n\`;`;
+  const cwd = tempFolder({ "old.ts": table, "recent.ts": table, ...one });
+  for (const file of ["old.ts", "recent.ts"]) await kirke([file], { cwd });
+  using database = new DatabaseSync(join(cwd, ".kirke/state.sqlite"));
+  database.exec("update runs set started = 0 where pipeline = 'old.ts'");
+  await kirke(["p.ts"], { cwd });
+  const codeOf = async (file) => (await kirke(["sql", file, "from t"], { cwd })).code;
+  expect([await codeOf("old.ts"), await codeOf("recent.ts")]).toEqual([2, 0]);
+});
