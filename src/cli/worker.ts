@@ -1,0 +1,66 @@
+import { Repertoire } from "../cluster/repertoire.ts";
+import { ClusterWorker, type WorkerEvent } from "../cluster/worker.ts";
+import { masked } from "../engine/secrets.ts";
+import { captureConsole } from "../engine/task-log.ts";
+import { KirkeError, reportOf } from "../graph/error.ts";
+import { stringifyJson } from "../graph/json.ts";
+import { loadPipeline } from "../load/load.ts";
+import { formatError } from "../ui/format-error.ts";
+import { startWorker } from "../ui/start-worker.ts";
+import { visible, visibleJson } from "../ui/visible.ts";
+import type { ExitCode, RunFlags } from "./flags.ts";
+import { catchStrayErrors, onInterrupt } from "./lifetime.ts";
+
+/** User code has one thread, so a worker that took a second batch would keep it from a worker that is idle. */
+const DEFAULT_CONCURRENCY = 1;
+
+function lineOf(event: WorkerEvent): string | undefined {
+  switch (event.type) {
+    case "worker-ready":
+      return `worker ${event.worker} is ready: it has ${event.tasks} ${event.tasks === 1 ? "task" : "tasks"}, and runs ${event.concurrency} at a time`;
+    case "worker-stopping":
+      return event.running > 0 ? "stopping when the work under way has ended; signal again to stop now" : "stopping";
+    case "job-start":
+      return undefined;
+    case "job-end":
+      return `${event.pipeline} ${event.task}: ${event.status} in ${Math.round(event.ms)} ms${event.error ? `: ${event.error.message}` : ""}`;
+  }
+}
+
+/** Executes the pipelines' tasks for whichever coordinators ask, until a signal stops it. */
+export async function workerCommand(files: readonly string[], flags: RunFlags): Promise<ExitCode> {
+  const { queue, store, json, memory, params, concurrency = DEFAULT_CONCURRENCY } = flags;
+  if (queue === undefined || store === undefined) {
+    throw new KirkeError(
+      "usage",
+      `a worker needs both --queue and --store: ${queue ? "--store" : "--queue"} is missing`,
+    );
+  }
+  const print = (line: string | undefined): void => void (line && process.stderr.write(`${line}\n`));
+  const printJson = (event: object): void => print(visibleJson(stringifyJson({ ...event, at: Date.now() })));
+  const worker = await ClusterWorker.connect({
+    queue,
+    store,
+    memory,
+    concurrency,
+    repertoire: await Repertoire.of(await Array.fromAsync(files, loadPipeline), params),
+    startThread: (workerData) => startWorker("queue", { workerData }),
+    onEvent: json ? printJson : (event) => print(visible(lineOf(event) ?? "")),
+  });
+  // Nothing tells which task an error that none caught belongs to, so none of them is trusted.
+  const onStray = (thrown: KirkeError): void => {
+    const error = masked(reportOf(thrown));
+    if (worker.abort(thrown)) return;
+    if (json) printJson({ type: "problem", error });
+    else print(formatError(error));
+  };
+  const stop = new AbortController();
+  const restore = [onInterrupt(() => stop.abort()), catchStrayErrors(onStray)];
+  captureConsole();
+  try {
+    await worker.serve(stop.signal);
+    return 0;
+  } finally {
+    for (const undo of restore) undo();
+  }
+}

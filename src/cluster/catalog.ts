@@ -1,0 +1,43 @@
+import manifest from "../../package.json" with { type: "json" };
+import { CodeDigests } from "../engine/code-digest.ts";
+import { paramIdentity } from "../engine/identity.ts";
+import { namedTables } from "../engine/job.ts";
+import { stringifyJson } from "../graph/json.ts";
+import { replaceTasks } from "../graph/nested-tasks.ts";
+import type { GraphNode } from "../graph/node.ts";
+import type { Pipeline } from "../graph/pipeline.ts";
+import type { Graph } from "../graph/plan.ts";
+import type { Task } from "../graph/task.ts";
+import { digest } from "../state/folder.ts";
+import { Store } from "../state/store.ts";
+
+/** Each task's key. Two processes agree on it when they have the same name, code and `version`, and the same Kirke. */
+export type Catalog = ReadonlyMap<GraphNode, string>;
+
+export async function catalogOf(pipeline: Pipeline, { nodes }: Graph): Promise<Catalog> {
+  const store = new Store();
+  const digests = await CodeDigests.of(store, pipeline, nodes).finally(() => store.close());
+  const keyOf = (node: GraphNode): string => {
+    // The digest of the code leaves out how hard a task tries, and where its params come from.
+    const { retries, timeout, concurrency, rate } = node.task.options;
+    const effort = replaceTasks([retries, timeout, concurrency, rate], () => "task");
+    const needs = node.needs.map(({ name, task: { spec } }) => [name, spec.kind === "param" && spec.env]);
+    return digest(JSON.stringify([manifest.version, node.name, digests.digest(node), effort, needs]));
+  };
+  return new Map(nodes.filter(({ task }) => task.spec.kind !== "param").map((node) => [node, keyOf(node)]));
+}
+
+/** All that can be a key of a job's `results`, the task's needs first. */
+export function slotsOf({ needs, task: { spec } }: GraphNode): unknown[] {
+  const input = "input" in spec ? spec.input : undefined;
+  const members = Array.isArray(input) && spec.kind === "concat" ? input : Object.values(namedTables(input) ?? {});
+  return [...needs.map(({ task }) => task), spec, input, ...members];
+}
+
+/** The same for two values of a param that differ only in their secrets. */
+export const identityOf = (param: Task<unknown>, value: unknown): string =>
+  digest(stringifyJson(paramIdentity(param, value)));
+
+/** Text that comes of a secret param is likely to be a secret itself, as a session token is. */
+export const isToken = ({ needs }: GraphNode, value: unknown): boolean =>
+  typeof value === "string" && needs.some(({ task: { spec } }) => spec.kind === "param" && spec.secret);
