@@ -37,12 +37,7 @@ function warmUp(): void {
   try {
     for (const args of [["one.ts"], ["copy", "rows.csv", "rows.sqlite", "--table", "rows"]]) {
       const env = { KIRKE_CACHE: join(folder, "cache"), SystemRoot: process.env.SystemRoot };
-      try {
-        // TEMPORARY
-        execFileSync(process.execPath, [join(root, "build/warm-up.ts"), ...args], { cwd: folder, env, stdio: "pipe" });
-      } catch (error) {
-        console.error(String(error));
-      }
+      execFileSync(process.execPath, [join(root, "build/warm-up.ts"), ...args], { cwd: folder, env, stdio: "pipe" });
     }
   } finally {
     rmSync(folder, { recursive: true, force: true });

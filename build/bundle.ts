@@ -31,10 +31,6 @@ function packagesAsParts(found: Set<string>): Plugin {
         ];
         return { contents: contents.join("\n"), resolveDir: root };
       });
-      // TEMPORARY: modules that are not written yet.
-      bundler.onResolve({ filter: /^\..*\.ts$/ }, ({ path, resolveDir }) =>
-        !process.getBuiltinModule("node:fs").existsSync(join(resolveDir, path)) ? { path, external: true } : undefined,
-      );
     },
   };
 }

@@ -6,7 +6,7 @@ import { declarationFiles } from "../src/cli/declarations.ts";
 import type { Part } from "../src/load/parts.ts";
 import { workerEntries } from "../src/ui/start-worker.ts";
 import { type Files, packageFiles, workerFiles } from "./packages.ts";
-import { root, workFolder } from "./paths.ts";
+import { workFolder } from "./paths.ts";
 
 /** Packages that the loader asks for by name, where the bundler sees no import. */
 const forPipelines = ["oxc-transform", "@duckdb/node-api", "@duckdb/node-bindings", "zx", "yaml"];
@@ -32,7 +32,6 @@ export async function makeParts(imported: readonly string[]): Promise<Record<str
   for (const name of [...new Set([...forPipelines, ...imported])].sort())
     parts[name] = pack(name, await packageFiles(name));
   for (const [name, entry] of Object.entries(workerEntries)) {
-    if (!existsSync(join(root, "src", entry))) continue; // TEMPORARY
     parts[`worker:${name}`] = pack(name, await workerFiles(entry));
   }
   return parts;

@@ -63,7 +63,7 @@ export const commands: readonly CommandSpec[] = [
         .option("--skip-lines <n>", "the lines to skip before the header", positiveInteger)
         .option("--encoding <name>", "the text encoding, such as windows-1252")
         .addOption(new Option("--decimal <mark>", "the decimal mark").choices([".", ","]))
-        .option("--date-format <format>", "how dates are written, such as %d/%m/%Y")
+        .option("--date-format <format>", "how dates are written, such as DD/MM/YYYY")
         .option("--nulls <words>", "the words that stand for NULL, such as NA,-", commaList)
         .option("--no-infer-types", "read every column as text")
         .addOption(new Option("--on-error <action>", "what to do with a bad row").choices(["fail", "skip"]))

@@ -32,7 +32,7 @@ test("a dry run writes nothing, and a mistyped option is refused", async () => {
 
 test("flags describe the source file", async () => {
   const cwd = tempFolder({ "a.csv": "Report\nNA\t03/04/2024\t1,5\n" });
-  const flags = "--skip-lines 1 --no-header --delimiter \\t --nulls NA --date-format %d/%m/%Y --decimal ,".split(" ");
+  const flags = "--skip-lines 1 --no-header --delimiter \\t --nulls NA --date-format DD/MM/YYYY --decimal ,".split(" ");
   const { stdout } = await kirke(["copy", "a.csv", "-", "--format", "jsonl", ...flags], { cwd });
   expect(Object.values(JSON.parse(stdout))).toEqual([null, "2024-04-03", 1.5]);
 });

@@ -11,12 +11,17 @@ let onStray: ((error: KirkeError) => void) | undefined;
 let errorsAsJson = false;
 let exiting = false;
 
-/** Ends the process once its output is written, whatever timers and sockets user code has left open. */
-export async function exit(code: number): Promise<void> {
-  exiting = true;
+async function flushAndExit(code: number): Promise<void> {
   const pending = [process.stdout, process.stderr].filter((stream) => stream.writableLength > 0 && !stream.destroyed);
   await Promise.all(pending.map((stream) => new Promise((resolve) => stream.write("", resolve))));
   process.exit(code);
+}
+
+/** Ends the process once its output is written, whatever timers and sockets user code has left open. */
+export async function exit(code: number): Promise<void> {
+  if (exiting) return;
+  exiting = true;
+  await flushAndExit(code);
 }
 
 export const exitCodeOf = ({ code }: { code: string }): ExitCode =>
@@ -34,7 +39,7 @@ export async function exitWithError(error: unknown): Promise<void> {
   if (errorsAsJson)
     process.stderr.write(`${visibleJson(stringifyJson({ type: "problem", error: report, at: Date.now() }))}\n`);
   else process.stderr.write(`${(await import("../ui/format-error.ts")).formatError(report)}\n`);
-  await exit(exitCodeOf(report));
+  await flushAndExit(exitCodeOf(report));
 }
 
 function stray(error: KirkeError): void {

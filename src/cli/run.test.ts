@@ -38,6 +38,20 @@ describe("--print", () => {
 });
 
 describe("a signal", () => {
+  test("that comes again ends a task that will not stop", async () => {
+    const cwd = folderWith(`export const stubborn = defineTask({ run({ log, signal }) {
+      signal.onabort = () => setInterval(() => process.kill(process.pid, "SIGINT"), 50);
+      log("under way");
+      return new Promise((go) => setTimeout(go, 600_000));
+    } });`);
+    const { child, waitFor, done } = spawnKirke(["p.ts"], { cwd });
+    await waitFor("under way");
+    child.kill("SIGINT");
+    const { code, stderr } = await done;
+    expect(stderr).not.toContain("Cancelled");
+    expect(code).toBe(130);
+  });
+
   test.each(["SIGINT", "SIGTERM"])("%s leaves the target as it was", async (signal) => {
     const cwd = folderWith(
       `const rows = defineTask({ async *run({ log }) {

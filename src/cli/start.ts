@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { KirkeError, messageOf } from "../graph/error.ts";
+import { cacheFolder } from "../load/cache-folder.ts";
 import { exit, exitWithError, guardProcess } from "./lifetime.ts";
 import { main } from "./main.ts";
 
@@ -22,6 +23,8 @@ function readEnvFile(): void {
 }
 
 async function start(): Promise<number> {
+  // Code is loaded from the cache, so the `.env` of some downloaded folder must not be able to choose it.
+  cacheFolder();
   readEnvFile();
   // Each DuckDB query that is under way holds one of these threads, and Node starts only four.
   process.env.UV_THREADPOOL_SIZE ??= "16";

@@ -130,3 +130,11 @@ test("a cache folder that others can write to is not used", async () => {
   expect(readdirSync(join(cwd, "open"))).toEqual([]);
   expect(readdirSync(join(cwd, "tmp", `kirke-cache-${process.getuid()}`))).toEqual(["transformed"]);
 });
+
+test(".env cannot choose the cache folder", async () => {
+  const home = tempFolder();
+  const cwd = tempFolder({ ".env": "KIRKE_CACHE=planted", "p.ts": "export {};" });
+  await kirke(["p.ts"], { cwd, env: { KIRKE_CACHE: undefined, XDG_CACHE_HOME: home } });
+  expect(readdirSync(cwd)).not.toContain("planted");
+  expect(readdirSync(join(home, "kirke"))).toEqual(["transformed"]);
+});
