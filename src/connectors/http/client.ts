@@ -74,6 +74,8 @@ export class Client {
   /** Set by the user, who thereby allows any request to be repeated. */
   readonly #retries: number | undefined;
   readonly #delay: number;
+  /** The requests made, less those that surely had no effect. */
+  #unrefused = 0;
 
   constructor(location: Location, use: "read" | "write", options: AccessOptions & TaskOptions, io: Io) {
     const { retries, timeout } = options;
@@ -84,6 +86,11 @@ export class Client {
     this.#retries = times;
     this.#delay = parseDuration(delay, "retries.delay");
     this.#timeout = timeout === undefined ? undefined : parseDuration(timeout, "timeout");
+  }
+
+  /** Whether a server may have acted on any request so far. */
+  get touched(): boolean {
+    return this.#unrefused > 0;
   }
 
   /** The reply to a request, which was a success unless `tolerated` took it. */
@@ -126,7 +133,9 @@ export class Client {
       let wait = Math.min(LONGEST_BACKOFF, this.#delay * 2 ** tries) * (1 + Math.random() / 4);
       await io.throttle();
       try {
+        this.#unrefused++;
         const reply = await exchange(request, this.access, this.#timeout, io);
+        if (reply.status >= 400 && reply.status < 500) this.#unrefused--;
         const limited = reply.status === 429 || (reply.status === 403 && "retry-after" in reply.headers);
         const passing = limited || (passingStatuses.includes(reply.status) && this.#mayRepeat(request));
         if (!passing || tries >= (this.#retries ?? (limited ? RATE_LIMIT_RETRIES : RETRIES))) return reply;
@@ -139,6 +148,7 @@ export class Client {
         if (io.signal.aborted || error instanceof KirkeError) throw error;
         const cause = error as NodeJS.ErrnoException;
         const inDoubt = lostMidway.includes(cause.code!);
+        if (neverSent.includes(cause.code!) || /^ENOTFOUND$|CERT/.test(cause.code!)) this.#unrefused--;
         const passing = neverSent.includes(cause.code!) || (inDoubt && this.#mayRepeat(request));
         if (!passing || tries >= (this.#retries ?? RETRIES)) {
           throw networkError(request, cause, inDoubt ? this.#unrepeatedHint(request) : undefined);

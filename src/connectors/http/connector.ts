@@ -1,4 +1,5 @@
 import type { Connector } from "../connector.ts";
+import { anythingSent } from "../service/journal.ts";
 import { Client, isSuccess } from "./client.ts";
 import { firstRequest, readUrl, urlVersion } from "./read.ts";
 import { isIdempotent } from "./request.ts";
@@ -9,6 +10,7 @@ export const connector: Connector = {
   read: readUrl,
   write: writeUrl,
   version: urlVersion,
+  committed: (_location, _receipt, _options, io) => anythingSent(io),
   accumulates: (location, options) => !isIdempotent(writeMethod(location, options)),
 
   async check(location, use, options, io) {

@@ -34,6 +34,11 @@ export function formatOf({ url, headers }: Reply, label: string, options: ReadRe
   const vague = format === undefined && (!found || ["text", "bytes"].includes(found.name));
   if (vague && delimiter !== undefined) return findFormat({ format: "csv" })!;
   if (vague && (rows !== undefined || paging)) return findFormat({ format: "json" })!;
+  if (vague && !findFormat({ label }) && headers["content-type"]?.includes("html")) {
+    throw new KirkeError("data", `${label} gave a web page, not rows`, {
+      hint: 'It may ask for a login. If it is data all the same, set format; "text" gives the page itself.',
+    });
+  }
   return found ?? formatFor(label, options);
 }
 

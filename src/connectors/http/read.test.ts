@@ -43,6 +43,8 @@ describe("formats", () => {
     expect(await read((await serve((_, response) => response.writeHead(204).end())).origin)).toEqual([]);
     const { origin } = await serve(typed("text/html", "<!DOCTYPE html>\n<p>Sign in"));
     await expect(read(`${origin}/a.csv`)).rejects.toThrow("is a web page, not csv");
+    await expect(read(`${origin}/api/users`)).rejects.toThrow("gave a web page");
+    expect(await read(origin, { format: "text" })).toContain("Sign in");
   });
 
   test("a large body goes through a file", async () => {

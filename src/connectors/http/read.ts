@@ -57,7 +57,7 @@ export async function readUrl(location: Location, options: ReadRequest, io: Io):
     if (++pages === 1) continue;
     for (const taken of pages === 2 ? [first, page] : [page]) {
       const count = await taken.count();
-      if (count > 0) files.push(taken.file);
+      if (count > 0) files.push({ ...taken.file, matched: true });
       rows += count;
     }
     io.progress({ rows });

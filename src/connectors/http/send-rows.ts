@@ -51,7 +51,8 @@ async function* groupsOf(table: Table, size: number, io: Io): AsyncGenerator<Gro
 /** Sends a JSON request for each row or batch, in order unless `concurrency` is set. */
 export async function sendRows(source: Source, to: Destination, options: WriteRequest, io: Io): Promise<Written> {
   const { client, label, method } = to;
-  const { batch, wrap, concurrency = 1 } = options;
+  const { batch, wrap } = options;
+  const concurrency = positiveInteger(options.concurrency ?? 1, "concurrency");
   const size = positiveInteger(batch ?? 1, "batch");
   // Text and the names of columns, in turns.
   const template = hasPlaceholder(label) ? client.url.href.split(PLACEHOLDER) : [client.url.href];
@@ -107,8 +108,7 @@ export async function sendRows(source: Source, to: Destination, options: WriteRe
     sent += rows.length;
     io.progress({ rows: sent, totalRows });
   };
-  if (totalRows > 0) await io.beforeCommit();
-  await inParallel(groupsOf(staged, size, io), positiveInteger(concurrency, "concurrency"), deliver);
-  journal.finish();
+  const sendAll = (): Promise<void> => inParallel(groupsOf(staged, size, io), concurrency, deliver);
+  if (totalRows > 0) await journal.commit(sendAll, () => client.touched);
   return { target: label, rows: sent };
 }

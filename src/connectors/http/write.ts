@@ -4,6 +4,7 @@ import { KirkeError } from "../../graph/error.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
 import type { Io, Source, WriteRequest, WriteResult, Written } from "../connector.ts";
 import type { Location } from "../location.ts";
+import { Journal } from "../service/journal.ts";
 import { checkSendOnly, contentTypeOf } from "../service/outgoing.ts";
 import { Client } from "./client.ts";
 import { isIdempotent, methodOf } from "./request.ts";
@@ -48,8 +49,8 @@ async function sendFile(source: Source, to: Destination, options: WriteRequest, 
   const statements = [`${method} ${label} with ${size} bytes of ${type}`];
   if (preview) return { target: label, rows, preview: { ...preview, statements } };
   if (rows === 0 && options.incremental) return { target: label, rows };
-  await io.beforeCommit();
-  await client.send({ method, url: client.url, payload: { type, path, size } });
+  const send = (): Promise<unknown> => client.send({ method, url: client.url, payload: { type, path, size } });
+  await new Journal(io).commit(send, () => client.touched);
   return { target: label, rows };
 }
 

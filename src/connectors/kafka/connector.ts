@@ -1,4 +1,5 @@
 import type { Connector } from "../connector.ts";
+import { anythingSent } from "../service/journal.ts";
 import { storedRanges } from "./consumer.ts";
 import { readTopic } from "./read.ts";
 import { Registry } from "./registry.ts";
@@ -10,6 +11,7 @@ export const connector: Connector = {
   incremental: true,
   read: readTopic,
   write: writeTopic,
+  committed: (_location, _receipt, _options, io) => anythingSent(io),
   accumulates: () => true,
 
   async check(location, use, options, io) {

@@ -1,4 +1,4 @@
-import { createAPI, findErrorBy, initProducerIdV1, produceV7, Writer } from "@platformatic/kafka";
+import { createAPI, findErrorBy, initProducerIdV1, produceV7, ResponseError, Writer } from "@platformatic/kafka";
 import type { Io } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
 import { partitionOf } from "./partition.ts";
@@ -58,6 +58,8 @@ export class Producer {
   #unkeyed: RecordBatch;
   #turn: number;
   #rows = 0;
+  /** The requests made, less those that the broker turned away for good. */
+  #unrefused = 0;
   #failure: { error: unknown } | undefined;
 
   constructor(topic: Topic, plan: ProducerPlan, io: Io) {
@@ -114,12 +116,15 @@ export class Producer {
       if (this.#failure) return;
       const bytes = batch.seal(this.#plan.identity, lane.sequence);
       lane.sequence += batch.count;
-      await this.#topic.atLeader(partition, (connection) =>
-        produce.async(connection, this.#topic.name, partition, bytes).catch((error) => {
+      await this.#topic.atLeader(partition, async (connection) => {
+        this.#unrefused++;
+        await produce.async(connection, this.#topic.name, partition, bytes).catch((error) => {
           // The first attempt arrived after all.
-          if (!findErrorBy(error, "apiId", "DUPLICATE_SEQUENCE_NUMBER")) throw error;
-        }),
-      );
+          if (findErrorBy(error, "apiId", "DUPLICATE_SEQUENCE_NUMBER")) return;
+          if (error instanceof ResponseError && findErrorBy(error, "canRetry", false)) this.#unrefused--;
+          throw error;
+        });
+      });
       this.#journal.acknowledged(request);
       this.#count(batch.count);
     };
@@ -139,17 +144,18 @@ export class Producer {
     if (this.#failure) throw this.#failure.error;
   }
 
-  /** Sends no more, lets the requests under way end, and throws. */
-  abandon(error: unknown): Promise<void> {
-    this.#failure ??= { error };
-    return this.ready();
-  }
-
-  /** Ends once every message is acknowledged. */
-  async finish(): Promise<void> {
-    if (this.#unkeyed.count > 0) this.#sendUnkeyed();
-    for (const [partition, { filling }] of this.#lanes.entries()) if (filling.count > 0) this.#sendKeyed(partition);
-    await this.ready(0);
-    this.#journal.finish();
+  /** Sends what `fill` adds, and ends once every message is acknowledged. */
+  produce(fill: (producer: Producer) => Promise<void>): Promise<void> {
+    const send = async (): Promise<void> => {
+      try {
+        await fill(this);
+        if (this.#unkeyed.count > 0) this.#sendUnkeyed();
+        for (const [partition, { filling }] of this.#lanes.entries()) if (filling.count > 0) this.#sendKeyed(partition);
+      } catch (error) {
+        this.#failure ??= { error };
+      }
+      await this.ready(0);
+    };
+    return this.#journal.commit(send, () => this.#unrefused > 0);
   }
 }

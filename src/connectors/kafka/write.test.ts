@@ -128,10 +128,18 @@ describeWith({ kcat: findProgram("kcat"), openssl: findProgram("openssl") }, "wr
     const [io, options] = [newIo(), { key, maxMessageBytes: 2000 }];
     await expect(write(numbers(3000), location, options, io)).rejects.toThrow("Topic authorization failed");
     expect(io.seen.receipts).toHaveLength(1);
+    expect(await connector.committed(undefined, undefined, options, io)).toBeUndefined();
     const partial = (await idsIn(topic)).length;
     await write(numbers(3000), location, options, io);
     expect(await idsIn(topic)).toEqual(upTo(3000));
     expect(io.seen.notices).toEqual([`${partial} rows were already delivered and not sent again`]);
+  });
+
+  test("a write that the broker refuses outright is known not to have happened", async () => {
+    const address = await kafkaGateway(kafka.address, { onProduce: () => TOPIC_AUTHORIZATION_FAILED });
+    const io = newIo();
+    await expect(write(numbers(50), `kafka://${address}/denied`, { key: "name" }, io)).rejects.toThrow("authorization");
+    expect(await connector.committed(undefined, undefined, {}, io)).toBe(false);
   });
 
   test("a resumed write whose rows have changed loses none", async () => {

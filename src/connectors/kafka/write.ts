@@ -42,9 +42,7 @@ export function writeTopic(source: Source, location: Location, options: WriteReq
     await messages.prepare?.();
     const identity = await newIdentity(topic);
     const producer = new Producer(topic, { partitions, identity, maxBytes, headers, totalRows: count }, io);
-    await io.beforeCommit();
-    await messages.sendTo(producer).catch((error) => producer.abandon(error));
-    await producer.finish();
+    await producer.produce(messages.sendTo);
     return { written: [written] };
   });
 }

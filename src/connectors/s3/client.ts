@@ -3,18 +3,27 @@ import { KirkeError, messageOf } from "../../graph/error.ts";
 
 let shared: { settings: string; client: S3Client } | undefined;
 
+/** The SDK has no default region. Any will do, since a bucket names its own. */
+const DEFAULT_REGION = "us-east-1";
+
+async function findRegion(otherStore: boolean): Promise<string> {
+  const { AWS_REGION, AWS_DEFAULT_REGION, AWS_ACCESS_KEY_ID } = process.env;
+  // After the profile the SDK asks EC2's metadata service, which knows nothing of another store.
+  const known = AWS_REGION || AWS_DEFAULT_REGION || (otherStore && AWS_ACCESS_KEY_ID && DEFAULT_REGION);
+  return known || new S3Client().config.region().catch(() => DEFAULT_REGION);
+}
+
 /** One client for as long as the `AWS_*` settings stay the same, so that connections and credentials are reused. */
 export function s3Client(): S3Client {
   const settings = JSON.stringify(Object.entries(process.env).filter(([name]) => name.startsWith("AWS_")));
   if (shared?.settings === settings) return shared.client;
-  const { AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, AWS_DEFAULT_REGION } = process.env;
-  // The SDK has no default region. Any will do, since a bucket names its own.
-  const region = new S3Client().config.region().catch(() => AWS_DEFAULT_REGION || "us-east-1");
+  const otherStore = Boolean(process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL);
+  const region = findRegion(otherStore);
   const client = new S3Client({
     region: () => region,
     followRegionRedirects: true,
     // Other stores seldom have a host name for each bucket, or AWS's newer checksums. Each body's SHA-256 is signed.
-    forcePathStyle: Boolean(AWS_ENDPOINT_URL_S3 || AWS_ENDPOINT_URL),
+    forcePathStyle: otherStore,
     requestChecksumCalculation: "WHEN_REQUIRED",
     requestHandler: { connectionTimeout: 10_000, socketTimeout: 120_000 },
   });

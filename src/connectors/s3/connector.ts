@@ -12,7 +12,11 @@ async function readObjects(location: Location, options: ReadRequest, io: Io): Pr
   const place = placeOf(location, io);
   const { bucket } = place;
   const objects = await existingObjectsAt(place);
-  const files = objects.map(({ key }) => ({ path: io.staging.tempPath(), label: `s3://${bucket.name}/${key}` }));
+  const files = objects.map(({ key }) => ({
+    path: io.staging.tempPath(),
+    label: `s3://${bucket.name}/${key}`,
+    matched: key !== place.key,
+  }));
   const totalBytes = objects.reduce((sum, { size }) => sum + size, 0);
   let bytes = 0;
   let mimeType: string | undefined;

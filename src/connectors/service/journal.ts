@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Io } from "../connector.ts";
 
@@ -8,6 +8,13 @@ export function fingerprint(...parts: (string | Uint8Array)[]): string {
   const hash = createHash("sha1");
   for (const part of parts) hash.update(part);
   return hash.digest("base64url");
+}
+
+const refusalPath = (io: Io): string => join(io.resumeFolder(), "refused");
+
+/** As `Connector.committed`: false if the target turned every request away. Anything more is for a resume to sort out. */
+export async function anythingSent(io: Io): Promise<false | undefined> {
+  return existsSync(refusalPath(io)) ? false : undefined;
 }
 
 /**
@@ -41,9 +48,20 @@ export class Journal {
     appendFileSync(this.#path, `\n${request}`);
   }
 
-  /** Tells the user what the earlier attempt meant for this one. */
-  finish(): void {
-    if (this.#skippedRows > 0) this.#io.notice(`${this.#skippedRows} rows were already delivered and not sent again`);
-    if (this.#earlier.size > 0) this.#io.notice("the rows changed since the failed attempt: some may have gone twice");
+  /** Runs the sending as a commit. If it fails, `touched` says whether the target may have taken anything. */
+  async commit(send: () => Promise<unknown>, touched: () => boolean): Promise<void> {
+    const io = this.#io;
+    const isFirst = !existsSync(this.#path);
+    rmSync(refusalPath(io), { force: true });
+    appendFileSync(this.#path, "");
+    try {
+      await io.beforeCommit();
+      await send();
+    } catch (error) {
+      if (isFirst && !touched()) renameSync(this.#path, refusalPath(io));
+      throw error;
+    }
+    if (this.#skippedRows > 0) io.notice(`${this.#skippedRows} rows were already delivered and not sent again`);
+    if (this.#earlier.size > 0) io.notice("the rows changed since the failed attempt: some may have gone twice");
   }
 }
