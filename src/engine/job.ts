@@ -17,6 +17,8 @@ export interface Job {
   readonly results: Map<unknown, Result>;
   /** `ctx.payload`. */
   readonly payload?: unknown;
+  /** Another task or a trigger started it. */
+  readonly called?: boolean;
   /** Its rows may be left for its one consumer to compute. */
   readonly lazy?: boolean;
   /** Whether a task's rows come of an incremental read. */

@@ -237,6 +237,7 @@ export class Scheduler {
           ...inputs,
           scope,
           payload: call?.payload?.value,
+          called: call !== undefined,
           lazy: !call && !executor && !wanted.has(node) && !journal.keepsAll && runsInsideConsumer(node, this.#running),
           outlets: call ? undefined : this.#outlets.get(node),
           fedIncrementally: (task) => this.#incremental.size > 0 && this.#fedIncrementally(task),

@@ -123,6 +123,9 @@ export function databaseError(cause: unknown): KirkeError {
   const message = messageOf(cause)
     .replace(/\s*\n\s*LINE \d+:.*/s, "")
     .replace(/^Failed to (?:extract statements|prepare[^:]*): /, "");
+  // A failed background write quotes its cause as JSON.
+  const quoted = /^IO Error: Async write failed.*"exception_message":("(?:[^"\\]|\\.)*")/s.exec(message)?.[1];
+  if (quoted) return new KirkeError("io", JSON.parse(quoted), { cause });
   if (message.startsWith("Out of Memory")) {
     return new KirkeError("io", message.split("\n")[0]!, { hint: "Allow more with --memory.", cause });
   }
