@@ -34,6 +34,14 @@ test("with no file named, kirke.ts runs, and .env fills in what the environment 
   expect(JSON.parse((await kirke(["--print", "seen"], { cwd, env: { REGION: "east" } })).stdout).region).toBe("east");
 });
 
+test("--version is Kirke's alone, and a param's after a pipeline", async () => {
+  const cwd = tempFolder({
+    "p.ts": 'import { param } from "kirke"; export const version = param(), v = version.pipe(String);',
+  });
+  expect((await kirke(["--version"], { cwd })).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
+  expect((await kirke(["p.ts", "--version", "7", "--print", "v"], { cwd })).stdout).toBe('"7"\n');
+});
+
 test("a pipeline's help lists its params and tasks, and no secret", async () => {
   const { code, stdout } = await kirke(["p.ts", "--help"], { cwd: tempFolder({ "p.ts": params }) });
   expect(code).toBe(0);
@@ -62,6 +70,8 @@ test.each([
   ["p.ts --limt 3", 'Did you mean "--limit"?'],
   ["p.ts --tokn=hunter2", 'Did you mean "--token"?'],
   ["p.ts --limit many", "--limit must be of type number"],
+  ["p.ts --version", "unknown option --version"],
+  ["p.ts --json --only seen", "--param json=<value>"],
   ["p.ts --resume --fresh", "cannot be used with"],
   ["p.ts --concurrency 0", "above 0"],
   ["p.ts --queue redis://127.0.0.1:1", "--store is missing"],

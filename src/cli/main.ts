@@ -71,11 +71,11 @@ function overviewHelp(): string {
   return `\nCommands:\n${lines.join("\n")}\n${examplesHelp(examples)}`;
 }
 
-const pipelineCommand = (): Command =>
-  newCommand("kirke", allSharedFlags).argument("[pipeline]").version(manifest.version, "--version", "show the version");
+const pipelineCommand = (): Command => newCommand("kirke", allSharedFlags).argument("[pipeline]");
 
 const overview = (): Command =>
   pipelineCommand()
+    .version(manifest.version, "--version", "show the version")
     .usage("[pipeline] [options]\n       kirke <command> [options]")
     .description(`Runs a pipeline: a .ts, .edn or .yaml file. The default is ./kirke.edn, kirke.yaml or kirke.ts.`)
     .addHelpText("after", overviewHelp);
@@ -107,6 +107,8 @@ function refuseUnknownCommand(word: string): void {
 }
 
 async function runPipeline(args: readonly string[]): Promise<ExitCode> {
+  // Anywhere else, `--version` is free to be a param's flag.
+  if (args.length === 1 && args[0] === "--version") overview().parse(args, { from: "user" });
   const [named] = leadingOperands(pipelineCommand(), args);
   const wantsHelp = asksForHelp(args);
   const file = named ?? (wantsHelp ? undefined : defaultFiles.find((name) => existsSync(name)));

@@ -5,7 +5,7 @@ import { Graph } from "../graph/plan.ts";
 import { loadPipeline } from "../load/load.ts";
 import type { RunFlags } from "./flags.ts";
 import { reportErrorsAsJson } from "./lifetime.ts";
-import { addParamFlags, taskHelp } from "./pipeline-flags.ts";
+import { addParamFlags, refuseAmbiguousFlags, taskHelp } from "./pipeline-flags.ts";
 
 export interface Loaded {
   /** As the user gave it. */
@@ -50,5 +50,6 @@ export function parseRunFlags(command: Command, args: readonly string[], loaded:
   const params = addParamFlags(command, nodes);
   if (nodes.length > 0) command.addHelpText("after", () => taskHelp(nodes));
   const { param, ...flags } = command.parse(args, { from: "user" }).opts();
+  refuseAmbiguousFlags(command, nodes);
   return { ...flags, params: { ...params, ...param } };
 }

@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { KirkeError } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { flagOf, typeOfParam } from "../graph/params.ts";
@@ -23,7 +24,7 @@ class ParamOption extends Option {
 /** Gives `command` a flag for each param among `nodes`. Parsing then fills the record that this returns. */
 export function addParamFlags(command: Command, nodes: readonly GraphNode[]): Record<string, string> {
   const given: Record<string, string> = {};
-  const taken = new Set(["--help", "--version", ...command.options.map(({ long }) => long)]);
+  const taken = new Set(["--help", ...command.options.map(({ long }) => long)]);
   const add = (option: Option, name: string, bare: string): void => {
     if (taken.has(option.long)) return;
     taken.add(option.long);
@@ -58,6 +59,25 @@ export function addParamFlags(command: Command, nodes: readonly GraphNode[]): Re
 
 const isParamFlag = (command: Command, flag: string): boolean =>
   command.options.some((option) => option instanceof ParamOption && option.long === `--${flag}`);
+
+/** Refuses a built-in flag that may have been meant for the param of that name, unless `--param` sets the param. */
+export function refuseAmbiguousFlags(command: Command, nodes: readonly GraphNode[]): void {
+  const settled = Object.keys(command.opts().param ?? {}).map(flagOf);
+  for (const { name, task } of nodes) {
+    const flag = flagOf(name);
+    if (task.spec.kind !== "param" || flag === "param" || settled.includes(flag)) continue;
+    const option = command.options.find(({ long }) => long === `--${flag}`);
+    if (!option || option instanceof ParamOption || command.getOptionValue(option.attributeName()) === undefined)
+      continue;
+    throw new KirkeError(
+      "usage",
+      `--${flag} is ambiguous: it is Kirke's own flag, and the pipeline has a param ${name}`,
+      {
+        hint: `Set the param with --param ${name}=<value>. Beside that, --${flag} is Kirke's.`,
+      },
+    );
+  }
+}
 
 /** The values that were given for secret params. */
 export function secretValues(nodes: readonly GraphNode[], params: Readonly<Record<string, string>>): string[] {
