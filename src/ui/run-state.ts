@@ -111,7 +111,8 @@ export function fractionOf({ rows, totalRows, bytes, totalBytes, fraction }: Pro
 
 /** A task's own progress, or else that of its tables together. */
 export function taskFraction(task: TaskState): number | undefined {
-  const own = task.meter && fractionOf(task.meter);
+  // Among several tables, a bare fraction is about one statement and says nothing of the whole.
+  const own = task.meter && fractionOf(task.parts.size > 0 ? { ...task.meter, fraction: undefined } : task.meter);
   if (own !== undefined || task.parts.size === 0) return own;
   let rows = 0;
   let totalRows = 0;

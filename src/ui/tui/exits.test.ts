@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { builtExecutable, fromSource } from "../../../test/cli.ts";
@@ -32,6 +32,15 @@ describeWith({ tmux }, "the TUI gives the terminal back", () => {
     terminal.press(key);
     expect(await terminal.until("exit=130")).toContain("■ Cancelled after");
     await terminal.expectRestored();
+  });
+
+  test("after q, with no program of a task left running", async () => {
+    const script = "trap 'echo > stopped; exit' TERM; echo ready >&2; while sleep 0.05; do :; done";
+    const terminal = await start(`import { $ } from "zx";
+      export const child = defineTask({ run: () => $\`exec sh -c \${"${script}"}\` });`);
+    await terminal.until("child │ ready");
+    terminal.press("q");
+    await terminal.until(() => existsSync(join(terminal.folder, "stopped")));
   });
 
   test("from source too", async () => {

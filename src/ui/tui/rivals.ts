@@ -1,4 +1,4 @@
-import childProcess from "node:child_process";
+import childProcess, { type ChildProcess } from "node:child_process";
 import { fstatSync } from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
 import { isatty } from "node:tty";
@@ -11,10 +11,10 @@ function inheritsTerminal(options: unknown): boolean {
   });
 }
 
-function watchCalls(owner: object, name: string, before: (args: unknown[]) => void): void {
+function watchCalls(owner: object, name: string, before: (args: unknown[], self: unknown) => void): void {
   const original = Reflect.get(owner, name);
   Reflect.set(owner, name, function (this: unknown, ...args: unknown[]): unknown {
-    before(args);
+    before(args, this);
     return Reflect.apply(original, this, args);
   });
 }
@@ -31,6 +31,18 @@ export function watchForRivals(stepAside: () => void): void {
   process.stdin.on("newListener", (event) => {
     if (event === "data" || event === "readable") stepAside();
   });
+}
+
+/** Follows the programs that user code starts. Gives the function that stops those that still run, as Ctrl-C would have. */
+export function followChildren(): () => void {
+  const running = new Set<ChildProcess>();
+  watchCalls(childProcess.ChildProcess.prototype, "spawn", ([options], self) => {
+    const child = self as ChildProcess;
+    if (!Object(options).detached) running.add(child.once("close", () => running.delete(child)));
+  });
+  return () => {
+    for (const child of running) child.kill();
+  };
 }
 
 /** Whether data on standard output may show on the terminal, directly or through the next program in a pipe. */

@@ -13,7 +13,7 @@ import { asMessage, tapWrites } from "../tap-writes.ts";
 import type { Sampler, View, ViewOptions } from "../view.ts";
 import { type FromWorker, Lease, type Sample, type ToWorker, type TuiSettings } from "./protocol.ts";
 import { RecentLines } from "./recent-lines.ts";
-import { outputMayShow, watchForRivals } from "./rivals.ts";
+import { followChildren, outputMayShow, watchForRivals } from "./rivals.ts";
 
 const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
@@ -38,6 +38,7 @@ export function tuiView(options: ViewOptions, paint: Paint, print: (lines: reado
   const held = new RecentLines(options.lasting ? 100 : 5000);
   const samplers = new Map<string | undefined, { run: number; sampler?: Sampler }>();
   let drawing = true;
+  let cancelled = false;
   let runs = 0;
 
   const keep = (lines: readonly string[]): void => (drawing ? held.add(lines) : print(lines));
@@ -88,19 +89,23 @@ export function tuiView(options: ViewOptions, paint: Paint, print: (lines: reado
   };
   const untapOutput = outputMayShow() ? tapWrites(process.stdout, takeOutput) : undefined;
   watchForRivals(stepAside);
+  const stopChildren = followChildren();
   for (const signal of signals) process.prependListener(signal, onSignal);
 
   function close(): Promise<void> {
     process.off("exit", close);
     stepAside();
     untapErrors();
+    if (cancelled) stopChildren();
     return plain.close();
   }
   process.prependListener("exit", close);
 
   worker.on("message", async (message: FromWorker) => {
-    if (message.type === "cancel") options.cancel();
-    else if (message.type === "rerun") options.rerun?.();
+    if (message.type === "cancel") {
+      cancelled = true;
+      options.cancel();
+    } else if (message.type === "rerun") options.rerun?.();
     else if (message.type === "returned") stepAside();
     else {
       const { sampler } = [...samplers.values()].find(({ run }) => run === message.run) ?? {};
