@@ -86,8 +86,11 @@ export async function refuseMisfits(
   }
 }
 
-/** A table of typed values with its declared columns converted. A column that it lacks is left to the engine. */
-export function withSchema(table: Table, { schema }: ReadOptions, places: Places, io: Io): Table {
+/**
+ * A table of typed values with its declared columns converted. A column that it lacks is left to the engine. In a `flat`
+ * format, which has no nested values, text that is declared as JSON is parsed rather than taken for a JSON string.
+ */
+export function withSchema(table: Table, { schema }: ReadOptions, places: Places, io: Io, flat = false): Table {
   if (!schema) return table;
   const fields = table.columns.map((column): Field => {
     const reference = quoteName(column.name);
@@ -97,14 +100,14 @@ export function withSchema(table: Table, { schema }: ReadOptions, places: Places
     const conversion =
       declared.type === "VARCHAR"
         ? { value: raw }
-        : convert(reference, column.type, declared.type, declared.type === "JSON" ? "same" : "declared");
+        : convert(reference, column.type, declared.type, declared.type === "JSON" && !flat ? "same" : "declared");
     return declaredField(column.name, declared, raw, conversion);
   });
   const { scalar, document } = table;
   const columns = fields.map(({ column }) => column);
   const source = `(${table.sql})`;
   const settle = async (): Promise<Table> => {
-    if (table.settle) return withSchema(await io.staging.stage(table), { schema }, places, io);
+    if (table.settle) return withSchema(await io.staging.stage(table), { schema }, places, io, flat);
     await refuseMisfits(source, fields, schema, places, io);
     return { columns, sql: fitting(source, fields), scalar, document };
   };

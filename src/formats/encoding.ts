@@ -1,4 +1,4 @@
-import { isUtf8 } from "node:buffer";
+import { isAscii, isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { Io } from "../connectors/connector.ts";
@@ -26,26 +26,30 @@ async function codecs(encoding: string): Promise<Iconv> {
 
 export const namesUtf8 = (encoding = "utf8"): boolean => /^utf-?8$/i.test(encoding);
 
-/** The first stretch of the file that is not UTF-8 text. */
+/** The first stretch of the file that is not UTF-8 text, after the last before it that is more than ASCII. */
 async function foreignBytes(path: string, io: Io, headOnly: boolean): Promise<Buffer | undefined> {
   let rest: Buffer | undefined;
+  let earlier: Buffer = Buffer.alloc(0);
   for await (const chunk of chunksOf(path, io)) {
     // ASCII in UTF-16 is valid UTF-8, with a NUL beside each letter.
     if (!rest && /^(?:[^\0]\0){2}|^(?:\0[^\0]){2}/.test(chunk.toString("latin1", 0, 4))) return chunk;
     const bytes: Buffer = rest?.length ? Buffer.concat([rest, chunk]) : chunk;
     let end = bytes.length;
     while (end > bytes.length - 4 && bytes[end - 1]! >= 0x80 && bytes[--end]! < 0xc0);
-    if (!isUtf8(bytes.subarray(0, end))) return bytes;
+    if (!isUtf8(bytes.subarray(0, end))) return Buffer.concat([earlier, bytes]);
+    if (!isAscii(bytes)) earlier = bytes.subarray(0, end);
     rest = bytes.subarray(end);
     if (headOnly && chunk.length === MEBIBYTE) return undefined;
   }
-  return rest && !isUtf8(rest) ? rest : undefined;
+  return rest && !isUtf8(rest) ? Buffer.concat([earlier, rest]) : undefined;
 }
 
 async function detect(bytes: Buffer): Promise<string> {
   const { analyse } = await import("chardet");
   const start = bytes.subarray(0, 1000).includes(0) ? 0 : bytes.findIndex((byte) => byte >= 0x80) - 1000;
   const matches = analyse(bytes.subarray(Math.max(0, start)).subarray(0, 32_000));
+  // Other encodings seldom pass for UTF-8 by chance, so a file that partly does is damaged UTF-8.
+  if (matches.some(({ name, confidence }) => name === "UTF-8" && confidence >= 25)) return "UTF-8";
   const western = matches.find(({ name }) => name === "ISO-8859-1" || name === "windows-1252")?.confidence ?? 0;
   // A few accents among ASCII fit any Latin code page, so another must be far likelier than the commonest one.
   return matches[0] && matches[0].confidence > western + 30 ? matches[0].name : "windows-1252";

@@ -46,7 +46,7 @@ async function read(files: readonly LocalFile[], io: Io): Promise<Table> {
     for (const run of await runsOf(files, io))
       tables.push(await io.staging.select(`select * from read_parquet(${list(run)}, hive_partitioning = false)`));
   } catch (cause) {
-    if (!(cause instanceof KirkeError) || cause.code !== "task") throw cause;
+    if (!(cause instanceof KirkeError) || cause.code === "data" || cause.code === "interrupted") throw cause;
     const file = files.find(({ path }) => cause.message.includes(path)) ?? files[0]!;
     throw new KirkeError("data", `cannot read ${file.label}: ${messageOf(cause).replaceAll(file.path, file.label)}`, {
       cause,

@@ -19,8 +19,8 @@ export interface Layout extends Dialect {
   names: string[];
   header: boolean;
   lineEnding: string;
-  /** The byte offset of the header, which is 0 if no more than a byte-order mark comes before it. */
-  top: number;
+  /** The header, or else the first row, is the whole of the first line. */
+  startsPlainly: boolean;
   /** Where the first row of data starts. */
   body: { offset: number; line: number };
   /** Every field is in quotes, so `""` is all that the file has for a missing number. */
@@ -65,7 +65,7 @@ function guessDialect(usual: string, options: FileReadOptions, attempt: (dialect
     const spaced = top && top.fields.length > 1 && top.fields.slice(1).every((name) => name?.startsWith(" "));
     const padded = spaced && top.quoted <= 1 && options.header !== false && !given;
     const trimmed = padded ? attempt({ ...plain.dialect, padded }) : undefined;
-    return trimmed?.width === top?.fields.length ? trimmed! : plain;
+    return trimmed && trimmed.width === top?.fields.length ? trimmed : plain;
   });
   const score = ({ width, share }: Candidate): number => (width > 1 ? share + width / 1e6 : 0);
   return candidates.reduce((best, other) => (score(other) > score(best) ? other : best));
@@ -148,7 +148,7 @@ export function guessLayout(
     names,
     header,
     lineEnding: first?.ending || "\n",
-    top: index + lines > 0 ? offsetOf(index) : 0,
+    startsPlainly: index + lines === 0 && !/[\r\n]| "/.test(first?.raw ?? ""),
     body: { offset: offsetOf(above), line },
     quotesAll: names.length > 1 && rows.every(({ fields, quoted }) => quoted === fields.length),
     sample: () => parseRecords(all.slice(lengthOf(above)), dialect, whole, line),

@@ -184,7 +184,7 @@ export async function readCsv(
     if (layout.names.length > 0) layouts.push(layout);
   }
   if (layouts.length === 0) return emptyTable();
-  const direct = !careful && isRegular(layouts, options);
+  const direct = !careful && (await isRegular(layouts, io));
   if (!direct && !careful) return readCsv(files, usual, options, io, true);
 
   const own = layouts.map(({ names }) => uniqueNames(names));

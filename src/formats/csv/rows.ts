@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import type { Io } from "../../connectors/connector.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
-import { chunksOf, MEBIBYTE, readPart, writeChunks } from "../bytes.ts";
+import { chunksOf, MEBIBYTE, writeChunks } from "../bytes.ts";
 import { counted, type Fault, type Place, refuse } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
 import { type CsvRecord, readRecords } from "./records.ts";
@@ -87,33 +87,50 @@ function readCsv(paths: readonly string[], width: number, settings: string): str
     allow_quoted_nulls = false, strict_mode = true, compression = 'none', hive_partitioning = false, ${settings})`;
 }
 
-/** Whether DuckDB's reader would take the files as Kirke's does, as far as their first rows show. */
-export function isRegular(layouts: readonly Layout[], { keepEmptyRows }: FileReadOptions): boolean {
+async function hasLoneReturn({ file }: Layout, io: Io): Promise<boolean> {
+  let last = "";
+  for await (const chunk of chunksOf(file.path, io)) {
+    const text = chunk.toString("latin1");
+    if ((last === "\r" && text[0] !== "\n") || /\r[^\n]/.test(text)) return true;
+    last = text.slice(-1);
+  }
+  return false;
+}
+
+/**
+ * Whether DuckDB's reader either takes the files as Kirke's does, or fails. It does neither with a file of one column,
+ * where it makes up NULLs, or with a CR that has no LF after it, where it drops a character.
+ */
+export async function isRegular(layouts: readonly Layout[], io: Io): Promise<boolean> {
   const [first] = layouts as [Layout];
-  const form = ({ names, delimiter, lineEnding }: Layout): string => JSON.stringify([names, delimiter, lineEnding]);
+  const form = ({ names, delimiter, lineEnding, quote, escape: mark, padded }: Layout): string =>
+    JSON.stringify([names, delimiter, lineEnding, quote, mark, padded]);
   const width = first.names.length;
-  const regular = (record: CsvRecord): boolean =>
-    record.raw === "" ||
-    (record.fields.length === width && !record.problem && !record.fields.some((field) => field?.startsWith(' "')));
-  const endsBlank = ({ file }: Layout): boolean => /\n\r?\n$|\r\r$/.test(readPart(file.path, -3, 3).bytes.toString());
-  return (
-    layouts.every((layout) => layout.quote === '"' && layout.escape === '"' && !layout.padded) &&
-    layouts.every((layout) => form(layout) === form(first) && (width > 1 || keepEmptyRows || !endsBlank(layout))) &&
-    Iterator.from(first.sample()).take(200).every(regular)
-  );
+  const regular = ({ raw, fields, problem }: CsvRecord): boolean =>
+    raw === "" || (fields.length === width && !problem && !fields.some((field) => field?.startsWith(' "')));
+  const usual = first.quote === '"' && first.escape === '"' && !first.padded && first.lineEnding !== "\r" && width > 1;
+  if (!usual || !layouts.every((layout) => form(layout) === form(first))) return false;
+  for (const layout of layouts) if (first.lineEnding !== "\n" && (await hasLoneReturn(layout, io))) return false;
+  return Iterator.from(first.sample()).take(200).every(regular);
 }
 
 /** Has DuckDB read the files as they are. The scan fails if a row is irregular after all. */
 export async function directRows(layouts: readonly Layout[], io: Io): Promise<TextRows> {
-  const { names, delimiter, header, lineEnding } = layouts[0]!;
+  const { names, delimiter, lineEnding } = layouts[0]!;
+  // DuckDB takes the first line break for the file's kind, even one in quotes, and then silently finds no rows.
+  const header = layouts[0]!.header || layouts.some(({ startsPlainly }) => !startsPlainly);
   const paths: string[] = [];
-  for (const { file, top } of layouts) {
-    paths.push(top > 0 ? io.staging.tempPath() : file.path);
-    if (top > 0) await writeChunks(paths.at(-1)!, [chunksOf(file.path, io, top)]);
+  for (const layout of layouts) {
+    const asItIs = layout.startsPlainly && layout.header === header;
+    paths.push(asItIs ? layout.file.path : io.staging.tempPath());
+    const parts = [
+      [names.map(() => "c").join(delimiter) + lineEnding],
+      chunksOf(layout.file.path, io, layout.body.offset),
+    ];
+    if (!asItIs) await writeChunks(paths.at(-1)!, parts);
   }
-  const settings = `delim = ${quoteText(delimiter)}, header = ${header}, new_line = '${JSON.stringify(lineEnding).slice(1, -1)}'`;
   const single = paths.length === 1 ? { path: paths[0]!, delimiter, header } : undefined;
-  return { from: readCsv(paths, names.length, settings), single };
+  return { from: readCsv(paths, names.length, `delim = ${quoteText(delimiter)}, header = ${header}`), single };
 }
 
 /** Parses every row here, refuses the bad ones, and has DuckDB read one regular file of the rest. */
@@ -152,5 +169,5 @@ export async function tidiedRows(
   const path = io.staging.tempPath();
   await writeChunks(path, [lines()]);
   const room = longest * 3 > MEBIBYTE ? `, max_line_size = ${longest * 3}, buffer_size = ${longest * 6}` : "";
-  return { from: readCsv([path], width, `delim = ',', header = true, new_line = '\\n'${room}`) };
+  return { from: readCsv([path], width, `delim = ',', header = true${room}`) };
 }

@@ -1,0 +1,105 @@
+import { createWriteStream } from "node:fs";
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { promisify } from "node:util";
+import yauzl, { type Entry, type Options, type ZipFile } from "yauzl";
+import type { Io } from "../../connectors/connector.ts";
+import { KirkeError, messageOf } from "../../graph/error.ts";
+import { type Chunks, MEBIBYTE, readPart } from "../bytes.ts";
+import { LARGEST_VALUE } from "../encoding.ts";
+import type { LocalFile } from "../format.ts";
+
+export const LARGEST_UNPACKED = 2048 * MEBIBYTE;
+
+/** The parts of a workbook, which is a zip file. Their names ignore case. */
+export class Archive {
+  readonly label: string;
+  readonly #zip: ZipFile;
+  readonly #entries = new Map<string, Entry>();
+  readonly #signal: AbortSignal;
+
+  constructor(zip: ZipFile, entries: readonly Entry[], label: string, signal: AbortSignal) {
+    this.#zip = zip;
+    this.label = label;
+    this.#signal = signal;
+    for (const entry of entries)
+      if (!entry.fileName.endsWith("/")) this.#entries.set(entry.fileName.toLowerCase(), entry);
+  }
+
+  get names(): string[] {
+    return [...this.#entries.values()].map(({ fileName }) => fileName);
+  }
+
+  has(name: string): boolean {
+    return this.#entries.has(name.toLowerCase());
+  }
+
+  /** A part's bytes. The zip reader fails if there are more than its entry declares. */
+  async *bytes(name: string, limit = LARGEST_UNPACKED): AsyncGenerator<Buffer> {
+    const entry = this.#entries.get(name.toLowerCase());
+    if (!entry) throw unreadable(this.label, `it is not a workbook, or its ${name} is missing`);
+    if (entry.uncompressedSize > limit)
+      throw unreadable(this.label, `its ${name} unpacks to more than ${limit / MEBIBYTE} MiB`);
+    try {
+      for await (const chunk of await promisify<Entry, Readable>(this.#zip.openReadStream).call(this.#zip, entry)) {
+        this.#signal.throwIfAborted();
+        yield chunk;
+      }
+    } catch (cause) {
+      throw this.#signal.aborted ? cause : unreadable(this.label, messageOf(cause));
+    }
+  }
+
+  async text(name: string): Promise<string> {
+    return Buffer.concat(await Array.fromAsync(this.bytes(name, LARGEST_VALUE))).toString();
+  }
+}
+
+export function unreadable(label: string, why: string, hint?: string): KirkeError {
+  return new KirkeError("data", `cannot read ${label}: ${why}`, { hint });
+}
+
+export async function withArchive<T>(
+  { path, label }: LocalFile,
+  io: Io,
+  use: (archive: Archive) => Promise<T>,
+): Promise<T> {
+  if (readPart(path, 0, 4).bytes.toString("hex") === "d0cf11e0")
+    throw unreadable(label, "it has a password, or is in the old .xls format", "Save it as .xlsx with no password.");
+  const damaged = (cause: unknown): never => {
+    throw unreadable(label, `it is not a workbook, or is damaged (${messageOf(cause).split(/[.:]/)[0]})`);
+  };
+  const zip = await promisify<string, Options, ZipFile>(yauzl.open)(path, { autoClose: false }).catch(damaged);
+  try {
+    const entries: Entry[] = [];
+    await new Promise((resolve, reject) =>
+      zip
+        .on("entry", (entry) => entries.push(entry))
+        .on("end", resolve)
+        .on("error", reject),
+    ).catch(damaged);
+    if (entries.reduce((sum, { uncompressedSize }) => sum + uncompressedSize, 0) > LARGEST_UNPACKED)
+      throw unreadable(label, `it unpacks to more than ${LARGEST_UNPACKED / MEBIBYTE} MiB`, "Save the sheet as CSV.");
+    return await use(new Archive(zip, entries, label, io.signal));
+  } finally {
+    zip.close();
+  }
+}
+
+/** Writes a zip file whose bytes depend on its parts alone. */
+export async function writeArchive(path: string, parts: ReadonlyMap<string, Chunks>): Promise<void> {
+  const zip = new (await import("yazl")).default.ZipFile();
+  const output = zip.outputStream as Readable;
+  const settings = { mtime: new Date(2000, 0, 1), forceDosTimestamp: true, compressionLevel: 3 };
+  zip.on("error", (error) => output.destroy(error));
+  for (const [name, chunks] of parts) {
+    zip.addReadStreamLazy(name, settings, (give) =>
+      give(
+        null,
+        Readable.from(chunks, { objectMode: false }).on("error", (error) => output.destroy(error)),
+      ),
+    );
+  }
+  zip.end();
+  await pipeline(output, createWriteStream(path));
+}

@@ -1,0 +1,107 @@
+import { posix } from "node:path";
+import { type Archive, unreadable } from "./archive.ts";
+import { type NumberFormat, numberFormat, unescapeCell } from "./values.ts";
+import { elementsOf, scanXml } from "./xml.ts";
+
+export interface Sheet {
+  name: string;
+  part: string;
+  hidden: boolean;
+}
+
+/** The parts of a workbook, and what all of its sheets share. */
+export interface Workbook {
+  archive: Archive;
+  part: string;
+  sheets: Sheet[];
+  /** The names of charts count as taken, and so do their ids. */
+  taken: { name: string; id: number }[];
+  stringsPart?: string;
+  stylesPart?: string;
+  /** Dates count from 1904, as on early Macs. */
+  from1904: boolean;
+}
+
+export const relationsPart = (part: string): string =>
+  posix.join(posix.dirname(part), "_rels", `${posix.basename(part)}.rels`);
+
+async function relationsOf(archive: Archive, part: string): Promise<{ id: string; type: string; part: string }[]> {
+  const elements = await elementsOf(archive, relationsPart(part), ["Relationship"]);
+  return elements.map(({ attributes: { Id: id = "", Type = "", Target = "" } }) => ({
+    id,
+    type: posix.basename(Type),
+    part: posix.resolve("/", posix.dirname(part), Target).slice(1),
+  }));
+}
+
+export async function openWorkbook(archive: Archive): Promise<Workbook> {
+  const part =
+    (await relationsOf(archive, "")).find(({ type }) => type === "officeDocument")?.part ?? "xl/workbook.xml";
+  if (!part.endsWith(".xml")) throw unreadable(archive.label, "it is a binary workbook", "Save it as .xlsx.");
+  const relations = await relationsOf(archive, part);
+  const elements = await elementsOf(archive, part, ["sheet", "workbookPr"]);
+  const listed = elements.filter(({ name }) => name === "sheet").map(({ attributes }) => attributes);
+  const partOf = (wanted: string): string | undefined =>
+    relations.find(({ type, part }) => type === wanted && archive.has(part))?.part;
+  return {
+    archive,
+    part,
+    sheets: listed.flatMap(({ name = "", id, state = "visible" }) => {
+      const relation = relations.find((one) => one.id === id && one.type === "worksheet");
+      return relation ? { name, part: relation.part, hidden: state !== "visible" } : [];
+    }),
+    taken: listed.map(({ name = "", sheetId }) => ({ name, id: Number(sheetId) || 0 })),
+    stringsPart: partOf("sharedStrings"),
+    stylesPart: partOf("styles"),
+    from1904: elements.some(({ attributes }) => /^(1|true)$/.test(attributes.date1904 ?? "")),
+  };
+}
+
+/** Sheet names ignore case. */
+export const sheetNamed = ({ sheets }: Workbook, name: string): Sheet | undefined =>
+  sheets.find((sheet) => sheet.name.toLowerCase() === name.toLowerCase());
+
+/** The number format of each cell style. */
+export async function formatsOf({ archive, stylesPart }: Workbook): Promise<NumberFormat[]> {
+  const elements = stylesPart ? await elementsOf(archive, stylesPart, ["numFmt", "xf"]) : [];
+  const within = (parent: string): Record<string, string>[] =>
+    elements.filter((element) => element.parent === parent).map(({ attributes }) => attributes);
+  const codes = new Map(within("numFmts").map(({ numFmtId, formatCode }) => [numFmtId, formatCode]));
+  return within("cellXfs").map(({ numFmtId }) => numberFormat(Number(numFmtId), codes.get(numFmtId)));
+}
+
+/** Gathers the text of a cell or a shared string from its runs, less the reading aids of Japanese text. */
+export class RichText {
+  #text = "";
+  #inText = false;
+  #inAid = false;
+
+  open(name: string): void {
+    if (name === "t") this.#inText = !this.#inAid;
+    else if (name === "rPh") this.#inAid = true;
+  }
+
+  close(name: string): void {
+    if (name === "t") this.#inText = false;
+    else if (name === "rPh") this.#inAid = false;
+  }
+
+  add(text: string): void {
+    if (this.#inText) this.#text += text;
+  }
+
+  take(): string {
+    const text = unescapeCell(this.#text);
+    this.#text = "";
+    return text;
+  }
+}
+
+export async function sharedStringsOf({ archive, stringsPart }: Workbook): Promise<string[]> {
+  const strings: string[] = [];
+  const rich = new RichText();
+  const close = (name: string): unknown => (name === "si" ? strings.push(rich.take()) : rich.close(name));
+  const handlers = { open: (name: string) => rich.open(name), close, text: (text: string) => rich.add(text) };
+  if (stringsPart) await Array.fromAsync(scanXml(archive, stringsPart, handlers, 2 ** 29));
+  return strings;
+}
