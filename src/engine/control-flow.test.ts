@@ -150,6 +150,14 @@ test("a query binds values, takes arrays as tables and keeps its order", async (
   await expect(run(sql`select '%${name}%'`)).rejects.toThrow("between quotes");
 });
 
+test("a pivot is counted like any other query", async () => {
+  const pivoted = sql`pivot ${[{ key: "a", n: 1 }, { key: "b", n: 2 }]} on key using sum(n)`;
+  expect((await run([pivoted.pipe(({ count }) => count), sql`from ${pivoted}`])).results).toEqual([
+    1,
+    [{ a: 1, b: 2 }],
+  ]);
+});
+
 test("a query that fails inside its consumer is the one blamed", async () => {
   const inner = defineTask({ id: "inner", query: sql`select cast('x' || i as integer) as n from range(3) t(i)` });
   await expect(run({ outer: sql`select sum(n) from ${inner}` })).rejects.toMatchObject({ task: "inner" });

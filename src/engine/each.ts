@@ -111,6 +111,7 @@ class Each {
     const { scope } = this.#job;
     scope.signal.throwIfAborted();
     const error = userError(thrown, { row: this.done + 1 });
+    this.#report();
     await handle(this.#job, error, item);
     if (!this.#skips) throw error;
     const rejects = this.#itemsOf(item).map((one, at) => ({

@@ -61,6 +61,8 @@ export function liveEdges(nodes: readonly GraphNode[]): Map<GraphNode, GraphNode
 export function runsInsideConsumer(node: GraphNode, running: ReadonlySet<GraphNode>): boolean {
   const { task } = node;
   if (node.exported || !["read", "sql", "convert"].includes(task.spec.kind) || mayRepeatOrSkip(task)) return false;
+  // DuckDB runs a PIVOT as several statements, which cannot be part of another.
+  if (task.spec.kind === "sql" && /\bpivot/i.test(task.spec.strings.join(" "))) return false;
   const [consumer, ...others] = node.dependents.filter((other) => running.has(other));
   if (!consumer || others.length > 0 || mayRepeatOrSkip(consumer.task)) return false;
   const { spec, options } = consumer.task;

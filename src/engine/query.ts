@@ -75,6 +75,12 @@ export async function buildQuery(
       strings[index + 1];
   }
   const body = text.replace(/;\s*(--.*\s*)*$/, "");
+  const [, statement] = /^\s*(create|insert|update|delete|drop|alter|copy|attach|set|install|load)\b/i.exec(body) ?? [];
+  if (statement) {
+    throw new KirkeError("usage", `a query gives rows, so it cannot be ${statement.toUpperCase()}`, {
+      hint: "Store rows with `write`, or change a database with `execute`.",
+    });
+  }
   const sqlFor = (tables: Table[]): string => {
     const subqueries = [...names.values()].map(
       (name, at) => `${name} as ${tables[at]!.count === undefined ? "" : "not materialized "}(${tables[at]!.sql})`,

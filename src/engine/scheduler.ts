@@ -252,6 +252,7 @@ export class Scheduler {
               side === "input" ? this.#track(start()) : later.push(() => withTaskLog(log, start)),
           }),
         );
+        scope.end();
         journal.noteRejects(record, scope.rejects, true);
       }
       await journal.finish(node, result, performance.now() - began, record);
@@ -262,6 +263,7 @@ export class Scheduler {
       return result;
     } catch (thrown) {
       const error = signal.aborted ? thrown : blame(thrown, node);
+      scope?.end();
       if (scope && !call) journal.noteRejects(node.name, scope.rejects, false);
       const own =
         !signal.aborted && !isInterruption(error) && (!(error instanceof KirkeError) || error.task === node.name);
@@ -276,7 +278,6 @@ export class Scheduler {
       if (!call) this.stop(error);
       throw error;
     } finally {
-      scope?.end();
       turn.end();
     }
   }

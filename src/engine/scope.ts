@@ -103,8 +103,12 @@ export class Scope {
     };
   }
 
+  /** Sends the progress that was held back, and takes no more. */
   end(): void {
+    for (const { timer, latest } of this.#ended ? [] : this.#progress.values()) {
+      clearTimeout(timer);
+      if (timer) this.host.emit({ type: "task-progress", task: this.node.name, ...latest });
+    }
     this.#ended = true;
-    for (const { timer } of this.#progress.values()) clearTimeout(timer);
   }
 }

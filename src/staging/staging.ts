@@ -184,7 +184,10 @@ export class Staging {
     return withProof(table, async ({ columns, sql, count, scalar, document, settle }) => {
       if (count !== undefined && !settle) return { columns, sql, count, scalar, document };
       const name = this.tableName();
-      const staged = await this.run(`create table ${name} as select ${selectList(columns)} from (${sql})`);
+      // DuckDB makes several statements of a PIVOT, and then gives no count.
+      const staged =
+        (await this.run(`create table ${name} as select ${selectList(columns)} from (${sql})`)) ||
+        (await this.run(`select count(*) from ${name}`));
       return { columns, sql: `select * from ${name}`, count: staged, scalar, document };
     });
   }
