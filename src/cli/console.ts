@@ -100,7 +100,7 @@ async function converse(bench: Bench, evaluator: Evaluator, names: readonly stri
 
   async function attempt(input: string): Promise<ExitCode> {
     busy = true;
-    // While code runs, Ctrl-C is a signal. The first cancels the call, and the second ends the process.
+    // While code runs, Ctrl-C is a signal. The first cancels the call, and once it has, a second ends the process.
     const cancel = (): void => bench.cancel();
     if (open) process.stdin.setRawMode(false);
     process.once("SIGINT", cancel);

@@ -25,11 +25,11 @@ test("columns line up with wide characters, and NULL, the word and nothing diffe
   ]);
 });
 
-test("a table fits its width and loses no character", () => {
+test("a table fits its width and loses no character", async () => {
   const text = fc.string({ unit: fc.constantFrom("x", "語", " "), minLength: 1, maxLength: 90, size: "max" });
   const rows = fc.array(fc.array(text, { minLength: 4, maxLength: 4 }), { minLength: 1, maxLength: 3 });
   const letters = (all) => all.replace(/[^x語]/g, "").length;
-  fc.assert(
+  await fc.assert(
     fc.property(rows, fc.integer({ min: 20, max: 140 }), (cells, width) => {
       const lines = table(
         cells.map((row) => ({ ...row })),
@@ -42,8 +42,8 @@ test("a table fits its width and loses no character", () => {
   );
 });
 
-test("no control character survives, and JSON keeps its value", () => {
-  fc.assert(
+test("no control character survives, and JSON keeps its value", async () => {
+  await fc.assert(
     fc.property(
       fc.string({ unit: fc.nat(0x2100).map((code) => String.fromCharCode(code % 2 ? code % 160 : code)) }),
       (text) => {

@@ -23,7 +23,7 @@ export function shortName(name: string, width: number): string {
 /** One line as lines of at most `width` cells, each indented as it was. */
 export function wrap(line: string, width: number): string[] {
   if (stringWidth(line) <= width) return [line];
-  const indent = " ".repeat(Math.min(line.search(/[^ ]|$/), Math.floor(width / 4)));
+  const indent = " ".repeat(Math.min(line.search(/[^ ]|$/), Math.max(0, width >> 2)));
   const room = Math.max(2, width - indent.length);
   // Prose breaks between words. Data, which has few spaces, fills each line.
   const wordWrap = line.split(" ").every((word) => word.length < Math.max(16, room / 2));

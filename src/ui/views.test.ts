@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { kirke, root, tempFolder } from "../../test/cli.ts";
+import { gridOf } from "./grid.ts";
 import { plainView } from "./plain-view.ts";
 import { Board } from "./tui/board.ts";
 import { Controls } from "./tui/controls.ts";
@@ -101,6 +103,36 @@ test("of more schedules than fit, the soonest are shown", () => {
   }));
   expect(screenOf([], { schedules, now: 0 })).toMatch(
     /SCHEDULE \(13 of 40\).*\n +p.ts job39 +every 1m +never .* in 1m01s/,
+  );
+});
+
+test("any keys at any size give a frame of the terminal's height, with no control character", async () => {
+  const name = "語\x1b[2J\n";
+  const error = { code: "task", message: `bad ${name}` };
+  const board = new Board();
+  const events = [
+    start([outline(name), outline("b", [name])], { pipeline: name }),
+    { type: "task-start", task: "b", worker: name, at: 0 },
+    { type: "task-progress", task: "b", part: name, rows: 1, totalRows: 2, at: 1 },
+    { type: "log", task: name, message: `${name}\t`.repeat(40), at: 1 },
+    { type: "reject", task: name, reason: name, item: name, at: 1 },
+    end(name, { status: "failed", error, rejects: 1, columns: [{ name, type: name }] }),
+  ];
+  for (const event of events) board.apply({ type: "event", run: 1, event });
+  board.apply({ type: "sample", run: 1, task: name, sample: gridOf([{ [name]: name, n: 1 }, {}], 200) });
+  board.apply({ type: "schedules", schedules: [{ pipeline: name, task: name, when: name, next: 9 }] });
+  const keys = fc.array(fc.constantFrom(..."jjjkhlgGnud<>12345?\r"), { maxLength: 25, size: "max" });
+  await fc.assert(
+    fc.property(keys, fc.integer({ min: 1, max: 130 }), fc.integer({ min: 1, max: 40 }), (pressed, columns, rows) => {
+      const controls = new Controls(board);
+      for (const sequence of pressed) {
+        controls.press({ sequence });
+        const lines = frameLines(board, controls, {}, { columns, rows, now: 5000, beat: 0, paint });
+        expect(lines).toHaveLength(rows);
+        expect(lines.join("")).not.toMatch(/\p{Cc}/u);
+      }
+    }),
+    { seed: 7, numRuns: 150 },
   );
 });
 

@@ -113,7 +113,6 @@ export function tuiView(options: ViewOptions, paint: Paint, print: (lines: reado
     }
   });
   worker.on("error", (error) => {
-    if (!drawing) return;
     Atomics.store(lease, 0, Lease.returned);
     stepAside();
     plain.problem(error);
