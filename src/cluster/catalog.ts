@@ -1,13 +1,15 @@
+import { dirname, relative, resolve } from "node:path";
 import manifest from "../../package.json" with { type: "json" };
 import { CodeDigests } from "../engine/code-digest.ts";
 import { paramIdentity } from "../engine/identity.ts";
 import { namedTables } from "../engine/job.ts";
+import type { ErrorReport } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { replaceTasks } from "../graph/nested-tasks.ts";
-import type { GraphNode } from "../graph/node.ts";
+import { consumersOf, type GraphNode } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import type { Graph } from "../graph/plan.ts";
-import type { Task } from "../graph/task.ts";
+import { isEffect, siteOf, type Task } from "../graph/task.ts";
 import { digest } from "../state/folder.ts";
 import { Store } from "../state/store.ts";
 
@@ -38,6 +40,17 @@ export function slotsOf({ needs, task: { spec } }: GraphNode): unknown[] {
 export const identityOf = (param: Task<unknown>, value: unknown): string =>
   digest(stringifyJson(paramIdentity(param, value)));
 
-/** Text that comes of a secret param is likely to be a secret itself, as a session token is. */
-export const isToken = ({ needs }: GraphNode, value: unknown): boolean =>
-  typeof value === "string" && needs.some(({ task: { spec } }) => spec.kind === "param" && spec.secret);
+/** A line of text that comes of a secret param and that other tasks use is likely to be a session token. */
+export const isToken = (node: GraphNode, value: unknown): boolean =>
+  typeof value === "string" &&
+  /^.{8,8192}$/.test(value) &&
+  !isEffect(node.task) &&
+  consumersOf(node).length > 0 &&
+  node.needs.some(({ task: { spec } }) => spec.kind === "param" && spec.secret);
+
+/** An error whose place in the code is given from the folder of its task's file, or is put back in this machine's. */
+export function rebased(error: ErrorReport, task: Task<unknown>, way: "out" | "in"): ErrorReport {
+  const [{ site }, own] = [error, siteOf(task)];
+  if (!site || !own) return error;
+  return { ...error, site: { ...site, file: (way === "out" ? relative : resolve)(dirname(own.file), site.file) } };
+}

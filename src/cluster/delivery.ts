@@ -14,9 +14,9 @@ import { withTaskLog } from "../engine/task-log.ts";
 import { reportOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import type { GraphNode } from "../graph/node.ts";
-import { isEffect, type Spec } from "../graph/task.ts";
+import type { Spec } from "../graph/task.ts";
 import { Staging } from "../staging/staging.ts";
-import { isToken, slotsOf } from "./catalog.ts";
+import { isToken, rebased, slotsOf } from "./catalog.ts";
 import { cached } from "./luggage.ts";
 import { Outbox } from "./outbox.ts";
 import type { Assignment, Input, Outcome, Parcel, Remains, Report } from "./protocol.ts";
@@ -150,7 +150,7 @@ export class Delivery {
       (message) => scope.log(message),
       () => (part && scope.node === this.#node ? readPart(job, part) : perform(job)),
     );
-    if (result.kind !== "value" || isEffect(scope.node.task) || !isToken(scope.node, result.value)) return result;
+    if (result.kind !== "value" || !isToken(scope.node, result.value)) return result;
     conceal(result.value);
     return { ...result, secret: true };
   }
@@ -180,6 +180,7 @@ export class Delivery {
     const holdsData = remains.state !== undefined || remains.pending.length > 0 || scope.host.dryRun;
     if (holdsData || remains.written)
       outcome.remains = await luggage.wrap({ ...remains, written: masked(remains.written) }, !holdsData);
+    luggage.forgetValues();
     outcome.result = await luggage.pack(result);
     if (!outcome.result) made.set(task, Promise.resolve(result));
   }
@@ -189,7 +190,7 @@ export class Delivery {
     const outcome: Outcome = { ms: 0 };
     const fail = (error: unknown): void => {
       outcome.result = undefined;
-      outcome.error ??= masked(reportOf(blame(error, this.#node)));
+      outcome.error ??= masked(rebased(reportOf(blame(error, this.#node)), this.#node.task, "out"));
       outcome.inExecutor ??= error instanceof ExecutorError;
     };
     const ledger = this.#ledger();

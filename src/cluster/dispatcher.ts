@@ -164,8 +164,8 @@ export class Dispatcher {
     } catch (error) {
       this.#cancel(open);
       if (open.job) this.#queue(open.job.pool).remove(open.job.id).catch(ignore);
-      const last = order.signal.aborted && open.holder && (await orTimeout(open.ended.promise, WIND_DOWN_MS));
-      if (last && last.result) return last;
+      const last = order.signal.aborted && open.holder ? await orTimeout(open.ended.promise, WIND_DOWN_MS) : undefined;
+      if (last?.result) return last;
       throw error;
     } finally {
       this.#open.delete(id);

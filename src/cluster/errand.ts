@@ -10,12 +10,13 @@ import { parseJson } from "../graph/json.ts";
 import { isEffect } from "../graph/task.ts";
 import type { Reject } from "../staging/table.ts";
 import type { Batch } from "./batch-log.ts";
-import { slotsOf } from "./catalog.ts";
+import { rebased, slotsOf } from "./catalog.ts";
 import type { Dispatcher } from "./dispatcher.ts";
+import type { FunctionReader } from "./function-traits.ts";
 import { errorFrom } from "./link.ts";
 import type { Luggage } from "./luggage.ts";
 import type { Assignment, Input, Outcome, Remains, Report } from "./protocol.ts";
-import { tasksBehind } from "./shipping.ts";
+import { type Shipping, tasksBehind } from "./shipping.ts";
 
 const REJECTS_AT_ONCE = 1000;
 
@@ -23,6 +24,8 @@ const REJECTS_AT_ONCE = 1000;
 export interface RunContext {
   dispatcher: Dispatcher;
   luggage: Luggage;
+  shipping: Shipping;
+  reader: FunctionReader;
   run: Assignment["run"];
   /** The addresses of the workers that have had a part in it. */
   workers: Set<string>;
@@ -150,7 +153,7 @@ export class Errand {
     const { scope } = this.job;
     const { luggage } = this.context;
     if (rejects) await this.#addRejects(rejects.file);
-    if (error) throw errorFrom(error, inExecutor);
+    if (error) throw errorFrom(rebased(error, scope.node.task, "in"), inExecutor);
     const { written, state, pending = [] } = remains ? await luggage.unwrap<Remains>(remains) : {};
     if (state !== undefined) scope.state = parseJson(state) as Record<string, unknown>;
     for (const { change, bytes } of pending) {

@@ -75,16 +75,22 @@ describeWith({ ...redisNeeds, ...needsPostgres }, "a cluster with faults", () =>
     return { ...load, holder: workerOf(pid) };
   }
 
-  /** Starts a load whose first write is held up in the server, as it loads or as it commits. */
-  async function heldWrite(when) {
-    const load = await startLoad(`create table open (); create sequence writes;
+  /** Starts a load whose first write is held up in the server, before its commit (`hold`) or in it (`postpone`). */
+  async function heldWrite(trigger) {
+    const load = await startLoad(`create table open (); create table at_commit (); create sequence writes;
       create function hold() returns trigger language plpgsql as $$ begin
         if nextval('writes') = 1 then
           while not exists (select from open) loop perform pg_sleep(0.02); end loop;
         end if;
         return null;
       end $$;
-      create constraint trigger hold after insert on rows deferrable initially ${when} for each row execute function hold()`);
+      create function postpone() returns trigger language plpgsql as $$ begin
+        set constraints all deferred;
+        insert into at_commit default values;
+        return null;
+      end $$;
+      create constraint trigger hold after insert on at_commit initially deferred for each row execute function hold();
+      create constraint trigger first after insert on rows initially deferred for each row execute function ${trigger}()`);
     const sleeping = "select from pg_stat_activity where wait_event = 'PgSleep'";
     await until(async () => (await queryPostgres(load.database, sleeping)).length > 0);
     const [, pid] = await until(() => /"task":"loaded","worker":"[^"]*:(\d+)"/.exec(load.output.stderr));
@@ -125,7 +131,7 @@ describeWith({ ...redisNeeds, ...needsPostgres }, "a cluster with faults", () =>
   });
 
   test("an append whose worker dies as it commits is not made again", async () => {
-    const { database, done, holder, letGo } = await heldWrite("deferred");
+    const { database, done, holder, letGo } = await heldWrite("postpone");
     holder.child.kill("SIGKILL");
     await holder.done;
     await letGo();
@@ -135,7 +141,7 @@ describeWith({ ...redisNeeds, ...needsPostgres }, "a cluster with faults", () =>
   });
 
   test("a worker that wakes after its job was handed on does not commit", async () => {
-    const { database, done, waitFor, holder, letGo } = await heldWrite("immediate");
+    const { database, done, waitFor, holder, letGo } = await heldWrite("hold");
     holder.child.kill("SIGSTOP");
     await letGo();
     await waitFor("took over").finally(() => holder.child.kill("SIGCONT"));

@@ -1,5 +1,21 @@
 import { expect, test } from "vitest";
-import { traitsOf } from "./function-traits.ts";
+import { FunctionReader } from "./function-traits.ts";
+
+const files = [
+  `import { isNew as fresh } from "./other.js";
+   let last = 0;
+   function nextId() { return ++last; }
+   const label = (row) => row.name + nextId();
+   function counter() { let n = 0; return () => ++n; }
+   const tick = counter();
+   class Tally { constructor() { this.n = 0; } note() { this.n++; } }
+   const tally = new Tally();
+   class Price { constructor(cents) { this.cents = cents; } text() { return String(this.cents); } }
+   const zero = new Price(0);
+   export function tidy(row) { const words = []; row.name.split(" ").forEach((word) => words.push(word)); return words; }`,
+  "const known = new Set(); export const isNew = (id) => !known.has(id) && known.add(id);",
+];
+const reader = new FunctionReader(files.map((code) => ({ code })));
 
 test.each([
   ["(row) => ({ ...row, n: ++count })", "count"],
@@ -12,9 +28,14 @@ test.each([
   ["(row, ctx) => { const { state } = ctx; return state.last; }", "ctx.state"],
   ["(row, ctx) => { row.state = row.state.trim(); ctx.log(row.state); return row; }", undefined],
   ["({ id }) => { const parts = []; for (let i = 0; i < 3; i++) parts.push(id); return parts; }", undefined],
+  ["(row) => label(row)", "last"],
+  ["(row) => tick()", "n"],
+  ["(row) => tally.note()", "this"],
+  ["(row) => (fresh(row.id) ? row : skip)", "known"],
+  ["(row) => ({ label: row.label, words: tidy(row), price: zero.text(), last: row.name.split().pop() })", undefined],
   ["async (row) => { await cache.set(row.id, row); }", undefined],
 ])("what %s keeps between items", (code, keeps) => {
-  expect(traitsOf(code, 1).keeps).toBe(keeps);
+  expect(reader.traitsOf(code, 1).keeps).toBe(keeps);
 });
 
 test.each([
@@ -23,5 +44,5 @@ test.each([
   ["({ db }) => db.run('vacuum')", false],
   ["function max() { [native code] }", false],
 ])("whether %s starts tasks", (code, starts) => {
-  expect(traitsOf(code, 0).startsTasks).toBe(starts);
+  expect(reader.traitsOf(code, 0).startsTasks).toBe(starts);
 });

@@ -104,6 +104,11 @@ export class Luggage {
     return parcel && { kind: "value", value: parcel, like, incremental };
   }
 
+  /** Call it when user code has run, since that may have changed a value in place. */
+  forgetValues(): void {
+    this.#values.clear();
+  }
+
   async unpack(packed: Packed): Promise<Result> {
     if (packed.kind === "skipped") return packed;
     if (packed.kind === "table") return { ...packed, table: await this.getTable(packed.table) };

@@ -4,8 +4,8 @@ import type { Result } from "../engine/result.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { isEffect } from "../graph/task.ts";
 import { type Catalog, identityOf, isToken, slotsOf } from "./catalog.ts";
+import type { FunctionReader } from "./function-traits.ts";
 import type { Luggage } from "./luggage.ts";
-import { taskTraits } from "./placement.ts";
 import type { Input } from "./protocol.ts";
 
 function hasCredentials(value: unknown): boolean {
@@ -28,8 +28,10 @@ export class Shipping {
   readonly withheld = new Set<GraphNode>();
   readonly #catalog: Catalog;
   readonly #luggage: Luggage;
+  readonly #reader: FunctionReader;
 
-  constructor(catalog: Catalog, luggage: Luggage) {
+  constructor(catalog: Catalog, luggage: Luggage, reader: FunctionReader) {
+    this.#reader = reader;
     this.#catalog = catalog;
     this.#luggage = luggage;
   }
@@ -38,7 +40,7 @@ export class Shipping {
   isPrivate(from: GraphNode | undefined, result: Result): boolean {
     if (!from || result.kind !== "value") return false;
     if (from.task.spec.kind === "param") return hasCredentials(result.value);
-    return this.withheld.has(from) || (!isEffect(from.task) && isToken(from, result.value));
+    return this.withheld.has(from) || isToken(from, result.value);
   }
 
   async #input(slot: number, from: GraphNode | undefined, result: Result): Promise<Input | undefined> {
@@ -48,7 +50,7 @@ export class Shipping {
     if (!from || result.kind !== "value") return undefined;
     if (isParam) return { slot, kind: "param", identity: identityOf(from.task, result.value) };
     const results = this.inputs.get(from);
-    const repeatable = "run" in from.task.spec && !isEffect(from.task) && !taskTraits(from.task).startsTasks;
+    const repeatable = "run" in from.task.spec && !isEffect(from.task) && !this.#reader.ofTask(from.task).startsTasks;
     const inputs = results && repeatable && (await this.ship(from, results));
     return inputs ? { slot, kind: "remade", task: this.#catalog.get(from)!, inputs } : undefined;
   }

@@ -35,16 +35,18 @@ export const decimals = numbers.pipe((rows) => rows.all()).pipe((rows) => rows.s
 let seen = 0;
 export const counted = defineTask({ each: numbers, run: () => ++seen });
 const grouped = defineTask({ each: numbers, batch: 7, run: (rows) => [rows.length] });
+const reversed = defineTask({ run: () => [1, 2, 3] }).pipe((list) => list.reverse());
 const helper = defineTask({ run: () => "called" });
 const through = (ctx) => ctx.run(helper);
 export const all = defineTask({
-  needs: { widened, decimals, counted, grouped, called: defineTask({ run: (ctx) => through(ctx) }) },
+  needs: { widened, decimals, counted, grouped, reversed, called: defineTask({ run: (ctx) => through(ctx) }) },
   run: async (needs) => ({
     columns: needs.widened.columns,
     rows: await needs.widened.all(),
     decimals: needs.decimals,
     counted: await needs.counted.all(),
     grouped: await needs.grouped.all(),
+    reversed: needs.reversed,
     called: needs.called,
   }),
 });
@@ -142,10 +144,9 @@ describeWith(redisNeeds, "tasks on two workers", () => {
     ["limit", "more than 4 rows were rejected: bad 250", 250],
     ["every", "all 300 rows were rejected: bad 1", 1],
   ])("a failure names the row that it would locally: %s", async (name, message, row) => {
-    expect(await cluster.run(["p.ts", "--only", `failing.${name}`])).toMatchObject({
-      code: 1,
-      error: { message, row },
-    });
+    const cwd = makeFolder();
+    const { code, error } = await cluster.run(["p.ts", "--only", `failing.${name}`], { cwd });
+    expect([code, error]).toMatchObject([1, { message, row, site: { file: join(cwd, "p.ts") } }]);
   });
 
   test("retries, timeouts and logs reach the coordinator", async () => {
