@@ -48,7 +48,12 @@ export function findHeader(rows: readonly Cells[]): number {
   const found = rows[header]!;
   const data = found.filter(looksLikeData).length;
   const alone = filledIn(top) === 1 && isFilled(top[0]!);
-  if (data === 0) return setApart || alone || rows.slice(first, header).flat().some(looksLikeData) ? header : first;
+  const below = rows.slice(header + 1).filter((cells) => filledIn(cells) > 0);
+  const headsNumbers =
+    below.length > 1 &&
+    found.some((name, at) => isFilled(name) && below.every((cells) => looksLikeData(cells[at] ?? null)));
+  const dated = rows.slice(first, header).flat().some(looksLikeData);
+  if (data === 0) return setApart || alone || dated || headsNumbers ? header : first;
   // A header can hold dates or ages, to the right of the names of its labels.
   return setApart && alone && width > 2 && !looksLikeData(found[0]!) ? header : first;
 }

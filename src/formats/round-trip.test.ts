@@ -57,7 +57,7 @@ const tables = fc
     { selector: ([name]) => name, minLength: 1, maxLength: 4 },
   )
   .chain((picked) => {
-    const columns = [["id", "integer"], ...picked.map(([name, kind]) => [`${name}c${name}`, kind])];
+    const columns = [["id", "integer"], ...picked.map(([name, kind]) => [`c${name}c`, kind])];
     const cells = columns.map(([name, kind]) => [name, name === "id" ? kinds[kind] : fc.option(kinds[kind])]);
     const rows = fc.array(fc.record(Object.fromEntries(cells), { noNullPrototype: true }), {
       minLength: 1,

@@ -4,7 +4,9 @@ import type { ReadOptions } from "../graph/io-options.ts";
 import { suggest } from "../graph/suggest.ts";
 import type { Column, Table } from "../staging/table.ts";
 import { TableWriter } from "../staging/table-writer.ts";
+import { isNumeric } from "../staging/types.ts";
 import { NumberSpan } from "./number-span.ts";
+import { UNPADDED } from "./origin.ts";
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
@@ -30,12 +32,11 @@ export function rowsAt(value: unknown, { rows: path }: Pick<ReadOptions, "rows">
   return (path ? found.filter((one) => one !== null) : found).flat(1);
 }
 
-/** Stages parsed values as rows. `hints` gives, once all have come, the columns whose type the format knows. */
+/** Stages parsed values as rows. `label` names the file that the latest batch came from. */
 export async function stageRows(
   batches: AsyncIterable<Iterable<unknown>> | Iterable<Iterable<unknown>>,
   label: () => string,
   io: Io,
-  hints: () => Column[] = () => [],
 ): Promise<Table> {
   const writer = new TableWriter(io.staging);
   const spans = new Map<string, NumberSpan>();
@@ -64,12 +65,14 @@ export async function stageRows(
     }
     await flush().catch(named);
     const fractions = [...spans].filter(([, span]) => span.scale > 0).map(([key, span]) => span.column(key));
-    const table = await writer.finish([...fractions, ...hints()]);
+    const table = await writer.finish(fractions);
     for (const [index, { key }] of writer.builder.columns.entries()) {
       const { name } = table.columns[index]!;
       if (name !== key) io.notice(`${label()}: the key "${key}" became the column "${name}", since names ignore case.`);
     }
-    return table;
+    const unpadded = (column: Column): Column =>
+      isNumeric(column.type) && !column.type.endsWith("INT") ? { ...column, origin: UNPADDED } : column;
+    return { ...table, columns: table.columns.map(unpadded) };
   } finally {
     writer.abandon();
   }

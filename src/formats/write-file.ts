@@ -169,7 +169,7 @@ async function writeValue(
 async function previewOf(
   { changes }: Outcome,
   target: TargetFile,
-  { mode = "replace" }: WriteRequest,
+  { mode = "replace", sheet }: WriteRequest,
   io: Io,
 ): Promise<Preview> {
   const action = !target.existing ? "create" : { replace: "replace", append: "append to", merge: "merge into" }[mode];
@@ -178,7 +178,7 @@ async function previewOf(
     const rows = changes[kind] ? await io.staging.all(`select * from (${changes[kind]}) limit ${SAMPLE_ROWS}`) : [];
     if (rows.length > 0) samples[kind] = rows;
   }
-  return { statements: [`${action} ${target.label}`], samples };
+  return { statements: [`${action} ${sheet === undefined ? "" : `sheet "${sheet}" of `}${target.label}`], samples };
 }
 
 /**

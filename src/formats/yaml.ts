@@ -62,7 +62,7 @@ async function parse(file: LocalFile, options: ReadOptions, io: Io): Promise<Par
     prettyErrors: false,
     logLevel: "silent",
   } as const;
-  const documents = parseAllDocuments(text, settings).filter(
+  const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, "\n"), settings).filter(
     ({ contents, errors }) => errors.length > 0 || contents?.range[0] !== contents?.range[1],
   );
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;

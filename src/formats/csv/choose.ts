@@ -1,3 +1,4 @@
+import { excerpt } from "../refuse.ts";
 import type { Profile, Tally } from "./profile.ts";
 import { plainNumber } from "./spellings.ts";
 
@@ -75,4 +76,16 @@ export function describeChoices(choices: readonly Choice[], names: readonly stri
     const more = indexes.length > 5 ? ` and ${indexes.length - 5} more` : "";
     return sentence ? `${listed.join(", ")}${more} ${indexes.length > 1 ? "were" : "was"} ${sentence}` : [];
   });
+}
+
+/** What to tell the user about the columns of numbers that a stray word keeps as text. */
+export function describeSpoilers(profiles: readonly Profile[], names: readonly string[]): string[] {
+  const spoiled = [...profiles.entries()].filter(
+    ([, { spoiler, counts }]) =>
+      spoiler !== undefined && !/^\+?\d/.test(spoiler) && counts.numerals >= counts.others * 3,
+  );
+  if (spoiled.length === 0) return [];
+  const listed = spoiled.slice(0, 3).map(([index, { spoiler }]) => `"${names[index]}" (${excerpt(spoiler!)})`);
+  const more = spoiled.length > 3 ? ` and ${spoiled.length - 3} more` : "";
+  return [`words among the numbers keep ${listed.join(", ")}${more} as text. \`nulls\` names words that mean NULL.`];
 }

@@ -55,6 +55,7 @@ test("a header is a header, whatever it looks like", async () => {
   expect((await parse("a.csv", "2023,2024\n1,2\n")).names).toEqual(["2023", "2024"]);
   expect((await parse("a.csv", "#id,n\n#1,2\n")).rows).toEqual([{ "#id": "#1", n: 2 }]);
   expect((await parse("a.csv", "a,a,,A\n1,2,3,4\n")).names).toEqual(["a", "a_2", "column_3", "A_3"]);
+  expect((await parse("a.csv", "Who,,Pay,\na,b,c,d\nx,y,1,2\nx,y,3,4\n")).names).toEqual(["a", "b", "c", "d"]);
   expect((await parse("a.csv", ",a\nx,y\n")).names).toEqual(["column_1", "a"]);
   expect((await parse("a.csv", '"two\nlines",b\r\n1,2\r\n')).rows).toEqual([{ "two\nlines": 1, b: 2 }]);
   expect(await parse("a.csv", "a,b\n")).toMatchObject({ names: ["a", "b"], rows: [] });

@@ -1,5 +1,5 @@
 import { exactNumber } from "../../graph/decimal.ts";
-import type { Spelling } from "./spellings.ts";
+import { plainNumber, type Spelling } from "./spellings.ts";
 
 /** What the values of a column show, when they are read in one spelling. */
 export class Tally {
@@ -28,7 +28,7 @@ export class Tally {
       this.lettered ||= value[10] === "T";
       if (value.length > 26) this.scale = Math.max(this.scale, value.slice(20).replace(/0+$/, "").length);
     } else if (mark && /\d/.test(value)) {
-      const [whole = "", fraction = ""] = value.split(mark);
+      const [whole = "", fraction = ""] = value.replace(/[-)]$/, "").split(mark);
       this.whole = Math.max(this.whole, 1, whole.replace(/\D/g, "").length);
       this.scale = Math.max(this.scale, fraction.length);
       this.leastScale = Math.min(this.leastScale, fraction.length);
@@ -46,6 +46,9 @@ export class Profile {
   tallies: Tally[];
   /** The first value, and so undefined while there has been none. */
   first: string | undefined;
+  /** The value that ruled out the last spelling, and how many of the first values are numerals and how many are not. */
+  spoiler: string | undefined;
+  readonly counts = { numerals: 0, others: 0 };
   readonly #lenient: boolean;
   #last: string | undefined;
 
@@ -56,10 +59,13 @@ export class Profile {
   }
 
   add(value: string): void {
+    const { counts } = this;
+    if (counts.numerals + counts.others < 200) counts[plainNumber.regex.test(value) ? "numerals" : "others"]++;
     if (this.tallies.length === 0 || value === this.#last) return;
     this.#last = value;
     const kept = this.tallies.filter(({ spelling }) => spelling.regex.test(value));
     if (kept.length === 0 && this.#lenient) return;
+    if (kept.length === 0) this.spoiler = value;
     this.first ??= value;
     this.tallies = kept;
     for (const tally of kept) tally.add(value);

@@ -9,7 +9,7 @@ import { asUtf8 } from "../encoding.ts";
 import { noticeEmptyRows } from "../find-header.ts";
 import type { LocalFile } from "../format.ts";
 import { type Field, fitting, proving, unchecked, withValues } from "../proof.ts";
-import { describeChoices } from "./choose.ts";
+import { describeChoices, describeSpoilers } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { directRows, isRegular, placesOf, type TextRows, tidiedRows } from "./rows.ts";
 import { Typing } from "./typing.ts";
@@ -86,6 +86,8 @@ class CsvRead {
 
   #table(fields: readonly Field[], rest: Omit<Table, "columns">, whole = true): Table {
     const table = { columns: fields.map(({ column }) => column), ...rest };
+    const { profiles, names } = this.#typing;
+    for (const note of describeSpoilers(profiles, names)) this.#io.notice(`${this.#label}: ${note}`);
     const { single } = this.#rows;
     const plain =
       this.#typing.choices().every(({ tally }) => !tally?.spelling.plain) &&

@@ -13,6 +13,8 @@ export interface Spelling {
   /** Of numbers: the decimal mark, and the pattern of the part before it. */
   mark?: "." | ",";
   whole?: string;
+  /** Of numbers: a negative one may be written as accountants do, or with a typographer's minus. */
+  ledger?: boolean;
   /** Of dates: which of day and month comes first, the pattern of a date with no time, and its strftime format. */
   order?: "day" | "month";
   day?: string;
@@ -27,9 +29,15 @@ const spelling = (parts: Omit<Spelling, "regex">): Spelling => ({
 const INTEGER = "0|[1-9]\\d*";
 
 /** The pattern of a number with at most `scale` digits after its mark. */
-export function numberPattern({ whole, mark }: Pick<Spelling, "whole" | "mark">, scale?: number): string {
+export function numberPattern(
+  { whole, mark, ledger }: Pick<Spelling, "whole" | "mark" | "ledger">,
+  scale?: number,
+): string {
   const fraction = `[${mark}]\\d{1,${scale ?? 999}}`;
-  return scale === 0 ? `-?(?:${whole})` : `-?(?:(?:${whole})(?:${fraction})?${mark === "." ? `|${fraction}` : ""})`;
+  const digits = scale === 0 ? `(?:${whole})` : `(?:(?:${whole})(?:${fraction})?${mark === "." ? `|${fraction}` : ""})`;
+  // With no fraction, `(415)` and `2-` are more often an area code and a grade.
+  const amount = `(?:${whole})${fraction}`;
+  return ledger ? `[-−]?${digits}${scale === 0 ? "" : `|\\(${amount}\\)|${amount}-`}` : `-?${digits}`;
 }
 
 function number(mark: "." | ",", group: string, example?: string): Spelling {
@@ -44,6 +52,13 @@ function number(mark: "." | ",", group: string, example?: string): Spelling {
     example,
     plain: example ? plain : undefined,
   });
+}
+
+function ledger(mark: "." | ",", group: string, example: string): Spelling {
+  const usual = number(mark, group, example);
+  const plain = (text: string): string =>
+    `(if(regexp_matches(${text}, '[-−(]'), '-', '') || ${usual.plain!(`translate(${text}, '-−()', '')`)})`;
+  return spelling({ ...usual, plain, ledger: true, pattern: numberPattern({ ...usual, ledger: true }) });
 }
 
 const SPACES = " \u00A0\u202F";
@@ -63,6 +78,8 @@ const numbers = [
   number(",", "", "1234,5"),
   number(",", ".", "1.234,5"),
   number(",", SPACES, "1 234,5"),
+  ledger(".", ",", "(1,234.5)"),
+  ledger(",", ".", "1.234,5-"),
 ];
 
 const YEAR = "[1-9]\\d{3}|0[1-9]\\d\\d|00[1-9]\\d|000[1-9]";

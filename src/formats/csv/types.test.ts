@@ -46,10 +46,21 @@ test("a query's own filter cannot hide the row that disproves a type", async () 
   expect(rows).toEqual([{ v: 4.6 }]);
 });
 
-test.for(["00501", "+4712345678", "NO", "T", "1E5", " 12", "0x1F", "1_000", "12.", "123 456 789", "0000-00-00"])(
-  "%j stays text",
-  async (code) => expect(await column([code])).toMatchObject({ type: "VARCHAR", values: [code] }),
-);
+test.for([
+  "00501",
+  "+4712345678",
+  "NO",
+  "T",
+  "1E5",
+  " 12",
+  "0x1F",
+  "1_000",
+  "12.",
+  "123 456 789",
+  "0000-00-00",
+  "(415)",
+  "2-",
+])("%j stays text", async (code) => expect(await column([code])).toMatchObject({ type: "VARCHAR", values: [code] }));
 
 test("numbers keep every digit", async () => {
   expect((await column(["12345678901234567.891"])).values).toEqual([new Decimal("12345678901234567.891")]);
@@ -66,6 +77,7 @@ test("numbers keep every digit", async () => {
 
 test("NULL, the empty string and the word NULL are three values", async () => {
   expect((await column(["", '""', "NULL"])).values).toEqual([null, "", "NULL"]);
+  expect((await column(["1", "2", "3", "N/A"])).notices).toContain('keep "v" ("N/A") as text');
   expect(await column(["1", "N/A"], { nulls: "N/A" })).toMatchObject({ type: "BIGINT", values: [1, null] });
 });
 
@@ -85,6 +97,8 @@ test.for([
   [["1'234.50"], ";", [1234.5]],
   [['"12,34,567"'], ",", [1234567]],
   [["1.234"], "\t", [1.234]],
+  [["(20.25)", '"1,000.50"', "−3"], ",", [-20.25, 1000.5, -3]],
+  [["1.020,25-", "3"], ";", [-1020.25, 3]],
 ])("%j between %j are numbers", async ([texts, delimiter, values]) => {
   expect((await column(texts, { delimiter })).values).toEqual(values);
 });

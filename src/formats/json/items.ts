@@ -6,6 +6,7 @@ import { chunksOf, MEBIBYTE, readPart } from "../bytes.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
 import { type Fault, faultError, type Place } from "../refuse.ts";
+import { isRecord } from "../stage-rows.ts";
 
 /** One value on each line; the items of a list; or whole values, one after another. */
 export type Framing = "lines" | "list" | "documents";
@@ -54,6 +55,27 @@ function valueEnd(text: string, start: number): number {
   return -1;
 }
 
+function withNonFinite(value: unknown, mark: string): unknown {
+  if (typeof value === "string") return value.startsWith(mark) ? Number(value.slice(mark.length)) : value;
+  if (Array.isArray(value)) return value.map((item) => withNonFinite(item, mark));
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withNonFinite(member, mark)]));
+}
+
+/** Parses JSON, and the bare `NaN` and `Infinity` that Python writes in it. */
+function parseItem(raw: string): unknown {
+  try {
+    return parseJson(raw);
+  } catch (error) {
+    if (!/NaN|Infinity/.test(raw)) throw error;
+    const mark = crypto.randomUUID();
+    const quoted = raw.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|(NaN|-?Infinity)/g, (all, word) =>
+      word ? `"${mark}${word}"` : all,
+    );
+    return withNonFinite(parseJson(quoted), mark);
+  }
+}
+
 const tooDeep = `the JSON is nested more than ${DEEPEST_NESTING} levels deep`;
 
 /** Cuts a file into items. It works on the bytes as Latin-1 text, which is quick, and decodes only what it parses. */
@@ -92,7 +114,7 @@ class Splitter {
     try {
       if (this.#framing === "lines" && raw.length > DEEPEST_NESTING && valueEnd(text.slice(start, end), 0) === TOO_DEEP)
         this.faults.push({ file, line, raw, reason: tooDeep });
-      else this.items.push({ file, line, raw, value: parseJson(raw) });
+      else this.items.push({ file, line, raw, value: parseItem(raw) });
     } catch (error) {
       const [, message, below = 1] =
         /^(.*?)(?: in JSON)?(?: at position \d+ \(line (\d+).*| is not valid JSON)?$/s.exec(messageOf(error))!;

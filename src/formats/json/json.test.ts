@@ -30,6 +30,10 @@ test.for([
   [['{"n":12345678901234567.891}'], [3, new Decimal("12345678901234567.891")]],
   [['{"n":[0.12345678901234567891]}'], [3, [new Decimal("0.12345678901234567891")]]],
   [['{"n":1,"n":2}'], [3, 2]],
+  [
+    ['{"n":NaN,"s":"NaN"}', '{"n":-Infinity}'],
+    [3, Number.NaN, Number.NEGATIVE_INFINITY],
+  ],
 ])("after 30,000 threes, %j survives", async ([last, values]) => {
   const { rows } = await parse("a.jsonl", late('{"n":3}', ...last));
   expect(rows.slice(29_999).map(({ n }) => n)).toEqual(values);

@@ -29,7 +29,7 @@ class Seen {
     if (typeof value === "number" || typeof value === "bigint") {
       this.kinds.add("number");
       this.span.add(value);
-      return typeof value === "number" || BigInt.asIntN(64, value) === value;
+      return typeof value === "number" ? Number.isFinite(value) : BigInt.asIntN(64, value) === value;
     }
     this.kinds.add(typeof value);
     if (Array.isArray(value)) {

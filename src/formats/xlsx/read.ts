@@ -74,6 +74,9 @@ async function divide(
   return { header, titles: header && header !== head[0] ? top - 1 : 0, top, rows: rows() };
 }
 
+/** Spaces around a name are a slip of the typist's, which nobody sees in a sheet. */
+const headerName = (cell: unknown): string => String(cell ?? "").trim();
+
 /** The type of a column of times, given the kinds of its cells. Undefined if it has anything else. */
 function momentType(kinds: ReadonlySet<string>): string | undefined {
   const found = [...kinds].sort().join();
@@ -109,7 +112,7 @@ export async function readSheet(workbook: Workbook, sheet: Sheet, options: ReadO
   const positions = [...new Set([...Object.keys(header?.cells ?? []), ...Object.keys(keys)].map(Number))].sort(
     (a, b) => a - b,
   );
-  const names = uniqueNames(positions.map((position) => String(header?.cells[position] ?? "")));
+  const names = uniqueNames(positions.map((position) => headerName(header?.cells[position])));
   const byKey = new Map(staged.columns.map((column) => [column.name, column]));
   const columns = positions.map((position, index): Column => {
     const found = byKey.get(`c${position}`);
