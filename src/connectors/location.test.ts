@@ -30,7 +30,7 @@ test("an @ behind the host is no credential", () => {
   expect(parseLocation("https://h:8080/@ann?to=a@b").label).toBe("https://h:8080/@ann?to=a@b");
 });
 
-test("any text gives a location or a clear error", () => {
+test("any text gives a location or a clear error", async () => {
   const parts = fc.constantFrom(
     "postgres:",
     "jdbc:",
@@ -50,7 +50,7 @@ test("any text gives a location or a clear error", () => {
     "\0",
     "\n",
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(parts, { maxLength: 12 }), (pieces) => {
       try {
         expect(parseLocation(pieces.join("")).label).toBeTypeOf("string");

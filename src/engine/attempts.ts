@@ -1,6 +1,7 @@
 import { KirkeError } from "../graph/error.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
 import { parseDuration, parseRate } from "../graph/units.ts";
+import { stoppingChildren } from "./children.ts";
 import { isInterruption } from "./failure.ts";
 
 const FIRST_DELAY = 100;
@@ -69,7 +70,7 @@ async function within<T>(
   const timer = setTimeout(expire, Math.min(parseDuration(timeout, "timeout"), LONGEST_TIMER));
   signal.addEventListener("abort", forward);
   try {
-    const running = work(controller.signal);
+    const running = stoppingChildren(controller.signal, () => work(controller.signal));
     return await (cooperative ? running : unlessAborted(running, controller.signal));
   } catch (error) {
     throw controller.signal.aborted ? controller.signal.reason : error;

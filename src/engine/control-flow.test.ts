@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { converter, defineTask, param, run, skip, sql } from "../index.ts";
@@ -66,6 +68,13 @@ test("a timeout aborts the signal, and does not wait for code that ignores it", 
   const stuck = defineTask({ timeout: "20ms", run: (ctx) => new Promise(() => signals.push(ctx.signal)) });
   await expect(run(stuck)).rejects.toThrow("timed out after 20ms");
   expect(signals[0].aborted).toBe(true);
+});
+
+test("a program that a task started is stopped with it", async () => {
+  const ended = Promise.withResolvers();
+  const start = () => once(spawn("sleep", ["600"]), "exit").then(ended.resolve);
+  await expect(run(defineTask({ timeout: "50ms", run: start }))).rejects.toThrow("timed out");
+  expect(await ended.promise).toEqual([null, "SIGTERM"]);
 });
 
 test("a rate spaces calls out at any concurrency", async () => {

@@ -47,6 +47,14 @@ const takers: Record<string, (location: Location) => boolean> = {
   sheet: ({ label }) => /\.xlsx$/i.test(label),
 };
 
+/** `format` is for the side that has no other way to tell it. A web server and a topic have one. */
+function formatIsTargets(from: Location, to: Location, format: unknown): boolean {
+  if (format === "avro") return from.kind !== "kafka";
+  const unnamed = (location: Location): boolean =>
+    !isDatabase(location) && location.kind !== "kafka" && !/\.\w+$/.test(location.label.replace(/[?#].*/, ""));
+  return from.address !== "-" && (to.address === "-" || isDatabase(from) || (unnamed(to) && !unnamed(from)));
+}
+
 /** Shares a copy's options out between its two sides. */
 export function planCopy(givenFrom: unknown, givenTo: unknown, options: CopyOptions): CopyPlan {
   const [from, to] = [
@@ -54,20 +62,18 @@ export function planCopy(givenFrom: unknown, givenTo: unknown, options: CopyOpti
     locate(givenTo, { ...options, ...options.target }),
   ];
   const [source, target]: Record<string, unknown>[] = [{}, {}];
-  const unnamed = (location: Location): boolean =>
-    !isDatabase(location) && !/\.\w+$/.test(location.label.replace(/[?#].*/, ""));
   for (const [name, value] of Object.entries(options)) {
     if (value === undefined || name === "table") continue;
     const [reads, writes] = [readOptionNames.includes(name), writeOptionNames.includes(name)];
     if (reads && writes) {
-      // A credential goes to one side only. A format or a dialect describes the side that has no extension to tell it.
-      const takes = takers[name] ?? (name === "format" ? unnamed : (location: Location) => !isDatabase(location));
-      const toTarget = takes(to) && (!takes(from) || (name === "format" && from.address === "-" && to.address === "-"));
-      if (toTarget) target![name] = value;
-      if (takes(from) || !toTarget) source![name] = value;
+      // Where both sides could take it, it goes to the source alone, so that a credential never reaches two servers.
+      const takes = takers[name] ?? ((location: Location) => !isDatabase(location));
+      const toTarget = name === "format" ? formatIsTargets(from, to, value) : takes(to) && !takes(from);
+      (toTarget ? target : source)![name] = value;
+      if (name === "format" && from.address === "-" && to.address === "-") target![name] = value;
     } else if (reads || name === "schema") source![name] = value;
     else if (writes) target![name] = value;
-    else if (["retries", "timeout", "rate"].includes(name)) source![name] = target![name] = value;
+    else if (["retries", "timeout", "rate", "concurrency"].includes(name)) source![name] = target![name] = value;
   }
   if (isDatabase(from) && options.table !== undefined) source!.table = options.table;
   Object.assign(source!, options.source);

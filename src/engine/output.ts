@@ -1,10 +1,11 @@
 import { commonType } from "../staging/common-type.ts";
 import { convert } from "../staging/convert.ts";
 import { quoteName } from "../staging/quote.ts";
-import type { ColumnBatch } from "../staging/read-rows.ts";
+import { type ColumnBatch, readRows } from "../staging/read-rows.ts";
 import { Staging } from "../staging/staging.ts";
 import { type Column, selectList } from "../staging/table.ts";
-import { TableWriter } from "../staging/table-writer.ts";
+import { stageItems, TableWriter } from "../staging/table-writer.ts";
+import { isNested } from "../staging/types.ts";
 import { unionByName } from "../staging/union.ts";
 import type { Channel } from "./channel.ts";
 import type { Job } from "./job.ts";
@@ -21,6 +22,15 @@ export async function joinSegments(
   like: readonly Column[],
 ): Promise<StagedTable> {
   const table = await unionByName(staging, segments);
+  // Only the values themselves tell whether nested ones that were typed apart have a type in common.
+  const typedApart = ({ name, type }: Column): boolean =>
+    type === "JSON" &&
+    segments.some(({ columns }) => columns.some((column) => column.name === name && isNested(column.type)));
+  async function* batches(): AsyncGenerator<unknown[]> {
+    for await (const { rows } of readRows(staging, table)) yield rows;
+  }
+  if (table.columns.some(typedApart))
+    return stageItems(staging, batches(), [...table.columns.filter((column) => !typedApart(column)), ...like]);
   const hints = new Map(like.map((column) => [column.name, column]));
   const columns: Column[] = [];
   for (const column of table.columns) {

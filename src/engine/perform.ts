@@ -1,5 +1,6 @@
 import type { Table } from "../staging/table.ts";
 import { withAttempts } from "./attempts.ts";
+import { stoppingChildren } from "./children.ts";
 import { blame } from "./failure.ts";
 import { inputResult, type Job, resolved } from "./job.ts";
 import { type Result, tableOf } from "./result.ts";
@@ -46,16 +47,16 @@ async function tableResult(job: Job, build: (staging: Job["scope"]["staging"]) =
 
 /** A task's own work, without its triggers, its schema or its checkpoint. A copy of one table is a read and a write. */
 export async function perform(job: Job): Promise<Result> {
-  const { node, options, staging } = job.scope;
+  const { node, options, staging, signal } = job.scope;
   const { spec } = node.task;
   switch (spec.kind) {
     case "param":
       throw new TypeError("a param is not run");
     case "run":
     case "pipe":
-      return runOnce(job, spec);
+      return stoppingChildren(signal, () => runOnce(job, spec));
     case "each":
-      return (await import("./each.ts")).runEach(job, spec);
+      return stoppingChildren(signal, async () => (await import("./each.ts")).runEach(job, spec));
     case "sql": {
       const { buildQuery } = await import("./query.ts");
       const inputs = spec.values.map((value) => ({

@@ -224,7 +224,6 @@ export class Run {
     await this.#execute((dryRun) => {
       if (this.#pipeline.file) id = recordStart(this.#store, pipeline, Date.now(), dryRun);
     }).catch(fail);
-    await this.#delegate?.end(!failure).catch(fail);
     const statusNow = (): RunStatus => (!failure ? "done" : isInterruption(failure.cause) ? "interrupted" : "failed");
     const errorNow = (): ErrorReport | undefined =>
       statusNow() === "failed" ? masked(reportOf(failure!.cause)) : undefined;
@@ -248,6 +247,7 @@ export class Run {
     } catch (error) {
       fail(error);
     }
+    await this.#delegate?.end(!failure);
     const journal = this.#checkpointing?.journal;
     const resumable =
       failure !== undefined &&

@@ -92,6 +92,7 @@ const value = fc.oneof(
     .filter((number) => Math.abs(number) < 2 ** 53 && !Object.is(number, -0)),
   fc.bigInt({ min: 2n ** 53n, max: 2n ** 140n }),
   fc.string({ unit: "binary", maxLength: 30 }),
+  fc.array(fc.oneof(fc.integer(), fc.constant("7")), { maxLength: 1 }),
   fc.array(fc.record({ k: fc.oneof(fc.integer(), fc.string()) }, { noNullPrototype: true }), { maxLength: 3 }),
 );
 

@@ -1,6 +1,6 @@
 import { quoteName, quoteText } from "./quote.ts";
 import { jsonOf, lambdaName, textOf } from "./text.ts";
-import { isNested, isNumeric, someLeaf, typeInfo, valueKind } from "./types.ts";
+import { isNested, isNumeric, someLeaf, type TypeInfo, typeInfo, valueKind } from "./types.ts";
 
 /**
  * How much a conversion may change a value's spelling. `same`: TypeScript must read back what it had. `target`: text
@@ -18,7 +18,8 @@ export interface Conversion {
 /** The one place that says whether a value survives a change of DuckDB type. */
 export function convert(expression: string, from: string, to: string, latitude: Latitude = "target"): Conversion {
   if (from === to) return { value: expression };
-  const { value, exact } = conversion(expression, from, to, latitude);
+  const { value, exact: fits } = conversion(expression, from, to, latitude);
+  const exact = latitude === "same" ? all([sameKind(expression, from, to), fits]) : fits;
   const absent = from === "JSON" ? `nullif(cast(${expression} as VARCHAR), 'null')` : expression;
   return { value, exact: exact && `(${absent} is null or coalesce(${exact}, false))` };
 }
@@ -27,6 +28,21 @@ const tryCast = (expression: string, type: string): string => `try_cast(${expres
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, '${pattern}')`;
 const all = (conditions: (string | undefined)[]): string | undefined =>
   conditions.filter(Boolean).join(" and ") || undefined;
+
+/** Whether TypeScript would still get a string for a string, a number for a number, and a date for a date. */
+function sameKind(expression: string, from: string, to: string): string | undefined {
+  const [source, target, kind] = [typeInfo(from), typeInfo(to), valueKind(to)];
+  if (kind === "any") return undefined;
+  if (valueKind(from) === "any") {
+    const isString = `starts_with(${jsonOf(expression, from)}, '"')`;
+    // JSON spells NaN and infinity as strings.
+    if (target.kind === "float") return `(not ${isString} or not isfinite(${tryCast(textOf(expression, from), to)}))`;
+    return kind === "string" ? isString : `not ${isString}`;
+  }
+  const zoneOf = (info: TypeInfo): unknown => (info.kind === "timestamp" ? info.zoned : info.kind);
+  const bothTimes = [source, target].every((info) => info.kind === "date" || info.kind === "timestamp");
+  return valueKind(from) !== kind || (bothTimes && zoneOf(source) !== zoneOf(target)) ? "false" : undefined;
+}
 
 function roundTrip(expression: string, from: string, to: string): Conversion {
   const value = `try(${tryCast(expression, to)})`;
@@ -50,11 +66,7 @@ function conversion(expression: string, from: string, to: string, latitude: Lati
   if (source.kind === "list" && target.kind === "list")
     return eachItem(expression, source.item, to, target.item, latitude);
   if (isNested(to)) return nestedFromJson(`cast(${jsonOf(expression, from)} as JSON)`, to, latitude);
-  const { value, exact } = fromText(textOf(expression, from), to, latitude);
-  if (source.kind !== "json" || latitude !== "same") return { value, exact };
-  if (target.kind === "blob") return { value: `try(from_base64(${textOf(expression, from)}))`, exact: "false" };
-  const isString = `starts_with(cast(${expression} as VARCHAR), '"')`;
-  return { value, exact: all([valueKind(to) === "string" ? isString : `not ${isString}`, exact]) };
+  return fromText(textOf(expression, from), to, latitude);
 }
 
 function betweenNumbers(expression: string, from: string, to: string): Conversion {
@@ -159,7 +171,9 @@ function nestedFromJson(json: string, to: string, latitude: Latitude): Conversio
       exact: all([
         is("OBJECT"),
         short,
-        `list_has_all([${names}], json_keys(${json}))`,
+        latitude === "same"
+          ? `list_sort([${names}]) = list_sort(json_keys(${json}))`
+          : `list_has_all([${names}], json_keys(${json}))`,
         ...members.map(({ exact }) => exact),
       ]),
     };
