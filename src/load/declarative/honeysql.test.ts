@@ -95,7 +95,7 @@ test.each([
   expect(() => format(query)).toThrow(message);
 });
 
-test("any map gives a query with as many placeholders as values, or a clear error", () => {
+test("any map gives a query with as many placeholders as values, or a clear error", async () => {
   const words = ':= :in :and :case :cast :between :a :%f.x :using :desc :not :- 1 nil true "s"'.split(" ");
   const keys = ":select :from :where :join :order-by :group-by :limit :with :union".split(" ");
   const { map } = fc.letrec((tie) => ({
@@ -112,5 +112,5 @@ test("any map gives a query with as many placeholders as values, or a clear erro
     }
     expect(formatted.query.split("?")).toHaveLength(formatted.params.length + 1);
   };
-  fc.assert(fc.property(map, check), { seed: 4, numRuns: 2000 });
+  await fc.assert(fc.property(map, check), { seed: 4, numRuns: 2000 });
 });

@@ -36,8 +36,8 @@ function toEdn(value) {
 }
 
 describe("EDN", () => {
-  test("reads back whatever was written", () => {
-    fc.assert(
+  test("reads back whatever was written", async () => {
+    await fc.assert(
       fc.property(tree, (value) => void expect(edn(toEdn(value))).toEqual(value)),
       { seed: 1 },
     );
@@ -74,8 +74,8 @@ describe("EDN", () => {
 });
 
 describe("YAML", () => {
-  test("reads back whatever was written", () => {
-    fc.assert(
+  test("reads back whatever was written", async () => {
+    await fc.assert(
       fc.property(tree, (value) => void expect(yaml(stringify(value))).toEqual(value)),
       { seed: 2 },
     );
@@ -103,7 +103,7 @@ describe("YAML", () => {
   });
 });
 
-test.each([edn, yaml])("any text gives a value or an error with a place (%#)", (read) => {
+test.each([edn, yaml])("any text gives a value or an error with a place (%#)", async (read) => {
   const pieces = [..."[]{}()#_\"\\:;,\n -&*!?|>'", "a", "1", "nil", "#env", "<<: ", "- ", ": "];
   const check = (parts) => {
     try {
@@ -113,5 +113,8 @@ test.each([edn, yaml])("any text gives a value or an error with a place (%#)", (
       expect(error.site.line).toBeGreaterThan(0);
     }
   };
-  fc.assert(fc.property(fc.array(fc.constantFrom(...pieces), { maxLength: 20 }), check), { seed: 3, numRuns: 2000 });
+  await fc.assert(fc.property(fc.array(fc.constantFrom(...pieces), { maxLength: 20 }), check), {
+    seed: 3,
+    numRuns: 2000,
+  });
 });
