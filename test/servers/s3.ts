@@ -43,7 +43,8 @@ export async function startS3(bucket = "test") {
   const client = new S3Client({ endpoint, region, credentials, forcePathStyle: true, maxAttempts: 1 });
   await home.start("weed", [`-logdir=${folder}`, "server", ...args], async () => {
     await client.send(new CreateBucketCommand({ Bucket: bucket })).catch(() => {});
-    await client.send(new PutObjectCommand({ Bucket: bucket, Key: "ready", Body: "ready" }));
+    // SeaweedFS takes one object at once, and holds up the next until it is 15 seconds old.
+    for (const Key of ["first", "ready"]) await client.send(new PutObjectCommand({ Bucket: bucket, Key, Body: Key }));
   });
   const env = {
     AWS_ENDPOINT_URL: endpoint,

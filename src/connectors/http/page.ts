@@ -119,12 +119,12 @@ export class FetchedPage {
   }
 
   count(): Promise<number> {
-    const counted = async (): Promise<number> => {
+    const scanned = async (): Promise<number> => {
       const io = { ...this.#io, reject: this.#io.reject && (async () => {}), notice() {} };
       const source = await readFiles([this.file], this.readOptions, io);
       return (await io.staging.stage(await source.table())).count;
     };
-    this.#count ??= this.rows ? Promise.resolve(this.rows.length) : counted();
+    this.#count ??= this.rows ? Promise.resolve(this.rows.length) : scanned();
     return this.#count;
   }
 

@@ -197,7 +197,7 @@ describe("faults", () => {
   });
 });
 
-test("the next link is found among any others", () => {
+test("the next link is found among any others", async () => {
   const other = fc.tuple(
     fc.webUrl({ withQueryParameters: true }),
     fc.constantFrom("prev", '"last"', '"next-archive"', 'x; title="<a>; rel=next, \\""'),
@@ -207,5 +207,5 @@ test("the next link is found among any others", () => {
   const property = fc.property(fc.array(other), next, fc.array(other), (before, link, after) => {
     expect([nextLink(header([...before, link, ...after])), nextLink(header(before))]).toEqual([link[0], undefined]);
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });

@@ -1,5 +1,6 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { counted } from "../../formats/refuse.ts";
 import type { Io } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import type { Reply } from "./exchange.ts";
@@ -25,7 +26,7 @@ export class SavedPages {
     this.#withheld = [url.pathname, ...url.search.slice(1).split("&"), ...this.#secrets];
     // A line that a crash cut short has no end.
     this.#earlier = existsSync(this.#index) ? readFileSync(this.#index, "utf8").split("\n").slice(0, -1) : [];
-    if (this.#earlier.length > 0) io.notice(`kept ${this.#earlier.length} pages from the failed attempt`);
+    if (this.#earlier.length > 0) io.notice(`kept ${counted(this.#earlier.length, "page")} from the failed attempt`);
   }
 
   get #index(): string {

@@ -1,4 +1,5 @@
 import { jsonLine } from "../../formats/formats.ts";
+import { counted } from "../../formats/refuse.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
@@ -78,7 +79,7 @@ export async function sendRows(source: Source, to: Destination, options: WriteRe
     totalRows--;
   }
   if (io.dryRun) {
-    const statements = [`${method} ${label}, in ${Math.ceil(totalRows / size)} requests`];
+    const statements = [`${method} ${label}, in ${counted(Math.ceil(totalRows / size), "request")}`];
     const samples = { inserted: await sampleOf(io.staging, `select json from (${staged.sql})`) };
     return { target: label, rows: totalRows, preview: { statements, samples } };
   }

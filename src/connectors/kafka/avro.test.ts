@@ -32,7 +32,7 @@ test("values have the bytes that Avro's specification gives them", () => {
   expect(encoded("TIME", "00:00:00.000064")).toBe("8001");
 });
 
-test("any decimal comes back with every digit", () => {
+test("any decimal comes back with every digit", async () => {
   const limit = 10n ** 38n - 1n;
   const unscaled = fc.oneof(fc.bigInt(-limit, limit), fc.bigInt(-999n, 999n));
   const property = fc.property(unscaled, fc.integer({ min: 0, max: 38 }), (digits, scale) => {
@@ -41,7 +41,7 @@ test("any decimal comes back with every digit", () => {
     const [whole, fraction = ""] = avroReader(schema)(encode({ v })).slice(5, -1).split(".");
     expect([BigInt(whole + fraction), fraction.length]).toEqual([digits, scale]);
   });
-  fc.assert(property, { seed: 1, numRuns: 200 });
+  await fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
 test("every type comes back as TypeScript had it", async () => {

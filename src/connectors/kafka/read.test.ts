@@ -43,7 +43,7 @@ describeWith({ kcat: findProgram("kcat") }, "reading from Kafka", () => {
     await produce("users", ['a:{"n":1}', "a:"], ["-p1", "-K:", "-Z"]);
     const io = newIo();
     expect(await read(kafka.url("users"), {}, io)).toEqual([{ n: 1 }]);
-    expect(io.seen.notices).toEqual([expect.stringContaining("1 messages with no value")]);
+    expect(io.seen.notices).toEqual([expect.stringContaining("1 message with no value")]);
     expect(await read(kafka.url("users"), { metadata: true })).toEqual([
       { n: 1, _key: "a", _partition: 1, _offset: 0, _timestamp: expect.stringMatching(/^2.*Z$/) },
       { n: null, _key: "a", _partition: 1, _offset: 1, _timestamp: expect.any(String) },

@@ -1,6 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { appendFile, writeFile } from "node:fs/promises";
 import { readFiles } from "../../formats/formats.ts";
+import { counted } from "../../formats/refuse.ts";
 import { KirkeError, messageOf } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { parseSchemaType } from "../../graph/schema.ts";
@@ -128,7 +129,8 @@ export async function readTopic(location: Location, options: ReadRequest, io: Io
     }
     return unread;
   });
-  if (deletions > 0) io.notice(`${deletions} messages with no value were left out: metadata: true keeps them as rows`);
+  if (deletions > 0)
+    io.notice(`left out ${counted(deletions, "message")} with no value, which metadata: true would keep`);
   const source = await readFiles([{ path, label }], { ...options, format: "jsonl" }, io);
   io.advance(ranges.map(([, end]) => String(end)));
   return source;

@@ -14,7 +14,7 @@ const slice = (value) => ({
   length: value?.length ?? -1,
 });
 
-test("the client library reads back any batch", () => {
+test("the client library reads back any batch", async () => {
   const messages = fc.array(fc.record({ key: fc.option(bytes), value: bytes }), {
     minLength: 1,
     maxLength: 80,
@@ -34,7 +34,7 @@ test("the client library reads back any batch", () => {
       expect(records.at(-1).headers.map((pair) => pair.map(String))).toEqual(Object.entries(headers));
     },
   );
-  fc.assert(property, { seed: 1, numRuns: 40 });
+  await fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
 test("the largest message that is let through fits its batch, and fills it", () => {
@@ -45,9 +45,9 @@ test("the largest message that is let through fits its batch, and fills it", () 
   expect(batch.seal({ producerId: 1n, producerEpoch: 0 }, 0).length).toBeLessThanOrEqual(3e6);
 });
 
-test("a key's partition is the one that the library's murmur2 gives", () => {
+test("a key's partition is the one that the library's murmur2 gives", async () => {
   const property = fc.property(bytes, fc.integer({ min: 1, max: 500 }), (key, partitions) => {
     expect(partitionOf(slice(key), partitions)).toBe((murmur2(key) & 0x7fffffff) % partitions);
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });

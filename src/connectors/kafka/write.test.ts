@@ -132,7 +132,7 @@ describeWith({ kcat: findProgram("kcat"), openssl: findProgram("openssl") }, "wr
     const partial = (await idsIn(topic)).length;
     await write(numbers(3000), location, options, io);
     expect(await idsIn(topic)).toEqual(upTo(3000));
-    expect(io.seen.notices).toEqual([`${partial} rows were already delivered and not sent again`]);
+    expect(io.seen.notices).toEqual([`left out ${partial} rows already delivered`]);
   });
 
   test("a write that the broker refuses outright is known not to have happened", async () => {

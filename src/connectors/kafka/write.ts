@@ -1,3 +1,4 @@
+import { counted } from "../../formats/refuse.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
@@ -34,7 +35,9 @@ export function writeTopic(source: Source, location: Location, options: WriteReq
     const { count, description } = messages;
     const written = { target: location.label, rows: count, inserted: count };
     if (io.dryRun) {
-      const statements = [`send ${count} messages to ${found ? "" : "the new topic "}${topic.name} as ${description}`];
+      const statements = [
+        `send ${counted(count, "message")} to ${found ? "" : "the new topic "}${topic.name} as ${description}`,
+      ];
       return { written: [{ ...written, preview: { statements, samples: { inserted: await messages.sample() } } }] };
     }
     if (count === 0) return { written: [written] };

@@ -59,7 +59,7 @@ export async function writeObject(
       .list(key, { pageSize: 1 })
       .next()
       .catch((error) => io.notice(error.message));
-    return { written: [{ ...written, preview }] };
+    return { written: [{ ...written, preview: unchanged ? undefined : preview }] };
   }
   if (unchanged) return { written: [written] };
   await bucket.put(key, path, {

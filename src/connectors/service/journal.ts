@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { counted } from "../../formats/refuse.ts";
 import type { Io } from "../connector.ts";
 
 /** Identifies a request by what it carries. */
@@ -61,7 +62,7 @@ export class Journal {
       if (isFirst && !touched()) renameSync(this.#path, refusalPath(io));
       throw error;
     }
-    if (this.#skippedRows > 0) io.notice(`${this.#skippedRows} rows were already delivered and not sent again`);
+    if (this.#skippedRows > 0) io.notice(`left out ${counted(this.#skippedRows, "row")} already delivered`);
     if (this.#earlier.size > 0) io.notice("the rows changed since the failed attempt: some may have gone twice");
   }
 }

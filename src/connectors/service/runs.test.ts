@@ -95,6 +95,13 @@ test("a write that was turned away altogether needs no --resume", async () => {
   expect([(await kirke(["p.ts"], { cwd })).code, (await kirke(["p.ts"], { cwd })).code]).toEqual([1, 0]);
 });
 
+test("requests go through HTTP_PROXY", async () => {
+  const [proxy, target] = [await serve(() => [{ id: 1 }]), await serve(() => [])];
+  const env = { http_proxy: proxy.origin, no_proxy: "", NO_PROXY: "" };
+  const { stdout } = await kirke(["copy", `${target.origin}/a.json`, "-", "--format", "csv"], { env });
+  expect([stdout, proxy.requests[0].url, target.requests]).toEqual(["id\n1\n", `${target.origin}/a.json`, []]);
+});
+
 describeWith({ KIRKE_TEST_DATA: data }, "recorded answers of GitHub's API", () => {
   test("every page is copied with no option", async () => {
     const pages = JSON.parse(readFileSync(join(data, "real/github-api-issue-pages.json"), "utf8"));
