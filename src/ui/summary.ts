@@ -6,14 +6,12 @@ import { mark } from "./marks.ts";
 import type { Paint } from "./paint.ts";
 import { shortPath } from "./paths.ts";
 import { type RunState, rowsOf, type TaskState } from "./run-state.ts";
+import { shellWord } from "./shell-word.ts";
 import { clipped, visible, visibleLines } from "./visible.ts";
 import { writtenLines } from "./written.ts";
 
 const MOST_TARGETS = 30;
 const MOST_NAMES = 6;
-
-const shellWord = (word: string): string =>
-  visible(/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 function names(tasks: readonly TaskState[]): string {
   const shown = tasks.slice(0, MOST_NAMES).map(({ name }) => visible(name));
