@@ -2,7 +2,8 @@ import type { Io } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { suggest } from "../graph/suggest.ts";
-import type { Column, Table } from "../staging/table.ts";
+import { MOST_COLUMNS } from "../staging/batch-builder.ts";
+import { type Column, type Table, uniqueNames } from "../staging/table.ts";
 import { TableWriter } from "../staging/table-writer.ts";
 import { isNumeric } from "../staging/types.ts";
 import { NumberSpan } from "./number-span.ts";
@@ -32,11 +33,18 @@ export function rowsAt(value: unknown, { rows: path }: Pick<ReadOptions, "rows">
   return (path ? found.filter((one) => one !== null) : found).flat(1);
 }
 
+/** An object whose keys cannot all be columns. As a document it stays whole, in the one column `value`. */
+function isDictionary(value: unknown): boolean {
+  const keys = isRecord(value) ? Object.keys(value) : [];
+  return keys.length > MOST_COLUMNS || uniqueNames(keys).some((name, index) => name !== keys[index]);
+}
+
 /** Stages parsed values as rows. `label` names the file that the latest batch came from. */
 export async function stageRows(
   batches: AsyncIterable<Iterable<unknown>> | Iterable<Iterable<unknown>>,
   label: () => string,
   io: Io,
+  isDocument: () => boolean = () => false,
 ): Promise<Table> {
   const writer = new TableWriter(io.staging);
   const spans = new Map<string, NumberSpan>();
@@ -58,7 +66,10 @@ export async function stageRows(
   try {
     for await (const items of batches) {
       try {
-        for (const item of items) if (writer.add(item)) await flush();
+        for (const item of items) {
+          if (writer.builder.scalar === undefined && isDocument() && isDictionary(item)) writer.builder.scalar = true;
+          if (writer.add(item)) await flush();
+        }
       } catch (error) {
         named(error);
       }

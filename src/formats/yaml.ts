@@ -105,7 +105,12 @@ async function read(files: readonly LocalFile[], options: ReadOptions, io: Io): 
       yield rows.map(({ value, line }) => ({ file: file.label, line, raw: stringifyJson(value) }));
     }
   }
-  const table = await stageRows(values(), () => label, io);
+  const table = await stageRows(
+    values(),
+    () => label,
+    io,
+    () => document,
+  );
   return withSchema({ ...table, document }, options, places, io);
 }
 

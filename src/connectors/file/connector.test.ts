@@ -104,6 +104,12 @@ test("added rows take the style of the CSV file, whose own rows keep their spell
   await expect(write([{ prize: 1 }], path, { mode: "append" })).rejects.toThrow('it has no column "prize"');
 });
 
+test("rows added to a tab-separated file with bare quotes read back as they were", async () => {
+  const path = file("a.tsv", 'a\tb\n"x" y\t1\n');
+  await write([{ a: '"z"', b: 2 }], path, { mode: "append" });
+  expect((await read(path)).rows.map(({ a }) => a)).toEqual(['"x" y', '"z"']);
+});
+
 test("appending never wrecks a document, and new rows alone never replace a file", async () => {
   const path = file("a.json", '{"items":[]}');
   await expect(write(old, path, { mode: "append" })).rejects.toThrow("it holds a document");

@@ -46,19 +46,15 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
     const more = added.length > 0 ? style.delimiter + headerLine(added, style) : style.lineEnding;
     return mark + head.replace(/(\r\n?|\n)$/, "") + more;
   };
+  const tail: ExistingFile["tail"] = (table, path) =>
+    writeText(inOrder(adapt(table)), missingLineEnd(layout.file.path, style.lineEnding), { ...file, path }, style, io);
   return {
     names,
     byOrder: !layout.header,
     table: () => readCsv([file], usual, reading, io),
     adapt,
-    tail: (table, path) =>
-      writeText(
-        inOrder(adapt(table)),
-        missingLineEnd(layout.file.path, style.lineEnding),
-        { ...file, path },
-        style,
-        io,
-      ),
+    // Quotes in new rows would be misread in a file whose own quotes are ordinary characters.
+    tail: layout.quote ? tail : undefined,
     rewrite: (table, path) => writeText(table, above(table), { ...file, path }, style, io),
   };
 }

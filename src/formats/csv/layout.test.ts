@@ -108,10 +108,10 @@ test("a table of thousands of columns is read", async () => {
   expect((await parse("a.csv", `${names}\n${names.map((_, index) => index)}\n`)).rows[0].n1999).toBe(1999);
 });
 
-test("the parser gives the same records wherever its input is cut", () => {
+test("the parser gives the same records wherever its input is cut", async () => {
   const dialect = { delimiter: ",", quote: '"', escape: '"' };
   const texts = fc.string({ unit: fc.constantFrom("a", ",", '"', "\n", "\r", " "), maxLength: 20 });
-  fc.assert(
+  await fc.assert(
     fc.property(texts, fc.nat(20), (content, cut) => {
       const whole = [...parseRecords(content, dialect, true)];
       const early = [...parseRecords(content.slice(0, cut), dialect, false)];

@@ -14,8 +14,6 @@ export interface Style {
   encoding?: string;
   decimal?: string;
   spreadsheet?: boolean;
-  quote?: string;
-  escape?: string;
   /** The strftime format of a column's dates, where that is not ISO 8601. */
   dateFormat?(name: string): string | undefined;
 }
@@ -65,7 +63,7 @@ export async function writeText(
   style: Style,
   io: Io,
 ): Promise<number> {
-  const { delimiter, lineEnding, encoding, quote = '"', escape: mark = quote } = style;
+  const { delimiter, lineEnding, encoding } = style;
   const names = table.columns.map(({ name }) => name);
   // DuckDB writes the file in one go if its header would be the same, and otherwise the rows are copied after ours.
   const withHeader = before === names.join(delimiter) + lineEnding && !before.includes("#") && names.length > 1;
@@ -82,7 +80,7 @@ export async function writeText(
   const rows =
     await io.staging.run(`copy (select ${selectList(table.columns)} from (${table.sql})) to ${quoteText(path)}
     (format csv, header ${direct && withHeader}, delimiter ${quoteText(delimiter)}, new_line ${quoteText(lineEnding)},
-    quote ${quoteText(quote || '"')}, escape ${quoteText(mark || '"')}, compression 'none', use_tmp_file false${hasRivals ? ", force_quote *" : ""})`);
+    compression 'none', use_tmp_file false${hasRivals ? ", force_quote *" : ""})`);
   if (direct) return rows;
   const body = namesUtf8(encoding) ? chunksOf(path, io) : encoded(textChunksOf(path, io), encoding, file.label);
   await writeChunks(file.path, [encoded([before], encoding, file.label), body]);

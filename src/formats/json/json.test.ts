@@ -93,6 +93,12 @@ test("strings, odd keys and the spelling of numbers come through a copy", async 
   expect(await convert("a.jsonl", text.repeat(1000), "b.jsonl")).toBe(text.repeat(1000));
 });
 
+test("a late byte that is not UTF-8 decides the encoding, and a long row is read", async () => {
+  const row = `{"s":"${"x".repeat(40)}"}`;
+  expect((await parse("a.jsonl", Buffer.from(late(row, '{"s":"Müller"}'), "latin1"))).rows.at(-1).s).toBe("Müller");
+  expect((await parse("a.jsonl", late(row, `{"s":"${"é".repeat(9e6)}"}`))).rows.at(-1).s.length).toBe(9e6);
+});
+
 test("amounts add up exactly", async () => {
   const { table } = await parse("a.json", '[{"n":0.1},{"n":0.2}]');
   expect(await staging.all(`select sum(n) as n from (${table.sql})`)).toEqual([{ n: 0.3 }]);
@@ -101,6 +107,7 @@ test("amounts add up exactly", async () => {
 test.for([
   '{\n  "a": {\n    "b": 12345678901234567.891\n  }\n}\n',
   "{}\n",
+  '{\n  "Save": "a",\n  "save": "b",\n  "": 1\n}\n',
   "5\n",
   "[\n1,\n2\n]\n",
   "[]\n",

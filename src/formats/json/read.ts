@@ -44,9 +44,14 @@ async function parsed(files: readonly Framed[], options: ReadOptions, io: Io): P
       yield items.map(({ value }) => value);
     }
   }
-  const table = await stageRows(values(), () => label, io);
-  const document = isOneValue(files) && files[0]!.framing === "documents" && !options.rows && table.count === 1;
-  return { ...table, document };
+  const single = isOneValue(files) && files[0]!.framing === "documents" && !options.rows;
+  const table = await stageRows(
+    values(),
+    () => label,
+    io,
+    () => single,
+  );
+  return { ...table, document: single && table.count === 1 };
 }
 
 /** The rows through DuckDB's reader, if that is exact for them. */
@@ -69,15 +74,13 @@ async function surveyed(files: readonly Framed[], options: ReadOptions, io: Io):
   const columns = survey.columns();
   if (!columns) return;
   const types = columns.map(({ name, type }) => `${quoteText(name)}: ${quoteText(type)}`);
-  const table = await io.staging.select(
+  return io.staging.select(
     `select ${selectList(columns)} from read_json([${files.map(({ path }) => quotePath(path))}], columns = {${types}},
       format = '${framing === "lines" ? "newline_delimited" : "array"}', records = true, auto_detect = false,
       compression = 'uncompressed', hive_partitioning = false,
       maximum_object_size = ${Math.max(8 * MEBIBYTE, survey.longest * 3)})`,
     columns,
   );
-  // DuckDB refuses a few things that the survey lets by, such as a key that comes twice in one object.
-  return { ...table, settle: () => parsed(files, options, io) };
 }
 
 /** Reads JSON files. `lines`: their name says that they are JSON Lines. */
@@ -87,14 +90,24 @@ export async function readJson(
   options: ReadOptions,
   io: Io,
 ): Promise<Table> {
-  const files: Framed[] = [];
-  for (const one of given) {
-    const file = await asUtf8(one, options.encoding, io);
-    files.push({ ...file, framing: framingOf(file, lines) });
-  }
+  const framed = async (headOnly: boolean): Promise<Framed[]> => {
+    const found: Framed[] = [];
+    for (const one of given) {
+      const file = await asUtf8(one, options.encoding, io, headOnly);
+      found.push({ ...file, framing: framingOf(file, lines) });
+    }
+    return found;
+  };
+  let files = await framed(true);
+  const carefully = async (): Promise<Table> => {
+    if (given.some(({ path }) => statSync(path).size >= MEBIBYTE)) files = await framed(false);
+    return parsed(files, options, io);
+  };
   async function* places(): AsyncGenerator<Place[]> {
     for await (const items of rowsOf(files, options, io))
       yield options.rows ? items.map((item) => ({ ...item, raw: stringifyJson(item.value) })) : items;
   }
-  return withSchema((await surveyed(files, options, io)) ?? (await parsed(files, options, io)), options, places, io);
+  const quick = await surveyed(files, options, io);
+  // DuckDB refuses a few things that the survey lets by: bytes that are not UTF-8, or a key twice in one object.
+  return withSchema(quick ? { ...quick, settle: carefully } : await carefully(), options, places, io);
 }
