@@ -50,7 +50,10 @@ export class ClusterRun implements Delegate {
     const catalog = await catalogOf(pipeline, graph);
     const luggage = new Luggage(this.#store, folder, host.database);
     const run = { id, folder, pipeline: host.pipeline, dryRun: host.dryRun, concurrency: host.concurrency };
-    const reader = new FunctionReader(pipeline.sources);
+    const reader = new FunctionReader(
+      graph.nodes.map(({ task }) => task),
+      pipeline.sources,
+    );
     const shipping = new Shipping(catalog, luggage, reader);
     return { dispatcher: this.#dispatcher, luggage, run, workers: new Set(), catalog, shipping, reader, marker };
   }

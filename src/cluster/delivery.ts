@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
 import type { EventBody } from "../engine/events.ts";
 import { ExecutorError } from "../engine/executor.ts";
-import { blame, interruption } from "../engine/failure.ts";
+import { blame, interruption, isInterruption } from "../engine/failure.ts";
 import type { Host } from "../engine/host.ts";
 import { memoryKey } from "../engine/identity.ts";
 import { type Job, resolved, resolvedOptions } from "../engine/job.ts";
@@ -195,6 +195,12 @@ export class Delivery {
     };
     const ledger = this.#ledger();
     await this.#work(ledger, outcome).catch(fail);
+    // An error that nothing caught fails the run, even if the task then ended well. A write that has committed stands.
+    const { aborted, reason } = this.#hold.controller.signal;
+    if (aborted && !isInterruption(reason) && "run" in this.#node.task.spec) {
+      outcome.inExecutor = true;
+      fail(reason);
+    }
     for (const scope of this.#scopes) scope.end();
     await this.#outbox.flush();
     const rejects = this.#scopes.find(({ node }) => node === this.#node)?.rejects;

@@ -15,7 +15,10 @@ const files = [
    export function tidy(row) { const words = []; row.name.split(" ").forEach((word) => words.push(word)); return words; }`,
   "const known = new Set(); export const isNew = (id) => !known.has(id) && known.add(id);",
 ];
-const reader = new FunctionReader(files.map((code) => ({ code })));
+const reader = new FunctionReader(
+  [],
+  files.map((code) => ({ code })),
+);
 
 test.each([
   ["(row) => ({ ...row, n: ++count })", "count"],
@@ -23,19 +26,21 @@ test.each([
   ["async run(row) { totals[row.state] ??= 0; }", "totals"],
   ["(row, { seen }) => { seen.add(row.id); }", "seen"],
   ["(row, ctx) => { const { seen } = ctx; seen.add(row.id); }", "seen"],
-  ["(row, ctx) => ctx.state.last", "ctx.state"],
+  ["(row, ctx) => ctx.state.last++", "ctx.state"],
   ["(row, { state: kept }) => kept.last", "ctx.state"],
   ["(row, ctx) => { const { state } = ctx; return state.last; }", "ctx.state"],
   ["(row, ctx) => { row.state = row.state.trim(); ctx.log(row.state); return row; }", undefined],
   ["({ id }) => { const parts = []; for (let i = 0; i < 3; i++) parts.push(id); return parts; }", undefined],
   ["(row) => label(row)", "last"],
-  ["(row) => tick()", "n"],
-  ["(row) => tally.note()", "this"],
+  ["(row) => tick()", "tick"],
+  ["(row) => tally.note()", "tally"],
   ["(row) => (fresh(row.id) ? row : skip)", "known"],
   ["(row) => ({ label: row.label, words: tidy(row), price: zero.text(), last: row.name.split().pop() })", undefined],
+  ["(row) => (client ??= connect()).send(row)", undefined],
   ["async (row) => { await cache.set(row.id, row); }", undefined],
 ])("what %s keeps between items", (code, keeps) => {
-  expect(reader.traitsOf(code, 1).keeps).toBe(keeps);
+  const { usesState, changes } = reader.traitsOf(code, 1);
+  expect([...(usesState ? ["ctx.state"] : []), ...changes]).toEqual(keeps ? [keeps] : []);
 });
 
 test.each([

@@ -6,12 +6,14 @@ import { errorPolicy } from "../graph/task-options.ts";
 // biome-ignore lint/suspicious/noExplicitAny: only a few fields of a few kinds of ESTree node are looked at
 type Node = any;
 
-/** What the text of a function shows. Where it is unsure, it takes the function to keep something. */
+/** What the text of a function shows. Variables go by name alone, so it errs towards finding that one is shared. */
 export interface Traits {
-  /** It calls `ctx.run`. */
+  /** It uses `ctx.run`, and `ctx.state`. */
   startsTasks: boolean;
-  /** What it or a helper changes that outlasts a call: `ctx.state`, one of its needs, or a variable from outside. */
-  keeps?: string;
+  usesState: boolean;
+  /** The variables outside it that it or a helper changes, its needs included, and those that they use. */
+  changes: string[];
+  uses: string[];
 }
 
 const changing = new Set(["add", "set", "delete", "clear", "push", "pop", "shift", "unshift", "splice"]);
@@ -38,6 +40,8 @@ function rootOf(node: Node): string {
 }
 
 function changedBy(node: Node, parent: Node): string {
+  // `client ??= connect()` gives each process a client of its own, which is as good as one for all.
+  if (node.operator === "??=" && node.left.type === "Identifier") return "";
   if (node.type === "AssignmentExpression") return rootOf(node.left);
   if (node.type === "UpdateExpression" || node.operator === "delete") return rootOf(node.argument);
   // What is awaited, as in `await cache.set(…)`, is a call to a server rather than a change to a collection.
@@ -47,7 +51,7 @@ function changedBy(node: Node, parent: Node): string {
 }
 
 /** What a function changes and uses from outside. What it takes from `shared` parameters is from outside too. */
-function outsideOf(code: Node, shared: readonly string[] = []): { changed?: string; used: string[] } {
+function outsideOf(code: Node, shared: readonly string[] = []): Pick<Traits, "changes" | "uses"> {
   const nodes = [...nodesIn(code)];
   const declared = nodes.flatMap(([node]) =>
     shared.includes(rootOf(node.init)) && node.init.type !== "CallExpression"
@@ -56,25 +60,27 @@ function outsideOf(code: Node, shared: readonly string[] = []): { changed?: stri
   );
   const own = new Set(declared.filter((name) => !shared.includes(name)));
   return {
-    changed: nodes.map(([node, parent]) => changedBy(node, parent)).find((name) => name && !own.has(name)),
-    used: namesIn(code).filter((name) => !own.has(name) && !shared.includes(name)),
+    changes: nodes.map(([node, parent]) => changedBy(node, parent)).filter((name) => name && !own.has(name)),
+    uses: namesIn(code).filter((name) => !own.has(name)),
   };
 }
 
 const functionsIn = (code: Node): Node[] =>
   [...nodesIn(code)].flatMap(([node, parent]) => (node.params && parent?.kind !== "constructor" ? node : []));
 
-const firstChangeIn = (functions: Node[]): string | undefined =>
-  functions.map((code) => outsideOf(code).changed).find(Boolean);
+const changesIn = (functions: Node[]): string[] => functions.flatMap((code) => outsideOf(code).changes);
 
 /** Reads the functions of one pipeline, and the helpers in the user's own files that they can reach. */
 export class FunctionReader {
   /** The top-level definitions of all those files, by name. */
   readonly #definitions = new Map<string, Node[]>();
   readonly #sources: string[];
-  readonly #known = new Map<Task<unknown>, Traits>();
+  readonly #known = new Map<Task<unknown>, Traits[]>();
+  readonly #tasks: readonly Task<unknown>[];
+  #changed: Set<string> | undefined;
 
-  constructor(sources: Pipeline["sources"] = {}) {
+  constructor(tasks: readonly Task<unknown>[], sources: Pipeline["sources"] = {}) {
+    this.#tasks = tasks;
     this.#sources = Object.values(sources).map(({ code }) => code);
   }
 
@@ -92,21 +98,19 @@ export class FunctionReader {
     return this.#definitions.get(name) ?? [];
   }
 
-  /** What a maker such as `counter()` or `new Tally()` gave at the top of a file lasts, and so do its variables. */
-  #changedThrough(names: readonly string[]): string | undefined {
+  /** Follows names to their definitions. What a top-level `counter()` or `new Tally()` gave lasts, with its variables. */
+  #through(names: readonly string[]): Pick<Traits, "changes" | "uses"> {
     const reached = new Set(names);
-    const makers = new Set<string>();
+    const changes: string[] = [];
     for (const name of reached) {
       for (const node of this.#definitionsOf(name)) {
-        const whole = node.params ? [node] : node.type.startsWith("Class") ? [] : functionsIn(node);
-        for (const maker of node.params || node.id ? [] : namesIn(node.callee)) makers.add(maker);
-        const changed = firstChangeIn(whole);
-        if (changed) return changed;
-        for (const used of outsideOf(node).used) reached.add(used);
+        const makers = namesIn(node.callee).flatMap((maker) => this.#definitionsOf(maker));
+        changes.push(...changesIn(node.params ? [node] : node.type.startsWith("Class") ? [] : functionsIn(node)));
+        if (changesIn(makers.flatMap(({ body }) => functionsIn(body))).length > 0) changes.push(name);
+        for (const used of outsideOf(node).uses) reached.add(used);
       }
     }
-    const made = [...makers].flatMap((maker) => this.#definitionsOf(maker)).flatMap((node) => functionsIn(node.body));
-    return firstChangeIn(made);
+    return { changes, uses: [...reached] };
   }
 
   /** `contextAt` is the place of `ctx` among the function's parameters. */
@@ -125,20 +129,39 @@ export class FunctionReader {
             (node.object?.name === context.name && node.property.name === helper) ||
             (node.init?.name === context.name && keysOf(node.id).includes(helper)),
         ));
-    const { changed, used } = outsideOf(whole, namesIn(context));
-    return { startsTasks: uses("run"), keeps: uses("state") ? "ctx.state" : (changed ?? this.#changedThrough(used)) };
+    const shared = namesIn(context);
+    const own = outsideOf(whole, shared);
+    // A need is named as the variable that holds its task, whose definition is no helper of this function.
+    const helpers = this.#through(own.uses.filter((name) => !shared.includes(name)));
+    const usesState = uses("state");
+    const isState = (name: string): boolean => usesState && shared.includes(name);
+    return {
+      startsTasks: uses("run"),
+      usesState,
+      changes: [...own.changes.filter((name) => !isState(name)), ...helpers.changes],
+      uses: [...own.uses.filter((name) => name !== context?.name), ...helpers.uses],
+    };
   }
 
-  /** The traits of a task's function together with those of its `onError` handler. */
-  ofTask(task: Task<unknown>): Traits {
+  /** The traits of a task's function and of its `onError` handler. */
+  ofTask(task: Task<unknown>): Traits[] {
     if (!this.#known.has(task)) {
       const { spec, options } = task;
       const { handler } = errorPolicy(options);
-      const own = "needs" in spec ? this.traitsOf(spec.run, spec.kind === "run" ? 0 : 1) : undefined;
-      const handling = handler && this.traitsOf(handler, 2);
-      const startsTasks = Boolean(own?.startsTasks || handling?.startsTasks);
-      this.#known.set(task, { startsTasks, keeps: own?.keeps ?? handling?.keeps });
+      const own = "run" in spec ? [this.traitsOf(spec.run, spec.kind === "run" ? 0 : 1)] : [];
+      this.#known.set(task, handler ? [...own, this.traitsOf(handler, 2)] : own);
     }
     return this.#known.get(task)!;
+  }
+
+  startsTasks(task: Task<unknown>): boolean {
+    return this.ofTask(task).some(({ startsTasks }) => startsTasks);
+  }
+
+  /** A variable that this task uses and that some task changes. Only one process can have the true one. */
+  sharedVariable(task: Task<unknown>): string | undefined {
+    this.#changed ??= new Set(this.#tasks.flatMap((other) => this.ofTask(other)).flatMap(({ changes }) => changes));
+    const names = this.ofTask(task).flatMap(({ changes, uses }) => [...changes, ...uses]);
+    return names.find((name) => this.#changed!.has(name));
   }
 }

@@ -15,7 +15,10 @@ const writesHere = (location: Location): boolean => isLocal(location) || ["http"
 export function placementOf(job: Job, reader: FunctionReader): "here" | "worker" | "by table" {
   const { task } = job.scope.node;
   const { spec } = task;
-  if (reader.ofTask(task).startsTasks) return "here";
+  const variable = reader.sharedVariable(task);
+  if (variable)
+    job.scope.notice(`runs on the coordinator, since it uses \`${variable}\`, which the pipeline changes as it runs`);
+  if (variable || reader.startsTasks(task)) return "here";
   if ("location" in spec) {
     const stays = spec.kind === "write" ? writesHere : isLocal;
     return stays(locate(resolved(job, spec.location))) ? "here" : "worker";

@@ -7,8 +7,9 @@ import { errorPolicy } from "../graph/task-options.ts";
 import type { Table } from "../staging/table.ts";
 import { type Batch, BatchLog } from "./batch-log.ts";
 import type { Errand, Piece } from "./errand.ts";
+import { lacking, Retreat } from "./retreat.ts";
 import { slicesOf } from "./slices.ts";
-import { type EachSpec, Lacking, needsWholeInput, SplitEach } from "./split-each.ts";
+import { type EachSpec, needsWholeInput, SplitEach } from "./split-each.ts";
 
 /** Has workers read the tables of a whole-database copy. */
 export async function tableFetcher(errand: Errand): Promise<Job["fetchTable"]> {
@@ -27,9 +28,7 @@ function canSplit({ job: { scope, fedIncrementally }, context }: Errand, spec: E
   if (options.concurrency === 1 || host.concurrency === 1) return false;
   // The rejects of earlier runs come first, and those of this run are kept together.
   if (errorPolicy(options).skips && fedIncrementally(spec.input)) return false;
-  const keeps = context.reader.ofTask(node.task).keeps ?? (host.recall(node, "state") && "ctx.state");
-  if (keeps) scope.notice(`one worker does all of its items, since its function changes \`${keeps}\``);
-  return !keeps;
+  return !host.recall(node, "state") && !context.reader.ofTask(node.task).some(({ usesState }) => usesState);
 }
 
 /** Undefined if the items cannot be shared out. */
@@ -62,14 +61,13 @@ async function whole(errand: Errand, log?: BatchLog): Promise<Result | undefined
   const batch: Batch = log?.earlier[0] ?? { from: 0 };
   const piece: Piece = log ? { inputs, tracks: true, batch, onAdvance: () => log.save(batch) } : { inputs };
   const outcome = await errand.send(piece);
-  if (outcome.lacks) throw new Lacking(outcome.lacks);
+  if (outcome.lacks) throw lacking(outcome.lacks);
   const result = await errand.accept(outcome);
   if (result) return result;
   errand.context.shipping.withheld.add(node);
-  const used = consumersOf(node).length > 0 || options.triggers?.output?.length || options.schema;
-  if (used && !isEffect(node.task)) return undefined;
+  if (!isEffect(node.task)) return undefined;
   const why = "its result is secret or is not plain data";
-  if (used) {
+  if (consumersOf(node).length > 0 || options.triggers?.output?.length || options.schema) {
     throw new ExecutorError("usage", `the effect has happened, but ${why}, and so cannot leave its worker`, {
       hint: "Return only data, and make a client or a token in a task of its own.",
     });
@@ -87,15 +85,10 @@ export async function sendOff(errand: Errand, splits = true): Promise<Result | u
     const joined = log && splits ? await inBatches(errand, log) : undefined;
     return joined ?? (await whole(errand, log));
   } catch (error) {
-    if (!(error instanceof Lacking)) throw error;
-    if (isEffect(scope.node.task)) {
-      throw new ExecutorError("usage", `the effect was stopped: it uses ${error.message} through another function`, {
-        hint: `Write ${error.message} in the task's own function, so that Kirke knows before it starts.`,
-      });
-    }
+    if (!(error instanceof Retreat) || isEffect(scope.node.task)) throw error;
     log?.reset();
     scope.rejects.count = scope.rejects.bytes = 0;
     scope.state = undefined;
-    return error.helper === "state" ? sendOff(errand, false) : undefined;
+    return error.to === "one worker" ? sendOff(errand, false) : undefined;
   }
 }

@@ -50,7 +50,11 @@ export class Shipping {
     if (!from || result.kind !== "value") return undefined;
     if (isParam) return { slot, kind: "param", identity: identityOf(from.task, result.value) };
     const results = this.inputs.get(from);
-    const repeatable = "run" in from.task.spec && !isEffect(from.task) && !this.#reader.ofTask(from.task).startsTasks;
+    const repeatable =
+      "run" in from.task.spec &&
+      !isEffect(from.task) &&
+      !this.#reader.startsTasks(from.task) &&
+      !this.#reader.sharedVariable(from.task);
     const inputs = results && repeatable && (await this.ship(from, results));
     return inputs ? { slot, kind: "remade", task: this.#catalog.get(from)!, inputs } : undefined;
   }

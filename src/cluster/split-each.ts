@@ -8,7 +8,6 @@ import { joinSegments } from "../engine/output.ts";
 import type { Result } from "../engine/result.ts";
 import type { StagedTable } from "../engine/rows.ts";
 import { schemaColumns } from "../engine/schema.ts";
-import { KirkeError } from "../graph/error.ts";
 import { sideInputs } from "../graph/nested-tasks.ts";
 import { isEffect, type Spec, type Task } from "../graph/task.ts";
 import type { Batch, BatchLog } from "./batch-log.ts";
@@ -16,22 +15,13 @@ import { batchSize } from "./batch-size.ts";
 import { slotsOf } from "./catalog.ts";
 import type { Errand } from "./errand.ts";
 import type { Input, Outcome } from "./protocol.ts";
+import { lacking, Retreat } from "./retreat.ts";
 import { slotsIn } from "./roster.ts";
 import type { Slices } from "./slices.ts";
 
 export type EachSpec = Extract<Spec, { kind: "each" }>;
 type Share = Batch & { count: number };
 type Ended = { batch: Share } & ({ outcome: Outcome } | { failure: unknown });
-
-/** A task's code used a helper that its worker could not give it. */
-export class Lacking extends Error {
-  readonly helper: NonNullable<Outcome["lacks"]>;
-
-  constructor(helper: Lacking["helper"]) {
-    super(`ctx.${helper}`);
-    this.helper = helper;
-  }
-}
 
 /** Whether a worker needs the whole input besides its share, because the task also names it as a need or an option. */
 export const needsWholeInput = (task: Task<unknown>): boolean =>
@@ -150,17 +140,16 @@ export class SplitEach {
   async #take(ended: Ended): Promise<void> {
     if ("failure" in ended) throw ended.failure;
     const { lacks, returns = this.#returns } = ended.outcome;
-    if (lacks) throw new Lacking(lacks);
-    const row = ended.batch.from + 1;
+    if (lacks) throw lacking(lacks);
     const { table } = (await this.#errand.accept(ended.outcome)) as Extract<Result, { kind: "table" }>;
     this.#returns ??= returns;
-    if (returns !== this.#returns) throw mixedReturns(returns!, row);
+    if (returns !== this.#returns) throw mixedReturns(returns!, ended.batch.from + 1);
     // An empty table is kept only until there is another, for its columns.
     const [first] = this.#segments;
     if (first && table.count === 0) return;
     if (first?.count === 0) this.#segments.pop();
     else if (first && Boolean(first.scalar) !== Boolean(table.scalar))
-      throw new KirkeError("data", "some of the items are objects and others are not", { row });
+      throw new Retreat("one worker", "only some of the items that it gives are objects", "Set concurrency: 1.");
     this.#segments.push(table);
   }
 

@@ -34,12 +34,14 @@ export const widened = defineTask({
 export const decimals = numbers.pipe((rows) => rows.all()).pipe((rows) => rows.slice(0, 2));
 let seen = 0;
 export const counted = defineTask({ each: numbers, run: () => ++seen });
+const total = defineTask({ after: [counted], run: () => seen });
 const grouped = defineTask({ each: numbers, batch: 7, run: (rows) => [rows.length] });
 const reversed = defineTask({ run: () => [1, 2, 3] }).pipe((list) => list.reverse());
+const shaped = defineTask({ each: [1, 2, 3, 4], run: (n) => (n < 3 ? n : { n }) });
 const helper = defineTask({ run: () => "called" });
 const through = (ctx) => ctx.run(helper);
 export const all = defineTask({
-  needs: { widened, decimals, counted, grouped, reversed, called: defineTask({ run: (ctx) => through(ctx) }) },
+  needs: { widened, decimals, counted, total, grouped, reversed, shaped, called: defineTask({ run: (ctx) => through(ctx) }) },
   run: async (needs) => ({
     columns: needs.widened.columns,
     rows: await needs.widened.all(),
@@ -47,6 +49,8 @@ export const all = defineTask({
     counted: await needs.counted.all(),
     grouped: await needs.grouped.all(),
     reversed: needs.reversed,
+    shaped: await needs.shaped.all(),
+    total: needs.total,
     called: needs.called,
   }),
 });
@@ -56,14 +60,14 @@ export const failing = {
   row: defineTask(fails((i) => i === 222 || i === 290)),
   limit: defineTask({ ...fails((i) => i % 50 === 0), onError: "skip", maxRejects: 4 }),
   every: defineTask({ ...fails(() => true), onError: "skip" }),
+  stray: defineTask({ run: () => void Promise.reject(new Error("unheard")) ?? sleep(50) }),
 };
 
-let attempts = 0;
 export const retried = defineTask({
   retries: 1,
   timeout: "50ms",
   async run(ctx) {
-    console.log("attempt", ++attempts);
+    console.log("attempt");
     await sleep(60_000, undefined, { signal: ctx.signal });
   },
 });
@@ -128,32 +132,33 @@ describeWith(redisNeeds, "tasks on two workers", () => {
     ]);
   const rejectsOf = ({ events }) => events.filter(({ type }) => type === "reject").map(({ at, ...reject }) => reject);
 
-  test("a split each gives the same rows, types and rejects, and a function with a counter is not split", async () => {
+  test("a split each gives the same rows, types and rejects, and a counter stays with the coordinator", async () => {
     const [local, split] = await bothWays("all");
-    expect(split.error).toBeUndefined();
+    expect(split.code, split.stderr.slice(-1500)).toBe(0);
     expect(split.rows).toEqual(local.rows);
     expect(split.stdout).toContain("12345678901234567890.123");
     expect(rejectsOf(split).map(({ line }) => line)).toEqual([7, 107, 207]);
     expect(rejectsOf(split)).toEqual(rejectsOf(local));
     expect(split.workersOf("widened")).toHaveLength(2);
-    expect(split.workersOf("counted")).toHaveLength(1);
+    expect(split.workersOf("counted")).toEqual([]);
   });
 
   test.each([
     ["row", "bad 222", 222],
     ["limit", "more than 4 rows were rejected: bad 250", 250],
     ["every", "all 300 rows were rejected: bad 1", 1],
-  ])("a failure names the row that it would locally: %s", async (name, message, row) => {
+    ["stray", "an error was thrown where nothing awaits it: unheard", undefined],
+  ])("a failure names the row and the file that it would locally: %s", async (name, message, row) => {
     const cwd = makeFolder();
     const { code, error } = await cluster.run(["p.ts", "--only", `failing.${name}`], { cwd });
-    expect([code, error]).toMatchObject([1, { message, row, site: { file: join(cwd, "p.ts") } }]);
+    expect([code, error.message, error.row, error.site.file]).toEqual([1, message, row, join(cwd, "p.ts")]);
   });
 
   test("retries, timeouts and logs reach the coordinator", async () => {
     const { error, events } = await cluster.run(["p.ts", "--only", "retried"]);
     expect(error).toMatchObject({ task: "retried", message: "timed out after 50ms" });
     const told = events.filter(({ type }) => type === "log" || type === "task-retry");
-    expect(told.map(({ message, attempt }) => message ?? attempt)).toEqual(["attempt 1", 1, "attempt 2"]);
+    expect(told.map(({ message, attempt }) => message ?? attempt)).toEqual(["attempt", 1, "attempt"]);
   });
 
   test("ctx.state starts from the state file, and is then shared between coordinators", async () => {

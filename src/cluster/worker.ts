@@ -18,7 +18,7 @@ import {
   type WorkerMessage,
 } from "./protocol.ts";
 import type { FromThread, ThreadSettings, ToThread } from "./queue-thread.ts";
-import { connectRedis, ignore } from "./redis.ts";
+import { connectRedis, ignore, patience } from "./redis.ts";
 import type { Repertoire } from "./repertoire.ts";
 import { offerOf } from "./roster.ts";
 import { Workbenches } from "./workbench.ts";
@@ -80,7 +80,7 @@ export class ClusterWorker {
 
   static async connect(settings: WorkerSettings): Promise<ClusterWorker> {
     const store = await ObjectStore.open(settings.store);
-    return new ClusterWorker(settings, await connectRedis(settings.queue), store);
+    return new ClusterWorker(settings, await connectRedis(settings.queue, patience()), store);
   }
 
   #post(message: ToThread): void {
