@@ -3,13 +3,13 @@ import { expect, test } from "vitest";
 import { Decimal } from "../graph/decimal.ts";
 import { decodeData, encodeData } from "./data.ts";
 
-test("data comes back the same", () => {
+test("data comes back the same", async () => {
   const decimal = fc.bigInt().map((digits) => new Decimal(`${digits}.5`));
   const values = [fc.double(), fc.bigInt(), fc.string({ unit: "binary" }), fc.date(), fc.uint8Array(), decimal];
   const property = fc.property(fc.anything({ values }), (value) => {
     expect(decodeData(encodeData(value))).toEqual(value);
   });
-  fc.assert(property, { seed: 9, numRuns: 200 });
+  await fc.assert(property, { seed: 9, numRuns: 200 });
 });
 
 test("what would come back as something else does not travel", () => {

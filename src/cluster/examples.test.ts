@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
-import { ListObjectsV2Command } from "@aws-sdk/client-s3";
+import { GetObjectCommand, ListObjectsV2Command } from "@aws-sdk/client-s3";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { kirke, root, tempFolder } from "../../test/cli.ts";
 import { clusterOf } from "../../test/cluster.ts";
@@ -51,5 +51,13 @@ describeWith({ ...redisNeeds, seaweedfs: findProgram("weed") }, "the examples on
     expect(workers.filter(({ cwd }) => existsSync(join(cwd, "out")))).toEqual([]);
     const { Contents = [] } = await s3.client.send(new ListObjectsV2Command({ Bucket: s3.bucket, Prefix: "kirke/" }));
     expect(Contents).toEqual([]);
+  });
+
+  test("a worker writes to S3 itself", async () => {
+    const [cwd, to] = [checkout(), s3.url("customers.csv")];
+    await kirke(["pipelines/share-customers.ts"], { cwd, env });
+    expect((await cluster.run(["pipelines/share-customers.ts", "--to", to])).workersOf("shared")).toHaveLength(1);
+    const { Body } = await s3.client.send(new GetObjectCommand({ Bucket: s3.bucket, Key: "customers.csv" }));
+    expect(await Body.transformToString()).toBe(readFileSync(join(cwd, "out/customers.csv"), "utf8"));
   });
 });

@@ -7,7 +7,7 @@ import { redisNeeds, startRedis } from "../../test/servers/redis.ts";
 import { describeWith } from "../../test/servers/server.ts";
 
 const pipeline = `
-import { appendFileSync, existsSync } from "node:fs";
+import { appendFileSync, existsSync, globSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { defineTask, param, skip, sql, write } from "kirke";
 
@@ -15,10 +15,17 @@ const shared = (name) => process.env.SHARED + "/" + name;
 const numbers = sql\`select i::INTEGER as i, (i / 4)::DECIMAL(9,2) as price, date '2024-01-01' + i::INTEGER as day,
   12345678901234567890.123 as big, 170141183460469231731687303715884105727 as huge from range(1, 301) t(i)\`;
 
+async function bothWorkers() {
+  if (!process.env.SHARED) return;
+  appendFileSync(shared("worker-" + process.pid), "");
+  while (globSync(shared("worker-*")).length < 2) await sleep(10);
+}
+
 export const widened = defineTask({
   each: numbers,
   onError: "skip",
-  run(row) {
+  async run(row) {
+    await bothWorkers();
     if (row.i % 100 === 7) throw new Error("unlucky " + row.i);
     if (row.i < 40) return skip;
     return {
