@@ -38,7 +38,7 @@ function describeMisfit({ column }: Field, raw: string | null, schema: Schema): 
     reason: `column "${column.name}" holds ${excerpt(raw)}, which does not fit ${declared.replace("?", "")}`,
     hint: isDate
       ? "In a CSV file, `dateFormat` says how dates are spelled."
-      : isNumeric(column.type) && raw.includes(",")
+      : isNumeric(column.type) && /\d[.,]\d/.test(raw)
         ? "In a CSV file, `decimal` sets the decimal mark."
         : undefined,
   };

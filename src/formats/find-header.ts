@@ -36,6 +36,7 @@ export function findHeader(rows: readonly Cells[]): number {
     const below = rows[index + 1] ?? [];
     if (filled * 2 <= width) return true;
     if (isComment(cells) && cells.length !== below.length) return true;
+    if (!isFilled(cells[0] ?? null)) return false;
     // A line such as "Exported:,2024-01-05" may be nearly as wide as a narrow table, but a gap sets it apart.
     const gap = rows.findIndex((other, at) => at > index && filledIn(other) === 0);
     const next = gap < 0 || gap > 20 ? undefined : rows.slice(gap).find((other) => filledIn(other) > 0);

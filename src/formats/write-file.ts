@@ -145,11 +145,19 @@ async function writeRows(table: Table, job: Job): Promise<Outcome> {
   return { counts, changes: { inserted: table.sql, deleted: old?.sql } };
 }
 
+function isJsonText(text: string): boolean {
+  try {
+    return !["number", "boolean"].includes(typeof (JSON.parse(text) ?? 0));
+  } catch {
+    return false;
+  }
+}
+
 /** Whether a whole value is the file's content as it stands. A word written to a JSON file is not: it needs quotes. */
 function isContent(value: Source["value"], label: string, options: WriteRequest): value is string | Uint8Array {
   if (typeof value !== "string") return value !== undefined;
   const entry = findFormat({ format: options.format, label });
-  if (entry?.name.includes("json")) return /^\s*[[{"]/.test(value);
+  if (entry?.name.includes("json")) return isJsonText(entry.name === "jsonl" ? value.split("\n", 1)[0]! : value);
   return !entry?.binary || entry.name === "bytes";
 }
 

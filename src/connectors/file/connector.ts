@@ -87,7 +87,10 @@ export const connector: Connector = {
     explained("write", location, async () => {
       checkTarget(location, options);
       const counts = await (isStream(location.address) ? writeStream : writeRegular)(source, location, options, io);
-      return { written: [{ target: location.address === "-" ? "standard output" : location.label, ...counts }] };
+      const name = location.address === "-" ? "standard output" : location.label;
+      return {
+        written: [{ target: options.sheet === undefined ? name : `${name}, sheet "${options.sheet}"`, ...counts }],
+      };
     }),
 
   async committed(_location, receipt) {

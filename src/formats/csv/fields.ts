@@ -59,11 +59,13 @@ export function inferredField(name: string, raw: string, { tally, doubt }: Choic
 }
 
 /** A column whose type the schema gives. Its values still show how they are spelled. */
-export function schemaField(name: string, raw: string, { tally }: Choice, declared: DeclaredType): Field {
-  const { plain, pattern, kind } = tally?.spelling ?? {};
-  if (!plain) return declaredField(name, declared, raw, convert(raw, "VARCHAR", declared.type, "declared"));
-  const neutral = kind === "date" ? `${isoPattern(9)}` : "\\s*[-+]?\\d+\\s*";
-  const text = `(case when ${matches(raw, pattern!)} then ${plain(raw)} when ${matches(raw, neutral)} then ${raw} end)`;
+export function schemaField(name: string, raw: string, { tally, doubt }: Choice, declared: DeclaredType): Field {
+  const { plain, pattern, kind } = (tally ?? doubt?.[0])?.spelling ?? {};
+  if (!plain && !doubt) return declaredField(name, declared, raw, convert(raw, "VARCHAR", declared.type, "declared"));
+  const neutral = kind === "date" ? isoPattern(9) : "\\s*[-+]?\\d+\\s*";
+  // A value that could be read in two ways fits neither.
+  const spelled = doubt ? "" : `when ${matches(raw, pattern!)} then ${plain!(raw)}`;
+  const text = `(case ${spelled} when ${matches(raw, neutral)} then ${raw} end)`;
   const { value, exact } = convert(text, "VARCHAR", declared.type, "declared");
   return declaredField(name, declared, raw, { value, exact: `(${raw} is null or ${text} is not null and ${exact})` });
 }

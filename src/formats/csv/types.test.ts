@@ -169,6 +169,16 @@ test("a schema converts from the text as written", async () => {
   expect(table.columns.map(({ required }) => required)).toEqual([true, true, true, false, undefined]);
 });
 
+test("a schema does not settle a number that could be read in two ways", async () => {
+  const schema = { v: "decimal(9,3)" };
+  await expect(column(["1.234"], { delimiter: ";", schema })).rejects.toMatchObject({
+    hint: expect.stringContaining("`decimal`"),
+  });
+  expect((await column(["1.234", "0.5"], { delimiter: ";", schema })).values).toEqual([1.234, 0.5]);
+  const days = [...new Array(30_000).fill("03/04/2024"), "25/04/2024"];
+  expect((await column(days, { schema: { v: "date" } })).values[0]).toBe("2024-04-03");
+});
+
 test("a row that breaks the schema is named by line and column, or set aside", async () => {
   const text = 'n,s\n1,"two\nlines"\n\n,\nx,b\n,c\n2.5,d\n3,e\n';
   const schema = { n: "integer" };

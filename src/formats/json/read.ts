@@ -57,7 +57,8 @@ async function parsed(files: readonly Framed[], options: ReadOptions, io: Io): P
 /** The rows through DuckDB's reader, if that is exact for them. */
 async function surveyed(files: readonly Framed[], options: ReadOptions, io: Io): Promise<Table | undefined> {
   const { framing } = files[0]!;
-  const totalBytes = files.reduce((sum, { path }) => sum + statSync(path).size, 0);
+  const size = (): number => files.reduce((sum, { path }) => sum + statSync(path).size, 0);
+  const totalBytes = size();
   const plain = (file: Framed): boolean => file.framing === framing && readPart(file.path, 0, 1).bytes[0] !== 0xef;
   if (options.rows || framing === "documents" || totalBytes < SMALL_FILE * files.length || !files.every(plain)) return;
   const survey = new Survey(framing);
@@ -72,7 +73,8 @@ async function surveyed(files: readonly Framed[], options: ReadOptions, io: Io):
     }
   }
   const columns = survey.columns();
-  if (!columns) return;
+  // In a file that is still being written, DuckDB would come upon rows that the survey has not seen.
+  if (!columns || size() !== totalBytes) return;
   const types = columns.map(({ name, type }) => `${quoteText(name)}: ${quoteText(type)}`);
   return io.staging.select(
     `select ${selectList(columns)} from read_json([${files.map(({ path }) => quotePath(path))}], columns = {${types}},
