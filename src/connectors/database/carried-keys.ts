@@ -1,7 +1,7 @@
 import type { Column } from "../../staging/table.ts";
 import type { Job } from "./job.ts";
-import { type ForeignKey, sameColumns, type TableDef } from "./model.ts";
-import { named } from "./names.ts";
+import { type ForeignKey, sameColumns, type TableDef, type TableName } from "./model.ts";
+import { named, quoted } from "./names.ts";
 import type { Session } from "./session.ts";
 import type { Site } from "./write-new.ts";
 
@@ -12,7 +12,7 @@ export class CarriedKeys implements Site {
   readonly #session: Session;
   readonly #jobs: Map<string, Job>;
   readonly #byTable: Map<string, ForeignKey[]>;
-  readonly #lost: string[] = [];
+  readonly #lost: { table: string; what: string }[] = [];
   #taken: Set<string> | undefined;
 
   constructor(session: Session, jobs: readonly Job[], sourceKeys: readonly ForeignKey[]) {
@@ -44,9 +44,11 @@ export class CarriedKeys implements Site {
   }
 
   #lose({ table, columns, parent }: ForeignKey, why: string): void {
-    this.#lost.push(
-      `not carried to "${table.name}": the foreign key (${columns.join(", ")}) to "${parent.name}", as ${why}`,
-    );
+    this.lose(table, `the foreign key (${columns.join(", ")}) to "${parent.name}" (${why})`);
+  }
+
+  lose({ name }: TableName, what: string): void {
+    this.#lost.push({ table: name, what });
   }
 
   keysOf({ target }: Job, columns: readonly Column[]): ForeignKey[] {
@@ -92,7 +94,9 @@ export class CarriedKeys implements Site {
         keys.push({ ...key, name, table: table!, parent: parent!, columns, parentColumns });
       }
     }
-    for (const message of this.#lost) this.#session.io.notice(message);
+    for (const [what, group] of Map.groupBy(this.#lost, ({ what }) => what)) {
+      this.#session.io.notice(`not carried: ${what}, of ${quoted(group.map(({ table }) => table))}`);
+    }
     return keys;
   }
 }

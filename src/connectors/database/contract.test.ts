@@ -49,7 +49,7 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
       const db = await fresh();
       const sql = `select * from (values
         (1, 9007199254740993, 0.000000000123::DECIMAL(30,12), 12345678901234567.891, 0.1::DOUBLE + 0.2, 1.1::FLOAT, true, 'NULL', '2024-02-29'::DATE,
-          '2024-01-01 10:00:00.123456'::TIMESTAMP, '1950-01-01 10:00:00.000001+09'::TIMESTAMPTZ, '23:59:59.5'::TIME, '\\x00\\xFF'::BLOB,
+          '2024-01-01 10:00:00.123456'::TIMESTAMP, '1970-01-02 10:00:00.000001+09'::TIMESTAMPTZ, '23:59:59.5'::TIME, '\\x00\\xFF'::BLOB,
           '{"a":[1,"é"]}'::JSON, '0e7b1c3a-0000-4000-8000-000000000001'::UUID, 18446744073709551615::UBIGINT, 19.99),
         (2, -1, -1, 0, 1e300, 0, false, '', '0001-01-01', '9999-12-31', '2024-06-01', '00:00', '', '12', null, 0, 0.10),
         (3, null, null, null, null, null, null, null, null, null, null, null, null, null, null, null, null)
@@ -70,6 +70,7 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
         ",",
         "'",
         "NULL",
+        "null",
         "\\N",
         "\\.",
         " ",
@@ -90,6 +91,13 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
         { table: "t" },
       );
       expect((await db.read({ table: "t" })).map(({ text }) => text)).toEqual(texts);
+    });
+
+    test("keeps an instant from before 1970, in MySQL as UTC", async () => {
+      const db = await fresh();
+      const { seen } = await db.write("select '1950-01-01 10:00:00+09'::TIMESTAMPTZ as t", { table: "t" });
+      expect(await db.query("select t from t")).toEqual([[`1950-01-01T01:00:00${engine === "mysql" ? "" : "Z"}`]]);
+      expect(seen.notices).toEqual(engine === "mysql" ? [expect.stringContaining("in UTC")] : []);
     });
 
     test("takes odd names", async () => {

@@ -169,7 +169,7 @@ describeWith(needsOf.postgres, "from Postgres", () => {
       ["derived", 1],
       ["events", 2],
     ]);
-    expect(seen.notices.join("\n")).toMatch(/index late.*its partitions/s);
+    expect(seen.notices.join("\n")).toMatch(/index late.*partitioning/s);
   });
 
   test("a second session reads a table from the first one's snapshot", async () => {

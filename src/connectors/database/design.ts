@@ -98,7 +98,7 @@ export function design(session: Session, brief: Brief): Design {
     if (!source) return def;
     const native = sameEngine && source.type.type === type.type;
     const about = `"${column.name}"`;
-    if (source.required && !def.required) lost.push(`NOT NULL on ${about}, which holds NULLs`);
+    if (source.required && !def.required) lost.push(`NOT NULL on ${about} (it holds NULLs)`);
     // A sequence that the table does not own comes along only in a copy of the whole database.
     const shared = source.identity && source.default && native && brief.wholeDatabase;
     if (shared) def.default = source.default;
@@ -127,7 +127,7 @@ export function design(session: Session, brief: Brief): Design {
   lost.push(...new Set(like?.extras.filter((extra) => !extras.includes(extra)).map(({ what }) => what)));
   for (const index of whole ? [] : indexes) index.sql = undefined;
   const native = whole && like.columns.length === defs.length ? like.native : undefined;
-  if (like?.native?.partitions && !native) lost.push("its partitions (their rows are in the one table)");
+  if (like?.native?.partitions && !native) lost.push("partitioning (the rows are in one table)");
   const def = { ...brief.table, columns: defs, indexes, extras, native };
   const create =
     input.reshaped || indexes.length !== like?.indexes.length

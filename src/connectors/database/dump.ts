@@ -13,16 +13,22 @@ const BLOCK_BYTES = 2 ** 19;
 export async function* fileBlocks(path: string, growing = (): boolean => false): AsyncGenerator<Block> {
   const file = openSync(path, "r");
   try {
-    for (let bytes = Buffer.allocUnsafe(BLOCK_BYTES); ; ) {
+    for (let bytes = Buffer.allocUnsafe(BLOCK_BYTES), position = 0; ; ) {
       const more = growing();
-      const length = readSync(file, bytes);
+      let length = readSync(file, bytes, 0, BLOCK_BYTES, position);
       if (length === 0 && !more) return;
+      // DuckDB may write a later part first, and until the gap is filled it reads as zeros.
+      const gap = more ? bytes.subarray(0, length).indexOf(0) : -1;
+      if (gap >= 0) length = gap;
+      position += length;
       if (length === 0) await sleep(1);
       else {
-        const block = bytes.subarray(0, length);
-        let rows = 0;
-        for (let at = block.indexOf(10); at >= 0; at = block.indexOf(10, at + 1)) rows++;
-        yield { bytes: block, rows };
+        // The count is only for progress, so it is judged from the start of the block.
+        const start = bytes.toString("latin1", 0, Math.min(length, 2 ** 14));
+        yield {
+          bytes: bytes.subarray(0, length),
+          rows: Math.floor(((start.split("\n").length - 1) * length) / start.length),
+        };
         bytes = Buffer.allocUnsafe(BLOCK_BYTES);
       }
     }

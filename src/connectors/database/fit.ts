@@ -44,7 +44,12 @@ export function fitValue(reference: string, column: Column, type: NativeType): F
     return { value: reference, type: "VARCHAR" };
   }
   if (type.numeral) return fitNumeral(reference, column, type.numeral);
-  const fitted = { ...convert(reference, column.type, type.holds), type: type.holds };
+  // A database's JSON column stays JSON in a text column: its strings keep their quotes, and its null is not NULL.
+  const document = origin?.holds === "JSON" && column.type === "JSON" && type.holds === "VARCHAR";
+  const conversion = document
+    ? { value: `cast(${reference} as VARCHAR)` }
+    : convert(reference, column.type, type.holds);
+  const fitted = { ...conversion, type: type.holds };
   const { value } = fitted;
   const { length, bytes, digits, range, members, item } = type;
   const each = item && fitValue("kirke_item", { name: "", type: item.holds }, item).exact;

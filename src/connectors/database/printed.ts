@@ -11,7 +11,8 @@ const timeKinds = ["date", "timestamp"];
 export function isPlainCast(type: string, { engine }: NativeType, proven: boolean): boolean {
   const { kind } = typeInfo(type);
   if (kind === "text") return true;
-  if (["blob", "list", "json"].includes(kind) || engine === "sqlite") return false;
+  if (["blob", "list", "json"].includes(kind)) return false;
+  if (engine === "sqlite") return !proven || type === "BIGINT" || type === "DOUBLE";
   return !(proven && timeKinds.includes(kind));
 }
 

@@ -27,6 +27,8 @@ export interface SpooledColumn {
   tries?: string[];
   /** The type if none of them holds every value. By default it is text. */
   otherwise?: string;
+  /** With `tries`: the outcome, provided that a plain cast to it takes every value. */
+  likely?: string;
 }
 
 export interface Spool {
@@ -165,12 +167,7 @@ export async function spooledTable(
     return { columns, sql: `select ${list.join(", ")} from ${scan}` };
   };
   const settle = async (): Promise<Table> => build(await census(io, made, given, about), true);
-  if (doubtful || given.some((column) => column.tries || triesOf(column)[0] === "DECIMAL")) return settle();
-  return {
-    ...build(
-      given.map(({ origin }) => origin.holds),
-      false,
-    ),
-    settle,
-  };
+  const likely = given.map((column) => (column.tries ? column.likely : triesOf(column)[0]));
+  if (doubtful || likely.some((type) => type === undefined || type === "DECIMAL")) return settle();
+  return { ...build(likely as string[], false), settle };
 }

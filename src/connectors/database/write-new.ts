@@ -1,4 +1,5 @@
 import type { Column } from "../../staging/table.ts";
+import { TIMESTAMPTZ } from "../../staging/types.ts";
 import { applyBatch, loadBatch } from "./batch.ts";
 import { createSql, type Design, design, type Loosened } from "./design.ts";
 import type { Misfit } from "./fit.ts";
@@ -16,6 +17,8 @@ export interface Site {
   defOf(name: string): TableDef | undefined;
   /** A name for an index or a key that nothing else has. */
   freeName(wanted: string): Promise<string>;
+  /** Notes something that the source had and the new table has not. */
+  lose(table: TableDef, what: string): void;
 }
 
 async function nameIndexes({ session, input }: Job, def: TableDef, site: Site): Promise<void> {
@@ -118,7 +121,9 @@ export async function writeNew(job: Job, site: Site): Promise<void> {
     const column = rowColumns[at]!;
     if (name !== column.name) io.notice(`"${column.name}" is too long a name for the target, and became "${name}"`);
     if (loosened.get(column.name)?.type)
-      io.notice(`"${name}" of "${def.name}" was made ${type.type}, to hold every value exactly`);
+      io.notice(
+        `"${name}" of "${def.name}" was made ${type.type}${column.type === TIMESTAMPTZ ? " in UTC" : ""}, to hold every value exactly`,
+      );
   }
-  if (lost.length > 0) io.notice(`not carried to "${def.name}": ${lost.join("; ")}`);
+  for (const what of lost) site.lose(def, what);
 }

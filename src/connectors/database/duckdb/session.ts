@@ -124,7 +124,7 @@ export class DuckdbSession extends Session {
         def.columns.push(column);
       }
       for (const [type, names] of constraints.get(table.name) ?? []) {
-        if (type === "CHECK") def.extras.push({ what: "its checks" });
+        if (type === "CHECK") def.extras.push({ what: "checks" });
         else if (/PRIMARY|UNIQUE/.test(type!))
           def.indexes.push({ kind: type === "UNIQUE" ? "constraint" : "primary", columns: JSON.parse(names!) });
       }

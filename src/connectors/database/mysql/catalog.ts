@@ -168,7 +168,7 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
         sql: (on) => `alter table ${on} add check (${session.mariadb ? clause : unescaped(clause!)})`,
       });
     }
-    if (options?.includes("partitioned")) def.extras.push({ what: "its partitions (their rows are in the one table)" });
+    if (options?.includes("partitioned")) def.extras.push({ what: "partitioning (the rows are in one table)" });
     return def;
   });
 }

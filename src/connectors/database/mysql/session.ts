@@ -181,6 +181,8 @@ export class MysqlSession extends Session {
     const [got] = await this.texts(`select ${mine.map((name) => `get_lock('${name}', ${DAY})`).join(" + ")}`);
     if (Number(got![0]) !== mine.length)
       throw new KirkeError("io", "another run has been writing to the same table for a day");
+    // MySQL 8 reads its catalog from the transaction's snapshot too, which must not be older than the locks.
+    await this.run("commit");
     // What a killed run left is known by its lock being free.
     for (const name of (await this.allNames()).filter((name) => BUILDING.test(name))) {
       if ((await this.texts(`select get_lock('${name}', 0)`))[0]![0] !== "1") continue;
@@ -324,6 +326,7 @@ export class MysqlSession extends Session {
     for (const name of (given as { created?: string[] }).created ?? []) {
       if ((await this.texts(`select get_lock('${this.#workName(name)}', 10)`))[0]![0] !== "1") return undefined;
     }
+    await this.run("commit");
     return super.committed(given);
   }
 

@@ -85,8 +85,8 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
     };
     if (primary.length > 0) def.indexes.push({ kind: "primary", columns: primary.map(([name]) => name!) });
     addIndexes(session, def, statements);
-    if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "its checks", declared: true });
-    if (/\bcollate\b/i.test(words)) def.extras.push({ what: "its collations", declared: true });
+    if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "checks", declared: true });
+    if (/\bcollate\b/i.test(words)) def.extras.push({ what: "collations", declared: true });
     for (const [, name] of triggers.get(table.name.toLowerCase()) ?? []) def.extras.push({ what: `trigger ${name}` });
     return def;
   });

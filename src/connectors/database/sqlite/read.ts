@@ -19,8 +19,26 @@ interface Seen {
   longest: number;
   /** Some text has a T where a time would. */
   iso: boolean;
+  /** How the declared type is usually spelled, for as long as every value is. */
+  usual: RegExp | undefined;
   /** Some text has U+FFFD, which is also what bytes that are not UTF-8 come out as. */
   replaced: boolean;
+}
+
+const CLOCK = "\\d\\d:\\d\\d:\\d\\d(\\.\\d{1,6})?";
+const DAY = "[1-9]\\d{3}-\\d\\d-\\d\\d";
+const spellings: Record<string, RegExp> = {
+  BOOLEAN: /^[01]$/,
+  DATE: new RegExp(`^${DAY}$`),
+  TIME: new RegExp(`^${CLOCK}$`),
+  TIMESTAMP: new RegExp(`^${DAY}([ T]${CLOCK})?$`),
+  [TIMESTAMPTZ]: new RegExp(`^${DAY}[ T]${CLOCK}(Z|[-+]\\d\\d:\\d\\d)$`),
+};
+
+/** The spelling of a type that DuckDB's cast either takes exactly or refuses. */
+function usualSpelling(type: string): RegExp | undefined {
+  const info = typeInfo(type);
+  return info.kind === "decimal" ? new RegExp(`^-?(0|[1-9]\\d*)(\\.\\d{0,${info.scale}})?$`) : spellings[type];
 }
 
 async function* blocksOf(
@@ -41,6 +59,7 @@ async function* blocksOf(
         if (asJson.has(at)) value = JSON.stringify(value);
       } else if (value !== null)
         column.classes |= typeof value === "bigint" ? INTEGER : typeof value === "number" ? REAL : BLOB;
+      if (column.usual && value !== null && !column.usual.test(String(value))) column.usual = undefined;
       text += csvField(value) + (at === row.length - 1 ? "\n" : ",");
     }
     count++;
@@ -53,10 +72,13 @@ async function* blocksOf(
 }
 
 /** The types to try for a column: what its declared type suggests, as far as what it holds allows. */
-function spooledColumn(name: string, declared: NativeType, { classes, longest, iso }: Seen): SpooledColumn {
+function spooledColumn(name: string, declared: NativeType, { classes, longest, iso, usual }: Seen): SpooledColumn {
   const { holds, length, type } = declared;
   const origin = { ...declared, length: length && longest <= length ? length : undefined, iso };
-  const only = (otherwise: string, ...tries: string[]): SpooledColumn => ({ name, origin, tries, otherwise });
+  const only = (otherwise: string, ...tries: string[]): SpooledColumn => {
+    const likely = tries.length === 0 ? otherwise : usual && tries.includes(holds) ? holds : undefined;
+    return { name, origin, tries, otherwise, likely };
+  };
   const decimal = typeInfo(holds).kind === "decimal" ? [holds] : [];
   const exactly = /^(DEC|NUM|MONEY)/i.test(type);
   if (classes === 0) return only(exactly && holds === "VARCHAR" ? "DECIMAL(38,9)" : holds);
@@ -103,7 +125,15 @@ export async function readSqlite(session: SqliteSession, selection: Selection, p
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
   const rowsOf = (statement: StatementSync): Iterable<unknown[]> => session.iterate(statement, params);
   const fetch = async (statement: StatementSync, asJson: Set<number>) => {
-    const seen = declared.map((): Seen => ({ classes: 0, longest: 0, iso: false, replaced: false }));
+    const seen = declared.map(
+      ({ type }): Seen => ({
+        usual: usualSpelling(parseType(type ?? "").holds),
+        classes: 0,
+        longest: 0,
+        iso: false,
+        replaced: false,
+      }),
+    );
     return { seen, made: await spool(io, blocksOf(rowsOf(statement), seen, asJson), part) };
   };
   let { seen, made } = await fetch(statement, new Set());
