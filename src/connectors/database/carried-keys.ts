@@ -13,7 +13,7 @@ export class CarriedKeys implements Site {
   readonly #jobs: Map<string, Job>;
   readonly #byTable: Map<string, ForeignKey[]>;
   readonly #lost: { table: string; what: string }[] = [];
-  #taken: Set<string> | undefined;
+  #taken: Promise<Set<string>> | undefined;
 
   constructor(session: Session, jobs: readonly Job[], sourceKeys: readonly ForeignKey[]) {
     this.#session = session;
@@ -67,13 +67,14 @@ export class CarriedKeys implements Site {
   }
 
   async freeName(wanted: string): Promise<string> {
-    this.#taken ??= new Set(
-      [...(await this.#session.takenNames()), ...this.#jobs.keys()].map((name) => name.toLowerCase()),
-    );
+    this.#taken ??= this.#session
+      .takenNames()
+      .then((names) => new Set([...names, ...this.#jobs.keys()].map((name) => name.toLowerCase())));
+    const taken = await this.#taken;
     for (let count = 1; ; count++) {
       const name = this.#session.fitName(count === 1 ? wanted : `${wanted}_${count}`);
-      if (this.#taken.has(name.toLowerCase())) continue;
-      this.#taken.add(name.toLowerCase());
+      if (taken.has(name.toLowerCase())) continue;
+      taken.add(name.toLowerCase());
       return name;
     }
   }

@@ -199,6 +199,48 @@ for (const engine of ["postgres", "mysql"]) {
   });
 }
 
+for (const [source, target] of [
+  ["postgres", "postgres"],
+  ["postgres", "mysql"],
+  ["mysql", "postgres"],
+]) {
+  describeWith(needsServers, `large tables from ${source} to ${target}`, () => {
+    test("are built side by side, and still appear together or not at all", async () => {
+      const from = await fresh(source, [
+        `create table a (id ${numbering[source]}, n integer)`,
+        `create table b (id ${numbering[source]}, a integer, foreign key (a) references a (id))`,
+        "create table _small (n integer not null)",
+        "insert into _small values (1)",
+      ]);
+      for (const [table, column] of [
+        ["a", "n"],
+        ["b", "a"],
+      ]) {
+        await from.write(`select range + 1 as id, range + 1 as ${column} from range(70000)`, { table });
+        await from.execute(source === "mysql" ? `analyze table ${table}` : `analyze ${table}`);
+      }
+      const to = await fresh(target, "create table _small (other integer)");
+      const names = () =>
+        to.query(
+          target === "mysql"
+            ? "show tables"
+            : "select relname::text from pg_class where relnamespace = 2200 order by 1",
+        );
+      await expect(from.copyTo(to)).rejects.toThrow(/no column "n"/);
+      expect(await names()).toEqual([["_small"]]);
+      await to.execute("drop table _small");
+      const parts = (await from.copyTo(to)).seen.progress.filter(({ done }) => done).map(({ part }) => part);
+      expect(parts.at(-1)).toBe("_small");
+      expect((await from.diff(to)).same).toBe(true);
+      expect((await schemaOf(to)).keys).toHaveLength(1);
+      expect(String(await names())).not.toContain("kirke");
+      expect(
+        (await to.write([{ n: 0 }], { table: "a", mode: "append", returning: ["id"] })).returned[0].id,
+      ).toBeGreaterThan(70000);
+    });
+  });
+}
+
 const data = process.env.KIRKE_TEST_DATA;
 const client = findProgram("mariadb");
 

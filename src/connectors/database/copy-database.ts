@@ -4,7 +4,9 @@ import type { ReadOptions, WriteOptions } from "../../graph/io-options.ts";
 import type { Table } from "../../staging/table.ts";
 import type { Io, Source, WriteResult } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
-import type { Extra, Input, TableDef, TableName } from "./model.ts";
+import type { Lanes } from "./lanes.ts";
+import type { Extra, ForeignKey, Input, TableDef, TableName } from "./model.ts";
+import { named } from "./names.ts";
 import { intentOf, withSession } from "./open.ts";
 import { detachedInputs, findTable, tableInput } from "./read-table.ts";
 import type { Session } from "./session.ts";
@@ -86,6 +88,36 @@ async function serverInputs(source: Session, defs: readonly TableDef[], { fetchT
   });
 }
 
+/** A connection of its own pays off for a table of about this many rows. */
+const LARGE = 50_000;
+
+async function lanesOf(
+  source: Session,
+  defs: readonly TableDef[],
+  keys: readonly ForeignKey[],
+): Promise<Lanes | undefined> {
+  const large = new Set(defs.filter(({ estimate = 0 }) => estimate >= LARGE).map(({ name }) => name));
+  // A key's column may have to take the type of the one that it refers to, so those two are made one after the other.
+  const holds = ({ name }: TableName, columns: string[]): string =>
+    String(columns.map((column) => named(named(defs, name)?.columns ?? [], column)?.type.holds));
+  for (const { table, columns, parent, parentColumns } of large.size > 1 ? keys : []) {
+    if (holds(table, columns) !== holds(parent, parentColumns))
+      for (const { name } of [table, parent]) large.delete(name);
+  }
+  if (large.size < 2 || isLocal(source.location)) return undefined;
+  const snapshot = await source.exportSnapshot?.();
+  return {
+    suits: ({ name, wire, reshaped }) => large.has(name) && wire !== undefined && !reshaped,
+    // Without a snapshot to share, the tables take turns on the one connection, and only the target's work overlaps.
+    withInput: (input, signal, use) =>
+      snapshot
+        ? withSession(source.location, { ...source.intent, snapshot }, { ...source.io, signal }, (own) =>
+            use(tableInput(own, input.like!, true)),
+          )
+        : use(input),
+  };
+}
+
 /** Copies every table of one snapshot, with keys and indexes, in one transaction of the target. */
 export async function copyDatabase(
   from: Location,
@@ -111,8 +143,11 @@ export async function copyDatabase(
         if (defs.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
         const reshapers = [...chosen.values()];
         const carried = objects.filter(({ sql }) => sql && from.kind === to.kind);
+        const sourceKeys = await source.foreignKeys(defs, false);
+        for (const { name, estimate } of defs) io.progress({ part: name, rows: 0, totalRows: estimate });
         const plan: Plan = {
-          sourceKeys: await source.foreignKeys(defs, false),
+          sourceKeys,
+          lanes: await lanesOf(source, defs, sourceKeys),
           preamble: carried.map(({ sql }) => sql!("")),
           async beforeChanging({ identity }) {
             if (identity && identity === source.identity)

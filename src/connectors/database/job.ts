@@ -12,6 +12,8 @@ export interface Job {
   /** The table as it is now: missing until a new one is made. */
   def?: TableDef;
   isNew: boolean;
+  /** The name that a new table is built under, if another session has chosen it. */
+  building?: string;
   mode: Mode;
   /** The foreign keys that refer to the table, where they can matter. */
   inbound: ForeignKey[];

@@ -88,6 +88,8 @@ export interface TableDef extends TableName {
   indexes: Index[];
   extras: Extra[];
   triggers?: boolean;
+  /** About how many rows it has, going by the server's statistics. */
+  estimate?: number;
   /** Why a write to it could not be undone. */
   unsafe?: string;
   /** For the same engine: a clause after the column list, statements before the load, or the whole CREATE TABLE. */

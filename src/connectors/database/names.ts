@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { KirkeError } from "../../graph/error.ts";
 import { suggest } from "../../graph/suggest.ts";
@@ -10,6 +11,10 @@ function shortened(name: string, limit: number, measure: (text: string) => numbe
   while (measure(kept.join("")) > limit - 9) kept.pop();
   return `${kept.join("")}_${crc32(name).toString(16).padStart(8, "0")}`;
 }
+
+/** What a new table is called until its write commits, where it cannot be made in that write's own transaction. */
+export const BUILDING = /^kirke_new_[0-9a-f]{24}$/;
+export const workName = (table: string): string => `kirke_new_${hash("sha256", table).slice(0, 24)}`;
 
 export const postgresName = (name: string): string => shortened(name, 63, Buffer.byteLength);
 

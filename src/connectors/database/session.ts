@@ -181,9 +181,16 @@ export abstract class Session {
   }
 
   /** Where a new table is built, which is under its own name wherever DDL can be rolled back. */
-  async building(table: TableName): Promise<string> {
+  building(table: TableName, _apart: boolean): string {
     return table.sql;
   }
+
+  /** Whether another connection could build this table, `apart`, for this session to `adopt`. */
+  buildsApart(_table: TableName, _input: Input): boolean {
+    return false;
+  }
+
+  async adopt(_built: TableDef, _table: TableName): Promise<void> {}
 
   /** The statements that must come before a table with these types is made, such as CREATE SCHEMA. */
   async prerequisites(_table: TableName, _types: readonly NativeType[]): Promise<string[]> {

@@ -26,7 +26,8 @@ async function nameIndexes({ session, input }: Job, def: TableDef, site: Site): 
   const same = input.like?.columns[0]?.type.engine === session.engine && input.like.name === def.name;
   for (const index of def.indexes) {
     const { name, kind, columns } = index;
-    if (kind === "primary" && !(same && name)) index.name = undefined;
+    if (kind === "primary" && session.inline.includes(kind)) index.name = undefined;
+    else if (kind === "primary" && !(same && name)) index.name = await site.freeName(`${table}_pkey`);
     else if (name && (same || name.toLowerCase().includes(table.toLowerCase()))) index.name = await site.freeName(name);
     else index.name = await site.freeName(`${table}_${name ?? `${columns.join("_")}_key`}`);
   }
@@ -36,7 +37,10 @@ async function nameIndexes({ session, input }: Job, def: TableDef, site: Site): 
 export async function writeNew(job: Job, site: Site): Promise<void> {
   const { session, options, input, written, mode } = job;
   const { io } = session;
-  const table = { ...job.target, sql: io.dryRun ? job.target.sql : await session.building(job.target) };
+  const table = {
+    ...job.target,
+    sql: io.dryRun ? job.target.sql : (job.building ?? session.building(job.target, false)),
+  };
   const loosened = new Map<string, Loosened>();
   let made: Design | undefined;
   let redesign: () => Design;

@@ -7,6 +7,7 @@ import { previewClear } from "./batch.ts";
 import { CarriedKeys } from "./carried-keys.ts";
 import { parentsFirst } from "./foreign-keys.ts";
 import { change, type Job } from "./job.ts";
+import { buildInLanes, type Lanes } from "./lanes.ts";
 import { type ColumnDef, columnOf, type ForeignKey, type Input, type TableDef } from "./model.ts";
 import { explaining, named, namesOf, quoted } from "./names.ts";
 import type { Session } from "./session.ts";
@@ -116,6 +117,7 @@ export interface Plan {
   sourceKeys?: readonly ForeignKey[];
   /** Statements that come before any table. */
   preamble?: readonly string[];
+  lanes?: Lanes;
   /** Called before anything is locked or changed, if these tables of the target are there already. */
   beforeChanging?(target: Session, defs: readonly TableDef[], keys: readonly ForeignKey[]): Promise<void>;
 }
@@ -155,7 +157,9 @@ export async function writeTables(
   for (const sql of fresh.length > 0 ? (plan.preamble ?? []) : []) await (io.dryRun ? undefined : session.run(sql));
   const pretended = new Map<Job, ColumnDef[]>();
   for (const job of options.addColumns ? old : []) pretended.set(job, await on(job, () => addColumns(job)));
-  for (const job of fresh) await on(job, () => writeNew(job, carried)).then(() => finished(job));
+  const build = (job: Job): Promise<void> => on(job, () => writeNew(job, carried)).then(() => finished(job));
+  const built = plan.lanes ? await buildInLanes(fresh, plan.lanes, build) : [];
+  for (const job of fresh) if (!built.includes(job)) await build(job);
   const create = await carried.finish();
   const suspend = io.dryRun ? [] : await keysToSuspend(session, keys, order, replacing);
   const all = io.dryRun ? [] : [...create, ...keys.filter(({ table }) => replacing || byName.has(table.name))];

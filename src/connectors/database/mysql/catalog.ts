@@ -7,12 +7,10 @@ import {
   type TableDef,
   type TableName,
 } from "../model.ts";
+import { BUILDING } from "../names.ts";
 import { LOADS } from "../receipts.ts";
 import type { MysqlSession } from "./session.ts";
 import { parseType, unescaped } from "./types.ts";
-
-/** The name of a new table until its write commits. */
-export const BUILDING = /^kirke_new_[\da-f]{24}$/;
 
 type Texts = (string | null)[];
 
@@ -124,7 +122,7 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
   const where = `${HERE} and ${among(session, "table_name", tables)}`;
   const byTable = async (sql: string): Promise<Map<string | null | undefined, Texts[]>> =>
     Map.groupBy(await session.texts(sql), ([table]) => table);
-  const facts = await byTable(`select table_name, auto_increment, engine, create_options, table_comment,
+  const facts = await byTable(`select table_name, auto_increment, engine, create_options, table_rows,
     (select transactions from information_schema.engines e where e.engine = t.engine) from information_schema.tables t where ${where}`);
   const columns =
     await byTable(`select table_name, column_name, column_type, is_nullable, column_default, extra, generation_expression, collation_name
@@ -141,7 +139,7 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
     // MySQL before 8.0.16 has no checks, and no table of them.
   ).catch((error) => (error.cause?.errno === 1109 ? new Map<string, Texts[]>() : Promise.reject(error)));
   return tables.map((table) => {
-    const [, next, engine, options, , transactions] = facts.get(table.name)?.[0] ?? [];
+    const [, next, engine, options, estimate, transactions] = facts.get(table.name)?.[0] ?? [];
     const rules = checks.get(table.name) ?? [];
     // MariaDB's JSON is text with a check.
     const jsonRule = (column: string): Texts | undefined =>
@@ -152,6 +150,7 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
         columnOf(session, row, row[1] === "longtext" && Boolean(jsonRule(row[0]!)), next ?? undefined),
       ),
       indexes: [],
+      estimate: Number(estimate),
       extras: (triggers.get(table.name) ?? []).map(([, name]) => ({ what: `trigger ${name}` })),
       triggers: triggers.has(table.name),
       unsafe:

@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import { userInfo } from "node:os";
 import mysql, { type Connection, type SslOptions } from "mysql2";
 import { KirkeError, messageOf } from "../../../graph/error.ts";
@@ -5,6 +6,8 @@ import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import { connectionError, serverAddress, tlsChoices } from "../server-address.ts";
 import type { Intent } from "../session.ts";
+
+const socketOf = (connection: Connection): Socket => (connection as unknown as { stream: Socket }).stream;
 
 export async function connect(
   location: Location,
@@ -46,6 +49,8 @@ export async function connect(
       dateStrings: true,
       jsonStrings: true,
     });
+    // Given an IP address, the driver would otherwise check the certificate against the name "localhost".
+    Object.assign(socketOf(connection), { _host: address.host });
     connection.on("error", () => {});
     const connected = Promise.withResolvers<unknown>();
     const stop = (): void => connected.resolve(io.signal.reason);
@@ -62,7 +67,7 @@ export async function connect(
 
 /** Cuts the connection off, which fails whatever is running on it. */
 export function sever(connection: Connection): void {
-  (connection as unknown as { stream: { destroy(error: Error): void } }).stream.destroy(new Error("it was closed"));
+  socketOf(connection).destroy(new Error("it was closed"));
 }
 
 /** A server's message, with the row and the column that it names. */

@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import type { Connection, ResultSetHeader } from "mysql2";
 import { KirkeError } from "../../../graph/error.ts";
 import type { Column, Table } from "../../../staging/table.ts";
@@ -7,11 +6,11 @@ import type { Location } from "../../location.ts";
 import type { Fitted } from "../fit.ts";
 import { checkForeignKeys, foreignKeySql } from "../foreign-keys.ts";
 import type { ColumnDef, Extra, ForeignKey, NativeType, Selection, TableDef, TableName, Wire } from "../model.ts";
-import { mysqlName } from "../names.ts";
+import { BUILDING, mysqlName, workName } from "../names.ts";
 import { hasStatement } from "../params.ts";
 import { forgetLater } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, type Open, ORDINAL, Session, type TypeHints } from "../session.ts";
-import { BUILDING, describeMysql, mysqlForeignKeys, mysqlObjects, mysqlTables } from "./catalog.ts";
+import { describeMysql, mysqlForeignKeys, mysqlObjects, mysqlTables } from "./catalog.ts";
 import { connect, mysqlError, sever } from "./connect.ts";
 import { loadMysql } from "./load.ts";
 import { bound, mysqlWire, readMysql } from "./read.ts";
@@ -172,7 +171,7 @@ export class MysqlSession extends Session {
 
   /** A table is built under this name, by the session that holds the server's lock of the same name. */
   #workName(name: string): string {
-    return `kirke_new_${hash("sha256", JSON.stringify([this.database, name.toLowerCase()])).slice(0, 24)}`;
+    return workName(JSON.stringify([this.database, name]));
   }
 
   override async lock(names: readonly string[]): Promise<void> {
@@ -197,7 +196,11 @@ export class MysqlSession extends Session {
     await this.run("set foreign_key_checks = 1");
   }
 
-  override async building({ name, sql }: TableName): Promise<string> {
+  override buildsApart(): boolean {
+    return true;
+  }
+
+  override building({ name, sql }: TableName): string {
     const work = this.#workName(name);
     this.#undo.push(`drop table if exists ${work}`);
     this.#renames.set(work, sql);

@@ -8,6 +8,7 @@ import {
   type TableDef,
   type TableName,
 } from "../model.ts";
+import { BUILDING } from "../names.ts";
 import type { Session } from "../session.ts";
 import { arrayOf, parseType } from "./types.ts";
 
@@ -62,7 +63,7 @@ export class Catalog {
       select n.nspname, c.relname, case when c.relispartition then 'partition' when c.relkind in ('r', 'p')
         and ${notOfExtension("pg_class", "c.oid")} then 'table' else 'view' end
       from pg_class c join pg_namespace n on n.oid = c.relnamespace
-      where c.relkind in ('r', 'p', 'v', 'm', 'f') and ${USER_SCHEMA} order by 1, 2`);
+      where c.relkind in ('r', 'p', 'v', 'm', 'f') and ${USER_SCHEMA} and c.relname !~ '${BUILDING.source}' order by 1, 2`);
     return rows.map(([schema, table, kind]) => this.nameOf(schema!, table!, kind as TableName["kind"]));
   }
 
@@ -191,9 +192,12 @@ export class Catalog {
       union all select w.at, 'inheritance from', h.inhparent::regclass::text, null, null from ${each} join pg_inherits h on h.inhrelid = w.oid
       union all select w.at, 'comment', (select attname from pg_attribute where attrelid = w.oid and attnum = o.objsubid), o.description, null
         from ${each} join pg_description o on o.objoid = w.oid and o.classoid = 'pg_class'::regclass
+      union all select w.at, 'estimate', null, (case when c.reltuples > 0 then c.reltuples::bigint else pg_relation_size(c.oid) / 100 end)::text, null
+        from ${each} join pg_class c on c.oid = w.oid
       union all select w.at, 'partitioned', null, pg_get_partkeydef(w.oid), null from ${each} join pg_partitioned_table p on p.partrelid = w.oid
       order by 1, 2, 3`)) {
-      if (kind === "partitioned")
+      if (kind === "estimate") def.estimate = Number(text);
+      else if (kind === "partitioned")
         def.native = { suffix: `partition by ${text}`, partitions: await this.#partitions(def) };
       else if (kind === "comment") {
         const on = (table: string): string => (name ? `column ${table}.${session.quote(name)}` : `table ${table}`);

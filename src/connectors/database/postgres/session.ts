@@ -13,6 +13,7 @@ import type {
   ColumnDef,
   Extra,
   ForeignKey,
+  Input,
   NativeType,
   Selection,
   StreamWire,
@@ -21,10 +22,11 @@ import type {
   Wire,
 } from "../model.ts";
 import { originOf } from "../model.ts";
-import { namesOf, postgresName, splitName } from "../names.ts";
+import { namesOf, postgresName, splitName, workName } from "../names.ts";
 import { plainParam } from "../params.ts";
 import type { Receipt } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, type Open, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { adoptTable, lockTables } from "./building.ts";
 import { Catalog } from "./catalog.ts";
 import { connect, postgresError, sever } from "./connect.ts";
 import { copyIn } from "./copy.ts";
@@ -50,6 +52,9 @@ export class PostgresSession extends Session {
   catalog!: Catalog;
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
+  /** The tables that other connections build, which a rollback does not remove. */
+  readonly apart: string[] = [];
+  #searchPath: string | undefined;
   #schema = "public";
   readonly #types = new Map<string, boolean>();
 
@@ -76,6 +81,7 @@ export class PostgresSession extends Session {
     ];
     const [[current, identity] = []] = await this.texts(statements.join(";"));
     this.#schema = current ?? schema?.split(",")[0] ?? "public";
+    this.#searchPath = schema;
     this.identity = identity!;
     this.catalog = new Catalog(this, this.#schema);
   }
@@ -151,10 +157,27 @@ export class PostgresSession extends Session {
 
   override async lock(names: readonly string[]): Promise<void> {
     if (this.io.dryRun) return;
-    const list = names.toSorted().map((name) => this.literal(name));
-    await this.run(
-      `select pg_advisory_xact_lock(hashtext('kirke'), hashtext(name)) from unnest(array[${list}]::text[]) name`,
-    );
+    for (let left = await lockTables(this, names); left.length > 0; left = await lockTables(this, names)) {
+      // They must be gone for other connections too, before those can use the names of their indexes.
+      await this.run(`drop table if exists ${left}; commit`);
+      await this.begin(this.#searchPath);
+    }
+  }
+
+  /** Other connections cannot see the schemas, types and sequences that this one has made. */
+  override buildsApart({ schema }: TableName, { like }: Input): boolean {
+    const own = like?.columns.some((column) => column.type.needs || column.default?.sql?.includes("nextval("));
+    return !schema && !own && !like?.native?.partitions;
+  }
+
+  override building(table: TableName, apart: boolean): string {
+    if (!apart) return table.sql;
+    this.apart.push(table.name);
+    return this.newTable(workName(table.name)).sql;
+  }
+
+  override adopt(built: TableDef, table: TableName): Promise<void> {
+    return adoptTable(this, built, table);
   }
 
   async #missing(names: readonly string[]): Promise<string[]> {
@@ -375,5 +398,10 @@ export const open: Open = async (location, intent, io, use) => {
   } finally {
     io.signal.removeEventListener("abort", abort);
     await client.end();
+    if (session.apart.length > 0 && !session.committing) {
+      // Taking their locks again clears them up. If that fails, the next write to the database does it.
+      const patient = { ...io, signal: AbortSignal.timeout(10_000) };
+      await open(location, intent, patient, (tidy) => tidy.lock(session.apart)).catch(() => {});
+    }
   }
 };

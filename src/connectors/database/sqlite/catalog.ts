@@ -83,6 +83,7 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
       extras: [],
       native: table.kind === "table" ? { create } : undefined,
     };
+    if (session.intent.whole) def.estimate = Number(session.rows(`select count(*) from ${table.sql}`)[0]![0]);
     if (primary.length > 0) def.indexes.push({ kind: "primary", columns: primary.map(([name]) => name!) });
     addIndexes(session, def, statements);
     if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "checks", declared: true });
