@@ -143,7 +143,9 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
     key.length === 0 &&
     (!on || (await session.count(`${from} as s where s.${session.quote(known![0]!)} is null`)) > 0);
   if (!unnumbered) {
-    written.inserted = await session.run(insert);
+    // MySQL refuses an INSERT that lacks a required column even if it has no rows, as when a merge only updates.
+    const partial = key.length > 0 && table.columns.some(({ name, required }) => required && !names.includes(name));
+    written.inserted = partial && (await session.count(fresh)) === 0 ? 0 : await session.run(insert);
     job.stored = `from ${from} as s join ${table.sql} as t on ${on} ${inOrder}`;
     return;
   }

@@ -27,7 +27,8 @@ export class CarriedKeys implements Site {
         ({ kind, columns }) => kind !== "plain" && sameColumns(columns, key.parentColumns),
       );
       if (!parent) this.#lose(key, "that table was left out");
-      else if (!session.foreignKeysCarried) this.#lose(key, "the target cannot add one to a loaded table");
+      else if (!session.foreignKeysCarried)
+        this.lose(key.table, "foreign keys (the target cannot add one to a loaded table)");
       else if (!unique) this.#lose(key, "what it refers to is not a unique key");
       else {
         const own = session.engine === "postgres" ? {} : { match: undefined, timing: undefined };
@@ -96,7 +97,7 @@ export class CarriedKeys implements Site {
       }
     }
     for (const [what, group] of Map.groupBy(this.#lost, ({ what }) => what)) {
-      this.#session.io.notice(`not carried: ${what}, of ${quoted(group.map(({ table }) => table))}`);
+      this.#session.io.notice(`not carried: ${what}, of ${quoted([...new Set(group.map(({ table }) => table))])}`);
     }
     return keys;
   }

@@ -169,6 +169,17 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
       ]);
     });
 
+    test("merges some columns into rows that are all there, and takes 300 text columns", async () => {
+      const db = await fresh([PEOPLE, "insert into people (id, name) values (1, 'Ada')"]);
+      expect(await db.write([{ ID: 1, City: "Rome" }], { table: "people", mode: "merge" })).toMatchObject({
+        updated: 1,
+        inserted: 0,
+      });
+      const wide = [Object.fromEntries(Array.from({ length: 300 }, (_, at) => [`c${at}`, `v${at}`]))];
+      await db.write(wide, { table: "wide" });
+      expect(await db.read({ table: "wide" })).toEqual(wide);
+    });
+
     test("tells keys apart by case and trailing space in a table that it made", async () => {
       const db = await fresh();
       expect(

@@ -190,6 +190,17 @@ describeWith(needsOf.postgres, "from Postgres", () => {
 
 for (const engine of ["postgres", "mysql"]) {
   describeWith(needsOf[engine], `from ${engine}`, () => {
+    test("tables whose names differ only in case are both copied", async () => {
+      const quote = engine === "mysql" ? "`" : '"';
+      const from = await fresh(engine, [
+        "create table t as select 1 as a",
+        `create table ${quote}T${quote} as select 2 as b`,
+      ]);
+      const to = await fresh(engine);
+      await from.copyTo(to);
+      expect([await to.read({ table: "t" }), await to.read({ table: "T" })]).toEqual([[{ a: 1 }], [{ b: 2 }]]);
+    });
+
     test("rows that are written during a copy are not in it", async () => {
       const [from, to] = [await fresh(engine, shop(engine)), await fresh("sqlite")];
       const reshape = async (_, rows) => from.execute("insert into notes (body) values ('late')").then(() => rows);

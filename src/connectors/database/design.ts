@@ -78,9 +78,14 @@ export function design(session: Session, brief: Brief): Design {
   const lost: string[] = [];
   const indexes = indexesOf(session, brief, lost);
   const primary = primaryKeyOf({ indexes }) ?? [];
-  const keys = [...indexes.filter(({ kind }) => kind !== "plain"), ...brief.foreignKeys].map((key) => key.columns);
-  const declared = columns.reduce((sum, { origin }) => sum + ((origin as NativeType | undefined)?.length ?? 0), 0);
   const sameEngine = like?.columns[0]?.type.engine === session.engine;
+  // An index that comes with its own SQL needs nothing of its columns' types.
+  const untouched = sameEngine && !input.reshaped && like.name === brief.table.name;
+  const keys = [
+    ...indexes.filter(({ kind, sql }) => kind !== "plain" && !(sql && untouched)),
+    ...brief.foreignKeys,
+  ].map((key) => key.columns);
+  const declared = columns.reduce((sum, { origin }) => sum + ((origin as NativeType | undefined)?.length ?? 0), 0);
   const defs = columns.map((column): ColumnDef => {
     const name = session.fitName(column.name);
     const { type: level = 0, nullable } = loosened.get(column.name) ?? {};

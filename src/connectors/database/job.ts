@@ -32,3 +32,9 @@ export async function change({ session, preview }: Job, sql: string): Promise<vo
   if (session.io.dryRun) preview.statements.push(sql);
   else await session.run(sql);
 }
+
+/** The same for a schema or a type. A dry run's batch table needs the types too: only Postgres has any, and it rolls them back. */
+export async function prepare(job: Job, sql: string): Promise<void> {
+  await change(job, sql);
+  if (job.session.io.dryRun && job.session.engine === "postgres") await job.session.run(sql);
+}

@@ -179,6 +179,7 @@ export function parseDefault(sql: string): Default | undefined {
   if (/^((current_timestamp|localtimestamp|now)(\(\d?\))?|datetime\('now'\))$/i.test(bare))
     return { sql, clock: "now" };
   if (/^(current_date(\(\))?|curdate\(\)|date\('now'\))$/i.test(bare)) return { sql, clock: "today" };
+  if (/^json_(array|object)\(\)$/i.test(bare)) return { sql, value: /array/i.test(bare) ? "[]" : "{}" };
   const [, quoted, plain] = /^(?:'((?:[^']|'')*)'|(-?\d+(?:\.\d+)?|true|false))(?:::[\w ."(),]+)?$/is.exec(bare) ?? [];
   return { sql, value: quoted?.replaceAll("''", "'") ?? plain };
 }

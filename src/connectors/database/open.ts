@@ -3,10 +3,10 @@ import type { Engine } from "./model.ts";
 import type { Intent, Open } from "./session.ts";
 
 const engines: Record<Engine, () => Promise<{ open: Open }>> = {
-  postgres: () => import("./postgres/session.ts"),
-  mysql: () => import("./mysql/session.ts"),
-  sqlite: () => import("./sqlite/session.ts"),
-  duckdb: () => import("./duckdb/session.ts"),
+  postgres: () => import("./postgres/open.ts"),
+  mysql: () => import("./mysql/open.ts"),
+  sqlite: () => import("./sqlite/open.ts"),
+  duckdb: () => import("./duckdb/open.ts"),
 };
 
 export function intentOf({ username, password, tls }: DatabaseOptions, use: Intent["use"]): Intent {

@@ -57,6 +57,12 @@ export function readSelection(session: Session, selection: Selection, part?: str
  * too, so a table that others inherit from gives only its own rows.
  */
 export function tableInput(session: Session, table: TableDef, whole: boolean): Input {
+  if (table.columns.length === 0) {
+    throw new KirkeError(
+      "usage",
+      `cannot read "${table.name}" from ${session.location.label}: it has no columns that this user can see`,
+    );
+  }
   let rows: Promise<Table> | undefined;
   return {
     name: table.name,

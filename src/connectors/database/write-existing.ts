@@ -3,7 +3,7 @@ import { suggest } from "../../graph/suggest.ts";
 import type { Column } from "../../staging/table.ts";
 import { applyBatch, loadBatch } from "./batch.ts";
 import { columnSql } from "./design.ts";
-import type { Job } from "./job.ts";
+import { type Job, prepare } from "./job.ts";
 import { loadRows } from "./load-rows.ts";
 import { type ColumnDef, primaryKeyOf } from "./model.ts";
 import { named, namesOf, quoted } from "./names.ts";
@@ -40,8 +40,7 @@ export async function addColumns(job: Job): Promise<ColumnDef[]> {
     def,
     added.map(({ type }) => type),
   )) {
-    await session.run(sql);
-    job.preview.statements.push(sql);
+    await prepare(job, sql);
   }
   for (const column of added) {
     const sql = columnSql(session, column);

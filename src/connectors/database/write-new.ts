@@ -3,7 +3,7 @@ import { TIMESTAMPTZ } from "../../staging/types.ts";
 import { applyBatch, loadBatch } from "./batch.ts";
 import { createSql, type Design, design, type Loosened } from "./design.ts";
 import type { Misfit } from "./fit.ts";
-import { change, type Job } from "./job.ts";
+import { change, type Job, prepare } from "./job.ts";
 import { loadRows } from "./load-rows.ts";
 import { type ForeignKey, type NativeType, primaryKeyOf, type TableDef } from "./model.ts";
 import { named, namesOf } from "./names.ts";
@@ -102,9 +102,8 @@ export async function writeNew(job: Job, site: Site): Promise<void> {
               def,
               def.columns.map(({ type }) => type),
             );
-            job.preview.statements = [...before];
-            // A dry run's batch table needs the types too. Only Postgres has any, and it rolls them back.
-            for (const sql of before) await (io.dryRun && session.engine !== "postgres" ? undefined : session.run(sql));
+            job.preview.statements = [];
+            for (const sql of before) await prepare(job, sql);
             for (const sql of [create, ...(def.native?.partitions ?? [])]) await change(job, sql);
             if (mode === "merge" || io.dryRun) return applyBatch(job, def, await loadBatch(job, filled, merged, send));
             written.rows = written.inserted = await send(def.sql, !def.native?.partitions);

@@ -1,11 +1,10 @@
 import { KirkeError } from "../../../graph/error.ts";
 import { quoteName, quoteText } from "../../../staging/quote.ts";
-import { Staging } from "../../../staging/staging.ts";
+import type { Staging } from "../../../staging/staging.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { savedTable, saveTable } from "../../../staging/table-file.ts";
 import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
-import { withFile } from "../file-turns.ts";
 import {
   type ColumnDef,
   type Extra,
@@ -16,11 +15,11 @@ import {
   type TableDef,
   type TableName,
 } from "../model.ts";
-import { explaining, namesOf, splitName } from "../names.ts";
+import { namesOf, splitName } from "../names.ts";
 import { INERT } from "../params.ts";
 import { selectSql } from "../read-table.ts";
 import { LOADS } from "../receipts.ts";
-import { type Intent, type Load, type Open, ORDINAL, Session } from "../session.ts";
+import { type Intent, type Load, ORDINAL, Session } from "../session.ts";
 
 const HERE = "database_name = current_database()";
 const PLACEHOLDER = new RegExp(`${INERT.source}|(?<mark>[?$]\\d+|\\?)`, "gi");
@@ -244,27 +243,3 @@ export class DuckdbSession extends Session {
     this.done = true;
   }
 }
-
-export const open: Open = (location, intent, io, use) => {
-  let session: DuckdbSession | undefined;
-  const run = async (path: string | undefined): ReturnType<typeof use> => {
-    const { database } = io.staging;
-    const alias = database.newName();
-    const options = path ? ` (type duckdb${intent.use === "read" || io.dryRun ? ", read_only" : ""})` : "";
-    // Neither step may be cut short by an abort, or the file would stay attached.
-    const steady = new Staging(database);
-    await explaining(`cannot open ${location.label}`, () =>
-      steady.run(`attach ${quoteText(path ?? ":memory:")} as ${alias}${options}`),
-    );
-    try {
-      return await io.staging.session(async (staging) => {
-        await staging.run(`set search_path = '${alias}.main${intent.use === "write" ? ",memory.main" : ""}'; begin`);
-        session = new DuckdbSession(location, intent, io, staging);
-        return use(session);
-      });
-    } finally {
-      await steady.run(`detach ${alias}`);
-    }
-  };
-  return withFile(location, intent, io, run, () => !session?.done);
-};

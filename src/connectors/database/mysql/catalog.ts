@@ -16,10 +16,9 @@ type Texts = (string | null)[];
 
 const HERE = "table_schema = database()";
 
+/** One table is looked up by name. A list would be no quicker, and MariaDB takes `t` and `T` in one for the same. */
 function among(session: MysqlSession, column: string, tables: readonly TableName[]): string {
-  return tables.length === 1
-    ? `${column} = ${session.literal(tables[0]!.name)}`
-    : `${column} in (${tables.map(({ name }) => session.literal(name))})`;
+  return tables.length === 1 ? `${column} = ${session.literal(tables[0]!.name)}` : "true";
 }
 
 export async function mysqlTables(session: MysqlSession): Promise<TableName[]> {
@@ -196,7 +195,7 @@ export async function mysqlForeignKeys(
       : { name: `${schema}.${table}`, sql: `${session.quote(schema)}.${session.quote(table)}`, kind: "table" };
   // InnoDB treats RESTRICT and NO ACTION alike, and MariaDB reports the first where neither was asked for.
   const action = (rule: string | null | undefined): string => (!rule || rule === "restrict" ? "no action" : rule);
-  return [...Map.groupBy(rows, id)].map(([key, parts]) => {
+  const keys = [...Map.groupBy(rows, id)].map(([key, parts]) => {
     const [schema, table, name, , parentSchema, parent] = parts[0] as string[];
     return {
       name,
@@ -208,6 +207,8 @@ export async function mysqlForeignKeys(
       onUpdate: action(rulesById.get(key)?.[4]),
     };
   });
+  const names = new Set(tables.map(({ name }) => name));
+  return keys.filter(({ table, parent }) => names.has(table.name) || (inbound && names.has(parent.name)));
 }
 
 export async function mysqlObjects(session: MysqlSession): Promise<Extra[]> {

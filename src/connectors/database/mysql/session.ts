@@ -9,9 +9,10 @@ import type { ColumnDef, Extra, ForeignKey, NativeType, Selection, TableDef, Tab
 import { BUILDING, mysqlName, workName } from "../names.ts";
 import { hasStatement } from "../params.ts";
 import { forgetLater } from "../receipts.ts";
-import { type Intent, type KeyPlan, type Load, type Open, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import { describeMysql, mysqlForeignKeys, mysqlObjects, mysqlTables } from "./catalog.ts";
 import { connect, mysqlError, sever } from "./connect.ts";
+import { mysqlIndexes } from "./indexes.ts";
 import { loadMysql } from "./load.ts";
 import { bound, mysqlWire, readMysql } from "./read.ts";
 import { fitMysql, mysqlType } from "./types.ts";
@@ -74,10 +75,11 @@ export class MysqlSession extends Session {
         this.useUtc(),
         this.run("start transaction with consistent snapshot, read only"),
       ]));
-    // Older servers do not let a session set these. The second would add a key of MySQL's own to a table that has none.
+    // Not every server or user can set these. Without the last, InnoDB refuses a table whose rows merely could be too wide.
     for (const setting of [
       "explicit_defaults_for_timestamp = 1",
-      ...(modern ? ["sql_generate_invisible_primary_key = 0"] : []),
+      "sql_generate_invisible_primary_key = 0",
+      "innodb_strict_mode = 0",
     ]) {
       await this.run(`set ${setting}`).catch(() => {});
     }
@@ -209,6 +211,7 @@ export class MysqlSession extends Session {
 
   override async attemptNew<T>(table: TableName, work: () => Promise<T>): Promise<T> {
     if (this.io.dryRun) return this.attempt(work);
+    await this.useUtc();
     try {
       return await work();
     } catch (error) {
@@ -260,20 +263,8 @@ export class MysqlSession extends Session {
     return `engine = InnoDB${next ? ` auto_increment = ${BigInt(next)}` : ""}`;
   }
 
-  override indexStatements({ sql: table, columns: all, indexes }: TableDef): string[] {
-    const additions = indexes.flatMap(({ name, kind, columns, descending, sql }) => {
-      if (kind === "primary" || sql) return [];
-      const most = Math.floor(760 / columns.length);
-      const list = columns.map((column) => {
-        const { type, length = 0 } = all.find((other) => other.name === column)!.type;
-        const prefix =
-          kind === "plain" && (/text|blob|json/.test(type) || length > most) ? `(${Math.min(most, 191)})` : "";
-        return this.quote(column) + prefix + (descending?.includes(column) ? " desc" : "");
-      });
-      return `add ${kind === "plain" ? "" : "unique "}index ${this.quote(name!)} (${list.join(", ")})`;
-    });
-    const own = indexes.flatMap(({ sql }) => sql?.(table) ?? []);
-    return additions.length > 0 ? [`alter table ${table} ${additions.join(", ")}`, ...own] : own;
+  override indexStatements(table: TableDef): string[] {
+    return mysqlIndexes(this, table);
   }
 
   override differs(a: string, b: string, { holds }: NativeType): string {
@@ -355,22 +346,3 @@ export class MysqlSession extends Session {
     for (const sql of this.#undo.toReversed()) await this.run(sql);
   }
 }
-
-export const open: Open = async (location, intent, io, use) => {
-  const session = new MysqlSession(location, intent, io, await connect(location, intent, io));
-  const abort = (): unknown => session.committing || sever(session.connection);
-  io.signal.addEventListener("abort", abort);
-  try {
-    io.signal.throwIfAborted();
-    await session.begin();
-    return await use(session);
-  } catch (error) {
-    io.signal.removeEventListener("abort", abort);
-    // If this fails too, the next write to the database clears up.
-    await session.abandon().catch(() => {});
-    throw error;
-  } finally {
-    io.signal.removeEventListener("abort", abort);
-    await session.call((done) => session.connection.end(done as () => void)).catch(() => {});
-  }
-};

@@ -1,12 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
 import { KirkeError } from "../../../graph/error.ts";
-import { quoteName } from "../../../staging/quote.ts";
 import type { Column, Table } from "../../../staging/table.ts";
-import { isNumeric } from "../../../staging/types.ts";
 import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
-import { alongside, dump, fileBlocks } from "../dump.ts";
 import { checked, type Fitted } from "../fit.ts";
 import { foreignKeySql } from "../foreign-keys.ts";
 import type {
@@ -16,7 +13,6 @@ import type {
   Input,
   NativeType,
   Selection,
-  StreamWire,
   TableDef,
   TableName,
   Wire,
@@ -25,12 +21,13 @@ import { originOf } from "../model.ts";
 import { namesOf, postgresName, splitName, workName } from "../names.ts";
 import { plainParam } from "../params.ts";
 import type { Receipt } from "../receipts.ts";
-import { type Intent, type KeyPlan, type Load, type Open, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import { adoptTable, lockTables } from "./building.ts";
 import { Catalog } from "./catalog.ts";
-import { connect, postgresError, sever } from "./connect.ts";
-import { copyIn } from "./copy.ts";
-import { CSV, postgresWire, readPostgres } from "./read.ts";
+import { postgresError } from "./connect.ts";
+import { loadPostgres } from "./load.ts";
+import { postgresWire, readPostgres } from "./read.ts";
+import { advanceSequences } from "./sequences.ts";
 import { postgresType } from "./types.ts";
 
 // Everything is set for the transaction alone, so that a pooler may hand the connection on afterwards.
@@ -55,7 +52,7 @@ export class PostgresSession extends Session {
   /** The tables that other connections build, which a rollback does not remove. */
   readonly apart: string[] = [];
   #searchPath: string | undefined;
-  #schema = "public";
+  schema = "public";
   readonly #types = new Map<string, boolean>();
 
   constructor(location: Location, intent: Intent, io: Io, client: pg.Client) {
@@ -80,10 +77,10 @@ export class PostgresSession extends Session {
       "select current_schema(), current_database() || extract(epoch from pg_postmaster_start_time())",
     ];
     const [[current, identity] = []] = await this.texts(statements.join(";"));
-    this.#schema = current ?? schema?.split(",")[0] ?? "public";
+    this.schema = current ?? schema?.split(",")[0] ?? "public";
     this.#searchPath = schema;
     this.identity = identity!;
-    this.catalog = new Catalog(this, this.#schema);
+    this.catalog = new Catalog(this, this.schema);
   }
 
   async #results(text: string, params?: readonly unknown[]): Promise<pg.QueryArrayResult[]> {
@@ -130,7 +127,7 @@ export class PostgresSession extends Session {
   }
 
   async takenNames(): Promise<string[]> {
-    const sql = `select relname from pg_class where relnamespace = (select oid from pg_namespace where nspname = ${this.literal(this.#schema)})`;
+    const sql = `select relname from pg_class where relnamespace = (select oid from pg_namespace where nspname = ${this.literal(this.schema)})`;
     return (await this.texts(sql)).flat() as string[];
   }
 
@@ -151,7 +148,7 @@ export class PostgresSession extends Session {
   }
 
   override newTable(name: string, given?: string): TableName {
-    const { schema = this.#schema, table } = splitName(name, given);
+    const { schema = this.schema, table } = splitName(name, given);
     return this.catalog.nameOf(this.fitName(schema), this.fitName(table));
   }
 
@@ -235,46 +232,8 @@ export class PostgresSession extends Session {
     return engine !== "sqlite";
   }
 
-  async load({ into, columns, feed, fresh, onRows }: Load): Promise<number> {
-    const copy = (format: string): string =>
-      `copy ${into} (${this.list(namesOf(columns))}) from stdin (${format}${fresh ? ", freeze" : ""})`;
-    if ("wire" in feed) {
-      const { wire, names } = feed as { wire: StreamWire; names: string[] };
-      // Other types have oids, or a binary form, that is not the same in two databases.
-      const same = ({ type }: ColumnDef, at: number): boolean =>
-        !type.needs &&
-        !/^(reg|aclitem)/.test(type.type) &&
-        wire.columns.find(({ name }) => name === names[at])!.origin!.type === type.type;
-      const binary = wire.engine === "postgres" && columns.every(same);
-      return copyIn(
-        this.client,
-        copy(binary ? "format binary" : CSV),
-        wire.open(names, binary ? "binary" : "csv", "postgres"),
-        onRows,
-      );
-    }
-    const { table } = feed;
-    if (!table.verbatim || columns.length < 2 || !/^[,;|\t]$/.test(table.verbatim.delimiter)) {
-      return dump(this.io, table, "postgres", (blocks) => copyIn(this.client, copy(CSV), blocks, onRows));
-    }
-    const { path, delimiter, header } = table.verbatim;
-    const scan = `select count(*), ${table.columns.map(({ name }) => `count(${quoteName(name)})`)} from (${table.sql})`;
-    return alongside(this.io, scan, async (proof) => {
-      let disproof: unknown;
-      proof.catch((error) => (disproof = error));
-      async function* blocks(): ReturnType<typeof fileBlocks> {
-        for await (const block of fileBlocks(path)) yield disproof ? Promise.reject(disproof) : block;
-      }
-      const rows = await copyIn(
-        this.client,
-        copy(`format csv, delimiter '${delimiter}', header ${header}`),
-        blocks(),
-        onRows,
-      );
-      if (rows !== (await proof))
-        throw new KirkeError("data", "the server and Kirke count the file's rows differently");
-      return rows;
-    });
+  load(load: Load): Promise<number> {
+    return loadPostgres(this, load);
   }
 
   async ordinalSql(): Promise<string> {
@@ -337,24 +296,8 @@ export class PostgresSession extends Session {
     };
   }
 
-  async advance(table: TableDef, columns: readonly ColumnDef[]): Promise<void> {
-    for (const { name, type, identity } of columns) {
-      if (!isNumeric(type.holds) && !type.numeral) continue;
-      const column = this.quote(name);
-      let sequence = identity!.sequence;
-      if (!sequence && type.holds.startsWith("DECIMAL")) {
-        const own = this.fitName(`${table.name.slice(table.schema ? table.schema.length + 1 : 0)}_${name}_seq`);
-        sequence = this.catalog.nameOf(table.schema ?? this.#schema, own).sql;
-        await this.run(`create sequence ${sequence} owned by ${table.sql}.${column};
-          alter table ${table.sql} alter ${column} set default nextval(${this.literal(sequence)})`);
-      }
-      const id = sequence
-        ? this.literal(sequence)
-        : `pg_get_serial_sequence(${this.literal(table.sql)}, ${this.literal(name)})`;
-      const next = identity!.sequence ? `(select last_value::numeric + is_called::int from ${sequence})` : "1";
-      await this.run(`select setval(${id}, least(top, (select seqmax from pg_sequence where seqrelid = ${id}::regclass))::bigint)
-        from (select greatest(max(${column}), ${BigInt(identity!.next ?? 1) - 1n}) from ${table.sql}) m(top) where top >= ${next}`);
-    }
+  advance(table: TableDef, columns: readonly ColumnDef[]): Promise<void> {
+    return advanceSequences(this, table, columns);
   }
 
   override async expectReceipt(): Promise<void> {
@@ -383,25 +326,3 @@ export class PostgresSession extends Session {
     return undefined;
   }
 }
-
-export const open: Open = async (location, intent, io, use) => {
-  const { client, schema } = await connect(location, intent, io);
-  const session = new PostgresSession(location, intent, io, client);
-  const abort = (): unknown => session.committing || sever(client);
-  io.signal.addEventListener("abort", abort);
-  try {
-    io.signal.throwIfAborted();
-    await session.begin(schema);
-    const result = await use(session);
-    if (!session.committing) await session.run("rollback").catch(() => {});
-    return result;
-  } finally {
-    io.signal.removeEventListener("abort", abort);
-    await client.end();
-    if (session.apart.length > 0 && !session.committing) {
-      // Taking their locks again clears them up. If that fails, the next write to the database does it.
-      const patient = { ...io, signal: AbortSignal.timeout(10_000) };
-      await open(location, intent, patient, (tidy) => tidy.lock(session.apart)).catch(() => {});
-    }
-  }
-};

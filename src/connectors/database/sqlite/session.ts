@@ -1,11 +1,9 @@
-import { statSync } from "node:fs";
-import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
+import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises";
 import { KirkeError } from "../../../graph/error.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
-import { withFile } from "../file-turns.ts";
 import type { Fitted } from "../fit.ts";
 import { checkForeignKeys } from "../foreign-keys.ts";
 import type {
@@ -20,9 +18,9 @@ import type {
   TableName,
   Wire,
 } from "../model.ts";
-import { explaining, namesOf } from "../names.ts";
+import { namesOf } from "../names.ts";
 import { INERT } from "../params.ts";
-import { type Intent, type KeyPlan, type Load, type Open, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import { describeSqlite, sqliteForeignKeys, sqliteTables } from "./catalog.ts";
 import { bound, guarded, isBusy, sqliteError } from "./driver.ts";
 import { loadTable } from "./load.ts";
@@ -226,27 +224,3 @@ export class SqliteSession extends Session {
     if (this.#database.isTransaction) await this.patiently("commit");
   }
 }
-
-export const open: Open = (location, intent, io, use) => {
-  const reading = intent.use === "read" || io.dryRun;
-  const run = async (path = ":memory:"): ReturnType<typeof use> => {
-    let database: DatabaseSync | undefined;
-    try {
-      const session = await explaining(`cannot open ${location.label}`, async () => {
-        // Opened for writing even to read, since only then can SQLite undo what a killed writer left half done.
-        const options = { enableForeignKeyConstraints: !intent.unchecked };
-        database = guarded(() => new DatabaseSync(path, options));
-        const session = new SqliteSession(location, intent, io, database);
-        if (!reading) await session.patiently("pragma cache_size = -65536");
-        if (intent.use === "read") database.exec("pragma query_only = on");
-        await session.patiently(reading ? "begin" : "begin immediate");
-        await session.patiently("select count(*) from sqlite_schema");
-        return session;
-      });
-      return await use(session);
-    } finally {
-      database?.close();
-    }
-  };
-  return withFile(location, intent, io, run, (path) => statSync(path).size === 0);
-};

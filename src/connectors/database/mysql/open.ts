@@ -1,0 +1,22 @@
+import type { Open } from "../session.ts";
+import { connect, sever } from "./connect.ts";
+import { MysqlSession } from "./session.ts";
+
+export const open: Open = async (location, intent, io, use) => {
+  const session = new MysqlSession(location, intent, io, await connect(location, intent, io));
+  const abort = (): unknown => session.committing || sever(session.connection);
+  io.signal.addEventListener("abort", abort);
+  try {
+    io.signal.throwIfAborted();
+    await session.begin();
+    return await use(session);
+  } catch (error) {
+    io.signal.removeEventListener("abort", abort);
+    // If this fails too, the next write to the database clears up.
+    await session.abandon().catch(() => {});
+    throw error;
+  } finally {
+    io.signal.removeEventListener("abort", abort);
+    await session.call((done) => session.connection.end(done as () => void)).catch(() => {});
+  }
+};

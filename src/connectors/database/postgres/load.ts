@@ -1,0 +1,54 @@
+import { KirkeError } from "../../../graph/error.ts";
+import { quoteName } from "../../../staging/quote.ts";
+import { alongside, dump, fileBlocks } from "../dump.ts";
+import type { ColumnDef, StreamWire } from "../model.ts";
+import { namesOf } from "../names.ts";
+import type { Load } from "../session.ts";
+import { copyIn } from "./copy.ts";
+import { CSV } from "./read.ts";
+import type { PostgresSession } from "./session.ts";
+
+/** COPY from another server, from a CSV file's own bytes while DuckDB proves its types, or from DuckDB. */
+export async function loadPostgres(
+  session: PostgresSession,
+  { into, columns, feed, fresh, onRows }: Load,
+): Promise<number> {
+  const copy = (format: string): string =>
+    `copy ${into} (${session.list(namesOf(columns))}) from stdin (${format}${fresh ? ", freeze" : ""})`;
+  if ("wire" in feed) {
+    const { wire, names } = feed as { wire: StreamWire; names: string[] };
+    // Other types have oids, or a binary form, that is not the same in two databases.
+    const same = ({ type }: ColumnDef, at: number): boolean =>
+      !type.needs &&
+      !/^(reg|aclitem)/.test(type.type) &&
+      wire.columns.find(({ name }) => name === names[at])!.origin!.type === type.type;
+    const binary = wire.engine === "postgres" && columns.every(same);
+    return copyIn(
+      session.client,
+      copy(binary ? "format binary" : CSV),
+      wire.open(names, binary ? "binary" : "csv", "postgres"),
+      onRows,
+    );
+  }
+  const { table } = feed;
+  if (!table.verbatim || columns.length < 2 || !/^[,;|\t]$/.test(table.verbatim.delimiter)) {
+    return dump(session.io, table, "postgres", (blocks) => copyIn(session.client, copy(CSV), blocks, onRows));
+  }
+  const { path, delimiter, header } = table.verbatim;
+  const scan = `select count(*), ${table.columns.map(({ name }) => `count(${quoteName(name)})`)} from (${table.sql})`;
+  return alongside(session.io, scan, async (proof) => {
+    let disproof: unknown;
+    proof.catch((error) => (disproof = error));
+    async function* blocks(): ReturnType<typeof fileBlocks> {
+      for await (const block of fileBlocks(path)) yield disproof ? Promise.reject(disproof) : block;
+    }
+    const rows = await copyIn(
+      session.client,
+      copy(`format csv, delimiter '${delimiter}', header ${header}`),
+      blocks(),
+      onRows,
+    );
+    if (rows !== (await proof)) throw new KirkeError("data", "the server and Kirke count the file's rows differently");
+    return rows;
+  });
+}
