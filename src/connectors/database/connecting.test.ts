@@ -115,7 +115,9 @@ describeWith(needsOf.mysql, "MySQL", () => {
     await at(`mysql://clerk:p%40ss%2Fword@127.0.0.1:${port}/${name}`).write(rows, { table: "t" });
     await execute("flush privileges");
     expect(
-      await at(`jdbc:mysql://127.0.0.1:${port}/${name}?user=clerk&useSSL=false`).read({ password: "p@ss/word" }),
+      await at(`jdbc:mysql://127.0.0.1:${port}/${name}?user=clerk&useSSL=false&allowPublicKeyRetrieval=true`).read({
+        password: "p@ss/word",
+      }),
     ).toEqual(rows);
     expect(await at(`mysql://root@localhost/${name}?socket=${socket}`).read({})).toEqual(rows);
     await expect(at(`mysql://clerk:wrong@127.0.0.1:${port}/${name}`).read({})).rejects.toThrow(/Access denied/);

@@ -144,6 +144,14 @@ describeWith(needsServers, "types between databases", () => {
     expect(await same.query("select cast(d as char) from t")).toEqual([["2020-01-01"], ["0000-00-00"], ["2020-00-15"]]);
   });
 
+  test("numbers inside JSON are not rounded by MySQL", async () => {
+    const rows = [{ doc: { sum: 20275.350000000006, small: 1e-30, text: "1.23456789012345678" } }];
+    const db = await fresh("mysql");
+    await db.write(rows, { table: "t" });
+    const [[text]] = await db.query("select cast(doc as char) from t");
+    expect(JSON.parse(typeof text === "string" ? text : JSON.stringify(text))).toEqual(rows[0].doc);
+  });
+
   test("a NUL character is an error in Postgres that names its place", async () => {
     const from = await fresh(
       "mysql",

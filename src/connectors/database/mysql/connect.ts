@@ -39,6 +39,7 @@ export async function connect(
       socketPath,
       // The driver checks the host's name only when it is asked to.
       ssl: tls ? ({ ...tls, verifyIdentity: !tls.checkServerIdentity } as SslOptions) : undefined,
+      allowPublicKeyRetrieval: settings.get("allowpublickeyretrieval") === "true",
       charset: "utf8mb4",
       connectTimeout: 30_000,
       // The server can ask for a local file only while a load runs, and whatever it names it gets that load's rows.

@@ -235,8 +235,9 @@ export class MysqlSession extends Session {
     return fitMysql(reference, column, type, this);
   }
 
-  override takes({ engine }: Wire): boolean {
-    return engine === "mysql" && this.localInfile;
+  override takes({ engine, columns }: Wire): boolean {
+    // MySQL can change a number in JSON that it printed itself, so such a column must be checked.
+    return engine === "mysql" && this.localInfile && (this.mariadb || columns.every(({ type }) => type !== "JSON"));
   }
 
   load(load: Load): Promise<number> {

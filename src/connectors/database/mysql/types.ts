@@ -165,6 +165,12 @@ export function mysqlType(column: Column, hints: TypeHints, { mariadb, collation
   return parseType(type, /^(\w*char|\w*text|enum|set)\b/.test(type) ? known : undefined);
 }
 
+/** The JSON numbers that MySQL may change: it keeps 64-bit integers and doubles, and parses the latter loosely. */
+const ROUNDED = [
+  "\\d{20}|-9\\d{18}|\\d[eE][-+]?\\d\\d",
+  ...Array.from({ length: 15 }, (_, at) => `\\d{${at + 1}}\\.\\d{${15 - at}}`),
+].join("|");
+
 export function fitMysql(reference: string, column: Column, type: NativeType, { mariadb }: Server): Fitted {
   // A tinyint(1) is a boolean only by custom.
   const fitted = fitValue(
@@ -187,9 +193,9 @@ export function fitMysql(reference: string, column: Column, type: NativeType, { 
     places && `round(${value}, ${places}) = ${value}`,
     type.padded && type.holds === "BLOB" && `octet_length(${value}) = ${type.bytes}`,
     type.padded && type.holds === "VARCHAR" && !originOf(column)?.padded && `not ends_with(${value}, ' ')`,
-    // MySQL keeps a JSON number as a 64-bit integer or a double.
+
     type.type === "json" &&
       !mariadb &&
-      `not regexp_matches(regexp_replace(${value}::VARCHAR, '"(\\\\.|[^"\\\\])*"', '', 'g'), '[0-9.]{20}')`,
+      `not regexp_matches(regexp_replace(${value}::VARCHAR, '"(\\\\.|[^"\\\\])*"', '', 'g'), '${ROUNDED}')`,
   );
 }
