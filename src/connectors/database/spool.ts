@@ -61,7 +61,8 @@ export async function spool(io: Io, blocks: AsyncIterable<Block>, part?: string)
 
 function scanSql({ path, rows, longest }: Spool, types: readonly string[], parallel: boolean): string {
   if (rows === 0) return `(select ${types.map((type, index) => `null::${type} as c${index}`)} where false)`;
-  const line = Math.max(longest + 1024, 2 ** 16);
+  // The parallel reader fails on a buffer whose size is no multiple of 16.
+  const line = 2 ** Math.max(16, Math.ceil(Math.log2(longest + 1024)));
   return `read_csv(${quotePath(path)}, auto_detect = false, header = false, skip = 1, delim = ',', quote = '"', escape = '"',
     new_line = '\\n', nullstr = 'NULL', allow_quoted_nulls = false, hive_partitioning = false, parallel = ${parallel},
     max_line_size = ${line}, buffer_size = ${line * (line > 2 ** 22 ? 2 : 8)},
@@ -69,7 +70,8 @@ function scanSql({ path, rows, longest }: Spool, types: readonly string[], paral
 }
 
 const isDated = (type: string): boolean => ["date", "timestamp"].includes(typeInfo(type).kind);
-const hasZeroDates = ({ origin }: SpooledColumn): boolean => origin.engine === "mysql" && isDated(origin.holds);
+const hasZeroDates = ({ origin, tries }: SpooledColumn): boolean =>
+  !tries && origin.engine === "mysql" && isDated(origin.holds);
 const ZERO_DATE = "'0000-00-00[ 0:.]*'";
 
 function textAt(column: SpooledColumn, index: number): string {
@@ -83,7 +85,13 @@ function triesOf({ tries, origin }: SpooledColumn): string[] {
 }
 
 /** The scan that finds, for each column, the first of its types that holds every value. */
-async function census(io: Io, made: Spool, columns: readonly SpooledColumn[], about: string): Promise<string[]> {
+async function census(
+  io: Io,
+  made: Spool,
+  columns: readonly SpooledColumn[],
+  about: string,
+  parallel: boolean,
+): Promise<string[]> {
   const asks: string[] = [];
   const ask = (aggregate: string): number => asks.push(`(${aggregate})::VARCHAR`) - 1;
   const plans = columns.map((column, index) => {
@@ -102,7 +110,7 @@ async function census(io: Io, made: Spool, columns: readonly SpooledColumn[], ab
   const scan = scanSql(
     made,
     columns.map(() => "VARCHAR"),
-    false,
+    parallel,
   );
   const [answers = []] = asks.length > 0 && made.rows > 0 ? await io.staging.texts(`select ${asks} from ${scan}`) : [];
   const answer = (at: number | undefined): number => (at === undefined ? 0 : Number(answers[at] ?? 0));
@@ -115,7 +123,8 @@ async function census(io: Io, made: Spool, columns: readonly SpooledColumn[], ab
       const [whole, scale] = size.map(answer) as [number, number];
       return whole + scale > 38 ? [] : [`DECIMAL(${whole + scale > 18 ? 38 : 18},${scale})`];
     });
-    types.push(fitting[0] ?? column.otherwise ?? "VARCHAR");
+    // A tinyint(1) that is no boolean is still a number.
+    types.push(fitting[0] ?? column.otherwise ?? (column.origin.type === "tinyint(1)" ? "TINYINT" : "VARCHAR"));
     if (answer(zeros) > 0) {
       io.notice(`${about}: ${answer(zeros)} zero date${answer(zeros) > 1 ? "s" : ""} in "${column.name}" became NULL`);
     }
@@ -145,29 +154,36 @@ export async function spooledTable(
   doubtful = false,
 ): Promise<Table> {
   const names = uniqueNames(given.map(({ name }) => name));
-  const build = (types: readonly string[], proven: boolean): Table => {
+  const build = (types: readonly string[], isProven: (index: number) => boolean, parallel: boolean): Table => {
     const columns = given.map(({ origin, tries }, index): Column => {
       const type = types[index]!;
       const printed = !tries && type === "VARCHAR" && (origin.holds !== type || origin.numeral !== undefined);
       return { name: names[index]!, type, origin: printed ? ({ ...origin, printed } as NativeType) : origin };
     });
-    const direct = given.map((column, index) => isPlainCast(types[index]!, column.origin, proven));
+    const direct = given.map((column, index) => isPlainCast(types[index]!, column.origin, isProven(index)));
     const list = given.map((column, index) => {
       if (direct[index]) return `c${index} as ${quoteName(names[index]!)}`;
       const { value, exact } = fromPrinted(textAt(column, index), types[index]!, column.origin);
       const guarded =
-        exact && !proven ? `case when ${exact} then ${value} else error('a type is in doubt') end` : value;
+        exact && !isProven(index) ? `case when ${exact} then ${value} else error('a type is in doubt') end` : value;
       return `${guarded} as ${quoteName(names[index]!)}`;
     });
     const scan = scanSql(
       made,
       types.map((type, index) => (direct[index] ? type : "VARCHAR")),
-      !proven,
+      parallel,
     );
     return { columns, sql: `select ${list.join(", ")} from ${scan}` };
   };
-  const settle = async (): Promise<Table> => build(await census(io, made, given, about), true);
-  const likely = given.map((column) => (column.tries ? column.likely : triesOf(column)[0]));
-  if (doubtful || likely.some((type) => type === undefined || type === "DECIMAL")) return settle();
-  return { ...build(likely as string[], false), settle };
+  // DuckDB's parallel reader can give up on text with many line breaks, so the last resort reads in one thread.
+  const settle = async (): Promise<Table> => build(await census(io, made, given, about, false), () => true, false);
+  if (doubtful) return settle();
+  const likely = given.map((column) =>
+    column.tries ? column.likely : column.origin.numeral ? undefined : column.origin.holds,
+  );
+  const open = given.map((column, index) =>
+    likely[index] ? { ...column, tries: [], otherwise: likely[index] } : column,
+  );
+  const types = await census(io, made, open, about, true).catch(() => undefined);
+  return types ? { ...build(types, (index) => !likely[index], true), settle } : settle();
 }

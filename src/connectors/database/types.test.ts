@@ -68,7 +68,7 @@ describeWith(needsServers, "types between databases", () => {
       at: "2024-03-01T01:00:00.123456Z",
       span: "-838:59:58.050",
       flag: true,
-      nearly: "2",
+      nearly: 2,
       bits: 18446744073709551615n,
       s: "x,y",
       doc: { a: [1] },
