@@ -91,8 +91,7 @@ export class CarriedKeys implements Site {
       if (columns.length < key.columns.length || parentColumns.length < columns.length)
         this.#lose(key, "one of its columns is gone");
       else {
-        // MySQL's made-up names follow their table's name, so they are left for it to make again.
-        const name = key.name && !/_ibfk_\d+$|^\d+$/.test(key.name) ? await this.freeName(key.name) : undefined;
+        const name = await this.freeName(key.name ?? `${table!.name.replace(/^.*\./, "")}_${columns.join("_")}_fkey`);
         keys.push({ ...key, name, table: table!, parent: parent!, columns, parentColumns });
       }
     }

@@ -15,7 +15,7 @@ export interface Job {
   /** The name that a new table is built under, if another session has chosen it. */
   building?: string;
   mode: Mode;
-  /** The foreign keys that refer to the table, where they can matter. */
+  /** The foreign keys by which tables outside this write refer to it, where they can matter. */
   inbound: ForeignKey[];
   /** Names the table in progress, when there are several. */
   part?: string;

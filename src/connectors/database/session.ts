@@ -242,9 +242,11 @@ export abstract class Session {
     return Number((await this.texts(`select count(*) from ${from}`))[0]![0]);
   }
 
-  /** Empties a table, and gives the count of rows that it had. */
-  clear(table: TableDef, _referenced: boolean): Promise<number> {
-    return this.run(`delete from ${table.sql}`);
+  /** Empties tables, children first, and gives the counts of rows that they had. `keys` are those that are in force. */
+  async clear(tables: readonly TableDef[], _keys: readonly ForeignKey[]): Promise<number[]> {
+    const counts = [];
+    for (const { sql } of tables) counts.push(await this.run(`delete from ${sql}`));
+    return counts;
   }
 
   async addColumn(table: TableDef, _column: ColumnDef, sql: string): Promise<void> {

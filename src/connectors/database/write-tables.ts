@@ -168,13 +168,20 @@ export async function writeTables(
     session.holdKeys({ create, suspend, all }, (key, sql) => change(byName.get(key.table.name) ?? jobs[0]!, sql)),
   );
 
-  for (const job of old) job.inbound = keys.filter(({ parent }) => parent.name === job.target.name);
-  for (const job of replacing ? old.toReversed() : []) {
-    if (io.dryRun) await previewClear(job, job.def!);
-    else job.written.deleted = await on(job, () => session.clear(job.def!, job.inbound.length > 0));
+  const emptied = replacing ? old.toReversed() : [];
+  if (io.dryRun) for (const job of emptied) await previewClear(job, job.def!);
+  else if (emptied.length > 0) {
+    const inForce = keys.filter((key) => !suspend.includes(key));
+    const counts = await whole(() =>
+      session.clear(
+        emptied.map(({ def }) => def!),
+        inForce,
+      ),
+    );
+    for (const [at, { written }] of emptied.entries()) written.deleted = counts[at];
   }
   for (const job of old) {
-    job.inbound = job.inbound.filter(({ table }) => !byName.has(table.name));
+    job.inbound = keys.filter(({ table, parent }) => parent.name === job.target.name && !byName.has(table.name));
     await on(job, () => writeExisting(job, pretended.get(job) ?? []));
     finished(job);
   }

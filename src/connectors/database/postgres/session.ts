@@ -24,6 +24,7 @@ import type { Receipt } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import { adoptTable, lockTables } from "./building.ts";
 import { Catalog } from "./catalog.ts";
+import { clearPostgres } from "./clear.ts";
 import { postgresError } from "./connect.ts";
 import { loadPostgres } from "./load.ts";
 import { postgresWire, readPostgres } from "./read.ts";
@@ -36,6 +37,7 @@ const SETTINGS = [
   "intervalstyle = postgres",
   "extra_float_digits = 3",
   "bytea_output = hex",
+  "cursor_tuple_fraction = 1",
   "standard_conforming_strings = on",
   "idle_in_transaction_session_timeout = 0",
 ];
@@ -273,13 +275,8 @@ export class PostgresSession extends Session {
     return { count, stored: "from kirke_returned as t" };
   }
 
-  override async clear(table: TableDef, referenced: boolean): Promise<number> {
-    const own = table.native?.partitions ? table.sql : `only ${table.sql}`;
-    const [[allowed] = []] = await this.texts(`select has_table_privilege(${this.literal(table.sql)}, 'truncate')`);
-    if (referenced || table.triggers || allowed !== "t") return this.run(`delete from ${own}`);
-    const count = await this.count(own);
-    await this.run(`truncate ${own}`);
-    return count;
+  override clear(tables: readonly TableDef[], keys: readonly ForeignKey[]): Promise<number[]> {
+    return clearPostgres(this, tables, keys);
   }
 
   async holdKeys(
