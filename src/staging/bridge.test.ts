@@ -166,7 +166,7 @@ test("regular nested values get a type, and irregular ones gain no keys", async 
   ];
   const table = await stageItems(staging, [rows]);
   expect(typesOf(table)).toEqual({
-    even: 'STRUCT("a" DOUBLE, "tags" VARCHAR[])',
+    even: "STRUCT(a DOUBLE, tags VARCHAR[])",
     odd: "JSON",
     at: "TIMESTAMP WITH TIME ZONE",
   });

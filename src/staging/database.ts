@@ -58,6 +58,8 @@ export class Database {
       autoinstall_known_extensions: "false",
       autoload_known_extensions: "false",
       enable_external_file_cache: "false",
+      // With background writers, DuckDB 2.0 can deadlock when a COPY to a file fails or is interrupted.
+      async_threads: "0",
       temp_directory: join(this.folder, "spill"),
       memory_limit: memory,
     };
@@ -88,9 +90,13 @@ export class Database {
     else duckdb.disconnect_sync(connection);
   }
 
-  /** Prepares one statement, with the values that its placeholders from `bind` stand for. */
-  async prepare(connection: Connection, sql: string): Promise<PreparedStatement> {
+  /**
+   * Prepares one statement, with the values that its placeholders from `bind` stand for, and adds it to `made`. Destroy
+   * it after use: left to the garbage collector, it would block the main thread during the connection's next query.
+   */
+  async prepare(connection: Connection, sql: string, made: PreparedStatement[]): Promise<PreparedStatement> {
     const statement = await duckdb.prepare(connection, sql);
+    made.push(statement);
     for (let index = duckdb.nparams(statement); index > 0; index--) {
       const value = this.#bound.get(duckdb.parameter_name(statement, index));
       if (typeof value === "string") duckdb.bind_value(statement, index, duckdb.create_varchar(value));

@@ -1,7 +1,7 @@
 import { rmSync } from "node:fs";
 import { totalmem } from "node:os";
 import { join } from "node:path";
-import type { Connection, DataChunk, Result } from "@duckdb/node-bindings";
+import type { Connection, DataChunk, PreparedStatement, Result } from "@duckdb/node-bindings";
 import type { Row } from "../graph/context.ts";
 import { messageOf } from "../graph/error.ts";
 import { duckdb } from "./bindings.ts";
@@ -70,7 +70,7 @@ export class Staging {
     return name;
   }
 
-  async #borrow(): Promise<{ connection: Connection; giveBack(): void }> {
+  async #borrow(): Promise<{ connection: Connection; prepared: PreparedStatement[]; giveBack(): void }> {
     const { signal } = this.#scope;
     signal?.throwIfAborted();
     const connection = this.#pinned ?? (await this.database.connect());
@@ -81,12 +81,14 @@ export class Staging {
       repeating = setInterval(duckdb.interrupt, 20, connection).unref();
     };
     signal?.addEventListener("abort", interrupt);
+    const prepared: PreparedStatement[] = [];
     const giveBack = (): void => {
+      for (const statement of prepared) duckdb.destroy_prepare_sync(statement);
       clearInterval(repeating);
       signal?.removeEventListener("abort", interrupt);
       if (!this.#pinned) this.database.release(connection);
     };
-    return { connection, giveBack };
+    return { connection, prepared, giveBack };
   }
 
   #failure(error: unknown): unknown {
@@ -106,7 +108,7 @@ export class Staging {
   }
 
   async #execute<T>(sql: string, take: (result: Result) => T): Promise<T> {
-    const { connection, giveBack } = await this.#borrow();
+    const { connection, prepared, giveBack } = await this.#borrow();
     const { onProgress } = this.#scope;
     const report = (): void => {
       const { percentage } = duckdb.query_progress(connection);
@@ -116,7 +118,7 @@ export class Staging {
     try {
       const result = await this.#withRoom(connection, async () =>
         sql.includes("$kirke_")
-          ? duckdb.execute_prepared(await this.database.prepare(connection, sql))
+          ? duckdb.execute_prepared(await this.database.prepare(connection, sql, prepared))
           : duckdb.query(connection, sql),
       );
       const taken = take(result);
@@ -200,7 +202,7 @@ export class Staging {
 
   /** A query's result in order. A chunk's memory is freed when the next is asked for, which is fetched meanwhile. */
   async *chunks(sql: string): AsyncGenerator<DataChunk> {
-    const { connection, giveBack } = await this.#borrow();
+    const { connection, prepared, giveBack } = await this.#borrow();
     let result: Result | undefined;
     let next: Promise<DataChunk | null> | undefined;
     const fail = (error: unknown): never => {
@@ -208,7 +210,7 @@ export class Staging {
     };
     try {
       const begin = async (): Promise<DataChunk | null> => {
-        result = await duckdb.execute_prepared_streaming(await this.database.prepare(connection, sql));
+        result = await duckdb.execute_prepared_streaming(await this.database.prepare(connection, sql, prepared));
         return duckdb.fetch_chunk(result);
       };
       next = this.#withRoom(connection, begin);

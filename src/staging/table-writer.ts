@@ -142,7 +142,13 @@ export class TableWriter {
     const settled = await Promise.all(names.map((name, index) => this.#settle(index, name, hints.get(name))));
     const list =
       settled.map(({ column, value }) => `${value} as ${quoteName(column.name)}`).join(", ") || selectList([]);
-    return { columns: settled.map(({ column }) => column), sql: `select ${list} from ${this.#name}`, count, scalar };
+    const sql = `select ${list} from ${this.#name}`;
+    // Only DuckDB knows which of a struct's names it spells with quotes.
+    const spelled = settled.some(({ column }) => column.type.includes("STRUCT"))
+      ? (await this.#staging.select(sql)).columns
+      : undefined;
+    const columns = settled.map(({ column }, index) => ({ ...column, type: spelled?.[index]!.type ?? column.type }));
+    return { columns, sql, count, scalar };
   }
 
   async #settle(index: number, name: string, hint: Column | undefined): Promise<{ column: Column; value: string }> {
