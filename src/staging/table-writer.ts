@@ -147,7 +147,7 @@ export class TableWriter {
     const spelled = settled.some(({ column }) => column.type.includes("STRUCT"))
       ? (await this.#staging.select(sql)).columns
       : undefined;
-    const columns = settled.map(({ column }, index) => ({ ...column, type: spelled?.[index]!.type ?? column.type }));
+    const columns = settled.map(({ column }, index) => ({ ...column, type: spelled?.[index]?.type ?? column.type }));
     return { columns, sql, count, scalar };
   }
 
