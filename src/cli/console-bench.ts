@@ -67,7 +67,7 @@ export class Bench {
   /** The rows that a name stands for in SQL: a task's, the last call's rejects, or a variable's. */
   async #rowsNamed(name: string, variable: (name: string) => Promise<unknown>): Promise<unknown> {
     const node = this.run.graph.nodes.find((other) => other.name.toLowerCase() === name.toLowerCase());
-    if (!node && name === "rejects") return this.run.rejects();
+    if (!node && name === "rejects") return this.run.results.rejects();
     const value = node ? node.task : await variable(name);
     if (typeof value === "object" && value !== null && !(value instanceof Task)) return value;
     const found = this.#nodeOf(value instanceof Task ? value : name);

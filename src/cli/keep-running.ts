@@ -18,7 +18,7 @@ export async function keepRunning(flags: RunFlags, make: MakeServices, rerun?: (
   let code: ExitCode | undefined;
 
   const observer: Observer = {
-    follow: (run) => view.follow((task) => run().sample(task)),
+    follow: (run) => view.follow((task) => run().results.sample(task)),
     update: () =>
       view.schedules(
         services.flatMap((service) =>

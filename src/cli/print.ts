@@ -1,4 +1,4 @@
-import type { ShownResult } from "../engine/run.ts";
+import type { ShownResult } from "../engine/run-results.ts";
 import { KirkeError, messageOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { visibleJson } from "../ui/visible.ts";

@@ -13,7 +13,7 @@ export async function runCommand(pipeline: Pipeline, flags: RunFlags, command?: 
   const stop = new AbortController();
   const cancel = (): void => stop.abort();
   const view = await openView({ json: flags.json, command, cancel });
-  const onEvent = view.follow((task) => run.sample(task));
+  const onEvent = view.follow((task) => run.results.sample(task));
   const run: Run = new Run(pipeline, { ...settings, signal: stop.signal, onEvent });
   const restore = [onInterrupt(cancel), catchStrayErrors((error) => stop.abort(error))];
   try {
@@ -23,7 +23,7 @@ export async function runCommand(pipeline: Pipeline, flags: RunFlags, command?: 
     for (const undo of restore) undo();
     if (status === "done" && stop.signal.reason instanceof KirkeError) throw stop.signal.reason;
     if (status !== "done") return status === "interrupted" ? 130 : exitCodeOf(error!);
-    if (flags.print !== undefined) await printResult(flags.print, await run.result(flags.print));
+    if (flags.print !== undefined) await printResult(flags.print, await run.results.shown(flags.print));
     return 0;
   } finally {
     await run.close();

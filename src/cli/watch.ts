@@ -9,7 +9,8 @@ import { printResult } from "./print.ts";
 /** Runs a pipeline, and again whenever it or its inputs change, until it is stopped. */
 export function watchCommand(file: string, pipeline: Pipeline, flags: RunFlags): Promise<ExitCode> {
   const { print, watch: all = false } = flags;
-  const onDone = print === undefined ? undefined : async (run: Run) => printResult(print, await run.result(print));
+  const onDone =
+    print === undefined ? undefined : async (run: Run) => printResult(print, await run.results.shown(print));
   let service: WatchService | undefined;
   return keepRunning(
     flags,

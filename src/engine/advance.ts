@@ -26,10 +26,10 @@ export async function advanceMemory(
     }
     return everyEffectDone.get(node)!;
   };
-  const hasEffects = [...scheduler.ends.keys()].some(
-    ({ task, dependents }) => isEffect(task) || dependents.some((other) => !scheduler.ends.has(other)),
+  const hasEffects = [...scheduler.ends.all.keys()].some(
+    ({ task, dependents }) => isEffect(task) || dependents.some((other) => !scheduler.ends.all.has(other)),
   );
-  const ready = [...scheduler.ends.keys()].filter(
+  const ready = [...scheduler.ends.all.keys()].filter(
     (node) =>
       finished(node) &&
       (journal.records.get(node.name)!.pending || tracksLastRun(node)) &&

@@ -153,6 +153,20 @@ test("an each with effects that was killed neither starts over unasked nor skips
   expect(await p.run("--resume")).toMatchObject({ code: 0, ran: "3 4" });
 });
 
+test("a kill between a write and the saving of its cursor neither loses nor doubles a row", async () => {
+  const p = project(
+    `export const saved = write(read("in.csv", { cursor: "id" }), "log.csv");
+    export const last = saved.pipe(trap);`,
+    { "in.csv": "id\n1\n", kill: "" },
+  );
+  await p.run();
+  p.remove("kill");
+  writeFiles(p.cwd, { "in.csv": "id\n1\n2\n" });
+  expect([(await p.run()).code, (await p.run("--resume")).code, p.text("log.csv")]).toEqual([2, 0, "id\n1\n"]);
+  await p.run();
+  expect(p.text("log.csv")).toBe("id\n1\n2\n");
+});
+
 test("a second run of a pipeline is told who holds it", async () => {
   const p = project(`export const wait = defineTask({ run: ({ log, signal }) => new Promise((resolve) => {
     log("holding");

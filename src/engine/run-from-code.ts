@@ -3,7 +3,6 @@ import { KirkeError } from "../graph/error.ts";
 import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import { callers, originalSite } from "../graph/site.ts";
 import { Task } from "../graph/task.ts";
-import { allRows } from "../staging/read-rows.ts";
 import type { Reject } from "../staging/table.ts";
 import type { RunEvent } from "./events.ts";
 
@@ -74,23 +73,13 @@ export async function run<const T extends object>(tasks: T, options: RunOptions 
     const { status, error, cause, tasks: ends } = await running.execute();
     if (status !== "done") throw cause instanceof KirkeError ? Object.assign(cause, error) : cause;
     const results = new Map<Task<unknown>, unknown>();
-    for (const task of tasksIn(shape)) {
-      const result = running.rawResult(graph.nodeOf(task));
-      results.set(
-        task,
-        result?.kind === "table"
-          ? await allRows(running.staging, result.table)
-          : result?.kind === "value"
-            ? result.value
-            : undefined,
-      );
-    }
+    for (const task of tasksIn(shape)) results.set(task, await running.results.valueOf(graph.nodeOf(task)));
     return {
       results: replaceTasks(shape, (task) => results.get(task)) as Results<T>,
       timings: Object.fromEntries(ends.map(({ task, ms }) => [task, ms])),
       skipped: ends.filter(({ status }) => status === "skipped").map(({ task }) => task),
       notices,
-      rejects: await running.rejects(),
+      rejects: await running.results.rejects(),
     };
   } finally {
     await running.close();

@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import type { Row } from "../graph/context.ts";
 import { combineErrors, type ErrorReport, KirkeError, reportOf } from "../graph/error.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import { resolveParams } from "../graph/params.ts";
@@ -7,9 +6,7 @@ import type { Pipeline } from "../graph/pipeline.ts";
 import { Graph } from "../graph/plan.ts";
 import { isEffect, siteOf, type Task } from "../graph/task.ts";
 import { Database } from "../staging/database.ts";
-import { allRows } from "../staging/read-rows.ts";
 import { Staging } from "../staging/staging.ts";
-import type { Reject } from "../staging/table.ts";
 import { loadUnfinished } from "../state/checkpoints.ts";
 import { makeStateFolder, portablePath } from "../state/folder.ts";
 import { recordEnd, recordStart } from "../state/history.ts";
@@ -23,9 +20,8 @@ import { interruption, isInterruption } from "./failure.ts";
 import { givenResult } from "./given.ts";
 import type { Host, UsedLocation } from "./host.ts";
 import { memoryKey } from "./identity.ts";
-import { rejectsQuery } from "./rejects.ts";
 import { type Result, userValue } from "./result.ts";
-import type { StagedTable } from "./rows.ts";
+import { RunResults } from "./run-results.ts";
 import { Scheduler } from "./scheduler.ts";
 import { conceal, concealCredentials, masked } from "./secrets.ts";
 import type { RunSettings } from "./settings.ts";
@@ -42,12 +38,6 @@ export interface RunOutcome {
   tasks: TaskEnd[];
   resumable: boolean;
 }
-
-/** A task's result for showing. A table can be read until the run is closed. */
-export type ShownResult =
-  { kind: "value"; value: unknown } | { kind: "table"; table: StagedTable; staging: Staging } | { kind: "skipped" };
-
-const SAMPLE_ROWS = 50;
 
 /** One run of a pipeline. Its results stay open until `close`. */
 export class Run {
@@ -227,7 +217,7 @@ export class Run {
     const statusNow = (): RunStatus => (!failure ? "done" : isInterruption(failure.cause) ? "interrupted" : "failed");
     const errorNow = (): ErrorReport | undefined =>
       statusNow() === "failed" ? masked(reportOf(failure!.cause)) : undefined;
-    const tasks = [...(this.#scheduler?.ends.values() ?? [])].map((end) => masked(end));
+    const tasks = [...(this.#scheduler?.ends.all.values() ?? [])].map((end) => masked(end));
     try {
       const records = tasks.map(({ task, status, ms, rows, rejects, written }) => ({
         task,
@@ -281,56 +271,9 @@ export class Run {
     return new Staging(this.#host.database, { signal: this.#settings.signal });
   }
 
-  /** A task's result with nothing masked. Undefined if it has none, as when it ran inside its consumer. */
-  rawResult(node: GraphNode): Exclude<Result, { kind: "lazy" }> | undefined {
-    const result = this.#scheduler?.results.get(node);
-    return result?.kind === "lazy" ? undefined : result;
-  }
-
-  /** The result of a task that was exported or `wanted`. A name for several tasks gives a record of their values. */
-  async result(name: string): Promise<ShownResult> {
-    const nodes = this.graph.named(name);
-    const result = this.rawResult(nodes[0]!);
-    if (nodes.length === 1 && result?.kind === "table")
-      return { kind: "table", table: result.table, staging: this.staging };
-    if (nodes.length === 1 && (!result || result.kind === "skipped")) return { kind: "skipped" };
-    const values = await Promise.all(nodes.map((node) => this.#shownValue(node, Number.MAX_SAFE_INTEGER)));
-    return {
-      kind: "value",
-      value:
-        nodes.length === 1
-          ? values[0]
-          : Object.fromEntries(nodes.map((node, at) => [node.name.replace(`${name}.`, ""), values[at]])),
-    };
-  }
-
-  async #shownValue(node: GraphNode, limit: number): Promise<unknown> {
-    const result = this.rawResult(node);
-    if (result?.kind === "value") return result.secret ? "***" : masked(result.value, new Set());
-    if (result?.kind !== "table") return undefined;
-    return masked(
-      await allRows(this.staging, { ...result.table, sql: `select * from (${result.table.sql}) limit ${limit}` }),
-      new Set(),
-    );
-  }
-
-  /** The first rows of a task's result, if it has one. */
-  async sample(name: string): Promise<Row[] | undefined> {
-    const node = this.graph.nodes.find((other) => other.name === name);
-    const value = node && (await this.#shownValue(node, SAMPLE_ROWS));
-    if (value === undefined) return undefined;
-    return (Array.isArray(value) ? value.slice(0, SAMPLE_ROWS) : [value]).map((item) =>
-      item?.constructor === Object ? item : { value: item },
-    );
-  }
-
-  /** The rows that the run's tasks set aside. */
-  async rejects(): Promise<(Reject & { task: string })[]> {
-    const journals = [this.#checkpointing?.journal, this.#scheduler?.callJournal];
-    const files = journals.flatMap((journal) =>
-      [...(journal?.records.values() ?? [])].flatMap(({ rejects }) => (rejects ? journal!.path(rejects.file) : [])),
-    );
-    return files.length > 0 ? this.staging.all(rejectsQuery(files)) : [];
+  get results(): RunResults {
+    const journals = this.#scheduler ? [this.#checkpointing!.journal, this.#scheduler.callJournal] : [];
+    return new RunResults(this.graph, this.staging, this.#scheduler?.results ?? new Map(), journals);
   }
 
   /** The locations that the tasks that ran have read or written. */

@@ -1,11 +1,10 @@
 import { setMaxListeners } from "node:events";
-import { KirkeError, reportOf } from "../graph/error.ts";
+import { KirkeError } from "../graph/error.ts";
 import { mainInput, tasksIn } from "../graph/nested-tasks.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import type { Graph } from "../graph/plan.ts";
 import type { Task } from "../graph/task.ts";
 import { Channel } from "./channel.ts";
-import type { TaskEnd, TaskStatus } from "./events.ts";
 import type { Delegate } from "./executor.ts";
 import { blame, interruption, isInterruption } from "./failure.ts";
 import { liveEdges, runsInsideConsumer } from "./flow.ts";
@@ -18,6 +17,7 @@ import { type Basis, lostError } from "./resume.ts";
 import { Scope } from "./scope.ts";
 import { Slots, Turn } from "./slots.ts";
 import { runStep } from "./step.ts";
+import { TaskEnds } from "./task-ends.ts";
 import { withTaskLog } from "./task-log.ts";
 
 /** Without a limit from the user: how many tasks run at once, and how many of them may be reading, writing or querying. */
@@ -49,7 +49,7 @@ export class Scheduler {
   /** The first failure. */
   failure: { error: unknown } | undefined;
   readonly results = new Map<GraphNode, Result>();
-  readonly ends = new Map<GraphNode, TaskEnd>();
+  readonly ends: TaskEnds;
   /** The records of the tasks that others started. They are not resumed. */
   readonly callJournal: Journal;
   readonly #schedule: Schedule;
@@ -61,14 +61,13 @@ export class Scheduler {
   readonly #slots: Slots[];
   readonly #feeds = new Map<GraphNode, { producer: GraphNode; channel: Channel }>();
   readonly #outlets = new Map<GraphNode, Channel[]>();
-  /** The ends of the tasks that run inside their consumer, held back until that one's. */
-  readonly #unended = new Map<GraphNode, { began: number; rejects: number }>();
   readonly #incremental = new Set<GraphNode>();
 
   constructor(schedule: Schedule) {
     const { host, nodes, kept, journal, executor } = schedule;
     this.#schedule = schedule;
     this.#host = { ...host, call: (...args) => this.call(...args) };
+    this.ends = new TaskEnds(host.emit);
     this.callJournal = new Journal(host.pipeline, host.database);
     this.#running = new Set(nodes.filter((node) => !kept.has(node)));
     const limited = Number.isFinite(host.concurrency);
@@ -101,7 +100,7 @@ export class Scheduler {
   /** Waits for the triggers that run alongside, and for all that they start. */
   async drain(): Promise<void> {
     while (this.#alongside.size > 0) await Promise.allSettled(this.#alongside);
-    for (const node of this.#unended.keys()) this.#endLazy(node, "cancelled");
+    this.ends.cancelHeld();
   }
 
   #track(work: Promise<unknown>): void {
@@ -126,7 +125,11 @@ export class Scheduler {
     let result = await given(node);
     if (!result && kept.has(node)) {
       result = journal.resultOf(node.name) ?? lostResult(node);
-      this.#end(node, "kept", performance.now(), journal.records.get(node.name)!.rejects?.count, result);
+      this.ends.end(node, "kept", {
+        began: performance.now(),
+        rejects: journal.records.get(node.name)!.rejects?.count,
+        result,
+      });
     }
     result ??= await this.#execute(node);
     this.results.set(node, result);
@@ -256,8 +259,13 @@ export class Scheduler {
         journal.noteRejects(record, scope.rejects, true);
       }
       await journal.finish(node, result, performance.now() - began, record);
-      if (result.kind === "lazy") this.#unended.set(node, { began, rejects: scope!.rejects.count });
-      else this.#end(node, result.kind === "skipped" ? "skipped" : "done", began, scope?.rejects.count, result);
+      if (result.kind === "lazy") this.ends.hold(node, { began });
+      else
+        this.ends.end(node, result.kind === "skipped" ? "skipped" : "done", {
+          began,
+          rejects: scope?.rejects.count,
+          result,
+        });
       if (!call) this.results.set(node, result);
       for (const start of later) this.#track(start());
       return result;
@@ -267,46 +275,16 @@ export class Scheduler {
       if (scope && !call) journal.noteRejects(node.name, scope.rejects, false);
       const own =
         !signal.aborted && !isInterruption(error) && (!(error instanceof KirkeError) || error.task === node.name);
-      this.#end(
-        node,
-        own ? "failed" : "cancelled",
-        scope ? began : performance.now(),
-        scope?.rejects.count,
-        undefined,
+      this.ends.end(node, own ? "failed" : "cancelled", {
+        began: scope ? began : performance.now(),
+        rejects: scope?.rejects.count,
         error,
-      );
+      });
       if (!call) this.stop(error);
       throw error;
     } finally {
       turn.end();
     }
-  }
-
-  #endLazy(node: GraphNode, status: TaskStatus, error?: unknown): void {
-    const { began, rejects } = this.#unended.get(node)!;
-    this.#unended.delete(node);
-    const failed = error instanceof KirkeError && error.task === node.name;
-    this.#end(node, failed ? "failed" : status, began, rejects, undefined, error);
-  }
-
-  #end(node: GraphNode, status: TaskStatus, began: number, rejects?: number, result?: Result, error?: unknown): void {
-    for (const need of node.needs)
-      if (this.#unended.has(need)) this.#endLazy(need, status === "failed" ? "cancelled" : status, error);
-    const table = result?.kind === "table" ? result.table : undefined;
-    const list = result?.kind === "value" && Array.isArray(result.value) ? result.value : undefined;
-    const end: TaskEnd = {
-      type: "task-end",
-      task: node.name,
-      status,
-      ms: performance.now() - began,
-      rows: table?.count ?? list?.length,
-      rejects: rejects || undefined,
-      columns: table?.columns.map(({ name, type }) => ({ name, type })),
-      written: result?.written,
-      error: status === "failed" ? reportOf(error) : undefined,
-    };
-    this.ends.set(node, end);
-    this.#host.emit(end);
   }
 }
 
