@@ -20,7 +20,6 @@ export const needsServers = { ...needsPostgres, ...needsMysql };
 export function testDatabases() {
   const staging = testStaging();
   const folder = mkdtempSync(join(tmpdir(), "kirke-databases-"));
-  void staging.run("set async_threads = 0");
   const starters = {
     postgres: startPostgres,
     mysql: () => startMysql({ settings: { "local-infile": 1 } }),

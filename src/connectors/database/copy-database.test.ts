@@ -119,6 +119,21 @@ for (const engine of Object.keys(needsOf)) {
   });
 }
 
+test.each(["duckdb", "sqlite"])("a DuckDB file's schemas, keys and counters reach %s", async (engine) => {
+  const from = await fresh(
+    "duckdb",
+    `create schema s; create sequence ids;
+    create table s.t (id integer primary key default nextval('ids'), "a b" text unique, ok boolean default true, n integer default 2, twice as (n * 2));
+    create index by_n on s.t (n); insert into s.t ("a b") values ('x'), ('y')`,
+  );
+  const to = await fresh(engine);
+  await from.copyTo(to);
+  expect((await from.diff(to)).same).toBe(true);
+  expect((await schemaOf(to)).tables[0].indexes.map(({ columns }) => columns[0]).sort()).toEqual(["a b", "id", "n"]);
+  const { returned } = await to.write([{ "a b": "z" }], { table: "s.t", mode: "append", returning: true });
+  expect(returned).toEqual([{ id: 3, "a b": "z", ok: true, n: 2, twice: engine === "duckdb" ? 4 : null }]);
+});
+
 describe("names in tables and include", () => {
   test.each([{ tables: { member: false } }, { include: ["member"] }])("must be the source's: %j", async (options) => {
     const [from, to] = [await fresh("sqlite", shop("sqlite")), await fresh("sqlite")];

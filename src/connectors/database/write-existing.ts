@@ -71,7 +71,6 @@ export async function writeExisting(job: Job, pretended: readonly ColumnDef[]): 
   const remarks = new Set<string>();
   await loadRows(job, {
     async place(columns) {
-      await session.studyTypes(columns);
       const all = targetsOf(job, columns, [...def.columns, ...pretended]);
       for (const { name } of all.filter(({ generated }) => generated)) {
         remarks.add(`"${def.name}" computes "${name}" itself, so the rows' values for it were not used`);
