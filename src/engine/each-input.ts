@@ -32,7 +32,7 @@ export function eachInput(
         yield { rows: list.slice(at, at + ARRAY_BATCH).map(copied) };
     }
     if (job.feed) for await (const rows of job.feed.channel.batches((wait) => job.waiting(wait))) yield { rows };
-    if (input?.kind === "table") yield* readRows(job.scope.staging, input.table);
+    if (input?.kind === "table") yield* readRows(job.scope.staging, job.items ?? input.table);
   }
   return { open, total: input && first.length + (input.kind === "table" ? input.table.count : items.length) };
 }

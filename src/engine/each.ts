@@ -16,7 +16,7 @@ import type { Result } from "./result.ts";
 import { schemaColumns } from "./schema.ts";
 import { drain, GRACE } from "./user-code.ts";
 
-type EachSpec = Extract<Spec, { kind: "each" }>;
+export type EachSpec = Extract<Spec, { kind: "each" }>;
 
 /** All that a generator yielded, taken before any of it is used so that a failed attempt leaves nothing. */
 class Yielded {

@@ -8,6 +8,7 @@ import { Staging } from "../staging/staging.ts";
 import type { Column, Table } from "../staging/table.ts";
 import type { Channel } from "./channel.ts";
 import { type Result, resultOfValue, userValue } from "./result.ts";
+import type { StagedTable } from "./rows.ts";
 import type { Scope } from "./scope.ts";
 
 /** A task that is ready to run, with its inputs. */
@@ -31,6 +32,8 @@ export interface Job {
   readonly share?: { input: Result; offset: number; returns?: boolean };
   /** Reads one table of a whole-database copy elsewhere, from the snapshot that the copy has exported. */
   readonly fetchTable?: (table: string, snapshot: string) => Promise<Table>;
+  /** For an `each`: its input less the columns that its function cannot see. */
+  readonly items?: StagedTable;
   /** Wraps a wait for another task. */
   waiting<T>(other: Promise<T>): Promise<T>;
 }

@@ -11,9 +11,10 @@ function answerable(job: Job, table: Table): Table {
   const { staging, node } = job.scope;
   const settle = async (): Promise<Table> =>
     table.settle ? answerable(job, await table.settle()) : staging.stage(table);
-  return table.count !== undefined && !table.settle
-    ? table
-    : { ...table, settle: () => settle().catch((error) => Promise.reject(blame(error, node))) };
+  if (table.count !== undefined && !table.settle) return table;
+  // A spread would drop `verbatim`, which is a getter so that only a database pays for it.
+  const copy: Table = Object.defineProperties({} as Table, Object.getOwnPropertyDescriptors(table));
+  return Object.assign(copy, { settle: () => settle().catch((error) => Promise.reject(blame(error, node))) });
 }
 
 /** Makes a lazy result name its own task when it fails inside its consumer. */
@@ -56,7 +57,7 @@ export async function perform(job: Job): Promise<Result> {
     case "pipe":
       return stoppingChildren(signal, () => runOnce(job, spec));
     case "each":
-      return stoppingChildren(signal, async () => (await import("./each.ts")).runEach(job, spec));
+      return stoppingChildren(signal, async () => (await import("./narrow-each.ts")).runNarrowly(job, spec));
     case "sql": {
       const { buildQuery } = await import("./query.ts");
       const inputs = spec.values.map((value) => ({

@@ -1,14 +1,29 @@
 export type RowMaker = (columns: readonly unknown[][], count: number) => unknown[];
 
-/** Compiles the loop that turns columns into plain objects. One literal gives every row the same hidden class. */
+/** V8 gives a literal with more keys than this a class of its own, which `{ ...row }` copies ten times as slowly. */
+const WIDEST_LITERAL = 120;
+
+/** Compiles the loop that turns columns into plain objects, all of one hidden class. */
 export function rowMaker(names: readonly string[], scalar = false): RowMaker {
   if (scalar) return ([values]) => values!.slice();
-  const keyOf = (name: string): string => (name === "__proto__" ? '["__proto__"]' : JSON.stringify(name));
+  const keys = names.map((name) => JSON.stringify(name));
+  const blank = {};
+  const wide = names.length > WIDEST_LITERAL;
+  for (const name of wide ? names : [])
+    Object.defineProperty(blank, name, { value: null, writable: true, enumerable: true, configurable: true });
+  // In a literal, a bare `__proto__` would set the prototype.
+  const row = wide
+    ? `{ ...blank }; ${keys.map((key, index) => `row[${key}] = c${index}[i];`).join("")}`
+    : `{ ${keys.map((key, index) => `${key === '"__proto__"' ? `[${key}]` : key}: c${index}[i]`)} };`;
   return new Function(
-    "columns",
-    "count",
-    `const [${names.map((_, index) => `c${index}`)}] = columns, rows = new Array(count);
-    for (let i = 0; i < count; i++) rows[i] = { ${names.map((name, index) => `${keyOf(name)}: c${index}[i]`)} };
-    return rows;`,
-  ) as RowMaker;
+    "blank",
+    `return (columns, count) => {
+      const [${names.map((_, index) => `c${index}`)}] = columns, rows = new Array(count);
+      for (let i = 0; i < count; i++) {
+        const row = ${row}
+        rows[i] = row;
+      }
+      return rows;
+    };`,
+  )(blank) as RowMaker;
 }

@@ -40,9 +40,15 @@ function typedField(name: string, raw: string, tally: Tally): Field {
   const fits = (typed: string): string => {
     const careful = `${raw} is null or (${typed} is not null and ${matches(raw, pattern)}${exact})`;
     // Printing the value back is the quickest proof, where the file spells it as DuckDB does.
-    const printsBack = !plain && !origin && (kind === "number" || kind === "boolean");
+    const printsBack =
+      !plain && (origin ? origin === SPACED : kind === "number" || kind === "boolean" || type === "DATE");
+    // A date that is printed back could still be BC or infinite, which no pattern here allows.
+    const usual =
+      kind === "date" && type !== "TIMESTAMP_NS"
+        ? ` and coalesce(${typed} between '0001-01-01' and '9999-12-31', true)`
+        : "";
     return printsBack || kind === "float"
-      ? `(case when cast(${typed} as VARCHAR) is not distinct from ${raw} then true else ${careful} end)`
+      ? `(case when cast(${typed} as VARCHAR) is not distinct from ${raw}${usual} then true else ${careful} end)`
       : `(${careful})`;
   };
   return { column: { name, type, ...(origin && { origin }) }, raw, value, fits };

@@ -130,7 +130,9 @@ export async function directRows(layouts: readonly Layout[], io: Io): Promise<Te
     if (!asItIs) await writeChunks(paths.at(-1)!, parts);
   }
   const single = paths.length === 1 ? { path: paths[0]!, delimiter, header } : undefined;
-  return { from: readCsv(paths, names.length, `delim = ${quoteText(delimiter)}, header = ${header}`), single };
+  // Buffers of 4 MiB are used again, where DuckDB's usual 32 MB each take fresh memory.
+  const settings = `delim = ${quoteText(delimiter)}, header = ${header}, buffer_size = ${4 * MEBIBYTE}`;
+  return { from: readCsv(paths, names.length, settings), single };
 }
 
 /** Parses every row here, refuses the bad ones, and has DuckDB read one regular file of the rest. */
