@@ -65,18 +65,20 @@ export async function unsent(scope: Scope, result: Result, once: Once, tables: n
   );
   const [keyed, known] = await Promise.all([withKeys(staging, table, once), loadKeys(scope, key)]);
   await staging.allowMoreMemory();
-  // Only keys are joined, so the rows themselves are touched only if some are new.
+  // Only keys are joined, and rows are numbered, which takes one thread, only if some must be told apart.
   const fresh = staging.tableName();
-  const keys = `select ${KEY} as key, ${ROW_NUMBER} as n from ${numbered({ columns: [], sql: `select ${KEY} from (${keyed})` })}`;
+  const keys = `select ${KEY} as key from (${keyed})`;
   const count = await staging.run(
-    `create table ${fresh} as select key, min(n) as n from (${keys}) ${known ? `anti join (${known.sql}) using (key)` : ""} group by key`,
+    `create table ${fresh} as select distinct key from (${keys}) ${known ? `anti join (${known.sql}) using (key)` : ""}`,
   );
-  const [[keyless] = []] = await staging.texts(`select n::VARCHAR from ${fresh} where key is null`);
-  if (keyless)
+  const firstRows = `select min(${ROW_NUMBER}) as n from ${numbered({ columns: [], sql: keys })}`;
+  if ((await staging.run(`select count(*) from ${fresh} where key is null`)) > 0) {
+    const row = await staging.run(`${firstRows} where key is null`);
     throw new KirkeError("data", "a row has no key for `once`", {
-      row: Number(keyless),
+      row,
       column: typeof once === "string" ? once : undefined,
     });
+  }
   const compacts = known !== undefined && known.parts >= MOST_PARTS && count > 0;
   await rememberKeys(scope, key, `select key from ${fresh}${compacts ? ` union all ${known.sql}` : ""}`, !compacts);
   if (count === table.count) return { kind: "table", table, incremental: true };
@@ -84,7 +86,7 @@ export async function unsent(scope: Scope, result: Result, once: Once, tables: n
   const rows =
     count === 0
       ? `(${table.sql}) where false`
-      : `${numbered(table)} where ${ROW_NUMBER} in (select n from ${fresh}) order by ${ROW_NUMBER}`;
+      : `${numbered(table)} where ${ROW_NUMBER} in (${firstRows} semi join ${fresh} using (key) group by key) order by ${ROW_NUMBER}`;
   const { columns, scalar } = table;
   return {
     kind: "table",

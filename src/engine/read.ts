@@ -1,6 +1,6 @@
 import type { Connector, Io, ReadRequest, Source } from "../connectors/connector.ts";
 import { connectorFor } from "../connectors/connectors.ts";
-import { isLocal, type Location, parseLocation } from "../connectors/location.ts";
+import { isDatabase, isLocal, type Location, parseLocation } from "../connectors/location.ts";
 import { combineErrors } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { parseJson, stringifyJson } from "../graph/json.ts";
@@ -51,6 +51,7 @@ export async function read(job: Job, given: unknown, options: ReadOptions, lazy:
   const { scope } = job;
   const { host, node, ledger } = scope;
   const location = locate(given, options);
+  if (!isDatabase(location) || !lazy) await host.database.openEarly();
   const connector = await connectorFor(location);
   host.uses({ task: node.name, use: "read", location, options });
   const { table, query, params, sheet, rows, cursor: column } = options;

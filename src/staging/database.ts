@@ -52,7 +52,6 @@ export class Database {
 
   async #open(): Promise<Handle> {
     const { memory = `${this.#limit}B` } = this.#settings;
-    await loadDuckDb();
     const config = duckdb.create_config();
     const options = {
       autoinstall_known_extensions: "false",
@@ -75,11 +74,18 @@ export class Database {
     return handle;
   }
 
+  /** Starts opening, which takes another thread some 20 ms, so that other work can go on meanwhile. */
+  async openEarly(): Promise<void> {
+    await loadDuckDb();
+    this.#handle ??= this.#open();
+    this.#handle.catch(() => {});
+  }
+
   async connect(): Promise<Connection> {
     const idle = this.#idle.pop();
     if (idle) return idle;
-    this.#handle ??= this.#open();
-    const handle = await this.#handle;
+    await this.openEarly();
+    const handle = await this.#handle!;
     const connection = await duckdb.connect(handle);
     await duckdb.query(connection, "set enable_progress_bar_print = false; set enable_progress_bar = true");
     return connection;
