@@ -18,6 +18,9 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { executable, outFolder, root, workFolder } from "./paths.ts";
 
+/** By default V8 makes a full collection for every few megabytes of buffers, which costs a bulk copy a fifth of its time. */
+const engineFlags = ["--external-memory-accounted-in-global-limit", "--initial-old-space-size=160"];
+
 function fingerprint(): string {
   const inputs = globSync(["src/**/*.{ts,tsx}", "build/*.ts", "package.json", "package-lock.json"], { cwd: root });
   const used = inputs.filter((path) => !/\.test(-d)?\.tsx?$/.test(path)).sort();
@@ -37,7 +40,11 @@ function warmUp(): void {
   try {
     for (const args of [["one.ts"], ["copy", "rows.csv", "rows.sqlite", "--table", "rows"]]) {
       const env = { KIRKE_CACHE: join(folder, "cache"), SystemRoot: process.env.SystemRoot };
-      execFileSync(process.execPath, [join(root, "build/warm-up.ts"), ...args], { cwd: folder, env, stdio: "pipe" });
+      execFileSync(process.execPath, [...engineFlags, join(root, "build/warm-up.ts"), ...args], {
+        cwd: folder,
+        env,
+        stdio: "pipe",
+      });
     }
   } finally {
     rmSync(folder, { recursive: true, force: true });
@@ -58,6 +65,7 @@ async function inject(main: string, assets: readonly string[], output: string): 
       assets: Object.fromEntries(assets.map((name) => [name, join(workFolder, name)])),
       // NODE_OPTIONS is meant for the user's own Node, and a V8 flag in it would void the code cache.
       execArgvExtension: "none",
+      execArgv: engineFlags,
     },
   });
 }

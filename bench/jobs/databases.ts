@@ -94,9 +94,18 @@ export const databaseJobs: Job[] = [
     needs: ["psql", "mariadb", "pgloader"],
     async prepare(data) {
       const [from, { url, reset, check }] = [await filled("mysql", data), await target("postgres", data)];
+      const piped = `${mariadb(await server("mysql"), from)} --quick -N -e "select * from t" | psql ${url} -c "copy t from stdin (null 'NULL')" -c "alter table t add primary key (id)"`;
       return {
         kirke: { command: kirke("copy", from, url), before: reset, check },
-        peers: [{ name: "pgloader", command: pgloader(from, url), before: reset, check, faster: 4 }],
+        peers: [
+          { name: "pgloader", command: pgloader(from, url), before: reset, check, faster: 4 },
+          {
+            name: "mariadb piped into psql",
+            command: piped,
+            before: () => reset(`create table t (${data.definition()})`),
+            check,
+          },
+        ],
         stop: reset,
       };
     },

@@ -89,6 +89,21 @@ export const fileJobs: Job[] = [
     },
   },
   {
+    name: "CSV → function of the whole row → CSV",
+    async prepare(data) {
+      const [input, check] = [await data.file("csv"), await data.expectFile("out.csv", lowered)];
+      const before = (): void => remove("out.csv");
+      // Handing the row to another function makes every column cross into JavaScript and back.
+      const source = `const whole = (row) => row;\n${perRow(input, "out.csv").replace("...row", "...whole(row)")}`;
+      return {
+        kirke: { command: pipeline(source), before, check },
+        peers: [
+          { name: "csv-parse script", command: peerScript("csv.mjs", input, "out.csv"), before, check, faster: 4 },
+        ],
+      };
+    },
+  },
+  {
     name: "JSON Lines → function → JSON Lines",
     async prepare(data) {
       const [input, check] = [await data.file("jsonl"), await data.expectFile("out.jsonl", lowered)];

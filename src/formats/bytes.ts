@@ -5,13 +5,14 @@ import type { Io } from "../connectors/connector.ts";
 export const MEBIBYTE = 2 ** 20;
 
 /** Up to `length` bytes from `start`, which counts from the end if it is negative, and the size of the file. */
-export function readPart(path: string, start: number, length: number): { bytes: Buffer; size: number } {
+export function readPart(path: string, start: number, length: number, into?: Buffer): { bytes: Buffer; size: number } {
   const descriptor = openSync(path, "r");
   try {
     const { size } = fstatSync(descriptor);
     const from = start < 0 ? Math.max(0, size + start) : start;
-    const bytes = Buffer.allocUnsafe(Math.max(0, Math.min(length, size - from)));
-    return { bytes: bytes.subarray(0, readSync(descriptor, bytes, 0, bytes.length, from)), size };
+    const wanted = Math.max(0, Math.min(length, size - from));
+    const bytes = into ?? Buffer.allocUnsafe(wanted);
+    return { bytes: bytes.subarray(0, readSync(descriptor, bytes, 0, wanted, from)), size };
   } finally {
     closeSync(descriptor);
   }

@@ -59,6 +59,8 @@ async function read(files: readonly LocalFile[], io: Io): Promise<Table> {
 /** Parquet needs a column, even for no rows of no known shape. */
 const NO_COLUMNS = "kirke_no_columns";
 
+const CELLS_IN_GROUP = 3_000_000;
+
 const isHuge = (type: string): boolean => /^(U?HUGEINT|BIGNUM)$/.test(type);
 const losesDetail = (type: string): boolean => /^(INTERVAL|TIME WITH TIME ZONE)$|^UNION\(/.test(type);
 
@@ -91,8 +93,10 @@ async function write(given: Table, { path, label }: LocalFile, io: Io): Promise<
   for (const column of table.columns) values.set(column, await stored(table, column, label, io));
   const columns =
     values.size > 0 ? selectList(table.columns, (_, column) => values.get(column)!) : `null::BOOLEAN as ${NO_COLUMNS}`;
+  // Each thread holds a whole row group in memory, so a wide table gets shorter ones than DuckDB's usual.
+  const rows = Math.max(2048, Math.min(122_880, Math.floor(CELLS_IN_GROUP / values.size / 2048) * 2048));
   return io.staging.run(
-    `copy (select ${columns} from (${table.sql})) to ${quoteText(path)} (format parquet, use_tmp_file false)`,
+    `copy (select ${columns} from (${table.sql})) to ${quoteText(path)} (format parquet, row_group_size ${rows}, use_tmp_file false)`,
   );
 }
 

@@ -14,7 +14,7 @@ export interface DatabaseSettings {
 }
 
 const MEBIBYTE = 2 ** 20;
-const STARTING_LIMIT = 400 * MEBIBYTE;
+const STARTING_LIMIT = 480 * MEBIBYTE;
 
 /** One run's in-memory DuckDB, with its connections, bound values and temporary files. It opens on first use. */
 export class Database {

@@ -3,7 +3,7 @@ import { allRows } from "../../staging/read-rows.ts";
 import { columnSql } from "./design.ts";
 import { joinSql } from "./foreign-keys.ts";
 import type { Job } from "./job.ts";
-import { type ColumnDef, primaryKeyOf, type TableDef } from "./model.ts";
+import { type ColumnDef, hasIndexOn, primaryKeyOf, type TableDef } from "./model.ts";
 import { namesOf } from "./names.ts";
 import { ORDINAL } from "./session.ts";
 
@@ -33,7 +33,7 @@ export async function loadBatch(
   await session.temporaryTable(name, [await session.ordinalSql(), ...list].join(", "));
   written.rows = await send(name, false);
   if (key.length === 0) return { from: name, columns, key, rows: written.rows };
-  await session.prepareBatch(name, key);
+  await session.prepareBatch(name, key, job.def !== undefined && hasIndexOn(job.def, key));
   const keys = session.list(key);
   const rows = await session.count(`(select distinct ${keys} from ${name}) as k`);
   written.duplicates = written.rows - rows;

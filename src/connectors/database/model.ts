@@ -183,3 +183,6 @@ export function parseDefault(sql: string): Default | undefined {
   const [, quoted, plain] = /^(?:'((?:[^']|'')*)'|(-?\d+(?:\.\d+)?|true|false))(?:::[\w ."(),]+)?$/is.exec(bare) ?? [];
   return { sql, value: quoted?.replaceAll("''", "'") ?? plain };
 }
+
+export const hasIndexOn = ({ indexes }: TableDef, key: readonly string[]): boolean =>
+  indexes.some(({ columns }) => key.includes(columns[0]!));

@@ -258,7 +258,7 @@ export abstract class Session {
   }
 
   /** Gets a loaded batch table ready to be joined on its key. */
-  async prepareBatch(_batch: string, _key: readonly string[]): Promise<void> {}
+  async prepareBatch(_batch: string, _key: readonly string[], _indexed: boolean): Promise<void> {}
 
   /** SQL that is true where two values of a type are not the very same. */
   differs(a: string, b: string, _type: NativeType): string {

@@ -5,7 +5,7 @@ import { applyBatch, loadBatch } from "./batch.ts";
 import { columnSql } from "./design.ts";
 import { type Job, prepare } from "./job.ts";
 import { loadRows } from "./load-rows.ts";
-import { type ColumnDef, primaryKeyOf } from "./model.ts";
+import { type ColumnDef, hasIndexOn, primaryKeyOf } from "./model.ts";
 import { named, namesOf, quoted } from "./names.ts";
 
 /** The rows' own names for the columns of `key`. */
@@ -81,7 +81,7 @@ export async function writeExisting(job: Job, pretended: readonly ColumnDef[]): 
         if (!wanted?.length) throw noKey();
         const own = [wanted].flat().map((name) => columns[namesOf(all).indexOf(name)]?.name ?? name);
         key = keyIn(columns, own).map((name) => all[namesOf(columns).indexOf(name)]!.name);
-        if (!def.indexes.some((index) => key.includes(index.columns[0]!))) {
+        if (!hasIndexOn(def, key)) {
           remarks.add(`"${def.name}" has no index on ${quoted(key)}, so each merge reads the whole table`);
         }
       }

@@ -1,4 +1,7 @@
-import { MEBIBYTE, readPart } from "../bytes.ts";
+import { readPart } from "../bytes.ts";
+
+/** Small enough to stay in the processor's cache. */
+const PART = 2 ** 16;
 
 const [QUOTE, LINE_FEED, RETURN] = [34, 10, 13];
 
@@ -10,13 +13,14 @@ export function followsRfc4180(path: string, delimiter: string): boolean {
   const code = delimiter.charCodeAt(0);
   const bounds = (byte: number | undefined): boolean =>
     byte === undefined || byte === code || byte === QUOTE || byte === LINE_FEED || byte === RETURN;
+  const buffer = Buffer.allocUnsafe(PART + 3);
   let inside = false;
-  for (let start = 0; ; start += MEBIBYTE) {
+  for (let start = 0; ; start += PART) {
     // Each part overlaps its neighbours, so that every byte is seen with those around it.
     const before = start > 0 ? 1 : 0;
-    const { bytes, size } = readPart(path, start - before, before + MEBIBYTE + 2);
+    const { bytes, size } = readPart(path, start - before, before + PART + 2, buffer);
     if (start === 0 && bytes[0] === 0xef) return false;
-    const end = before + MEBIBYTE;
+    const end = before + PART;
     const text = bytes.toString("latin1");
     const blank = /\n\r?\n|\r\r|\n\\\.[\r\n]/g;
     let gap = blank.exec(text)?.index ?? end;
@@ -27,6 +31,6 @@ export function followsRfc4180(path: string, delimiter: string): boolean {
       if (!bounds(bytes[inside ? at + 1 : at - 1])) return false;
       inside = !inside;
     }
-    if (start + MEBIBYTE >= size) return !inside;
+    if (start + PART >= size) return !inside;
   }
 }

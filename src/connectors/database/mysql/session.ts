@@ -65,8 +65,6 @@ export class MysqlSession extends Session {
     ];
     if (modern) settings.push("information_schema_stats_expiry = 0");
     if (use === "write") settings.push(`sql_mode = '${WRITE_MODE}'`, "sql_notes = 1", "sql_safe_updates = 0");
-    // MariaDB joins by hash only when it is allowed to.
-    if (use === "write" && this.mariadb) settings.push("join_cache_level = 4");
     await this.run(`set ${settings}`);
     if (use === "execute") return;
     await this.run("set session transaction isolation level repeatable read");
@@ -266,6 +264,11 @@ export class MysqlSession extends Session {
 
   override indexStatements(table: TableDef): string[] {
     return mysqlIndexes(this, table);
+  }
+
+  /** Allowed to join by hash, MariaDB does so even where there is an index, and reads the whole table. */
+  override async prepareBatch(_batch: string, _key: readonly string[], indexed: boolean): Promise<void> {
+    if (this.mariadb) await this.run(`set join_cache_level = ${indexed ? 2 : 4}`);
   }
 
   override differs(a: string, b: string, { holds }: NativeType): string {
