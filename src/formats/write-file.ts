@@ -216,6 +216,7 @@ export async function writeFile(
   else {
     const job = { format: await formatFor(label, options).load(), file, options, io };
     const table = await source.table();
+    await io.staging.allowThreadsFor(table);
     outcome = await withProof(io.dryRun ? await io.staging.stage(table) : table, (proven) => writeRows(proven, job));
   }
 

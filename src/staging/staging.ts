@@ -1,5 +1,5 @@
 import { rmSync } from "node:fs";
-import { totalmem } from "node:os";
+import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
 import type { Connection, DataChunk, PreparedStatement, Result } from "@duckdb/node-bindings";
 import type { Row } from "../graph/context.ts";
@@ -185,6 +185,7 @@ export class Staging {
   stage(table: Table): Promise<Table & { count: number }> {
     return withProof(table, async ({ columns, sql, count, scalar, document, settle }) => {
       if (count !== undefined && !settle) return { columns, sql, count, scalar, document };
+      await this.allowThreadsFor({ columns, sql });
       const name = this.tableName();
       // DuckDB makes several statements of a PIVOT, and then gives no count.
       const staged =
@@ -195,9 +196,14 @@ export class Staging {
   }
 
   /** Lets joins and sorts use a fair share of the machine before they spill, unless the user set a limit. */
-  async allowMoreMemory(): Promise<void> {
+  async allowMoreMemory(bytes = Number.POSITIVE_INFINITY): Promise<void> {
     const { connection, giveBack } = await this.#borrow();
-    await this.database.grow(connection, totalmem() / 4).finally(giveBack);
+    await this.database.grow(connection, Math.min(bytes, totalmem() / 4)).finally(giveBack);
+  }
+
+  /** DuckDB copies a table on one thread unless its limit has room for each column in each thread, though it uses less. */
+  allowThreadsFor({ columns }: Table): Promise<void> {
+    return this.allowMoreMemory(columns.length * availableParallelism() * 20 * 2 ** 20);
   }
 
   /** A query's result in order. A chunk's memory is freed when the next is asked for, which is fetched meanwhile. */

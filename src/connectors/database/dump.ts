@@ -57,6 +57,7 @@ export async function dump<T>(
   engine: Engine,
   send: (blocks: AsyncIterable<Block>) => Promise<T>,
 ): Promise<T> {
+  await io.staging.allowThreadsFor(table);
   const path = io.staging.tempPath(".csv");
   closeSync(openSync(path, "w", 0o600));
   const list = table.columns.map(({ name, type }) => toPrinted(quoteName(name), type, engine));
