@@ -102,7 +102,8 @@ describeWith({ ...needsPostgres, ...needsMysql }, "no secret is shown or stored"
       export const header = token.pipe((text) => "Bearer " + text);
       export const session = defineTask({ needs: { header }, run: ({ header, log }) => (log(header), console.error(header), { header }) });
       export const calls = defineTask({ each: [1, 2], needs: { session }, onError: "skip", run(n, { session }) { if (n > 1) throw new Error(session.header); return n; } });
-      export const last = defineTask({ after: [calls], query: sql\`select cast(\${token} as integer)\` });`;
+      export const rows = sql\`select \${header} as header\`;
+      export const last = defineTask({ after: [calls, rows], query: sql\`select cast(\${token} as integer)\` });`;
     expect(await leaksOf(source, ["--token", MARKER])).toEqual([]);
   });
 });

@@ -166,6 +166,20 @@ const fixedJobs: Omit<Job, "fixed">[] = [
       return { kirke: { command: pipeline(source, [], "edn"), check: await data.expectFile("out.parquet", lowered) } };
     },
   },
+  ...[100, 1000].map(
+    (ticks): Job => ({
+      name: `kirke serve, ${ticks.toLocaleString("en")} ticks`,
+      async prepare() {
+        const [input, check] = [
+          await new Data("mixed", 1000).file("csv"),
+          await new Data("mixed", 1000).expectFile("out.parquet", lowered),
+        ];
+        const stopping = `let ticks = 0;\nexport const counted = saved.pipe(() => void (++ticks === ${ticks} && process.kill(process.pid)));`;
+        const [program, file] = pipeline(perRow(input, "out.parquet", 'every: "10ms",') + stopping);
+        return { kirke: { command: [program!, "serve", file!], check } };
+      },
+    }),
+  ),
   {
     name: "The TUI on 10,000,000 rows",
     needs: ["script"],

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import type { GraphNode } from "../graph/node.ts";
+import { type GraphNode, reach } from "../graph/node.ts";
 import { isEffect } from "../graph/task.ts";
 import type { Database } from "../staging/database.ts";
 import { Staging } from "../staging/staging.ts";
@@ -12,6 +12,7 @@ import type { Store } from "../state/store.ts";
 import type { Ledger } from "./host.ts";
 import type { Result } from "./result.ts";
 import type { StagedTable } from "./rows.ts";
+import { tableHoldsSecret } from "./secrets.ts";
 import { decodeValue, encodeValue, sizeOfData } from "./stored-value.ts";
 
 /** A table of up to this many cells is saved as soon as it is made. */
@@ -20,6 +21,8 @@ const SMALL_TABLE = 250_000;
 const CELLS_PER_MILLISECOND = 2000;
 /** An array is saved unless that would take longer than its task did. */
 const [SMALL_VALUE, VALUES_PER_MILLISECOND] = [100_000, 2000];
+
+const isSecretParam = ({ task: { spec } }: GraphNode): boolean => spec.kind === "param" && spec.secret === true;
 
 export const newStamp = (): string => Date.now().toString(36) + Math.random().toString(36).slice(2, 10);
 
@@ -153,10 +156,7 @@ export class Journal {
       const budget =
         vital || this.keepsAll ? Number.MAX_SAFE_INTEGER : SMALL_VALUE + milliseconds * VALUES_PER_MILLISECOND;
       // Text that is made from a secret, such as a session token, is likely to be one.
-      const token =
-        typeof result.value === "string" &&
-        !vital &&
-        node.needs.some(({ task: { spec } }) => spec.kind === "param" && spec.secret);
+      const token = typeof result.value === "string" && !vital && node.needs.some(isSecretParam);
       if (!token && sizeOfData(result.value, budget) <= budget) record.value = encodeValue(result.value);
       record.like = record.value && typeof result.value === "object" ? result.like : undefined;
     }
@@ -165,6 +165,8 @@ export class Journal {
     const { table } = result;
     const cells = table.count * table.columns.length;
     const keep = async (): Promise<void> => {
+      const seesSecret = !vital && [...reach([node], ({ needs }) => needs)].some(isSecretParam);
+      if (seesSecret && (await tableHoldsSecret(new Staging(this.#database), table))) return;
       record.table = await this.#keep(table, this.path(`${record.stamp}.parquet`));
     };
     const keepAlongside = (): void => {

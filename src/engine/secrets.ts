@@ -1,4 +1,9 @@
 import { parseLocation } from "../connectors/location.ts";
+import { quoteName } from "../staging/quote.ts";
+import type { Staging } from "../staging/staging.ts";
+import type { Table } from "../staging/table.ts";
+import { textOf } from "../staging/text.ts";
+import { valueKind } from "../staging/types.ts";
 
 // Masking anything shorter would garble ordinary words, and so give the secret away.
 const SHORTEST = 4;
@@ -56,6 +61,22 @@ export function masked<T>(data: T, spared: ReadonlySet<string> = names): T {
     spared.has(key) ? value : masked(value, key === "samples" ? new Set() : spared),
   ]);
   return Object.fromEntries(entries) as T;
+}
+
+/** Whether any text in the table holds a secret. */
+export async function tableHoldsSecret(staging: Staging, { columns, sql }: Table): Promise<boolean> {
+  const texts = columns
+    .filter(({ type }) => !["number", "boolean"].includes(valueKind(type)))
+    .map(({ name, type }) => textOf(quoteName(name), type));
+  const tests = [...secrets].map((secret) => `contains(text, ${staging.bind(secret)})`);
+  if (texts.length === 0 || tests.length === 0) return false;
+  return (
+    (
+      await staging.texts(
+        `select 'found' from (select concat_ws(chr(0), ${texts.join(", ")}) as text from (${sql})) where ${tests.join(" or ")} limit 1`,
+      )
+    ).length > 0
+  );
 }
 
 export function holdsSecret(bytes: Buffer): boolean {

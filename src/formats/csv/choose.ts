@@ -82,7 +82,7 @@ export function describeChoices(choices: readonly Choice[], names: readonly stri
 export function describeSpoilers(profiles: readonly Profile[], names: readonly string[]): string[] {
   const spoiled = [...profiles.entries()].filter(
     ([, { spoiler, counts }]) =>
-      spoiler !== undefined && !/^\+?\d/.test(spoiler) && counts.numerals >= counts.others * 3,
+      spoiler !== undefined && !/^\+?\d/.test(spoiler) && counts.numerals >= counts.others * 2,
   );
   if (spoiled.length === 0) return [];
   const listed = spoiled.slice(0, 3).map(([index, { spoiler }]) => `"${names[index]}" (${excerpt(spoiler!)})`);

@@ -30,6 +30,8 @@ const markLength = (bytes: Buffer): number => (bytes.toString("hex", 0, 3) === "
 export function framingOf({ path }: LocalFile, lines: boolean): Framing {
   const { bytes } = readPart(path, 0, 4096);
   const head = bytes.toString("latin1", markLength(bytes)).trimStart();
+  // With a bare CR at each line's end, the values simply follow one another.
+  if (lines && /^[^\n]*\r[^\n]/.test(head) && !head.startsWith("[")) return "documents";
   if (lines && !/^(?:[[{]\s*\n|\[\s*\{.*,\s*\n)/.test(head)) return "lines";
   return head.startsWith("[") ? "list" : "documents";
 }

@@ -128,6 +128,12 @@ export async function readSheet(workbook: Workbook, sheet: Sheet, options: ReadO
 
   if (titles > 0) noticeTitles(label, titles, io);
   noticeEmptyRows(label, lastRow - top - staged.count!, io);
+  const mixed = columns.filter(({ type }) => type === "JSON").map(({ name }) => `"${name}"`);
+  if (mixed.length > 0) {
+    io.notice(
+      `${label}: cells of several kinds, as a row of totals or units gives, make ${mixed.slice(0, 5).join(", ")} JSON. \`nulls\` names words that mean NULL.`,
+    );
+  }
   if (findings.uncalculated)
     io.notice(
       `${label}: formulas that were never calculated, such as ${findings.uncalculated}, are NULL. Save the file in a spreadsheet program to calculate them.`,
