@@ -9,9 +9,9 @@ import { promisify } from "node:util";
 const idOfNobody = (flag) => Number(execFileSync("id", [flag, "nobody"]));
 
 /** A throw-away folder and the server that runs in it. Databases refuse to run as root, so root hands both to `nobody`. */
-export function daemonHome(name) {
+export function daemonHome(name, { takesRoot = false } = {}) {
   const folder = mkdtempSync(join(tmpdir(), `kirke-${name}-`));
-  const user = process.getuid() === 0 ? { uid: idOfNobody("-u"), gid: idOfNobody("-g") } : {};
+  const user = process.getuid() === 0 && !takesRoot ? { uid: idOfNobody("-u"), gid: idOfNobody("-g") } : {};
   const own = (path) => user.uid && chownSync(path, user.uid, user.gid);
   own(folder);
   const options = { ...user, cwd: folder };

@@ -14,7 +14,8 @@ const listeners = parts.flatMap((part) => [`${part}.port`, `${part}.port.grpc`])
  * source of credentials.
  */
 export async function startS3(bucket = "test") {
-  const home = daemonHome("s3");
+  // It may be installed under root's home, where no other user can run it.
+  const home = daemonHome("s3", { takesRoot: true });
   const { folder } = home;
   const keys = [{ accessKey: credentials.accessKeyId, secretKey: credentials.secretAccessKey }];
   const identities = [{ name: "test", credentials: keys, actions: ["Admin", "Read", "Write", "List"] }];
