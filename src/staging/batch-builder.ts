@@ -40,6 +40,13 @@ const isRecord = (item: unknown): item is Record<string, unknown> => {
   return item.constructor === Object || !(Array.isArray(item) || item instanceof Decimal || hasHiddenContent(item));
 };
 
+/** What an instance such as a URL or an ORM's model says that it stands for. Anything else is given back as it is. */
+function plainForm(value: unknown): unknown {
+  if (typeof (value as Date | undefined)?.toJSON !== "function") return value;
+  const known = value instanceof Date || value instanceof Decimal || value instanceof Uint8Array;
+  return known || typeof value !== "object" ? value : (value as Date).toJSON();
+}
+
 /** A built value in the form that a table would give back. */
 export function storedForm(value: unknown): unknown {
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
@@ -72,7 +79,8 @@ export class BatchBuilder {
     return this.#start + this.count;
   }
 
-  add(item: unknown, source = 0): void {
+  add(given: unknown, source = 0): void {
+    const item = plainForm(given);
     const row = this.count;
     this.scalar ??= !isRecord(item);
     if (this.scalar) {
@@ -114,8 +122,9 @@ export class BatchBuilder {
     return column;
   }
 
-  #capture(value: object, { key, shape }: BuiltColumn): unknown {
-    if (value instanceof Decimal) return value;
+  #capture(given: object, { key, shape }: BuiltColumn): unknown {
+    const value = plainForm(given);
+    if (typeof value !== "object" || value === null || value instanceof Decimal) return value;
     if (value instanceof Uint8Array) return new Uint8Array(value);
     if (value instanceof Date && !Number.isNaN(value.getTime())) return new Date(value);
     try {

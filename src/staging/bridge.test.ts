@@ -213,3 +213,52 @@ test("bound values keep their types and are never read as SQL", async () => {
     { later: true },
   ]);
 });
+
+describe("values that code returns", () => {
+  const staged = async (values, type) => {
+    const table = await stageItems(staging, [values.map((v) => ({ v }))], type && [{ name: "v", type }]);
+    return [table.columns[0].type, ...(await allRows(staging, table)).map(({ v }) => v)];
+  };
+
+  test("a nested key that is undefined is left out", async () => {
+    expect(
+      await staged([
+        { a: undefined, b: 1 },
+        { a: 1, b: 2 },
+      ]),
+    ).toStrictEqual(["JSON", { b: 1 }, { a: 1, b: 2 }]);
+  });
+
+  test("an instance with toJSON stands for what that gives, as a value and as a row", async () => {
+    class Model {
+      #values = { id: 1, link: new URL("https://example.com/a") };
+      toJSON() {
+        return this.#values;
+      }
+    }
+    const table = await stageItems(staging, [[new Model()]]);
+    expect(await allRows(staging, table)).toEqual([{ id: 1, link: "https://example.com/a" }]);
+  });
+
+  test.for([
+    ["a", { a: "\ud800" }],
+    [1, "\ud800"],
+  ])("half of a surrogate pair is named in %j", async (values) => {
+    await expect(staged(values)).rejects.toThrow('row 2, column "v" holds text with half');
+  });
+
+  test.for([
+    ["BLOB[]", ["abcd"], "VARCHAR[]"],
+    ["VARCHAR[]", [new Uint8Array([1])], "BLOB[]"],
+    ["DOUBLE[]", ["NaN"], "VARCHAR[]"],
+    ["MAP(INTEGER, INTEGER)", { "1e2": 1 }, 'STRUCT("1e2" BIGINT)'],
+    ["MAP(INTEGER, INTEGER)", { 100: 1 }, "MAP(INTEGER, INTEGER)"],
+    ["STRUCT(id BIGINT)", { id: 2n ** 60n }, "STRUCT(id BIGINT)"],
+    ["HUGEINT[]", [2n ** 100n], "HUGEINT[]"],
+    ["BIGINT[]", [2n ** 60n + 1n, 0.5, 2n ** 100n], "JSON[]"],
+    ["DOUBLE[]", [2n ** 60n + 1n, 0.5], "JSON[]"],
+    ["DECIMAL(16,3)[]", [1234567890123.456], "DECIMAL(16,3)[]"],
+  ])("a column that was %s gives back its nested value, case %#", async ([was, value, type]) => {
+    expect(await staged([value], was)).toEqual([type, value]);
+  });
+});

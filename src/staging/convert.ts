@@ -1,6 +1,6 @@
 import { quoteName, quoteText } from "./quote.ts";
 import { jsonOf, lambdaName, textOf } from "./text.ts";
-import { isNested, isNumeric, someLeaf, type TypeInfo, typeInfo, valueKind } from "./types.ts";
+import { isNested, isNumeric, type TypeInfo, typeInfo, valueKind } from "./types.ts";
 
 /**
  * How much a conversion may change a value's spelling. `same`: TypeScript must read back what it had. `target`: text
@@ -143,6 +143,21 @@ function eachItem(list: string, from: string, listType: string, to: string, lati
   };
 }
 
+/** DuckDB reads each fraction as a DOUBLE when it takes JSON apart, so none may have more digits than that keeps. */
+function survivesParsing(json: string): string {
+  const numeral = lambdaName(json);
+  const tokens = `regexp_extract_all(cast(${json} as VARCHAR), '"(?:[^"\\\\]|\\\\.)*"|([0-9.]{17,}(?:[eE][-+]?\\d+)?)', 1)`;
+  const kept = significantDigits(`cast(${tryCast(numeral, "DOUBLE")} as VARCHAR)`);
+  const rounded = `regexp_matches(${numeral}, '[.eE]') and ${significantDigits(numeral)} <> ${kept}`;
+  return `(case when regexp_matches(cast(${json} as VARCHAR), '[0-9.]{17}') then len(list_filter(${tokens}, lambda ${numeral}: ${rounded})) = 0 else true end)`;
+}
+
+/** TypeScript sees a map's keys as text, whatever their type. */
+function mapKey(text: string, to: string, latitude: Latitude): Conversion {
+  const { value, exact } = convert(text, "VARCHAR", to);
+  return { value, exact: latitude === "same" ? `${textOf(value, to)} is not distinct from ${text}` : exact };
+}
+
 function nestedFromJson(json: string, to: string, latitude: Latitude): Conversion {
   const target = typeInfo(to);
   const member = (expression: string, type: string): Conversion =>
@@ -152,13 +167,7 @@ function nestedFromJson(json: string, to: string, latitude: Latitude): Conversio
           exact: `(${textOf(expression, "JSON")} is null or try(from_base64(${textOf(expression, "JSON")})) is not null)`,
         }
       : convert(expression, "JSON", type, latitude);
-  // DuckDB rounds a long decimal as it takes JSON apart, so such a value cannot be shown to fit a type that would keep it.
-  const keepsDigits =
-    someLeaf(to, (leaf) => ["decimal", "json", "text"].includes(typeInfo(leaf).kind)) &&
-    !someLeaf(to, (leaf) => leaf === "DOUBLE");
-  const short = keepsDigits
-    ? `not regexp_matches(cast(${json} as VARCHAR), '[:,\\[]\\s*-?[0-9.]{17,}\\s*[,}\\]]')`
-    : undefined;
+  const short = survivesParsing(json);
   const is = (kind: string): string => `json_type(${json}) = '${kind}'`;
   if (target.kind === "struct") {
     const members = target.fields.map(({ name, type }) => ({
@@ -183,7 +192,7 @@ function nestedFromJson(json: string, to: string, latitude: Latitude): Conversio
     target.kind === "map"
       ? [
           `map_entries(${tryCast(json, "MAP(VARCHAR, JSON)")})`,
-          [convert(`${item}.key`, "VARCHAR", target.key), member(`${item}.value`, target.value)],
+          [mapKey(`${item}.key`, target.key, latitude), member(`${item}.value`, target.value)],
         ]
       : [tryCast(json, "JSON[]"), [member(item, (target as { item: string }).item)]];
   const transformed = `list_transform(${items}, lambda ${item}: ${target.kind === "map" ? `{key: ${parts[0]!.value}, value: ${parts[1]!.value}}` : parts[0]!.value})`;

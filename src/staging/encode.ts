@@ -4,7 +4,7 @@ import { stringifyJson } from "../graph/json.ts";
 import { JsonText, storedForm } from "./batch-builder.ts";
 import { duckdb } from "./bindings.ts";
 import type { OriginalColumn } from "./read-rows.ts";
-import { describeValue, NotData } from "./shape.ts";
+import { describeValue, HALF_A_PAIR, NotData } from "./shape.ts";
 import { TIMESTAMPTZ, type ValueKind, valueKind } from "./types.ts";
 import { asWords, INLINE_BYTES, isNull, STRING_WIDTH, validityBytes } from "./vectors.ts";
 
@@ -52,7 +52,7 @@ function putStrings(vector: Vector, values: readonly (string | null | undefined)
   if (bytes?.length !== characters) {
     for (let row = 0; row < count; row++) {
       const value = values[row] ?? "";
-      if (!value.isWellFormed()) throw new BadValue("text with half of a surrogate pair", row);
+      if (!value.isWellFormed()) throw new BadValue(HALF_A_PAIR, row);
       if (bytes) words[row * 4] = Buffer.byteLength(value);
       else duckdb.vector_assign_string_element_len(vector, row, Buffer.from(value));
     }
@@ -109,7 +109,8 @@ function classOf(value: unknown, row: number): number {
   throw new BadValue(describeValue(value), row);
 }
 
-function jsonText(value: unknown): string | null {
+function jsonText(value: unknown, row: number): string | null {
+  if (typeof value === "string" && !value.isWellFormed()) throw new BadValue(HALF_A_PAIR, row);
   if (value === null || value === undefined) return null;
   return value instanceof JsonText ? value.text : stringifyJson(value instanceof Date ? storedForm(value) : value);
 }

@@ -1,6 +1,6 @@
 import { Decimal } from "../graph/decimal.ts";
 import { uniqueNames } from "./table.ts";
-import { structType } from "./types.ts";
+import { structType, typeInfo, valueKind } from "./types.ts";
 
 export const DEEPEST_NESTING = 200;
 const DEEPEST_TYPE = 8;
@@ -10,6 +10,8 @@ type Kind = "null" | "BIGINT" | "DOUBLE" | "VARCHAR" | "BOOLEAN" | "BLOB" | "lis
 
 /** A value that no table can hold. The message says what it is. */
 export class NotData extends Error {}
+
+export const HALF_A_PAIR = "text with half of a surrogate pair";
 
 export function describeValue(value: unknown): string {
   const name = typeof value === "object" ? (value?.constructor?.name ?? "object") : typeof value;
@@ -29,6 +31,8 @@ export class Shape {
   /** Some number has more digits than DuckDB's JSON functions keep. */
   long = false;
   #kind: Kind = "null";
+  /** Some integer here is one that a DOUBLE would round. */
+  #big = false;
   #keys: string[] = [];
   #members: Shape[] = [];
 
@@ -41,15 +45,18 @@ export class Shape {
   /** Takes in one value, noting its findings on `root`. Throws `NotData`. */
   add(value: unknown, root: Shape = this, depth = 0): void {
     if (value === null || value === undefined) return;
-    if (typeof value === "string") this.#saw("VARCHAR");
-    else if (typeof value === "boolean") this.#saw("BOOLEAN");
+    if (typeof value === "string") {
+      if (!value.isWellFormed()) throw new NotData(HALF_A_PAIR);
+      this.#saw("VARCHAR");
+    } else if (typeof value === "boolean") this.#saw("BOOLEAN");
     else if (typeof value === "number") {
       root.special ||= !Number.isFinite(value);
       this.#saw(Number.isSafeInteger(value) ? "BIGINT" : "DOUBLE");
     } else if (typeof value === "bigint" || value instanceof Decimal) {
       root.special = true;
-      root.long ||= typeof value !== "bigint" || !Number.isSafeInteger(Number(value));
-      this.#saw("BIGINT");
+      root.long ||= typeof value !== "bigint";
+      this.#big ||= typeof value === "bigint" && !Number.isSafeInteger(Number(value));
+      this.#saw(typeof value === "bigint" && BigInt.asIntN(64, value) !== value ? "JSON" : "BIGINT");
     } else if (typeof value !== "object") throw new NotData(describeValue(value));
     else if (depth > DEEPEST_NESTING)
       throw new NotData(`a value that holds itself or is over ${DEEPEST_NESTING} levels deep`);
@@ -71,7 +78,8 @@ export class Shape {
   }
 
   #addObject(object: Record<string, unknown>, root: Shape, depth: number): void {
-    const keys = Object.keys(object);
+    // JSON leaves out a key whose value is undefined.
+    const keys = Object.keys(object).filter((key) => object[key] !== undefined);
     if (this.#kind === "null") {
       const usable =
         keys.length > 0 &&
@@ -93,9 +101,22 @@ export class Shape {
     }
   }
 
+  /** False where `type` would take text for bytes or NaN, or those for text: in JSON they look alike. */
+  suits(type: string): boolean {
+    const info = typeInfo(type);
+    if (this.#kind === "null" || this.#kind === "JSON" || valueKind(type) === "any") return true;
+    if (this.#kind === "list") return info.kind === "list" && this.#members[0]!.suits(info.item);
+    if (this.#kind !== "struct") return valueKind(type) === valueKind(this.#kind);
+    if (info.kind === "map") return this.#members.every((member) => member.suits(info.value));
+    return (
+      info.kind === "struct" &&
+      info.fields.every((field) => this.#members[this.#keys.indexOf(field.name)]?.suits(field.type))
+    );
+  }
+
   /** The DuckDB type that holds every value seen. */
   type(): string {
-    if (this.long) return "JSON";
+    if (this.long || (this.#big && this.#kind === "DOUBLE")) return "JSON";
     if (this.#kind === "list") return `${this.#members[0]!.type()}[]`;
     if (this.#kind === "struct")
       return structType(this.#keys.map((name, index) => ({ name, type: this.#members[index]!.type() })));

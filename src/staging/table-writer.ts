@@ -159,7 +159,7 @@ export class TableWriter {
     );
     const { shape } = this.builder.columns[index]!;
     const nested = parts.length > 0 && parts.every(({ kind }) => kind === "nested");
-    const preferred = hint && !(nested && shape.long) ? [hint.type] : [];
+    const preferred = hint && !(nested && (shape.long || !shape.suits(hint.type))) ? [hint.type] : [];
     const inferred = nested && (!hint || sameType(shape.type(), hint.type)) && castsExactly(shape);
     let type =
       parts.length === 0
