@@ -13,7 +13,15 @@ import type { Store } from "../state/store.ts";
 import type { Host } from "./host.ts";
 import { paramIdentity, targetOf } from "./identity.ts";
 import { Journal } from "./journal.ts";
-import { type Basis, planResume, type ResumePlan, repeatRefusal, settleDoubts, wouldRepeat } from "./resume.ts";
+import {
+  type Basis,
+  followRenames,
+  planResume,
+  type ResumePlan,
+  repeatRefusal,
+  settleDoubts,
+  wouldRepeat,
+} from "./resume.ts";
 import type { RunSettings } from "./settings.ts";
 
 export interface Checkpointing extends ResumePlan {
@@ -78,7 +86,17 @@ export async function openCheckpoints(
   const byName = new Map(graph.nodes.map((node) => [node.name, node]));
   const repeated = (): string[] =>
     [...journal.records].filter(([name, record]) => wouldRepeat(record, byName.get(name))).map(([name]) => name);
-  if (unfinished && start !== "fresh") await settleDoubts(journal, nodes, host.param);
+  const targetDigest = ({ task }: GraphNode): string | undefined => {
+    const target = targetOf(host, task);
+    return target === undefined ? undefined : digest(stringifyJson(target));
+  };
+  if (unfinished && start !== "fresh") {
+    // A task that the failed run had already is nobody's heir.
+    followRenames(journal, graph.nodes, (node) =>
+      nodes.includes(node) && !unfinished.tasks.includes(node.name) ? targetDigest(node) : undefined,
+    );
+    await settleDoubts(journal, nodes, host.param);
+  }
   if (unfinished && start === undefined && repeated().length > 0) {
     // A look at part of the pipeline can do no harm, as long as it leaves the failed run as it is.
     if (!nodes.some(({ task }) => isEffect(task))) return withoutCheckpoints(host);
@@ -95,14 +113,11 @@ export async function openCheckpoints(
     task.spec.kind === "param"
       ? digest(stringifyJson(paramIdentity(task, host.param(task))))
       : (journal.records.get(name)?.stamp ?? "");
-  const basis: Basis = (node) => {
-    const target = targetOf(host, node.task);
-    return {
-      inputs: before(node).map(stampOf),
-      code: digests?.digest(node),
-      target: target === undefined ? undefined : digest(stringifyJson(target)),
-    };
-  };
+  const basis: Basis = (node) => ({
+    inputs: before(node).map(stampOf),
+    code: digests?.digest(node),
+    target: targetDigest(node),
+  });
 
   const resumes = unfinished !== undefined && (start === "resume" || (start === "watch" && repeated().length > 0));
   const changed = new Set(settings.changed?.flatMap((name) => byName.get(name) ?? []));

@@ -10,6 +10,7 @@ interface Piece extends Statement {
   /** Its text, less the functions of the tasks that are written in it. */
   text: string;
   mentions: Set<string>;
+  reached?: Set<string>;
 }
 
 interface Module {
@@ -76,6 +77,16 @@ export class CodeDigests {
     );
   }
 
+  /** The names that a statement mentions, with those in the module's functions that it may call. */
+  #reached({ pieces }: Module, piece: Piece): Set<string> {
+    const called = ({ mentions }: Piece): Piece[] =>
+      pieces.filter(
+        ({ declares, text }) => declares.some((name) => mentions.has(name)) && /=>|\bfunction\b|\bclass\b/.test(text),
+      );
+    piece.reached ??= new Set([...reach([piece], called)].flatMap(({ mentions }) => [...mentions]));
+    return piece.reached;
+  }
+
   #usedFrom({ file, line, column = 1 }: Site, own: Set<string>): string[] {
     const module = this.#modules.get(file);
     if (!module) return [];
@@ -94,10 +105,12 @@ export class CodeDigests {
       const variables = [...declared].flatMap(({ declares, imports, text }) =>
         imports === undefined && !/^(export )?(async )?function/.test(text) ? declares : [],
       );
-      // A bare statement, such as `lookup.set(…)`, may change a variable that it mentions.
+      // A bare statement, such as `lookup.set(…)` or `fill()`, may change a variable that it reaches.
       const changes = module.pieces.filter(
-        ({ declares, mentions, text }) =>
-          declares.length === 0 && !text.startsWith("export") && variables.some((name) => mentions.has(name)),
+        (piece) =>
+          piece.declares.length === 0 &&
+          !piece.text.startsWith("export") &&
+          variables.some((name) => this.#reached(module, piece).has(name)),
       );
       for (const piece of [...declared, ...changes]) used.add(piece);
     }

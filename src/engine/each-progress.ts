@@ -1,9 +1,11 @@
 import { crc32 } from "node:zlib";
 import { KirkeError } from "../graph/error.ts";
+import { parseJson, stringifyJson } from "../graph/json.ts";
 import { isEffect } from "../graph/task.ts";
 import type { Column } from "../staging/table.ts";
 import type { Progress } from "../state/checkpoints.ts";
 import { itemText } from "./context.ts";
+import { type Call, CallsAhead } from "./each-ahead.ts";
 import type { Batches } from "./each-input.ts";
 import type { Output } from "./output.ts";
 import type { Scope } from "./scope.ts";
@@ -11,14 +13,20 @@ import type { Scope } from "./scope.ts";
 /** Below this many milliseconds an item, starting again costs less than keeping track. */
 const SLOW_ITEM = 0.05;
 
-/** The checksum of the items so far, with one more. A key that is null counts as absent, as it does in a table. */
-function checksumWith(item: unknown, checksum: number): number {
+/** How long a call that finished out of turn may go unsaved. */
+const AHEAD_UNSAVED = 100;
+
+/** What identifies an item. A key that is null counts as absent, as it does in a table. */
+function identityOf(item: unknown): string {
   const present =
     typeof item === "object" && item?.constructor === Object
       ? Object.entries(item).filter(([, value]) => value !== null)
       : item;
-  return crc32(itemText(present), checksum);
+  return itemText(present);
 }
+
+/** The checksum of the items so far, with one more. */
+const checksumWith = (item: unknown, checksum: number): number => crc32(identityOf(item), checksum);
 
 /** The input less the items that `progress` covers, or undefined if it no longer begins with those items. */
 export async function remainder(batches: Batches, { items, checksum }: Progress): Promise<Batches | undefined> {
@@ -62,9 +70,14 @@ export class Tracker {
   #calls = 0;
   #overhead = 0;
   #savedAt = performance.now();
-  #savedRows: number;
   /** The output and the rejects as they stood when the last item finished. */
   #boundary: { rows: number; count: number; bytes: number };
+  #saved: { progress: Progress; boundary: { rows: number; count: number; bytes: number } };
+  /** How long the last note took. It grows with `ctx.state`. */
+  #noteCost = 0;
+  readonly #ahead: CallsAhead;
+  readonly #taken: Call[] = [];
+  #noting: NodeJS.Timeout | undefined;
 
   constructor(scope: Scope, output: Output, like: readonly Column[], earlier?: Progress) {
     this.#scope = scope;
@@ -74,8 +87,52 @@ export class Tracker {
     this.active = scope.ledger.lasts;
     this.#progress = { items: 0, checksum: 0, ...earlier, segments: [...(earlier?.segments ?? [])] };
     this.#started = this.#progress.checksum;
-    this.#savedRows = output.count;
     this.#boundary = { rows: output.count, count: scope.rejects.count, bytes: scope.rejects.bytes };
+    this.#saved = { progress: { ...this.#progress }, boundary: this.#boundary };
+    this.#ahead = new CallsAhead(earlier?.ahead);
+    if (earlier?.state) scope.state = parseJson(earlier.state) as Scope["state"];
+  }
+
+  get #savedRows(): number {
+    return this.#saved.boundary.rows;
+  }
+
+  /** Whether a resume would have calls to leave out, even with no item finished. */
+  get isAhead(): boolean {
+    return this.#ahead.list().length > 0;
+  }
+
+  /** For calls that may finish out of turn. Undefined unless making one twice would matter. */
+  begin(items: readonly unknown[]): Call | undefined {
+    return this.active && this.#effect ? this.#ahead.begin(items.map(identityOf).join("\n")) : undefined;
+  }
+
+  succeeded(call: Call, gave: unknown[]): void {
+    call.gave = gave;
+    const note = (): void => {
+      try {
+        this.#note();
+      } catch {
+        // The next `save` meets the same failure, and reports it.
+      }
+    };
+    this.#noting ??= setTimeout(note, AHEAD_UNSAVED + this.#noteCost * 10).unref();
+  }
+
+  /** Saves nothing more. */
+  end(): void {
+    this.active = false;
+    clearTimeout(this.#noting);
+  }
+
+  #note(): void {
+    clearTimeout(this.#noting);
+    this.#noting = undefined;
+    if (!this.active) return;
+    const { ledger, state } = this.#scope;
+    const [{ progress, boundary }, began] = [this.#saved, performance.now()];
+    ledger.noteProgress({ ...progress, ahead: this.#ahead.list(), state: state && stringifyJson(state) }, boundary);
+    this.#noteCost = state ? performance.now() - began : 0;
   }
 
   /** Call it before the function can change the items. Gives the mark to pass to `finished`. */
@@ -87,7 +144,8 @@ export class Tracker {
   }
 
   /** The output of these items has been added. Gives a promise if progress is being saved. */
-  finished(count: number, mark: number, returns: boolean | undefined): Promise<void> | undefined {
+  finished(count: number, mark: number, returns: boolean | undefined, call?: Call): Promise<void> | undefined {
+    if (call) this.#taken.push(call);
     const { rejects } = this.#scope;
     Object.assign(this.#progress, { items: this.#progress.items + count, checksum: mark, returns });
     this.#boundary = { rows: this.#output.count, count: rejects.count, bytes: rejects.bytes };
@@ -101,17 +159,18 @@ export class Tracker {
       this.#output.count === this.#savedRows
         ? 1
         : (this.#effect ? 100 : 500) * (1 + this.#progress.segments.length / 10);
-    return now - this.#savedAt > wait ? this.save() : undefined;
+    return now - this.#savedAt > wait + this.#noteCost * 10 ? this.save() : undefined;
   }
 
   async save(): Promise<void> {
-    if (!this.active || this.#progress.items === 0) return;
+    if (!this.active || (this.#progress.items === 0 && !this.isAhead)) return;
     const { ledger } = this.#scope;
-    const [progress, boundary] = [{ ...this.#progress }, this.#boundary];
+    const [progress, boundary, taken] = [{ ...this.#progress }, this.#boundary, this.#taken.splice(0)];
     const segment = boundary.rows > this.#savedRows ? await this.#output.cut(this.#like, boundary.rows) : undefined;
     if (segment) progress.segments.push(await ledger.keep(segment));
-    ledger.noteProgress(progress, boundary);
-    this.#savedRows = boundary.rows;
+    this.#saved = { progress, boundary };
+    this.#ahead.forget(taken);
+    this.#note();
     this.#savedAt = performance.now();
   }
 }

@@ -1,3 +1,4 @@
+import { unlessAborted } from "./attempts.ts";
 import type { Batches } from "./each-input.ts";
 
 /** How many finished calls may wait for a slow one ahead of them. */
@@ -6,6 +7,7 @@ const MOST_AHEAD = 1000;
 /**
  * Calls `call` for each item with up to `width` under way, and `take` for each outcome in the items' order.
  * `call` must not reject. Once `stop` holds for an outcome no more calls begin, and those before it are still taken.
+ * If `take` throws, the calls under way get `grace` milliseconds to end.
  */
 export async function inWindow<T>(
   batches: Batches,
@@ -13,6 +15,7 @@ export async function inWindow<T>(
   call: (item: unknown) => Promise<T>,
   take: (outcome: T) => unknown,
   stop: (outcome: T) => boolean,
+  grace: number,
 ): Promise<void> {
   const queue: Promise<T>[] = [];
   let [running, stopped, fed] = [0, false, false];
@@ -56,5 +59,6 @@ export async function inWindow<T>(
   } finally {
     stopped = true;
     changed();
+    await unlessAborted(Promise.all(queue), AbortSignal.abort(), grace).catch(() => {});
   }
 }

@@ -6,6 +6,7 @@ import { errorPolicy } from "../graph/task-options.ts";
 import { unlessAborted, withAttempts } from "./attempts.ts";
 import { type Carried, carriedRejects } from "./carried-rejects.ts";
 import { contextFor, handle, itemText, needsOf } from "./context.ts";
+import type { Call } from "./each-ahead.ts";
 import { type Batches, eachInput, grouped } from "./each-input.ts";
 import { changedInput, remainder, Tracker } from "./each-progress.ts";
 import { inWindow } from "./each-window.ts";
@@ -29,6 +30,12 @@ class Yielded {
   }
 }
 
+/** What a call gave, as plain data, and back. */
+const packed = (value: unknown): unknown[] =>
+  value === skip ? [] : value instanceof Yielded ? [value.items, "yielded"] : [value];
+const unpacked = (gave: unknown[]): unknown =>
+  gave.length === 0 ? skip : gave.length === 1 ? gave[0] : Object.assign(new Yielded(), { items: gave[0] });
+
 /** `returns` is what the function did for the item at `row`. */
 export function mixedReturns(returns: boolean, row: number): KirkeError {
   const [silent, other] = returns ? ["the items before it", "this one"] : ["this item", "those before it"];
@@ -42,6 +49,7 @@ interface Outcome {
   item: unknown;
   mark: number;
   value?: unknown;
+  tracked?: Call;
   failure?: { error: unknown };
 }
 
@@ -177,6 +185,8 @@ class Each {
       signal === policy.signal ? shared : contextFor(job, signal, needs);
     const call = async (item: unknown): Promise<Outcome> => {
       const mark = tracker.active ? tracker.start(this.#itemsOf(item)) : 0;
+      const tracked = tracker.begin(this.#itemsOf(item));
+      if (tracked?.gave) return { item, mark, tracked, value: unpacked(tracked.gave) };
       const attempt = async (signal: AbortSignal): Promise<unknown> => {
         // A failed attempt may have changed its item.
         const fresh = policy.retries
@@ -186,15 +196,18 @@ class Each {
         return isGenerator(value) ? Yielded.from(value) : value;
       };
       return withAttempts(policy, attempt).then(
-        (value) => ({ item, mark, value }),
-        (error) => ({ item, mark, failure: { error } }),
+        (value) => {
+          if (tracked) tracker.succeeded(tracked, packed(value));
+          return { item, mark, tracked, value };
+        },
+        (error) => ({ item, mark, tracked, failure: { error } }),
       );
     };
-    const take = async ({ item, mark, value, failure }: Outcome): Promise<void> => {
+    const take = async ({ item, mark, value, tracked, failure }: Outcome): Promise<void> => {
       const size = this.#itemsOf(item).length;
       await (failure ? this.#fail(failure.error, item) : this.#take(value));
       this.done += size;
-      if (tracker.active) await tracker.finished(size, mark, this.returns);
+      if (tracker.active) await tracker.finished(size, mark, this.returns, tracked);
       if (!this.#output.breathless) return;
       this.#report();
       await this.#output.breathe();
@@ -205,6 +218,7 @@ class Each {
       call,
       take,
       ({ failure }) => failure !== undefined && (!this.#skips || policy.signal.aborted),
+      isEffect(job.scope.node.task) ? GRACE : 0,
     );
   }
 }
@@ -218,7 +232,7 @@ export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
   const rest = earlier && (await remainder(input.open(), earlier));
   if (earlier && !rest && isEffect(scope.node.task)) throw changedInput(earlier.items);
   if (earlier && rest) {
-    if (!job.share) scope.notice(`going on after item ${earlier.items}`);
+    if (!job.share && earlier.items > 0) scope.notice(`going on after item ${earlier.items}`);
     scope.rejects.resume(ledger.earlier!.rejects);
     carried?.resume();
   } else earlier = undefined;
@@ -232,7 +246,8 @@ export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
   const each = new Each(job, spec, output, tracker, carried, input.total, earlier);
   const batches = spec.batch ? grouped(rest ?? input.open(), spec.batch) : (rest ?? input.open());
   const width = Math.min(options.concurrency ?? 1, scope.host.concurrency);
-  const plain = width === 1 && !options.retries && options.timeout === undefined && !options.rate;
+  const plain =
+    width === 1 && !earlier?.ahead?.length && !options.retries && options.timeout === undefined && !options.rate;
   try {
     await unlessAborted(plain ? each.inTurn(batches) : each.inWindow(batches, width), scope.signal, GRACE);
     scope.signal.throwIfAborted();
@@ -245,9 +260,10 @@ export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
     output.close();
     for (const outlet of job.outlets ?? []) outlet.unbound();
     // Items that were all rejected are not progress.
-    if (job.share || each.rejected < each.done) await tracker.save().catch(() => {});
+    if (job.share || each.rejected < each.done || tracker.isAhead) await tracker.save().catch(() => {});
     throw error;
   } finally {
+    tracker.end();
     await output.abandon();
   }
 }

@@ -72,6 +72,12 @@ export class Journal {
       if (!stamps.has(file.split(".")[0]!)) rmSync(this.path(file), { recursive: true, force: true });
   }
 
+  rename(from: string, to: string): void {
+    this.records.set(to, this.records.get(from)!);
+    this.save(to, true);
+    this.forget([from]);
+  }
+
   /** Begins a task's record. What is left of it from the run being resumed becomes the ledger's `earlier`. */
   open(name: string, basis: Pick<Checkpoint, "inputs" | "code" | "target">): Ledger {
     const earlier = this.records.get(name);

@@ -189,3 +189,61 @@ test("an effect that no export reaches is an error in the entry file, and a noti
   });
   expect(await imported.run()).toMatchObject({ code: 0, stderr: expect.stringContaining("other.ts:2 did not run") });
 });
+
+test.each(["fail", "kill"])("after a %s, effects that finished behind a slow call are not repeated", async (how) => {
+  const p = project(
+    `export const sent = defineTask({ each: read("in.csv"), effect: true, concurrency: 3, async run({ n }) {
+      if (n === 0) { await new Promise((go) => setTimeout(go, 700)); trap(); }
+      ran(n);
+      return { n };
+    } });`,
+    { "in.csv": "n\n0\n1\n2\n2\n3\n", [how]: "" },
+  );
+  expect((await p.run()).ran).toBe("1 2 2 3");
+  p.remove(how);
+  expect((await p.run()).code).toBe(2);
+  p.edit("in.csv", "3", "3\n2");
+  const { ran, stdout } = await p.run("--resume", "--print", "sent");
+  expect([ran, stdout.match(/\d/g).join("")]).toEqual(["2 0", "012232"]);
+});
+
+test("an each that goes on from an item has the state that the items before it left", async () => {
+  const p = project(
+    `export const totals = defineTask({ each: sql\`select * from range(1, 5) t(n)\`, effect: true, run({ n }, { state }) {
+      if (n === 3) trap();
+      return (state.total = (state.total ?? 0) + n);
+    } }).pipe((rows) => rows.all());`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  expect((await p.run("--resume", "--print", "totals")).stdout).toBe("[1,3,6,10]\n");
+});
+
+test("an append that has been renamed is not repeated", async () => {
+  const p = project(
+    `const saved = write(sql\`select 1 as n\`, "out.csv", { mode: "append" });
+    export const last = saved.pipe(trap);`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  p.edit("p.ts", /saved/g, "stored");
+  expect((await p.run("--resume")).code).toBe(0);
+  expect(p.text("out.csv")).toBe("n\n1\n");
+});
+
+test("an edit to a function that fills a variable reruns the tasks that use the variable", async () => {
+  const p = project(
+    `const rates = {};
+    function fill() { rates.eur = 2; }
+    fill();
+    const rate = defineTask({ run: () => rates.eur });
+    export const last = rate.pipe((n) => { trap(); return n; });`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  p.edit("p.ts", "eur = 2", "eur = 3");
+  expect((await p.run("--resume", "--print", "last")).stdout).toBe("3\n");
+});

@@ -52,6 +52,20 @@ export async function settleDoubts(
   }
 }
 
+/** Gives what a task had committed to the new task with the same target, if the old name is gone. */
+export function followRenames(
+  journal: Journal,
+  nodes: readonly GraphNode[],
+  targetOf: (node: GraphNode) => string | undefined,
+): void {
+  const names = new Set(nodes.map(({ name }) => name));
+  for (const [name, record] of [...journal.records]) {
+    if (names.has(name) || !record.commit?.accumulates || record.target === undefined) continue;
+    const heir = nodes.find((node) => !journal.records.has(node.name) && targetOf(node) === record.target);
+    if (heir) journal.rename(name, heir.name);
+  }
+}
+
 export function repeatRefusal(names: readonly string[]): KirkeError {
   const list = `${names.slice(0, 5).join(", ")}${names.length > 5 ? ` and ${names.length - 5} more` : ""}`;
   return new KirkeError(

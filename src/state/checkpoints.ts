@@ -20,6 +20,10 @@ export interface Progress {
   segments: KeptTable[];
   /** Whether the function returned anything for them. */
   returns?: boolean;
+  /** Later calls of an effect that have succeeded: a digest of the item, and what the call gave. */
+  ahead?: [item: string, gave: string][];
+  /** `ctx.state`, as JSON. */
+  state?: string;
 }
 
 /** What a run knows of one task. */
