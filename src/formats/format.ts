@@ -1,6 +1,6 @@
 import type { Io, WriteRequest } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
-import type { Table } from "../staging/table.ts";
+import type { Column, Table } from "../staging/table.ts";
 
 export interface LocalFile {
   path: string;
@@ -27,6 +27,8 @@ export interface ExistingFile {
   table(): Promise<Table>;
   /** New rows in the terms of `table`. */
   adapt?(table: Table): Table;
+  /** SQL for a key's text in one spelling, where the file may have several. `key` is the column as the new rows had it. */
+  plainKey?(text: string, key: Column): string;
   /** Writes the bytes that add these rows when they follow the file's own. */
   tail?(table: Table, path: string): Promise<number>;
   /** Writes the file with these rows after its own, which stay as they are. */

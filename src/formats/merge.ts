@@ -68,6 +68,7 @@ export async function merged(
   rows: Table,
   key: readonly Column[],
   label: string,
+  plainKey: (text: string, key: Column) => string = (text) => text,
 ): Promise<Merged> {
   const [before, incoming] = [await staging.stage(old), await staging.stage(rows)];
   const all = await appended(staging, before, incoming);
@@ -75,7 +76,8 @@ export async function merged(
   const indexOf = (name: string): number => columns.findIndex((column) => column.name === name);
   const numbered = staging.tableName();
   const keys = key.map(
-    ({ name, type }, at) => `${comparable(quoteName(name), columns[indexOf(name)]!, type)} as k${at}`,
+    (column, at) =>
+      `${comparable(plainKey(quoteName(column.name), column), columns[indexOf(column.name)]!, column.type)} as k${at}`,
   );
   const values = columns.map(({ name }, index) => `${quoteName(name)} as c${index}`);
   await staging.run(

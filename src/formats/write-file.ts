@@ -95,7 +95,7 @@ async function merge(table: Table, existing: ExistingFile | undefined, job: Job)
   const old = existing ? await io.staging.stage(await existing.table()) : emptyTable(rows.columns);
   const absent = key.find(({ name }) => old.count > 0 && !old.columns.some((column) => column.name === name));
   if (absent) throw new KirkeError("data", `cannot merge into ${file.label}: it has no column "${absent.name}"`);
-  const result = await merged(io.staging, old, existing?.adapt?.(rows) ?? rows, key, file.label);
+  const result = await merged(io.staging, old, existing?.adapt?.(rows) ?? rows, key, file.label, existing?.plainKey);
   if (existing) await rewrite(existing, old, result.table, job);
   else await format.write(result.table, file, options, io);
   return result;

@@ -212,3 +212,42 @@ test("standard output gets each row once, though a late value has the input read
   const { stdout } = await kirke(["copy", "-", "-", "--format", "csv"], { input, cwd: dirname(file("x")) });
   expect(stdout === input).toBe(true);
 });
+
+describe("a CSV file that someone saved", () => {
+  test.for([
+    ["k,v\n1/5/2024,a\n1/25/2024,a\n", "date '2024-01-05'"],
+    ["k,v\n1/5/2024,a\n1/25/2024,a\n", "'2024-01-05'"],
+    ["k,v\n1/25/2024 10:00,a\n", "timestamp '2024-01-25 10:00:00'"],
+    ["k,v\n2024-01-05 10:00:00,a\n", "'2024-01-05T10:00:00'"],
+    ["k;v\n1.234,50;a\n", "1234.5"],
+    ['k,v\n"1,234",a\n', "1234"],
+  ])("%j has the key %s", async ([content, key]) => {
+    const path = file("a.csv", content);
+    await write(`select ${key} as k, 'z' as v`, path, { mode: "merge", key: "k" });
+    expect(text(path)).toBe(content.replace(/a\n/, "z\n"));
+  });
+
+  test("is not merged into by dates that it may spell either way", async () => {
+    const path = file("a.csv", "k,v\n01/05/2024,a\n");
+    await expect(write("select date '2024-01-05' as k", path, { mode: "merge", key: "k" })).rejects.toThrow(
+      "day-first",
+    );
+  });
+
+  test("gets ISO text in the format of its dates, and keeps the spaces of new values", async () => {
+    const path = file("a.csv", "day, v\n25.01.2024, a\n");
+    await write([{ day: "2024-02-03", v: " z " }], path, { mode: "append" });
+    expect((await read(path)).rows).toEqual([
+      { day: "2024-01-25", v: "a" },
+      { day: "2024-02-03", v: " z " },
+    ]);
+  });
+
+  test("does not take its decimal mark from a file with another delimiter", async () => {
+    const folder = dirname(file("a.csv", 'n,v\n"1,234",a\n'));
+    file("b.csv", "n;v\n1,234;b\n", folder);
+    const { rows, notices } = await read(join(folder, "*.csv"));
+    expect(rows.map(({ n }) => n)).toEqual(["1,234", "1,234"]);
+    expect(notices.join()).toContain("`decimal`");
+  });
+});

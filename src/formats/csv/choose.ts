@@ -41,13 +41,14 @@ const conventionOf = ({ spelling, scale }: Tally): string | undefined =>
 
 /**
  * Picks each column's spelling. Where its values allow two, such as 03/04/2024 or 1.234, the file's other columns
- * decide, and failing that it stays text.
+ * decide, and failing that it stays text. Files of several delimiters need not share a decimal mark, so then they do not.
  */
-export function choose(profiles: readonly Profile[], delimiter: string): Choice[] {
+export function choose(profiles: readonly Profile[], delimiters: ReadonlySet<string>): Choice[] {
   const found = profiles.map(readings);
   const shown = new Set(found.flatMap((tallies) => (tallies.length === 1 ? conventionOf(tallies[0]!) : [])));
   // Between commas, "1,5" is more often a list than a number.
-  if (delimiter === ",") shown.add(".").delete(",");
+  if (delimiters.has(",")) shown.add(".").delete(",");
+  if (delimiters.size > 1) for (const mark of ".,") shown.delete(mark);
   return found.map((tallies): Choice => {
     const [first, second] = tallies;
     if (!first) return {};
@@ -57,7 +58,7 @@ export function choose(profiles: readonly Profile[], delimiter: string): Choice[
     }
     const agreeing = tallies.filter(({ spelling }) => shown.has(spelling.order ?? spelling.mark));
     if (agreeing.length === 1) return { tally: agreeing[0] };
-    const usual = !first.spelling.example && delimiter !== ";";
+    const usual = !first.spelling.example && !delimiters.has(";");
     return usual ? { tally: first } : { doubt: tallies };
   });
 }

@@ -1,19 +1,47 @@
 import type { Io, WriteRequest } from "../../connectors/connector.ts";
-import { quoteName } from "../../staging/quote.ts";
-import { type Table, uniqueNames } from "../../staging/table.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { quoteName, quoteText } from "../../staging/quote.ts";
+import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
+import { isNumeric, typeInfo } from "../../staging/types.ts";
 import { missingLineEnd, readPart } from "../bytes.ts";
 import { asUtf8 } from "../encoding.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
+import type { Choice } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { readCsv, sampleInto } from "./read.ts";
 import { Typing } from "./typing.ts";
 import { asText, headerLine, markFor, type Style, styleOf, writeText } from "./write.ts";
 
-/** The style that a file already has, down to its decimal mark and the order of its dates. */
-function styleIn(layout: Layout, names: readonly string[], options: WriteRequest): Style {
-  const typing = new Typing(names, layout, { decimal: options.decimal });
+/** How the file's first rows spell each column. */
+function choicesIn(layout: Layout, names: readonly string[], { decimal }: WriteRequest): Choice[] {
+  const typing = new Typing(names, [layout], { decimal });
   sampleInto(typing, [layout], [[...names.keys()]]);
-  const tallies = typing.choices().map(({ tally }) => tally);
+  return typing.choices();
+}
+
+/** SQL by which `1/5/2024` and `01/05/2024` are one key, and so are `1.234,50` and `1234,5`. */
+function plainKey(text: string, key: Column, { tally, doubt }: Choice, style: Style, label: string): string {
+  if (doubt?.[0]?.spelling.order && ["date", "timestamp"].includes(typeInfo(key.type).kind)) {
+    throw new KirkeError(
+      "data",
+      `cannot merge into ${label}: the dates in its key "${key.name}" could be day-first or month-first`,
+      {
+        column: key.name,
+        hint: "Give the key as text, spelled as the file spells it.",
+      },
+    );
+  }
+  const numeric = isNumeric(key.type);
+  const other = numeric && style.decimal === "," ? `replace(${text}, ',', '.')` : text;
+  const { kind, pattern, plain } = tally?.spelling ?? {};
+  if (kind !== "date" && !(numeric && plain)) return other;
+  const spelled = plain ? `coalesce(${plain(text)}, ${text})` : `replace(${text}, 'T', ' ')`;
+  return `(case when regexp_full_match(${text}, ${quoteText(pattern!)}) then ${spelled} else ${other} end)`;
+}
+
+/** The style that a file already has, down to its decimal mark and the order of its dates. */
+function styleIn(layout: Layout, names: readonly string[], choices: readonly Choice[], options: WriteRequest): Style {
+  const tallies = choices.map(({ tally }) => tally);
   const commas = tallies.some((tally) => tally?.spelling.mark === "," && tally.scale > 0);
   return {
     delimiter: layout.delimiter,
@@ -21,6 +49,7 @@ function styleIn(layout: Layout, names: readonly string[], options: WriteRequest
     encoding: layout.file.encoding,
     decimal: options.decimal ?? (commas ? "," : "."),
     spreadsheet: options.spreadsheet,
+    padded: layout.padded,
     dateFormat: (name) => tallies[names.indexOf(name)]?.spelling.format,
   };
 }
@@ -31,7 +60,8 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
   const layout = guessLayout(await asUtf8(file, encoding, io), usual, reading, io);
   if (layout.names.length === 0) return undefined;
   const names = uniqueNames(layout.names);
-  const style = styleIn(layout, names, options);
+  const choices = choicesIn(layout, names, options);
+  const style = styleIn(layout, names, choices, options);
   const adapt = (table: Table): Table => asText(table, style);
   const inOrder = (table: Table): Table => {
     const given = new Set(table.columns.map(({ name }) => name));
@@ -53,6 +83,7 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
     byOrder: !layout.header,
     table: () => readCsv([file], usual, reading, io),
     adapt,
+    plainKey: (text, key) => plainKey(text, key, choices[names.indexOf(key.name)] ?? {}, style, file.label),
     // Quotes in new rows would be misread in a file whose own quotes are ordinary characters.
     tail: layout.quote ? tail : undefined,
     rewrite: (table, path) => writeText(table, above(table), { ...file, path }, style, io),

@@ -192,7 +192,7 @@ export async function readCsv(
   const own = layouts.map(({ names }) => uniqueNames(names));
   const indexes = new Map([...new Set(own.flat())].map((name, index) => [name, index]));
   const positions = own.map((names) => names.map((name) => indexes.get(name)!));
-  const typing = new Typing(uniqueNames([...indexes.keys()]), layouts[0]!, options);
+  const typing = new Typing(uniqueNames([...indexes.keys()]), layouts, options);
   const hasEmptyRows = sampleInto(typing, layouts, positions);
   const rows = direct ? await directRows(layouts, io) : await tidiedRows(layouts, positions, indexes.size, options, io);
   const read = new CsvRead(

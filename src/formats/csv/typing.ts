@@ -21,15 +21,17 @@ export class Typing {
   readonly profiles: Profile[];
   readonly declared: (DeclaredType | undefined)[];
   readonly #layout: Layout;
+  readonly #delimiters: Set<string>;
   readonly #nulls: Set<string>;
 
-  constructor(names: readonly string[], layout: Layout, options: ReadOptions) {
+  constructor(names: readonly string[], layouts: readonly Layout[], options: ReadOptions) {
     const spellings = spellingsFor(options);
     const inferred = options.inferTypes === false ? [] : spellings;
     this.names = names;
     this.declared = names.map((name) => declaredType(options.schema, name));
     this.profiles = this.declared.map((type) => new Profile(type ? spellingsOf(type, spellings) : inferred, !!type));
-    this.#layout = layout;
+    this.#layout = layouts[0]!;
+    this.#delimiters = new Set(layouts.map(({ delimiter }) => delimiter));
     this.#nulls = new Set([options.nulls ?? []].flat());
   }
 
@@ -44,7 +46,7 @@ export class Typing {
   }
 
   choices(): Choice[] {
-    return choose(this.profiles, this.#layout.delimiter);
+    return choose(this.profiles, this.#delimiters);
   }
 
   fields(): Field[] {

@@ -1,5 +1,5 @@
 import type { Io, WriteRequest } from "../../connectors/connector.ts";
-import { quoteText } from "../../staging/quote.ts";
+import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { isNumeric, typeInfo, valueKind } from "../../staging/types.ts";
 import { chunksOf, writeChunks } from "../bytes.ts";
@@ -14,6 +14,8 @@ export interface Style {
   encoding?: string;
   decimal?: string;
   spreadsheet?: boolean;
+  /** The file is read without the spaces around its fields. */
+  padded?: boolean;
   /** The strftime format of a column's dates, where that is not ISO 8601. */
   dateFormat?(name: string): string | undefined;
 }
@@ -35,6 +37,15 @@ function cellText(reference: string, column: Column, style: Style): string {
     return `(case when year(${reference}) between 1000 and 9999
       then strftime(${reference}, ${quoteText(format)}) ${info.kind === "date" ? "" : `|| ${time}`} else ${text} end)`;
   }
+  const plain = guarded(text, column, style);
+  if (info.kind !== "text" || !style.dateFormat?.(column.name)) return plain;
+  // JSON and TypeScript give a date as ISO text.
+  const date = `try_cast(${reference} as DATE)`;
+  return `(case when cast(${date} as VARCHAR) = ${reference}
+    then ${cellText(date, { name: column.name, type: "DATE" }, style)} else ${plain} end)`;
+}
+
+function guarded(text: string, column: Column, style: Style): string {
   if (!style.spreadsheet || !["string", "any", "bytes"].includes(valueKind(column.type))) return text;
   return `(case when regexp_matches(${text}, '${FORMULA}') then '''' || ${text} else ${text} end)`;
 }
@@ -70,17 +81,16 @@ export async function writeText(
   const direct = namesUtf8(encoding) && (before === "" || withHeader);
   const path = direct ? file.path : io.staging.tempPath();
   // With one column there is no delimiter for a reader to go by, so its text is quoted if it holds any other.
-  const hasRivals =
-    names.length === 1 &&
-    (
-      await io.staging.texts(
-        `select 'rival' from (${table.sql}) as one(text) where regexp_matches(text, '[;|\\t]') limit 1`,
-      )
-    ).length > 0;
+  const risks = [...(names.length === 1 ? ["[;|\\t]"] : []), ...(style.padded ? ["^[\\s\\pZ]|[\\s\\pZ]$"] : [])].join(
+    "|",
+  );
+  const risky = names.map((name) => `regexp_matches(${quoteName(name)}, '${risks}')`).join(" or ");
+  const quotesAll =
+    risks !== "" && (await io.staging.texts(`select 'risk' from (${table.sql}) where ${risky} limit 1`)).length > 0;
   const rows =
     await io.staging.run(`copy (select ${selectList(table.columns)} from (${table.sql})) to ${quoteText(path)}
     (format csv, header ${direct && withHeader}, delimiter ${quoteText(delimiter)}, new_line ${quoteText(lineEnding)},
-    compression 'none', use_tmp_file false${hasRivals ? ", force_quote *" : ""})`);
+    compression 'none', use_tmp_file false${quotesAll ? ", force_quote *" : ""})`);
   if (direct) return rows;
   const body = namesUtf8(encoding) ? chunksOf(path, io) : encoded(textChunksOf(path, io), encoding, file.label);
   await writeChunks(file.path, [encoded([before], encoding, file.label), body]);
