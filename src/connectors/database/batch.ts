@@ -30,7 +30,12 @@ export async function loadBatch(
   const { session, written } = job;
   const name = `kirke_batch_${++serial}`;
   const list = columns.map(({ name, type }) => columnSql(session, { name, type, required: key.includes(name) }));
-  await session.temporaryTable(name, [await session.ordinalSql(), ...list].join(", "));
+  const body = [await session.ordinalSql(), ...list].join(", ");
+  await session.temporaryTable(name, body).catch((error) => {
+    if (error instanceof KirkeError && /denied/.test(error.message))
+      Object.assign(error, { hint: "A merge, a dry run and `returning` need the right to create temporary tables." });
+    throw error;
+  });
   written.rows = await send(name, false);
   if (key.length === 0) return { from: name, columns, key, rows: written.rows };
   await session.prepareBatch(name, key, job.def !== undefined && hasIndexOn(job.def, key));

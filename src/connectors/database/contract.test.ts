@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { needsOf, testDatabases } from "../../../test/databases.ts";
 import { testIo } from "../../../test/io.ts";
 import { describeWith } from "../../../test/servers/server.ts";
@@ -9,6 +9,7 @@ import { Decimal } from "../../graph/decimal.ts";
 import { connectorFor } from "../connectors.ts";
 import { parseLocation } from "../location.ts";
 import { connector } from "./connector.ts";
+import { MysqlSession } from "./mysql/session.ts";
 
 const databases = testDatabases();
 const people = [
@@ -254,6 +255,23 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
       expect(await tablesOf(db)).toEqual([["t"]]);
     });
 
+    test("puts a whole number into a text column with no decimal point", async () => {
+      const db = await fresh("create table t (code varchar(3))");
+      await db.write([{ code: 1.5 }, { code: 200 }], { table: "t" });
+      expect(await db.query("select code from t order by 1")).toEqual([["1.5"], ["200"]]);
+    });
+
+    test.skipIf(engine === "duckdb")("gives a text column a CSV file's own spelling", async () => {
+      const db = await fresh("create table t (id integer, version varchar(5), flag text, seen text, note text)");
+      const rows = '1,1.1,TRUE,2024-01-01 10:00,""\n2,1.10,,2024-01-02,"a\nb"\n3,12345,False,,\n';
+      await db.write(csv("spelled.csv", `id,version,flag,seen,note\n${rows}`), { table: "t" });
+      expect(await db.query("select * from t order by 1")).toEqual([
+        [1, "1.1", "TRUE", "2024-01-01 10:00", ""],
+        [2, "1.10", null, "2024-01-02", "a\nb"],
+        [3, "12345", "False", null, null],
+      ]);
+    });
+
     test("returns the stored rows, and numbers new ones past the loaded ids", async () => {
       const db = await fresh(numbered);
       const given = await db.write(
@@ -413,3 +431,46 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
     });
   });
 }
+
+describeWith(needsOf.mysql, "a MySQL write of old and new tables that is cut off after its commit", () => {
+  async function cutOff() {
+    const db = await databases.fresh("mysql", PEOPLE);
+    const io = testIo(databases.staging);
+    const { run } = MysqlSession.prototype;
+    const crash = vi.spyOn(MysqlSession.prototype, "run").mockImplementation(function (sql) {
+      return sql.startsWith("rename") ? Promise.reject(new Error("crash")) : run.call(this, sql);
+    });
+    const source = { table: () => io.staging.select("select 1 as id, 'Ada' as name") };
+    const write = connector.writeTables({ people: source, pets: source }, db.location, { mode: "append" }, io);
+    await expect(write).rejects.toThrow("crash");
+    crash.mockRestore();
+    const receipt = JSON.parse(JSON.stringify(io.seen.receipts[0]));
+    return { db, committed: () => connector.committed(db.location, receipt, {}, io) };
+  }
+
+  test("is completed by the next run", async () => {
+    const { db, committed } = await cutOff();
+    expect([await committed(), await committed()]).toEqual([true, true]);
+    expect(await db.query("select count(*) from people join pets using (id)")).toEqual([[1]]);
+  });
+
+  test("is not taken for done once its new tables are gone", async () => {
+    const { db, committed } = await cutOff();
+    await db.write(people, { table: "other" });
+    expect(await committed()).toBeUndefined();
+  });
+});
+
+describeWith(needsOf.postgres, "a Postgres user who can draw from a sequence but not set it", () => {
+  test("can write ids that it has passed, and is told what others need", async () => {
+    const owner = await databases.fresh(
+      "postgres",
+      `create table people (id serial primary key, name text); insert into people (name) values ('a'), ('b');
+       create user app; grant all on people to app; grant usage on people_id_seq to app`,
+    );
+    const db = databases.at(owner.url.replace("kirke@", "app@"));
+    expect(await db.write(people, { table: "people", mode: "merge" })).toMatchObject({ updated: 2 });
+    await expect(db.write([{ id: 9 }], { table: "people", mode: "append" })).rejects.toThrow(/may not move/);
+    expect(await db.read({ table: "people" })).toEqual(people);
+  });
+});

@@ -158,13 +158,16 @@ describeWith(needsOf.postgres, "from Postgres", () => {
     create table events_new partition of events default;
     create table "Sales dept".deals (id int, day date, tags text[], stage "Sales dept".stage default 'new', unique (id) deferrable, foreign key (id, day) references events);
     create index tagged on "Sales dept".deals using gin (tags); create index odds on events (odd(id)); create index late on events (day desc) where id > 1;
+    create index old_n on events_old (n); alter table events_new add unique (n), add check (id > 0);
+    create table days (day date primary key); insert into days values ('2020-01-01');
+    alter table events_old add foreign key (day) references days;
     create table base (n int); create table derived () inherits (base); comment on table base is 'it''s';
     insert into events values (1, '2020-01-01'), (2, '2025-01-01'); insert into "Sales dept".deals values (1, '2020-01-01'); insert into derived values (1)`;
 
   test("schemas, partitions, sequences and its own indexes reach Postgres", async () => {
     const [from, to] = [await fresh("postgres", FEATURES), await fresh("postgres")];
     const { seen } = await from.copyTo(to);
-    expect(await from.diff(to)).toMatchObject({ same: true, tables: { length: 4 } });
+    expect(await from.diff(to)).toMatchObject({ same: true, tables: { length: 5 } });
     const indexes = "select indexdef from pg_indexes where schemaname !~ '^pg_' and indexdef !~ 'odd' order by 1";
     expect(await to.query(indexes)).toEqual(await from.query(indexes));
     await to.execute("insert into events values (3, '2020-01-01')");
@@ -173,6 +176,8 @@ describeWith(needsOf.postgres, "from Postgres", () => {
       [3, 102],
     ]);
     expect(seen.notices.join("\n")).toMatch(/index odds.*inheritance from base.*routine odd/s);
+    expect(seen.notices.join()).toMatch(/foreign key events_old_day_fkey on the partition events_old/);
+    await expect(to.execute("insert into events values (0, '2030-01-01')")).rejects.toThrow(/check/);
   });
 
   test("they reach SQLite as plain tables, each row once", async () => {
@@ -181,6 +186,7 @@ describeWith(needsOf.postgres, "from Postgres", () => {
     expect(written.map(({ table, rows }) => [table, rows])).toEqual([
       ["Sales dept.deals", 1],
       ["base", 0],
+      ["days", 1],
       ["derived", 1],
       ["events", 2],
     ]);
@@ -266,6 +272,19 @@ for (const [source, target] of [
     });
   });
 }
+
+describeWith(needsOf.mysql, "MySQL's index on the start of a column", () => {
+  test("covers the whole column elsewhere, if that is short enough", async () => {
+    const from = await fresh(
+      "mysql",
+      "create table meta (name varchar(255), body text, key by_name (name(191)), key by_body (body(10)))",
+    );
+    const to = await fresh("sqlite");
+    const { seen } = await from.copyTo(to);
+    expect((await schemaOf(to)).tables[0].indexes).toMatchObject([{ columns: ["name"] }]);
+    expect(seen.notices).toEqual(['not carried: index by_body, of "meta"']);
+  });
+});
 
 const data = process.env.KIRKE_TEST_DATA;
 const client = findProgram("mariadb");

@@ -17,6 +17,10 @@ export function checked(fitted: Fitted, ...checks: (string | false | undefined)[
   return { ...fitted, exact: all.join(" and ") || undefined };
 }
 
+/** DuckDB prints 2 as `2.0` where its column has fractions too, which would be another code in a text column. */
+export const floatText = (reference: string, type: string): string =>
+  `regexp_replace(${textOf(reference, type)}, '\\.0$', '')`;
+
 function fitNumeral(
   reference: string,
   column: Column,
@@ -48,7 +52,9 @@ export function fitValue(reference: string, column: Column, type: NativeType): F
   const document = origin?.holds === "JSON" && column.type === "JSON" && type.holds === "VARCHAR";
   const conversion = document
     ? { value: `cast(${reference} as VARCHAR)` }
-    : convert(reference, column.type, type.holds);
+    : type.holds === "VARCHAR" && typeInfo(column.type).kind === "float"
+      ? { value: floatText(reference, column.type) }
+      : convert(reference, column.type, type.holds);
   const fitted = { ...conversion, type: type.holds };
   const { value } = fitted;
   const { length, bytes, digits, range, members, item } = type;

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../graph/error.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Column, Table } from "../../staging/table.ts";
+import { asWritten, respelled } from "./as-written.ts";
 import { findMisfits, fittedTable, isRefusal, type Misfit, misfitError, type Route, withoutMisfits } from "./fit.ts";
 import type { Job } from "./job.ts";
 import type { ColumnDef, Wire } from "./model.ts";
@@ -81,6 +82,11 @@ export async function loadRows(job: Job, loader: Loader): Promise<void> {
   for (;;) {
     const placement = await loader.place(table.columns);
     const routes = routesOf(job, table, placement);
+    const texts = job.isNew ? [] : respelled(routes);
+    if (texts.length > 0 && table.verbatim) {
+      table = table.settle ? await table.settle() : asWritten(table, texts);
+      continue;
+    }
     const fitted = fittedTable(table, routes);
     let misfits = session.savepoints ? [] : await findMisfits(io.staging, table, routes);
     if (misfits.length === 0) {

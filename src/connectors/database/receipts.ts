@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Staging } from "../../staging/staging.ts";
 import type { Io } from "../connector.ts";
+import type { TableName } from "./model.ts";
 import { withSession } from "./open.ts";
 import type { Session } from "./session.ts";
 
@@ -12,8 +13,14 @@ export const LOADS = "kirke_loads";
 
 const KEPT_MS = 90 * 86_400_000;
 
+/** A table that gets its name only after the commit, and the name that it has until then. */
+export interface Rename {
+  work: string;
+  to: Pick<TableName, "name" | "sql">;
+}
+
 /** The mark of a load, the tables whose being there shows that it was committed, or Postgres's id for it. */
-export type Receipt = { load: string } | { created: string[] } | { transaction: string };
+export type Receipt = { load: string; renames?: Rename[] } | { created: string[] } | { transaction: string };
 
 const loadsSql = (session: Session): string => session.newTable(LOADS).sql;
 
@@ -49,6 +56,19 @@ export function forgetLater({ location, intent, io }: Session, id: string): void
   io.defer(() => withSession(location, { username, password, tls, use: "write" }, patient, forget).catch(() => {}));
 }
 
+/** Gives new tables their names in one statement, unless they have them. False if one of them is gone. */
+export async function finishRenames(session: Session, renames: readonly Rename[]): Promise<boolean> {
+  if (renames.length === 0) return true;
+  await session.run("commit");
+  const names = await session.allNames();
+  const has = (name: string): boolean =>
+    names.includes(name) || (session.foldsCase && names.includes(name.toLowerCase()));
+  if (!renames.every(({ work }) => has(work))) return renames.every(({ to }) => has(to.name));
+  if (!session.io.dryRun)
+    await session.run(`rename table ${renames.map(({ work, to }) => `${work} to ${to.sql}`).join(", ")}`);
+  return true;
+}
+
 export async function wasCommitted(session: Session, receipt: Receipt): Promise<boolean | undefined> {
   const names = await session.allNames();
   if ("created" in receipt) return receipt.created.every((name) => names.includes(name));
@@ -59,6 +79,7 @@ export async function wasCommitted(session: Session, receipt: Receipt): Promise<
   const [[done] = []] = await session.texts(
     `select done from ${loadsSql(session)} where id = ${session.literal(receipt.load)}${lock}`,
   );
+  if (done === "1" && receipt.renames && !(await finishRenames(session, receipt.renames))) return undefined;
   if (!session.io.dryRun) forgetLater(session, receipt.load);
   return done === "1";
 }

@@ -88,6 +88,9 @@ function columnOf(
   return column;
 }
 
+/** Postgres refuses an index entry of over 2,704 bytes, and a character takes up to four. */
+const WIDEST_INDEX = 600;
+
 function addIndex(session: MysqlSession, def: TableDef, parts: Texts[]): void {
   const [, name, repeats, , , , method] = parts[0]!;
   const columns = parts.map((part) => part[3]!);
@@ -101,9 +104,13 @@ function addIndex(session: MysqlSession, def: TableDef, parts: Texts[]): void {
   const sql = (table: string): string =>
     `alter table ${table} add ${special || (unique ? "unique " : "")}index ${session.quote(name!)} (${list.join(", ")})`;
   const prefixed = parts.some((part) => part[4]);
+  const width = parts
+    .filter((part) => part[4])
+    .reduce((sum, part) => sum + (def.columns.find(({ name }) => name === part[3])?.type.length ?? Infinity), 0);
   if (parts.some((part) => part[3] === null)) def.extras.push({ what: `${unique ? "unique " : ""}index ${name}` });
   // An index on the start of a long text may be too wide as a whole one, but a unique one is a rule that must be kept.
-  else if (special || (prefixed && !unique)) def.extras.push({ what: `${special}index ${name}`, sql });
+  else if (special || (prefixed && !unique && width > WIDEST_INDEX))
+    def.extras.push({ what: `${special}index ${name}`, sql });
   else {
     const descending = columns.filter((_, at) => parts[at]![5] === "D");
     def.indexes.push({

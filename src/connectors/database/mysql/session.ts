@@ -8,7 +8,7 @@ import { checkForeignKeys, foreignKeySql } from "../foreign-keys.ts";
 import type { ColumnDef, Extra, ForeignKey, NativeType, Selection, TableDef, TableName, Wire } from "../model.ts";
 import { BUILDING, mysqlName, workName } from "../names.ts";
 import { hasStatement } from "../params.ts";
-import { forgetLater } from "../receipts.ts";
+import { finishRenames, forgetLater, type Rename } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import { describeMysql, mysqlForeignKeys, mysqlObjects, mysqlTables } from "./catalog.ts";
 import { connect, mysqlError, sever } from "./connect.ts";
@@ -35,7 +35,7 @@ export class MysqlSession extends Session {
   collations = new Set<string>();
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
-  readonly #renames = new Map<string, string>();
+  #renames: Rename[] = [];
   readonly #undo: string[] = [];
   #utc = false;
 
@@ -203,7 +203,7 @@ export class MysqlSession extends Session {
   override building({ name, sql }: TableName): string {
     const work = this.#workName(name);
     this.#undo.push(`drop table if exists ${work}`);
-    this.#renames.set(work, sql);
+    if (!this.#renames.some((rename) => rename.work === work)) this.#renames.push({ work, to: { name, sql } });
     return work;
   }
 
@@ -321,19 +321,27 @@ export class MysqlSession extends Session {
 
   override async committed(given: unknown): Promise<boolean | undefined> {
     // The writer holds its tables' locks for as long as it may still rename them.
-    for (const name of (given as { created?: string[] }).created ?? []) {
+    const { created = [], renames = [] } = given as { created?: string[]; renames?: Rename[] };
+    for (const name of [...created, ...renames.map(({ to }) => to.name)]) {
       if ((await this.texts(`select get_lock('${this.#workName(name)}', 10)`))[0]![0] !== "1") return undefined;
     }
     await this.run("commit");
     return super.committed(given);
   }
 
+  /** The receipt names the new tables, so that the next run can rename them if this one ends right after the commit. */
+  override async commit(): Promise<void> {
+    const made = this.#renames.length > 0 ? await this.allNames() : [];
+    this.#renames = this.#renames.filter(({ work }) => made.includes(work));
+    if (this.receipt && "load" in this.receipt) this.receipt.renames = this.#renames;
+    await super.commit();
+  }
+
   protected async finish(): Promise<void> {
     this.committing = true;
     await this.run("commit");
-    const made = this.#renames.size > 0 ? new Set(await this.allNames()) : undefined;
-    const renames = [...this.#renames].filter(([work]) => made!.has(work)).map(([work, name]) => `${work} to ${name}`);
-    if (renames.length > 0) await this.run(`rename table ${renames.join(", ")}`);
+    if (!(await finishRenames(this, this.#renames)))
+      throw new KirkeError("io", "a new table was dropped before it got its name");
   }
 
   /** Takes back what a rollback does not, on a new connection, since this one may be in the middle of anything. */
@@ -346,7 +354,7 @@ export class MysqlSession extends Session {
     this.connection = await connect(this.location, this.intent, { signal: AbortSignal.timeout(5000), conceal() {} });
     await this.run(`kill ${threadId}`).catch(() => {});
     await this.run("set foreign_key_checks = 0, lock_wait_timeout = 30");
-    for (const work of this.#renames.keys()) await this.run(`do get_lock('${work}', 30)`);
+    for (const { work } of this.#renames) await this.run(`do get_lock('${work}', 30)`);
     for (const sql of this.#undo.toReversed()) await this.run(sql);
   }
 }

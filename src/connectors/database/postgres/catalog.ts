@@ -38,6 +38,28 @@ const actions: Record<string, string> = {
 
 type Texts = (string | null)[];
 
+/** The statements that make a table's partitions, with what each has of its own. The rest of that joins its extras. */
+async function partitionsOf(session: Session, def: TableDef): Promise<string[]> {
+  const rows = await session.texts(`
+    with t as (select * from pg_partition_tree(${session.literal(def.sql)}) where level > 0)
+    select 0, level, null, relid, format('create table %s partition of %s %s%s', relid, parentrelid, pg_get_expr(c.relpartbound, c.oid), ' partition by ' || pg_get_partkeydef(c.oid))
+      from t join pg_class c on c.oid = relid
+    union all select 1, level, case when k.contype = 'f' then 'foreign key ' else 'constraint ' end || k.conname, relid,
+        case when k.contype <> 'f' and k.convalidated and ${standsAlone("pg_constraint", "k.oid")} and ${standsAlone("pg_class", "k.conindid")}
+          then format('alter table %s add constraint %I %s', relid, k.conname, pg_get_constraintdef(k.oid)) end
+      from t join pg_constraint k on k.conrelid = relid and k.contype in ('p', 'u', 'x', 'c', 'f') and k.conparentid = 0 and k.coninhcount = 0
+    union all select 1, level, 'index ' || c.relname, relid,
+        case when isleaf and ${standsAlone("pg_class", "c.oid")} then pg_get_indexdef(c.oid, 0, true) end
+      from t join pg_index i on i.indrelid = relid and i.indisvalid join pg_class c on c.oid = i.indexrelid and not c.relispartition
+      where not exists (select from pg_constraint k where k.conindid = c.oid and k.conrelid = relid)
+    union all select 1, level, 'trigger ' || g.tgname, relid, null from t join pg_trigger g on g.tgrelid = relid and not g.tgisinternal
+      where not exists (select from pg_trigger p where p.tgrelid = parentrelid and p.tgname = g.tgname)
+    order by 1, 2, 3`);
+  for (const [, , what, partition, sql] of rows)
+    if (!sql) def.extras.push({ what: `${what} on the partition ${partition}` });
+  return rows.flatMap((row) => row[4] ?? []);
+}
+
 /** What Postgres's system catalogs say, in the terms of `model.ts`. */
 export class Catalog {
   readonly #session: Session;
@@ -198,7 +220,7 @@ export class Catalog {
       order by 1, 2, 3`)) {
       if (kind === "estimate") def.estimate = Number(text);
       else if (kind === "partitioned")
-        def.native = { suffix: `partition by ${text}`, partitions: await this.#partitions(def) };
+        def.native = { suffix: `partition by ${text}`, partitions: await partitionsOf(session, def) };
       else if (kind === "comment") {
         const on = (table: string): string => (name ? `column ${table}.${session.quote(name)}` : `table ${table}`);
         def.extras.push({ what: "comments", sql: (table) => `comment on ${on(table)} is ${session.literal(text!)}` });
@@ -209,13 +231,6 @@ export class Catalog {
       }
     }
     return defs;
-  }
-
-  async #partitions({ sql }: TableName): Promise<string[]> {
-    const rows = await this.#session.texts(`
-      select format('create table %s partition of %s %s%s', t.relid, t.parentrelid, pg_get_expr(c.relpartbound, c.oid), ' partition by ' || pg_get_partkeydef(c.oid))
-      from pg_partition_tree(${this.#session.literal(sql)}) t join pg_class c on c.oid = t.relid where t.level > 0 order by t.level`);
-    return rows.map(([statement]) => statement!);
   }
 
   async foreignKeys(tables: readonly TableName[], inbound: boolean): Promise<ForeignKey[]> {

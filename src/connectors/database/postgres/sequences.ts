@@ -1,3 +1,4 @@
+import { KirkeError } from "../../../graph/error.ts";
 import { isNumeric } from "../../../staging/types.ts";
 import type { ColumnDef, TableDef } from "../model.ts";
 import type { PostgresSession } from "./session.ts";
@@ -21,8 +22,21 @@ export async function advanceSequences(
     const id = sequence
       ? session.literal(sequence)
       : `pg_get_serial_sequence(${session.literal(table.sql)}, ${session.literal(name)})`;
+    const highest = `(select greatest(max(${column}), ${BigInt(identity!.next ?? 1) - 1n}) from ${table.sql})`;
+    // An application's user can often draw from a sequence but not set it, which matters only if it has to move.
+    if (identity!.sequence) {
+      const [[past, may] = []] = await session.texts(`select
+        case when has_sequence_privilege(${id}, 'select, usage') then pg_sequence_last_value(${id}::regclass) >= ${highest} end,
+        has_sequence_privilege(${id}, 'select') and has_sequence_privilege(${id}, 'update')`);
+      if (past === "t") continue;
+      if (may !== "t") {
+        throw new KirkeError("task", `this user may not move the sequence ${sequence} past the ids in "${name}"`, {
+          hint: `Grant SELECT and UPDATE on the sequence, or leave "${name}" out of the rows.`,
+        });
+      }
+    }
     const next = identity!.sequence ? `(select last_value::numeric + is_called::int from ${sequence})` : "1";
     await session.run(`select setval(${id}, least(top, (select seqmax from pg_sequence where seqrelid = ${id}::regclass))::bigint)
-        from (select greatest(max(${column}), ${BigInt(identity!.next ?? 1) - 1n}) from ${table.sql}) m(top) where top >= ${next}`);
+        from ${highest} m(top) where top >= ${next}`);
   }
 }

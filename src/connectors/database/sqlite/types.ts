@@ -2,7 +2,7 @@ import { convert } from "../../../staging/convert.ts";
 import type { Column } from "../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../staging/text.ts";
 import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../staging/types.ts";
-import { checked, type Fitted } from "../fit.ts";
+import { checked, type Fitted, floatText } from "../fit.ts";
 import { type NativeType, originOf } from "../model.ts";
 
 /** What SQLite does to a value on its way into a column: https://www.sqlite.org/datatype3.html#affname */
@@ -82,6 +82,7 @@ export function fitSqlite(reference: string, column: Column, { type: declared }:
       ? { value: `${reference}::INTEGER::VARCHAR`, type: "VARCHAR" }
       : fitNumber(`${reference}::BIGINT`, "BIGINT", affinity);
   if (isNumeric(type) && affinity !== "text") return fitNumber(reference, type, affinity);
+  if (info.kind === "float") return { value: floatText(reference, type), type: "VARCHAR" };
   const origin = originOf(column);
   if (info.kind === "timestamp" && !origin?.iso) {
     // The spelling of SQLite's own date functions, which also sorts as the times do.
