@@ -1,4 +1,4 @@
-import type { GraphNode } from "../graph/node.ts";
+import { type GraphNode, reach } from "../graph/node.ts";
 import { effectsFedBy } from "../graph/plan.ts";
 import { isEffect } from "../graph/task.ts";
 import type { MemoryChange } from "../state/memory.ts";
@@ -9,20 +9,34 @@ import type { Scheduler } from "./scheduler.ts";
 
 /**
  * Stores what the run's tasks want remembered: cursors, `once` keys, `ctx.state` and the time of their last success.
- * A task's changes wait until every effect that it feeds, in the whole pipeline, has committed.
+ * A task's changes wait until every effect that it feeds, in the whole pipeline, has committed. Gives the effects that
+ * hold back rows which another has had: a new run would repeat those, so the run stays open for a resume.
  */
 export async function advanceMemory(
   host: Omit<Host, "call">,
   scheduler: Scheduler,
   journal: Journal,
   tracksLastRun: (node: GraphNode) => boolean,
-): Promise<void> {
+): Promise<GraphNode[]> {
   const finished = (node: GraphNode): boolean => journal.records.get(node.name)?.status === "done";
+  const skipped = (node: GraphNode): boolean => journal.records.get(node.name)?.status === "skipped";
+  // `skip` says that an effect is not wanted for these rows, where `onError` only puts it off.
+  const declined = (effect: GraphNode): boolean =>
+    skipped(effect) &&
+    [...reach([effect], ({ needs }) => needs.filter(skipped))].every(({ name }) => !journal.records.get(name)!.rejects);
+  const wouldDouble = (effect: GraphNode): boolean =>
+    finished(effect) &&
+    journal.records.get(effect.name)!.commit?.accumulates === true &&
+    !(effect.task.options.once && effectsFedBy(effect).every(finished));
+  const holders = (effects: readonly GraphNode[]): GraphNode[] => {
+    const sent = effects.some(wouldDouble);
+    return effects.filter((effect) => !finished(effect) && !(sent && declined(effect)));
+  };
   const everyEffectDone = new Map<GraphNode, boolean>();
   const delivered = (node: GraphNode): boolean => {
     if (!everyEffectDone.has(node)) {
       const effects = effectsFedBy(node);
-      everyEffectDone.set(node, effects.length > 0 ? effects.every(finished) : scheduler.failure === undefined);
+      everyEffectDone.set(node, effects.length > 0 ? holders(effects).length === 0 : scheduler.failure === undefined);
     }
     return everyEffectDone.get(node)!;
   };
@@ -50,4 +64,8 @@ export async function advanceMemory(
     record.pending = [];
     journal.save(name);
   }
+  const marksRows = ({ name }: GraphNode): boolean =>
+    journal.records.get(name)?.pending?.some(({ kind }) => kind !== "state" && kind !== "rejects") === true;
+  const held = [...scheduler.ends.all.keys()].filter((node) => finished(node) && marksRows(node)).map(effectsFedBy);
+  return [...new Set(held.filter((effects) => effects.some(wouldDouble)).flatMap(holders))];
 }

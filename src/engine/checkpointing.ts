@@ -27,8 +27,8 @@ import type { RunSettings } from "./settings.ts";
 export interface Checkpointing extends ResumePlan {
   journal: Journal;
   basis: Basis;
-  /** Call it if the run succeeds. */
-  succeeded(): void;
+  /** Call it if the run succeeds. The tasks that are `owed` stay for a resume. */
+  succeeded(owed: readonly string[]): void;
 }
 
 export interface RunPlan {
@@ -99,7 +99,8 @@ export async function openCheckpoints(
   }
   if (unfinished && start === undefined && repeated().length > 0) {
     // A look at part of the pipeline can do no harm, as long as it leaves the failed run as it is.
-    if (!nodes.some(({ task }) => isEffect(task))) return withoutCheckpoints(host);
+    if (!nodes.some(({ name, task }) => isEffect(task) || journal.records.get(name)?.startedEffect))
+      return withoutCheckpoints(host);
     throw repeatRefusal(repeated());
   }
 
@@ -128,5 +129,8 @@ export async function openCheckpoints(
   const names = new Set(nodes.map(({ name }) => name));
   const covers = !resumes || unfinished.tasks.every((name) => names.has(name) || !byName.has(name));
   if (covers) saveUnfinished(store, host.pipeline, { only, from, tasks: [...names] });
-  return { ...plan, journal, basis, succeeded: () => covers && saveUnfinished(store, host.pipeline, undefined) };
+  const succeeded = (owed: readonly string[]): void => {
+    if (covers) saveUnfinished(store, host.pipeline, owed.length > 0 ? { only: owed, tasks: [...owed] } : undefined);
+  };
+  return { ...plan, journal, basis, succeeded };
 }

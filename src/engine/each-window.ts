@@ -15,7 +15,7 @@ export async function inWindow<T>(
   call: (item: unknown) => Promise<T>,
   take: (outcome: T) => unknown,
   stop: (outcome: T) => boolean,
-  grace: number,
+  grace = 0,
 ): Promise<void> {
   const queue: Promise<T>[] = [];
   let [running, stopped, fed] = [0, false, false];

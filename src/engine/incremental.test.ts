@@ -188,3 +188,19 @@ test("ctx.state and ctx.lastRun are saved only by a run that delivers", async ()
   const { runs, lastRun } = (await tick(() => 1)).results.count;
   expect([runs, lastRun >= before]).toEqual([2, true]);
 });
+
+test("`once` does not take a rejected item for sent", async () => {
+  const sent = [];
+  const send = (down) =>
+    run({
+      sent: defineTask({
+        each: defineTask({ run: () => [{ id: 1 }, { id: 1 }, { id: 2 }, { id: 3 }] }),
+        effect: true,
+        once: "id",
+        onError: "skip",
+        run: ({ id }) => void (id === down ? fail() : sent.push(id)),
+      }),
+    });
+  for (const down of [2, 2, 0, 0]) await send(down);
+  expect(sent).toEqual([1, 3, 2]);
+});

@@ -72,6 +72,13 @@ export class Journal {
       if (!stamps.has(file.split(".")[0]!)) rmSync(this.path(file), { recursive: true, force: true });
   }
 
+  noteStartedEffect(name: string): void {
+    const record = this.records.get(name);
+    if (!record || record.startedEffect) return;
+    record.startedEffect = true;
+    this.save(name, true);
+  }
+
   rename(from: string, to: string): void {
     this.records.set(to, this.records.get(from)!);
     this.save(to, true);
@@ -87,6 +94,7 @@ export class Journal {
       stamp,
       began: earlier?.began ?? Date.now(),
       status: "started",
+      startedEffect: earlier?.startedEffect,
       commit,
       progress,
       rejects,

@@ -49,12 +49,18 @@ async function withKeys(staging: Staging, table: StagedTable, once: Once): Promi
   return `select *, ${texts.length === 1 ? texts[0] : several} as ${KEY} from (${table.sql})`;
 }
 
-/** The rows whose keys this effect has not yet sent, the first of each. Their keys are remembered once it commits. */
-export async function unsent(scope: Scope, result: Result, once: Once, tables: number): Promise<Result> {
+export interface Unsent {
+  rows: Result;
+  /** Queues their keys to be remembered once the effect commits, less those of the rows at the `rejected` positions. */
+  remember(rejected?: readonly number[]): Promise<void>;
+}
+
+/** The rows whose keys this effect has not yet sent, the first of each. */
+export async function unsent(scope: Scope, result: Result, once: Once, tables: number): Promise<Unsent> {
   if (tables > 1) throw new KirkeError("usage", "`once` applies to a write of one table");
   const { host, node, staging } = scope;
   const table = await stagedTableOf(result, staging);
-  if (table.count === 0) return { kind: "table", table, incremental: true };
+  if (table.count === 0) return { rows: { kind: "table", table, incremental: true }, async remember() {} };
   const target = targetOf(host, node.task);
   const key = memoryKey(
     host,
@@ -80,17 +86,24 @@ export async function unsent(scope: Scope, result: Result, once: Once, tables: n
     });
   }
   const compacts = known !== undefined && known.parts >= MOST_PARTS && count > 0;
-  await rememberKeys(scope, key, `select key from ${fresh}${compacts ? ` union all ${known.sql}` : ""}`, !compacts);
-  if (count === table.count) return { kind: "table", table, incremental: true };
+  const outcome = (rows: StagedTable): Unsent => ({
+    rows: { kind: "table", table: rows, incremental: true },
+    async remember(rejected = []) {
+      const sent =
+        rejected.length === 0
+          ? `select key from ${fresh}`
+          : `select ${KEY} as key from ${numbered({ columns: [], sql: await withKeys(staging, rows, once) })}
+            where ${ROW_NUMBER} not in (select unnest(${staging.bind(rejected)}))`;
+      await rememberKeys(scope, key, `${sent}${compacts ? ` union all ${known.sql}` : ""}`, !compacts);
+    },
+  });
+  if (count === table.count) return outcome(table);
+  scope.rejects.partial = known !== undefined;
   scope.notice(`${table.count - count} of ${table.count} rows were left out: their keys were already sent`);
   const rows =
     count === 0
       ? `(${table.sql}) where false`
       : `${numbered(table)} where ${ROW_NUMBER} in (${firstRows} semi join ${fresh} using (key) group by key) order by ${ROW_NUMBER}`;
   const { columns, scalar } = table;
-  return {
-    kind: "table",
-    table: await staging.stage({ columns, scalar, sql: `select ${selectList(columns)} from ${rows}` }),
-    incremental: true,
-  };
+  return outcome(await staging.stage({ columns, scalar, sql: `select ${selectList(columns)} from ${rows}` }));
 }

@@ -1,4 +1,4 @@
-import { appendFileSync, truncateSync } from "node:fs";
+import { appendFileSync, readFileSync, truncateSync } from "node:fs";
 import { KirkeError } from "../graph/error.ts";
 import { quotePath } from "../staging/quote.ts";
 import type { Reject } from "../staging/table.ts";
@@ -30,6 +30,8 @@ export class Rejects {
   count = 0;
   bytes = 0;
   first: Reject | undefined;
+  /** Some of the input was left out as already sent, so the rest is not all of it. */
+  partial = false;
   readonly #task: string;
   readonly #limit: number | undefined;
   readonly #path: () => string;
@@ -70,9 +72,15 @@ export class Rejects {
       this.#fail(`more than ${this.#limit} rows were rejected`, rejects.at(-1)!);
   }
 
+  /** The positions of the rejected items, less the first `from` of them. */
+  lines(from: number): number[] {
+    const all = this.count > from ? readFileSync(this.#path(), "utf8").split("\n", this.count) : [];
+    return all.slice(from).flatMap((text) => (JSON.parse(text) as Reject).line ?? []);
+  }
+
   /** Fails a task whose every item was rejected, unless `maxRejects` says how many may be. */
   refuseAll(total: number, rejected: number): void {
-    if (total > 0 && rejected >= total && this.#limit === undefined && this.first) {
+    if (total > 0 && !this.partial && rejected >= total && this.#limit === undefined && this.first) {
       this.#fail(
         total === 1 ? "the only row was rejected" : `all ${total} rows were rejected`,
         this.first,

@@ -247,3 +247,44 @@ test("an edit to a function that fills a variable reruns the tasks that use the 
   p.edit("p.ts", "eur = 2", "eur = 3");
   expect((await p.run("--resume", "--print", "last")).stdout).toBe("3\n");
 });
+
+test("an append is not repeated because another effect holds its cursor back", async () => {
+  const p = project(
+    `const rows = read("in.csv", { cursor: "n" });
+    export const a = write(rows, "a.csv");
+    export const b = defineTask({ needs: { rows }, effect: true, onError: "skip", run({ rows }) { trap(); ran(rows.count); } });`,
+    { "in.csv": "n\n1\n" },
+  );
+  expect((await p.run("--only", "a")).stderr).toContain("--resume");
+  expect((await p.run()).code).toBe(2);
+  expect((await p.run("--resume")).ran).toBe("1");
+  writeFiles(p.cwd, { "in.csv": "n\n1\n2\n3\n", fail: "" });
+  expect((await p.run()).code).toBe(0);
+  p.remove("fail");
+  expect((await p.run()).code).toBe(2);
+  expect((await p.run("--resume")).ran).toBe("2");
+  expect((await p.run()).ran).toBe("0");
+  expect(p.text("a.csv")).toBe("n\n1\n2\n3\n");
+});
+
+test("a branch that returns skip does not make the append beside it repeat", async () => {
+  const p = project(
+    `import { skip } from "kirke";
+    const rows = read("in.csv", { cursor: "n" });
+    export const a = write(rows, "a.csv");
+    export const alert = defineTask({ needs: { many: rows.pipe(() => skip) }, effect: true, run: ran });`,
+    { "in.csv": "n\n1\n" },
+  );
+  expect([(await p.run()).code, (await p.run()).code, p.text("a.csv")]).toEqual([0, 0, "n\n1\n"]);
+});
+
+test("a plain run stops before it repeats an append that ctx.run started", async () => {
+  const p = project(
+    `const log = write(sql\`select 1 as n\`, "log.csv", { mode: "append" });
+    export const last = defineTask({ run: (ctx) => ctx.run(log) }).pipe(trap);`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  expect([(await p.run()).code, (await p.run("--resume")).code, p.text("log.csv")]).toEqual([2, 0, "n\n1\n"]);
+});

@@ -15,6 +15,7 @@ export type Basis = (node: GraphNode) => Pick<Checkpoint, "inputs" | "code" | "t
 
 /** Whether running the task from its start would do something a second time, or might. */
 export function wouldRepeat(record: Checkpoint, node: GraphNode | undefined): boolean {
+  if (record.startedEffect) return true;
   if (record.status === "skipped") return false;
   return (
     record.commit?.accumulates === true || (node !== undefined && isEffect(node.task) && record.progress !== undefined)

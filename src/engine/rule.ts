@@ -55,6 +55,9 @@ function compare(staging: Staging, subject: Operand, operator: string, value: un
   const bound = { sql: `cast(${staging.bind(text)} as VARCHAR)`, type: "VARCHAR" };
   const kind = valueKind(subject.type);
   const isNumber = typeof value !== "string" && /^-?\d/.test(text) && !(value instanceof Date);
+  // A day lies before or after a moment, though neither is exactly the other's type.
+  if (subject.type === "DATE" && /^\d{4}-\d\d-\d\d[T ]/.test(text))
+    return `${subject.sql} ${operator} try_cast(${bound.sql} as TIMESTAMPTZ)`;
   if (kind === "nested") return `${as(subject, "VARCHAR").sql} ${operator} ${bound.sql}`;
   const loose = !typed && (kind === "any" || subject.type === "VARCHAR");
   if (!(loose ? isNumber : kind === "number"))
@@ -62,7 +65,11 @@ function compare(staging: Staging, subject: Operand, operator: string, value: un
   // Numbers compare exactly in a type that holds both, and as doubles where there is none, such as 5 with 4.5.
   const exactType = loose ? "DECIMAL(38,10)" : subject.type;
   const double = ({ sql, type }: Operand): string => `try_cast(${isNumeric(type) ? sql : textOf(sql, type)} as DOUBLE)`;
-  return `coalesce(${as(subject, exactType).sql} ${operator} ${as(bound, exactType).sql}, ${double(subject)} ${operator} ${double(bound)})`;
+  const compared = `coalesce(${as(subject, exactType).sql} ${operator} ${as(bound, exactType).sql}, ${double(subject)} ${operator} ${double(bound)})`;
+  // DuckDB puts NaN above every number.
+  return operator === ">=" && !/INT|DECIMAL/.test(subject.type)
+    ? `(${compared} and not isnan(${double(subject)}))`
+    : compared;
 }
 
 function contains(staging: Staging, subject: Operand, value: unknown): string {
@@ -83,6 +90,7 @@ function sizeOf({ sql, type }: Operand): Operand {
   const { kind } = typeInfo(type);
   const length = (expression: string): Operand => ({ sql: expression, type: "DOUBLE" });
   if (kind === "text" || kind === "list") return length(`length(${sql})`);
+  if (type === "UUID" || type.startsWith("ENUM")) return length(`length(${textOf(sql, type)})`);
   if (kind === "blob") return length(`octet_length(${sql})`);
   if (kind !== "json") return { sql, type };
   return length(

@@ -51,6 +51,8 @@ export class Run {
   readonly #recalled = new Set<GraphNode>();
   #remembered = new Map<string, MemoryEntry>();
   #params = new Map<GraphNode, unknown>();
+  /** The effects that have yet to get rows which others have had. */
+  #owed: string[] = [];
   #delegate: Delegate | undefined;
   #graph: Graph | undefined;
   #scheduler: Scheduler | undefined;
@@ -141,8 +143,13 @@ export class Run {
     }
     const tracksLastRun = (node: GraphNode): boolean =>
       this.#recalled.has(node) || (journal.lasts && "needs" in node.task.spec);
-    if (!host.dryRun) await advanceMemory(host, scheduler, journal, tracksLastRun);
-    await journal.settle(scheduler.failure !== undefined);
+    if (!host.dryRun)
+      this.#owed = (await advanceMemory(host, scheduler, journal, tracksLastRun)).map(({ name }) => name);
+    if (this.#owed.length > 0 && journal.lasts && !scheduler.failure) {
+      const message = `the new rows have yet to reach ${this.#owed.join(", ")}: run with --resume to deliver them`;
+      host.emit({ type: "notice", message });
+    }
+    await journal.settle(scheduler.failure !== undefined || this.#owed.length > 0);
     if (scheduler.failure) throw scheduler.failure.error;
   }
 
@@ -228,9 +235,9 @@ export class Run {
         written: written?.map(({ preview: _preview, ...counts }) => counts),
       }));
       const end = { pipeline, status: statusNow(), ms: performance.now() - began, error: errorNow(), tasks: records };
-      // History says "done" exactly when there is nothing left to resume.
+      // History and what is left to resume change together.
       const record = (id: number): void => {
-        if (!failure) this.#checkpointing!.succeeded();
+        if (!failure) this.#checkpointing!.succeeded(this.#owed);
         recordEnd(this.#store, id, end);
       };
       if (id !== undefined) this.#store.transaction(() => record(id!));

@@ -40,6 +40,7 @@ export interface Schedule {
 
 /** How a task that another one starts differs from one that the schedule does. */
 interface Call {
+  caller?: GraphNode;
   payload?: { value: unknown };
   inputs(node: GraphNode): Promise<Result>;
 }
@@ -162,11 +163,11 @@ export class Scheduler {
         const result = await this.#outcome(node);
         if (result.kind !== "lazy") return result;
       }
-      if (!own.has(node)) own.set(node, this.#schedule.given(node) ?? this.#execute(node, { inputs }));
+      if (!own.has(node)) own.set(node, this.#schedule.given(node) ?? this.#execute(node, { caller, inputs }));
       return own.get(node)!;
     };
     const called = (async () =>
-      payload ? this.#execute(graph.nodeOf(task), { payload, inputs }) : inputs(graph.nodeOf(task)))();
+      payload ? this.#execute(graph.nodeOf(task), { caller, payload, inputs }) : inputs(graph.nodeOf(task)))();
     this.#track(called);
     return called;
   }
@@ -259,6 +260,8 @@ export class Scheduler {
         journal.noteRejects(record, scope.rejects, true);
       }
       await journal.finish(node, result, performance.now() - began, record);
+      if (call?.caller && journal.records.get(record)!.commit?.accumulates)
+        this.#schedule.journal.noteStartedEffect(call.caller.name);
       if (result.kind === "lazy") this.ends.hold(node, { began });
       else
         this.ends.end(node, result.kind === "skipped" ? "skipped" : "done", {

@@ -87,6 +87,7 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
 
   // On a write, a validator of what goes out must have its say before the commit.
   const guards: Trigger[] = stores ? output.filter((trigger) => trigger.kind === "validator") : [];
+  let rememberSent: (() => Promise<void>) | undefined;
   if (input.length > 0 || guards.length > 0 || options.once || (stores && options.schema)) {
     const subjects = await inputSubjects(job);
     for (const key of stores && options.schema ? subjects.keys : []) {
@@ -99,15 +100,19 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
     if (!(await runTriggers(job, [...input, ...guards], { ...subjects, side: "input", alongside }))) return SKIPPED;
     if (options.once && subjects.keys.length > 0) {
       const { unsent } = await import("./once.ts");
-      results.set(
-        subjects.keys[0],
-        await unsent(scope, inputResult(job, subjects.keys[0]), options.once, subjects.keys.length),
-      );
+      const [key] = subjects.keys;
+      const { rows, remember } = await unsent(scope, inputResult(job, key), options.once, subjects.keys.length);
+      results.set(key, rows);
+      const before = scope.rejects.count;
+      // An item that an `each` rejects was not sent. Those of an incremental read are carried to the next run anyway.
+      if (stores || job.fedIncrementally(key)) await remember();
+      else rememberSent = () => remember(scope.rejects.lines(before));
     }
   }
 
   let result = await performOrSkip(job, hooks);
   if (result.kind === "skipped") return result;
+  await rememberSent?.();
   const { written } = result;
   results.set(task, result);
   if (options.schema && !stores) {

@@ -101,3 +101,15 @@ test("a logger shows the count and the first rows", async () => {
   });
   expect(logs).toEqual(["3 rows", "1", "2"]);
 });
+
+test("a bound refuses NaN, compares a day with a moment, and measures an enum as text", async () => {
+  const passes = (query, value) =>
+    run(defineTask({ query, triggers: { output: [validator({ column: "c", predicate: "min", value })] } })).then(
+      () => true,
+      (error) => (error.message.includes("must") ? false : error),
+    );
+  expect(await passes(sql`select 'nan'::double as c`, 0)).toBe(false);
+  expect(await passes(sql`select date '2024-01-02' as c`, new Date("2024-01-01T10:00Z"))).toBe(true);
+  expect(await passes(sql`select date '2024-01-02' as c`, "2024-01-02T10:00:00")).toBe(false);
+  expect(await passes(sql`select 'ab'::enum('ab') as c`, 2)).toBe(true);
+});

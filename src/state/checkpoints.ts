@@ -49,6 +49,8 @@ export interface Checkpoint {
   progress?: Progress;
   /** Set just before an effect commits. With the status `started`, whether it did commit is in doubt. */
   commit?: { receipt?: unknown; accumulates: boolean };
+  /** It has started, through `ctx.run`, an effect that must not happen twice. */
+  startedEffect?: boolean;
   pending?: PendingChange[];
 }
 
