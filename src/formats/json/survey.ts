@@ -25,7 +25,7 @@ class Seen {
   /** False if DuckDB would not read the value exactly. */
   add(value: unknown): boolean {
     if (value === null) return true;
-    if (value instanceof Decimal) return false;
+    if (value instanceof Decimal || (typeof value === "string" && !value.isWellFormed())) return false;
     if (typeof value === "number" || typeof value === "bigint") {
       this.kinds.add("number");
       this.span.add(value);
@@ -142,7 +142,7 @@ export class Survey {
     const columns: Column[] = [];
     for (const [name, { seen, shape }] of this.#columns) {
       const numeric = seen.kinds.size === 1 && seen.kinds.has("number");
-      if (numeric && seen.span.scale > 0 && shape.long) return undefined;
+      if (numeric && seen.span.scale > 0 && shape.type() === "JSON") return undefined;
       columns.push(numeric ? seen.span.column(name) : { name, type: shape.type() });
     }
     return columns;
