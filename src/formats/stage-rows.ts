@@ -78,8 +78,10 @@ export async function stageRows(
     const fractions = [...spans].filter(([, span]) => span.scale > 0).map(([key, span]) => span.column(key));
     const table = await writer.finish(fractions);
     for (const [index, { key }] of writer.builder.columns.entries()) {
-      const { name } = table.columns[index]!;
-      if (name !== key) io.notice(`${label()}: the key "${key}" became the column "${name}", since names ignore case.`);
+      const column = table.columns[index]!;
+      if (column.name === key) continue;
+      column.key = key;
+      io.notice(`${label()}: the key "${key}" became the column "${column.name}", since names ignore case.`);
     }
     const unpadded = (column: Column): Column =>
       isNumeric(column.type) && !column.type.endsWith("INT") ? { ...column, origin: UNPADDED } : column;

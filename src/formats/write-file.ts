@@ -81,6 +81,17 @@ function keyIndexes({ columns }: Table, { file, options }: Job): number[] {
 }
 
 async function rewrite(existing: ExistingFile, old: Table, table: Table, { file, io }: Job): Promise<void> {
+  const renamed = old.columns.find(({ key }) => key !== undefined);
+  if (renamed) {
+    throw new KirkeError(
+      "data",
+      `cannot rewrite ${file.label}: its key "${renamed.key}" would become "${renamed.name}"`,
+      {
+        column: renamed.name,
+        hint: "Column names ignore case and cannot be blank. Rename the key, or write a new file.",
+      },
+    );
+  }
   for (const { name, type } of existing.names ? old.columns : []) {
     const now = table.columns.find((column) => column.name === name)!.type;
     if (now !== type) io.notice(`${file.label}: column "${name}" went from ${type} to ${now} to hold the new rows.`);

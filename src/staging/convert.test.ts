@@ -40,6 +40,7 @@ test.each([
   ["{a: 1}", "STRUCT(a VARCHAR)", refused, "same"],
   ["{a: 1}", "STRUCT(a BIGINT, b BIGINT)", refused, "same"],
   ["[date '2020-01-01']", "TIMESTAMP[]", refused, "same"],
+  ["12345::double", "VARCHAR", "12345"],
   ["'null'::json", "INTEGER", null],
   ["'[0.12345678901234567891]'::json", "DOUBLE[]", refused],
   [`'{"a": 1, "b": 12345678901234567.891}'::json`, "STRUCT(a DOUBLE, b DECIMAL(38,3))", refused],

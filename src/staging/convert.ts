@@ -57,6 +57,9 @@ function conversion(expression: string, from: string, to: string, latitude: Lati
     const { value, exact } = convert(text, "VARCHAR", to, latitude);
     return { value, exact: all([`${text} is not null`, exact]) };
   }
+  // A whole number is a float only because of the values around it.
+  if (target.kind === "text" && source.kind === "float")
+    return { value: `regexp_replace(${textOf(expression, from)}, '\\.0$', '')` };
   if (target.kind === "text") return { value: textOf(expression, from) };
   if (source.kind === "text") return fromText(expression, to, latitude);
   if (target.kind === "json") return { value: `cast(${jsonOf(expression, from)} as JSON)` };

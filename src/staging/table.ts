@@ -5,6 +5,8 @@ export interface Column {
   name: string;
   /** The type as DuckDB's DESCRIBE spells it, such as `BIGINT`, `DECIMAL(12,2)`, `JSON` or `STRUCT(a VARCHAR)[]`. */
   type: string;
+  /** The key that a file has for it, where that could not be its name. */
+  key?: string;
   /** Set by a schema: no value is NULL, and a new table's column is NOT NULL. */
   required?: boolean;
   /** Set by a schema: the one form that every value takes in TypeScript. */

@@ -48,7 +48,11 @@ test("titles, gaps, formulas and a column of mixed cells are read", async () => 
     { code: 7, 2024: null, total: "#DIV/0!" },
     { code: "A7😀", 2024: 19.99, total: null },
   ]);
-  expect(notices).toEqual([expect.stringContaining("2 lines above"), expect.stringContaining("1 empty row")]);
+  expect(notices).toEqual([
+    expect.stringContaining("2 lines above"),
+    expect.stringContaining("1 empty row"),
+    expect.stringContaining("several kinds"),
+  ]);
   await expect(read(path, { schema: { code: "integer?" } })).rejects.toThrow(
     'a.xlsx, line 7: column "code" holds "A7😀"',
   );
