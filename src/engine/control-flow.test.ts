@@ -205,3 +205,17 @@ test("a schema converts, fixes forms and refuses what does not fit", async () =>
     "id is required, but has no value",
   ]);
 });
+
+test("a retry gets its item as it was, at every depth", async () => {
+  let calls = 0;
+  const tagged = defineTask({
+    each: defineTask({ run: () => [{ tags: ["a"] }] }),
+    retries: { times: 1, delay: 1 },
+    run(row) {
+      row.tags.push("b");
+      if (calls++ === 0) throw new Error("once more");
+      return row;
+    },
+  });
+  expect((await run(tagged)).results).toEqual([{ tags: ["a", "b"] }]);
+});

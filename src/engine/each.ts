@@ -7,7 +7,7 @@ import { unlessAborted, withAttempts } from "./attempts.ts";
 import { type Carried, carriedRejects } from "./carried-rejects.ts";
 import { contextFor, handle, itemText, needsOf } from "./context.ts";
 import type { Call } from "./each-ahead.ts";
-import { type Batches, eachInput, grouped } from "./each-input.ts";
+import { type Batches, deepCopy, eachInput, grouped } from "./each-input.ts";
 import { changedInput, remainder, Tracker } from "./each-progress.ts";
 import { inWindow } from "./each-window.ts";
 import { userError } from "./failure.ts";
@@ -189,10 +189,7 @@ class Each {
       if (tracked?.gave) return { item, mark, tracked, value: unpacked(tracked.gave) };
       const attempt = async (signal: AbortSignal): Promise<unknown> => {
         // A failed attempt may have changed its item.
-        const fresh = policy.retries
-          ? this.#itemsOf(item).map((one) => (isPlainObject(one) ? { ...one } : one))
-          : undefined;
-        const value = await this.#spec.run(fresh ? (this.#spec.batch ? fresh : fresh[0]) : item, contextOf(signal));
+        const value = await this.#spec.run(policy.retries ? deepCopy(item) : item, contextOf(signal));
         return isGenerator(value) ? Yielded.from(value) : value;
       };
       return withAttempts(policy, attempt).then(

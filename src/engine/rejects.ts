@@ -1,4 +1,4 @@
-import { appendFileSync, readFileSync, truncateSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { KirkeError } from "../graph/error.ts";
 import { quotePath } from "../staging/quote.ts";
 import type { Reject } from "../staging/table.ts";
@@ -32,6 +32,8 @@ export class Rejects {
   first: Reject | undefined;
   /** Some of the input was left out as already sent, so the rest is not all of it. */
   partial = false;
+  /** What the run being resumed had, if this one has written over it. */
+  #replaced: Buffer | undefined;
   readonly #task: string;
   readonly #limit: number | undefined;
   readonly #path: () => string;
@@ -46,7 +48,9 @@ export class Rejects {
 
   /** Goes on from the rejects that an earlier run had when it last saved its progress. */
   resume(earlier: { count: number; bytes: number } | undefined): void {
-    if (!earlier || this.count > 0) return;
+    if (!earlier || (this.count > 0 && !this.#replaced)) return;
+    if (this.#replaced) writeFileSync(this.#path(), this.#replaced);
+    this.#replaced = undefined;
     truncateSync(this.#path(), earlier.bytes);
     this.count = earlier.count;
     this.bytes = earlier.bytes;
@@ -62,6 +66,7 @@ export class Rejects {
           `${JSON.stringify({ task, ...reject, reason: mask(reject.reason).toWellFormed(), item: mask(reject.item).slice(0, LONGEST_ITEM).toWellFormed(), file: reject.file && mask(reject.file) })}\n`,
       )
       .join("");
+    if (this.count === 0 && existsSync(this.#path())) this.#replaced = readFileSync(this.#path());
     appendFileSync(this.#path(), lines, { mode: 0o600, flag: this.count === 0 ? "w" : "a" });
     for (const reject of rejects.slice(0, Math.max(0, SHOWN - this.count)))
       this.#emit({ type: "reject", task, ...reject, item: mask(reject.item).slice(0, 1000) });

@@ -288,3 +288,19 @@ test("a plain run stops before it repeats an append that ctx.run started", async
   p.remove("fail");
   expect([(await p.run()).code, (await p.run("--resume")).code, p.text("log.csv")]).toEqual([2, 0, "n\n1\n"]);
 });
+
+test("a resumed each keeps its rejects beside those of its input, so `once` tries them again", async () => {
+  const p = project(
+    `import { validator } from "kirke";
+    export const sent = defineTask({
+      each: sql\`select * from range(5) t(n)\`, effect: true, once: "n",
+      triggers: { input: [validator({ column: "n", predicate: "min", value: 1, onError: "skip" })] },
+      onError(error, { n }) { if (n === 4) throw error; },
+      run({ n }) { if (n % 2 === 0) trap(); ran(n); },
+    });`,
+    { fail: "" },
+  );
+  expect((await p.run()).ran).toBe("1 3");
+  p.remove("fail");
+  expect([(await p.run("--resume")).ran, (await p.run()).ran]).toEqual(["4", "2"]);
+});
