@@ -2,7 +2,7 @@ import type { Column } from "../staging/table.ts";
 import { UNPADDED } from "./origin.ts";
 
 /** Numbers with up to this many decimals are taken for amounts, whose sums must be exact. */
-export const AMOUNT_SCALE = 4;
+const AMOUNT_SCALE = 4;
 /** The digits that always survive a trip through a DOUBLE. */
 export const SAFE_DIGITS = 15;
 

@@ -175,6 +175,7 @@ test("regular nested values get a type, and irregular ones gain no keys", async 
 
 test.each([
   [new Map(), "a Map"],
+  [new (class Vault {})(), "a Vault"],
   [{ inner: Promise.resolve() }, "a Promise"],
   [() => 1, "a function"],
   [new Date(Number.NaN), "an invalid Date"],

@@ -50,6 +50,8 @@ test.each([
   [`'{"a": 1, "b": 2}'::json`, "STRUCT(a INTEGER)", refused],
   ["['1', '2']", "INTEGER[]", [1, 2]],
   ["'\\xFF'::blob", "VARCHAR", refused],
+  ["'AP8='", "BLOB", new Uint8Array([0, 255]), "declared"],
+  ["'no bytes'", "BLOB", refused, "declared"],
   ["null::varchar", "DATE", null],
 ])("%s as %s", async (literal, to, expected, latitude = "target") => {
   const { columns, sql } = await staging.select(`select ${literal} as v`);

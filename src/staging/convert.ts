@@ -93,6 +93,10 @@ const clock = (digits: number): string => `\\d\\d:\\d\\d(:\\d\\d(\\.\\d{0,${digi
 const significantDigits = (numeral: string): string =>
   `trim(regexp_replace(${numeral}, '[eE].*|[^0-9]', '', 'g'), '0')`;
 
+/** SQL for whether text could be bytes as Kirke spells them in a file. */
+export const isBase64 = (text: string): string =>
+  matches(text, "([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?");
+
 function fromText(text: string, to: string, latitude: Latitude): Conversion {
   const target = typeInfo(to);
   const value = tryCast(text, to);
@@ -113,7 +117,10 @@ function fromText(text: string, to: string, latitude: Latitude): Conversion {
   }
   if (target.kind === "json")
     return latitude === "same" ? { value: `to_json(${text})` } : { value, exact: `json_valid(${text})` };
-  if (target.kind === "blob") return { value: `encode(${text})` };
+  if (target.kind === "blob")
+    return latitude === "declared"
+      ? { value: `try(from_base64(${text}))`, exact: isBase64(text) }
+      : { value: `encode(${text})` };
   if (isNested(to)) {
     const nested = nestedFromJson(tryCast(text, "JSON"), to, latitude);
     return { value: nested.value, exact: nested.exact };

@@ -1,4 +1,5 @@
 import { Decimal } from "../graph/decimal.ts";
+import { isPlainObject } from "../graph/nested-tasks.ts";
 import { uniqueNames } from "./table.ts";
 import { structType, typeInfo, valueKind } from "./types.ts";
 
@@ -18,8 +19,10 @@ export function describeValue(value: unknown): string {
   return `${/^[aeiou]/i.test(name) ? "an" : "a"} ${name}`;
 }
 
-/** Maps, sets, promises and the like keep their content where listing their keys does not find it. */
-export const hasHiddenContent = (value: object): boolean => Object.prototype.toString.call(value) !== "[object Object]";
+/** Maps, promises, classes with private fields and the like keep their content where listing their keys does not find it. */
+export const hasHiddenContent = (value: object): boolean =>
+  Object.prototype.toString.call(value) !== "[object Object]" ||
+  (!isPlainObject(value) && Object.keys(value).length === 0);
 
 /**
  * What the nested values of one column have in common. Objects make a STRUCT only if all have the same keys in the same

@@ -70,7 +70,7 @@ function leftOutLines(run: RunState): string[] {
 }
 
 /** Each failure once, however many tasks and events carry it. */
-export function failuresOf(run: RunState): ErrorReport[] {
+function failuresOf(run: RunState): ErrorReport[] {
   const reports = [...run.tasks.values()].flatMap(({ name, end }) =>
     end?.error ? [{ ...end.error, task: end.error.task ?? name }] : [],
   );

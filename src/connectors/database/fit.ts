@@ -1,5 +1,5 @@
 import { KirkeError } from "../../graph/error.ts";
-import { type Conversion, convert } from "../../staging/convert.ts";
+import { type Conversion, convert, isBase64 } from "../../staging/convert.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
@@ -20,6 +20,16 @@ export function checked(fitted: Fitted, ...checks: (string | false | undefined)[
 /** DuckDB prints 2 as `2.0` where its column has fractions too, which would be another code in a text column. */
 export const floatText = (reference: string, type: string): string =>
   `regexp_replace(${textOf(reference, type)}, '\\.0$', '')`;
+
+/** For a column of bytes: text from a file or a task that could be base64 might stand for two different values. */
+export function plainlyText(reference: string, column: Column, { holds }: NativeType): string | false {
+  return (
+    holds === "BLOB" &&
+    column.type === "VARCHAR" &&
+    !originOf(column) &&
+    `(${reference} = '' or not ${isBase64(reference)})`
+  );
+}
 
 function fitNumeral(
   reference: string,
@@ -62,6 +72,7 @@ export function fitValue(reference: string, column: Column, type: NativeType): F
   const size = type.holds === "BLOB" ? "octet_length" : "strlen";
   return checked(
     fitted,
+    plainlyText(reference, column, type),
     length !== undefined && `(strlen(${value}) <= ${length} or length(${value}) <= ${length})`,
     bytes !== undefined && `${size}(${value}) <= ${bytes}`,
     digits !== undefined && digits < 6 && `microsecond(${value}) % ${10 ** (6 - digits)} = 0`,

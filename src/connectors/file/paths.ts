@@ -29,8 +29,6 @@ function splitGlob({ address, label }: Location): { folder: string; pattern: str
   return { folder, pattern: relative(folder, address) };
 }
 
-export const isGlob = (location: Location): boolean => splitGlob(location) !== undefined;
-
 /** Pads numbers so that `page2` sorts before `page10`, whatever the locale. */
 const sortKey = (path: string): string => path.replace(/\d+/g, (digits) => digits.padStart(20, "0"));
 

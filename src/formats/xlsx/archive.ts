@@ -9,7 +9,7 @@ import { type Chunks, MEBIBYTE, readPart } from "../bytes.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
 
-export const LARGEST_UNPACKED = 2048 * MEBIBYTE;
+const LARGEST_UNPACKED = 2048 * MEBIBYTE;
 
 /** The parts of a workbook, which is a zip file. Their names ignore case. */
 export class Archive {

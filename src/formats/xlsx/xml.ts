@@ -11,7 +11,7 @@ export interface XmlHandlers {
 const entities: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'" };
 
 // The parser's own decoder cuts a character reference above U+FFFF to 16 bits.
-export function decodeXml(text: string): string {
+function decodeXml(text: string): string {
   if (!text.includes("&")) return text;
   return text.replace(/&(?:#(x[\da-fA-F]{1,6}|\d{1,7})|(amp|lt|gt|quot|apos));/g, (all, number, name) => {
     const code = Number(`0${number}`);

@@ -25,7 +25,7 @@ const FIGURES = [
   ["TIME", 6],
 ] as const;
 
-export function liveMark(status: string, { beat, paint }: Canvas): string {
+function liveMark(status: string, { beat, paint }: Canvas): string {
   return status === "running" ? paint("cyan", SPINNER[beat % SPINNER.length]!) : mark(status, paint);
 }
 

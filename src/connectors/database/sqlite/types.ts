@@ -2,7 +2,7 @@ import { convert } from "../../../staging/convert.ts";
 import type { Column } from "../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../staging/text.ts";
 import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../staging/types.ts";
-import { checked, type Fitted, floatText } from "../fit.ts";
+import { checked, type Fitted, floatText, plainlyText } from "../fit.ts";
 import { type NativeType, originOf } from "../model.ts";
 
 /** What SQLite does to a value on its way into a column: https://www.sqlite.org/datatype3.html#affname */
@@ -72,7 +72,8 @@ function fitNumber(reference: string, type: string, affinity: string): Fitted {
 }
 
 /** A column's values as SQLite stores them. Text that SQLite would turn into another number than it spells is refused. */
-export function fitSqlite(reference: string, column: Column, { type: declared }: NativeType): Fitted {
+export function fitSqlite(reference: string, column: Column, target: NativeType): Fitted {
+  const { type: declared } = target;
   const { type } = column;
   const info = typeInfo(type);
   const affinity = affinityOf(declared);
@@ -94,7 +95,7 @@ export function fitSqlite(reference: string, column: Column, { type: declared }:
   const value = info.kind === "json" && /^JSON/i.test(declared) ? jsonOf(reference, type) : textOf(reference, type);
   const fitted = { value, type: "VARCHAR" };
   if (affinity === "text" || affinity === "none" || ["date", "time", "timestamp", "uuid"].includes(info.kind))
-    return fitted;
+    return checked(fitted, plainlyText(reference, column, target));
   const numeric = `regexp_full_match(${value}, '\\s*[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?\\s*')`;
   const whole = affinity === "real" ? "false" : `try_cast(${value} as BIGINT)::VARCHAR = ${value}`;
   return checked(
