@@ -21,13 +21,20 @@ function keyOf({ computed, key, property = key }: Node): string | undefined {
   return !computed && property.type === "Identifier" ? property.name : undefined;
 }
 
-/** The expressions whose values a function can return. */
+/** The expressions whose values a function can return, with null where it can return nothing. */
 function returned({ body }: Node): Node[] {
   const statements = (node: Node): Node[] =>
     node.type === "ReturnStatement" ? [node.argument] : isFunction(node) ? [] : childrenOf(node).flatMap(statements);
   const branches = (node: Node): Node[] =>
     node?.type === "ConditionalExpression" ? [node.consequent, node.alternate].flatMap(branches) : [node];
-  return (body.type === "BlockStatement" ? statements(body) : [body]).flatMap(branches);
+  const ends = (node: Node): boolean =>
+    node?.type === "BlockStatement"
+      ? ends(node.body.at(-1))
+      : node?.type === "IfStatement"
+        ? ends(node.consequent) && ends(node.alternate)
+        : /^(Return|Throw)Statement$/.test(node?.type);
+  if (body.type !== "BlockStatement") return branches(body);
+  return [...statements(body), ...(ends(body) ? [] : [null])].flatMap(branches);
 }
 
 async function parse(source: string): Promise<Node | undefined> {

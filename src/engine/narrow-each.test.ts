@@ -30,6 +30,7 @@ test.each([
   "(row) => { for (const key in row) seen.add(key); return row; }",
   "(row) => { row = other; return row; }",
   "(row) => { if (row.a) return; return row; }",
+  "(row) => { if (row.a) return skip; if (row.b) return row; }",
   "function (row) { return arguments[0].b; }",
   "(row, ctx = save(row)) => 1",
   "({ [key]: a }) => a",
