@@ -129,10 +129,13 @@ describeWith({ ...needsPostgres, ...needsMysql, seaweedfs: findProgram("weed") }
       const sumsNow = async () => (await look())[0].map(Number);
 
       // An undisturbed run shows how long the load takes, and so where its points lie.
-      const began = performance.now();
-      if (!target.took) await run(...load);
-      target.took ??= performance.now() - began;
       await run(...load, "--edition", "1");
+      if (!target[mode]) {
+        const began = performance.now();
+        await run(...load, "--mode", mode);
+        target[mode] = performance.now() - began;
+        await run(...load, "--edition", "1");
+      }
 
       const limit = fault === "a full disk" ? `ulimit -f ${100 + permille * 4};` : "";
       const child = spawn("sh", ["-c", `${limit} exec "$@"`, "sh", executable, ...load, "--mode", mode], {
@@ -143,7 +146,8 @@ describeWith({ ...needsPostgres, ...needsMysql, seaweedfs: findProgram("weed") }
       const errors = [];
       child.stderr.on("data", (text) => errors.push(text));
       const exited = once(child, "exit");
-      await sleep((target.took * permille) / 1000);
+      // Half of the points lie in the last quarter, around the commit.
+      await sleep(target[mode] * (permille < 500 ? permille * 0.0015 : 0.75 + (permille - 500) * 0.00055));
       await faults[fault]({ child, line, server });
       const [code] = await exited;
       const story = `${target.name}, ${mode}, ${fault}: ${errors.join("")}`;
