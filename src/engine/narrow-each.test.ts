@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { kirke, tempFolder } from "../../test/cli.ts";
+import { defineTask, run, sql } from "../index.ts";
 import { rowUse } from "./columns-used.ts";
 
 test.each([
@@ -61,4 +62,25 @@ test("a function gives the same table whether or not its unseen columns stay beh
   });
   const { stdout, stderr } = await kirke(["p.ts", "--print", "same"], { cwd });
   expect(Object.values(JSON.parse(stdout || "null") ?? [stderr])).toEqual(functions.map(() => true));
+});
+
+test("no query makes DuckDB filter one side of the rejoined columns alone", async () => {
+  const rows = sql`select i as id, i as hidden, 'n' || i as name from range(400000) t(i)`;
+  const doubled = defineTask({ each: rows, run: (row) => ({ ...row, twice: row.id * 2 }) });
+  const keys = sql`select * from (values (300000, 600000), (399999, 799998)) t(hidden, twice)`;
+  const queries = [
+    sql`from ${doubled} where hidden >= 399998`,
+    sql`from ${doubled} where twice in (600000, 700000)`,
+    sql`select d.* from ${doubled} d join ${keys} using (hidden)`,
+    sql`from ${doubled} semi join ${keys} using (twice)`,
+    sql`from ${doubled} order by hidden desc limit 2`,
+    sql`from ${doubled} order by twice desc limit 2`,
+    sql`from ${doubled} limit 2 offset 300000`,
+  ];
+  for (const found of (await run(queries)).results) {
+    expect(found.map(({ hidden, twice, name }) => [twice / hidden, name === `n${hidden}`])).toEqual([
+      [2, true],
+      [2, true],
+    ]);
+  }
 });
