@@ -1,4 +1,5 @@
 // BullMQ's worker has a thread to itself, so that its locks are renewed however busy user code keeps the main one.
+import { randomUUID } from "node:crypto";
 import { parentPort, workerData } from "node:worker_threads";
 import { type Job, Worker } from "bullmq";
 import type { Ticket } from "./protocol.ts";
@@ -10,7 +11,6 @@ export interface ThreadSettings {
   slots: number;
 }
 
-/** A delivery is named by the token of its job's lock. */
 export type FromThread =
   | { type: "ready" | "closed" }
   | { type: "job"; delivery: string; ticket: Ticket }
@@ -19,20 +19,22 @@ export type ToThread = { type: "close" } | { type: "done" | "renew"; delivery: s
 
 async function serve({ url, pool, slots }: ThreadSettings): Promise<void> {
   const post = (message: FromThread): void => parentPort!.postMessage(message);
-  const held = new Map<string, { job: Job<Ticket>; done(): void }>();
+  const held = new Map<string, { job: Job<Ticket>; token: string; done(): void }>();
   const options = { ...workerOptions(await connectRedis(url)), concurrency: slots };
   const handOver = (job: Job<Ticket>, token?: string): Promise<void> =>
     new Promise<void>((done) => {
-      held.set(token!, { job, done });
-      post({ type: "job", delivery: token!, ticket: job.data });
+      // BullMQ passes a lock's token on to the next job, which a late cancellation would then hit.
+      const delivery = randomUUID();
+      held.set(delivery, { job, token: token!, done });
+      post({ type: "job", delivery, ticket: job.data });
     });
   const worker = new Worker<Ticket>(pool, handOver, options).on("error", ignore);
   parentPort!.on("message", async (message: ToThread) => {
     if (message.type === "close") return post(await worker.close().then(() => ({ type: "closed" as const })));
     const { delivery } = message;
-    const { job, done } = held.get(delivery)!;
+    const { job, token, done } = held.get(delivery)!;
     if (message.type === "renew") {
-      const renewed = await job.extendLock(delivery, options.lockDuration).catch(() => 0);
+      const renewed = await job.extendLock(token, options.lockDuration).catch(() => 0);
       return post({ type: "lock", delivery, held: renewed === 1 });
     }
     held.delete(delivery);
