@@ -36,3 +36,27 @@ test("flags describe the source file", async () => {
   const { stdout } = await kirke(["copy", "a.csv", "-", "--format", "jsonl", ...flags], { cwd });
   expect(Object.values(JSON.parse(stdout))).toEqual([null, "2024-04-03", 1.5]);
 });
+
+test.each(["sqlite", "duckdb"])(
+  "sets aside the rows that do not fit a table in %s, unless all do not",
+  async (kind) => {
+    const cwd = tempFolder({
+      "some.csv": "name,version\na,1.1\n,1.2\nc,1.10\n",
+      "none.csv": "name,version\n,2.0\n",
+      "make.ts": `import { execute } from "kirke";
+      export const made = execute("t.${kind}", "create table t (name text not null, version text)");`,
+      "load.ts": `import { read, write } from "kirke";
+      export const saved = write(read("some.csv"), "t.${kind}", { table: "t", mode: "append", onError: "skip" });`,
+    });
+    const replace = (file) =>
+      kirke(["copy", file, `t.${kind}`, ..."--table t --mode replace --on-error skip".split(" ")], { cwd });
+    const rows = async () =>
+      (await kirke(["copy", `t.${kind}`, "-", "--table", "t", "--format", "csv"], { cwd })).stdout;
+    await kirke(["make.ts"], { cwd });
+    expect((await kirke(["load.ts"], { cwd })).stderr).toContain("1 rejected");
+    expect(await rows()).toMatch(/^name,version\na,.+\nc,.+\n$/);
+    expect(await replace("some.csv")).toMatchObject({ code: 0, stderr: expect.stringContaining("1 rejected") });
+    expect((await replace("none.csv")).code).toBe(1);
+    expect(await rows()).toBe("name,version\na,1.1\nc,1.10\n");
+  },
+);

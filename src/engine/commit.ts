@@ -2,11 +2,13 @@ import type { Connector, Io, WriteResult } from "../connectors/connector.ts";
 import type { Location } from "../connectors/location.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { Counts, WriteCounts, WriteOptions } from "../graph/io-options.ts";
+import { errorPolicy } from "../graph/task-options.ts";
 import type { Checkpoint } from "../state/checkpoints.ts";
 import { withAttempts } from "./attempts.ts";
+import { rejectRows } from "./context.ts";
+import type { Job } from "./job.ts";
 import { connectorPolicy } from "./read.ts";
 import type { Result } from "./result.ts";
-import type { Scope } from "./scope.ts";
 
 /** One change to a target, in terms of its connector. */
 export interface Change {
@@ -33,12 +35,27 @@ function totals({ written }: WriteResult): WriteCounts {
   return { ...(sum as unknown as Counts), ...(tables && { tables }) };
 }
 
+/** Gives each attempt its way to set rows aside. A retry meets the same rows again, and they count once. */
+function rejectsOfAttempts(job: Job): () => Io["reject"] {
+  const { options } = job.scope;
+  // `once` has taken every row as sent, so such a write stays all or nothing.
+  if (!errorPolicy(options).skips || options.once) return () => undefined;
+  let reported = 0;
+  return () => {
+    let met = 0;
+    return (rejects) => {
+      const fresh = rejects.filter(() => ++met > reported);
+      reported += fresh.length;
+      return rejectRows(job, fresh);
+    };
+  };
+}
+
 /** Applies a change so that it happens once: each commit is noted first, and one whose outcome was lost is looked into. */
-export async function commit(
-  scope: Scope,
-  { connector, location, options, accumulates, apply }: Change,
-): Promise<Result> {
+export async function commit(job: Job, { connector, location, options, accumulates, apply }: Change): Promise<Result> {
+  const { scope } = job;
   const { ledger } = scope;
+  const rejecter = rejectsOfAttempts(job);
   scope.host.uses({ task: scope.node.name, use: "write", location, options });
   let inDoubt: Checkpoint["commit"] = ledger.earlier?.commit;
 
@@ -68,7 +85,7 @@ export async function commit(
       signal.throwIfAborted();
       inDoubt = { receipt, accumulates };
     };
-    const io = scope.io(signal, { beforeCommit });
+    const io = scope.io(signal, { beforeCommit, reject: rejecter() });
     if (inDoubt?.accumulates && (await happened(io))) return found();
     return apply(io);
   };

@@ -126,7 +126,7 @@ export async function copyWholeDatabase(job: Job, { from, to, source, target }: 
     return sourceOf(result, scope.staging);
   };
   scope.host.uses({ task: scope.node.name, use: "read", location: from, options: source });
-  return commit(scope, {
+  return commit(job, {
     connector: await connectorFor(to),
     location: to,
     options: target,

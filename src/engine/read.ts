@@ -82,8 +82,10 @@ export async function read(job: Job, given: unknown, options: ReadOptions, lazy:
     const source = await connector.read(location, request, io);
     if (source.value !== undefined) return { kind: "value", value: source.value };
     if (lazy && !incremental && !io.reject) return { kind: "lazy", source, address: location.address };
-    const staged = await io.staging.stage(await source.table());
+    const table = await source.table();
+    const staged = await io.staging.stage(table);
     scope.rejects.refuseAll(staged.count + scope.rejects.count, scope.rejects.count);
+    if (lazy && !incremental) Object.defineProperty(staged, "asWritten", { value: table.asWritten });
     return { kind: "table", table: staged, incremental };
   });
   return cursor && result.kind === "table" ? { ...result, table: await cursor.newRows(result.table) } : result;

@@ -54,7 +54,7 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
       : first!.kind === "value" && (first!.value as unknown[])?.length === 0;
   if (incremental && !tables && nothing && !options.returning)
     return { kind: "value", value: { rows: 0 }, written: [{ target: location.label, rows: 0 }] };
-  const written = await commit(scope, {
+  const written = await commit(job, {
     connector,
     location,
     options: request,
@@ -73,19 +73,14 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
   return { ...written, incremental: incremental && written.kind === "table" };
 }
 
-export async function execute(
-  { scope }: Job,
-  given: unknown,
-  statements: unknown,
-  options: ExecuteOptions,
-): Promise<Result> {
+export async function execute(job: Job, given: unknown, statements: unknown, options: ExecuteOptions): Promise<Result> {
   const location = locate(given, options);
   const connector = await connectorFor(location);
   const list = [statements].flat();
   if (!connector.execute) throw new KirkeError("usage", `execute needs a database, and ${location.label} is not one`);
   if (!list.every((statement) => typeof statement === "string"))
     throw new KirkeError("usage", "execute takes SQL as text, or an array of such");
-  return commit(scope, {
+  return commit(job, {
     connector,
     location,
     options,

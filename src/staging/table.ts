@@ -37,6 +37,8 @@ export interface Table {
    * and NULL as an empty unquoted field. A database may load it as it is, provided that a scan of `sql` succeeds too.
    */
   verbatim?: { path: string; delimiter: string; header: boolean };
+  /** The proven rows, with these columns as the file's own text unless they are declared or in a local spelling. */
+  asWritten?(names: readonly string[]): Promise<Table>;
 }
 
 /** A row that was set aside, as the `rejects` table holds it. */

@@ -1,32 +1,24 @@
-import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
-import type { Column, Table } from "../../staging/table.ts";
+import type { Staging } from "../../staging/staging.ts";
 import { typeInfo } from "../../staging/types.ts";
 import type { Route } from "./fit.ts";
+import type { Input } from "./model.ts";
 
 const RESPELLED = ["decimal", "float", "boolean", "timestamp", "time"];
 
-/** The columns that a text column would get in another spelling than a file has: `1.1` and `1.10` would both be `1.10`. */
-export function respelled(routes: readonly Route[]): Column[] {
-  return routes
-    .filter(({ column, target, fitted }) => {
-      const text = target.type.holds === "VARCHAR" && !target.type.numeral && fitted.type === "VARCHAR";
-      return text && RESPELLED.includes(typeInfo(column.type).kind);
-    })
+/**
+ * The columns that go into text columns, if one of them would get another spelling there than a file has: `1.1` and
+ * `1.10` would both be `1.10`.
+ */
+export function wantedAsWritten(routes: readonly Route[]): string[] | undefined {
+  const texts = routes
+    .filter(({ target: { type }, fitted }) => type.holds === "VARCHAR" && !type.numeral && fitted.type === "VARCHAR")
     .map(({ column }) => column);
+  return texts.some(({ type }) => RESPELLED.includes(typeInfo(type).kind)) ? texts.map(({ name }) => name) : undefined;
 }
 
-/** A proven table that has `verbatim`, with these columns as the file's own text. */
-export function asWritten(table: Table, wanted: readonly Column[]): Table {
-  const { path, delimiter, header } = table.verbatim!;
-  const file = `read_csv(${quotePath(path)}, auto_detect = false, columns = {${table.columns.map((_, at) => `c${at}: 'VARCHAR'`)}},
-    delim = ${quoteText(delimiter)}, header = ${header}, quote = '"', escape = '"', compression = 'none', hive_partitioning = false)`;
-  const list = table.columns.map(
-    (column, at) =>
-      `${wanted.includes(column) ? `f.c${at}` : `t.${quoteName(column.name)}`} as ${quoteName(column.name)}`,
-  );
-  return {
-    columns: table.columns.map((column) => (wanted.includes(column) ? { name: column.name, type: "VARCHAR" } : column)),
-    sql: `select ${list} from (${table.sql}) t positional join ${file} f`,
-    count: table.count,
-  };
+/** The input with its rows staged, and still able to give a file's own text. */
+export async function stagedInput(input: Input, staging: Staging): Promise<Input> {
+  const source = await input.table();
+  const table = Object.defineProperty(await staging.stage(source), "asWritten", { value: source.asWritten });
+  return { ...input, wire: undefined, table: async () => table };
 }

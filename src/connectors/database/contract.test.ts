@@ -261,16 +261,19 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
       expect(await db.query("select code from t order by 1")).toEqual([["1.5"], ["200"]]);
     });
 
-    test.skipIf(engine === "duckdb")("gives a text column a CSV file's own spelling", async () => {
-      const db = await fresh("create table t (id integer, version varchar(5), flag text, seen text, note text)");
-      const rows = '1,1.1,TRUE,2024-01-01 10:00,""\n2,1.10,,2024-01-02,"a\nb"\n3,12345,False,,\n';
-      await db.write(csv("spelled.csv", `id,version,flag,seen,note\n${rows}`), { table: "t" });
-      expect(await db.query("select * from t order by 1")).toEqual([
-        [1, "1.1", "TRUE", "2024-01-01 10:00", ""],
-        [2, "1.10", null, "2024-01-02", "a\nb"],
-        [3, "12345", "False", null, null],
-      ]);
-    });
+    test.each(["", "Releases\n\n"])(
+      "gives a text column a CSV file's own spelling, under the title %j",
+      async (title) => {
+        const db = await fresh("create table t (id integer, version varchar(5), flag text, seen text, note text)");
+        const rows = '1,1.1,TRUE,2024-01-01 10:00,""\n2,1.10,,2024-01-02,"a\nb"\n3,12345,False,,\n';
+        await db.write(csv("spelled.csv", `${title}id,version,flag,seen,note\n${rows}`), { table: "t" });
+        expect(await db.query("select * from t order by 1")).toEqual([
+          [1, "1.1", "TRUE", "2024-01-01 10:00", ""],
+          [2, "1.10", null, "2024-01-02", "a\nb"],
+          [3, "12345", "False", null, null],
+        ]);
+      },
+    );
 
     test("returns the stored rows, and numbers new ones past the loaded ids", async () => {
       const db = await fresh(numbered);

@@ -1,7 +1,7 @@
 import { KirkeError } from "../../graph/error.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Column, Table } from "../../staging/table.ts";
-import { asWritten, respelled } from "./as-written.ts";
+import { wantedAsWritten } from "./as-written.ts";
 import { findMisfits, fittedTable, isRefusal, type Misfit, misfitError, type Route, withoutMisfits } from "./fit.ts";
 import type { Job } from "./job.ts";
 import type { ColumnDef, Wire } from "./model.ts";
@@ -78,13 +78,15 @@ export async function loadRows(job: Job, loader: Loader): Promise<void> {
   const { io } = session;
   if (input.wire && session.takes(input.wire) && (await tryWire(job, loader, input.wire))) return;
   let table = await input.table();
+  let asWritten = job.isNew ? undefined : table.asWritten;
   if (!session.savepoints) table = await io.staging.stage(table);
   for (;;) {
     const placement = await loader.place(table.columns);
     const routes = routesOf(job, table, placement);
-    const texts = job.isNew ? [] : respelled(routes);
-    if (texts.length > 0 && table.verbatim) {
-      table = table.settle ? await table.settle() : asWritten(table, texts);
+    const texts = wantedAsWritten(routes);
+    if (texts && asWritten) {
+      table = { ...(await asWritten(texts)), count: table.count };
+      asWritten = undefined;
       continue;
     }
     const fitted = fittedTable(table, routes);
@@ -106,5 +108,7 @@ export async function loadRows(job: Job, loader: Loader): Promise<void> {
     if (loader.loosen?.(misfits)) continue;
     if (!io.reject) throw misfitError(misfits[0]!);
     table = await withoutMisfits(io, table, routes);
+    // A replace would otherwise empty its table.
+    if (table.count === 0) throw misfitError(misfits[0]!);
   }
 }

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../graph/error.ts";
 import { suggest } from "../../graph/suggest.ts";
 import type { Column } from "../../staging/table.ts";
+import { stagedInput } from "./as-written.ts";
 import { applyBatch, loadBatch } from "./batch.ts";
 import { columnSql } from "./design.ts";
 import { type Job, prepare } from "./job.ts";
@@ -30,8 +31,8 @@ export async function addColumns(job: Job): Promise<ColumnDef[]> {
   const def = job.def!;
   const lacks = ({ name }: Column): boolean => !named(def.columns, session.fitName(name));
   if (input.wire && !input.wire.columns.some(lacks)) return [];
-  const table = await session.io.staging.stage(await input.table());
-  job.input = { ...input, wire: undefined, table: async () => table };
+  job.input = await stagedInput(input, session.io.staging);
+  const table = await job.input.table();
   await session.studyTypes(table.columns);
   const added = table.columns
     .filter(lacks)

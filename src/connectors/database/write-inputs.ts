@@ -2,6 +2,7 @@ import { KirkeError } from "../../graph/error.ts";
 import { suggest } from "../../graph/suggest.ts";
 import type { Io, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
+import { stagedInput } from "./as-written.ts";
 import type { Input } from "./model.ts";
 import { intentOf, withSession } from "./open.ts";
 import { type Plan, writeTables } from "./write-tables.ts";
@@ -30,8 +31,7 @@ export async function writeInputs(
   const inputs = [...given];
   // A transaction in DuckDB does not see the tables that are staged after it has begun.
   for (const [at, input] of location.kind === "duckdb" ? given.entries() : []) {
-    const table = await io.staging.stage(await input.table());
-    inputs[at] = { ...input, wire: undefined, table: async () => table };
+    inputs[at] = await stagedInput(input, io.staging);
   }
   const unchecked = options.mode === "replace" || plan.sourceKeys !== undefined;
   return withSession(location, { ...intentOf(options, "write"), unchecked }, io, (session) =>

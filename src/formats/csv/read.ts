@@ -8,7 +8,7 @@ import { refuseMisfits } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import { noticeEmptyRows } from "../find-header.ts";
 import type { LocalFile } from "../format.ts";
-import { type Field, fitting, proving, unchecked, withValues } from "../proof.ts";
+import { type Field, fitting, proving, withValues } from "../proof.ts";
 import { describeChoices, describeSpoilers } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { directRows, isRegular, placesOf, type TextRows, tidiedRows } from "./rows.ts";
@@ -48,6 +48,7 @@ class CsvRead {
   /** SQL that is true of a row with a value. Absent if the other rows are kept too. */
   readonly #filled: string | undefined;
   #emptyRows = 0;
+  #settling: Promise<Table> | undefined;
 
   constructor(
     layouts: Layout[],
@@ -81,11 +82,15 @@ class CsvRead {
     if (this.#notes().length > 0) return this.settle();
     const fields = this.#typing.fields();
     const sql = proving(this.#from, fields, this.#emptyRows > 0 ? undefined : this.#filled);
-    return this.#table(fields, { sql, settle: () => this.settle() });
+    return this.#table(fields, { sql, settle: () => this.settle() }, async (names) =>
+      (await this.settle()).asWritten!(names),
+    );
   }
 
-  #table(fields: readonly Field[], rest: Omit<Table, "columns">, whole = true): Table {
+  #table(fields: readonly Field[], rest: Omit<Table, "columns">, asWritten: Table["asWritten"], whole = true): Table {
     const table = { columns: fields.map(({ column }) => column), ...rest };
+    // Like `verbatim` it is not enumerable, so a spread that changes the rows leaves it behind.
+    Object.defineProperty(table, "asWritten", { value: asWritten });
     const { profiles, names } = this.#typing;
     for (const note of describeSpoilers(profiles, names)) this.#io.notice(`${this.#label}: ${note}`);
     const { single } = this.#rows;
@@ -131,7 +136,12 @@ class CsvRead {
   }
 
   /** Widens the types until every row fits. */
-  async settle(): Promise<Table> {
+  settle(): Promise<Table> {
+    this.#settling ??= this.#widen();
+    return this.#settling;
+  }
+
+  async #widen(): Promise<Table> {
     const typing = this.#typing;
     const proofOf = (field: Field): string => `${field.value} ${field.fits?.("v")}`;
     const proven = new Map<number, { proof: string; refuses: boolean }>();
@@ -165,10 +175,26 @@ class CsvRead {
       .map((field, index) => (refuses(index) ? field : { ...field, fits: undefined }));
     for (const note of this.#notes()) io.notice(`${this.#label}: ${note}`);
     noticeEmptyRows(this.#label, this.#emptyRows, io);
-    if (!fields.some(({ fits }) => fits)) return this.#table(fields, { sql: unchecked(this.#from, fields) });
+    const whole = !fields.some(({ fits }) => fits);
     const places = (): ReturnType<typeof placesOf> => placesOf(this.#layouts, options, !this.#filled, io);
-    await refuseMisfits(this.#from, fields, options.schema!, places, io);
-    return this.#table(fields, { sql: fitting(this.#from, fields) }, false);
+    if (!whole) await refuseMisfits(this.#from, fields, options.schema!, places, io);
+    return this.#table(
+      fields,
+      { sql: fitting(this.#from, fields) },
+      async (names) => this.#asWritten(fields, names),
+      whole,
+    );
+  }
+
+  #asWritten(settled: readonly Field[], names: readonly string[]): Table {
+    const choices = this.#typing.choices();
+    const fields = settled.map((field, index) => {
+      const { column, raw } = field;
+      const keeps =
+        this.#typing.declared[index] || choices[index]!.tally?.spelling.plain || !names.includes(column.name);
+      return keeps ? field : { column: { name: column.name, type: "VARCHAR" }, raw, value: raw };
+    });
+    return { columns: fields.map(({ column }) => column), sql: fitting(this.#from, fields) };
   }
 }
 
