@@ -68,6 +68,30 @@ function pgloader(from: string, to: string): string {
   return `echo "load database from ${from} into ${to} alter schema '${schema}' rename to 'public';" > job.load && pgloader --dynamic-space-size 4096 -q job.load`;
 }
 
+/** A copy of the database that `fill` makes and names, after which `query` must give `expected`. */
+function wholeDatabase(
+  name: string,
+  fill: (mysql: DatabaseServer) => Promise<string> | string,
+  query: string,
+  expected: string,
+): Job {
+  return {
+    name: `${name}, MySQL → Postgres`,
+    needs: ["psql", "mariadb", "pgloader"],
+    fixed: true,
+    async prepare(data) {
+      const from = await fill(await server("mysql"));
+      const postgres = await server("postgres");
+      const { url, reset } = await target("postgres", data);
+      const check = async (): Promise<void> => equal(String(await postgres.query(url, query)), expected);
+      return {
+        kirke: { command: kirke("copy", from, url), before: reset, check },
+        peers: [{ name: "pgloader", command: pgloader(from, url), before: reset, check, faster: 2 }],
+      };
+    },
+  };
+}
+
 export const databaseJobs: Job[] = [
   {
     name: "CSV → Postgres",
@@ -220,68 +244,31 @@ export const databaseJobs: Job[] = [
       };
     },
   },
-  {
-    name: "Sakila, MySQL → Postgres",
-    needs: ["psql", "mariadb", "pgloader"],
-    fixed: true,
-    async prepare(data) {
+  wholeDatabase(
+    "Sakila",
+    (mysql) => {
       if (!process.env.KIRKE_TEST_DATA) throw new Error("KIRKE_TEST_DATA must name the folder that holds sakila-mysql");
-      const [mysql, postgres, { url, reset }] = [
-        await server("mysql"),
-        await server("postgres"),
-        await target("postgres", data),
-      ];
       for (const part of ["schema", "data"])
         shell(
           `${mariadb(mysql, mysql.url)} < ${join(process.env.KIRKE_TEST_DATA, `sakila-mysql/sakila-mv-${part}.sql`)}`,
         );
-      const from = mysql.url.replace(/mysql$/, "sakila");
-      const check = async (): Promise<void> =>
-        equal(
-          String(
-            await postgres.query(
-              url,
-              "select count(*), (select count(*) from pg_constraint where contype = 'f') from payment",
-            ),
-          ),
-          "16049,22",
-        );
-      return {
-        kirke: { command: kirke("copy", from, url), before: reset, check },
-        peers: [{ name: "pgloader", command: pgloader(from, url), before: reset, check, faster: 2 }],
-      };
+      return mysql.url.replace(/mysql$/, "sakila");
     },
-  },
-  {
-    name: "500 small tables, MySQL → Postgres",
-    needs: ["psql", "mariadb", "pgloader"],
-    fixed: true,
-    async prepare(data) {
-      const [mysql, postgres, { url, reset }] = [
-        await server("mysql"),
-        await server("postgres"),
-        await target("postgres", data),
-      ];
+    "select count(*), (select count(*) from pg_constraint where contype = 'f') from payment",
+    "16049,22",
+  ),
+  wholeDatabase(
+    "500 small tables",
+    async (mysql) => {
       const from = await mysql.freshDatabase("small_tables");
       const table = (n: number): string =>
         `create table t${n} (id int primary key, name varchar(40)); insert into t${n} select seq, concat('name ', seq) from seq_1_to_100`;
       await mysql.query(from, Array.from({ length: 500 }, (_, n) => table(n)).join(";"));
-      const check = async (): Promise<void> =>
-        equal(
-          String(
-            await postgres.query(
-              url,
-              "select count(*), (select count(*) from pg_tables where schemaname = 'public') from t499",
-            ),
-          ),
-          "100,500",
-        );
-      return {
-        kirke: { command: kirke("copy", from, url), before: reset, check },
-        peers: [{ name: "pgloader", command: pgloader(from, url), before: reset, check, faster: 2 }],
-      };
+      return from;
     },
-  },
+    "select count(*), (select count(*) from pg_tables where schemaname = 'public') from t499",
+    "100,500",
+  ),
   ...(["postgres", "mysql"] as const).map(
     (kind): Job => ({
       name: `Merge 100 rows into 1,000,000 in ${kind === "mysql" ? "MySQL" : "Postgres"}`,

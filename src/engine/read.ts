@@ -8,6 +8,7 @@ import { problemsOf } from "../graph/option-checks.ts";
 import { Task } from "../graph/task.ts";
 import { errorPolicy } from "../graph/task-options.ts";
 import { allRows } from "../staging/read-rows.ts";
+import { withAsWritten } from "../staging/table.ts";
 import { type AttemptPolicy, withAttempts } from "./attempts.ts";
 import { rejectRows } from "./context.ts";
 import { memoryKey, placeOf, targetsOf } from "./identity.ts";
@@ -85,7 +86,7 @@ export async function read(job: Job, given: unknown, options: ReadOptions, lazy:
     const table = await source.table();
     const staged = await io.staging.stage(table);
     scope.rejects.refuseAll(staged.count + scope.rejects.count, scope.rejects.count);
-    if (lazy && !incremental) Object.defineProperty(staged, "asWritten", { value: table.asWritten });
+    if (lazy && !incremental) withAsWritten(staged, table.asWritten);
     return { kind: "table", table: staged, incremental };
   });
   return cursor && result.kind === "table" ? { ...result, table: await cursor.newRows(result.table) } : result;

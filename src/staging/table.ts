@@ -41,6 +41,11 @@ export interface Table {
   asWritten?(names: readonly string[]): Promise<Table>;
 }
 
+/** Sets `asWritten`. It is not enumerable, so a spread that changes the rows leaves it behind. */
+export function withAsWritten<T extends Table>(table: T, asWritten: Table["asWritten"]): T {
+  return Object.defineProperty(table, "asWritten", { value: asWritten });
+}
+
 /** A row that was set aside, as the `rejects` table holds it. */
 export interface Reject {
   reason: string;

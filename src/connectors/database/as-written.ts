@@ -1,4 +1,5 @@
 import type { Staging } from "../../staging/staging.ts";
+import { withAsWritten } from "../../staging/table.ts";
 import { typeInfo } from "../../staging/types.ts";
 import type { Route } from "./fit.ts";
 import type { Input } from "./model.ts";
@@ -19,6 +20,6 @@ export function wantedAsWritten(routes: readonly Route[]): string[] | undefined 
 /** The input with its rows staged, and still able to give a file's own text. */
 export async function stagedInput(input: Input, staging: Staging): Promise<Input> {
   const source = await input.table();
-  const table = Object.defineProperty(await staging.stage(source), "asWritten", { value: source.asWritten });
+  const table = withAsWritten(await staging.stage(source), source.asWritten);
   return { ...input, wire: undefined, table: async () => table };
 }

@@ -2,7 +2,7 @@ import type { Io } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { readColumns } from "../../staging/read-rows.ts";
-import { type Table, uniqueNames } from "../../staging/table.ts";
+import { type Table, uniqueNames, withAsWritten } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import { refuseMisfits } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
@@ -88,9 +88,7 @@ class CsvRead {
   }
 
   #table(fields: readonly Field[], rest: Omit<Table, "columns">, asWritten: Table["asWritten"], whole = true): Table {
-    const table = { columns: fields.map(({ column }) => column), ...rest };
-    // Like `verbatim` it is not enumerable, so a spread that changes the rows leaves it behind.
-    Object.defineProperty(table, "asWritten", { value: asWritten });
+    const table = withAsWritten({ columns: fields.map(({ column }) => column), ...rest }, asWritten);
     const { profiles, names } = this.#typing;
     for (const note of describeSpoilers(profiles, names)) this.#io.notice(`${this.#label}: ${note}`);
     const { single } = this.#rows;

@@ -1,4 +1,5 @@
 import type { Open } from "../session.ts";
+import { beginMysql } from "./begin.ts";
 import { connect, sever } from "./connect.ts";
 import { MysqlSession } from "./session.ts";
 
@@ -8,7 +9,7 @@ export const open: Open = async (location, intent, io, use) => {
   io.signal.addEventListener("abort", abort);
   try {
     io.signal.throwIfAborted();
-    await session.begin();
+    await beginMysql(session);
     return await use(session);
   } catch (error) {
     io.signal.removeEventListener("abort", abort);

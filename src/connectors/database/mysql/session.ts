@@ -10,15 +10,13 @@ import { BUILDING, mysqlName, workName } from "../names.ts";
 import { hasStatement } from "../params.ts";
 import { finishRenames, forgetLater, type Rename } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { DAY } from "./begin.ts";
 import { describeMysql, mysqlForeignKeys, mysqlObjects, mysqlTables } from "./catalog.ts";
 import { connect, mysqlError, sever } from "./connect.ts";
 import { mysqlIndexes } from "./indexes.ts";
 import { loadMysql } from "./load.ts";
 import { bound, mysqlWire, readMysql } from "./read.ts";
 import { fitMysql, mysqlType } from "./types.ts";
-
-const WRITE_MODE = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION";
-const DAY = 86_400;
 
 /**
  * MySQL commits at every change of the schema. So a new table is built under another name and renamed at the end, with
@@ -42,48 +40,6 @@ export class MysqlSession extends Session {
   constructor(location: Location, intent: Intent, io: Io, connection: Connection) {
     super(location, intent, io);
     this.connection = connection;
-  }
-
-  async begin(): Promise<void> {
-    const { use } = this.intent;
-    const [[database, version, local, folds, identity] = []] = await this.texts(
-      "select database(), version(), @@local_infile + 0, @@lower_case_table_names, concat_ws(':', @@hostname, @@port, database())",
-    );
-    Object.assign(this, {
-      database,
-      identity,
-      mariadb: /mariadb/i.test(version!),
-      localInfile: local === "1",
-      foldsCase: folds !== "0",
-    });
-    const modern = !this.mariadb && Number.parseInt(version!, 10) >= 8;
-    const settings = [
-      "autocommit = 0",
-      `net_write_timeout = ${DAY}`,
-      `net_read_timeout = ${DAY}`,
-      `wait_timeout = ${DAY}`,
-    ];
-    if (modern) settings.push("information_schema_stats_expiry = 0");
-    if (use === "write") settings.push(`sql_mode = '${WRITE_MODE}'`, "sql_notes = 1", "sql_safe_updates = 0");
-    await this.run(`set ${settings}`);
-    if (use === "execute") return;
-    await this.run("set session transaction isolation level repeatable read");
-    if (use === "read")
-      return void (await Promise.all([
-        this.useUtc(),
-        this.run("start transaction with consistent snapshot, read only"),
-      ]));
-    // Not every server or user can set these. Without the last, InnoDB refuses a table whose rows merely could be too wide.
-    for (const setting of [
-      "explicit_defaults_for_timestamp = 1",
-      "sql_generate_invisible_primary_key = 0",
-      "innodb_strict_mode = 0",
-    ]) {
-      await this.run(`set ${setting}`).catch(() => {});
-    }
-    this.collations = new Set(
-      (await this.texts("select collation_name from information_schema.collations")).flat() as string[],
-    );
   }
 
   async useUtc(): Promise<void> {
