@@ -51,6 +51,13 @@ export function testDatabases() {
 
   function at(url) {
     const location = parseLocation(url);
+    /** As the engine does, it has the target forget a commit once that is known. */
+    const change = (options, settings, work) =>
+      task(async (io) => {
+        const result = await work(io);
+        for (const receipt of io.seen.receipts) await connector.forget(location, receipt, options, io);
+        return result;
+      }, settings);
     const source = (options) => (io) => connector.read(location, options, io);
     const table = async (options, io) => io.staging.stage(await (await source(options)(io)).table());
     const read = async (options) =>
@@ -64,22 +71,22 @@ export function testDatabases() {
       /** A query's rows, as arrays. */
       query: async (query, params) => (await read({ query, params })).map(Object.values),
       execute: (statements, options = {}, settings) =>
-        task((io) => connector.execute(location, [statements].flat(), options, io), settings),
+        change(options, settings, (io) => connector.execute(location, [statements].flat(), options, io)),
       write: (rows, options, settings) =>
-        task(async (io) => {
+        change(options, settings, async (io) => {
           const { written, returned } = await connector.write(await sourceOf(rows, io), location, options, io);
           return { ...written[0], returned: returned && (await allRows(staging, returned)) };
-        }, settings),
+        }),
       writeTables: (tables, options, settings) =>
-        task(async (io) => {
+        change(options, settings, async (io) => {
           const sources = {};
           for (const [name, rows] of Object.entries(tables)) sources[name] = await sourceOf(rows, io);
           return connector.writeTables(sources, location, options, io);
-        }, settings),
-      copyTo: (to, { mode, hooks = {}, ...options } = {}, settings) =>
-        task(
-          (io) => copyDatabase(location, to.location, { source: {}, target: { mode }, ...options }, io, hooks),
-          settings,
+        }),
+      change,
+      copyTo: (to, { mode, source = {}, target = {}, hooks = {}, ...options } = {}, settings) =>
+        to.change(target, settings, (io) =>
+          copyDatabase(location, to.location, { source, target: { mode, ...target }, ...options }, io, hooks),
         ),
       diff: (other, options = {}) => task((io) => diff(location, other.location, options, io)),
     };

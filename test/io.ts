@@ -13,6 +13,7 @@ export function testIo(
     staging: new Staging(staging.database, { signal }),
     signal,
     dryRun,
+    resumable: false,
     notice: (message) => seen.notices.push(message),
     progress: (progress) => seen.progress.push(progress),
     reject: skips ? async (rejects) => void seen.rejects.push(...rejects) : undefined,

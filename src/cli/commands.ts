@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { preloadPipeline } from "../load/load.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
-import { commaList, namedValue, positiveInteger, type SharedFlag } from "./options.ts";
+import { commaList, namedValue, positiveInteger, type SharedFlag, wholeNumber } from "./options.ts";
 import type { Loaded } from "./pipeline-command.ts";
 
 interface CommandBase {
@@ -53,6 +53,15 @@ export const commands: readonly CommandSpec[] = [
         .option("--add-columns", "add the columns that an existing table lacks")
         .option("--include <tables>", "copy only these tables of a database", commaList)
         .option("--exclude <tables>", "leave out these tables of a database", commaList)
+        .option(
+          "--convert <column=how>",
+          "epoch-s, epoch-ms, microseconds or round, as in events.at=epoch-ms",
+          namedValue,
+        )
+        .addOption(
+          new Option("--target-triggers <state>", "whether the target's triggers run").choices(["off", "fire"]),
+        )
+        .option("--row-security", "read only the rows that Postgres's policies let this role see")
         .option("--format <format>", "the format of the side whose name does not tell, such as -")
         .option("--from-format <format>", "the source's format")
         .option("--to-format <format>", "the target's format")
@@ -60,7 +69,7 @@ export const commands: readonly CommandSpec[] = [
         .option("--rows <path>", "the dotted path to the rows inside a JSON or YAML wrapper")
         .option("--delimiter <character>", "the CSV delimiter; \\t is a tab", (text) => text.replace("\\t", "\t"))
         .option("--no-header", "the first row is data")
-        .option("--skip-lines <n>", "the lines to skip before the header", positiveInteger)
+        .option("--skip-lines <n>", "the lines to skip before the header", wholeNumber)
         .option("--encoding <name>", "the text encoding, such as windows-1252")
         .addOption(new Option("--decimal <mark>", "the decimal mark").choices([".", ","]))
         .option("--date-format <format>", "how dates are written, such as DD/MM/YYYY")

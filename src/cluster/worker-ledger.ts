@@ -51,7 +51,7 @@ export class WorkerLedger implements Ledger {
   noteFile(): void {}
 
   async noteCommit(commit: Checkpoint["commit"]): Promise<void> {
-    if (commit && this.#inDoubt) {
+    if (commit && !commit.confirmed && this.#inDoubt) {
       throw new ExecutorError("io", "a worker was lost as it wrote, and the target cannot say what arrived", {
         hint: "Look at the target. --resume does the write again, unless the target can tell by then that it is done.",
       });

@@ -24,6 +24,8 @@ export interface Io {
   readonly signal: AbortSignal;
   /** A write must change nothing, and report its `preview`. */
   readonly dryRun: boolean;
+  /** A later run can go on from this one, and may then ask about its commits. */
+  readonly resumable: boolean;
   /** Tells the user of a decision or of something left out. It appears in the summary. */
   notice(message: string): void;
   /** Totals so far. Cheap enough to call per batch. */
@@ -110,8 +112,13 @@ export interface Connector {
     io: Io,
   ): Promise<WriteResult>;
   execute?(location: Location, statements: readonly string[], options: ExecuteOptions, io: Io): Promise<WriteResult>;
-  /** After a crash or a lost connection: did the commit with this receipt happen? Undefined if it cannot be known. */
+  /**
+   * After a crash or a lost connection: did the commit with this receipt happen? Undefined if it cannot be known.
+   * Asking again must give the same answer, until `forget`.
+   */
   committed?(location: Location, receipt: unknown, options: WriteOptions, io: Io): Promise<boolean | undefined>;
+  /** Removes what the target holds for a receipt, once its outcome is on disk. It can be called twice. */
+  forget?(location: Location, receipt: unknown, options: WriteOptions, io: Io): Promise<void>;
   /** Whether doing this write a second time would add to the first. By default, only an append does. */
   accumulates?(location: Location, options: WriteOptions): boolean;
   /** For `kirke check`: throws if the location cannot be reached or, for a read, lacks what is asked for. Changes nothing. */

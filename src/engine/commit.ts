@@ -1,20 +1,17 @@
-import type { Connector, Io, WriteResult } from "../connectors/connector.ts";
-import type { Location } from "../connectors/location.ts";
+import type { Io, WriteResult } from "../connectors/connector.ts";
+import { isDatabase } from "../connectors/location.ts";
 import { KirkeError } from "../graph/error.ts";
-import type { Counts, WriteCounts, WriteOptions } from "../graph/io-options.ts";
+import type { Counts, WriteCounts } from "../graph/io-options.ts";
 import { errorPolicy } from "../graph/task-options.ts";
-import type { Checkpoint } from "../state/checkpoints.ts";
 import { withAttempts } from "./attempts.ts";
+import { CommitLog, type Target, unknownOutcome } from "./commit-log.ts";
 import { rejectRows } from "./context.ts";
 import type { Job } from "./job.ts";
 import { connectorPolicy } from "./read.ts";
 import type { Result } from "./result.ts";
 
 /** One change to a target, in terms of its connector. */
-export interface Change {
-  connector: Connector;
-  location: Location;
-  options: WriteOptions;
+export interface Change extends Target {
   /** Doing it twice would not give the same as doing it once. */
   accumulates: boolean;
   apply(io: Io): Promise<WriteResult>;
@@ -57,16 +54,10 @@ export async function commit(job: Job, { connector, location, options, accumulat
   const { ledger } = scope;
   const rejecter = rejectsOfAttempts(job);
   scope.host.uses({ task: scope.node.name, use: "write", location, options });
-  let inDoubt: Checkpoint["commit"] = ledger.earlier?.commit;
+  const log = new CommitLog({ connector, location, options }, ledger.earlier?.commit, ledger.noteCommit.bind(ledger));
+  // The run may be stopping, but the target must still be asked and tidied.
+  const patient = (): Io => scope.io(AbortSignal.timeout(3000));
 
-  const happened = async (io: Io): Promise<boolean | undefined> => {
-    const answer = await connector.committed?.(location, inDoubt!.receipt, options, io);
-    if (answer === false) {
-      inDoubt = undefined;
-      await ledger.noteCommit(undefined);
-    }
-    return answer;
-  };
   const found = (): WriteResult => {
     if (options.returning) {
       throw new KirkeError("io", "the write has committed, but the rows that it returned were lost", {
@@ -81,25 +72,32 @@ export async function commit(job: Job, { connector, location, options, accumulat
 
   const attempt = async (signal: AbortSignal): Promise<WriteResult> => {
     const beforeCommit = async (receipt?: unknown): Promise<void> => {
-      await ledger.noteCommit({ receipt, accumulates });
+      await log.begin(receipt, accumulates);
       signal.throwIfAborted();
-      inDoubt = { receipt, accumulates };
     };
     const io = scope.io(signal, { beforeCommit, reject: rejecter() });
-    if (inDoubt?.accumulates && (await happened(io))) return found();
-    return apply(io);
+    const earlier = log.commit;
+    // A replace or a merge is simply done again. A table with no mode would refuse its own rows.
+    if (earlier && (earlier.accumulates || (isDatabase(location) && options.mode === undefined))) {
+      const happened = await log.resolve(io);
+      if (happened) return found();
+      // A target that gives no receipt leaves out by itself what it has delivered.
+      if (happened === undefined && earlier.accumulates && earlier.receipt !== undefined)
+        throw unknownOutcome(location);
+    }
+    const result = await apply(io);
+    if (!scope.host.dryRun && result.written.length > 0) await log.confirm(patient(), accumulates);
+    return result;
   };
   let outcome: WriteResult;
   try {
     outcome = await withAttempts(connectorPolicy(scope, connector), attempt);
   } catch (error) {
-    if (!inDoubt) await ledger.noteCommit(undefined);
-    // The run may be stopping, but this question must still be asked.
-    if (!inDoubt || !(await happened(scope.io(AbortSignal.timeout(3000))).catch(() => undefined))) throw error;
+    if (!log.commit) await ledger.noteCommit(undefined);
+    if (!log.commit || !(await log.resolve(patient()).catch(() => undefined))) throw error;
     outcome = found();
   }
   const { written, returned } = outcome;
-  if (!scope.host.dryRun && written.length > 0 && !inDoubt) await ledger.noteCommit({ accumulates });
   if (returned)
     return { kind: "table", table: await scope.stagingFor(new AbortController().signal).stage(returned), written };
   return { kind: "value", value: totals(outcome), written };

@@ -119,7 +119,7 @@ export class Journal {
         // A resume must give the effects that have yet to commit the same rows as this one had.
         await Promise.all(this.#saving);
         record.commit = commit;
-        this.save(name, commit?.accumulates);
+        this.save(name, commit?.receipt !== undefined || (commit?.accumulates && !commit.confirmed));
       },
       noteProgress: (progress, { count, bytes }) => {
         record.progress = progress;

@@ -7,6 +7,7 @@ import { before, type GraphNode } from "../graph/node.ts";
 import { effectsFedBy } from "../graph/plan.ts";
 import { isEffect, type Task } from "../graph/task.ts";
 import type { Checkpoint } from "../state/checkpoints.ts";
+import { CommitLog } from "./commit-log.ts";
 import type { Journal } from "./journal.ts";
 import { withIo } from "./standalone-io.ts";
 
@@ -37,19 +38,21 @@ export async function settleDoubts(
         : "location" in spec
           ? [spec.location, options]
           : undefined;
-    if (record?.status !== "started" || !record.commit || !given) continue;
+    if (record?.status !== "started" || record.commit?.receipt === undefined || !given) continue;
     const { after: _after, triggers: _triggers, ...rest } = given[1] as typeof options;
     if (tasksIn([given[0], rest]).some(({ spec }) => spec.kind !== "param")) continue;
     const [text, resolved] = replaceTasks([given[0], rest], param) as [unknown, object];
-    const ask = async (): Promise<boolean | undefined> => {
-      const location = parseLocation(text);
-      const connector = await connectorFor(location);
-      return withIo(async (io) => connector.committed?.(location, record.commit!.receipt, resolved, io));
+    const save = async (commit: Checkpoint["commit"]): Promise<void> => {
+      record.commit = commit;
+      journal.save(name, true);
     };
-    if ((await ask().catch(() => undefined)) === false) {
-      record.commit = undefined;
-      journal.save(name);
-    }
+    const ask = async (): Promise<unknown> => {
+      const location = parseLocation(text);
+      const target = { connector: await connectorFor(location), location, options: resolved };
+      return withIo((io) => new CommitLog(target, record.commit, save).resolve(io));
+    };
+    // A target that cannot be reached leaves the commit in doubt, and its task asks again.
+    await ask().catch(() => {});
   }
 }
 

@@ -86,6 +86,7 @@ export class Scope {
       staging: this.stagingFor(signal),
       signal,
       dryRun: this.host.dryRun,
+      resumable: this.ledger.lasts,
       notice: (message) => this.notice(message),
       progress: (progress) => this.progress(progress),
       conceal,

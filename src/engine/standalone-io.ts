@@ -33,6 +33,7 @@ export async function withIo<T>(
       staging,
       signal,
       dryRun: false,
+      resumable: false,
       notice: own.notice ?? (() => {}),
       progress: own.progress ?? (() => {}),
       conceal,

@@ -11,7 +11,12 @@ export interface DatabaseReadOptions extends DatabaseOptions {
   /** SQL in the database's own dialect, with its own placeholders for `params`. */
   query?: string;
   params?: readonly unknown[];
+  /** Reads only the rows that a Postgres policy lets this role see. Without it, a table that hides rows is refused. */
+  rowSecurity?: boolean;
 }
+
+/** What a number means where it goes to a column of times or intervals, or that it may be rounded. */
+export type Conversion = "epoch-s" | "epoch-ms" | "microseconds" | "round";
 
 export interface DatabaseWriteOptions extends DatabaseOptions {
   table?: string;
@@ -19,6 +24,10 @@ export interface DatabaseWriteOptions extends DatabaseOptions {
   addColumns?: boolean;
   /** Makes the stored rows the task's result: all their columns, or the ones named. */
   returning?: boolean | readonly string[];
+  /** Conversions that Kirke never makes unasked, by `table.column`, or by `column` in a write of one table. */
+  convert?: Readonly<Record<string, Conversion>>;
+  /** Whether the target's triggers run. They are off in a copy of a whole database, and fire in any other write. */
+  targetTriggers?: "off" | "fire";
 }
 
 export interface DatabaseExecuteOptions extends DatabaseOptions {
@@ -33,12 +42,20 @@ export interface DatabaseCopyOptions {
 }
 
 const shared = ["username", "password", "tls"] as const;
-export const databaseReadOptionNames: readonly (keyof DatabaseReadOptions)[] = [...shared, "table", "query", "params"];
+export const databaseReadOptionNames: readonly (keyof DatabaseReadOptions)[] = [
+  ...shared,
+  "table",
+  "query",
+  "params",
+  "rowSecurity",
+];
 export const databaseWriteOptionNames: readonly (keyof DatabaseWriteOptions)[] = [
   ...shared,
   "table",
   "addColumns",
   "returning",
+  "convert",
+  "targetTriggers",
 ];
 export const databaseExecuteOptionNames: readonly (keyof DatabaseExecuteOptions)[] = [...shared, "params"];
 export const databaseCopyOptionNames: readonly (keyof DatabaseCopyOptions)[] = ["include"];

@@ -47,8 +47,11 @@ export interface Checkpoint {
   incremental?: boolean;
   rejects?: { file: string; count: number; bytes: number };
   progress?: Progress;
-  /** Set just before an effect commits. With the status `started`, whether it did commit is in doubt. */
-  commit?: { receipt?: unknown; accumulates: boolean };
+  /**
+   * Set just before an effect commits. With the status `started`, whether it did is in doubt until it is `confirmed`.
+   * The receipt stays until the target has forgotten it.
+   */
+  commit?: { receipt?: unknown; accumulates: boolean; confirmed?: boolean };
   /** It has started, through `ctx.run`, an effect that must not happen twice. */
   startedEffect?: boolean;
   pending?: PendingChange[];

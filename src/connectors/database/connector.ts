@@ -6,6 +6,7 @@ import type { Input } from "./model.ts";
 import { explaining } from "./names.ts";
 import { intentOf, withSession } from "./open.ts";
 import { checkParams, detachedInputs, readSelection, selectionOf, tableInput } from "./read-table.ts";
+import { isMark } from "./receipts.ts";
 import { checkMode, writeInputs } from "./write-inputs.ts";
 import type { Plan } from "./write-tables.ts";
 
@@ -86,7 +87,7 @@ export const connector: Connector = {
     const target = location.label;
     if (io.dryRun) return { written: [{ target, rows: 0, preview: { statements: [...statements], samples: {} } }] };
     return withSession(location, intentOf(options, "execute"), io, async (session) => {
-      await session.expectReceipt();
+      await session.receipts.expect();
       let rows = 0;
       for (const [at, sql] of statements.entries()) {
         const which = statements.length > 1 ? `statement ${at + 1}` : "the SQL";
@@ -102,8 +103,16 @@ export const connector: Connector = {
     if (isLocal(location) && !statSync(location.address, { throwIfNoEntry: false })) return false;
     // Asking to write waits for a writer that still holds the file.
     return withSession(location, intentOf(options, isLocal(location) ? "write" : "read"), io, (session) =>
-      session.committed(receipt),
+      session.receipts.committed(receipt),
     );
+  },
+
+  async forget(location, receipt, options, io) {
+    if (!isMark(receipt) || (isLocal(location) && !statSync(location.address, { throwIfNoEntry: false }))) return;
+    await withSession(location, intentOf(options, "write"), io, async (session) => {
+      await session.receipts.forget(receipt);
+      await session.finish();
+    });
   },
 
   async check(location, use, options, io) {

@@ -370,10 +370,10 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
         await connector
           .write(source, db.location, { table: "people", mode: "append" }, { ...io, beforeCommit })
           .catch(() => {});
-        expect(await connector.committed(db.location, JSON.parse(JSON.stringify(io.seen.receipts[0])), {}, io)).toBe(
-          lands,
-        );
-        for (const cleanup of io.seen.cleanups) await cleanup();
+        const receipt = JSON.parse(JSON.stringify(io.seen.receipts[0]));
+        const ask = () => connector.committed(db.location, receipt, {}, io);
+        expect([await ask(), await ask()]).toEqual([lands, lands]);
+        await connector.forget(db.location, receipt, {}, io);
       }
       expect(await tablesOf(db)).toEqual([["people"]]);
     });

@@ -1,4 +1,3 @@
-import type { DatabaseOptions } from "../../graph/database-options.ts";
 import type { Engine } from "./model.ts";
 import type { Intent, Open } from "./session.ts";
 
@@ -9,8 +8,9 @@ const engines: Record<Engine, () => Promise<{ open: Open }>> = {
   duckdb: () => import("./duckdb/open.ts"),
 };
 
-export function intentOf({ username, password, tls }: DatabaseOptions, use: Intent["use"]): Intent {
-  return { username, password, tls, use };
+export function intentOf(options: Partial<Intent>, use: Intent["use"]): Intent {
+  const { username, password, tls, encoding, rowSecurity } = options;
+  return { username, password, tls, encoding, rowSecurity, use };
 }
 
 /** Loads an engine's driver on first use. A file admits one session at a time, so never open one inside another. */

@@ -1,85 +1,87 @@
 import { randomUUID } from "node:crypto";
-import { Staging } from "../../staging/staging.ts";
-import type { Io } from "../connector.ts";
-import type { TableName } from "./model.ts";
-import { withSession } from "./open.ts";
+import { withFailpoints } from "../../graph/failpoint.ts";
 import type { Session } from "./session.ts";
 
-/**
- * Where an engine has no way to ask about a past transaction, a write that must not happen twice marks a row of this
- * table in its own transaction. The row goes when the run ends, and the table with its last row.
- */
+/** How a session makes its commit known to a later run. A receipt is JSON, and is kept in the state folder. */
+export interface Receipts {
+  /** Called before the session changes anything, if doing its work twice would add to it. */
+  expect(): Promise<void>;
+  /** Called just before the commit. Gives the receipt, if one is expected. */
+  issue(): Promise<unknown>;
+  /** Whether the commit happened, or undefined if that cannot be known. It gives the same answer until `forget`. */
+  committed(receipt: unknown): Promise<boolean | undefined>;
+  /** Removes what the database holds for a receipt. */
+  forget(receipt: unknown): Promise<void>;
+}
+
+/** The table of marks. A mark goes once its outcome is in the state folder, and the table goes with its last mark. */
 export const LOADS = "kirke_loads";
 
+/** A mark whose state folder was lost is removed at this age. */
 const KEPT_MS = 90 * 86_400_000;
 
-/** A table that gets its name only after the commit, and the name that it has until then. */
-export interface Rename {
-  work: string;
-  to: Pick<TableName, "name" | "sql">;
-}
+/** The id of a mark. State of format 1 can also name the tables that a write made, whose presence shows the commit. */
+export type Mark = { load: string } | { created: string[] };
 
-/** The mark of a load, the tables whose being there shows that it was committed, or Postgres's id for it. */
-export type Receipt = { load: string; renames?: Rename[] } | { created: string[] } | { transaction: string };
+export const isMark = (receipt: unknown): boolean => "load" in Object(receipt);
 
-const loadsSql = (session: Session): string => session.newTable(LOADS).sql;
+/** Receipts for an engine that cannot be asked about a past transaction: the write marks a row in its own. */
+export class Marks implements Receipts {
+  protected id: string | undefined;
+  readonly #session: Session;
 
-export async function openLoad(session: Session): Promise<string> {
-  const id = randomUUID();
-  const table = loadsSql(session);
-  if (!(await session.allNames()).includes(LOADS)) {
-    await session.run(`create table if not exists ${table} (id char(36) primary key, at_ms bigint, done integer)`);
+  constructor(session: Session) {
+    this.#session = session;
   }
-  await session.run(`insert into ${table} values ('${id}', ${Date.now()}, 0)`);
-  return id;
-}
 
-export async function markLoad(session: Session, id: string): Promise<void> {
-  await session.run(`update ${loadsSql(session)} set done = 1 where id = '${id}'`);
-}
+  protected get table(): string {
+    return this.#session.newTable(LOADS).sql;
+  }
 
-/** Removes a load's mark when the run ends, by when its outcome is in the run's own state. */
-export function forgetLater({ location, intent, io }: Session, id: string): void {
-  const { username, password, tls } = intent;
-  const { signal } = new AbortController();
-  const patient: Io = { ...io, signal, staging: new Staging(io.staging.database), beforeCommit: async () => {} };
-  const forget = async (session: Session): Promise<void> => {
-    const table = loadsSql(session);
-    await session.run(`delete from ${table} where id = ${session.literal(id)} or at_ms < ${Date.now() - KEPT_MS}`);
-    // Another run may be about to add a row, and is not worth waiting for.
-    const fence = ["commit", "set lock_wait_timeout = 1", `lock tables ${table} write`];
-    for (const sql of session.engine === "mysql" ? fence : []) await session.run(sql);
-    if ((await session.count(table)) === 0) await session.run(`drop table ${table}`);
-    await session.commit();
-  };
-  // A mark that cannot be removed now is removed by a later run, once it is old.
-  io.defer(() => withSession(location, { username, password, tls, use: "write" }, patient, forget).catch(() => {}));
-}
+  protected async hasTable(): Promise<boolean> {
+    return (await this.#session.allNames()).includes(LOADS);
+  }
 
-/** Gives new tables their names in one statement, unless they have them. False if one of them is gone. */
-export async function finishRenames(session: Session, renames: readonly Rename[]): Promise<boolean> {
-  if (renames.length === 0) return true;
-  await session.run("commit");
-  const names = await session.allNames();
-  const has = (name: string): boolean =>
-    names.includes(name) || (session.foldsCase && names.includes(name.toLowerCase()));
-  if (!renames.every(({ work }) => has(work))) return renames.every(({ to }) => has(to.name));
-  if (!session.io.dryRun)
-    await session.run(`rename table ${renames.map(({ work, to }) => `${work} to ${to.sql}`).join(", ")}`);
-  return true;
-}
+  async expect(id: string = randomUUID()): Promise<void> {
+    const columns = "id char(36) primary key, at_ms bigint, done integer";
+    await withFailpoints("mark.open", async () => {
+      if (!(await this.hasTable())) await this.#session.run(`create table if not exists ${this.table} (${columns})`);
+      await this.#session.run(`insert into ${this.table} values ('${id}', ${Date.now()}, 0)`);
+    });
+    this.id = id;
+  }
 
-export async function wasCommitted(session: Session, receipt: Receipt): Promise<boolean | undefined> {
-  const names = await session.allNames();
-  if ("created" in receipt) return receipt.created.every((name) => names.includes(name));
-  if (!("load" in receipt)) return undefined;
-  if (!names.includes(LOADS)) return false;
-  // The locking read waits for a transaction that the server is still committing.
-  const lock = session.engine === "mysql" ? " lock in share mode" : "";
-  const [[done] = []] = await session.texts(
-    `select done from ${loadsSql(session)} where id = ${session.literal(receipt.load)}${lock}`,
-  );
-  if (done === "1" && receipt.renames && !(await finishRenames(session, receipt.renames))) return undefined;
-  if (!session.io.dryRun) forgetLater(session, receipt.load);
-  return done === "1";
+  async issue(): Promise<object | undefined> {
+    if (!this.id) return undefined;
+    await this.#session.run(`update ${this.table} set done = 1 where id = '${this.id}'`);
+    return { load: this.id } satisfies Mark;
+  }
+
+  async committed(receipt: Mark): Promise<boolean | undefined> {
+    const session = this.#session;
+    const names = await session.allNames();
+    if ("created" in receipt) return receipt.created.every((name) => names.includes(name));
+    const mark = `${this.table} where id = ${session.literal(receipt.load)} and done = 1`;
+    return names.includes(LOADS) && (await session.count(mark)) > 0;
+  }
+
+  async forget(receipt: Mark): Promise<void> {
+    const session = this.#session;
+    if (!("load" in receipt) || !(await this.hasTable())) return;
+    await withFailpoints("mark.remove", async () => {
+      // Deleting by the key alone does not wait for the marks of other runs.
+      const stale = await session.texts(`select id from ${this.table} where ${this.staleSql()}`);
+      for (const id of [receipt.load, ...stale.flat()])
+        await session.run(`delete from ${this.table} where id = ${session.literal(id!)}`);
+    });
+    await withFailpoints("mark.drop-table", () => this.dropIfEmpty());
+  }
+
+  protected staleSql(): string {
+    return `at_ms < ${Date.now() - KEPT_MS}`;
+  }
+
+  protected async dropIfEmpty(): Promise<void> {
+    if ((await this.#session.count(this.table)) === 0) await this.#session.run(`drop table ${this.table}`);
+  }
 }

@@ -1,4 +1,5 @@
 import type { DatabaseOptions } from "../../graph/database-options.ts";
+import { withFailpoints } from "../../graph/failpoint.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { typeInfo } from "../../staging/types.ts";
@@ -17,7 +18,8 @@ import type {
   TableName,
   Wire,
 } from "./model.ts";
-import { forgetLater, markLoad, openLoad, type Receipt, wasCommitted } from "./receipts.ts";
+import { Marks, type Receipts } from "./receipts.ts";
+import type { TargetTrigger } from "./triggers.ts";
 
 export interface Intent extends DatabaseOptions {
   /** `read` sees one snapshot. `execute` runs the user's statements, with the server's own settings. */
@@ -28,6 +30,9 @@ export interface Intent extends DatabaseOptions {
   snapshot?: string;
   /** Every row of every table is wanted. */
   whole?: boolean;
+  /** The read's options of these names. */
+  encoding?: string;
+  rowSecurity?: boolean;
 }
 
 /** Connects, begins a transaction and runs `use`. Whatever `use` has not committed is undone. */
@@ -85,7 +90,7 @@ export abstract class Session {
   readonly location: Location;
   readonly intent: Intent;
   readonly io: Io;
-  protected receipt: Receipt | undefined;
+  readonly receipts: Receipts = new Marks(this);
 
   constructor(location: Location, intent: Intent, io: Io) {
     this.location = location;
@@ -130,31 +135,21 @@ export abstract class Session {
   ): Promise<() => Promise<void>>;
   /** Moves the counters of these identity columns past the table's ids, and up to their `next`. */
   abstract advance(table: TableDef, columns: readonly ColumnDef[]): Promise<void>;
-  /** Makes the work permanent. */
-  protected abstract finish(): Promise<void>;
+  /** Makes the work permanent. A write calls `commit` instead, which tells the run first. */
+  abstract finish(): Promise<void>;
   /** The names of all tables, Kirke's own among them. */
   abstract allNames(): Promise<string[]>;
 
-  /**
-   * Says that doing this work twice would add to it, so a crash must not leave its commit in doubt. `created` are the
-   * tables that it makes, if it does nothing else.
-   */
-  async expectReceipt(created?: string[]): Promise<void> {
-    this.receipt = created ? { created } : { load: await openLoad(this) };
-  }
-
   async commit(): Promise<void> {
-    const load = this.receipt && "load" in this.receipt ? this.receipt.load : undefined;
-    if (load) await markLoad(this, load);
+    const receipt = await this.receipts.issue();
     this.io.signal.throwIfAborted();
-    await this.io.beforeCommit(this.receipt);
-    await this.finish();
-    if (load) forgetLater(this, load);
+    await this.io.beforeCommit(receipt);
+    await withFailpoints("database.commit", () => this.finish());
   }
 
-  /** Whether the commit with this receipt happened, if that can be known. */
-  committed(receipt: unknown): Promise<boolean | undefined> {
-    return wasCommitted(this, receipt as Receipt);
+  /** The triggers that are in force on these tables. */
+  async triggersOf(_tables: readonly TableName[]): Promise<TargetTrigger[]> {
+    return [];
   }
 
   quote(name: string): string {

@@ -150,9 +150,8 @@ export async function writeTables(
   const finished = ({ part, written }: Job): void =>
     io.progress({ part, rows: written.rows, done: several || undefined });
 
-  const repeats = options.mode === undefined || options.mode === "append";
-  if (repeats && !io.dryRun)
-    await session.expectReceipt(old.length > 0 ? undefined : fresh.map(({ target }) => target.name));
+  // With no mode, a second write is refused and not added, so only a resume needs to know of the first.
+  if (!io.dryRun && (options.mode === "append" || (!options.mode && io.resumable))) await session.receipts.expect();
   // MySQL commits at each change of the schema, so all of those come before any row of an existing table is touched.
   for (const sql of fresh.length > 0 ? (plan.preamble ?? []) : []) await (io.dryRun ? undefined : session.run(sql));
   const pretended = new Map<Job, ColumnDef[]>();

@@ -238,7 +238,7 @@ export class DuckdbSession extends Session {
     }
   }
 
-  protected async finish(): Promise<void> {
+  async finish(): Promise<void> {
     await this.run("commit");
     this.done = true;
   }

@@ -14,7 +14,7 @@ export const open: Open = async (location, intent, io, use) => {
   } catch (error) {
     io.signal.removeEventListener("abort", abort);
     // If this fails too, the next write to the database clears up.
-    await session.abandon().catch(() => {});
+    await session.receipts.abandon().catch(() => {});
     throw error;
   } finally {
     io.signal.removeEventListener("abort", abort);

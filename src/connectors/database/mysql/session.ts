@@ -6,22 +6,19 @@ import type { Location } from "../../location.ts";
 import type { Fitted } from "../fit.ts";
 import { checkForeignKeys, foreignKeySql } from "../foreign-keys.ts";
 import type { ColumnDef, Extra, ForeignKey, NativeType, Selection, TableDef, TableName, Wire } from "../model.ts";
-import { BUILDING, mysqlName, workName } from "../names.ts";
+import { mysqlName } from "../names.ts";
 import { hasStatement } from "../params.ts";
-import { finishRenames, forgetLater, type Rename } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
-import { DAY } from "./begin.ts";
+import type { TargetTrigger } from "../triggers.ts";
 import { describeMysql, mysqlForeignKeys, mysqlObjects, mysqlTables } from "./catalog.ts";
-import { connect, mysqlError, sever } from "./connect.ts";
+import { MysqlCommit } from "./commit.ts";
+import { mysqlError } from "./connect.ts";
 import { mysqlIndexes } from "./indexes.ts";
 import { loadMysql } from "./load.ts";
 import { bound, mysqlWire, readMysql } from "./read.ts";
+import { mysqlTriggers } from "./triggers.ts";
 import { fitMysql, mysqlType } from "./types.ts";
 
-/**
- * MySQL commits at every change of the schema. So a new table is built under another name and renamed at the end, with
- * all the others in one statement, and a failed write takes back by hand what it added.
- */
 export class MysqlSession extends Session {
   readonly engine = "mysql";
   readonly inline = ["primary"] as const;
@@ -33,8 +30,7 @@ export class MysqlSession extends Session {
   collations = new Set<string>();
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
-  #renames: Rename[] = [];
-  readonly #undo: string[] = [];
+  override readonly receipts: MysqlCommit = new MysqlCommit(this);
   #utc = false;
 
   constructor(location: Location, intent: Intent, io: Io, connection: Connection) {
@@ -107,6 +103,10 @@ export class MysqlSession extends Session {
     return mysqlForeignKeys(this, tables, inbound);
   }
 
+  override triggersOf(tables: readonly TableName[]): Promise<TargetTrigger[]> {
+    return mysqlTriggers(this, tables);
+  }
+
   otherObjects(): Promise<Extra[]> {
     return mysqlObjects(this);
   }
@@ -125,42 +125,16 @@ export class MysqlSession extends Session {
     return mysqlWire(this, table);
   }
 
-  /** A table is built under this name, by the session that holds the server's lock of the same name. */
-  #workName(name: string): string {
-    return workName(JSON.stringify([this.database, name]));
-  }
-
-  override async lock(names: readonly string[]): Promise<void> {
-    if (this.io.dryRun || names.length === 0) return;
-    const mine = names.map((name) => this.#workName(name)).sort();
-    const [got] = await this.texts(`select ${mine.map((name) => `get_lock('${name}', ${DAY})`).join(" + ")}`);
-    if (Number(got![0]) !== mine.length)
-      throw new KirkeError("io", "another run has been writing to the same table for a day");
-    // MySQL 8 reads its catalog from the transaction's snapshot too, which must not be older than the locks.
-    await this.run("commit");
-    // What a killed run left is known by its lock being free.
-    for (const name of (await this.allNames()).filter((name) => BUILDING.test(name))) {
-      if ((await this.texts(`select get_lock('${name}', 0)`))[0]![0] !== "1") continue;
-      await this.#unchecked(() => this.run(`drop table if exists ${name}`));
-      await this.run(`do release_lock('${name}')`);
-    }
-  }
-
-  async #unchecked(work: () => Promise<unknown>): Promise<void> {
-    await this.run("set foreign_key_checks = 0");
-    await work();
-    await this.run("set foreign_key_checks = 1");
+  override lock(names: readonly string[]): Promise<void> {
+    return this.receipts.lock(names);
   }
 
   override buildsApart(): boolean {
     return true;
   }
 
-  override building({ name, sql }: TableName): string {
-    const work = this.#workName(name);
-    this.#undo.push(`drop table if exists ${work}`);
-    if (!this.#renames.some((rename) => rename.work === work)) this.#renames.push({ work, to: { name, sql } });
-    return work;
+  override building(table: TableName): string {
+    return this.receipts.building(table);
   }
 
   override async attemptNew<T>(table: TableName, work: () => Promise<T>): Promise<T> {
@@ -178,7 +152,7 @@ export class MysqlSession extends Session {
 
   override async addColumn(table: TableDef, column: ColumnDef, sql: string): Promise<void> {
     await super.addColumn(table, column, sql);
-    this.#undo.push(`alter table ${table.sql} drop column ${this.quote(column.name)}`);
+    this.receipts.undo.push(`alter table ${table.sql} drop column ${this.quote(column.name)}`);
   }
 
   typeFor(column: Column, hints: TypeHints): NativeType {
@@ -268,49 +242,9 @@ export class MysqlSession extends Session {
   /** InnoDB moves its counter past each id that it is given. */
   async advance(): Promise<void> {}
 
-  override async expectReceipt(created?: string[]): Promise<void> {
-    // A user who may not make the table of loads still gets the write, only with no answer after a crash.
-    await super
-      .expectReceipt(created)
-      .catch((error) => ([1044, 1142].includes(error.cause?.errno) ? undefined : Promise.reject(error)));
-  }
-
-  override async committed(given: unknown): Promise<boolean | undefined> {
-    // The writer holds its tables' locks for as long as it may still rename them.
-    const { created = [], renames = [] } = given as { created?: string[]; renames?: Rename[] };
-    for (const name of [...created, ...renames.map(({ to }) => to.name)]) {
-      if ((await this.texts(`select get_lock('${this.#workName(name)}', 10)`))[0]![0] !== "1") return undefined;
-    }
-    await this.run("commit");
-    return super.committed(given);
-  }
-
-  /** The receipt names the new tables, so that the next run can rename them if this one ends right after the commit. */
-  override async commit(): Promise<void> {
-    const made = this.#renames.length > 0 ? await this.allNames() : [];
-    this.#renames = this.#renames.filter(({ work }) => made.includes(work));
-    if (this.receipt && "load" in this.receipt) this.receipt.renames = this.#renames;
-    await super.commit();
-  }
-
-  protected async finish(): Promise<void> {
+  async finish(): Promise<void> {
     this.committing = true;
     await this.run("commit");
-    if (!(await finishRenames(this, this.#renames)))
-      throw new KirkeError("io", "a new table was dropped before it got its name");
-  }
-
-  /** Takes back what a rollback does not, on a new connection, since this one may be in the middle of anything. */
-  async abandon(): Promise<void> {
-    if (this.committing) return;
-    if (this.receipt && "load" in this.receipt) forgetLater(this, this.receipt.load);
-    const { threadId } = this.connection;
-    sever(this.connection);
-    if (this.#undo.length === 0 && !this.io.signal.aborted) return;
-    this.connection = await connect(this.location, this.intent, { signal: AbortSignal.timeout(5000), conceal() {} });
-    await this.run(`kill ${threadId}`).catch(() => {});
-    await this.run("set foreign_key_checks = 0, lock_wait_timeout = 30");
-    for (const { work } of this.#renames) await this.run(`do get_lock('${work}', 30)`);
-    for (const sql of this.#undo.toReversed()) await this.run(sql);
+    if (!(await this.receipts.rename())) throw new KirkeError("io", "a new table was dropped before it got its name");
   }
 }

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type pg from "pg";
 import { KirkeError } from "../../../graph/error.ts";
 import type { Column, Table } from "../../../staging/table.ts";
@@ -20,15 +19,17 @@ import type {
 import { originOf } from "../model.ts";
 import { namesOf, postgresName, splitName, workName } from "../names.ts";
 import { plainParam } from "../params.ts";
-import type { Receipt } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
+import type { TargetTrigger } from "../triggers.ts";
 import { adoptTable, lockTables } from "./building.ts";
 import { Catalog } from "./catalog.ts";
 import { clearPostgres } from "./clear.ts";
 import { postgresError } from "./connect.ts";
 import { loadPostgres } from "./load.ts";
 import { postgresWire, readPostgres } from "./read.ts";
+import { TransactionIds } from "./receipt.ts";
 import { advanceSequences } from "./sequences.ts";
+import { postgresTriggers } from "./triggers.ts";
 import { postgresType } from "./types.ts";
 
 // Everything is set for the transaction alone, so that a pooler may hand the connection on afterwards.
@@ -47,6 +48,7 @@ const bound = (value: unknown): unknown => (Array.isArray(value) ? value.map(bou
 export class PostgresSession extends Session {
   readonly engine = "postgres";
   readonly inline = [];
+  override readonly receipts: TransactionIds = new TransactionIds(this);
   readonly client: pg.Client;
   catalog!: Catalog;
   /** The commit was sent, and an abort must no longer cut it off. */
@@ -122,6 +124,10 @@ export class PostgresSession extends Session {
 
   foreignKeys(tables: readonly TableName[], inbound: boolean): Promise<ForeignKey[]> {
     return this.catalog.foreignKeys(tables, inbound);
+  }
+
+  override triggersOf(tables: readonly TableName[]): Promise<TargetTrigger[]> {
+    return postgresTriggers(this, tables);
   }
 
   otherObjects(): Promise<Extra[]> {
@@ -297,29 +303,9 @@ export class PostgresSession extends Session {
     return advanceSequences(this, table, columns);
   }
 
-  override async expectReceipt(): Promise<void> {
-    // The id is asked for now, so that a server that crashes later has most likely written it down.
-    this.receipt = { transaction: (await this.texts("select txid_current()"))[0]![0]! };
-  }
-
-  protected async finish(): Promise<void> {
+  async finish(): Promise<void> {
     this.committing = true;
     const { command } = await this.query("commit");
     if (command !== "COMMIT") throw new KirkeError("io", "the server rolled the transaction back");
-  }
-
-  override async committed(given: unknown): Promise<boolean | undefined> {
-    const receipt = given as Receipt;
-    if (!("transaction" in receipt)) return undefined;
-    for (let tries = 0; tries < 100; tries++) {
-      // After a crash, an id that never reached the disk is one that the server has not yet given out.
-      const status = await this.texts(`select txid_status(${BigInt(receipt.transaction)})`).then(
-        (rows) => rows[0]![0],
-        (error) => (error.cause?.code === "22023" ? "aborted" : Promise.reject(error)),
-      );
-      if (status !== "in progress") return status ? status === "committed" : undefined;
-      await sleep(100, undefined, { signal: this.io.signal });
-    }
-    return undefined;
   }
 }

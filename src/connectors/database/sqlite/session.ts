@@ -21,11 +21,13 @@ import type {
 import { namesOf } from "../names.ts";
 import { INERT } from "../params.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
+import type { TargetTrigger } from "../triggers.ts";
 import { describeSqlite, sqliteForeignKeys, sqliteTables } from "./catalog.ts";
 import { bound, guarded, isBusy, sqliteError } from "./driver.ts";
 import { loadTable } from "./load.ts";
 import { readSqlite } from "./read.ts";
 import { loadSetAside, setAside } from "./set-aside.ts";
+import { sqliteTriggers } from "./triggers.ts";
 import { fitSqlite, sqliteType } from "./types.ts";
 
 const BUSY_MS = 30_000;
@@ -128,6 +130,10 @@ export class SqliteSession extends Session {
     return sqliteForeignKeys(this, tables, inbound);
   }
 
+  override triggersOf(tables: readonly TableName[]): Promise<TargetTrigger[]> {
+    return sqliteTriggers(this, tables);
+  }
+
   async otherObjects(): Promise<Extra[]> {
     const rows = this.rows(
       "select type, name from pragma_table_list where schema = 'main' and type in ('view', 'virtual') order by 1, 2",
@@ -220,7 +226,7 @@ export class SqliteSession extends Session {
     );
   }
 
-  protected async finish(): Promise<void> {
+  async finish(): Promise<void> {
     if (this.#database.isTransaction) await this.patiently("commit");
   }
 }

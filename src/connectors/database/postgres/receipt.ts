@@ -1,0 +1,80 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { withFailpoints } from "../../../graph/failpoint.ts";
+import { withSession } from "../open.ts";
+import type { Receipts } from "../receipts.ts";
+import type { Session } from "../session.ts";
+
+interface Receipt {
+  transaction: string;
+  /** Changes when the server restarts or recovers from a crash. State of format 1 may lack it. */
+  uptime?: string;
+  /** The timeline on which the id is known to be on disk, so that no other transaction gets it. */
+  timeline?: string;
+}
+
+const UPTIME = `(select concat_ws(' ', extract(epoch from pg_postmaster_start_time()), extract(epoch from stats_reset))
+  from pg_catalog.pg_stat_bgwriter)`;
+const TIMELINE = "left(pg_walfile_name(pg_current_wal_lsn()), 8)";
+const SIDE_CONNECTION_MS = 3000;
+
+/**
+ * Postgres keeps the outcome of each transaction, so a receipt is the transaction's id and nothing is left in the
+ * database. But after a crash, an id that had not reached the disk is given out again, and so is one that a promoted
+ * standby had not received. "Committed" is therefore believed only where neither can have happened.
+ */
+export class TransactionIds implements Receipts {
+  readonly #session: Session;
+  #receipt: Receipt | undefined;
+  #timeline: Promise<string | undefined> | undefined;
+
+  constructor(session: Session) {
+    this.#session = session;
+  }
+
+  async expect(): Promise<void> {
+    const [[transaction, uptime] = []] = await this.#session.texts(`select txid_current(), ${UPTIME}`);
+    this.#receipt = { transaction: transaction!, uptime: uptime! };
+    if (this.#session.io.resumable) this.#timeline = this.#flushId().catch(() => undefined);
+  }
+
+  /** Commits a later id on a second connection. Making and removing a large object has that commit wait for the disk. */
+  #flushId(): Promise<string> {
+    const { location, intent, io } = this.#session;
+    const signal = AbortSignal.any([io.signal, AbortSignal.timeout(SIDE_CONNECTION_MS)]);
+    return withSession(location, { ...intent, use: "write" }, { ...io, signal }, async (side) => {
+      const [[timeline] = []] = await side.texts(
+        `set local synchronous_commit = local; select ${TIMELINE}, lo_unlink(lo_create(0))`,
+      );
+      await side.finish();
+      return timeline!;
+    });
+  }
+
+  async issue(): Promise<Receipt | undefined> {
+    return (
+      this.#receipt && { ...this.#receipt, timeline: await withFailpoints("postgres.flush-id", () => this.#timeline) }
+    );
+  }
+
+  async #status(transaction: string): Promise<string | null> {
+    const session = this.#session;
+    for (let tries = 0; ; tries++) {
+      // An id that the server has yet to give out never reached its disk.
+      const status = await session.texts(`select txid_status(${BigInt(transaction)})`).then(
+        (rows) => rows[0]![0] ?? null,
+        (error) => (error.cause?.code === "22023" ? "aborted" : Promise.reject(error)),
+      );
+      if (status !== "in progress" || tries === 100) return status;
+      await sleep(100, undefined, { signal: session.io.signal });
+    }
+  }
+
+  async committed({ transaction, uptime, timeline }: Receipt): Promise<boolean | undefined> {
+    const status = await this.#status(transaction);
+    if (status !== "committed") return status === "aborted" ? false : undefined;
+    const [sql, then] = timeline ? [TIMELINE, timeline] : [UPTIME, uptime];
+    return then === undefined || (await this.#session.texts(`select ${sql}`))[0]![0] === then || undefined;
+  }
+
+  async forget(): Promise<void> {}
+}
