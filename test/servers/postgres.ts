@@ -6,8 +6,14 @@ import { findProgram, freePort } from "./programs.ts";
 
 const initdb = findProgram("initdb", globSync("/usr/lib/postgresql/*/bin").sort().reverse());
 
+/** The bin folders of the oldest and the newest Postgres that Kirke supports, for `startPostgres({ bin })`. */
+export const oldestPostgres = process.env.KIRKE_TEST_POSTGRES_OLDEST;
+export const newestPostgres = process.env.KIRKE_TEST_POSTGRES_NEWEST;
+
 /** For `describeWith`. */
 export const needsPostgres = { postgresql: initdb };
+export const needsOldestPostgres = { KIRKE_TEST_POSTGRES_OLDEST: oldestPostgres };
+export const needsNewestPostgres = { KIRKE_TEST_POSTGRES_NEWEST: newestPostgres };
 
 /** Runs SQL, and gives the last statement's rows as arrays of the server's own text. */
 export async function queryPostgres(url, text) {
@@ -23,13 +29,13 @@ export async function queryPostgres(url, text) {
 
 /**
  * Starts a throw-away Postgres that trusts the user `kirke`. `durable` leaves fsync on, as a benchmark or a crash test
- * wants. `prepare` may change the data folder before the server starts.
+ * wants. `prepare` may change the data folder before the server starts. `bin` is the bin folder of another version.
  */
-export async function startPostgres({ durable = false, settings = {}, prepare } = {}) {
+export async function startPostgres({ bin = dirname(initdb), durable = false, settings = {}, prepare } = {}) {
   const home = daemonHome("postgres");
   const port = await freePort();
   const data = join(home.folder, "data");
-  await home.run(initdb, ["-D", data, "-U", "kirke", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"]);
+  await home.run(join(bin, "initdb"), ["-D", data, "-U", "kirke", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]);
   await prepare?.(data, home);
   const urlOf = (database) => `postgres://kirke@127.0.0.1:${port}/${database}`;
   const url = urlOf("postgres");
@@ -41,12 +47,13 @@ export async function startPostgres({ durable = false, settings = {}, prepare } 
     ...settings,
   };
   const args = ["-D", data, ...Object.entries(all).map(([name, value]) => `--${name}=${value}`)];
-  const start = () => home.start(join(dirname(initdb), "postgres"), args, () => queryPostgres(url, "select 1"));
+  const start = () => home.start(join(bin, "postgres"), args, () => queryPostgres(url, "select 1"));
   await start();
   let made = 0;
   return {
     url,
     port,
+    bin,
     socketFolder: home.folder,
     query: queryPostgres,
     /** Makes an empty database, and gives its URL. */
