@@ -1,14 +1,23 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import mysql from "mysql2/promise";
 import { daemonHome } from "./daemon.ts";
 import { findProgram, freePort } from "./programs.ts";
 
-/** KIRKE_TEST_MYSQLD names MySQL's own `mysqld`, to run the tests on it in place of MariaDB. */
-const oracle = process.env.KIRKE_TEST_MYSQLD;
-const server = oracle ?? findProgram("mariadbd");
+const mariadbd = findProgram("mariadbd");
+/** KIRKE_TEST_MYSQLD names MySQL's own `mysqld`, to run every test on it in place of MariaDB. */
+const preferred = process.env.KIRKE_TEST_MYSQLD;
+
+/** The paths of MySQL's own `mysqld` in the oldest and the newest version that Kirke supports, for `startMysql`. */
+export const oldestMysql = process.env.KIRKE_TEST_MYSQL_OLDEST;
+export const newestMysql = process.env.KIRKE_TEST_MYSQL_NEWEST;
 
 /** For `describeWith`. */
-export const needsMysql = { "mariadb-server": server };
+export const needsMysql = { "mariadb-server": preferred ?? mariadbd };
+export const needsOldestMysql = { KIRKE_TEST_MYSQL_OLDEST: oldestMysql };
+export const needsNewestMysql = { KIRKE_TEST_MYSQL_NEWEST: newestMysql };
+
+const flagsOf = (settings) => Object.entries(settings).map(([name, value]) => `--${name}=${value}`);
 
 /** Runs SQL, and gives the last statement's rows as arrays of the server's own text. */
 export async function queryMysql(url, sql) {
@@ -27,13 +36,22 @@ export async function queryMysql(url, sql) {
   }
 }
 
-/** Starts a throw-away MariaDB whose `root` has no password. `durable` flushes each commit, as a benchmark wants. */
-export async function startMysql({ durable = false, settings = {} } = {}) {
+/**
+ * Starts a throw-away server whose `root` has no password: MariaDB, or MySQL if `mysqld` is the path of its server.
+ * `durable` flushes each commit, as a benchmark wants.
+ */
+export async function startMysql({ mysqld = preferred, durable = false, settings = {} } = {}) {
   const home = daemonHome("mysql");
   const port = await freePort();
   const socket = join(home.folder, "socket");
   const base = ["--no-defaults", `--datadir=${join(home.folder, "data")}`];
-  if (oracle) await home.run(server, [...base, "--initialize-insecure"]);
+  // conda-forge's MySQL 5.7 does not find its own error messages.
+  const messages = mysqld && join(mysqld, "../../share/mysql");
+  if (messages && existsSync(messages)) base.push(`--lc-messages-dir=${messages}`);
+  if (mysqld && !durable) {
+    base.push(...flagsOf({ "innodb-flush-method": "nosync", "innodb-doublewrite": 0, "performance-schema": 0 }));
+  }
+  if (mysqld) await home.run(mysqld, [...base, "--initialize-insecure"]);
   else {
     const flags = ["--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"];
     await home.run(findProgram("mariadb-install-db"), [...base, ...flags]);
@@ -47,17 +65,17 @@ export async function startMysql({ durable = false, settings = {} } = {}) {
     ...(!durable && { "innodb-flush-log-at-trx-commit": 2, "innodb-file-per-table": 0, "sync-binlog": 0 }),
     ...settings,
   };
-  const args = [...base, ...Object.entries(all).map(([name, value]) => `--${name}=${value}`)];
+  const args = [...base, ...flagsOf(all)];
   const urlOf = (database) => `mysql://root@127.0.0.1:${port}/${database}`;
   const url = urlOf("mysql");
-  const start = () => home.start(server, args, () => queryMysql(url, "select 1"));
+  const start = () => home.start(mysqld ?? mariadbd, args, () => queryMysql(url, "select 1"));
   await start();
   let made = 0;
   return {
     url,
     port,
     socket,
-    mariadb: !oracle,
+    mariadb: !mysqld,
     query: queryMysql,
     /** Makes an empty database, and gives its URL. */
     async freshDatabase(name = `test_${++made}`) {
