@@ -9,7 +9,10 @@ import { type Plan, writeTables } from "./write-tables.ts";
 
 const modes = ["replace", "append", "merge"];
 
-export function checkMode({ mode, incremental }: WriteRequest): void {
+export function checkMode({ mode, incremental, targetTriggers = "off" }: WriteRequest): void {
+  if (!["off", "fire"].includes(targetTriggers)) {
+    throw new KirkeError("usage", `targetTriggers is "off" or "fire", not ${JSON.stringify(targetTriggers)}`);
+  }
   if (mode !== undefined && !modes.includes(mode)) {
     throw new KirkeError("usage", `"${mode}" is not a mode`, { hint: suggest(String(mode), modes) });
   }

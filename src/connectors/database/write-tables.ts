@@ -11,6 +11,7 @@ import { buildInLanes, type Lanes } from "./lanes.ts";
 import { type ColumnDef, columnOf, type ForeignKey, type Input, type TableDef } from "./model.ts";
 import { explaining, named, namesOf, quoted } from "./names.ts";
 import type { Session } from "./session.ts";
+import { triggerSwitch } from "./triggers.ts";
 import { addColumns, writeExisting } from "./write-existing.ts";
 import { writeNew } from "./write-new.ts";
 
@@ -150,6 +151,8 @@ export async function writeTables(
   const finished = ({ part, written }: Job): void =>
     io.progress({ part, rows: written.rows, done: several || undefined });
 
+  const { targetTriggers = plan.sourceKeys ? "off" : "fire" } = options;
+  const triggers = await triggerSwitch(targetTriggers === "off" ? old : []);
   // With no mode, a second write is refused and not added, so only a resume needs to know of the first.
   if (!io.dryRun && (options.mode === "append" || (!options.mode && io.resumable))) await session.receipts.expect();
   // MySQL commits at each change of the schema, so all of those come before any row of an existing table is touched.
@@ -163,6 +166,7 @@ export async function writeTables(
   const suspend = io.dryRun ? [] : await keysToSuspend(session, keys, order, replacing);
   const all = io.dryRun ? [] : [...create, ...keys.filter(({ table }) => replacing || byName.has(table.name))];
   const whole = <T>(work: () => Promise<T>): Promise<T> => explaining(`cannot write to ${location.label}`, work);
+  await whole(triggers.off);
   const restore = await whole(() =>
     session.holdKeys({ create, suspend, all }, (key, sql) => change(byName.get(key.table.name) ?? jobs[0]!, sql)),
   );
@@ -185,6 +189,7 @@ export async function writeTables(
     finished(job);
   }
   await whole(restore);
+  await whole(triggers.on);
   const returned = options.returning ? await returnedRows(jobs[0]!) : undefined;
   if (io.dryRun) return { written: jobs.map(({ written, preview }) => ({ ...written, preview })), returned };
   for (const job of old) {
