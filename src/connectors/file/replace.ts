@@ -4,22 +4,11 @@ import { open } from "node:fs/promises";
 import { hostname } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { KirkeError } from "../../graph/error.ts";
+import { withFailpoints } from "../../graph/failpoint.ts";
 import { isRunning } from "../../staging/scratch.ts";
 import type { Io } from "../connector.ts";
 import { statOf } from "./paths.ts";
-
-/** What tells, after a crash, whether the rename happened: a file keeps these when it is renamed. */
-export interface Receipt {
-  path: string;
-  before: string | undefined;
-  after: string;
-}
-
-/** Changes when the file is replaced or written to. */
-export function stampOf(path: string): string | undefined {
-  const stats = fs.statSync(path, { bigint: true, throwIfNoEntry: false });
-  return stats && `${stats.ino} ${stats.size} ${stats.mtimeNs}`;
-}
+import { receiptFor, stampOf } from "./receipt.ts";
 
 /** The path that symbolic links lead to, whether or not a file is there yet. */
 export function followLinks(path: string): string {
@@ -115,23 +104,25 @@ export async function replaceFile<T>(
   try {
     fs.mkdirSync(work, 0o700);
     const result = await write(temporary);
-    await flush(temporary, "r+");
+    await withFailpoints("file.flush", () => flush(temporary, "r+"));
     const old = statOf(path);
     if (old) keepOwnerAndMode(temporary, old);
     io.signal.throwIfAborted();
-    await io.beforeCommit({ path, before, after: stampOf(temporary)! } satisfies Receipt);
+    await io.beforeCommit(receiptFor(path, before, temporary));
     if (builds && stampOf(path) !== before) {
       throw new KirkeError("io", `cannot write ${label}: another program changed it meanwhile`, {
         hint: "It is as that program left it. Run again.",
       });
     }
-    fs.renameSync(temporary, path);
+    await withFailpoints("file.rename", () => fs.renameSync(temporary, path));
     done = true;
     // Windows and some network file systems cannot flush a folder.
-    await flush(folder, "r").catch(() => {});
+    await withFailpoints("file.flush-folder", () => flush(folder, "r").catch(() => {}));
     return result;
   } finally {
     fs.rmSync(work, { recursive: true, force: true });
     if (made && !done) removeEmpty(folder, made);
   }
 }
+
+export { type Receipt, stampOf } from "./receipt.ts";
