@@ -1,5 +1,6 @@
 import { globSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
+import { beginTests } from "../engine/test-memory.ts";
 import { KirkeError } from "../graph/error.ts";
 import { importUserModule } from "../load/load.ts";
 import type { ExitCode } from "./flags.ts";
@@ -18,6 +19,7 @@ function testsAt(path: string): string[] {
 export async function testCommand(paths: readonly string[]): Promise<ExitCode> {
   const files = (paths.length > 0 ? paths : ["."]).flatMap(testsAt);
   if (files.length === 0) throw new KirkeError("usage", "there is no test to run: no file is named *.test.ts");
+  beginTests();
   for (const file of files) await importUserModule(file);
   unguardProcess();
   return new Promise(() => {});

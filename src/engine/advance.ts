@@ -1,3 +1,4 @@
+import { withFailpoints } from "../graph/failpoint.ts";
 import { type GraphNode, reach } from "../graph/node.ts";
 import { effectsFedBy } from "../graph/plan.ts";
 import { isEffect } from "../graph/task.ts";
@@ -56,7 +57,7 @@ export async function advanceMemory(
   }
   for (const [name, { status }] of scheduler.callJournal.records)
     if (status === "done") changes.push(...scheduler.callJournal.pendingOf(name));
-  if (changes.length > 0) await host.memory.apply(changes);
+  if (changes.length > 0) await withFailpoints("memory.advance", () => host.memory.apply(changes));
   for (const { name } of ready) {
     const record = journal.records.get(name)!;
     if (!record.pending) continue;

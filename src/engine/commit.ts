@@ -56,7 +56,7 @@ export async function commit(job: Job, { connector, location, options, accumulat
   scope.host.uses({ task: scope.node.name, use: "write", location, options });
   const log = new CommitLog({ connector, location, options }, ledger.earlier?.commit, ledger.noteCommit.bind(ledger));
   // The run may be stopping, but the target must still be asked and tidied.
-  const patient = (): Io => scope.io(AbortSignal.timeout(3000));
+  const patient = (): Io => scope.io(AbortSignal.timeout(scope.signal.aborted ? 3000 : 15_000));
 
   const found = (): WriteResult => {
     if (options.returning) {
@@ -78,7 +78,9 @@ export async function commit(job: Job, { connector, location, options, accumulat
     const io = scope.io(signal, { beforeCommit, reject: rejecter() });
     const earlier = log.commit;
     // A replace or a merge is simply done again. A table with no mode would refuse its own rows.
-    if (earlier && (earlier.accumulates || (isDatabase(location) && options.mode === undefined))) {
+    if (earlier && !earlier.accumulates && !(isDatabase(location) && options.mode === undefined))
+      log.commit = undefined;
+    else if (earlier) {
       const happened = await log.resolve(io);
       if (happened) return found();
       // A target that gives no receipt leaves out by itself what it has delivered.

@@ -4,7 +4,9 @@ import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import { callers, originalSite } from "../graph/site.ts";
 import { Task } from "../graph/task.ts";
 import type { Reject } from "../staging/table.ts";
+import { portablePath } from "../state/folder.ts";
 import type { RunEvent } from "./events.ts";
+import { testMemory } from "./test-memory.ts";
 
 /** Tasks' results in the shape that the tasks were given in, with rows as arrays. */
 export type Results<T> =
@@ -47,7 +49,8 @@ export interface RunResult<T> {
 /** Runs a task, or a record or an array of tasks such as a module's exports. Throws a `KirkeError` if the run fails. */
 export async function run<const T extends object>(tasks: T, options: RunOptions = {}): Promise<RunResult<T>> {
   const [caller] = callers();
-  const [{ Run }, { portablePath }] = await Promise.all([import("./run.ts"), import("../state/folder.ts")]);
+  const remembers = testMemory();
+  const { Run } = await import("./run.ts");
   const shape = tasks instanceof Task || Array.isArray(tasks) ? tasks : { ...tasks };
   const pipeline = {
     name: caller && portablePath(originalSite(caller).file),
@@ -60,7 +63,7 @@ export async function run<const T extends object>(tasks: T, options: RunOptions 
     options.onEvent?.(event);
   };
   const [only, given] = [options.only && ([] as string[]), new Map<Task<unknown>, unknown>()];
-  const running = new Run(pipeline, { ...options, only, given, onEvent, wanted: only });
+  const running = new Run(pipeline, { ...options, only, given, onEvent, remembers, wanted: only });
   try {
     const { graph } = running;
     only?.push(...options.only!.map((task) => (typeof task === "string" ? task : graph.nodeOf(task).name)));

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { combineErrors, type ErrorReport, KirkeError, reportOf } from "../graph/error.ts";
+import { withFailpoints } from "../graph/failpoint.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import { resolveParams } from "../graph/params.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
@@ -69,7 +70,7 @@ export class Run {
     this.#host = {
       pipeline: file ? portablePath(file) : (name ?? "-"),
       database,
-      memory: settings.executor?.memory ?? localMemory(this.#store),
+      memory: settings.executor?.memory ?? settings.remembers ?? localMemory(this.#store),
       dryRun: settings.dryRun === true,
       concurrency: settings.concurrency ?? Number.POSITIVE_INFINITY,
       emit: (event: EventBody) => settings.onEvent?.({ ...masked(event), at: Date.now() }),
@@ -240,7 +241,7 @@ export class Run {
         if (!failure) this.#checkpointing!.succeeded(this.#owed);
         recordEnd(this.#store, id, end);
       };
-      if (id !== undefined) this.#store.transaction(() => record(id!));
+      if (id !== undefined) await withFailpoints("run.end", () => this.#store.transaction(() => record(id!)));
     } catch (error) {
       fail(error);
     }

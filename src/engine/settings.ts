@@ -1,4 +1,5 @@
 import type { Task } from "../graph/task.ts";
+import type { Memory } from "../state/memory.ts";
 import type { RunEvent } from "./events.ts";
 import type { Executor } from "./executor.ts";
 
@@ -28,6 +29,8 @@ export interface RunSettings {
   /** Aborting it cancels the run cleanly. */
   signal?: AbortSignal;
   onEvent?(event: RunEvent): void;
+  /** Where cursors, `once` keys and `ctx.state` are kept, if not in the state folder. */
+  remembers?: Memory;
   /** Where tasks execute, if not in this process. */
   executor?: Executor;
 }
