@@ -42,6 +42,12 @@ export function formatOf({ url, headers }: Reply, label: string, options: ReadRe
   return found ?? formatFor(label, options);
 }
 
+export async function fileFingerprint(path: string, io: Io): Promise<string> {
+  const hash = createHash("sha1");
+  for await (const chunk of chunksOf(path, io)) hash.update(chunk);
+  return hash.digest("base64url");
+}
+
 /** One reply of a read. It is parsed or written to a file only if something asks. */
 export class FetchedPage {
   readonly reply: Reply;
@@ -132,8 +138,6 @@ export class FetchedPage {
   async content(): Promise<string> {
     const { body } = this.reply;
     if (Buffer.isBuffer(body)) return fingerprint(this.#options.rows && this.rows ? stringifyJson(this.rows) : body);
-    const hash = createHash("sha1");
-    for await (const chunk of chunksOf(body.path, this.#io)) hash.update(chunk);
-    return hash.digest("base64url");
+    return fileFingerprint(body.path, this.#io);
   }
 }

@@ -1,6 +1,7 @@
 import { jsonLine } from "../../formats/formats.ts";
 import { counted } from "../../formats/refuse.ts";
 import { KirkeError } from "../../graph/error.ts";
+import { withFailpoints } from "../../graph/failpoint.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import type { Io, Source, WriteRequest, Written } from "../connector.ts";
@@ -8,6 +9,7 @@ import { fingerprint, Journal } from "../service/journal.ts";
 import { columnText, positiveInteger, refuse, sampleOf } from "../service/outgoing.ts";
 import { inParallel } from "../service/parallel.ts";
 import { type Client, statusError } from "./client.ts";
+import type { Reply } from "./exchange.ts";
 
 /** `{column}`, as it is written and as a URL's path spells it. */
 const PLACEHOLDER = /(?:\{|%7B)([^{}"/?&]+?)(?:\}|%7D)/;
@@ -95,16 +97,16 @@ export async function sendRows(source: Source, to: Destination, options: WriteRe
     const request = fingerprint(bytes);
     if (!journal.alreadySent(request, rows.length)) {
       const payload = method === "DELETE" && names.length > 0 ? undefined : { type: "application/json", bytes };
-      const reply = await client
-        .send({ method, url, payload }, (status) => io.reject !== undefined && rowFaults.includes(status))
-        .catch((error) => {
-          throw error instanceof KirkeError && !io.signal.aborted ? Object.assign(error, { row: firstRow }) : error;
-        });
+      const isRowFault = (status: number): boolean => io.reject !== undefined && rowFaults.includes(status);
+      const send = (): Promise<Reply> => client.send({ method, url, payload }, isRowFault);
+      const reply = await withFailpoints("http.request", send).catch((error) => {
+        throw error instanceof KirkeError && !io.signal.aborted ? Object.assign(error, { row: firstRow }) : error;
+      });
       if (reply.status >= 400) {
         const reason = statusError(method, reply).message;
         return io.reject!(rows.map((row, at) => ({ reason, item: row.json, line: firstRow + at })));
       }
-      journal.acknowledged(request);
+      await withFailpoints("http.acknowledge", () => journal.acknowledged(request));
     }
     sent += rows.length;
     io.progress({ rows: sent, totalRows });

@@ -1,12 +1,14 @@
 import { statSync } from "node:fs";
 import { findFormat, writeFile } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
+import { withFailpoints } from "../../graph/failpoint.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
 import type { Io, Source, WriteRequest, WriteResult, Written } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { Journal } from "../service/journal.ts";
 import { checkSendOnly, contentTypeOf } from "../service/outgoing.ts";
 import { Client } from "./client.ts";
+import { fileFingerprint } from "./page.ts";
 import { isIdempotent, methodOf } from "./request.ts";
 import { type Destination, hasPlaceholder, sendRows } from "./send-rows.ts";
 
@@ -49,8 +51,15 @@ async function sendFile(source: Source, to: Destination, options: WriteRequest, 
   const statements = [`${method} ${label} with ${size} bytes of ${type}`];
   if (preview) return { target: label, rows, preview: { ...preview, statements } };
   if (rows === 0 && options.incremental) return { target: label, rows };
-  const send = (): Promise<unknown> => client.send({ method, url: client.url, payload: { type, path, size } });
-  await new Journal(io).commit(send, () => client.touched);
+  const journal = new Journal(io);
+  // A PUT is simply made again.
+  const request = isIdempotent(method) ? undefined : await fileFingerprint(path, io);
+  const send = async (): Promise<void> => {
+    if (request && journal.alreadySent(request, rows)) return;
+    await withFailpoints("http.request", () => client.send({ method, url: client.url, payload: { type, path, size } }));
+    if (request) await withFailpoints("http.acknowledge", () => journal.acknowledged(request));
+  };
+  await journal.commit(send, () => client.touched);
   return { target: label, rows };
 }
 

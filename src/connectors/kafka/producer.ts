@@ -1,4 +1,5 @@
 import { createAPI, findErrorBy, initProducerIdV1, produceV7, ResponseError, Writer } from "@platformatic/kafka";
+import { withFailpoints } from "../../graph/failpoint.ts";
 import type { Io } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
 import { partitionOf } from "./partition.ts";
@@ -118,14 +119,15 @@ export class Producer {
       lane.sequence += batch.count;
       await this.#topic.atLeader(partition, async (connection) => {
         this.#unrefused++;
-        await produce.async(connection, this.#topic.name, partition, bytes).catch((error) => {
+        const send = (): Promise<unknown> => produce.async(connection, this.#topic.name, partition, bytes);
+        await withFailpoints("kafka.produce", send).catch((error) => {
           // The first attempt arrived after all.
           if (findErrorBy(error, "apiId", "DUPLICATE_SEQUENCE_NUMBER")) return;
           if (error instanceof ResponseError && findErrorBy(error, "canRetry", false)) this.#unrefused--;
           throw error;
         });
       });
-      this.#journal.acknowledged(request);
+      await withFailpoints("kafka.acknowledge", () => this.#journal.acknowledged(request));
       this.#count(batch.count);
     };
     const sent: Promise<void> = lane.last

@@ -1,26 +1,17 @@
 import { createWriteStream } from "node:fs";
-import { type FileHandle, open } from "node:fs/promises";
 import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import {
-  AbortMultipartUploadCommand,
-  type CompletedPart,
-  CompleteMultipartUploadCommand,
-  CreateMultipartUploadCommand,
   DeleteObjectCommand,
   GetObjectCommand,
+  type GetObjectOutput,
   HeadObjectCommand,
   ListObjectsV2Command,
-  PutObjectCommand,
   type S3Client,
-  UploadPartCommand,
 } from "@aws-sdk/client-s3";
-import { inParallel } from "../service/parallel.ts";
 import { isMissing, s3Client, s3Error } from "./client.ts";
+import { abortUpload, type UploadOptions, upload } from "./upload.ts";
 
-const PART_BYTES = 16 * 2 ** 20;
-const MOST_PARTS = 10_000;
-const PARTS_AT_ONCE = 4;
 const DOWNLOAD_ATTEMPTS = 3;
 
 export interface StoredObject {
@@ -29,21 +20,7 @@ export interface StoredObject {
   etag: string;
 }
 
-export interface PutOptions {
-  contentType?: string;
-  metadata?: Record<string, string>;
-  /** Fails unless the object still has this ETag or, for null, is still absent. */
-  expected?: string | null;
-  /** Runs just before the request that makes the object appear. */
-  beforeCommit?(): Promise<void>;
-  onProgress?(bytes: number, totalBytes: number): void;
-}
-
-async function readPart(file: FileHandle, start: number, length: number): Promise<Buffer> {
-  const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, start);
-  if (bytesRead < length) throw new Error("the file shrank during its upload");
-  return buffer;
-}
+export type Metadata = Record<string, string>;
 
 /** The objects of one bucket, reached through the standard `AWS_*` settings. Failures are `KirkeError`s. */
 export class Bucket {
@@ -78,7 +55,7 @@ export class Bucket {
   }
 
   /** Undefined if there is no such object. */
-  head(key: string): Promise<(StoredObject & { metadata: Record<string, string> }) | undefined> {
+  head(key: string): Promise<(StoredObject & { metadata: Metadata }) | undefined> {
     return this.#attempt("read", key, async () => {
       try {
         const found = await this.#client.send(new HeadObjectCommand({ Bucket: this.name, Key: key }), this.#abort);
@@ -90,15 +67,15 @@ export class Bucket {
     });
   }
 
-  /** Copies a whole object to a file. */
-  get(key: string, path: string): Promise<{ etag: string; contentType?: string }> {
+  /** Copies a whole object to a file, and gives what the store says of it. */
+  get(key: string, path: string): Promise<GetObjectOutput> {
     return this.#attempt("read", key, async () => {
       // The SDK's own retries end where the body begins.
       for (let attempt = 1; ; attempt++) {
         const found = await this.#client.send(new GetObjectCommand({ Bucket: this.name, Key: key }), this.#abort);
         try {
           await pipeline(found.Body as Readable, createWriteStream(path), { signal: this.#abort.abortSignal });
-          return { etag: found.ETag!, contentType: found.ContentType };
+          return found;
         } catch (cause) {
           if ((cause as NodeJS.ErrnoException).code !== "ECONNRESET") throw cause;
           if (attempt === DOWNLOAD_ATTEMPTS) throw new Error("the download was cut short", { cause });
@@ -108,48 +85,14 @@ export class Bucket {
   }
 
   /** Uploads a file, in parts if it is large. The object appears whole or not at all. */
-  put(key: string, path: string, options: PutOptions = {}): Promise<void> {
-    const { contentType, metadata, expected, beforeCommit, onProgress } = options;
+  put(key: string, path: string, options: UploadOptions = {}): Promise<void> {
     const target = { Bucket: this.name, Key: key };
-    const described = { ...target, ContentType: contentType, Metadata: metadata };
-    const condition = expected === null ? { IfNoneMatch: "*" } : { IfMatch: expected };
-    const client = this.#client;
-    return this.#attempt("write", key, async () => {
-      await using file = await open(path);
-      const { size } = await file.stat();
-      if (size <= PART_BYTES) {
-        const Body = await readPart(file, 0, size);
-        await beforeCommit?.();
-        await client.send(new PutObjectCommand({ ...described, ...condition, Body }), this.#abort);
-        return;
-      }
-      const partBytes = Math.max(PART_BYTES, Math.ceil(size / MOST_PARTS));
-      const Parts: CompletedPart[] = Array.from({ length: Math.ceil(size / partBytes) }, (_, index) => ({
-        PartNumber: index + 1,
-      }));
-      const { UploadId } = await client.send(new CreateMultipartUploadCommand(described), this.#abort);
-      const upload = { ...target, UploadId };
-      let sent = 0;
-      try {
-        await inParallel(Parts, PARTS_AT_ONCE, async (part) => {
-          const start = (part.PartNumber! - 1) * partBytes;
-          const Body = await readPart(file, start, Math.min(partBytes, size - start));
-          part.ETag = (
-            await client.send(new UploadPartCommand({ ...upload, PartNumber: part.PartNumber, Body }), this.#abort)
-          ).ETag;
-          sent += Body.length;
-          onProgress?.(sent, size);
-        });
-        await beforeCommit?.();
-        const whole = { ...upload, ...condition, MultipartUpload: { Parts } };
-        await client.send(new CompleteMultipartUploadCommand(whole), this.#abort);
-      } catch (error) {
-        // Parts that are left behind are unseen, but paid for.
-        const abortSignal = AbortSignal.timeout(5000);
-        await client.send(new AbortMultipartUploadCommand(upload), { abortSignal }).catch(() => {});
-        throw error;
-      }
-    });
+    return this.#attempt("write", key, () => upload(this.#client, target, path, { ...options, ...this.#abort }));
+  }
+
+  /** Removes the parts of an upload that was not completed, if the store allows it. */
+  abortUpload(key: string, uploadId: string): Promise<void> {
+    return abortUpload(this.#client, { Bucket: this.name, Key: key, UploadId: uploadId });
   }
 
   /** Deleting what is not there succeeds. */

@@ -34,10 +34,16 @@ export function s3Client(): S3Client {
 interface Failure {
   name?: string;
   code?: string;
-  $metadata?: { httpStatusCode?: number };
+  $metadata?: { httpStatusCode?: number; attempts?: number };
 }
 
 export const isMissing = (error: unknown): boolean => (error as Failure).$metadata?.httpStatusCode === 404;
+
+/** Whether a request surely had no effect. The refusal of a retry may only mean that the first attempt succeeded. */
+export function wasRefused(error: unknown): boolean {
+  const { name, $metadata: { httpStatusCode = 0, attempts = 1 } = {} } = error as Failure;
+  return name === "CredentialsProviderError" || (httpStatusCode >= 400 && httpStatusCode < 500 && attempts === 1);
+}
 
 const CREDENTIALS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE.";
 

@@ -4,7 +4,8 @@ import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
 import { inParallel } from "../service/parallel.ts";
 import { existingObjectsAt, objectsAt, placeOf } from "./place.ts";
-import { addsObjects, LOAD_ID, type Receipt, targetKey, writeObject } from "./write.ts";
+import { landed, type Receipt } from "./receipt.ts";
+import { addsObjects, targetKey, writeObject } from "./write.ts";
 
 const DOWNLOADS_AT_ONCE = 16;
 
@@ -21,7 +22,7 @@ async function readObjects(location: Location, options: ReadRequest, io: Io): Pr
   let bytes = 0;
   let mimeType: string | undefined;
   await inParallel(objects.entries(), DOWNLOADS_AT_ONCE, async ([index, { key, size }]) => {
-    mimeType = (await bucket.get(key, files[index]!.path)).contentType;
+    mimeType = (await bucket.get(key, files[index]!.path)).ContentType;
     bytes += size;
     io.progress({ bytes, totalBytes });
   });
@@ -38,11 +39,7 @@ export const connector: Connector = {
   read: readObjects,
   write: writeObject,
   accumulates: (location, { mode }) => mode === "append" || addsObjects(location.address.replace(/^s3:\/\/[^/]*/i, "")),
-
-  async committed(location, receipt, _options, io) {
-    const { key, load } = receipt as Receipt;
-    return (await placeOf(location, io).bucket.head(key))?.metadata[LOAD_ID] === load;
-  },
+  committed: (location, receipt, _options, io) => landed(placeOf(location, io).bucket, receipt as Receipt),
 
   async check(location, use, options, io) {
     const place = placeOf(location, io);

@@ -6,14 +6,7 @@ import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { contentTypeOf } from "../service/outgoing.ts";
 import { isPrefix, placeOf } from "./place.ts";
-
-/** The name, in an object's metadata, of the write that made it. */
-export const LOAD_ID = "kirke-load";
-
-export interface Receipt {
-  key: string;
-  load: string;
-}
+import { type Receipt, versionOf, withLoad } from "./receipt.ts";
 
 /** Whether each write makes a new object. */
 export const addsObjects = (key: string): boolean => isPrefix(key) || key.includes("*");
@@ -48,7 +41,7 @@ export async function writeObject(
   // A workbook keeps its other sheets whatever the mode.
   const builds = !isNew && (options.mode === "append" || options.mode === "merge" || format.name === "xlsx");
   const existing = builds && (await bucket.head(key)) ? io.staging.tempPath() : undefined;
-  const etag = existing && (await bucket.get(key, existing)).etag;
+  const earlier = existing ? await bucket.get(key, existing) : undefined;
 
   const path = io.staging.tempPath();
   const { preview, ...counts } = await writeFile(source, { path, label, existing }, options, io);
@@ -62,11 +55,11 @@ export async function writeObject(
     return { written: [{ ...written, preview: unchanged ? undefined : preview }] };
   }
   if (unchanged) return { written: [written] };
+  const receipt: Receipt = { key, load, base: builds ? versionOf(earlier?.ETag) : undefined };
   await bucket.put(key, path, {
-    contentType: contentTypeOf(label, options),
-    metadata: { [LOAD_ID]: load },
-    expected: builds ? (etag ?? null) : undefined,
-    beforeCommit: () => io.beforeCommit({ key, load } satisfies Receipt),
+    properties: { ContentType: contentTypeOf(label, options), Metadata: withLoad(earlier?.Metadata, receipt) },
+    expected: builds ? (earlier?.ETag ?? null) : undefined,
+    record: (attempt) => io.beforeCommit({ ...receipt, ...attempt }),
     onProgress: (bytes, totalBytes) => io.progress({ bytes, totalBytes }),
   });
   return { written: [written] };

@@ -1,0 +1,112 @@
+import { type FileHandle, open } from "node:fs/promises";
+import {
+  AbortMultipartUploadCommand,
+  type AbortMultipartUploadRequest,
+  type CompletedPart,
+  CompleteMultipartUploadCommand,
+  CreateMultipartUploadCommand,
+  type CreateMultipartUploadRequest,
+  PutObjectCommand,
+  type S3Client,
+  UploadPartCommand,
+} from "@aws-sdk/client-s3";
+import { withFailpoints } from "../../graph/failpoint.ts";
+import { inParallel } from "../service/parallel.ts";
+import { wasRefused } from "./client.ts";
+
+const PART_BYTES = 16 * 2 ** 20;
+const MOST_PARTS = 10_000;
+const PARTS_AT_ONCE = 4;
+
+interface Target {
+  Bucket: string;
+  Key: string;
+}
+
+/** What an object has besides its content: its type, metadata, tags, encryption and so on. */
+export type Properties = Omit<CreateMultipartUploadRequest, keyof Target>;
+
+/** How far an upload has come. */
+export interface Attempt {
+  /** Names the parts, which stay in the bucket until the upload is completed or aborted. */
+  uploadId?: string;
+  /** The request that makes the object appear has not been sent, or was refused. */
+  unsent?: boolean;
+}
+
+export interface UploadOptions {
+  properties?: Properties;
+  /** Fails unless the object still has this ETag or, for null, is still absent. */
+  expected?: string | null;
+  /** Runs before each step that a crash could leave half done, and after a refusal. */
+  record?(attempt: Attempt): Promise<void>;
+  onProgress?(bytes: number, totalBytes: number): void;
+  abortSignal?: AbortSignal;
+}
+
+async function readPart(file: FileHandle, start: number, length: number): Promise<Buffer> {
+  const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, start);
+  if (bytesRead < length) throw new Error("the file shrank during its upload");
+  return buffer;
+}
+
+/** Parts that are left behind are unseen, but paid for. An upload that has ended is left as it is. */
+export async function abortUpload(client: S3Client, upload: AbortMultipartUploadRequest): Promise<void> {
+  const command = new AbortMultipartUploadCommand(upload);
+  await withFailpoints("s3.abort", () =>
+    client.send(command, { abortSignal: AbortSignal.timeout(5000) }).catch(() => {}),
+  );
+}
+
+/** Uploads a file, in parts if it is large. The object appears whole or not at all. */
+export async function upload(client: S3Client, target: Target, path: string, options: UploadOptions): Promise<void> {
+  const { properties, expected, record, onProgress, abortSignal } = options;
+  const condition = expected === null ? { IfNoneMatch: "*" } : { IfMatch: expected };
+  const commit = async (step: string, attempt: Attempt, send: () => Promise<unknown>): Promise<void> => {
+    await record?.(attempt);
+    await withFailpoints(step, send).catch(async (error) => {
+      if (wasRefused(error)) await record?.({ ...attempt, unsent: true });
+      throw error;
+    });
+  };
+  await using file = await open(path);
+  const { size } = await file.stat();
+  if (size <= PART_BYTES) {
+    const command = new PutObjectCommand({
+      ...target,
+      ...properties,
+      ...condition,
+      Body: await readPart(file, 0, size),
+    });
+    return await commit("s3.put", {}, () => client.send(command, { abortSignal }));
+  }
+  const partBytes = Math.max(PART_BYTES, Math.ceil(size / MOST_PARTS));
+  const Parts: CompletedPart[] = Array.from({ length: Math.ceil(size / partBytes) }, (_, index) => ({
+    PartNumber: index + 1,
+  }));
+  // Parts may carry a checksum only if their upload has announced it.
+  const checksums = (await client.config.requestChecksumCalculation()) === "WHEN_SUPPORTED";
+  const ChecksumAlgorithm = checksums ? "CRC32" : undefined;
+  const { UploadId } = await withFailpoints("s3.create", () =>
+    client.send(new CreateMultipartUploadCommand({ ...target, ...properties, ChecksumAlgorithm }), { abortSignal }),
+  );
+  const started = { ...target, UploadId };
+  let sent = 0;
+  try {
+    await record?.({ uploadId: UploadId, unsent: true });
+    await inParallel(Parts, PARTS_AT_ONCE, async (part) => {
+      const start = (part.PartNumber! - 1) * partBytes;
+      const Body = await readPart(file, start, Math.min(partBytes, size - start));
+      const command = new UploadPartCommand({ ...started, PartNumber: part.PartNumber, Body, ChecksumAlgorithm });
+      const { ETag, ChecksumCRC32 } = await withFailpoints("s3.part", () => client.send(command, { abortSignal }));
+      Object.assign(part, { ETag, ChecksumCRC32: checksums ? ChecksumCRC32 : undefined });
+      sent += Body.length;
+      onProgress?.(sent, size);
+    });
+    const command = new CompleteMultipartUploadCommand({ ...started, ...condition, MultipartUpload: { Parts } });
+    await commit("s3.complete", { uploadId: UploadId }, () => client.send(command, { abortSignal }));
+  } catch (error) {
+    await abortUpload(client, started);
+    throw error;
+  }
+}
