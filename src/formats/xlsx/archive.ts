@@ -2,13 +2,15 @@ import { createWriteStream } from "node:fs";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
+import { crc32 } from "node:zlib";
 import yauzl, { type Entry, type Options, type ZipFile } from "yauzl";
 import type { Io } from "../../connectors/connector.ts";
-import { KirkeError, messageOf } from "../../graph/error.ts";
+import { KirkeError } from "../../graph/error.ts";
 import { type Chunks, MEBIBYTE, readPart } from "../bytes.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
 
+const REPAIR = "Get a new copy, or let a spreadsheet program repair it.";
 const LARGEST_UNPACKED = 2048 * MEBIBYTE;
 
 /** The parts of a workbook, which is a zip file. Their names ignore case. */
@@ -34,19 +36,24 @@ export class Archive {
     return this.#entries.has(name.toLowerCase());
   }
 
-  /** A part's bytes. The zip reader fails if there are more than its entry declares. */
+  /** A part's bytes. The zip reader checks their number against the entry, but not their checksum. */
   async *bytes(name: string, limit = LARGEST_UNPACKED): AsyncGenerator<Buffer> {
     const entry = this.#entries.get(name.toLowerCase());
     if (!entry) throw unreadable(this.label, `it is not a workbook, or its ${name} is missing`);
     if (entry.uncompressedSize > limit)
       throw unreadable(this.label, `its ${name} unpacks to more than ${limit / MEBIBYTE} MiB`);
     try {
+      let checksum = 0;
       for await (const chunk of await promisify<Entry, Readable>(this.#zip.openReadStream).call(this.#zip, entry)) {
         this.#signal.throwIfAborted();
+        checksum = crc32(chunk, checksum);
         yield chunk;
       }
+      if (checksum !== entry.crc32) throw new Error("the checksum differs");
     } catch (cause) {
-      throw this.#signal.aborted ? cause : unreadable(this.label, messageOf(cause));
+      throw this.#signal.aborted
+        ? cause
+        : unreadable(this.label, `it is damaged: its ${name} cannot be unpacked`, REPAIR);
     }
   }
 
@@ -67,7 +74,13 @@ export async function withArchive<T>(
   if (readPart(path, 0, 4).bytes.toString("hex") === "d0cf11e0")
     throw unreadable(label, "it has a password, or is in the old .xls format", "Save it as .xlsx with no password.");
   const damaged = (cause: unknown): never => {
-    throw unreadable(label, `it is not a workbook, or is damaged (${messageOf(cause).split(/[.:]/)[0]})`);
+    if ((cause as NodeJS.ErrnoException).syscall) throw cause;
+    if (readPart(path, 0, 2).bytes.toString() === "PK") throw unreadable(label, "it is damaged or cut short", REPAIR);
+    throw unreadable(
+      label,
+      "it is not a workbook",
+      "If it is text under another name, set `format` (--format), such as to csv.",
+    );
   };
   const zip = await promisify<string, Options, ZipFile>(yauzl.open)(path, { autoClose: false }).catch(damaged);
   try {

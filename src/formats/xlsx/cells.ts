@@ -16,6 +16,23 @@ export interface Findings {
   /** The last row with a formula, and the first cell whose formula was never calculated. */
   lastFormulaRow: number;
   uncalculated?: string;
+  /** The first formula whose saved value may be older than the cells that it is calculated from. */
+  stale?: string;
+  /** The ranges of merged cells, such as `A2:A3`. */
+  merged?: string[];
+}
+
+/** What a reader of the rows under `headerRow` should be told. */
+export function noticesOf({ uncalculated, stale, merged = [] }: Findings, headerRow: number): string[] {
+  const calculate = "Save the file in a spreadsheet program to calculate them.";
+  const [range, ...others] = merged.filter((one) => Number(/\d+$/.exec(one)) > headerRow);
+  return [
+    uncalculated && `formulas that were never calculated, such as ${uncalculated}, are NULL. ${calculate}`,
+    stale &&
+      `the workbook changed after formulas such as ${stale} were calculated, so they may be out of date. ${calculate}`,
+    range &&
+      `the merged cells ${range}${others.length > 0 ? ` and ${others.length} more` : ""} have their value in the first cell, and NULL in the others.`,
+  ].filter((notice) => typeof notice === "string");
 }
 
 function isoCell(text: string): unknown {
@@ -29,10 +46,12 @@ function isoCell(text: string): unknown {
 
 /** A sheet's rows that have a value, in batches. A formula gives the value that it had when the file was saved. */
 export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Findings): AsyncGenerator<SheetRow[]> {
-  const { archive, from1904 } = workbook;
+  const { archive, from1904, formulaValues } = workbook;
   const [strings, formats] = [await sharedStringsOf(workbook), await formatsOf(workbook)];
   const rich = new RichText();
   const rows: SheetRow[] = [];
+  const merged: string[] = [];
+  findings.merged = merged;
   let row: SheetRow = { number: 0, cells: [] };
   let cell: Record<string, string> = {};
   let column = -1;
@@ -52,9 +71,15 @@ export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Fin
     return cell.t === "d" ? isoCell(stored) : numericCell(stored, formats[Number(cell.s ?? 0)], from1904);
   };
   const closeCell = (): void => {
+    if (isFormula) {
+      const place = cell.r ?? `in row ${row.number}`;
+      findings.lastFormulaRow = row.number;
+      if (formulaValues === "placeholders" && /^0(\.0)?$/.test(stored ?? "") && (cell.t ?? "n") === "n")
+        stored = undefined;
+      if (!stored && cell.t !== "str") findings.uncalculated ??= place;
+      else if (formulaValues === "stale") findings.stale ??= place;
+    }
     const value = cellValue();
-    if (isFormula) findings.lastFormulaRow = row.number;
-    if (isFormula && !stored && cell.t !== "str") findings.uncalculated ??= cell.r ?? `in row ${row.number}`;
     if (value === undefined) return;
     if (column >= MOST_COLUMNS)
       throw unreadable(archive.label, `sheet "${sheet.name}" has more than ${MOST_COLUMNS} columns`);
@@ -62,7 +87,8 @@ export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Fin
   };
   const handlers: XmlHandlers = {
     open(name, attributes) {
-      if (!inData) inData = name === "sheetData";
+      if (!inData && name === "mergeCell") merged.push(attributes().ref ?? "");
+      else if (!inData) inData = name === "sheetData";
       else if (name === "c") {
         cell = attributes();
         column = cell.r ? columnIndex(cell.r) : column + 1;

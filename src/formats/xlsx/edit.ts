@@ -119,7 +119,13 @@ export class WorkbookEdit {
     await this.#change(TYPES, unchained);
     await this.#change(relationsPart(this.#main), unchained);
     await this.#change(this.#main, (xml) =>
-      xml.replace(/(<(?:\w+:)?calcPr)\b(?![^>]*fullCalcOnLoad)/, '$1 fullCalcOnLoad="1"'),
+      this.#workbook?.formulaValues === "placeholders"
+        ? xml
+        : xml.replace(
+            /(<(?:\w+:)?calcPr)\b([^>]*)/,
+            (_, start, rest) =>
+              `${start} fullCalcOnLoad="1" calcCompleted="0"${rest.replace(/\s(fullCalcOnLoad|calcCompleted)=\S\w*\S/g, "")}`,
+          ),
     );
     const parts = new Map<string, Chunks>([...this.#texts].map(([part, xml]) => [part, [xml]]));
     parts.set(sheet.part, content);

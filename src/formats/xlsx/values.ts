@@ -37,6 +37,8 @@ export function numberFormat(id: number, code: string | undefined): NumberFormat
 }
 
 const DAY = 86_400_000;
+/** 9999-12-31, in days since 1970. */
+const LAST_DAY = 2_932_896;
 /** The serial number of 1970-01-01. */
 const epochOf = (from1904: boolean): number => (from1904 ? 24_107 : 25_569);
 
@@ -47,12 +49,12 @@ export function numericCell(numeral: string, format: NumberFormat, from1904: boo
   if (format === undefined || value < 0)
     return numeral.length > 15 && /^-?\d+$/.test(numeral) ? exactNumber(numeral) : value;
   if (typeof format === "number") return Number.isSafeInteger(value) ? String(value).padStart(format, "0") : value;
-  if (value >= 2_957_004) return value;
   const total = Math.round(value * DAY);
   const days = Math.floor(total / DAY);
   const rest = total - days * DAY;
   const clock = (): string => isoTimestamp(rest * 1000, "").slice(11);
   if (format === "duration") return String(Math.floor(total / 3_600_000)).padStart(2, "0") + clock().slice(2);
+  if (days - epochOf(from1904) > LAST_DAY) return value;
   if (days === 0 && (format === "time" || !from1904)) return new Moment(clock());
   // The 1900 system counts a 29th of February that never was.
   if (days === 60 && !from1904) return "1900-02-29";
@@ -66,7 +68,7 @@ export function serialOf(iso: string, from1904: boolean): number | undefined {
   const days = Date.parse(`${date ?? "1970-01-01"}T${time}Z`) / DAY;
   if (date === undefined) return days < 1 ? days : undefined;
   const serial = days + epochOf(from1904);
-  return serial >= 61 && serial < 2_957_004 ? serial : undefined;
+  return serial >= 61 && Math.floor(days) <= LAST_DAY ? serial : undefined;
 }
 
 /** XML cannot hold most control characters, so a workbook spells them as `_x001B_`. */

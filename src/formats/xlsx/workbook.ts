@@ -20,12 +20,22 @@ export interface Workbook {
   stylesPart?: string;
   /** Dates count from 1904, as on early Macs. */
   from1904: boolean;
+  /**
+   * What the saved values of formulas are worth. A library that calculates nothing saves `placeholders` and asks for a
+   * calculation on opening. A workbook that was changed after its last calculation is `stale`.
+   */
+  formulaValues: "calculated" | "placeholders" | "stale";
 }
+
+const isTrue = (attribute?: string): boolean => attribute === "1" || attribute === "true";
 
 export const relationsPart = (part: string): string =>
   posix.join(posix.dirname(part), "_rels", `${posix.basename(part)}.rels`);
 
-async function relationsOf(archive: Archive, part: string): Promise<{ id: string; type: string; part: string }[]> {
+export async function relationsOf(
+  archive: Archive,
+  part: string,
+): Promise<{ id: string; type: string; part: string }[]> {
   const elements = await elementsOf(archive, relationsPart(part), ["Relationship"]);
   return elements.map(({ attributes: { Id: id = "", Type = "", Target = "" } }) => ({
     id,
@@ -39,10 +49,11 @@ export async function openWorkbook(archive: Archive): Promise<Workbook> {
     (await relationsOf(archive, "")).find(({ type }) => type === "officeDocument")?.part ?? "xl/workbook.xml";
   if (!part.endsWith(".xml")) throw unreadable(archive.label, "it is a binary workbook", "Save it as .xlsx.");
   const relations = await relationsOf(archive, part);
-  const elements = await elementsOf(archive, part, ["sheet", "workbookPr"]);
+  const elements = await elementsOf(archive, part, ["sheet", "workbookPr", "calcPr"]);
   const listed = elements.filter(({ name }) => name === "sheet").map(({ attributes }) => attributes);
   const partOf = (wanted: string): string | undefined =>
     relations.find(({ type, part }) => type === wanted && archive.has(part))?.part;
+  const { fullCalcOnLoad, calcCompleted } = elements.find(({ name }) => name === "calcPr")?.attributes ?? {};
   return {
     archive,
     part,
@@ -53,7 +64,9 @@ export async function openWorkbook(archive: Archive): Promise<Workbook> {
     taken: listed.map(({ name = "", sheetId }) => ({ name, id: Number(sheetId) || 0 })),
     stringsPart: partOf("sharedStrings"),
     stylesPart: partOf("styles"),
-    from1904: elements.some(({ attributes }) => /^(1|true)$/.test(attributes.date1904 ?? "")),
+    from1904: elements.some(({ attributes }) => isTrue(attributes.date1904)),
+    formulaValues:
+      calcCompleted && !isTrue(calcCompleted) ? "stale" : isTrue(fullCalcOnLoad) ? "placeholders" : "calculated",
   };
 }
 
