@@ -8,6 +8,8 @@ export interface LocalFile {
   label: string;
   /** A glob found it, so it gives rows even if it is the only match. */
   matched?: boolean;
+  /** Its path, with `/`, from the folder where the glob or the listing that found it starts. */
+  below?: string;
 }
 
 /** Whether a file of text, of bytes or with one document stands for that value, rather than for a row among others. */
@@ -41,6 +43,8 @@ export interface ExistingFile {
 export interface Format {
   /** The rows of one or more files, joined by column name. */
   read(files: readonly LocalFile[], options: ReadOptions, io: Io): Promise<Table>;
+  /** The number of rows in each file, in a format that records it. */
+  counts?(files: readonly LocalFile[], io: Io): Promise<number[]>;
   /** The whole of one file, in a format that is text or bytes rather than rows. */
   value?(file: LocalFile, options: ReadOptions, io: Io): Promise<string | Uint8Array>;
   /** Gives the number of rows written. */

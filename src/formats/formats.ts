@@ -8,10 +8,12 @@ import { formatFor } from "./catalog.ts";
 import { checkOptions } from "./check-options.ts";
 import { isOneValue, type LocalFile } from "./format.ts";
 import { unpacked } from "./gzip.ts";
+import { readPartitioned } from "./partitions.ts";
 
 export { type FormatEntry, findFormat, formatFor, formats } from "./catalog.ts";
 export type { LocalFile, TargetFile } from "./format.ts";
 export { jsonLine } from "./json/line.ts";
+export { dataFiles } from "./listing.ts";
 export { checkWriteOptions, type FileCounts, writeFile } from "./write-file.ts";
 
 /** A glob can make the same decision a thousand times, and a settled read makes it twice. */
@@ -40,7 +42,9 @@ export async function readFiles(files: readonly LocalFile[], options: ReadOption
       const entry = formatFor(run[0]!.label, options);
       if (options.sheet !== undefined && entry.name !== "xlsx")
         throw new KirkeError("usage", `cannot read a sheet of ${run[0]!.label}: it is not a workbook`);
-      tables.push(await (await entry.load()).read(run, options, io));
+      const format = await entry.load();
+      const read = (some: readonly LocalFile[], io: Io): Promise<Table> => format.read(some, options, io);
+      tables.push(await readPartitioned(run, { read, counts: format.counts }, options, io));
     }
     return tables.length > 1 ? unionByName(io.staging, tables) : (tables[0] ?? emptyTable());
   };

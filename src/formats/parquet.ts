@@ -56,6 +56,14 @@ async function read(files: readonly LocalFile[], io: Io): Promise<Table> {
   return real.length > 1 ? unionByName(io.staging, real) : (real[0] ?? emptyTable());
 }
 
+async function counts(files: readonly LocalFile[], io: Io): Promise<number[]> {
+  const found = await io.staging.texts(
+    `select file_name, num_rows::VARCHAR from parquet_file_metadata(${list(files)})`,
+  );
+  const byPath = new Map(found.map(([path, count]) => [path, Number(count)]));
+  return files.map(({ path }) => byPath.get(path)!);
+}
+
 /** Parquet needs a column, even for no rows of no known shape. */
 const NO_COLUMNS = "kirke_no_columns";
 
@@ -102,6 +110,7 @@ async function write(given: Table, { path, label }: LocalFile, io: Io): Promise<
 
 export const parquet: Format = {
   read: (files, _options, io) => read(files, io),
+  counts,
   write: (table, file, _options, io) => write(table, file, io),
   async open(file, _options, io) {
     const table = await read([file], io);

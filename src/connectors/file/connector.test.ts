@@ -194,7 +194,7 @@ test("`version` follows a file's content and a glob's matches, and `check` names
   await expect(check(path.replace("orders", "order"), "read")).rejects.toMatchObject({
     hint: 'Did you mean "orders.csv"?',
   });
-  await expect(check(dirname(path), "read")).rejects.toThrow("it is a folder");
+  await expect(check(dirname(path), "write")).rejects.toThrow("it is a folder");
   await expect(check(join(path, "a.csv"), "write")).rejects.toThrow("not a directory");
   await expect(check(path, "write", { mode: "merge" })).rejects.toThrow("a merge needs a key");
 });

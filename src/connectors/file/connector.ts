@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { accessSync, constants } from "node:fs";
+import { accessSync, constants, type Stats } from "node:fs";
 import { checkOptions } from "../../formats/check-options.ts";
 import {
   checkWriteOptions,
@@ -14,15 +14,17 @@ import { KirkeError } from "../../graph/error.ts";
 import type { Connector, Io, Source, WriteRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fileError, filesAt, matchesOf, statOf } from "./paths.ts";
-import { checkWritable, followLinks, inTurn, type Receipt, replaceFile, stampOf } from "./replace.ts";
+import { type Receipt, stampOf, wasRenamed } from "./receipt.ts";
+import { checkWritable, followLinks, inTurn, replaceFile } from "./replace.ts";
 import { isStandardInput, isStandardOutput, sendTo, spooled } from "./streams.ts";
 
-const isStream = (path: string): boolean =>
-  isStandardInput(path) || isStandardOutput(path) || statOf(path)?.isFile() === false;
+const isDevice = (stats?: Stats): boolean => stats !== undefined && !stats.isFile() && !stats.isDirectory();
 
-function inputsOf(location: Location): LocalFile[] {
+const isStream = (path: string): boolean => isStandardInput(path) || isStandardOutput(path) || isDevice(statOf(path));
+
+function inputsOf(location: Location, io?: Io): LocalFile[] {
   if (isStandardInput(location.address)) return [{ path: "-", label: "standard input" }];
-  const files = filesAt(location);
+  const files = filesAt(location, io);
   for (const { path } of files) accessSync(path, constants.R_OK);
   return files;
 }
@@ -62,7 +64,8 @@ function writeRegular(
   const write = (temporary: string): Promise<FileCounts> =>
     writeFile(source, { path: temporary, label, existing: statOf(path) && path }, options, io);
   if (io.dryRun) return write(io.staging.tempPath());
-  const builds = (options.mode ?? "replace") !== "replace" || options.sheet !== undefined;
+  const builds =
+    (options.mode ?? "replace") !== "replace" || findFormat({ format: options.format, label })?.name === "xlsx";
   return inTurn(path, () => replaceFile({ path, label, builds }, write, io));
 }
 
@@ -77,7 +80,7 @@ async function explained<T>(action: "read" | "write", { label }: Location, work:
 export const connector: Connector = {
   read: (location, options, io) =>
     explained("read", location, async () => {
-      const files = inputsOf(location);
+      const files = inputsOf(location, io);
       const [first] = files as [LocalFile];
       formatFor(first.label, options);
       return readFiles(isStream(first.path) ? [await spooled(first, io)] : files, options, io);
@@ -93,11 +96,7 @@ export const connector: Connector = {
       };
     }),
 
-  async committed(_location, receipt) {
-    const { path, before, after } = receipt as Receipt;
-    const now = stampOf(path);
-    return now === after ? true : now === before ? false : undefined;
-  },
+  committed: async (_location, receipt) => wasRenamed(receipt as Receipt),
 
   accumulates: ({ address }, { mode }) => mode === "append" && !isStream(address),
 

@@ -1,9 +1,10 @@
 import { existsSync, globSync, readdirSync, type Stats, statSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, relative } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
 import { getSystemErrorMap } from "node:util";
-import type { LocalFile } from "../../formats/formats.ts";
+import { dataFiles, findFormat, type LocalFile } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { suggest } from "../../graph/suggest.ts";
+import type { Io } from "../connector.ts";
 import type { Location } from "../location.ts";
 
 /** A failed system call as "cannot read x.csv: permission denied". Any other error is given back as it is. */
@@ -32,18 +33,26 @@ function splitGlob({ address, label }: Location): { folder: string; pattern: str
 /** Pads numbers so that `page2` sorts before `page10`, whatever the locale. */
 const sortKey = (path: string): string => path.replace(/\d+/g, (digits) => digits.padStart(20, "0"));
 
-/** The files that a glob matches, in the order of their names. Undefined if the location is not a glob. */
-export function matchesOf(location: Location): LocalFile[] | undefined {
+/** Everything beneath a folder, through symbolic links too. */
+const allBeneath = (folder: string): string[] => readdirSync(folder, { recursive: true, encoding: "utf8" });
+
+/** The data files that a glob matches or a folder holds, in the order of their names. Undefined for any other location. */
+export function matchesOf(location: Location, io?: Io): LocalFile[] | undefined {
+  const { address, label } = location;
   const glob = splitGlob(location);
-  if (!glob) return undefined;
-  return (
-    globSync(glob.pattern, { cwd: glob.folder })
-      .map((found) => ({ path: join(glob.folder, found), key: sortKey(found) + found }))
-      // Excel leaves a `~$` file beside a workbook while it is open.
-      .filter(({ path }) => statOf(path)?.isFile() && !basename(path).startsWith("~$"))
-      .sort((a, b) => (a.key < b.key ? -1 : 1))
-      .map(({ path }) => ({ path, label: isAbsolute(location.label) ? path : relative("", path), matched: true }))
-  );
+  if (!glob && !statOf(address)?.isDirectory()) return undefined;
+  const folder = glob?.folder ?? address;
+  const found = (glob ? globSync(glob.pattern, { cwd: folder }) : allBeneath(folder))
+    .map((name) => ({ path: join(folder, name), below: name.replaceAll(sep, "/"), key: sortKey(name) + name }))
+    .filter(({ path }) => statOf(path)?.isFile())
+    .sort((a, b) => (a.key < b.key ? -1 : 1));
+  const listing = { label, pattern: glob?.pattern.replaceAll(sep, "/"), notice: (text: string) => io?.notice(text) };
+  return dataFiles(found, listing).map(({ path, below }) => ({
+    path,
+    label: isAbsolute(label) ? path : relative("", path),
+    matched: true,
+    below,
+  }));
 }
 
 function missing({ address, label }: Location): KirkeError {
@@ -54,16 +63,31 @@ function missing({ address, label }: Location): KirkeError {
   });
 }
 
+/** A README or a manifest beside the data would otherwise give rows. */
+function checkOneFormat(files: readonly LocalFile[], { label }: Location): void {
+  const formatOf = (file: LocalFile): string | undefined => findFormat({ label: file.label })?.name;
+  const other = files.find((file) => formatOf(file) !== formatOf(files[0]!));
+  if (!other) return;
+  throw new KirkeError(
+    "usage",
+    `cannot read ${label}: it holds files of several formats, such as ${files[0]!.below} and ${other.below}`,
+    {
+      hint: `Name the ones to read with a glob, such as "${join(label, "**", "*.csv")}".`,
+    },
+  );
+}
+
 /** The files, pipes or devices that a location names. There is at least one. */
-export function filesAt(location: Location): LocalFile[] {
+export function filesAt(location: Location, io?: Io): LocalFile[] {
   const { address: path, label } = location;
-  const matches = matchesOf(location);
-  if (matches?.length === 0) throw new KirkeError("io", `cannot read ${label}: no file matches it`);
-  if (matches) return matches;
+  const matches = matchesOf(location, io);
   const stats = statOf(path);
-  if (!stats) throw missing(location);
-  if (!stats.isDirectory()) return [{ path, label }];
-  throw new KirkeError("usage", `cannot read ${label}: it is a folder`, {
-    hint: `Name its files with a glob, such as "${join(label, "*.csv")}".`,
-  });
+  if (matches?.length === 0)
+    throw new KirkeError(
+      "io",
+      `cannot read ${label}: ${stats ? "the folder has no data files" : "no file matches it"}`,
+    );
+  if (matches && stats) checkOneFormat(matches, location);
+  if (!matches && !stats) throw missing(location);
+  return matches ?? [{ path, label }];
 }

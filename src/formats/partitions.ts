@@ -1,0 +1,129 @@
+import type { Io } from "../connectors/connector.ts";
+import { KirkeError } from "../graph/error.ts";
+import type { ReadOptions } from "../graph/io-options.ts";
+import { quoteName, quoteText } from "../staging/quote.ts";
+import { type Column, selectList, type Table } from "../staging/table.ts";
+import type { LocalFile } from "./format.ts";
+
+type Values = Map<string, string | null>;
+
+/** Consecutive files in folders that give the same values. */
+interface Partition {
+  values: Values;
+  files: LocalFile[];
+}
+
+function unescaped(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+function valuesOf({ below = "" }: LocalFile): Values {
+  const values: Values = new Map();
+  for (const [, name, value] of below.matchAll(/(?<=^|\/)([^/=]+)=([^/]*)(?=\/)/g))
+    values.set(unescaped(name!), value === "__HIVE_DEFAULT_PARTITION__" ? null : unescaped(value!));
+  return values;
+}
+
+function partitionsOf(files: readonly LocalFile[]): Partition[] {
+  const partitions: Partition[] = [];
+  let last: string | undefined;
+  for (const file of files) {
+    const values = valuesOf(file);
+    const identity = JSON.stringify([...values]);
+    if (identity !== last) partitions.push({ values, files: [] });
+    partitions.at(-1)!.files.push(file);
+    last = identity;
+  }
+  return partitions;
+}
+
+const isInteger = (text: string): boolean => /^(0|-?[1-9]\d{0,17})$/.test(text);
+const isDate = (text: string): boolean =>
+  /^[1-9]\d{3}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text);
+
+/** A type that prints every value as its folder has it, so `month=01` is text. */
+function typeOf(texts: readonly (string | null)[]): string {
+  const given = texts.filter((text) => text !== null);
+  return given.length === 0 ? "VARCHAR" : given.every(isInteger) ? "BIGINT" : given.every(isDate) ? "DATE" : "VARCHAR";
+}
+
+export interface PartitionReader {
+  read(files: readonly LocalFile[], io: Io): Promise<Table>;
+  /** The number of rows in each file, where that is known without reading them. */
+  counts?(files: readonly LocalFile[], io: Io): Promise<number[]>;
+}
+
+async function rowCounts(
+  partitions: readonly Partition[],
+  total: number,
+  reader: PartitionReader,
+  io: Io,
+): Promise<number[]> {
+  const known = await reader.counts?.(
+    partitions.flatMap(({ files }) => files),
+    io,
+  );
+  const counts: number[] = [];
+  for (const { files } of partitions) {
+    if (known) counts.push(known.splice(0, files.length).reduce((sum, count) => sum + count, 0));
+    else if (partitions.length === 1) counts.push(total);
+    else {
+      // The read of all the files has given the notices and the rejects.
+      const staging = io.staging.child();
+      const quiet = { staging, notice() {}, progress() {}, reject: io.reject && (async () => {}) };
+      const table = await reader.read(files, Object.create(io, Object.getOwnPropertyDescriptors(quiet)));
+      counts.push((await staging.stage(table)).count);
+      await staging.dispose();
+    }
+  }
+  return counts;
+}
+
+/**
+ * The rows of files, with a column for each `name=value` folder that they lie in. The files are read together, so that
+ * a column's type comes from all of them. Then each partition's rows are counted, which tells where they lie in the whole.
+ */
+export async function readPartitioned(
+  files: readonly LocalFile[],
+  reader: PartitionReader,
+  { schema = {} }: ReadOptions,
+  io: Io,
+): Promise<Table> {
+  const whole = await reader.read(files, io);
+  const partitions = partitionsOf(files);
+  const own = new Set(whole.columns.map(({ name }) => name.toLowerCase()));
+  const names = [...new Set(partitions.flatMap(({ values }) => [...values.keys()]))].filter(
+    (name) => !own.has(name.toLowerCase()),
+  );
+  if (names.length === 0 || whole.columns.length === 0) return whole;
+  const table = await io.staging.stage(whole);
+  const counts = await rowCounts(partitions, table.count, reader, io);
+  if (counts.reduce((sum, count) => sum + count, 0) !== table.count) {
+    throw new KirkeError(
+      "data",
+      `cannot tell which rows belong to which "${names[0]}" folder, such as that of ${files[0]!.label}`,
+      {
+        hint: "The files changed during the read, or differ in their layout. Read one folder at a time.",
+      },
+    );
+  }
+  const texts = names.map((name) => partitions.map(({ values }) => values.get(name) ?? null));
+  // The engine converts a declared column from its text.
+  const added = names.map(
+    (name, at): Column => ({ name, type: Object.hasOwn(schema, name) ? "VARCHAR" : typeOf(texts[at]!) }),
+  );
+  const list = added.map(({ name, type }, at) => {
+    const values = texts[at]!.map((text) => (text === null ? "null" : quoteText(text)));
+    return `cast([${values}] as ${type}[])[kirke_partition] as ${quoteName(name)}`;
+  });
+  const numbers = `select unnest(repeat([n], [${counts}][n])) as kirke_partition from range(1, ${counts.length + 1}) as t(n)`;
+  return {
+    columns: [...table.columns, ...added],
+    sql: `select ${selectList(table.columns)}, ${list} from (${table.sql}) positional join (${numbers})`,
+    count: table.count,
+  };
+}
