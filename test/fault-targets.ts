@@ -4,8 +4,13 @@ import { DatabaseSync } from "node:sqlite";
 import { GetObjectCommand, ListObjectsV2Command } from "@aws-sdk/client-s3";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { writeFiles } from "./cli.ts";
+import { serve } from "./servers/http.ts";
 
 const summary = (from) => `select count(*), sum(id), sum(version) from ${from}`;
+const summaryOf = (rows) => [
+  rows.length,
+  ...["id", "version"].map((name) => rows.reduce((sum, row) => sum + row[name], 0)),
+];
 
 async function duck(database, ...statements) {
   const instance = await DuckDBInstance.create(database);
@@ -23,7 +28,7 @@ async function duck(database, ...statements) {
 const filesIn = (cwd) => readdirSync(join(cwd, "target"));
 
 /**
- * Each kind of target, read with a client of its own. `look` gives the count and two sums of its rows, and the names of
+ * Each kind of target, read with a client of its own. `look(table)` gives the count and two sums of its rows, and the names of
  * all that is there, which must in the end be `only`.
  */
 export function localTargets() {
@@ -35,20 +40,20 @@ export function localTargets() {
       look: async () => [(await duck(":memory:", summary(`'${join(cwd, "target", name)}'`)))[0][0], filesIn(cwd)],
     }),
   });
-  const sqlite = (cwd) => {
+  const sqlite = (cwd, table) => {
     const [sums, tables] = (() => {
       using database = new DatabaseSync(join(cwd, "target/t.sqlite"));
       return [
-        Object.values(database.prepare(summary("t")).get()),
+        Object.values(database.prepare(summary(table)).get()),
         database.prepare("select name from sqlite_master where type = 'table'").all(),
       ];
     })();
     return [sums, [...filesIn(cwd), ...tables.map(({ name }) => name)]];
   };
-  const duckdb = async (cwd) => {
+  const duckdb = async (cwd, table) => {
     const [[sums], tables] = await duck(
       join(cwd, "target/t.duckdb"),
-      summary("t"),
+      summary(table),
       "select table_name from duckdb_tables()",
     );
     return [sums, [...filesIn(cwd), ...tables.flat()]];
@@ -60,13 +65,13 @@ export function localTargets() {
       name: "SQLite",
       table: "t",
       only: ["t.sqlite", "t"],
-      open: (cwd) => ({ location: "target/t.sqlite", look: () => sqlite(cwd) }),
+      open: (cwd) => ({ location: "target/t.sqlite", look: (table = "t") => sqlite(cwd, table) }),
     },
     {
       name: "DuckDB",
       table: "t",
       only: ["t.duckdb", "t"],
-      open: (cwd) => ({ location: "target/t.duckdb", look: () => duckdb(cwd) }),
+      open: (cwd) => ({ location: "target/t.duckdb", look: (table = "t") => duckdb(cwd, table) }),
     },
   ];
 }
@@ -83,7 +88,10 @@ export function serverTarget(name, server) {
       const location = await server.freshDatabase();
       const tables = async () =>
         (await server.query(location, `select table_name from information_schema.tables where ${schema}`)).flat();
-      return { location, look: async () => [(await server.query(location, summary("t")))[0], await tables()] };
+      return {
+        location,
+        look: async (table = "t") => [(await server.query(location, summary(table)))[0], await tables()],
+      };
     },
   };
 }
@@ -93,7 +101,6 @@ export function s3Target({ client, bucket, url, env }) {
   return {
     name: "S3",
     env,
-    modes: ["replace", "merge"],
     only: ["t.csv"],
     open(cwd) {
       const prefix = `round-${++made}/`;
@@ -110,3 +117,31 @@ export function s3Target({ client, bucket, url, env }) {
     },
   };
 }
+
+/** A target that cannot roll back. `rows` gives all that it has been sent, and `inFlight` where a kill may repeat some. */
+const lookAt = (rows) => async () => [summaryOf([...new Map((await rows()).map((row) => [row.id, row])).values()]), []];
+
+export function kafkaTarget(kafka) {
+  let made = 0;
+  return {
+    name: "Kafka",
+    inFlight: /^kafka\./,
+    only: [],
+    open() {
+      const topic = `round-${++made}`;
+      const rows = async () => (await kafka.messages(topic)).map(({ payload }) => JSON.parse(payload));
+      return { location: kafka.url(topic), rows, look: lookAt(rows) };
+    },
+  };
+}
+
+export const httpTarget = {
+  name: "HTTP",
+  inFlight: /^http\.(request\.after|acknowledge\.before)/,
+  only: [],
+  async open() {
+    const { origin, requests } = await serve(() => ({}));
+    const rows = async () => requests.flatMap(({ body }) => JSON.parse(body));
+    return { location: `${origin}/rows`, rows, look: lookAt(rows) };
+  },
+};

@@ -58,6 +58,8 @@ export interface Source {
   readonly value?: string | Uint8Array;
   /** The rows as JavaScript values, where the source has them without DuckDB. `ctx.read` prefers it to `table`. */
   items?(): Promise<unknown[]>;
+  /** Where the value is `{ name: rows, … }` and the target is a file of rows: each member's own rows. */
+  readonly tables?: Record<string, Source>;
   /** Lets a database target take a database's rows through their bulk paths, with no staging. Only they know its shape. */
   readonly direct?: unknown;
 }

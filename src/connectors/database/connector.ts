@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import { notRows } from "../../formats/not-rows.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Connector, Io, ReadRequest, Source } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
@@ -39,9 +40,7 @@ function directOf(location: Location, options: ReadRequest, io: Io): Direct {
 
 /** A file admits one session at a time, so the rows are asked for before the target is opened. */
 async function inputOf(name: string, source: Source): Promise<Input> {
-  if (source.value !== undefined) {
-    throw new KirkeError("usage", `cannot write "${name}": a table takes rows, and this is text or bytes`);
-  }
+  if (source.value !== undefined) throw notRows(name, source.value);
   const table = await source.table();
   return { name, table: async () => table };
 }
