@@ -1,10 +1,11 @@
 import { KirkeError } from "../graph/error.ts";
+import { restoreKeyOrder } from "../graph/key-order.ts";
 import type { Schema } from "../graph/schema.ts";
 import { suggest } from "../graph/suggest.ts";
 import { errorPolicy } from "../graph/task-options.ts";
 import { convert } from "../staging/convert.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
-import { type Column, selectList, type Table } from "../staging/table.ts";
+import { type Column, holdsStrings, selectList, type Table } from "../staging/table.ts";
 import type { Job } from "./job.ts";
 import { type Result, tableOf } from "./result.ts";
 import { schemaColumns } from "./schema.ts";
@@ -43,7 +44,10 @@ function checksFor(table: Table, declared: readonly Column[], schema: Schema): R
 export async function applySchema(job: Job, result: Result, schema: Schema, subject: unknown): Promise<Result> {
   const { staging, options } = job.scope;
   const declared = schemaColumns(schema);
-  const given = await tableOf(result.kind === "value" ? { ...result, like: declared } : result, staging);
+  const given = await tableOf(
+    result.kind === "value" ? { ...result, like: [...(result.like ?? []), ...declared] } : result,
+    staging,
+  );
   const { incremental } = result;
   if (result.kind === "lazy" && conforms(given, declared))
     return { kind: "lazy", source: { table: async () => given }, incremental };
@@ -65,10 +69,16 @@ export async function applySchema(job: Job, result: Result, schema: Schema, subj
     subject,
     step: "schema",
   });
-  const own = new Map(passed.columns.map(({ name, type }) => [name, type]));
-  const columns = [...declared, ...passed.columns.filter(({ name }) => !Object.hasOwn(schema, name))];
+  const own = new Map(passed.columns.map((column) => [column.name, column]));
+  const all = new Map(declared.map((column) => [column.name, column]));
+  for (const column of passed.columns) {
+    const typed = all.get(column.name);
+    if (!typed) all.set(column.name, column);
+    else if (column.type === typed.type && !holdsStrings(column)) all.set(column.name, { ...typed, origin: undefined });
+  }
+  const columns = restoreKeyOrder([...all.keys()], [...own.keys()]).map((name) => all.get(name)!);
   const list = selectList(columns, (reference, { name, type }) =>
-    own.has(name) ? convert(reference, own.get(name)!, type, "declared").value : `cast(null as ${type})`,
+    own.has(name) ? convert(reference, own.get(name)!.type, type, "declared").value : `cast(null as ${type})`,
   );
   const scalar = passed.scalar && columns.length === 1;
   return {

@@ -1,4 +1,5 @@
 import { KirkeError } from "../graph/error.ts";
+import { orderedKeys, orderedObject } from "../graph/key-order.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import { quoteName } from "../staging/quote.ts";
 import { readRows } from "../staging/read-rows.ts";
@@ -25,7 +26,7 @@ export function replacedIn(value: unknown, change: Replacement): unknown {
   if (typeof value === "string") return value.split(change.from).join(change.to);
   if (Array.isArray(value)) return value.map((item) => replacedIn(item, change));
   return isPlainObject(value)
-    ? Object.fromEntries(Object.entries(value).map(([key, member]) => [key, replacedIn(member, change)]))
+    ? orderedObject(orderedKeys(value).map((key) => [key, replacedIn(value[key], change)]))
     : value;
 }
 

@@ -1,4 +1,5 @@
 import { KirkeError } from "../graph/error.ts";
+import { keyOrderOf, withKeyOrder } from "../graph/key-order.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import type { Spec } from "../graph/task.ts";
 import { type RowBatch, readRows } from "../staging/read-rows.ts";
@@ -11,13 +12,16 @@ const ARRAY_BATCH = 2048;
 
 /** An `each` may change the object that it is given, and another task may be given the same array. */
 const copied = (item: unknown): unknown =>
-  typeof item === "object" && item?.constructor === Object ? { ...item } : item;
+  typeof item === "object" && item?.constructor === Object ? withKeyOrder({ ...item }, keyOrderOf(item)) : item;
 
 /** Copies arrays and plain objects at every depth. Anything else, such as a client or a decimal, is shared. */
 export function deepCopy(value: unknown, copies = new Map<unknown, unknown>()): unknown {
   if (!Array.isArray(value) && !isPlainObject(value)) return value;
   if (copies.has(value)) return copies.get(value);
-  const copy = (Array.isArray(value) ? [...value] : { ...value }) as Record<string, unknown>;
+  const copy = (Array.isArray(value) ? [...value] : withKeyOrder({ ...value }, keyOrderOf(value))) as Record<
+    string,
+    unknown
+  >;
   copies.set(value, copy);
   for (const key of Object.keys(copy)) copy[key] = deepCopy(copy[key], copies);
   return copy;

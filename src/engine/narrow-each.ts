@@ -1,8 +1,9 @@
 import { skip } from "../graph/context.ts";
+import { isIndexKey } from "../graph/key-order.ts";
 import { isEffect } from "../graph/task.ts";
 import { quoteName } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
-import { type Column, uniqueNames } from "../staging/table.ts";
+import { type Column, selectList, uniqueNames } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";
 import { type RowUse, rowUse } from "./columns-used.ts";
 import { type EachSpec, runEach } from "./each.ts";
@@ -46,6 +47,27 @@ async function rejoined(
   };
 }
 
+/**
+ * Runs an `each` on whole rows. A spread loses the place of integer keys, so where the function's source shows what the
+ * order is, the columns are put in it, as they are when it runs narrowly.
+ */
+async function runWhole(job: Job, spec: EachSpec): Promise<Result> {
+  const result = await runEach(job, spec);
+  if (spec.batch || result.kind !== "table" || !result.table.columns.some(({ name }) => isIndexKey(name)))
+    return result;
+  const input = job.feed ? undefined : (job.share?.input ?? inputResult(job, spec.input));
+  const known = input?.kind === "table" ? input.table.columns : await job.feed?.columns();
+  const use = known && (await rowUse(spec.run));
+  if (!use?.passes) return result;
+  const inherited = known!.map(({ name }) => name).filter((name) => !use.taken.has(name));
+  const place = ({ name }: Column): number => (inherited.includes(name) ? inherited.indexOf(name) : inherited.length);
+  const columns = result.table.columns.toSorted((a, b) => place(a) - place(b));
+  return {
+    ...result,
+    table: { ...result.table, columns, sql: `select ${selectList(columns)} from (${result.table.sql})` },
+  };
+}
+
 /** Runs an `each`, and leaves in DuckDB the columns of a large table that its function provably never looks at. */
 export async function runNarrowly(job: Job, spec: EachSpec): Promise<Result> {
   const { node, options, staging } = job.scope;
@@ -57,7 +79,8 @@ export async function runNarrowly(job: Job, spec: EachSpec): Promise<Result> {
     (options.onError ?? "fail") !== "fail" ||
     isEffect(node.task) ||
     job.outlets?.some(({ closed }) => !closed);
-  if (!table || table.scalar || table.count * table.columns.length < WORTHWHILE || seenWhole) return runEach(job, spec);
+  if (!table || table.scalar || table.count * table.columns.length < WORTHWHILE || seenWhole)
+    return runWhole(job, spec);
   const use = await rowUse(spec.run);
   const columns = table.columns.filter(({ name }) => use?.names.has(name));
   if (
@@ -65,7 +88,7 @@ export async function runNarrowly(job: Job, spec: EachSpec): Promise<Result> {
     columns.length === table.columns.length ||
     uniqueNames([...use.names]).some((name) => !use.names.has(name))
   )
-    return runEach(job, spec);
+    return runWhole(job, spec);
 
   const narrow: Job = { ...job, items: { ...table, columns } };
   if (!use.passes) return runEach(narrow, spec);

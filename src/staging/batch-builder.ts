@@ -1,6 +1,7 @@
 import { Decimal, exactNumber } from "../graph/decimal.ts";
 import { KirkeError } from "../graph/error.ts";
 import { parseJson, stringifyJson } from "../graph/json.ts";
+import { isIndexKey, keyOrderOf, orderedKeys } from "../graph/key-order.ts";
 import { CHUNK_ROWS } from "./bindings.ts";
 import { isoTimestamp } from "./iso-time.ts";
 import { type RowMaker, rowMaker } from "./row-maker.ts";
@@ -61,6 +62,8 @@ export class BatchBuilder {
   readonly columns: BuiltColumn[] = [];
   /** Whether the items are not objects. The first item decides. */
   scalar: boolean | undefined;
+  /** Whether some integer key came in an object that did not say where it belongs. */
+  unordered = false;
   /** The rows in the batch under construction. */
   count = 0;
   #start: number;
@@ -91,7 +94,8 @@ export class BatchBuilder {
       let position = 0;
       for (const key in item) {
         let column = expected[position];
-        if (column === undefined || column.key !== key) column = expected[position] = this.#column(key);
+        if (column === undefined || column.key !== key)
+          column = expected[position] = this.#byKey.get(key) ?? this.#newKey(key, item);
         position++;
         const value = item[key];
         column.values[row] = typeof value === "object" && value !== null ? this.#capture(value, column) : value;
@@ -105,6 +109,13 @@ export class BatchBuilder {
     }
     this.#sources[row] = source;
     this.count++;
+  }
+
+  #newKey(key: string, item: object): BuiltColumn {
+    const order = keyOrderOf(item);
+    if (order) for (const name of orderedKeys(item)) this.#column(name);
+    else this.unordered ||= isIndexKey(key);
+    return this.#column(key);
   }
 
   #column(key: string): BuiltColumn {

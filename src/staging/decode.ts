@@ -1,5 +1,6 @@
 import { Decimal, exactNumber } from "../graph/decimal.ts";
 import { parseJson } from "../graph/json.ts";
+import { orderedKeys, orderedObject } from "../graph/key-order.ts";
 import { stringsOf, visitBytes } from "./decode-strings.ts";
 import { isoDate, isoTimestamp } from "./iso-time.ts";
 import { quoteName } from "./quote.ts";
@@ -92,9 +93,8 @@ function restored(value: unknown, type: string): unknown {
   if (info.kind !== "struct" && info.kind !== "map") return value;
   const typeAt = (name: string): string =>
     info.kind === "map" ? info.value : info.fields.find((field) => field.name === name)!.type;
-  return Object.fromEntries(
-    Object.entries(value as object).map(([name, member]) => [name, restored(member, typeAt(name))]),
-  );
+  const members = value as Record<string, unknown>;
+  return orderedObject(orderedKeys(members).map((name) => [name, restored(members[name], typeAt(name))]));
 }
 
 function nativeDecoder({ type, form }: Column): [Decode, number] | undefined {

@@ -1,3 +1,5 @@
+import { isIndexKey, withKeyOrder } from "../graph/key-order.ts";
+
 export type RowMaker = (columns: readonly unknown[][], count: number) => unknown[];
 
 /** V8 gives a literal with more keys than this a class of its own, which `{ ...row }` copies ten times as slowly. */
@@ -17,13 +19,14 @@ export function rowMaker(names: readonly string[], scalar = false): RowMaker {
     : `{ ${keys.map((key, index) => `${key === '"__proto__"' ? `[${key}]` : key}: c${index}[i]`)} };`;
   return new Function(
     "blank",
+    "ordered",
     `return (columns, count) => {
       const [${names.map((_, index) => `c${index}`)}] = columns, rows = new Array(count);
       for (let i = 0; i < count; i++) {
         const row = ${row}
-        rows[i] = row;
+        rows[i] = ${names.some(isIndexKey) ? "ordered(row)" : "row"};
       }
       return rows;
     };`,
-  )(blank) as RowMaker;
+  )(blank, (row: object) => withKeyOrder(row, names)) as RowMaker;
 }

@@ -1,4 +1,5 @@
 import { Decimal } from "../graph/decimal.ts";
+import { keyOrderOf, orderedKeys } from "../graph/key-order.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import { uniqueNames } from "./table.ts";
 import { structType, typeInfo, valueKind } from "./types.ts";
@@ -53,8 +54,9 @@ export class Shape {
       this.#saw("VARCHAR");
     } else if (typeof value === "boolean") this.#saw("BOOLEAN");
     else if (typeof value === "number") {
-      root.special ||= !Number.isFinite(value);
-      this.#saw(Number.isSafeInteger(value) ? "BIGINT" : "DOUBLE");
+      const signedZero = Object.is(value, -0);
+      root.special ||= signedZero || !Number.isFinite(value);
+      this.#saw(Number.isSafeInteger(value) && !signedZero ? "BIGINT" : "DOUBLE");
     } else if (typeof value === "bigint" || value instanceof Decimal) {
       root.special = true;
       root.long ||= typeof value !== "bigint";
@@ -82,7 +84,9 @@ export class Shape {
 
   #addObject(object: Record<string, unknown>, root: Shape, depth: number): void {
     // JSON leaves out a key whose value is undefined.
-    const keys = Object.keys(object).filter((key) => object[key] !== undefined);
+    const ordered = keyOrderOf(object) !== undefined;
+    root.special ||= ordered;
+    const keys = (ordered ? orderedKeys(object) : Object.keys(object)).filter((key) => object[key] !== undefined);
     if (this.#kind === "null") {
       const usable =
         keys.length > 0 &&

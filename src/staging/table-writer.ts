@@ -1,5 +1,6 @@
 import type { Appender, Connection, DataChunk } from "@duckdb/node-bindings";
 import { KirkeError } from "../graph/error.ts";
+import { restoreKeyOrder } from "../graph/key-order.ts";
 import { BatchBuilder, type BuiltBatch, notData } from "./batch-builder.ts";
 import { CHUNK_ROWS, duckdb } from "./bindings.ts";
 import { commonType } from "./common-type.ts";
@@ -10,7 +11,7 @@ import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
 import type { Shape } from "./shape.ts";
 import type { Staging } from "./staging.ts";
-import { type Column, selectList, type Table, uniqueNames } from "./table.ts";
+import { type Column, selectList, stringsOrigin, type Table, uniqueNames } from "./table.ts";
 import { someLeaf, typeInfo } from "./types.ts";
 import { validityBytes } from "./vectors.ts";
 
@@ -140,6 +141,10 @@ export class TableWriter {
     const names = uniqueNames(this.builder.columns.map(({ key }) => key));
     const hints = new Map(like.map((column) => [column.name, column]));
     const settled = await Promise.all(names.map((name, index) => this.#settle(index, name, hints.get(name))));
+    if (this.builder.unordered) {
+      const order = restoreKeyOrder(names, [...hints.keys()]);
+      settled.sort((a, b) => order.indexOf(a.column.name) - order.indexOf(b.column.name));
+    }
     const list =
       settled.map(({ column, value }) => `${value} as ${quoteName(column.name)}`).join(", ") || selectList([]);
     const sql = `select ${list} from ${this.#name}`;
@@ -183,7 +188,7 @@ export class TableWriter {
         : values.length === 1
           ? values[0]!
           : `coalesce(${values.join(", ")})`;
-    const { origin, form } = type === hint?.type ? hint : ({} as Partial<Column>);
+    const { origin, form }: Partial<Column> = type === hint?.type ? hint : { origin: stringsOrigin(type) };
     return { column: { name, type, ...(origin && { origin }), ...(form && { form }) }, value };
   }
 }

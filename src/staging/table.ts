@@ -15,6 +15,17 @@ export interface Column {
   origin?: { engine: string; type: string };
 }
 
+const STRINGS = { engine: "json", type: "string" };
+
+/**
+ * The origin for a column of this type that comes from JSON or TypeScript. Their strings are never the source text of
+ * JSON, as a CSV field or a database's text may be: in a JSON column, `"1234"` stays a string.
+ */
+export const stringsOrigin = (type: string): Column["origin"] => (/^VARCHAR(\[\])?$/.test(type) ? STRINGS : undefined);
+
+export const holdsStrings = ({ origin }: Column): boolean =>
+  origin?.engine === STRINGS.engine && origin.type === STRINGS.type;
+
 /** Rows that DuckDB can scan, in a fixed order. */
 export interface Table {
   /** Empty when rows of no known shape never came. Select columns by name, never with `*`. */
