@@ -60,6 +60,8 @@ export interface Source {
   items?(): Promise<unknown[]>;
   /** Where the value is `{ name: rows, … }` and the target is a file of rows: each member's own rows. */
   readonly tables?: Record<string, Source>;
+  /** The formats that a glob, a prefix or a server turned out to have. */
+  readonly formats?: readonly string[];
   /** Lets a database target take a database's rows through their bulk paths, with no staging. Only they know its shape. */
   readonly direct?: unknown;
 }
