@@ -95,8 +95,8 @@ export async function openCheckpoints(
     followRenames(journal, graph.nodes, (node) =>
       nodes.includes(node) && !unfinished.tasks.includes(node.name) ? targetDigest(node) : undefined,
     );
-    await settleDoubts(journal, nodes, host.param);
   }
+  if (unfinished) await settleDoubts(journal, nodes, host.param);
   if (unfinished && start === undefined && repeated().length > 0) {
     // A look at part of the pipeline can do no harm, as long as it leaves the failed run as it is.
     if (!nodes.some(({ name, task }) => isEffect(task) || journal.records.get(name)?.startedEffect))
