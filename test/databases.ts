@@ -9,24 +9,91 @@ import { parseLocation } from "../src/connectors/location.ts";
 import { allRows } from "../src/staging/read-rows.ts";
 import { stageValue } from "../src/staging/table-writer.ts";
 import { testIo } from "./io.ts";
-import { needsMysql, startMysql } from "./servers/mysql.ts";
-import { needsPostgres, startPostgres } from "./servers/postgres.ts";
+import {
+  needsMysql,
+  needsNewestMysql,
+  needsOldestMysql,
+  newestMysql,
+  oldestMysql,
+  startMysql,
+} from "./servers/mysql.ts";
+import {
+  needsNewestPostgres,
+  needsOldestPostgres,
+  needsPostgres,
+  newestPostgres,
+  oldestPostgres,
+  startPostgres,
+} from "./servers/postgres.ts";
 import { testStaging } from "./staging.ts";
 
-export const needsOf = { sqlite: {}, duckdb: {}, postgres: needsPostgres, mysql: needsMysql };
+const unfriendlyPostgres = {
+  client_encoding: "LATIN1",
+  datestyle: "German, DMY",
+  intervalstyle: "sql_standard",
+  timezone: "Pacific/Chatham",
+  extra_float_digits: -3,
+  bytea_output: "escape",
+  standard_conforming_strings: "off",
+  array_nulls: "off",
+  quote_all_identifiers: "on",
+  default_transaction_isolation: "serializable",
+  synchronous_commit: "off",
+  xmloption: "document",
+};
+
+const unfriendlyMysql = {
+  "init-connect": "SET NAMES latin1; SET sql_select_limit = 1, sql_safe_updates = 1",
+  "max-error-count": 0,
+  "character-set-server": "latin1",
+  "sql-mode": "ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT,PAD_CHAR_TO_FULL_LENGTH",
+  "default-time-zone": "+12:45",
+  "transaction-isolation": "READ-UNCOMMITTED",
+  "group-concat-max-len": 4,
+  "max-join-size": 10,
+  "local-infile": 1,
+};
+
+/** The kinds of server, each named with its engine first. An `ordinary` user has all rights in one database only. */
+const variants = {
+  postgres: { needs: needsPostgres, start: startPostgres },
+  "postgres, unfriendly": { needs: needsPostgres, start: startPostgres, ordinary: true, role: unfriendlyPostgres },
+  "postgres, oldest": {
+    needs: needsOldestPostgres,
+    start: () => startPostgres({ bin: oldestPostgres }),
+    ordinary: true,
+  },
+  "postgres, newest": {
+    needs: needsNewestPostgres,
+    start: () => startPostgres({ bin: newestPostgres }),
+    ordinary: true,
+  },
+  mysql: { needs: needsMysql, start: () => startMysql({ settings: { "local-infile": 1 } }) },
+  "mysql without LOAD DATA": { needs: needsMysql, start: () => startMysql({ settings: { "local-infile": 0 } }) },
+  "mysql, unfriendly": { needs: needsMysql, start: () => startMysql({ settings: unfriendlyMysql }), ordinary: true },
+  "mysql, oldest": { needs: needsOldestMysql, start: () => startMysql({ mysqld: oldestMysql }), ordinary: true },
+  "mysql, newest": { needs: needsNewestMysql, start: () => startMysql({ mysqld: newestMysql }), ordinary: true },
+  "mysql, newest and unfriendly": {
+    needs: needsNewestMysql,
+    start: () => startMysql({ mysqld: newestMysql, settings: unfriendlyMysql }),
+    ordinary: true,
+  },
+};
+
+export const needsOf = {
+  sqlite: {},
+  duckdb: {},
+  ...Object.fromEntries(Object.entries(variants).map(([name, { needs }]) => [name, needs])),
+};
 export const needsServers = { ...needsPostgres, ...needsMysql };
+export const engineOf = (variant) => /^\w+/.exec(variant)[0];
 
 /** The database connector without the engine, for one test file. Servers start when they are first asked for. */
 export function testDatabases() {
   const staging = testStaging();
   const folder = mkdtempSync(join(tmpdir(), "kirke-databases-"));
-  const starters = {
-    postgres: startPostgres,
-    mysql: () => startMysql({ settings: { "local-infile": 1 } }),
-    "mysql without LOAD DATA": () => startMysql({ settings: { "local-infile": 0 } }),
-  };
   const started = {};
-  const server = (engine) => (started[engine] ??= starters[engine]());
+  const server = (engine) => (started[engine] ??= variants[engine].start());
   let made = 0;
   afterAll(async () => {
     for (const starting of Object.values(started)) await (await starting).stop();
@@ -92,13 +159,40 @@ export function testDatabases() {
     };
   }
 
+  /** The same database as a new user, who may do `all` in it or only `select`. */
+  async function asUser(variant, url, rights) {
+    const { query } = await server(variant);
+    const [user, admin] = [
+      `user_${++made}`,
+      Object.assign(new URL(url), { username: new URL((await server(variant)).url).username }),
+    ];
+    const database = admin.pathname.slice(1);
+    const settings = { ...variants[variant].role, ...(rights === "select" && { default_transaction_read_only: "on" }) };
+    const statements =
+      engineOf(variant) === "mysql"
+        ? [`create user ${user}@'127.0.0.1'`, `grant ${rights} on ${database}.* to ${user}@'127.0.0.1'`]
+        : [
+            `create user ${user}`,
+            `grant ${rights} on all tables in schema public to ${user}`,
+            `grant ${rights} on all sequences in schema public to ${user}`,
+            `grant ${rights === "all" ? "all" : "usage"} on schema public to ${user}`,
+            ...Object.entries(settings).map(([name, value]) => `alter user ${user} set ${name} = '${value}'`),
+          ];
+    await query(admin.href, statements.join(";"));
+    return Object.assign(admin, { username: user }).href;
+  }
+
   /** An empty database, after `statements` have been run in it. */
   async function fresh(engine, statements) {
-    const url = starters[engine] ? await (await server(engine)).freshDatabase() : join(folder, `${++made}.${engine}`);
+    let url = variants[engine] ? await (await server(engine)).freshDatabase() : join(folder, `${++made}.${engine}`);
+    if (variants[engine]?.ordinary) url = await asUser(engine, url, "all");
     const database = at(url);
     if (statements) await database.execute(statements);
     return database;
   }
 
-  return { staging, folder, server, task, at, fresh };
+  /** A database as a user who may only read the tables that it has now. */
+  const readOnly = async (variant, { url }) => at(variants[variant] ? await asUser(variant, url, "select") : url);
+
+  return { staging, folder, server, task, at, fresh, readOnly };
 }

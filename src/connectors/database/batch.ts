@@ -42,13 +42,14 @@ export async function loadBatch(
   const keys = session.list(key);
   const rows = await session.count(`(select distinct ${keys} from ${name}) as k`);
   written.duplicates = written.rows - rows;
-  const ranked = `select b.*, row_number() over (partition by ${keys} order by ${ORDINAL} desc) as kirke_rank from ${name} as b`;
-  return {
-    from: rows < written.rows ? `(select * from (${ranked}) as r where kirke_rank = 1)` : name,
-    columns,
-    key,
-    rows,
-  };
+  return { from: rows < written.rows ? await session.lastRows(name, key) : name, columns, key, rows };
+}
+
+/** Joins conditions as a balanced tree, since SQLite limits the depth of an expression to 1,000. */
+function anyOf(conditions: readonly string[]): string {
+  if (conditions.length <= 50) return conditions.join(" or ");
+  const half = conditions.length >> 1;
+  return `(${anyOf(conditions.slice(0, half))}) or (${anyOf(conditions.slice(half))})`;
 }
 
 async function sample(job: Job, kind: keyof Job["preview"]["samples"], query: string): Promise<void> {
@@ -80,7 +81,7 @@ async function refuseCascades(
     if (changing.length === 0 || ["no action", "restrict"].includes(key.onUpdate)) continue;
     const reached = await session.count(
       `${batch.from} as s join ${table.sql} as t on ${matching(job, batch.key)}
-       join ${key.table.sql} as c on ${joinSql(session, key, "t")} where ${changing.map(differs).join(" or ")}`,
+       join ${key.table.sql} as c on ${joinSql(session, key, "t")} where ${anyOf(changing.map(differs))}`,
     );
     if (reached === 0) continue;
     throw new KirkeError("data", `changing "${changing[0]}" would change ${reached} rows of "${key.table.name}" too`, {
@@ -125,7 +126,7 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
       return column ? session.differs(`t.${quoted}`, `s.${quoted}`, column.type) : `s.${quoted} is not null`;
     };
     const others = names.filter((name) => !key.includes(name));
-    const where = others.map(differs).join(" or ");
+    const where = anyOf(others.map(differs));
     await refuseCascades(job, table, batch, differs);
     if (others.length > 0 && dryRun) {
       const changed = `${from} as s join ${table.sql} as t on ${on} where ${where}`;

@@ -100,10 +100,8 @@ export const connector: Connector = {
   async committed(location, receipt, options, io) {
     if (!receipt) return undefined;
     if (isLocal(location) && !statSync(location.address, { throwIfNoEntry: false })) return false;
-    // Asking to write waits for a writer that still holds the file.
-    return withSession(location, intentOf(options, isLocal(location) ? "write" : "read"), io, (session) =>
-      session.receipts.committed(receipt),
-    );
+    // A session that writes waits for a writer that is still at work, and is never on a standby that lags.
+    return withSession(location, intentOf(options, "write"), io, (session) => session.receipts.committed(receipt));
   },
 
   async forget(location, receipt, options, io) {

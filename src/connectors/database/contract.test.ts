@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { expect, test, vi } from "vitest";
-import { needsOf, testDatabases } from "../../../test/databases.ts";
+import { engineOf, needsOf, testDatabases } from "../../../test/databases.ts";
 import { testIo } from "../../../test/io.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { Decimal } from "../../graph/decimal.ts";
@@ -25,13 +25,20 @@ function csv(name, text) {
   return async (io) => (await connectorFor(location)).read(location, {}, io);
 }
 
-for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without LOAD DATA"]) {
-  const engine = variant.split(" ")[0];
-  const fresh = (statements) => databases.fresh(variant, statements);
+for (const variant of Object.keys(needsOf)) {
+  const engine = engineOf(variant);
+  /** `read` is done by a user who may only read. */
+  const fresh = async (statements) => {
+    const db = await databases.fresh(variant, statements);
+    const reader = () => databases.readOnly(variant, db);
+    return { ...db, reader, read: async (options) => (await reader()).read(options) };
+  };
   const numbered = {
     sqlite: ["create table t (id integer primary key, name text)"],
     duckdb: ["create sequence ids", "create table t (id integer primary key default nextval('ids'), name text)"],
-    postgres: ["create table t (id integer generated always as identity primary key, name text)"],
+    postgres: [
+      `create table t (id ${variant.endsWith("oldest") ? "serial" : "integer generated always as identity"} primary key, name text)`,
+    ],
     mysql: ["create table t (id integer auto_increment primary key, name text)"],
   }[engine];
   const mark = engine === "postgres" ? "$1" : "?";
@@ -45,7 +52,7 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
       }[engine],
     );
 
-  describeWith(needsOf[engine], variant, () => {
+  describeWith(needsOf[variant], variant, () => {
     test("gives back every value that it was given", async () => {
       const db = await fresh();
       const sql = `select * from (values
@@ -412,6 +419,23 @@ for (const variant of ["sqlite", "duckdb", "postgres", "mysql", "mysql without L
         /foreign key/i,
       );
       expect(await db.query("select id, parent from children")).toEqual([[7, 1]]);
+    });
+
+    test("is copied whole and compared by a user who may only read, and refuses that user's writes", async () => {
+      const db = await fresh([
+        ...family,
+        "insert into parents values (1, 'é', 7)",
+        "insert into children values (7, 1, 'é')",
+      ]);
+      const [reader, copy] = [await db.reader(), await databases.fresh(variant)];
+      await reader.copyTo(copy);
+      expect(await copy.query("select * from children")).toEqual([[7, 1, "é"]]);
+      expect((await reader.diff(copy)).same).toBe(true);
+      await copy.execute(["update children set code = null", "delete from parents where id = 1"]);
+      expect(await copy.query("select * from children")).toEqual([]);
+      if (engine === "sqlite") return;
+      await expect(reader.write([{ id: 2 }], { table: "parents", mode: "append" })).rejects.toThrow(/denied|read-only/);
+      expect(await tablesOf(db)).toEqual([["children"], ["parents"]]);
     });
 
     test("never cascades into a table that it did not name", async () => {

@@ -1,3 +1,4 @@
+import type { Conversion } from "../../graph/database-options.ts";
 import type { Mode } from "../../graph/io-options.ts";
 import type { Preview, WriteRequest, Written } from "../connector.ts";
 import type { ForeignKey, Input, TableDef, TableName } from "./model.ts";
@@ -17,6 +18,8 @@ export interface Job {
   mode: Mode;
   /** The foreign keys by which tables outside this write refer to it, where they can matter. */
   inbound: ForeignKey[];
+  /** From the `convert` option, by the name of the column as the user gave it. */
+  conversions?: ReadonlyMap<string, Conversion>;
   /** Names the table in progress, when there are several. */
   part?: string;
   written: Written;

@@ -52,6 +52,8 @@ export interface ColumnDef {
   generated?: { sql?: string };
   /** A clause that only the same engine takes, such as ON UPDATE, and its name for people. */
   clause?: { sql: string; what: string };
+  /** Clauses that only the same engine takes, such as ON UPDATE. `what` names one for people. */
+  clauses?: { sql?: string; what?: string }[];
 }
 
 /** An index on plain columns. Any other is an `Extra`. */

@@ -23,7 +23,7 @@ const KEPT_MS = 90 * 86_400_000;
 /** The id of a mark. State of format 1 can also name the tables that a write made, whose presence shows the commit. */
 export type Mark = { load: string } | { created: string[] };
 
-export const isMark = (receipt: unknown): boolean => "load" in Object(receipt);
+export const isMark = (receipt: unknown): receipt is { load: string } => "load" in Object(receipt);
 
 /** Receipts for an engine that cannot be asked about a past transaction: the write marks a row in its own. */
 export class Marks implements Receipts {

@@ -195,6 +195,19 @@ export abstract class Session {
   /** Learns which user-defined types the database has, before `typeFor` is asked about these columns. */
   async studyTypes(_columns: readonly Column[]): Promise<void> {}
 
+  /** A source's table, less the SQL of the parts that this server does not understand. */
+  async adapt(like: TableDef): Promise<TableDef> {
+    return like;
+  }
+
+  /** Narrows the types of a new table whose rows the server would find too wide. `levels` says how far each was loosened. */
+  narrowRow?(columns: ColumnDef[], levels: readonly (number | undefined)[]): void;
+
+  /** Runs a statement that makes one of the source's `otherObjects`. */
+  async createObject(sql: string): Promise<void> {
+    await this.run(sql);
+  }
+
   /** Waits until no other Kirke is writing to these tables. */
   async lock(_names: readonly string[]): Promise<void> {}
 
@@ -254,6 +267,12 @@ export abstract class Session {
 
   /** Gets a loaded batch table ready to be joined on its key. */
   async prepareBatch(_batch: string, _key: readonly string[], _indexed: boolean): Promise<void> {}
+
+  /** A batch's last row of each key, as something that can follow FROM. */
+  async lastRows(batch: string, key: readonly string[]): Promise<string> {
+    const rank = `row_number() over (partition by ${this.list(key)} order by ${ORDINAL} desc) as kirke_rank`;
+    return `(select * from (select b.*, ${rank} from ${batch} as b) as r where kirke_rank = 1)`;
+  }
 
   /** SQL that is true where two values of a type are not the very same. */
   differs(a: string, b: string, _type: NativeType): string {

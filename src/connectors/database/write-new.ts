@@ -35,7 +35,8 @@ async function nameIndexes({ session, input }: Job, def: TableDef, site: Site): 
 
 /** Makes a table, loads it, and then adds its indexes. A column that cannot hold a value is made roomier if it can be. */
 export async function writeNew(job: Job, site: Site): Promise<void> {
-  const { session, options, input, written, mode } = job;
+  const { session, options, written, mode } = job;
+  const input = { ...job.input, like: job.input.like && (await session.adapt(job.input.like)) };
   const { io } = session;
   const table = {
     ...job.target,

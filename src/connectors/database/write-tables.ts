@@ -156,7 +156,8 @@ export async function writeTables(
   // With no mode, a second write is refused and not added, so only a resume needs to know of the first.
   if (!io.dryRun && (options.mode === "append" || (!options.mode && io.resumable))) await session.receipts.expect();
   // MySQL commits at each change of the schema, so all of those come before any row of an existing table is touched.
-  for (const sql of fresh.length > 0 ? (plan.preamble ?? []) : []) await (io.dryRun ? undefined : session.run(sql));
+  for (const sql of fresh.length > 0 ? (plan.preamble ?? []) : [])
+    await (io.dryRun ? undefined : session.createObject(sql));
   const pretended = new Map<Job, ColumnDef[]>();
   for (const job of options.addColumns ? old : []) pretended.set(job, await on(job, () => addColumns(job)));
   const build = (job: Job): Promise<void> => on(job, () => writeNew(job, carried)).then(() => finished(job));

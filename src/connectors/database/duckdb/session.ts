@@ -185,7 +185,10 @@ export class DuckdbSession extends Session {
     const path = this.io.staging.tempPath(".parquet");
     const table = savedTable(await saveTable(this.#staging, await this.#staging.select(sql), path), path);
     this.io.progress({ part, rows: table.count });
-    return table;
+    const columns = table.columns.map((column) =>
+      column.type === "JSON" ? { ...column, origin: typeOf("JSON") } : column,
+    );
+    return { ...table, columns };
   }
 
   override async prerequisites({ schema }: TableName): Promise<string[]> {
