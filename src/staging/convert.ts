@@ -97,6 +97,20 @@ const significantDigits = (numeral: string): string =>
 export const isBase64 = (text: string): string =>
   matches(text, "([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?");
 
+const NUMERAL = "\\s*[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?\\s*";
+
+/** SQL for whether text is a number and nothing else. */
+export const isNumeral = (text: string): string => matches(text, NUMERAL);
+
+/**
+ * A timestamp as DuckDB reads it, from the ways that drivers spell one: a space before the offset, a zone's name after
+ * it, Go's monotonic reading, or `t` and `z` in lower case.
+ */
+function usualTimestamp(text: string): string {
+  const bare = `regexp_replace(upper(${text}), '( [-+]\\d{4}) (?:[A-Z]{3,5}|[-+]\\d{2,4})(?: M=[-+][\\d.]+)?$', '\\1')`;
+  return `regexp_replace(regexp_replace(${bare}, '(:[\\d.]+) ?(?:UTC|GMT|Z)$', '\\1Z'), '(:[\\d.]+) ([-+])', '\\1\\2')`;
+}
+
 function fromText(text: string, to: string, latitude: Latitude): Conversion {
   const target = typeInfo(to);
   const value = tryCast(text, to);
@@ -105,10 +119,7 @@ function fromText(text: string, to: string, latitude: Latitude): Conversion {
     exact: `${matches(text, pattern)} and ${value} is not null`,
   });
   if (isNumeric(to)) {
-    const numeral =
-      latitude === "declared"
-        ? "\\s*[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?\\s*"
-        : "-?((0|[1-9]\\d*)\\.?\\d*?|\\.\\d+)([eE][-+]?\\d+)?";
+    const numeral = latitude === "declared" ? NUMERAL : "-?((0|[1-9]\\d*)\\.?\\d*?|\\.\\d+)([eE][-+]?\\d+)?";
     const padded = latitude === "declared" ? "" : `when ${matches(text, "-?0\\d.*")} then false`;
     const special = target.kind === "float" ? `when ${matches(text, "(?i)-?(nan|inf|infinity)")} then true` : "";
     const printed = `cast(${value} as VARCHAR)`;
@@ -136,9 +147,21 @@ function fromText(text: string, to: string, latitude: Latitude): Conversion {
   if (target.kind === "time") return spelled(clock(6));
   if (target.kind === "timestamp") {
     // Without a zone in the target, only UTC can be dropped and the instant still be told.
-    const zone = target.zoned ? "(Z| ?[-+]\\d\\d(:?\\d\\d){0,2})?" : "(Z|\\+00(:?00)?)?";
-    return spelled(`${day}([T ]${clock(target.digits)}${zone})?|-?infinity`);
+    const zone = target.zoned ? "(Z|[-+]\\d\\d(:?\\d\\d){0,2})?" : "(Z|[-+]00(:?00)?)?";
+    const pattern = `${day}([T ]${clock(target.digits)}${zone})?|-?infinity`;
+    const usual = usualTimestamp(text);
+    const either = `coalesce(${value}, ${tryCast(usual, to)})`;
+    return {
+      value: either,
+      exact: `(case when ${matches(text, pattern)} then true else ${matches(usual, pattern)} end) and ${either} is not null`,
+    };
   }
+  // DuckDB would take a bare number for seconds, and cut a fraction short.
+  if (to === "INTERVAL")
+    return {
+      value,
+      exact: `${value} is not null and not ${isNumeral(text)} and not regexp_matches(${text}, '\\.\\d{6}0*[1-9]')`,
+    };
   return { value, exact: `${value} is not null` };
 }
 

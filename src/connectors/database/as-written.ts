@@ -12,7 +12,10 @@ const RESPELLED = ["decimal", "float", "boolean", "timestamp", "time"];
  */
 export function wantedAsWritten(routes: readonly Route[]): string[] | undefined {
   const texts = routes
-    .filter(({ target: { type }, fitted }) => type.holds === "VARCHAR" && !type.numeral && fitted.type === "VARCHAR")
+    .filter(
+      ({ target: { type }, fitted, conversion }) =>
+        type.holds === "VARCHAR" && !type.numeral && fitted.type === "VARCHAR" && !conversion,
+    )
     .map(({ column }) => column);
   return texts.some(({ type }) => RESPELLED.includes(typeInfo(type).kind)) ? texts.map(({ name }) => name) : undefined;
 }

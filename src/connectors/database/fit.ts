@@ -1,12 +1,13 @@
+import type { Conversion as How } from "../../graph/database-options.ts";
 import { KirkeError } from "../../graph/error.ts";
-import { type Conversion, convert, isBase64 } from "../../staging/convert.ts";
+import { type Conversion, convert, isBase64, isNumeral } from "../../staging/convert.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
-import type { Staging } from "../../staging/staging.ts";
-import { type Column, selectList, type Table } from "../../staging/table.ts";
-import { jsonOf, textOf } from "../../staging/text.ts";
+import { type Column, holdsStrings, type Table } from "../../staging/table.ts";
+import { textOf } from "../../staging/text.ts";
 import { isNumeric, someLeaf, typeInfo } from "../../staging/types.ts";
-import type { Io } from "../connector.ts";
 import { type ColumnDef, type NativeType, originOf } from "./model.ts";
+import { arrayItems, toPrinted } from "./printed.ts";
+import { keepsDetail, timeKind } from "./time-types.ts";
 
 /** A column's values as a target's type takes them. `type` is the DuckDB type of `value`. */
 export interface Fitted extends Conversion, Pick<Column, "type" | "form"> {}
@@ -51,12 +52,47 @@ function fitNumeral(
   return checked(fitted, typeInfo(column.type).kind === "float" ? `(${plain} or ${wide.exact})` : plain);
 }
 
+/** A value that the server holds and DuckDB's type for the column does not: where it is one, and its text. */
+function beyondDuckdb(reference: string, column: Column, type: NativeType): { is: string; text: string } | undefined {
+  const { kind } = typeInfo(column.type);
+  const text = textOf(reference, column.type);
+  if (type.engine === "mysql" && type.holds === "TIME" && kind !== "time") {
+    const hours = "-?([0-7]?\\d\\d|8[0-2]\\d|83[0-8])";
+    return { is: `regexp_full_match(${text}, '${hours}:[0-5]\\d:[0-5]\\d(\\.\\d{0,${type.digits}}0*)?')`, text };
+  }
+  if (type.engine !== "postgres" || !["text", "float", "json"].includes(kind)) return undefined;
+  if (type.numeral?.precision || (type.holds.startsWith("DECIMAL") && !type.item && type.type !== "money"))
+    return { is: kind === "float" ? `isnan(${reference})` : `upper(${text}) = 'NAN'`, text: "'NaN'" };
+  if (!type.item || kind !== "text") return undefined;
+  // An array as Postgres prints it, which may have several dimensions or bounds of its own.
+  const { exact = "true" } = fitValue("kirke_item", { name: "", type: "VARCHAR", origin: type.item }, type.item);
+  const items = arrayItems(`regexp_replace(${text}, '^[^{]*', '')`);
+  const printed = `regexp_full_match(${text}, '(?s)((\\[-?\\d+:-?\\d+\\])+=)?\\{.*\\}')`;
+  return { is: `(${printed} and len(list_filter(${items}, lambda kirke_item: not (${exact}))) = 0)`, text };
+}
+
 /** Converts a column to a database's type, and says which values that type would refuse, round or cut short. */
 export function fitValue(reference: string, column: Column, type: NativeType): Fitted {
   const origin = originOf(column);
   if (origin?.printed && origin.engine === type.engine && origin.type === type.type) {
     return { value: reference, type: "VARCHAR" };
   }
+  const usual = fitWithinDuckdb(reference, column, type);
+  const rare = beyondDuckdb(reference, column, type);
+  if (!rare) return usual;
+  return {
+    value: `(case when ${rare.is} then ${rare.text} else cast(${toPrinted(usual.value, usual.type, type.engine)} as VARCHAR) end)`,
+    exact: `(case when ${rare.is} then true else ${usual.exact ?? "true"} end)`,
+    type: "VARCHAR",
+  };
+}
+
+/** Whether a column's strings go to a column of JSON, or of lists of JSON, where each must stay a string. */
+export const stringsToJson = (column: Column, holds: string): boolean =>
+  holdsStrings(column) && holds === column.type.replace("VARCHAR", "JSON");
+
+function fitWithinDuckdb(reference: string, column: Column, type: NativeType): Fitted {
+  const origin = originOf(column);
   if (type.numeral) return fitNumeral(reference, column, type.numeral);
   // A database's JSON column stays JSON in a text column: its strings keep their quotes, and its null is not NULL.
   const document = origin?.holds === "JSON" && column.type === "JSON" && type.holds === "VARCHAR";
@@ -64,7 +100,7 @@ export function fitValue(reference: string, column: Column, type: NativeType): F
     ? { value: `cast(${reference} as VARCHAR)` }
     : type.holds === "VARCHAR" && typeInfo(column.type).kind === "float"
       ? { value: floatText(reference, column.type) }
-      : convert(reference, column.type, type.holds);
+      : convert(reference, column.type, type.holds, stringsToJson(column, type.holds) ? "same" : "target");
   const fitted = { ...conversion, type: type.holds };
   const { value } = fitted;
   const { length, bytes, digits, range, members, item } = type;
@@ -78,6 +114,7 @@ export function fitValue(reference: string, column: Column, type: NativeType): F
     digits !== undefined && digits < 6 && `microsecond(${value}) % ${10 ** (6 - digits)} = 0`,
     range && `${value} between ${range.map((end) => `cast('${end}' as ${type.holds})`).join(" and ")}`,
     members && `list_contains([${members.map(quoteText)}]::VARCHAR[], ${value})`,
+    type.holds === "VARCHAR" && timeKind(type) && `(not ${isNumeral(value)} and ${keepsDetail(value, type)})`,
     each && `len(list_filter(${value}, lambda kirke_item: not (${each}))) = 0`,
     type.engine === "postgres" && type.holds === "VARCHAR" && `not contains(${value}, chr(0))`,
   );
@@ -90,9 +127,12 @@ export interface Route {
   fitted: Fitted;
   /** NULL is refused. */
   required: boolean;
+  /** What the `convert` option asks for, and SQL that is true where that can be done. */
+  conversion?: { how: How; succeeds: string };
 }
 
-function conditionOf({ column, fitted, required }: Route): string | undefined {
+/** SQL that is true for a row whose value fits, unless every one does. */
+export function conditionOf({ column, fitted, required }: Route): string | undefined {
   const present = required && `(${fitted.exact ? fitted.value : quoteName(column.name)}) is not null`;
   return [fitted.exact, present].filter(Boolean).join(" and ") || undefined;
 }
@@ -109,9 +149,9 @@ export function fittedTable(table: Table, routes: readonly Route[]): Table {
     return `${condition ? `case when ${condition} then ${value} else error('${REFUSED}') end` : value} as c${index}`;
   });
   // A server reads a file's own text as DuckDB does, as long as no value has to be spelled in another way.
-  const plain = routes.every(({ column, fitted, target }) => {
-    if (someLeaf(column.type, (leaf) => leaf !== column.type || leaf === "BLOB")) return false;
-    return column.type === fitted.type || (isNumeric(column.type) && (isNumeric(fitted.type) || target.type.numeral));
+  const plain = routes.every(({ column, target: { type }, conversion }) => {
+    if (conversion || someLeaf(column.type, (leaf) => leaf !== column.type || leaf === "BLOB")) return false;
+    return column.type === type.holds || (isNumeric(column.type) && (isNumeric(type.holds) || type.numeral));
   });
   return {
     columns: routes.map(({ fitted: { type, form } }, index) => ({ name: `c${index}`, type, form })),
@@ -121,74 +161,4 @@ export function fittedTable(table: Table, routes: readonly Route[]): Table {
   };
 }
 
-/** The first value of a column that its target cannot hold. */
-export interface Misfit {
-  route: Route;
-  row: number;
-  /** Null if the value is. */
-  text: string | null;
-}
-
-const numbered = (table: Table): string => `(select row_number() over () as kirke_row, * from (${table.sql}))`;
-
-/** Scans a proven table for the columns that do not fit, and gives them in the order of their first such row. */
-export async function findMisfits(staging: Staging, table: Table, routes: readonly Route[]): Promise<Misfit[]> {
-  const doubtful = routes.filter(conditionOf);
-  if (doubtful.length === 0) return [];
-  const list = doubtful.map((route) => {
-    const filter = `filter (not (${conditionOf(route)}))`;
-    const text = `left(${textOf(quoteName(route.column.name), route.column.type)}, 200)`;
-    return `(min(kirke_row) ${filter})::VARCHAR, arg_min_null(${text}, kirke_row) ${filter}`;
-  });
-  const [found] = await staging.texts(`select ${list.join(", ")} from ${numbered(table)}`);
-  return doubtful
-    .map((route, index) => ({ route, row: Number(found![index * 2]), text: found![index * 2 + 1] ?? null }))
-    .filter(({ row }) => row > 0)
-    .sort((a, b) => a.row - b.row);
-}
-
-function reasonOf({ type }: ColumnDef, text: string | null): string {
-  if (text === null) return "NULL is not allowed in it";
-  if (type.engine === "postgres" && text.includes("\0")) return "Postgres cannot store a NUL character in text";
-  const shown = JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
-  return `${type.type || "the column"} cannot hold ${shown} exactly`;
-}
-
-export function misfitError({ route, row, text }: Misfit): KirkeError {
-  const column = route.column.name;
-  return new KirkeError("data", `row ${row}, column "${column}": ${reasonOf(route.target, text)}`, {
-    row,
-    column,
-    hint: 'Change the value or the column, or set such rows aside with onError: "skip".',
-  });
-}
-
-/** Sends the rows that do not fit to the rejects, and gives the rest. */
-export async function withoutMisfits(io: Io, given: Table, routes: readonly Route[]): Promise<Table> {
-  const table = await io.staging.stage(given);
-  const doubtful = routes.filter(conditionOf);
-  const first = doubtful.map((route, index) => `when not (${conditionOf(route)}) then '${index}'`).join(" ");
-  const texts = doubtful.map(({ column }) => textOf(quoteName(column.name), column.type));
-  const members = table.columns.map(
-    ({ name, type }) =>
-      `${quoteText(`${JSON.stringify(name)}:`)} || coalesce(${jsonOf(quoteName(name), type)}, 'null')`,
-  );
-  const bad = io.staging.tableName();
-  const count = await io.staging.run(
-    `create table ${bad} as select kirke_row::VARCHAR, case ${first} end as kirke_at,
-       [${texts.join(", ")}][kirke_at::INTEGER + 1], '{' || concat_ws(',', ${members.join(", ")}) || '}'
-     from ${numbered(table)} where kirke_at is not null`,
-  );
-  for (let offset = 0; offset < count; offset += 10_000) {
-    const page = await io.staging.texts(`from ${bad} where rowid >= ${offset} and rowid < ${offset + 10_000}`);
-    await io.reject!(
-      page.map(([row, at, text, item]) => {
-        const { column, target } = doubtful[Number(at)]!;
-        return { reason: reasonOf(target, text ?? null), item: item!, line: Number(row), column: column.name };
-      }),
-    );
-  }
-  const good = doubtful.map(conditionOf).join(" and ");
-  const sql = `select ${selectList(table.columns)} from (${table.sql}) where ${good}`;
-  return { columns: table.columns, sql, count: table.count - count };
-}
+export type { Misfit } from "./misfits.ts";

@@ -2,8 +2,11 @@ import { KirkeError } from "../../graph/error.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { wantedAsWritten } from "./as-written.ts";
-import { findMisfits, fittedTable, isRefusal, type Misfit, misfitError, type Route, withoutMisfits } from "./fit.ts";
+import { conversionsFor, convertedColumns } from "./conversions.ts";
+import { fittedTable, isRefusal, type Route } from "./fit.ts";
+import { fitConverted } from "./fit-converted.ts";
 import type { Job } from "./job.ts";
+import { findMisfits, type Misfit, misfitError, withoutMisfits } from "./misfits.ts";
 import type { ColumnDef, Wire } from "./model.ts";
 import type { Feed, Session } from "./session.ts";
 
@@ -59,12 +62,16 @@ async function tryWire(job: Job, loader: Loader, wire: Wire): Promise<boolean> {
   }
 }
 
-function routesOf({ session, def, isNew }: Job, table: Table, { targets, key }: Placement): Route[] {
+function routesOf(job: Job, table: Table, { targets, key }: Placement): Route[] {
+  const { session, def, isNew } = job;
+  const conversions = conversionsFor(job, table.columns);
   return table.columns.flatMap((column, at) => {
     const target = targets[at];
     if (!target) return [];
     const filledIn = !isNew && ((target.identity && session.engine !== "postgres") || def?.triggers);
     const required = key.includes(target.name) || Boolean(target.required && !filledIn);
+    const how = conversions.get(column.name);
+    if (how) return [{ column, target, required, ...fitConverted(session, column, target.type, how) }];
     return [{ column, target, required, fitted: session.fit(quoteName(column.name), column, target.type) }];
   });
 }
@@ -76,12 +83,12 @@ function routesOf({ session, def, isNew }: Job, table: Table, { targets, key }: 
 export async function loadRows(job: Job, loader: Loader): Promise<void> {
   const { session, input } = job;
   const { io } = session;
-  if (input.wire && session.takes(input.wire) && (await tryWire(job, loader, input.wire))) return;
+  if (input.wire && !job.conversions && session.takes(input.wire) && (await tryWire(job, loader, input.wire))) return;
   let table = await input.table();
   let asWritten = job.isNew ? undefined : table.asWritten;
   if (!session.savepoints) table = await io.staging.stage(table);
   for (;;) {
-    const placement = await loader.place(table.columns);
+    const placement = await loader.place(convertedColumns(job, table.columns));
     const routes = routesOf(job, table, placement);
     const texts = wantedAsWritten(routes);
     if (texts && asWritten) {
@@ -105,10 +112,10 @@ export async function loadRows(job: Job, loader: Loader): Promise<void> {
         if (misfits.length === 0) throw error;
       }
     }
-    if (loader.loosen?.(misfits)) continue;
-    if (!io.reject) throw misfitError(misfits[0]!);
+    if (loader.loosen?.(job.conversions ? await findMisfits(io.staging, table, routes, true) : misfits)) continue;
+    if (!io.reject) throw misfitError(misfits[0]!, input.name);
     table = await withoutMisfits(io, table, routes);
     // A replace would otherwise empty its table.
-    if (table.count === 0) throw misfitError(misfits[0]!);
+    if (table.count === 0) throw misfitError(misfits[0]!, input.name);
   }
 }

@@ -18,9 +18,14 @@ export function isPlainCast(type: string, { engine }: NativeType, proven: boolea
 
 const ARRAY_ITEM = `"(?:[^"\\\\]|\\\\.)*"|[^,{}"]+`;
 
-function fromArray(text: string, item: string, origin: NativeType): Conversion {
+/** SQL for the items of a Postgres array of any dimensions, as a list of text. */
+export function arrayItems(text: string): string {
   const unquoted = `case when starts_with(x, '"') then regexp_replace(x[2:-2], '(?s)\\\\(.)', '\\1', 'g') else nullif(x, 'NULL') end`;
-  const items = `list_transform(regexp_extract_all(${text}, '(?s)${ARRAY_ITEM}'), lambda x: ${unquoted})`;
+  return `list_transform(regexp_extract_all(${text}, '(?s)${ARRAY_ITEM}'), lambda x: ${unquoted})`;
+}
+
+function fromArray(text: string, item: string, origin: NativeType): Conversion {
+  const items = arrayItems(text);
   const { value, exact } = fromPrinted("y", item, origin);
   const flat = `regexp_full_match(${text}, '(?s)\\{((${ARRAY_ITEM})(,(${ARRAY_ITEM}))*)?\\}')`;
   const each = exact ? ` and len(list_filter(${items}, lambda y: not (${exact}))) = 0` : "";
@@ -37,7 +42,7 @@ export function fromPrinted(text: string, type: string, origin: NativeType): Con
   if (origin.engine === "sqlite") {
     const { value, exact } = convert(text, "VARCHAR", type);
     // SQLite's text has no type of its own, so nothing but the usual spelling is taken for one.
-    const zoned = `regexp_matches(${text}, ':\\d\\d(\\.\\d+)? ?(Z|[-+][\\d:]+)$')`;
+    const zoned = `regexp_matches(${text}, '(?i):\\d\\d(\\.\\d+)? ?(Z|UTC|GMT|[-+]\\d)')`;
     const spellings: Record<string, string> = {
       BOOLEAN: `${text} in ('0', '1')`,
       TIMESTAMP: `not ${zoned}`,

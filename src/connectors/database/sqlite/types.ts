@@ -1,9 +1,10 @@
-import { convert } from "../../../staging/convert.ts";
+import { convert, isNumeral } from "../../../staging/convert.ts";
 import type { Column } from "../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../staging/text.ts";
 import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../staging/types.ts";
-import { checked, type Fitted, floatText, plainlyText } from "../fit.ts";
+import { checked, type Fitted, floatText, plainlyText, stringsToJson } from "../fit.ts";
 import { type NativeType, originOf } from "../model.ts";
+import { timeKind } from "../time-types.ts";
 
 /** What SQLite does to a value on its way into a column: https://www.sqlite.org/datatype3.html#affname */
 export function affinityOf(type: string): "integer" | "text" | "none" | "real" | "numeric" {
@@ -71,8 +72,28 @@ function fitNumber(reference: string, type: string, affinity: string): Fitted {
   };
 }
 
-/** A column's values as SQLite stores them. Text that SQLite would turn into another number than it spells is refused. */
+/** A column's values as SQLite stores them. */
 export function fitSqlite(reference: string, column: Column, target: NativeType): Fitted {
+  const { type } = column;
+  const { kind } = typeInfo(type);
+  // JSON spells these in another way than SQLite does.
+  if (
+    target.holds === "JSON" &&
+    (stringsToJson(column, "JSON") || !(["text", "json", "blob"].includes(kind) || isNumeric(type)))
+  )
+    return fitByAffinity(`cast(${jsonOf(reference, type)} as JSON)`, { name: column.name, type: "JSON" }, target);
+  const fitted = fitByAffinity(reference, column, target);
+  // A column of times may hold numbers in SQLite, and those stay as they are in another such column.
+  const origin = originOf(column);
+  if (!timeKind(target) || (origin?.engine === "sqlite" && timeKind(origin))) return fitted;
+  return checked(
+    fitted,
+    (isNumeric(type) || kind === "text" || kind === "json") && `not ${isNumeral(textOf(reference, type))}`,
+  );
+}
+
+/** Text that SQLite would turn into another number than it spells is refused. */
+function fitByAffinity(reference: string, column: Column, target: NativeType): Fitted {
   const { type: declared } = target;
   const { type } = column;
   const info = typeInfo(type);
@@ -96,7 +117,7 @@ export function fitSqlite(reference: string, column: Column, target: NativeType)
   const fitted = { value, type: "VARCHAR" };
   if (affinity === "text" || affinity === "none" || ["date", "time", "timestamp", "uuid"].includes(info.kind))
     return checked(fitted, plainlyText(reference, column, target));
-  const numeric = `regexp_full_match(${value}, '\\s*[-+]?(\\d+\\.?\\d*|\\.\\d+)([eE][-+]?\\d+)?\\s*')`;
+  const numeric = isNumeral(value);
   const whole = affinity === "real" ? "false" : `try_cast(${value} as BIGINT)::VARCHAR = ${value}`;
   return checked(
     fitted,
