@@ -9,6 +9,7 @@ import { type Database, databaseError } from "./database.ts";
 import { decodeStrings } from "./decode-strings.ts";
 import { placeholderFor } from "./placeholder.ts";
 import { allRows } from "./read-rows.ts";
+import { withoutRecordColumn, withRecordColumn } from "./records.ts";
 import { type Column, selectList, type Table, uniqueNames, withProof } from "./table.ts";
 import { mapLeaves } from "./types.ts";
 
@@ -183,15 +184,18 @@ export class Staging {
 
   /** Computes a table once and keeps its rows, proving its types on the way. A staged table is given back as it is. */
   stage(table: Table): Promise<Table & { count: number }> {
-    return withProof(table, async ({ columns, sql, count, scalar, document, settle }) => {
-      if (count !== undefined && !settle) return { columns, sql, count, scalar, document };
+    return withProof(table, async (given) => {
+      const { count, scalar, document, records } = given;
+      if (count !== undefined && !given.settle)
+        return { columns: given.columns, sql: given.sql, count, scalar, document, records };
+      const { columns, sql } = withRecordColumn(given);
       await this.allowThreadsFor({ columns, sql });
       const name = this.tableName();
       // DuckDB makes several statements of a PIVOT, and then gives no count.
       const staged =
         (await this.run(`create table ${name} as select ${selectList(columns)} from (${sql})`)) ||
         (await this.run(`select count(*) from ${name}`));
-      return { columns, sql: `select * from ${name}`, count: staged, scalar, document };
+      return withoutRecordColumn({ columns, sql: `select * from ${name}`, count: staged, scalar, document });
     });
   }
 

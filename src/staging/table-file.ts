@@ -1,4 +1,5 @@
 import { quoteName, quotePath, quoteText } from "./quote.ts";
+import { withoutRecordColumn, withRecordColumn } from "./records.ts";
 import type { Staging } from "./staging.ts";
 import { selectList, type Table } from "./table.ts";
 import { mapLeaves, TIMESTAMPTZ, typeInfo } from "./types.ts";
@@ -30,11 +31,8 @@ function storedType(type: string): string {
 }
 
 /** Writes a proven table to Parquet for Kirke itself to read back. Types that Parquet would alter go as text. */
-export async function saveTable(
-  staging: Staging,
-  { columns, sql, scalar, document }: Table,
-  path: string,
-): Promise<TableOutline> {
+export async function saveTable(staging: Staging, table: Table, path: string): Promise<TableOutline> {
+  const { columns, sql, scalar, document } = withRecordColumn(table);
   const list = columns.map(({ name, type }, index) => `cast(${quoteName(name)} as ${storedType(type)}) as c${index}`);
   const count = await staging.run(
     `copy (select ${list.join(", ") || selectList([])} from (${sql})) to ${quoteText(path)} (format parquet)`,
@@ -45,8 +43,8 @@ export async function saveTable(
 /** The table that `saveTable` wrote, read in place. */
 export function savedTable(outline: TableOutline, path: string): Table & { count: number } {
   const list = outline.columns.map(({ name, type }, index) => `cast(c${index} as ${type}) as ${quoteName(name)}`);
-  return {
+  return withoutRecordColumn({
     ...outline,
     sql: `select ${list.join(", ") || selectList([])} from read_parquet(${quotePath(path)}, hive_partitioning = false)`,
-  };
+  });
 }

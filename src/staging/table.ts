@@ -1,4 +1,5 @@
 import { quoteName } from "./quote.ts";
+import type { Records } from "./records.ts";
 
 export interface Column {
   /** Never empty, and unique in its table whatever the letter case: see `uniqueNames`. */
@@ -38,6 +39,8 @@ export interface Table {
   scalar?: boolean;
   /** The one row was a document that was not a list, and is written back as one. */
   document?: boolean;
+  /** Present where the rows of a JSON or YAML file differ in their keys. Ask `recordsOf`. */
+  records?: Records;
   /**
    * Present while the types are a guess, or a check is pending. A scan then fails on the first value that disproves
    * it, and this gives the table to use instead or throws the error that names the row. `withProof` runs that loop.
