@@ -1,9 +1,9 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { Data, shapes } from "./data.ts";
-import type { Job, Peer } from "./job.ts";
+import type { Job, Peer, Race } from "./job.ts";
 import { clusterJobs } from "./jobs/cluster.ts";
 import { databaseJobs } from "./jobs/databases.ts";
 import { engineJobs } from "./jobs/engine.ts";
@@ -11,7 +11,7 @@ import { fileJobs } from "./jobs/files.ts";
 import { serviceJobs } from "./jobs/services.ts";
 import { type Figures, race } from "./measure.ts";
 import { stopServers } from "./servers.ts";
-import { remove, root } from "./workspace.ts";
+import { executable, remove, root } from "./workspace.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -19,6 +19,7 @@ const { values, positionals } = parseArgs({
     rows: { type: "string", default: "1000,1000000,10000000" },
     shapes: { type: "string", default: Object.keys(shapes).join(",") },
     rounds: { type: "string", default: "3" },
+    baseline: { type: "string" },
     alone: { type: "boolean", default: false },
   },
 });
@@ -40,13 +41,28 @@ function comparison({ name, faster, within }: Peer, theirs: Figures, ours: Figur
   return `${name} | ${time(theirs.seconds)} | ${result} | ${faster || within ? `${faster ?? within}x ${met ? "met" : "**missed**"}` : ""}`;
 }
 
+/** The same command on the executable that `--baseline` names. */
+function baselineOf(runner: Race["kirke"]): Peer[] {
+  const { command } = runner;
+  if (!values.baseline || !command.includes(executable)) return [];
+  const swap = (text: string): string => text.replaceAll(executable, resolve(values.baseline!));
+  return [
+    {
+      ...runner,
+      name: "the baseline",
+      command: typeof command === "string" ? swap(command) : command.map(swap),
+      within: 1.1,
+    },
+  ];
+}
+
 async function report(job: Job, data: Data): Promise<void> {
   const label = `| ${job.name} | ${job.fixed ? "" : `${data.shape}, ${data.rows.toLocaleString("en")}`}`;
   const missing = job.needs?.filter((program) => !installed(program)) ?? [];
   if (missing.length > 0) return console.log(`${label} | not run: needs ${missing.join(", ")} |`);
   remove(".kirke");
   const { kirke, peers = [], env, stop } = await job.prepare(data);
-  const raced = values.alone ? [] : peers;
+  const raced = [...(values.alone ? [] : peers), ...baselineOf(kirke)];
   try {
     const [ours, ...theirs] = await race([{ name: "kirke", ...kirke }, ...raced], Number(values.rounds), env);
     const own = `${label} | ${time(ours!.seconds)} | ${ours!.megabytes?.toFixed(0) ?? ""}`;

@@ -156,6 +156,54 @@ export const databaseJobs: Job[] = [
     },
   },
   {
+    name: "CSV → a full table in Postgres, as a replace",
+    needs: ["psql"],
+    fixed: true,
+    async prepare(data) {
+      const [file, { url, reset, check }] = [await data.file("csv"), await target("postgres", data)];
+      const load = `\\copy t from ${file} csv header`;
+      const before = async (): Promise<void> => {
+        await reset(`create table t (${data.definition()}, primary key (id))`);
+        execFileSync("psql", [url, "-c", load, "-c", "vacuum t", "-c", "checkpoint"]);
+      };
+      const command = ["psql", url, "-1", "-c", "delete from t", "-c", load];
+      return {
+        kirke: { command: kirke("copy", file, url, "--table", "t", "--mode", "replace"), before, check },
+        peers: [{ name: "psql, DELETE and \\copy", command, before, check }],
+        stop: reset,
+      };
+    },
+  },
+  {
+    name: "SQL → Postgres, with convert",
+    needs: ["psql"],
+    fixed: true,
+    async prepare(data) {
+      const [postgres, { url, reset }] = [await server("postgres"), await target("postgres", data)];
+      const milliseconds = "1700000000000 + i * 1001";
+      const load = (value: string, options: string): Omit<Runner, "name"> => ({
+        command: pipeline(`const rows = sql\`select i as id, ${value} as seen from range(${data.rows}) t(i)\`;
+          export const saved = write(rows, "${url}", { table: "t", ${options} });`),
+        before: () => reset("create table t (id bigint, seen timestamp)"),
+        check: async () =>
+          equal(
+            String(
+              await postgres.query(
+                url,
+                "select count(*) from t where extract(epoch from seen) * 1000 = 1700000000000 + id * 1001",
+              ),
+            ),
+            `${data.rows}`,
+          ),
+      });
+      return {
+        kirke: load(milliseconds, 'convert: { seen: "epoch-ms" }'),
+        peers: [{ name: "converted in SQL", ...load(`epoch_ms(${milliseconds})`, "") }],
+        stop: reset,
+      };
+    },
+  },
+  {
     name: "Postgres → Parquet",
     needs: ["psql"],
     async prepare(data) {
