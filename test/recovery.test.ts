@@ -179,3 +179,27 @@ test("a test neither sees nor moves the project's cursors, and a program keeps t
   rmSync(join(cwd, "out.csv"));
   expect([await synced(), await synced(), await tested()]).toEqual(["2", "0", 0]);
 });
+
+test.each([
+  ["has finished", "defineTask({ effect: true, run: () => send(1) })", "1"],
+  [
+    "stopped halfway",
+    "defineTask({ effect: true, each: [1, 2], concurrency: 1, run: (n) => (n === 2 && fail(), send(n)) })",
+    "12",
+  ],
+])("an effect that %s is not repeated under a new name", async (_how, effect, sent) => {
+  const source = (name) => `import { appendFileSync } from "node:fs"; import { defineTask } from "kirke";
+    const send = (n) => appendFileSync("sent", String(n));
+    const fail = () => { if (process.env.FAIL) throw new Error("failed"); };
+    export const ${name} = ${effect};
+    export const last = defineTask({ after: [${name}], run: fail });`;
+  const cwd = tempFolder();
+  const run = (name, args, env) => {
+    writeFileSync(join(cwd, "job.ts"), source(name));
+    return kirke(["job.ts", ...args], { cwd, env });
+  };
+  expect((await run("mailed", [], { FAIL: "1" })).code).toBe(1);
+  for (const args of [[], ["--resume"]])
+    expect(await run("posted", args)).toMatchObject({ code: 2, stderr: expect.stringMatching(/mailed.*posted/) });
+  expect([(await run("mailed", ["--resume"])).code, readFileSync(join(cwd, "sent"), "utf8")]).toEqual([0, sent]);
+});

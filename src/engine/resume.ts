@@ -70,6 +70,27 @@ export function followRenames(
   }
 }
 
+/** Your own code has no target to be known by, so a new effect may be one that has run under a name that is gone. */
+export function refuseRenamedEffects(journal: Journal, nodes: readonly GraphNode[], earlier: readonly string[]): void {
+  const names = new Set(nodes.map(({ name }) => name));
+  const [gone] =
+    [...journal.records].find(
+      ([name, record]) =>
+        !names.has(name) && record.target === undefined && (record.progress || wouldRepeat(record, undefined)),
+    ) ?? [];
+  const added = nodes.find(
+    ({ name, task }) => task.options.effect && !earlier.includes(name) && !journal.records.has(name),
+  );
+  if (!gone || !added) return;
+  throw new KirkeError(
+    "usage",
+    `the last run did not finish: it ran ${gone}, which is gone, and ${added.name} is a new effect`,
+    {
+      hint: `If ${gone} was renamed, give it its name back until --resume has finished. If not, resume without ${added.name} first, or run with --fresh.`,
+    },
+  );
+}
+
 export function repeatRefusal(names: readonly string[]): KirkeError {
   const list = `${names.slice(0, 5).join(", ")}${names.length > 5 ? ` and ${names.length - 5} more` : ""}`;
   return new KirkeError(

@@ -124,5 +124,3 @@ export async function replaceFile<T>(
     if (made && !done) removeEmpty(folder, made);
   }
 }
-
-export { type Receipt, stampOf } from "./receipt.ts";
