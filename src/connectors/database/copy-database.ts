@@ -5,8 +5,8 @@ import type { Table } from "../../staging/table.ts";
 import type { Io, Source, WriteResult } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
 import type { Lanes } from "./lanes.ts";
-import type { Extra, ForeignKey, Input, TableDef, TableName } from "./model.ts";
-import { named } from "./names.ts";
+import type { Extra, ForeignKey, Input, TableChoice, TableDef, TableName } from "./model.ts";
+import { named, namesOf } from "./names.ts";
 import { intentOf, withSession } from "./open.ts";
 import { detachedInputs, findTable, tableInput } from "./read-table.ts";
 import type { Session } from "./session.ts";
@@ -27,11 +27,11 @@ export interface CopyHooks {
 }
 
 /** The tables to copy, each with its name in `tables` if it is to be reshaped. Every name given must be a table's. */
-async function chooseTables(
+function chooseTables(
   source: Session,
+  all: readonly TableName[],
   { tables = {}, include }: CopyDatabaseOptions,
-): Promise<Map<TableName, string | undefined>> {
-  const all = await source.tables();
+): Required<TableChoice> & { reshapers: (string | undefined)[] } {
   const find = (name: string): TableName => {
     const table = findTable(source, all, name);
     if (table.kind !== "partition") return table;
@@ -51,13 +51,14 @@ async function chooseTables(
     if (choice === false) chosen.delete(table);
     else if (chosen.has(table) || !include) chosen.set(table, choice === true ? undefined : name);
   }
-  return chosen;
+  const leftOut = [...seen].filter((table) => !chosen.has(table));
+  return { tables: [...chosen.keys()], leftOut, reshapers: [...chosen.values()] };
 }
 
 function tellOfObjects(io: Io, objects: readonly Extra[]): void {
   for (const [kind, group] of Map.groupBy(
     objects,
-    ({ what }) => /^(materialized |foreign |virtual )?\S+/.exec(what)![0],
+    ({ what }) => /^(materialized |foreign |unlogged |virtual )?\S+/.exec(what)![0],
   )) {
     const names = [...new Set(group.map(({ what }) => what.slice(kind.length + 1)))];
     io.notice(`not carried: ${kind}${names.length > 1 ? "s" : ""} ${names.join(", ")}`);
@@ -73,7 +74,8 @@ export function readSnapshotTable(
   io: Io,
 ): Promise<Table> {
   return withSession(from, { ...intentOf(source, "read"), snapshot, whole: true }, io, async (session) => {
-    const [def] = await session.describe([findTable(session, await session.tables(), table)]);
+    const { tables } = await session.holdTables((all) => ({ tables: [findTable(session, all, table)] }));
+    const [def] = await session.describe(tables);
     return io.staging.stage(await tableInput(session, def!, true).table());
   });
 }
@@ -82,9 +84,15 @@ async function serverInputs(source: Session, defs: readonly TableDef[], { fetchT
   const snapshot = fetchTable && (await source.exportSnapshot?.());
   if (!snapshot) return defs.map((def) => tableInput(source, def, true));
   return defs.map((def) => {
+    const own = tableInput(source, def, true);
+    // Only this session knows which of the tables that inherit from it are copied under their own names.
+    if (def.descendants && !def.native?.partitions) return own;
     const rows = fetchTable(def.name, snapshot);
     rows.catch(() => {});
-    return { name: def.name, like: def, table: () => rows };
+    // A worker cannot lock a table that an ALTER is queued for, but this session holds its lock already.
+    const table = (): Promise<Table> =>
+      rows.catch((error) => (error.code === "io" ? own.table() : Promise.reject(error)));
+    return { name: def.name, like: def, table };
   });
 }
 
@@ -111,9 +119,10 @@ async function lanesOf(
     // Without a snapshot to share, the tables take turns on the one connection, and only the target's work overlaps.
     withInput: (input, signal, use) =>
       snapshot
-        ? withSession(source.location, { ...source.intent, snapshot }, { ...source.io, signal }, (own) =>
-            use(tableInput(own, input.like!, true)),
-          )
+        ? withSession(source.location, { ...source.intent, snapshot }, { ...source.io, signal }, async (own) => {
+            await own.holdTables(() => ({ tables: [input.like!] }));
+            await use(tableInput(own, input.like!, true));
+          })
         : use(input),
   };
 }
@@ -137,18 +146,18 @@ export async function copyDatabase(
       { ...intentOf(options.source, "read"), whole: true },
       reading,
       async (source) => {
-        const chosen = await chooseTables(source, options);
+        const { tables, leftOut, reshapers } = await source.holdTables((all) => chooseTables(source, all, options));
         const objects = await source.otherObjects();
-        const defs = await source.describe([...chosen.keys()]);
+        const defs = await source.describe(tables);
         if (defs.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
-        const reshapers = [...chosen.values()];
         const carried = objects.filter(({ sql }) => sql && from.kind === to.kind);
         const sourceKeys = await source.foreignKeys(defs, false);
         for (const { name, estimate } of defs) io.progress({ part: name, rows: 0, totalRows: estimate });
         const plan: Plan = {
           sourceKeys,
           lanes: await lanesOf(source, defs, sourceKeys),
-          preamble: carried.map(({ sql }) => sql!("")),
+          objects: carried,
+          leftOut: namesOf(leftOut),
           async beforeChanging({ identity }) {
             if (identity && identity === source.identity)
               throw new KirkeError("usage", `cannot copy ${from.label} onto itself`);

@@ -24,6 +24,8 @@ export interface NativeType {
   numeral?: { precision?: number; scale?: number };
   /** The type of an array's items. */
   item?: NativeType;
+  /** Postgres's money, or a domain or an array of it, whose text depends on the server's locale. */
+  money?: boolean;
   /** A COLLATE clause's name. */
   collation?: string;
   /** The user-defined types that it needs, in order, itself among them. One with no `sql` cannot be made by Kirke. */
@@ -41,13 +43,26 @@ export interface Default {
   clock?: "now" | "today";
 }
 
+/** How a database numbers a column's rows. */
+export interface Identity {
+  /** The source's next number. */
+  next?: string;
+  /** `next` is not known, because this user may not read the sequence. */
+  unreadable?: boolean;
+  sequence?: string;
+  always?: boolean;
+  /** The step from one number to the next, unless that is 1. */
+  increment?: string;
+  /** The clauses that give a new Postgres sequence the source's step, limits and start. */
+  options?: string;
+}
+
 export interface ColumnDef {
   name: string;
   type: NativeType;
   required?: boolean;
   default?: Default;
-  /** The database numbers the rows. `next` is the source's next number. */
-  identity?: { next?: string; sequence?: string; always?: boolean };
+  identity?: Identity;
   /** The database computes it. `sql` is the clause that does, if another database of its engine can take it. */
   generated?: { sql?: string };
   /** A clause that only the same engine takes, such as ON UPDATE, and its name for people. */
@@ -73,6 +88,10 @@ export interface Extra {
   declared?: boolean;
   /** The statement that gives it to a loaded table of the same engine. */
   sql?(table: string): string;
+  /** `sql` names no column and makes no named object, so it also suits a table that was renamed or reshaped. */
+  anyTable?: boolean;
+  /** For an object outside tables: the statement that brings it up to date in a target that has it already. */
+  update?: string;
 }
 
 export interface TableName {
@@ -85,6 +104,12 @@ export interface TableName {
   kind: "table" | "view" | "partition";
 }
 
+/** The tables that a read wants, and those that the user has asked it to leave out. */
+export interface TableChoice {
+  tables: TableName[];
+  leftOut?: TableName[];
+}
+
 export interface TableDef extends TableName {
   columns: ColumnDef[];
   indexes: Index[];
@@ -92,6 +117,8 @@ export interface TableDef extends TableName {
   triggers?: boolean;
   /** About how many rows it has, going by the server's statistics. */
   estimate?: number;
+  /** The oids of the partitions and inheriting tables whose rows a copy of the database takes for this table's own. */
+  descendants?: string[];
   /** Why a write to it could not be undone. */
   unsafe?: string;
   /** For the same engine: a clause after the column list, statements before the load, or the whole CREATE TABLE. */

@@ -13,24 +13,28 @@ export function findTable(session: Session, tables: readonly TableName[], name: 
   return table;
 }
 
+export function onlyTable(session: Session, tables: readonly TableName[]): TableName {
+  const plain = tables.filter(({ kind }) => kind === "table");
+  if (plain.length === 1) return plain[0]!;
+  const names = namesOf(plain);
+  throw new KirkeError("usage", `${session.location.label} has ${names.length || "no"} tables: say which to read`, {
+    hint:
+      names.length > 0
+        ? `Give a query, or a table: ${names.slice(0, 30).join(", ")}${names.length > 30 ? ", …" : ""}.`
+        : undefined,
+  });
+}
+
 /** What a read asks for. With neither a table nor a query, that is the database's only table. */
 export async function selectionOf(session: Session, { table, query, params, since }: ReadRequest): Promise<Selection> {
   if (query !== undefined && table !== undefined)
     throw new KirkeError("usage", "a read takes a table or a query, not both");
   if (query !== undefined) return { query: query.replace(/[\s;]+$/, ""), params: checkParams(params) };
   if (params) throw new KirkeError("usage", "params are for a query, and this read has none");
-  const tables = await session.tables();
-  const plain = tables.filter(({ kind }) => kind === "table");
-  if (table === undefined && plain.length !== 1) {
-    const names = namesOf(plain);
-    throw new KirkeError("usage", `${session.location.label} has ${names.length || "no"} tables: say which to read`, {
-      hint:
-        names.length > 0
-          ? `Give a query, or a table: ${names.slice(0, 30).join(", ")}${names.length > 30 ? ", …" : ""}.`
-          : undefined,
-    });
-  }
-  const [def] = await session.describe([table === undefined ? plain[0]! : findTable(session, tables, table)]);
+  const { tables } = await session.holdTables((all) => ({
+    tables: [table === undefined ? onlyTable(session, all) : findTable(session, all, table)],
+  }));
+  const [def] = await session.describe(tables);
   const column = since && named(def!.columns, since.column);
   return {
     table: def!,

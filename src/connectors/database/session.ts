@@ -14,6 +14,7 @@ import type {
   Input,
   NativeType,
   Selection,
+  TableChoice,
   TableDef,
   TableName,
   Wire,
@@ -116,7 +117,7 @@ export abstract class Session {
 
   /** Fetches all the rows, so that the table outlasts the session. */
   abstract read(selection: Selection, part?: string): Promise<Table>;
-  wire?(table: TableDef, ownRows: boolean): Wire;
+  wire?(table: TableDef, ownRows: boolean): Wire | undefined;
   /** Frees a file's tables from the session in a form that the same engine can take. It ends the transaction. */
   setAside?(tables: readonly TableDef[], whole: boolean): Promise<Input[]>;
   exportSnapshot?(): Promise<string | undefined>;
@@ -145,6 +146,19 @@ export abstract class Session {
     this.io.signal.throwIfAborted();
     await this.io.beforeCommit(receipt);
     await withFailpoints("database.commit", () => this.finish());
+  }
+
+  /**
+   * Chooses the tables to read, and keeps their definitions from changing until the session ends. It can start the
+   * snapshot afresh and call `choose` again, so it comes before all else that a session reads.
+   */
+  async holdTables<T extends TableChoice>(choose: (all: TableName[]) => T): Promise<T> {
+    return choose(await this.tables());
+  }
+
+  /** Whether these new tables are too many to make in one transaction, and must be built apart. It throws if even that cannot work. */
+  needsBatches(_inputs: readonly Input[]): boolean {
+    return false;
   }
 
   /** The triggers that are in force on these tables. */
@@ -250,8 +264,15 @@ export abstract class Session {
     return Number((await this.texts(`select count(*) from ${from}`))[0]![0]);
   }
 
-  /** Empties tables, children first, and gives the counts of rows that they had. `keys` are those that are in force. */
-  async clear(tables: readonly TableDef[], _keys: readonly ForeignKey[]): Promise<number[]> {
+  /**
+   * Empties tables, children first, and gives the counts of rows that they had. `keys` are those that are in force.
+   * The tables named in `leftOut` keep their rows, even if they inherit from one that is emptied.
+   */
+  async clear(
+    tables: readonly TableDef[],
+    _keys: readonly ForeignKey[],
+    _leftOut: readonly string[],
+  ): Promise<number[]> {
     const counts = [];
     for (const { sql } of tables) counts.push(await this.run(`delete from ${sql}`));
     return counts;

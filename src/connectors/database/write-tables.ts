@@ -4,11 +4,12 @@ import type { Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import type { WriteRequest, WriteResult } from "../connector.ts";
 import { previewClear } from "./batch.ts";
+import { buildTables } from "./build-tables.ts";
 import { CarriedKeys } from "./carried-keys.ts";
 import { parentsFirst } from "./foreign-keys.ts";
 import { change, type Job } from "./job.ts";
-import { buildInLanes, type Lanes } from "./lanes.ts";
-import { type ColumnDef, columnOf, type ForeignKey, type Input, type TableDef } from "./model.ts";
+import type { Lanes } from "./lanes.ts";
+import { type ColumnDef, columnOf, type Extra, type ForeignKey, type Input, type TableDef } from "./model.ts";
 import { explaining, named, namesOf, quoted } from "./names.ts";
 import type { Session } from "./session.ts";
 import { triggerSwitch } from "./triggers.ts";
@@ -116,8 +117,10 @@ async function keysToSuspend(
 export interface Plan {
   /** Set in a whole-database copy: the source's foreign keys, for the tables that are new. */
   sourceKeys?: readonly ForeignKey[];
-  /** Statements that come before any table. */
-  preamble?: readonly string[];
+  /** The source's objects that are made before any table, such as sequences. */
+  objects?: readonly Extra[];
+  /** The source's tables that the user has asked to leave out. */
+  leftOut?: readonly string[];
   lanes?: Lanes;
   /** Called before anything is locked or changed, if these tables of the target are there already. */
   beforeChanging?(target: Session, defs: readonly TableDef[], keys: readonly ForeignKey[]): Promise<void>;
@@ -156,14 +159,10 @@ export async function writeTables(
   // With no mode, a second write is refused and not added, so only a resume needs to know of the first.
   if (!io.dryRun && (options.mode === "append" || (!options.mode && io.resumable))) await session.receipts.expect();
   // MySQL commits at each change of the schema, so all of those come before any row of an existing table is touched.
-  for (const sql of fresh.length > 0 ? (plan.preamble ?? []) : [])
-    await (io.dryRun ? undefined : session.createObject(sql));
+  const build = (job: Job): Promise<void> => on(job, () => writeNew(job, carried)).then(() => finished(job));
+  const create = await buildTables(session, { fresh, old }, plan, carried, build);
   const pretended = new Map<Job, ColumnDef[]>();
   for (const job of options.addColumns ? old : []) pretended.set(job, await on(job, () => addColumns(job)));
-  const build = (job: Job): Promise<void> => on(job, () => writeNew(job, carried)).then(() => finished(job));
-  const built = plan.lanes ? await buildInLanes(fresh, plan.lanes, build) : [];
-  for (const job of fresh) if (!built.includes(job)) await build(job);
-  const create = await carried.finish();
   const suspend = io.dryRun ? [] : await keysToSuspend(session, keys, order, replacing);
   const all = io.dryRun ? [] : [...create, ...keys.filter(({ table }) => replacing || byName.has(table.name))];
   const whole = <T>(work: () => Promise<T>): Promise<T> => explaining(`cannot write to ${location.label}`, work);
@@ -180,6 +179,7 @@ export async function writeTables(
       session.clear(
         emptied.map(({ def }) => def!),
         inForce,
+        plan.leftOut ?? [],
       ),
     );
     for (const [at, { written }] of emptied.entries()) written.deleted = counts[at];
