@@ -11,6 +11,8 @@ export interface DatabaseReadOptions extends DatabaseOptions {
   /** SQL in the database's own dialect, with its own placeholders for `params`. */
   query?: string;
   params?: readonly unknown[];
+  /** Set by an EDN or YAML reader: the statement that `query` was made from, which names a cursor in its place. */
+  template?: { query: string; params: readonly unknown[] };
   /** Reads only the rows that a Postgres policy lets this role see. Without it, a table that hides rows is refused. */
   rowSecurity?: boolean;
 }
@@ -47,6 +49,7 @@ export const databaseReadOptionNames: readonly (keyof DatabaseReadOptions)[] = [
   "table",
   "query",
   "params",
+  "template",
   "rowSecurity",
 ];
 export const databaseWriteOptionNames: readonly (keyof DatabaseWriteOptions)[] = [

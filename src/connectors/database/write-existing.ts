@@ -3,6 +3,7 @@ import { suggest } from "../../graph/suggest.ts";
 import type { Column } from "../../staging/table.ts";
 import { stagedInput } from "./as-written.ts";
 import { applyBatch, loadBatch } from "./batch.ts";
+import { convertedColumns } from "./conversions.ts";
 import { columnSql } from "./design.ts";
 import { type Job, prepare } from "./job.ts";
 import { loadRows } from "./load-rows.ts";
@@ -34,7 +35,7 @@ export async function addColumns(job: Job): Promise<ColumnDef[]> {
   job.input = await stagedInput(input, session.io.staging);
   const table = await job.input.table();
   await session.studyTypes(table.columns);
-  const added = table.columns
+  const added = convertedColumns(job, table.columns)
     .filter(lacks)
     .map((column) => ({ name: session.fitName(column.name), type: session.typeFor(column, {}) }));
   for (const sql of await session.prerequisites(

@@ -6,6 +6,7 @@ import type { WriteRequest, WriteResult } from "../connector.ts";
 import { previewClear } from "./batch.ts";
 import { buildTables } from "./build-tables.ts";
 import { CarriedKeys } from "./carried-keys.ts";
+import { assignConversions } from "./conversions.ts";
 import { parentsFirst } from "./foreign-keys.ts";
 import { change, type Job } from "./job.ts";
 import type { Lanes } from "./lanes.ts";
@@ -137,6 +138,7 @@ export async function writeTables(
   const several = inputs.length > 1 || plan.sourceKeys !== undefined;
   if (several && options.returning) throw new KirkeError("usage", "returning takes a write of one table");
   const jobs = await planJobs(session, inputs, options, several);
+  assignConversions(jobs);
   const defs = jobs.flatMap(({ def }) => def ?? []);
   await refuseUnsafe(session, defs, options);
   const replacing = options.mode === "replace";
