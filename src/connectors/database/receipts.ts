@@ -27,6 +27,7 @@ export const isMark = (receipt: unknown): receipt is { load: string } => "load" 
 
 /** Receipts for an engine that cannot be asked about a past transaction: the write marks a row in its own. */
 export class Marks implements Receipts {
+  protected readonly tableOptions: string = "";
   protected id: string | undefined;
   readonly #session: Session;
 
@@ -45,7 +46,8 @@ export class Marks implements Receipts {
   async expect(id: string = randomUUID()): Promise<void> {
     const columns = "id char(36) primary key, at_ms bigint, done integer";
     await withFailpoints("mark.open", async () => {
-      if (!(await this.hasTable())) await this.#session.run(`create table if not exists ${this.table} (${columns})`);
+      if (!(await this.hasTable()))
+        await this.#session.run(`create table if not exists ${this.table} (${columns}) ${this.tableOptions}`);
       await this.#session.run(`insert into ${this.table} values ('${id}', ${Date.now()}, 0)`);
     });
     this.id = id;

@@ -37,6 +37,8 @@ function tolerated(error: Error, numbers: readonly number[]): number {
 export class MysqlCommit extends Marks {
   /** The statements that take back what a rollback does not. */
   readonly undo: string[] = [];
+  /** The server's default engine may be one that cannot roll a mark back. */
+  protected override readonly tableOptions = "engine = InnoDB";
   readonly #session: MysqlSession;
   readonly #own = randomUUID();
   #tables: readonly string[] = [];
