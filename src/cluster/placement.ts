@@ -1,7 +1,7 @@
 import { isLocal, type Location } from "../connectors/location.ts";
-import { planCopy } from "../engine/copy.ts";
 import { inputResult, type Job, resolved } from "../engine/job.ts";
-import { locate } from "../engine/read.ts";
+import { locate } from "../engine/locate.ts";
+import { planCopy } from "../engine/plan-copy.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
 import type { FunctionReader } from "./function-traits.ts";
 

@@ -177,8 +177,9 @@ export class SplitEach {
       signal.removeEventListener("abort", stop);
     }
     // Items that were all rejected are not progress.
-    if (rejects.count >= this.#slices.total) this.#log.reset();
-    rejects.refuseAll(this.#slices.total, rejects.count);
+    const rejected = rejects.count < this.#slices.total ? 0 : rejects.lines().length;
+    if (rejected >= this.#slices.total) this.#log.reset();
+    rejects.refuseAll(this.#slices.total, rejected);
     const like = [...inputColumns(job), ...schemaColumns(options.schema)];
     const [only, second] = this.#segments;
     return {

@@ -1,17 +1,13 @@
 import { connectorFor } from "../connectors/connectors.ts";
-import type { Location } from "../connectors/location.ts";
 import { KirkeError } from "../graph/error.ts";
-import type { CopyOptions } from "../graph/io-options.ts";
-import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import { resolveParams } from "../graph/params.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { Graph } from "../graph/plan.ts";
 import { isEffect, siteOf } from "../graph/task.ts";
 import { portablePath } from "../state/folder.ts";
-import { planCopy } from "./copy.ts";
 import { blame } from "./failure.ts";
-import { locate } from "./read.ts";
+import { foreseenUses, usableOptions } from "./location-uses.ts";
 import { conceal, mask } from "./secrets.ts";
 import type { RunSettings } from "./settings.ts";
 import { withIo } from "./standalone-io.ts";
@@ -23,27 +19,6 @@ export interface CheckReport {
   warnings: string[];
   /** The tasks that were looked at, params aside. */
   tasks: number;
-}
-
-type Use = [Location, "read" | "write", CopyOptions];
-
-/** The locations that a task will use. Undefined if they are known only once other tasks have run. */
-function usesOf({ task }: GraphNode, params: ReadonlyMap<unknown, unknown>): Use[] | undefined {
-  const { spec } = task;
-  const { after: _after, triggers: _triggers, ...options } = task.options;
-  const given = [
-    spec.kind === "copy" ? [spec.from, spec.to] : "location" in spec ? [spec.location] : [],
-    options,
-  ] as const;
-  if (given[0].length === 0) return [];
-  if (tasksIn(given).some((other) => !params.has(other))) return undefined;
-  const [[first, second], resolved] = replaceTasks(given, (other) => params.get(other)) as [unknown[], CopyOptions];
-  if (spec.kind !== "copy") return [[locate(first, resolved), spec.kind === "read" ? "read" : "write", resolved]];
-  const { from, to, source, target } = planCopy(first, second, resolved);
-  return [
-    [from, "read", source],
-    [to, "write", target],
-  ];
 }
 
 /** Finds every problem that needs no run. Nothing is run or changed, though servers are contacted. */
@@ -65,10 +40,13 @@ export async function checkPipeline(
     );
   }
   const look = async (node: GraphNode): Promise<void> => {
-    const uses = usesOf(node, params);
+    const uses = foreseenUses(node, params);
     if (!uses && node.needs.every(({ task }) => task.spec.kind !== "param" || params.has(task)))
       warnings.push(`${node.name}: its location or options are computed, so it was not checked`);
-    for (const [location, use, options] of uses ?? []) {
+    const notice = (message: string): void => void warnings.push(`${node.name}: ${message}`);
+    for (const one of (uses ?? []).map((one) => ({ ...one, options: usableOptions({ node, notice }, one) }))) {
+      const { location, options } = one;
+      const use = one.use === "read" ? "read" : "write";
       // What an earlier effect may create need not be there yet.
       if (use === "read" && [...reach(before(node), before)].some(({ task }) => isEffect(task))) continue;
       const timeout = new AbortController();

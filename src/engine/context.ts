@@ -41,7 +41,7 @@ export function helpersFor(job: Job, signal: AbortSignal = job.scope.signal): He
       }
     },
     async read<R>(location: string, options = {}) {
-      return (await import("./read.ts")).readItems(scope, signal, location, options) as Promise<R[]>;
+      return (await import("./read-items.ts")).readItems(job, signal, location, options) as Promise<R[]>;
     },
     async run<T>(task: Task<T>, ...payload: unknown[]) {
       if (!(task instanceof Task)) throw new KirkeError("usage", "ctx.run needs a task");

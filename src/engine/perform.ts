@@ -3,6 +3,9 @@ import { withAttempts } from "./attempts.ts";
 import { stoppingChildren } from "./children.ts";
 import { blame } from "./failure.ts";
 import { inputResult, type Job, resolved } from "./job.ts";
+import { locate } from "./locate.ts";
+import { usableOptions } from "./location-uses.ts";
+import { planCopy } from "./plan-copy.ts";
 import { type Result, tableOf } from "./result.ts";
 import { runOnce } from "./user-code.ts";
 
@@ -86,21 +89,24 @@ export async function perform(job: Job): Promise<Result> {
     case "read":
       return (await import("./read.ts")).read(job, resolved(job, spec.location), options, job.lazy === true);
     case "write":
-      return (await import("./write.ts")).write(job, spec.input, resolved(job, spec.location), options);
-    case "execute":
-      return (await import("./write.ts")).execute(
-        job,
-        resolved(job, spec.location),
-        resolved(job, spec.statements),
-        options,
-      );
+    case "execute": {
+      const { write, execute } = await import("./write.ts");
+      const to = resolved(job, spec.location);
+      const usable = usableOptions(job.scope, { location: locate(to, options as object), use: spec.kind, options });
+      return spec.kind === "write"
+        ? write(job, spec.input, to, usable)
+        : execute(job, to, resolved(job, spec.statements), usable);
+    }
     case "copy": {
-      const { copyWholeDatabase, planCopy } = await import("./copy.ts");
       const [from, to] = [resolved(job, spec.from), resolved(job, spec.to)];
       const plan = planCopy(from, to, options);
-      if (plan.wholeDatabase) return copyWholeDatabase(job, plan);
+      const target = usableOptions(job.scope, { location: plan.to, use: "write", options: plan.target });
+      if (plan.wholeDatabase) {
+        const source = usableOptions(job.scope, { location: plan.from, use: "read", options: plan.source });
+        return (await import("./copy.ts")).copyWholeDatabase(job, { ...plan, source, target });
+      }
       if (!job.results.has(spec)) job.results.set(spec, await readForCopy(job));
-      return (await import("./write.ts")).write(job, spec, to, plan.target);
+      return (await import("./write.ts")).write(job, spec, to, target);
     }
   }
 }
@@ -110,6 +116,10 @@ export async function readForCopy(job: Job): Promise<Result> {
   const { node, options } = job.scope;
   const spec = node.task.spec as Extract<typeof node.task.spec, { kind: "copy" }>;
   const from = resolved(job, spec.from);
-  const { source } = (await import("./copy.ts")).planCopy(from, resolved(job, spec.to), options);
-  return (await import("./read.ts")).read(job, from, source, !options.retries && options.timeout === undefined);
+  const { source } = planCopy(from, resolved(job, spec.to), options);
+  const lazy = !source.retries && source.timeout === undefined && !options.retries;
+  const result = await (await import("./read.ts")).read(job, from, source, lazy);
+  // The copy's own schema is applied with its input triggers.
+  if (!source.schema || source.schema === options.schema) return result;
+  return (await import("./apply-schema.ts")).applySchema(job, result, source.schema, spec);
 }

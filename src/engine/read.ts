@@ -1,29 +1,21 @@
-import type { Connector, Io, ReadRequest, Source } from "../connectors/connector.ts";
+import type { Connector, Io, ReadRequest } from "../connectors/connector.ts";
 import { connectorFor } from "../connectors/connectors.ts";
-import { isDatabase, isLocal, type Location, parseLocation } from "../connectors/location.ts";
-import { combineErrors } from "../graph/error.ts";
+import { isDatabase, isLocal, type Location } from "../connectors/location.ts";
+import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { parseJson, stringifyJson } from "../graph/json.ts";
-import { problemsOf } from "../graph/option-checks.ts";
-import { Task } from "../graph/task.ts";
 import { errorPolicy } from "../graph/task-options.ts";
-import { allRows } from "../staging/read-rows.ts";
 import { withAsWritten } from "../staging/table.ts";
 import { type AttemptPolicy, withAttempts } from "./attempts.ts";
 import { rejectRows } from "./context.ts";
 import { memoryKey, placeOf, targetsOf } from "./identity.ts";
 import type { Job } from "./job.ts";
+import { locate } from "./locate.ts";
+import { usableOptions } from "./location-uses.ts";
 import type { Result } from "./result.ts";
 import type { Scope } from "./scope.ts";
-import { conceal } from "./secrets.ts";
-import { temporaryFolder } from "./standalone-io.ts";
 
-/** Parses a location, and conceals its credentials before anything can print them. */
-export function locate(given: unknown, options: { password?: unknown; bearer?: unknown } = {}): Location {
-  const location = parseLocation(given);
-  conceal([location.secrets, options.password, options.bearer]);
-  return location;
-}
+export { locate };
 
 /** How the task's `retries` and `timeout` apply to a connector's work. */
 export function connectorPolicy(scope: Scope, connector: Connector, own?: Partial<AttemptPolicy>): AttemptPolicy {
@@ -31,7 +23,7 @@ export function connectorPolicy(scope: Scope, connector: Connector, own?: Partia
   return scope.policy({ cooperative: true, throttle: undefined, ...own, ...left });
 }
 
-async function noteVersion(
+export async function noteVersion(
   scope: Scope,
   connector: Connector,
   location: Location,
@@ -48,14 +40,16 @@ async function noteVersion(
  * Reads a location. With `lazy` its rows are left unopened, or unproven, for their one consumer. An incremental read
  * is always staged.
  */
-export async function read(job: Job, given: unknown, options: ReadOptions, lazy: boolean): Promise<Result> {
+export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boolean): Promise<Result> {
   const { scope } = job;
   const { host, node, ledger } = scope;
-  const location = locate(given, options);
+  const location = locate(given, all);
+  const options = usableOptions(scope, { location, use: "read", options: all });
   if (!isDatabase(location) || !lazy) await host.database.openEarly();
   const connector = await connectorFor(location);
   host.uses({ task: node.name, use: "read", location, options });
-  const { table, query, params, sheet, rows, cursor: column } = options;
+  const { table, sheet, rows, cursor: column } = all;
+  const { query, params } = all.template ?? all;
   const keyOf = (kind: "cursor" | "position") =>
     memoryKey(
       host,
@@ -72,7 +66,8 @@ export async function read(job: Job, given: unknown, options: ReadOptions, lazy:
   const request: ReadRequest = { ...options, since: await cursor?.since() };
   const incremental = cursor !== undefined || connector.incremental;
 
-  const result = await withAttempts(connectorPolicy(scope, connector), async (signal): Promise<Result> => {
+  const policy = connectorPolicy(scope, connector, { retries: options.retries, timeout: options.timeout });
+  const result = await withAttempts(policy, async (signal): Promise<Result> => {
     scope.rejects.count = scope.rejects.bytes = 0;
     const io = scope.io(signal, {
       reject: errorPolicy(scope.options).skips ? (rejects) => rejectRows(job, rejects) : undefined,
@@ -81,6 +76,12 @@ export async function read(job: Job, given: unknown, options: ReadOptions, lazy:
     });
     await noteVersion(scope, connector, location, options, io);
     const source = await connector.read(location, request, io);
+    if (source.formats) usableOptions(scope, { location, use: "read", options, formats: source.formats });
+    if (source.value !== undefined && cursor)
+      throw new KirkeError(
+        "usage",
+        `"cursor" does not apply to ${location.label}, which is read whole and not as rows`,
+      );
     if (source.value !== undefined) return { kind: "value", value: source.value };
     if (lazy && !incremental && !io.reject) return { kind: "lazy", source, address: location.address };
     const table = await source.table();
@@ -90,40 +91,4 @@ export async function read(job: Job, given: unknown, options: ReadOptions, lazy:
     return { kind: "table", table: staged, incremental };
   });
   return cursor && result.kind === "table" ? { ...result, table: await cursor.newRows(result.table) } : result;
-}
-
-async function itemsOf(source: Source, io: Io): Promise<unknown[]> {
-  if (source.value !== undefined) return [source.value];
-  return source.items ? source.items() : allRows(io.staging, await io.staging.stage(await source.table()));
-}
-
-const anyRead = new Task({ kind: "read", location: "" });
-
-/** `ctx.read`: all the rows at a location, leaving nothing staged. */
-export async function readItems(
-  scope: Scope,
-  outer: AbortSignal,
-  given: unknown,
-  options: ReadOptions,
-): Promise<unknown[]> {
-  const problems = problemsOf(anyRead, options);
-  if (problems.length > 0) throw combineErrors(problems);
-  const location = locate(given, options);
-  const connector = await connectorFor(location);
-  if (isLocal(location)) scope.host.uses({ task: scope.node.name, use: "read", location, options });
-  return withAttempts(
-    connectorPolicy(scope, connector, { signal: outer, retries: options.retries, timeout: options.timeout }),
-    async (signal) => {
-      const staging = scope.stagingFor(signal);
-      // The task's own rate already paces the call that this read is part of.
-      const throttle = scope.node.task.spec.kind === "each" ? async () => {} : async () => scope.throttle?.(signal);
-      const io = scope.io(signal, { staging, throttle, progress() {}, resumeFolder: temporaryFolder(staging) });
-      try {
-        await noteVersion(scope, connector, location, options, io);
-        return await itemsOf(await connector.read(location, options, io), io);
-      } finally {
-        await staging.dispose();
-      }
-    },
-  );
 }

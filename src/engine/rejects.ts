@@ -77,10 +77,18 @@ export class Rejects {
       this.#fail(`more than ${this.#limit} rows were rejected`, rejects.at(-1)!);
   }
 
-  /** The positions of the rejected items, less the first `from` of them. */
-  lines(from: number): number[] {
+  /** The rejects, less the first `from` of them. */
+  list(from = 0): Reject[] {
     const all = this.count > from ? readFileSync(this.#path(), "utf8").split("\n", this.count) : [];
-    return all.slice(from).flatMap((text) => (JSON.parse(text) as Reject).line ?? []);
+    return all.slice(from).map((text) => {
+      const { task: _task, ...reject } = JSON.parse(text);
+      return reject;
+    });
+  }
+
+  /** The positions of the task's own items among those rejects. One that names a file is from a `ctx.read`. */
+  lines(from = 0): number[] {
+    return this.list(from).flatMap(({ file, line }) => (file === undefined ? (line ?? []) : []));
   }
 
   /** Fails a task whose every item was rejected, unless `maxRejects` says how many may be. */

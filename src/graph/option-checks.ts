@@ -1,5 +1,12 @@
 import { KirkeError } from "./error.ts";
-import { copyOptionNames, executeOptionNames, readOptionNames, writeOptionNames } from "./io-options.ts";
+import {
+  type CopyOptions,
+  copyOptionNames,
+  executeOptionNames,
+  readOptionNames,
+  writeOptionNames,
+} from "./io-options.ts";
+import { checkKind } from "./option-kinds.ts";
 import { parseSchemaType } from "./schema.ts";
 import { suggest } from "./suggest.ts";
 import { isEffect, Task, type TaskKind } from "./task.ts";
@@ -48,8 +55,26 @@ function checkTrigger(trigger: Trigger): void {
 }
 
 function checkNames(options: object, known: readonly string[]): void {
-  for (const name of Object.keys(options))
-    demand(known.includes(name), `"${name}" is not an option here`, suggest(name, known));
+  const name = Object.keys(options).find((name) => !known.includes(name));
+  if (name === undefined) return;
+  // Only EDN and YAML readers set `template`.
+  const offered = known.filter((other) => other !== "template");
+  throw new KirkeError("usage", `"${name}" is not an option here`, { hint: suggest(name, offered) });
+}
+
+/** Of a task's own options, these can differ between the two sides of a copy. */
+const requestOptionNames = ["retries", "timeout"];
+
+function checkSide(side: "source" | "target", options: object, known: readonly string[], task: Task<unknown>): void {
+  for (const [name, value] of Object.entries(options)) {
+    const misplaced = !known.includes(name) && [...taskOptionNames, "watch"].includes(name);
+    demand(
+      !misplaced || value === undefined,
+      `"${name}" does not apply to ${side} alone`,
+      "Give it to the copy itself.",
+    );
+    checkOption(name, value, known, task);
+  }
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: these look at values that may be of any type
@@ -87,12 +112,24 @@ const valueChecks: Record<string, (value: any, task: Task<unknown>) => unknown> 
     ),
   mode: (mode) => oneOf(mode, "mode", ["replace", "append", "merge"]),
   lookback(lookback, { options }) {
-    demand("cursor" in options, "`lookback` needs a `cursor`");
+    const { cursor, source } = options as CopyOptions;
+    demand((cursor ?? source?.cursor) !== undefined, "`lookback` needs a `cursor`");
     parseDuration(lookback, "lookback");
   },
-  source: (options) => checkNames(options, [...readOptionNames, ...taskOptionNames]),
-  target: (options) => checkNames(options, [...writeOptionNames, ...taskOptionNames]),
+  source(options, task) {
+    const own = readOptionNames.filter((name) => name !== "watch");
+    checkSide("source", options, [...own, ...requestOptionNames, "schema"], task);
+  },
+  target: (options, task) =>
+    checkSide("target", options, [...writeOptionNames, ...requestOptionNames, "concurrency"], task),
 };
+
+function checkOption(name: string, value: unknown, known: readonly string[], task: Task<unknown>): void {
+  if (value === undefined) return;
+  checkNames({ [name]: value }, known);
+  checkKind(name, value);
+  if (!(value instanceof Task) || name === "after") valueChecks[name]?.(value, task);
+}
 
 function checkSpec({ spec }: Task<unknown>): void {
   if ("needs" in spec) {
@@ -115,11 +152,11 @@ function checkSpec({ spec }: Task<unknown>): void {
 /** What is wrong with a task's definition. An option that is itself a task passes until it is given here resolved. */
 export function problemsOf(task: Task<unknown>, options: object = task.options): KirkeError[] {
   const known = [...taskOptionNames, ...(ownOptions[task.spec.kind] ?? [])];
-  const checks = Object.entries(options).map(([name, value]) => () => {
-    if (value === undefined) return;
-    checkNames({ [name]: value }, known);
-    if (!(value instanceof Task) || name === "after") valueChecks[name]?.(value, task);
-  });
+  const checks = Object.entries(options).map(
+    ([name, value]) =>
+      () =>
+        checkOption(name, value, known, task),
+  );
   return [() => checkSpec(task), ...checks].flatMap((check) => {
     try {
       check();

@@ -23,8 +23,9 @@ export type Spec =
   | { kind: "pipe"; input: unknown; run: UserFunction }
   | { kind: "each"; input: unknown; needs: Needs; batch?: number; run: UserFunction }
   | { kind: "sql"; strings: readonly string[]; values: readonly unknown[] }
-  | { kind: "read"; location: unknown }
-  | { kind: "write"; input: unknown; location: unknown }
+  /** `shared`: its options were given for several locations at once, so some may be meant for the others. */
+  | { kind: "read"; location: unknown; shared?: boolean }
+  | { kind: "write"; input: unknown; location: unknown; shared?: boolean }
   | { kind: "copy"; from: unknown; to: unknown }
   | { kind: "execute"; location: unknown; statements: unknown }
   | { kind: "convert"; input: unknown; from: unknown; to: unknown }

@@ -1,8 +1,8 @@
 import { matchesGlob } from "node:path";
 import { isDatabase, isLocal } from "../connectors/location.ts";
-import { planCopy } from "../engine/copy.ts";
 import type { UsedLocation } from "../engine/host.ts";
-import { locate } from "../engine/read.ts";
+import { locate } from "../engine/locate.ts";
+import { planCopy } from "../engine/plan-copy.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { parseDuration } from "../graph/units.ts";
