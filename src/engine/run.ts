@@ -21,6 +21,7 @@ import { interruption, isInterruption } from "./failure.ts";
 import { givenResult } from "./given.ts";
 import type { Host, UsedLocation } from "./host.ts";
 import { memoryKey } from "./identity.ts";
+import { optionProblems } from "./location-uses.ts";
 import { type Result, userValue } from "./result.ts";
 import { RunResults } from "./run-results.ts";
 import { Scheduler } from "./scheduler.ts";
@@ -102,6 +103,7 @@ export class Run {
     const { values, problems } = resolveParams([...new Set([...graph.nodes, ...nodes])], new Set(asked), params);
     for (const [{ task }, value] of values)
       (task.spec.kind === "param" && task.spec.secret ? conceal : concealCredentials)(value);
+    if (graph.problems.length === 0) problems.push(...optionProblems(asked, values));
     if (graph.problems.length + problems.length > 0) throw combineErrors([...graph.problems, ...problems]);
     this.#params = values;
     if (this.#pipeline.file) captureConsole();
