@@ -199,6 +199,14 @@ export abstract class Session {
     return false;
   }
 
+  /** Gives the sequences and constraints of a table that was built apart the names that they will keep. */
+  async nameParts(_built: TableDef): Promise<void> {}
+
+  /** Whether a new table can have this foreign key with all its clauses. Only Postgres has keys that need not hold. */
+  takesKey({ timing = "", onDelete }: ForeignKey): boolean {
+    return !/NOT (VALID|ENFORCED)/.test(timing) && !onDelete.includes("(");
+  }
+
   async adopt(_built: TableDef, _table: TableName): Promise<void> {}
 
   /** The statements that must come before a table with these types is made, such as CREATE SCHEMA. */
