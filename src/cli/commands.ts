@@ -89,6 +89,8 @@ export const commands: readonly CommandSpec[] = [
         .option("--table <name>", "the table to compare")
         .option("--to-table <name>", "the table in <b>, if its name differs")
         .option("--key <columns>", "the columns that identify a row", commaList)
+        .option("--row-security", "compare only the rows that Postgres's policies let this role see")
+        .option("--encoding <name>", "the encoding of the text in <a>")
         .option("--json", "print the differences as JSON"),
     run: async ([a, b], flags) => (await import("./diff.ts")).diffCommand(a, b, flags),
   },
