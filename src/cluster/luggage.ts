@@ -3,6 +3,7 @@ import { serialize } from "node:v8";
 import type { Result } from "../engine/result.ts";
 import type { StagedTable } from "../engine/rows.ts";
 import type { Database } from "../staging/database.ts";
+import { withRecordColumn } from "../staging/records.ts";
 import { Staging } from "../staging/staging.ts";
 import { savedTable, saveTable } from "../staging/table-file.ts";
 import type { KeptTable } from "../state/checkpoints.ts";
@@ -71,7 +72,8 @@ export class Luggage {
     return decodeData("key" in parcel ? await this.#store.read(parcel.key) : Buffer.from(parcel.inline, "base64")) as T;
   }
 
-  async putTable(table: StagedTable): Promise<KeptTable> {
+  async putTable(given: StagedTable): Promise<KeptTable> {
+    const table = withRecordColumn(given);
     const { columns, count, scalar, document, sql } = table;
     const file = await cached(this.#tables, JSON.stringify([sql, columns]), async () => {
       const staging = this.#staging.child();
@@ -84,7 +86,8 @@ export class Luggage {
 
   async getTable({ file, ...outline }: KeptTable): Promise<StagedTable> {
     const table = savedTable(outline, await this.getFile(file));
-    this.#tables.set(JSON.stringify([table.sql, table.columns]), Promise.resolve(file));
+    const { sql, columns } = withRecordColumn(table);
+    this.#tables.set(JSON.stringify([sql, columns]), Promise.resolve(file));
     return table;
   }
 

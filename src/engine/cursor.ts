@@ -5,6 +5,7 @@ import { suggest } from "../graph/suggest.ts";
 import { type Duration, parseDuration } from "../graph/units.ts";
 import { isoTimestamp } from "../staging/iso-time.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
+import { withRecordColumn } from "../staging/records.ts";
 import { type Column, selectList } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../staging/types.ts";
@@ -140,6 +141,7 @@ export class Cursor {
     const seenKey = { ...this.#key, scope: `seen ${this.#key.scope}`, kind: "seen" as const };
     const seen = await loadKeys(this.#scope, seenKey);
 
+    const whole = withRecordColumn(table);
     // Equal rows are numbered, so that a second copy of a row is new.
     const members = table.columns
       .toSorted((a, b) => (a.name < b.name ? -1 : 1))
@@ -148,7 +150,7 @@ export class Cursor {
     const identified = (
       floor: string,
     ): string => `select *, "kirke digest" || row_number() over (partition by "kirke digest" order by ${ROW_NUMBER}) as "kirke id"
-      from (select *, ${digest} as "kirke digest" from ${numbered({ columns: [], sql: `select * from (${table.sql}) where ${atOrPast(ranked, floor)}` })})`;
+      from (select *, ${digest} as "kirke digest" from ${numbered({ columns: [], sql: `select * from (${whole.sql}) where ${atOrPast(ranked, floor)}` })})`;
 
     const mark = this.#mark;
     // The edge of the last run is where its digests end, whatever `lookback` has become since.
@@ -156,8 +158,8 @@ export class Cursor {
       mark && rank(`cast(${staging.bind(mark.floor)} as VARCHAR)`, order === "time" ? "number" : order);
     const fresh = earlierFloor
       ? await staging.stage({
-          columns: table.columns,
-          sql: `select ${selectList(table.columns)} from (${identified(earlierFloor)}) ${seen ? `where "kirke id" not in (select id from (${seen.sql}))` : ""} order by ${ROW_NUMBER}`,
+          columns: whole.columns,
+          sql: `select ${selectList(whole.columns)} from (${identified(earlierFloor)}) ${seen ? `where "kirke id" not in (select id from (${seen.sql}))` : ""} order by ${ROW_NUMBER}`,
         })
       : table;
     if (fresh.count === 0) return fresh;

@@ -3,6 +3,7 @@ import { stringifyJson } from "../graph/json.ts";
 import { suggest } from "../graph/suggest.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
 import { readRows } from "../staging/read-rows.ts";
+import { withRecordColumn } from "../staging/records.ts";
 import type { Staging } from "../staging/staging.ts";
 import { selectList } from "../staging/table.ts";
 import { stageItems } from "../staging/table-writer.ts";
@@ -100,10 +101,11 @@ export async function unsent(scope: Scope, result: Result, once: Once, tables: n
   if (count === table.count) return outcome(table);
   scope.rejects.partial = known !== undefined;
   scope.notice(`${table.count - count} of ${table.count} rows were left out: their keys were already sent`);
+  const whole = withRecordColumn(table);
   const rows =
     count === 0
-      ? `(${table.sql}) where false`
-      : `${numbered(table)} where ${ROW_NUMBER} in (${firstRows} semi join ${fresh} using (key) group by key) order by ${ROW_NUMBER}`;
-  const { columns, scalar } = table;
+      ? `(${whole.sql}) where false`
+      : `${numbered(whole)} where ${ROW_NUMBER} in (${firstRows} semi join ${fresh} using (key) group by key) order by ${ROW_NUMBER}`;
+  const { columns, scalar } = whole;
   return outcome(await staging.stage({ columns, scalar, sql: `select ${selectList(columns)} from ${rows}` }));
 }

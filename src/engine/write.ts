@@ -1,11 +1,13 @@
 import type { Source, WriteRequest } from "../connectors/connector.ts";
 import { connectorFor } from "../connectors/connectors.ts";
-import { isDatabase } from "../connectors/location.ts";
+import { isDatabase, type Location } from "../connectors/location.ts";
+import { findFormat } from "../formats/catalog.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ExecuteOptions, WriteOptions } from "../graph/io-options.ts";
+import { isPlainObject } from "../graph/nested-tasks.ts";
 import { commit } from "./commit.ts";
 import { inputResult, type Job, namedTables } from "./job.ts";
-import { locate } from "./read.ts";
+import { locate } from "./locate.ts";
 import { computed, type Result, sourceOf } from "./result.ts";
 
 /** Rows that are only the new ones are added to their target, since replacing it would lose all the others. */
@@ -26,13 +28,36 @@ function incrementally(options: WriteOptions, keyed: boolean): WriteRequest {
   };
 }
 
+const isRows = (result: Result): boolean => result.kind !== "value" || Array.isArray(result.value);
+
+/** The members of `{ users, orders }`, where the target takes each as a table. To any other it is one document. */
+function tablesOf(
+  job: Job,
+  input: unknown,
+  location: Location,
+  options: WriteOptions,
+): Record<string, unknown> | undefined {
+  if (job.results.has(input)) return undefined;
+  if (isDatabase(location)) return options.table === undefined ? namedTables(input) : undefined;
+  const isFile = location.kind === "file" || location.kind === "s3";
+  if (!isFile || !isPlainObject(input) || !findFormat({ format: options.format, label: location.label })?.tabular)
+    return undefined;
+  const members = Object.values(input);
+  const isTable = (member: unknown): boolean => {
+    const result = inputResult(job, member);
+    return result.kind === "value"
+      ? Array.isArray(result.value) && result.value.every(isPlainObject)
+      : result.kind !== "skipped";
+  };
+  return members.length > 0 && members.every(isTable) ? input : undefined;
+}
+
 /** Writes `input`, which is a key of the job's results or a value with tasks inside. */
 export async function write(job: Job, input: unknown, given: unknown, options: WriteOptions): Promise<Result> {
   const { scope } = job;
   const location = locate(given, options);
   const connector = await connectorFor(location);
-  const tables =
-    connector.writeTables && options.table === undefined && !job.results.has(input) ? namedTables(input) : undefined;
+  const tables = tablesOf(job, input, location, options);
   const keys = tables ? Object.values(tables) : [input];
   const results: Result[] = [];
   for (const key of keys) {
@@ -42,7 +67,6 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
       result.kind === "lazy" && result.address === location.address ? await computed(result, scope.staging) : result,
     );
   }
-  const isRows = (result: Result): boolean => result.kind !== "value" || Array.isArray(result.value);
   const incremental = results.some(
     (result, at) => isRows(result) && (result.incremental || job.fedIncrementally(keys[at])),
   );
@@ -62,12 +86,9 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
     apply(io) {
       const sources: Source[] = results.map((result) => sourceOf(result, io.staging));
       if (!tables) return connector.write(sources[0]!, location, request, io);
-      return connector.writeTables!(
-        Object.fromEntries(Object.keys(tables).map((name, at) => [name, sources[at]!])),
-        location,
-        request,
-        io,
-      );
+      const named = Object.fromEntries(Object.keys(tables).map((name, at) => [name, sources[at]!]));
+      if (connector.writeTables) return connector.writeTables(named, location, request, io);
+      return connector.write({ ...sources[0]!, tables: named }, location, request, io);
     },
   });
   return { ...written, incremental: incremental && written.kind === "table" };

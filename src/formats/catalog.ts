@@ -8,18 +8,22 @@ export interface FormatEntry {
   /** The first is the one to send. */
   mimeTypes: readonly string[];
   binary?: boolean;
+  /** It holds rows and nothing else, so `{ name: rows }` is not a document to it. */
+  tabular?: boolean;
   load(): Promise<Format>;
 }
 
 export const formats: readonly FormatEntry[] = [
   {
     name: "csv",
+    tabular: true,
     extensions: ["csv", "psv"],
     mimeTypes: ["text/csv", "application/csv"],
     load: async () => (await import("./csv/csv.ts")).delimited(","),
   },
   {
     name: "tsv",
+    tabular: true,
     extensions: ["tsv", "tab"],
     mimeTypes: ["text/tab-separated-values"],
     load: async () => (await import("./csv/csv.ts")).delimited("\t"),
@@ -46,17 +50,19 @@ export const formats: readonly FormatEntry[] = [
     name: "yaml",
     extensions: ["yaml", "yml"],
     mimeTypes: ["application/yaml", "application/x-yaml", "text/yaml"],
-    load: async () => (await import("./yaml.ts")).yaml,
+    load: async () => (await import("./yaml/yaml.ts")).yaml,
   },
   {
     name: "parquet",
+    tabular: true,
     extensions: ["parquet", "pq"],
     mimeTypes: ["application/vnd.apache.parquet", "application/x-parquet"],
     binary: true,
-    load: async () => (await import("./parquet.ts")).parquet,
+    load: async () => (await import("./parquet/parquet.ts")).parquet,
   },
   {
     name: "xlsx",
+    tabular: true,
     extensions: ["xlsx", "xlsm"],
     mimeTypes: ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"],
     binary: true,

@@ -1,6 +1,7 @@
 import type { Io, WriteRequest } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import type { Column, Table } from "../staging/table.ts";
+import type { Placement, Updates } from "./merge.ts";
 
 export interface LocalFile {
   path: string;
@@ -26,7 +27,11 @@ export interface ExistingFile {
   names?: readonly string[];
   /** The file has no header, so new rows are given its names in their order. */
   byOrder?: boolean;
+  /** Each row has keys of its own. A merge then compares only the key columns, and `patch` finds what changes. */
+  ownKeys?: boolean;
   table(): Promise<Table>;
+  /** New rows with the text that their own file had, where this file can take it. */
+  asWritten?(table: Table): Promise<Table>;
   /** New rows in the terms of `table`. */
   adapt?(table: Table): Table;
   /** SQL for a key's text in one spelling, where the file may have several. `key` is the column as the new rows had it. */
@@ -35,8 +40,10 @@ export interface ExistingFile {
   tail?(table: Table, path: string): Promise<number>;
   /** Writes the file with these rows after its own, which stay as they are. */
   append?(table: Table, path: string): Promise<number>;
-  /** Writes the file with these rows in place of its own. */
-  rewrite(table: Table, path: string): Promise<number>;
+  /** Writes the file with these rows merged into its own, and all else as it is. It takes new columns, and so does `append`. */
+  patch?(table: Table, placement: Placement, updates: Updates, path: string): Promise<void>;
+  /** Writes the file with these rows in place of its own. A file without `patch` has it. */
+  rewrite?(table: Table, path: string): Promise<number>;
 }
 
 /** Bytes to and from a table. A format never sees gzip, and its writers may be called again on the same path. */

@@ -1,18 +1,16 @@
 import type { Io, Source } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import type { Table } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";
 import { unionByName } from "../staging/union.ts";
 import { formatFor } from "./catalog.ts";
-import { checkOptions } from "./check-options.ts";
 import { isOneValue, type LocalFile } from "./format.ts";
 import { unpacked } from "./gzip.ts";
 import { readPartitioned } from "./partitions.ts";
 
 export { type FormatEntry, findFormat, formatFor, formats } from "./catalog.ts";
 export type { LocalFile, TargetFile } from "./format.ts";
-export { jsonLine } from "./json/line.ts";
+export { jsonLine, jsonLines } from "./json/line.ts";
 export { dataFiles } from "./listing.ts";
 export { checkWriteOptions, type FileCounts, writeFile } from "./write-file.ts";
 
@@ -28,7 +26,6 @@ function withFewNotices(io: Io): Io {
 
 /** The rows of local files, joined by column name. The files must stay in place until the rows have been used. */
 export async function readFiles(files: readonly LocalFile[], options: ReadOptions, given: Io): Promise<Source> {
-  checkOptions(options);
   const io = withFewNotices(given);
   const entries = files.map(({ label }) => formatFor(label, options));
   const runs: LocalFile[][] = [];
@@ -39,15 +36,16 @@ export async function readFiles(files: readonly LocalFile[], options: ReadOption
   const table = async (): Promise<Table> => {
     const tables: Table[] = [];
     for (const run of runs) {
-      const entry = formatFor(run[0]!.label, options);
-      if (options.sheet !== undefined && entry.name !== "xlsx")
-        throw new KirkeError("usage", `cannot read a sheet of ${run[0]!.label}: it is not a workbook`);
-      const format = await entry.load();
+      const format = await formatFor(run[0]!.label, options).load();
       const read = (some: readonly LocalFile[], io: Io): Promise<Table> => format.read(some, options, io);
       tables.push(await readPartitioned(run, { read, counts: format.counts }, options, io));
     }
     return tables.length > 1 ? unionByName(io.staging, tables) : (tables[0] ?? emptyTable());
   };
   const format = isOneValue(files) ? await entries[0]!.load() : undefined;
-  return { table, value: await format?.value?.(runs[0]![0]!, options, io) };
+  return {
+    table,
+    formats: [...new Set(entries.map(({ name }) => name))],
+    value: await format?.value?.(runs[0]![0]!, options, io),
+  };
 }

@@ -1,16 +1,74 @@
-import type { Preview } from "../connectors/connector.ts";
+import type { Io, Preview } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { convert } from "../staging/convert.ts";
-import { quoteName } from "../staging/quote.ts";
+import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
 import { type Column, selectList, type Table } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
 import { valueKind } from "../staging/types.ts";
 import { unionByName } from "../staging/union.ts";
+import type { ExistingFile } from "./format.ts";
+
+/** Where the new rows of a merge go. */
+export interface Placement {
+  key: readonly string[];
+  /** The number of rows that match none of the file's. */
+  inserted: number;
+  /**
+   * Takes a table that has a row for each new row, and gives those that count, in the file's order. Two more columns
+   * follow its own: the number of the file's row that it updates, or else NULL, and the names of the columns that differ.
+   */
+  place(table: Table): Table;
+}
+
+/** The rows that a merge changed, in a file that finds that out itself. */
+export class Updates {
+  count = 0;
+  readonly samples: unknown[] = [];
+
+  add(row: () => unknown): void {
+    if (this.count++ < SAMPLE_ROWS) this.samples.push(row());
+  }
+}
+
+export const SAMPLE_ROWS = 5;
+
+const PLACE_COLUMNS = [
+  { name: "kirke_row", type: "BIGINT" },
+  { name: "kirke_changed", type: "VARCHAR[]" },
+];
+
+/** `places` selects `kirke_source`, the number of a new row, with `kirke_row` and `kirke_changed`. */
+function placing(places: string): Placement["place"] {
+  return ({ columns, sql }) => {
+    const all = [...columns, ...PLACE_COLUMNS];
+    return {
+      columns: all,
+      sql: `select ${selectList(all)} from (select *, row_number() over () as kirke_source from (${sql}))
+        join (${places}) using (kirke_source) order by kirke_row nulls last, kirke_source`,
+    };
+  };
+}
+
+/** An append, as a merge in which no row matches. */
+export function appending(patch: NonNullable<ExistingFile["patch"]>, io: Io): NonNullable<ExistingFile["append"]> {
+  return async (table, path) => {
+    const rows = await io.staging.stage(table);
+    const place: Placement["place"] = ({ columns, sql }) => ({
+      columns: [...columns, ...PLACE_COLUMNS],
+      sql: `select *, null::BIGINT as kirke_row, []::VARCHAR[] as kirke_changed from (${sql})`,
+    });
+    await patch(rows, { key: [], inserted: rows.count, place }, new Updates(), path);
+    return rows.count;
+  };
+}
 
 export interface Merged {
   table: Table;
+  /** The new rows, in the file's types where they fit those. */
+  incoming: Table;
+  placement: Placement;
   counts: Counts;
   /** Queries for the rows that change. */
   changes: Partial<Record<keyof Preview["samples"], string>>;
@@ -71,7 +129,8 @@ export async function merged(
   plainKey: (text: string, key: Column) => string = (text) => text,
 ): Promise<Merged> {
   const [before, incoming] = [await staging.stage(old), await staging.stage(rows)];
-  const all = await appended(staging, before, incoming);
+  const fitted = await conformed(staging, incoming, before.columns);
+  const all = await unionByName(staging, [before, fitted]);
   const { columns, scalar } = all;
   const indexOf = (name: string): number => columns.findIndex((column) => column.name === name);
   const numbered = staging.tableName();
@@ -117,7 +176,15 @@ export async function merged(
   );
   const both = `select o.n, ${columns.map((_, index) => `${current(index)} as c${index}`)} ${kept}
     union all select n, ${columns.map((_, index) => `c${index}`)} ${fresh}`;
+  const differing = changing.map(
+    (index) => `case when o.c${index} is distinct from l.c${index} then ${quoteText(columns[index]!.name)} end`,
+  );
+  const places = `select l.n - ${before.count} as kirke_source, o.n as kirke_row,
+    list_filter([${differing}]::VARCHAR[], lambda name: name is not null) as kirke_changed
+    from ${latest} as l left join ${olds} using (${keyList})`;
   return {
+    incoming: fitted,
+    placement: { key: key.map(({ name }) => name), inserted: Number(inserted), place: placing(places) },
     table: {
       columns,
       scalar,

@@ -2,6 +2,7 @@ import type { Io } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
+import { withoutRecordColumn, withRecordColumn } from "../staging/records.ts";
 import { type Column, selectList, type Table } from "../staging/table.ts";
 import type { LocalFile } from "./format.ts";
 
@@ -100,7 +101,7 @@ export async function readPartitioned(
     (name) => !own.has(name.toLowerCase()),
   );
   if (names.length === 0 || whole.columns.length === 0) return whole;
-  const table = await io.staging.stage(whole);
+  const table = withRecordColumn(await io.staging.stage(whole), true);
   const counts = await rowCounts(partitions, table.count, reader, io);
   if (counts.reduce((sum, count) => sum + count, 0) !== table.count) {
     throw new KirkeError(
@@ -121,9 +122,9 @@ export async function readPartitioned(
     return `cast([${values}] as ${type}[])[kirke_partition] as ${quoteName(name)}`;
   });
   const numbers = `select unnest(repeat([n], [${counts}][n])) as kirke_partition from range(1, ${counts.length + 1}) as t(n)`;
-  return {
+  return withoutRecordColumn({
     columns: [...table.columns, ...added],
     sql: `select ${selectList(table.columns)}, ${list} from (${table.sql}) positional join (${numbers})`,
     count: table.count,
-  };
+  });
 }

@@ -61,6 +61,9 @@ async function openText(given: LocalFile, options: WriteRequest, io: Io): Promis
   );
 }
 
+/** Such text, unlike a string in JSON, may be the source of a JSON document. */
+const plainText = (name: string): Column[] => [{ name, type: "VARCHAR" }];
+
 /** A format whose file is one value. Several files make a row each, with a column for the file's name. */
 function whole(name: string, value: NonNullable<Format["value"]>): Pick<Format, "read" | "value"> {
   async function* rows(files: readonly LocalFile[], options: ReadOptions, io: Io): AsyncGenerator<unknown[]> {
@@ -71,8 +74,8 @@ function whole(name: string, value: NonNullable<Format["value"]>): Pick<Format, 
     async read(files, options, io) {
       const { staging } = io;
       return isOneValue(files)
-        ? stageValue(staging, await value(files[0]!, options, io))
-        : stageItems(staging, rows(files, options, io));
+        ? stageValue(staging, await value(files[0]!, options, io), plainText("value"))
+        : stageItems(staging, rows(files, options, io), plainText("text"));
     },
   };
 }
@@ -103,7 +106,7 @@ export const text: Format = {
 };
 
 export const lines: Format = {
-  read: (files, options, io) => stageItems(io.staging, linesOf(files, options, io)),
+  read: (files, options, io) => stageItems(io.staging, linesOf(files, options, io), plainText("value")),
   write: text.write,
   open: openText,
 };

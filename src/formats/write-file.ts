@@ -5,22 +5,21 @@ import { KirkeError } from "../graph/error.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { suggest } from "../graph/suggest.ts";
 import { quoteName } from "../staging/quote.ts";
+import { recordsOf, withoutRecordColumn, withRecordColumn } from "../staging/records.ts";
 import { type Column, selectList, type Table, withProof } from "../staging/table.ts";
-import { emptyTable } from "../staging/table-writer.ts";
+import { emptyTable, stageValue } from "../staging/table-writer.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
-import { checkOptions } from "./check-options.ts";
 import { encoded } from "./encoding.ts";
 import type { ExistingFile, Format, TargetFile } from "./format.ts";
 import { isGzip, packed, unpacked } from "./gzip.ts";
-import { appended, type Merged, merged } from "./merge.ts";
+import { appended, type Merged, merged, SAMPLE_ROWS, Updates } from "./merge.ts";
+import { containerOf, notRows } from "./not-rows.ts";
 
 export interface FileCounts extends Counts {
   /** Given on a dry run. */
   preview?: Preview;
 }
-
-const SAMPLE_ROWS = 5;
 
 /** What one write has to work with. Its formats see neither gzip nor the real target. */
 interface Job {
@@ -34,8 +33,7 @@ interface Job {
 type Outcome = Pick<Merged, "counts" | "changes"> & { tail?: boolean };
 
 export function checkWriteOptions(label: string, options: WriteRequest): void {
-  const { mode = "replace", key = [], returning, incremental } = options;
-  checkOptions(options);
+  const { mode = "replace", key = [], incremental } = options;
   const refuse = (why: string, hint?: string): never => {
     throw new KirkeError("usage", `cannot write ${label}: ${why}`, { hint });
   };
@@ -43,10 +41,8 @@ export function checkWriteOptions(label: string, options: WriteRequest): void {
     refuse(`"${mode}" is not a mode`, "Use replace, append or merge.");
   if (mode === "merge" && key.length === 0)
     refuse("a merge needs a key", "Set `key` to the columns that identify a row.");
-  if (returning) refuse("only a database has `returning`");
   if (incremental && mode === "replace")
     refuse("replacing it with only the new rows would lose the earlier ones", "Set `mode` to append or merge.");
-  if (options.sheet !== undefined && formatFor(label, options).name !== "xlsx") refuse("only a workbook has sheets");
 }
 
 /** The rows under the names that the file has for their columns. */
@@ -81,35 +77,56 @@ function keyIndexes({ columns }: Table, { file, options }: Job): number[] {
 }
 
 async function rewrite(existing: ExistingFile, old: Table, table: Table, { file, io }: Job): Promise<void> {
-  const renamed = old.columns.find(({ key }) => key !== undefined);
-  if (renamed) {
-    throw new KirkeError(
-      "data",
-      `cannot rewrite ${file.label}: its key "${renamed.key}" would become "${renamed.name}"`,
-      {
-        column: renamed.name,
-        hint: "Column names ignore case and cannot be blank. Rename the key, or write a new file.",
-      },
-    );
-  }
   for (const { name, type } of existing.names ? old.columns : []) {
     const now = table.columns.find((column) => column.name === name)!.type;
     if (now !== type) io.notice(`${file.label}: column "${name}" went from ${type} to ${now} to hold the new rows.`);
   }
-  await existing.rewrite({ ...table, document: false }, file.path);
+  await existing.rewrite!({ ...table, document: false }, file.path);
 }
 
 async function merge(table: Table, existing: ExistingFile | undefined, job: Job): Promise<Outcome> {
   const { format, file, options, io } = job;
   const rows = existing ? named(table, existing, job) : table;
   const key = keyIndexes(table, job).map((index): Column => rows.columns[index]!);
-  const old = existing ? await io.staging.stage(await existing.table()) : emptyTable(rows.columns);
+  // Rows with keys of their own can have thousands of columns between them.
+  const compared = (all: Table): Table => {
+    if (existing ? !existing.ownKeys : !recordsOf(rows)) return all;
+    const columns = all.columns.filter((column) => key.some(({ name }) => name === column.name));
+    const { count, settle } = all;
+    return {
+      columns,
+      sql: `select ${selectList(columns)} from (${all.sql})`,
+      count,
+      settle: settle && (async () => compared(await settle())),
+    };
+  };
+  const old = await io.staging.stage(compared(existing ? await existing.table() : emptyTable(rows.columns)));
   const absent = key.find(({ name }) => old.count > 0 && !old.columns.some((column) => column.name === name));
   if (absent) throw new KirkeError("data", `cannot merge into ${file.label}: it has no column "${absent.name}"`);
-  const result = await merged(io.staging, old, existing?.adapt?.(rows) ?? rows, key, file.label, existing?.plainKey);
-  if (existing) await rewrite(existing, old, result.table, job);
-  else await format.write(result.table, file, options, io);
-  return result;
+  const result = await merged(
+    io.staging,
+    old,
+    compared(existing?.adapt?.(rows) ?? rows),
+    key,
+    file.label,
+    existing?.plainKey,
+  );
+  const { placement, counts } = result;
+  if (!existing) {
+    const latest = recordsOf(rows) && placement.place(withRecordColumn(rows));
+    const all = latest ? withoutRecordColumn({ ...latest, columns: withRecordColumn(rows).columns }) : result.table;
+    await format.write(all, file, options, io);
+    return { counts, changes: { inserted: all.sql } };
+  }
+  const updates = new Updates();
+  if (existing.patch) await existing.patch(existing.ownKeys ? rows : result.incoming, placement, updates, file.path);
+  else await rewrite(existing, old, result.table, job);
+  if (!existing.ownKeys) return result;
+  const changes = {
+    inserted: `select ${selectList(rows.columns)} from (${placement.place(rows).sql}) where kirke_row is null`,
+    updated: io.dryRun ? (await stageValue(io.staging, updates.samples)).sql : undefined,
+  };
+  return { counts: { ...counts, updated: updates.count }, changes };
 }
 
 async function append(table: Table, existing: ExistingFile, job: Job): Promise<Outcome> {
@@ -117,7 +134,7 @@ async function append(table: Table, existing: ExistingFile, job: Job): Promise<O
   const rows = named({ ...table, document: false }, existing, job);
   const changes = { inserted: table.sql };
   const widens = rows.columns.some(({ name }) => existing.names?.includes(name) === false);
-  const add = widens ? undefined : (existing.tail ?? existing.append);
+  const add = widens && !existing.patch ? undefined : (existing.tail ?? existing.append);
   if (add) {
     const count = await add(rows, file.path);
     return { counts: { rows: count, inserted: count }, changes, tail: add === existing.tail };
@@ -139,14 +156,20 @@ async function replacedRows({ format, file, options, io }: Job): Promise<(Table 
   }
 }
 
-async function writeRows(table: Table, job: Job): Promise<Outcome> {
+async function writeRows(given: Table, job: Job): Promise<Outcome> {
   const { format, file, options, io } = job;
   const { mode = "replace" } = options;
   const adds = mode !== "replace" && file.existing;
   const existing = adds ? await format.open({ path: adds, label: file.label }, options, io) : undefined;
+  const table = (await existing?.asWritten?.(given)) ?? given;
   if (mode === "merge" && table.columns.length > 0) return merge(await io.staging.stage(table), existing, job);
   if (existing) return append(table, existing, job);
-  const rows = await format.write(mode === "replace" ? table : { ...table, document: false }, file, options, io);
+  const rows = await format.write(
+    mode === "replace" || !table.document ? table : { ...table, document: false },
+    file,
+    options,
+    io,
+  );
   const old = io.dryRun && mode === "replace" ? await replacedRows(job) : undefined;
   const counts = {
     rows,
@@ -154,6 +177,41 @@ async function writeRows(table: Table, job: Job): Promise<Outcome> {
     ...(old && { deleted: old.count }),
   };
   return { counts, changes: { inserted: table.sql, deleted: old?.sql } };
+}
+
+/** Writes a sheet for each table. Each goes into a copy of the workbook that the one before it made. */
+async function writeSheets(tables: Record<string, Source>, { format, file, options, io }: Job): Promise<Outcome> {
+  const names = Object.keys(tables);
+  const refuse = (why: string, hint: string): never => {
+    throw new KirkeError("usage", `cannot write the tables ${names.join(", ")} to ${file.label}: ${why}`, { hint });
+  };
+  if (formatFor(file.label, options).name !== "xlsx")
+    refuse(
+      "it holds one table",
+      "Write each to a file of its own, join them with `concat`, or write a workbook or JSON.",
+    );
+  if (options.sheet !== undefined) refuse("each gives its name to a sheet", "Leave `sheet` out.");
+  if (new Set(names.map((name) => name.toLowerCase())).size < names.length)
+    refuse("the names of sheets ignore case", "Rename one.");
+  const all: Outcome = { counts: { rows: 0 }, changes: {} };
+  let { existing } = file;
+  for (const sheet of names) {
+    const path = sheet === names.at(-1) ? file.path : io.staging.tempPath();
+    const job = { format, file: { ...file, path, existing }, options: { ...options, sheet }, io };
+    const { counts, changes } = await writeSource(tables[sheet]!, job);
+    for (const [kind, count] of Object.entries(counts) as [keyof Counts, number][])
+      all.counts[kind] = (all.counts[kind] ?? 0) + count;
+    if (sheet === names[0]) all.changes = changes;
+    existing = path;
+  }
+  return all;
+}
+
+async function writeSource(source: Source, job: Job): Promise<Outcome> {
+  const { staging, dryRun } = job.io;
+  const table = await source.table();
+  await staging.allowThreadsFor(table);
+  return withProof(dryRun ? await staging.stage(table) : table, (proven) => writeRows(proven, job));
 }
 
 function isJsonText(text: string): boolean {
@@ -170,6 +228,17 @@ function isContent(value: Source["value"], label: string, options: WriteRequest)
   const entry = findFormat({ format: options.format, label });
   if (entry?.name.includes("json")) return isJsonText(entry.name === "jsonl" ? value.split("\n", 1)[0]! : value);
   return !entry?.binary || entry.name === "bytes";
+}
+
+/** An XML document or a zip archive is never what a file of rows was meant to hold. */
+function checkContainer(value: string | Uint8Array, label: string, { format }: WriteRequest): void {
+  const name = findFormat({ format, label })?.name ?? "";
+  const refused = {
+    xml: ["csv", "tsv", "parquet", "xlsx"],
+    zip: ["csv", "tsv", "parquet", "json", "jsonl", "geojson", "yaml"],
+  };
+  const container = containerOf(value);
+  if (container && refused[container].includes(name)) throw notRows(label, value);
 }
 
 async function writeValue(
@@ -223,12 +292,11 @@ export async function writeFile(
   const file = { label, existing, path: packs ? io.staging.tempPath() : target.path };
 
   let outcome: Outcome;
+  if (value !== undefined) checkContainer(value, label, options);
   if (isContent(value, label, options)) outcome = await writeValue(value, file, options);
   else {
     const job = { format: await formatFor(label, options).load(), file, options, io };
-    const table = await source.table();
-    await io.staging.allowThreadsFor(table);
-    outcome = await withProof(io.dryRun ? await io.staging.stage(table) : table, (proven) => writeRows(proven, job));
+    outcome = await (source.tables ? writeSheets(source.tables, job) : writeSource(source, job));
   }
 
   if (outcome.tail) {

@@ -251,10 +251,3 @@ describe("a CSV file that someone saved", () => {
     expect(notices.join()).toContain("`decimal`");
   });
 });
-
-test.for(["jsonl", "json", "yaml"])("a merge never renames the keys of a .%s file", async (extension) => {
-  const content = extension === "jsonl" ? '{"id":1,"ID":5}\n' : '[{"id":1,"ID":5}]\n';
-  const path = file(`a.${extension}`, content);
-  await expect(write([{ id: 2 }], path, { mode: "merge", key: "id" })).rejects.toThrow('"ID" would become "ID_2"');
-  expect(text(path)).toBe(content);
-});

@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import { accessSync, constants, type Stats } from "node:fs";
-import { checkOptions } from "../../formats/check-options.ts";
 import {
   checkWriteOptions,
   type FileCounts,
@@ -103,7 +102,6 @@ export const connector: Connector = {
   check: (location, use, options) =>
     explained(use, location, async () => {
       if (use === "write") return checkTarget(location, options);
-      checkOptions(options);
       for (const { label } of inputsOf(location)) formatFor(label, options);
     }),
 

@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import type { Io } from "../../connectors/connector.ts";
 import { messageOf } from "../../graph/error.ts";
 import { parseJson } from "../../graph/json.ts";
+import { orderedKeys, orderedObject } from "../../graph/key-order.ts";
 import { DEEPEST_NESTING } from "../../staging/shape.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
@@ -15,6 +16,8 @@ export type Framing = "lines" | "list" | "documents";
 
 export interface Item extends Place {
   value: unknown;
+  /** Its text has a bare `NaN` or `Infinity`. */
+  nonFinite?: boolean;
 }
 
 export interface ItemVisitor {
@@ -41,7 +44,7 @@ const TOO_DEEP = -2;
 const WINDOW = 64 * 1024;
 
 /** The index after the value that starts at `start`, or -1 if the text ends first. It need not be valid. */
-function valueEnd(text: string, start: number): number {
+export function valueEnd(text: string, start: number): number {
   if (!'"[{'.includes(text[start]!)) {
     const stop = /[\s,\]}]/g;
     stop.lastIndex = start + 1;
@@ -64,20 +67,20 @@ function withNonFinite(value: unknown, mark: string): unknown {
   if (typeof value === "string") return value.startsWith(mark) ? Number(value.slice(mark.length)) : value;
   if (Array.isArray(value)) return value.map((item) => withNonFinite(item, mark));
   if (!isRecord(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [key, withNonFinite(member, mark)]));
+  return orderedObject(orderedKeys(value).map((key) => [key, withNonFinite(value[key], mark)]));
 }
 
 /** Parses JSON, and the bare `NaN` and `Infinity` that Python writes in it. */
-function parseItem(raw: string): unknown {
+export function parseItem(raw: string): Pick<Item, "value" | "nonFinite"> {
   try {
-    return parseJson(raw);
+    return { value: parseJson(raw) };
   } catch (error) {
     if (!/NaN|Infinity/.test(raw)) throw error;
     const mark = crypto.randomUUID();
     const quoted = raw.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|(NaN|-?Infinity)/g, (all, word) =>
       word ? `"${mark}${word}"` : all,
     );
-    return withNonFinite(parseJson(quoted), mark);
+    return { value: withNonFinite(parseJson(quoted), mark), nonFinite: true };
   }
 }
 
@@ -119,7 +122,10 @@ class Splitter {
     try {
       if (this.#framing === "lines" && raw.length > DEEPEST_NESTING && valueEnd(text.slice(start, end), 0) === TOO_DEEP)
         this.faults.push({ file, line, raw, reason: tooDeep });
-      else this.items.push({ file, line, raw, value: parseItem(raw) });
+      else {
+        const { value, nonFinite } = parseItem(raw);
+        this.items.push({ file, line, raw, value, nonFinite });
+      }
     } catch (error) {
       const [, message, below = 1] =
         /^(.*?)(?: in JSON)?(?: at position \d+ \(line (\d+).*| is not valid JSON)?$/s.exec(messageOf(error))!;

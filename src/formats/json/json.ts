@@ -7,15 +7,33 @@ import type { Table } from "../../staging/table.ts";
 import { chunksOf, missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import { asUtf8, encoded, readText } from "../encoding.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
+import { appending } from "../merge.ts";
+import { refuse } from "../refuse.ts";
 import { writeLines } from "../write-lines.ts";
-import { framingOf } from "./items.ts";
-import { jsonLine } from "./line.ts";
+import { framingOf, readItems } from "./items.ts";
+import { jsonLines as linesWithOwnKeys } from "./line.ts";
+import { membersOf, partsOf } from "./members.ts";
+import { patchedItems } from "./patch.ts";
 import { readJson } from "./read.ts";
 
-const linesOf = (table: Table): string => `select ${jsonLine(table)} from (${table.sql})`;
+async function linesOf(table: Table, io: Io): Promise<string> {
+  const { line, from } = await linesWithOwnKeys(table, io);
+  return `select ${line} from (${from})`;
+}
 
-function writeJsonLines(table: Table, file: LocalFile, options: WriteRequest, io: Io, before = ""): Promise<number> {
-  return writeLines(linesOf(table), file, { before, between: options.lineEnding, encoding: options.encoding }, io);
+async function writeJsonLines(
+  table: Table,
+  file: LocalFile,
+  options: WriteRequest,
+  io: Io,
+  before = "",
+): Promise<number> {
+  return writeLines(
+    await linesOf(table, io),
+    file,
+    { before, between: options.lineEnding, encoding: options.encoding },
+    io,
+  );
 }
 
 async function writeList(
@@ -27,7 +45,7 @@ async function writeList(
   after = "]",
 ): Promise<number> {
   const rows = await writeLines(
-    linesOf(table),
+    await linesOf(table, io),
     file,
     { before: `${before}\n`, between: ",\n", after: `\n${after}\n`, encoding },
     io,
@@ -37,7 +55,7 @@ async function writeList(
 }
 
 async function writeJson(table: Table, file: LocalFile, options: WriteRequest, io: Io): Promise<number> {
-  const lines = table.document ? await io.staging.texts(`${linesOf(table)} limit 2`) : [];
+  const lines = table.document ? await io.staging.texts(`${await linesOf(table, io)} limit 2`) : [];
   if (lines.length !== 1) return writeList(table, file, options, io);
   await writeChunks(file.path, [
     encoded([`${stringifyJson(parseJson(lines[0]![0]!), 2)}\n`], options.encoding, file.label),
@@ -49,6 +67,37 @@ export function notAList(label: string): KirkeError {
   return new KirkeError("data", `cannot add rows to ${label}: it holds a document, not a list`, {
     hint: "Read it, change it in a task and write the whole of it back.",
   });
+}
+
+/** What lies around a file's items and between them. */
+interface Layout {
+  before: string;
+  between: string;
+  after: string;
+  encoding?: string;
+}
+
+/** Adds and merges by writing the items again as they are written, but for the values that change. */
+function patching(
+  items: () => AsyncIterable<string[]> | Iterable<string[]>,
+  { before, between, after, encoding }: Layout,
+  label: string,
+  io: Io,
+): Required<Pick<ExistingFile, "ownKeys" | "patch" | "append">> {
+  const patch: ExistingFile["patch"] = (rows, placement, updates, path) => {
+    async function* texts(): AsyncGenerator<string> {
+      let separator = "";
+      yield before;
+      for await (const batch of patchedItems(items(), rows, placement, updates, io)) {
+        if (batch.length === 0) continue;
+        yield separator + batch.join(between);
+        separator = between;
+      }
+      yield after;
+    }
+    return writeChunks(path, [encoded(texts(), encoding, label)]);
+  };
+  return { ownKeys: true, patch, append: appending(patch, io) };
 }
 
 async function open(
@@ -65,13 +114,23 @@ async function open(
   if (size === bytes.length && /^(\xef\xbb\xbf)?\s*(\[\s*\])?$/.test(end)) return undefined;
   if (framing === "documents") throw notAList(file.label);
   const table = (): Promise<Table> => readJson([file], lines, {}, io);
+  async function* items(): AsyncGenerator<string[]> {
+    for await (const batch of readItems(file, framing, { faults: (faults) => refuse(faults, io) }, io))
+      yield batch.map(({ raw }) => raw);
+  }
+  const { encoding } = file;
   if (framing === "lines") {
+    const lineEnding = options.lineEnding ?? (bytes.includes("\r\n") ? "\r\n" : "\n");
     return {
+      ...patching(items, { before: "", between: lineEnding, after: lineEnding, encoding }, file.label, io),
       table,
-      tail: (rows, path) => writeJsonLines(rows, { ...file, path }, options, io, missingLineEnd(file.path)),
-      rewrite: (rows, path) => writeJsonLines(rows, { ...file, path }, options, io),
+      tail: (rows, path) =>
+        writeJsonLines(rows, { ...file, path }, { ...options, lineEnding }, io, missingLineEnd(file.path, lineEnding)),
     };
   }
+  const space = /\[(\s*)/.exec(readPart(file.path, 0, 4096).bytes.toString("latin1"))![1]!;
+  const layout = { before: `[${space}`, between: `,${space}`, after: `${space.replace(/[ \t]+$/, "")}]\n`, encoding };
+  const patched = patching(items, layout, file.label, io);
   const append = async (rows: Table, path: string): Promise<number> => {
     const tail = { ...file, path: io.staging.tempPath() };
     const count = await writeList(rows, tail, {}, io, ",");
@@ -81,11 +140,7 @@ async function open(
     await writeChunks(path, [chunksOf(tail.path, io)], "a");
     return count;
   };
-  return {
-    table,
-    append: end.endsWith("]") && !file.encoding ? append : undefined,
-    rewrite: (rows, path) => writeList(rows, { ...file, path }, options, io),
-  };
+  return { ...patched, table, append: end.endsWith("]") && !encoding ? append : patched.append };
 }
 
 export const json: Format = {
@@ -119,11 +174,14 @@ export const geoJson: Format = {
   },
   async open(file, options, io) {
     if (!(await isCollection(file, options.encoding, io))) return json.open(file, options, io);
-    const { features: _, ...others } = parseJson(await readText(file, options.encoding, io)) as Record<string, unknown>;
-    const before = `${stringifyJson(others).slice(0, -1)},"features":[`;
+    const text = await readText(file, options.encoding, io);
+    const table = await json.read([file], { rows: "features", encoding: options.encoding }, io);
+    const list = membersOf(text).get("features")!;
+    const [before, after] = [`${text.slice(0, list.start)}[\n`, `\n]${text.slice(list.end)}`];
+    const features = (): string[][] => [list.text === "null" ? [] : partsOf(list.text).map((part) => part.text)];
     return {
-      table: () => json.read([file], { rows: "features" }, io),
-      rewrite: (rows, path) => writeList(rows, { ...file, path }, options, io, before, "]}"),
+      ...patching(features, { before, between: ",\n", after, encoding: options.encoding }, file.label, io),
+      table: async () => table,
     };
   },
 };

@@ -1,8 +1,13 @@
+import type { Io } from "../../connectors/connector.ts";
+import { stringifyJson } from "../../graph/json.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
+import { recordsOf, withRecords } from "../../staging/records.ts";
 import type { Column, Table } from "../../staging/table.ts";
+import { stageItems } from "../../staging/table-writer.ts";
 import { jsonOf } from "../../staging/text.ts";
 import { typeInfo } from "../../staging/types.ts";
 import { isUnpadded, spelledText } from "../origin.ts";
+import { ownRows } from "../own-keys.ts";
 
 function member(column: Column): string {
   const reference = quoteName(column.name);
@@ -18,7 +23,24 @@ export function jsonLine({ columns, scalar }: Pick<Table, "columns" | "scalar">)
   if (columns.length === 0) return "'{}'";
   if (scalar) return member(columns[0]!);
   const members = columns.map(
-    (column, index) => `${quoteText(`${index ? "," : "{"}${JSON.stringify(column.name)}:`)}, ${member(column)}`,
+    (column, index) =>
+      `${quoteText(`${index ? "," : "{"}${JSON.stringify(column.key ?? column.name)}:`)}, ${member(column)}`,
   );
   return `concat(${members.join(", ")}, '}')`;
+}
+
+/** As `jsonLine`, where a row that came of a file keeps its own keys. Select `line` and any column from `(from)`. */
+export async function jsonLines(table: Table, io: Io): Promise<{ line: string; from: string }> {
+  let records = recordsOf(table);
+  if (!records) return { line: jsonLine(table), from: table.sql };
+  async function* texts(): AsyncGenerator<string[]> {
+    for await (const rows of ownRows(table, io)) yield rows.map((row) => stringifyJson(row));
+  }
+  if (!records.column.exact) records = withRecords(table, (await stageItems(io.staging, texts())).sql).records!;
+  const text = quoteName(records.column.name);
+  const unindented = String.raw`regexp_replace(${text}, '("(?:[^"\\]|\\.)*")|\s+', '\1', 'g')`;
+  return {
+    line: `case when contains(${text}, chr(10)) or contains(${text}, chr(13)) then ${unindented} else ${text} end`,
+    from: records.sql,
+  };
 }

@@ -3,11 +3,12 @@ import type { Io } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
+import { withRecords } from "../../staging/records.ts";
 import { selectList, type Table } from "../../staging/table.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
-import { withSchema } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import { isOneValue, type LocalFile } from "../format.ts";
+import { KeyCheck, withRecordTexts, withSchemaAndKeys } from "../own-keys.ts";
 import { type Fault, type Place, refuse } from "../refuse.ts";
 import { rowsAt, stageRows } from "../stage-rows.ts";
 import { type Framing, framingOf, type Item, readItems } from "./items.ts";
@@ -38,9 +39,13 @@ async function* rowsOf(
 
 async function parsed(files: readonly Framed[], options: ReadOptions, io: Io): Promise<Table> {
   let label = files[0]!.label;
+  const keys = new KeyCheck();
+  let nonFinite: Item | undefined;
   async function* values(): AsyncGenerator<unknown[]> {
     for await (const items of rowsOf(files, options, io, (faults) => refuse(faults, io))) {
       label = items[0]?.file ?? label;
+      nonFinite ??= items.find((item) => item.nonFinite);
+      for (const { value } of items) keys.add(value);
       yield items.map(({ value }) => value);
     }
   }
@@ -51,7 +56,15 @@ async function parsed(files: readonly Framed[], options: ReadOptions, io: Io): P
     io,
     () => single,
   );
-  return { ...table, document: single && table.count === 1 };
+  if (nonFinite)
+    io.notice(
+      `${nonFinite.file}, line ${nonFinite.line}: read a bare NaN or Infinity as a number. JSON has neither, so JSON that Kirke writes has them in quotes.`,
+    );
+  async function* texts(): AsyncGenerator<string[]> {
+    for await (const items of rowsOf(files, options, io))
+      yield items.map((item) => (options.rows || item.nonFinite ? stringifyJson(item.value) : item.raw));
+  }
+  return keys.differ ? withRecordTexts(table, texts(), label, io) : { ...table, document: single && table.count === 1 };
 }
 
 /** The rows through DuckDB's reader, if that is exact for them. */
@@ -76,13 +89,16 @@ async function surveyed(files: readonly Framed[], options: ReadOptions, io: Io):
   // In a file that is still being written, DuckDB would come upon rows that the survey has not seen.
   if (!columns || size() !== totalBytes) return;
   const types = columns.map(({ name, type }) => `${quoteText(name)}: ${quoteText(type)}`);
-  return io.staging.select(
-    `select ${selectList(columns)} from read_json([${files.map(({ path }) => quotePath(path))}], columns = {${types}},
-      format = '${framing === "lines" ? "newline_delimited" : "array"}', records = true, auto_detect = false,
-      compression = 'uncompressed', hive_partitioning = false,
-      maximum_object_size = ${Math.max(8 * MEBIBYTE, survey.longest * 3)})`,
+  const source = `[${files.map(({ path }) => quotePath(path))}], format = '${framing === "lines" ? "newline_delimited" : "array"}',
+    compression = 'uncompressed', hive_partitioning = false,
+    maximum_object_size = ${Math.max(8 * MEBIBYTE, survey.longest * 3)}`;
+  const table = await io.staging.select(
+    `select ${selectList(columns)} from read_json(${source}, columns = {${types}}, records = true, auto_detect = false)`,
     columns,
   );
+  return survey.keys.differ
+    ? withRecords(table, `select cast(json as VARCHAR) from read_json_objects(${source})`)
+    : table;
 }
 
 /** Reads JSON files. `lines`: their name says that they are JSON Lines. */
@@ -111,5 +127,5 @@ export async function readJson(
   }
   const quick = await surveyed(files, options, io);
   // DuckDB refuses a few things that the survey lets by: bytes that are not UTF-8, or a key twice in one object.
-  return withSchema(quick ? { ...quick, settle: carefully } : await carefully(), options, places, io);
+  return withSchemaAndKeys(quick ? { ...quick, settle: carefully } : await carefully(), options, places, io);
 }

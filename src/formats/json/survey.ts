@@ -1,8 +1,10 @@
 import { Decimal } from "../../graph/decimal.ts";
+import { orderedKeys } from "../../graph/key-order.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { Shape } from "../../staging/shape.ts";
-import { type Column, uniqueNames } from "../../staging/table.ts";
+import { type Column, stringsOrigin, uniqueNames } from "../../staging/table.ts";
 import { NumberSpan, SAFE_DIGITS } from "../number-span.ts";
+import { KeyCheck } from "../own-keys.ts";
 import { isRecord } from "../stage-rows.ts";
 import type { Framing, Item } from "./items.ts";
 
@@ -10,6 +12,7 @@ const STRING = String.raw`"[^"\\\x00-\x1f]*(?:\\(?:["\\/bfnrt]|u[\da-fA-F]{4})[^
 const integer = (digits: number): string => `-?(?:0|[1-9]\\d{0,${digits - 1}})`;
 const SHORT_FRACTION = String.raw`-?(?=[\d.]{3,${SAFE_DIGITS + 1}}[^\d.])(?:0|[1-9]\d*)\.\d+`;
 const LONG_FRACTION = String.raw`(-?(?:0|[1-9]\d*)\.\d+)`;
+const NO_NEGATIVE_ZERO = String.raw`(?!-0(?:\.0*)?[^\d.])`;
 const LARGEST_PATTERN = 40_000;
 
 const keyPattern = (key: string): string => RegExp.escape(Buffer.from(JSON.stringify(key)).toString("latin1"));
@@ -25,7 +28,8 @@ class Seen {
   /** False if DuckDB would not read the value exactly. */
   add(value: unknown): boolean {
     if (value === null) return true;
-    if (value instanceof Decimal || (typeof value === "string" && !value.isWellFormed())) return false;
+    if (Object.is(value, -0) || value instanceof Decimal || (typeof value === "string" && !value.isWellFormed()))
+      return false;
     if (typeof value === "number" || typeof value === "bigint") {
       this.kinds.add("number");
       this.span.add(value);
@@ -37,10 +41,10 @@ class Seen {
       return value.every((item) => this.#item!.add(item));
     }
     if (!isRecord(value)) return true;
-    this.#members ??= Object.keys(value).map((key) => [key, new Seen()]);
-    return Object.entries(value).every(([key, member], index) => {
+    this.#members ??= orderedKeys(value).map((key) => [key, new Seen()]);
+    return orderedKeys(value).every((key, index) => {
       const [known, seen] = this.#members![index] ?? [];
-      return (known === key ? seen! : new Seen()).add(member);
+      return (known === key ? seen! : new Seen()).add(value[key]);
     });
   }
 
@@ -56,7 +60,7 @@ class Seen {
     const choices = ["null"];
     if (this.kinds.has("string")) choices.unshift(STRING);
     if (this.kinds.has("boolean")) choices.unshift("true|false");
-    if (this.kinds.has("number")) choices.unshift(this.#numbers(isColumn));
+    if (this.kinds.has("number")) choices.unshift(`${NO_NEGATIVE_ZERO}(?:${this.#numbers(isColumn)})`);
     if (this.#item)
       choices.push(`\\[${space}(?:${this.#item.pattern(space)}${space}(?:,${space}(?![\\s\\]])|(?=\\])))*\\]`);
     if (this.#members) {
@@ -79,11 +83,13 @@ export class Survey {
   readable = true;
   count = 0;
   longest = 0;
+  readonly keys = new KeyCheck();
   readonly #framing: Framing;
   readonly #columns = new Map<string, { seen: Seen; shape: Shape }>();
   #spaced = false;
   #pattern: RegExp | undefined;
   #captures = false;
+  #tooWide = false;
 
   constructor(framing: Framing) {
     this.#framing = framing;
@@ -107,12 +113,13 @@ export class Survey {
       // DuckDB takes `9007199254740993.0` for a DOUBLE, and rounds it.
       this.readable &&= isRecord(value) && !/[:,[]\s*-?\d{16,}[.eE]/.test(raw) && this.#addRow(value);
       if (!this.readable) return;
+      this.keys.add(value);
     }
-    if (items.length > 0) this.#learn();
+    if (items.length > 0 && !this.#tooWide) this.#learn();
   }
 
   #addRow(row: Record<string, unknown>): boolean {
-    for (const key in row) {
+    for (const key of orderedKeys(row)) {
       if (!this.#columns.has(key)) this.#columns.set(key, { seen: new Seen(), shape: new Shape() });
       const { seen, shape } = this.#columns.get(key)!;
       if (!seen.add(row[key])) return false;
@@ -126,11 +133,12 @@ export class Survey {
     const space = this.#spaced ? (lines ? " *" : "[ \\t\\r\\n]*") : "";
     const members = [...this.#columns].map(
       ([key, { seen }]) =>
-        `(?:${keyPattern(key)}${space}:${space}${seen.pattern(space, true)}${space}(?:,${space}(?=")|(?=\\})))?`,
+        `(?:${keyPattern(key)}${space}:${space}${seen.pattern(space, true)}${space}(?:,${space}(?=")|(?=\\})))${this.keys.differ ? "?" : ""}`,
     );
     const source = `\\{${space}${members.join("")}\\}${lines ? "\\r?\\n" : "[ \\t\\r\\n]*,[ \\t\\r\\n]*"}`;
     if (source === this.#pattern?.source) return;
-    this.#pattern = source.length > LARGEST_PATTERN ? undefined : new RegExp(source, "y");
+    this.#tooWide = source.length > LARGEST_PATTERN;
+    this.#pattern = this.#tooWide ? undefined : new RegExp(source, "y");
     this.#captures = source.includes(LONG_FRACTION);
   }
 
@@ -143,7 +151,9 @@ export class Survey {
     for (const [name, { seen, shape }] of this.#columns) {
       const numeric = seen.kinds.size === 1 && seen.kinds.has("number");
       if (numeric && seen.span.scale > 0 && shape.type() === "JSON") return undefined;
-      columns.push(numeric ? seen.span.column(name) : { name, type: shape.type() });
+      columns.push(
+        numeric ? seen.span.column(name) : { name, type: shape.type(), origin: stringsOrigin(shape.type()) },
+      );
     }
     return columns;
   }

@@ -42,6 +42,10 @@ export class WorkbookEdit {
     return this.#texts.get(part) ?? this.#workbook!.archive.text(part);
   }
 
+  replace(part: string, xml: string): void {
+    this.#texts.set(part, xml);
+  }
+
   async #change(part: string, change: (xml: string) => string): Promise<void> {
     this.#texts.set(part, change(await this.#text(part)));
   }

@@ -1,13 +1,12 @@
 import type { Io } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
-import { quoteName } from "../../staging/quote.ts";
 import { readColumns } from "../../staging/read-rows.ts";
-import type { Column, Table } from "../../staging/table.ts";
+import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { typeInfo, valueKind } from "../../staging/types.ts";
 import { SAFE_DIGITS } from "../number-span.ts";
-import { columnLetters, escapeCell, serialOf } from "./values.ts";
+import { columnLetters, escapeCell, type NumberFormat, numberShownAs, serialOf } from "./values.ts";
 import { encodeXml } from "./xml.ts";
 
 const MOST_ROWS = 1_048_576;
@@ -29,9 +28,11 @@ export interface Grid {
   from1904: boolean;
 }
 
+const styleAttribute = (style?: number): string => (style ? ` s="${style}"` : "");
+
 /** An inline string is never taken for a formula, whatever it starts with. */
-const textCell = (reference: string, text: string): string =>
-  `<c r="${reference}" t="inlineStr"><is><t xml:space="preserve">${encodeXml(escapeCell(text))}</t></is></c>`;
+export const textCell = (reference: string, text: string, style?: number): string =>
+  `<c r="${reference}"${styleAttribute(style)} t="inlineStr"><is><t xml:space="preserve">${encodeXml(escapeCell(text))}</t></is></c>`;
 
 export function headerXml(names: readonly string[], positions: readonly number[], row: number): string {
   return `<row r="${row}">${names.map((name, index) => textCell(columnLetters(positions[index]!) + row, name)).join("")}</row>`;
@@ -53,61 +54,93 @@ export function sheetStart(columns: readonly Column[]): string {
   return `${XML_DECLARATION}<worksheet xmlns="${MAIN_NAMESPACE}">${widths.length > 0 ? `<cols>${widths.join("")}</cols>` : ""}<sheetData>`;
 }
 
-/** The table's rows as the XML of a sheet. `tally.rows` counts them. */
-export async function* rowsXml(table: Table, grid: Grid, tally: { rows: number }, io: Io): AsyncGenerator<string> {
-  const { label, firstRow, styles, from1904 } = grid;
-  const order = [...table.columns.keys()].sort((a, b) => grid.positions[a]! - grid.positions[b]!);
-  const letters = order.map((index) => columnLetters(grid.positions[index]!));
-  const columns = order.map((index) => table.columns[index]!);
-  const times = columns.map(({ type }) => timeKind(type));
-  const asText = columns.map(({ type }) => ["bytes", "nested"].includes(valueKind(type)));
-  const list = columns.map(
-    ({ name, type }, at) => `${asText[at] ? textOf(quoteName(name), type) : quoteName(name)} as ${quoteName(name)}`,
-  );
-  const view = {
-    columns: columns.map(({ name, type }, at) => ({ name, type: asText[at] ? "VARCHAR" : type })),
-    sql: `select ${list.join(", ") || "1"} from (${table.sql})`,
-  };
-  const inexact = new Set<string>();
+export function checkRowCount(last: number, label: string): void {
+  if (last > MOST_ROWS)
+    throw new KirkeError("data", `cannot write ${label}: a sheet holds at most ${MOST_ROWS} rows`, {
+      hint: "Write CSV or Parquet, or several sheets.",
+    });
+}
 
-  const cell = (value: unknown, at: number, row: number): string => {
-    const reference = letters[at]! + row;
-    const time = times[at];
-    if (typeof value === "boolean") return `<c r="${reference}" t="b"><v>${Number(value)}</v></c>`;
+/** Makes the cells for a table's values. */
+export class CellWriter {
+  /** The table with the values that cells are made of. */
+  readonly view: Table;
+  readonly #grid: Grid;
+  readonly #formats: readonly NumberFormat[];
+  readonly #letters: string[];
+  readonly #times: (TimeKind | undefined)[];
+  readonly #inexact = new Set<string>();
+
+  /** `formats` has the number format of each of the workbook's cell styles. */
+  constructor({ columns, sql }: Table, grid: Grid, formats: readonly NumberFormat[] = []) {
+    this.#grid = grid;
+    this.#formats = formats;
+    this.#letters = grid.positions.map(columnLetters);
+    this.#times = columns.map(({ type }) => timeKind(type));
+    const asText = (type: string): boolean => ["bytes", "nested"].includes(valueKind(type));
+    this.view = {
+      columns: columns.map(({ name, type }) => ({ name, type: asText(type) ? "VARCHAR" : type })),
+      sql: `select ${selectList(columns, (reference, { type }) => (asText(type) ? textOf(reference, type) : reference))} from (${sql})`,
+    };
+  }
+
+  /** The cell for a value that is not NULL, of the table's column `at`. */
+  cell(value: unknown, at: number, row: number, style?: number): string {
+    const { label, firstRow, styles, from1904 } = this.#grid;
+    const reference = this.#letters[at]! + row;
+    const time = this.#times[at];
+    if (typeof value === "boolean")
+      return `<c r="${reference}"${styleAttribute(style)} t="b"><v>${Number(value)}</v></c>`;
     // A spreadsheet shows 15 digits, and would show an id with more as another one.
     if (
       typeof value === "number" &&
       Number.isFinite(value) &&
       !(Number.isSafeInteger(value) && Math.abs(value) >= 10 ** SAFE_DIGITS)
     )
-      return `<c r="${reference}"><v>${value}</v></c>`;
+      return `<c r="${reference}"${styleAttribute(style)}><v>${value}</v></c>`;
     const serial = time && serialOf(value as string, from1904);
     if (serial !== undefined) return `<c r="${reference}" s="${styles[time!]}"><v>${serial}</v></c>`;
-    const { name } = columns[at]!;
+    const { name } = this.view.columns[at]!;
     const nested = Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
-    if (time || (typeof value !== "string" && !nested)) inexact.add(name);
+    if (time || (typeof value !== "string" && !nested)) this.#inexact.add(name);
     const text = nested ? stringifyJson(value) : String(value);
-    if (text.length <= LONGEST_TEXT) return textCell(reference, text);
+    if (text.length <= LONGEST_TEXT) return textCell(reference, text, style);
     const place = { row: row - firstRow + 1, column: name };
     throw new KirkeError(
       "data",
       `cannot write ${label}: row ${place.row}, column "${name}" is longer than the ${LONGEST_TEXT} characters that a cell holds`,
       place,
     );
-  };
+  }
 
-  for await (const batch of readColumns(io.staging, view)) {
-    if (firstRow + tally.rows + batch.count - 1 > MOST_ROWS)
-      throw new KirkeError("data", `cannot write ${label}: a sheet holds at most ${MOST_ROWS} rows`, {
-        hint: "Write CSV or Parquet, or several sheets.",
-      });
+  /** The cell for any value in a style that the sheet has there. The style goes if it would make a number a time. */
+  styled(value: unknown, at: number, row: number, style: number | undefined): string {
+    const start = `<c r="${this.#letters[at]!}${row}"${styleAttribute(style)}`;
+    if (value === null) return `${start}/>`;
+    const format = this.#formats[style ?? 0];
+    const number = typeof value === "string" ? numberShownAs(value, format, this.#grid.from1904) : undefined;
+    if (number !== undefined) return `${start}><v>${number}</v></c>`;
+    return this.cell(value, at, row, typeof value === "number" && typeof format === "string" ? undefined : style);
+  }
+
+  report(io: Io): void {
+    for (const name of this.#inexact)
+      io.notice(`${this.#grid.label}: wrote values of "${name}" as text where a cell could not hold them exactly.`);
+  }
+}
+
+/** The table's rows as the XML of a new sheet. `tally.rows` counts them. */
+export async function* rowsXml(table: Table, grid: Grid, tally: { rows: number }, io: Io): AsyncGenerator<string> {
+  const writer = new CellWriter(table, grid);
+  for await (const batch of readColumns(io.staging, writer.view)) {
+    checkRowCount(grid.firstRow + tally.rows + batch.count - 1, grid.label);
     let xml = "";
     for (let index = 0; index < batch.count; index++) {
-      const row = firstRow + tally.rows++;
+      const row = grid.firstRow + tally.rows++;
       xml += `<row r="${row}">`;
-      for (let at = 0; at < columns.length; at++) {
+      for (let at = 0; at < batch.columns.length; at++) {
         const value = batch.columns[at]![index];
-        if (value !== null) xml += cell(value, at, row);
+        if (value !== null) xml += writer.cell(value, at, row);
       }
       xml += "</row>";
       if (xml.length < 2 ** 18) continue;
@@ -117,6 +150,5 @@ export async function* rowsXml(table: Table, grid: Grid, tally: { rows: number }
     yield xml;
     io.progress({ rows: tally.rows });
   }
-  for (const name of inexact)
-    io.notice(`${label}: wrote values of "${name}" as text where a cell could not hold them exactly.`);
+  writer.report(io);
 }

@@ -71,6 +71,18 @@ export function serialOf(iso: string, from1904: boolean): number | undefined {
   return serial >= 61 && Math.floor(days) <= LAST_DAY ? serial : undefined;
 }
 
+/** The number that a cell in this format needs in order to be read as this text, if there is one. */
+export function numberShownAs(text: string, format: NumberFormat, from1904: boolean): number | undefined {
+  if (format === undefined) return undefined;
+  const [hours, minutes, seconds] = text.split(":").map(Number);
+  const duration = (hours! * 3600 + minutes! * 60 + seconds!) / 86_400;
+  const number =
+    typeof format === "number" ? Number(text) : format === "duration" ? duration : serialOf(text, from1904);
+  if (number === undefined || !(number >= 0 && number < 1e15)) return undefined;
+  const shown = numericCell(String(number), format, from1904);
+  return typeof shown !== "number" && [String(shown), `${shown}T00:00:00`].includes(text) ? number : undefined;
+}
+
 /** XML cannot hold most control characters, so a workbook spells them as `_x001B_`. */
 export const unescapeCell = (text: string): string =>
   text.includes("_x")

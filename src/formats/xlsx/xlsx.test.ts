@@ -2,32 +2,12 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { testFiles } from "../../../test/files.ts";
 import { testIo } from "../../../test/io.ts";
-import { withArchive, writeArchive } from "./archive.ts";
+import { number, row, saveWorkbook, words } from "../../../test/workbooks.ts";
+import { withArchive } from "./archive.ts";
 
 const { file, read, write, parse, staging } = testFiles();
 
-const relation = (id, type, target) => `<Relationship Id="${id}" Type="http://x/${type}" Target="${target}"/>`;
-const words = (reference, text) => `<c r="${reference}" t="inlineStr"><is><t>${text}</t></is></c>`;
-const number = (reference, value, style = 0) => `<c r="${reference}" s="${style}"><v>${value}</v></c>`;
-const row = (at, ...cells) => `<row r="${at}">${cells.join("")}</row>`;
-
-/** A workbook as another program would save it. Styles 1 to 4 are a date, a timestamp, a time and a five-digit code. */
-async function workbook(rows, { properties = "", strings = "" } = {}) {
-  const parts = {
-    "[Content_Types].xml": '<Types><Override PartName="/xl/calcChain.xml" ContentType="x"/></Types>',
-    "_rels/.rels": `<Relationships>${relation("r", "officeDocument", "xl/workbook.xml")}</Relationships>`,
-    "xl/workbook.xml": `<x:workbook xmlns:x="x">${properties}<x:sheets><x:sheet name="R&amp;D" sheetId="1" r:id="rId1"/></x:sheets></x:workbook>`,
-    "xl/_rels/workbook.xml.rels": `<Relationships>${relation("rId1", "worksheet", "/xl/one.xml")}${relation("rId2", "styles", "styles.xml")}${relation("rId3", "sharedStrings", "s.xml")}</Relationships>`,
-    "xl/styles.xml": `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="[$-409]d\\ mmm\\ yyyy\\ h:mm"/><numFmt numFmtId="165" formatCode="00000"/></numFmts><cellXfs count="5">${[0, 14, 164, 21, 165].map((id) => `<xf numFmtId="${id}"/>`).join("")}</cellXfs></styleSheet>`,
-    "xl/s.xml": `<sst>${strings}</sst>`,
-    "xl/one.xml": `<worksheet><sheetData>${rows.join("")}</sheetData></worksheet>`,
-    "xl/calcChain.xml": "<calcChain/>",
-  };
-  const path = file("a.xlsx");
-  await writeArchive(path, new Map(Object.entries(parts).map(([name, xml]) => [name, [xml]])));
-  return path;
-}
-
+const workbook = (rows, options) => saveWorkbook(file("a.xlsx"), rows, options);
 const partOf = (path, part) => withArchive({ path, label: "a" }, testIo(staging), (archive) => archive.text(part));
 
 test("titles, gaps, formulas and a column of mixed cells are read", async () => {
@@ -93,13 +73,6 @@ test("writing one sheet keeps the others, also when two are written at once", as
   await expect(write([{ a: 1 }], path)).rejects.toThrow("it has several sheets");
   await expect(read(path, { sheet: "R&E" })).rejects.toMatchObject({ hint: 'Did you mean "R&D"?' });
   await expect(write([{ a: 1 }], path, { sheet: "a/b" })).rejects.toThrow("cannot name a new sheet");
-});
-
-test("an append keeps a sheet's formulas, and a merge that would lose them is refused", async () => {
-  const path = await workbook([row(1, words("A1", "a")), row(2, '<c r="A2"><f>1+1</f><v>2</v></c>'), row(9)]);
-  await write([{ a: 3 }], path, { mode: "append" });
-  expect(await partOf(path, "xl/one.xml")).toMatch(/<f>1\+1<\/f>.*<c r="A3"><v>3</);
-  await expect(write([{ a: 3 }], path, { mode: "merge", key: "a" })).rejects.toThrow("its formulas");
 });
 
 test("text is never written as a formula, and a long id never as a number", async () => {

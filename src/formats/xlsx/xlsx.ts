@@ -3,11 +3,13 @@ import { KirkeError } from "../../graph/error.ts";
 import type { Table } from "../../staging/table.ts";
 import { unionByName } from "../../staging/union.ts";
 import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
+import { appending } from "../merge.ts";
 import { withArchive } from "./archive.ts";
 import { WorkbookEdit } from "./edit.ts";
+import { patchSheet } from "./patch.ts";
 import { readSheet, readWorkbook, type SheetTable } from "./read.ts";
 import { headerXml, rowsXml, sheetStart } from "./sheet-xml.ts";
-import { openWorkbook, type Sheet, sheetNamed, type Workbook } from "./workbook.ts";
+import { openWorkbook, relationsOf, relationsPart, type Sheet, sheetNamed, type Workbook } from "./workbook.ts";
 
 /** The sheet that a write goes to. Undefined if it is a new one. */
 function targetSheet(workbook: Workbook, { sheet }: WriteRequest): Sheet | undefined {
@@ -21,6 +23,22 @@ function targetSheet(workbook: Workbook, { sheet }: WriteRequest): Sheet | undef
 
 const withWorkbook = <T>(file: LocalFile, io: Io, use: (workbook: Workbook) => Promise<T>): Promise<T> =>
   withArchive(file, io, async (archive) => use(await openWorkbook(archive)));
+
+const attachments: Record<string, string> = {
+  table: "Excel tables",
+  pivotTable: "pivot tables",
+  drawing: "charts and pictures",
+  comments: "notes",
+};
+
+async function noticeRemoved({ archive }: Workbook, { name, part }: Sheet, io: Io): Promise<void> {
+  const relations = archive.has(relationsPart(part)) ? await relationsOf(archive, part) : [];
+  const removed = new Set(relations.flatMap(({ type }) => attachments[type] ?? []));
+  if (removed.size > 0)
+    io.notice(
+      `${archive.label}: replacing sheet "${name}" removed its ${[...removed].join(", ")}. An append or a merge keeps them.`,
+    );
+}
 
 async function writeSheet(
   table: Table,
@@ -48,65 +66,27 @@ async function writeSheet(
     yield "</sheetData></worksheet>";
   }
   await edit.save(file.path, sheet, content(), false);
+  if (workbook) await noticeRemoved(workbook, sheet, io);
   return tally.rows;
 }
 
-/** A sheet's XML up to the row `first`, and from the end of its rows. Undefined if it is not in the usual form. */
-function around(xml: string, first: number): [string, string] | undefined {
-  const end = xml.lastIndexOf("</sheetData>");
-  if (end < 0 || /<row(?![^>]*\br=["'])[\s>]/.test(xml)) return undefined;
-  const cut = xml.matchAll(/<row\s[^>]*?\br=["'](\d+)/g).find((match) => Number(match[1]) >= first)?.index ?? end;
-  return [xml.slice(0, cut).replace(/<dimension [^>]*\/>/, ""), xml.slice(end)];
-}
-
 async function open(file: LocalFile, options: WriteRequest, io: Io): Promise<ExistingFile | undefined> {
+  // What a reader is told of the old rows does not concern a write, which leaves them as they are.
+  const quiet: Io = Object.create(io, { notice: { value() {} }, staging: { value: io.staging } });
   const found = await withWorkbook(file, io, async (workbook): Promise<[Sheet, SheetTable] | undefined> => {
     const sheet = targetSheet(workbook, options);
-    return sheet && [sheet, await readSheet(workbook, sheet, { header: options.header, keepEmptyRows: true }, io)];
+    return sheet && [sheet, await readSheet(workbook, sheet, { header: options.header, keepEmptyRows: true }, quiet)];
   });
   if (!found || found[1].table.columns.length === 0) return undefined;
   const [sheet, old] = found;
-  const names = old.table.columns.map(({ name }) => name);
-  const cannot = (why: string): KirkeError =>
-    new KirkeError("data", `cannot change sheet "${sheet.name}" of ${file.label}: ${why}`, {
-      hint: "Write to another sheet, or replace this one.",
-    });
-
-  /** Puts rows in place of all from `firstRow` down, and leaves the rest of the sheet as it is. */
-  const splice = (table: Table, path: string, firstRow: number): Promise<number> =>
-    withWorkbook(file, io, async (workbook) => {
-      if (old.lastFormulaRow >= firstRow)
-        throw cannot(`its formulas, such as those in row ${old.lastFormulaRow}, would be lost`);
-      const given = table.columns.map(({ name }) => name);
-      const added = given.filter((name) => !names.includes(name));
-      const positions = given.map(
-        (name) => old.positions[names.indexOf(name)] ?? old.positions.at(-1)! + 1 + added.indexOf(name),
-      );
-      const ends = around(await workbook.archive.text(sheet.part), added.length > 0 ? old.headerRow : firstRow);
-      if (!ends) throw cannot("its XML is not laid out as spreadsheet programs do it");
-      const edit = new WorkbookEdit(file.label, workbook);
-      const grid = {
-        label: file.label,
-        positions,
-        firstRow,
-        styles: await edit.timeStyles(),
-        from1904: workbook.from1904,
-      };
-      const tally = { rows: 0 };
-      async function* content(): AsyncGenerator<string> {
-        yield ends![0] + (added.length > 0 ? headerXml(given, positions, old.headerRow) : "");
-        yield* rowsXml(table, grid, tally, io);
-        yield ends![1];
-      }
-      await edit.save(path, sheet, content(), true);
-      return tally.rows;
-    });
+  const patch: ExistingFile["patch"] = (rows, placement, _updates, path) =>
+    withWorkbook(file, io, (workbook) => patchSheet(workbook, { sheet, old, rows, placement }, path, io));
   return {
-    names,
+    names: old.table.columns.map(({ name }) => name),
     byOrder: options.header === false,
     table: async () => old.table,
-    append: (table, path) => splice(table, path, Math.max(old.lastRow, old.lastFormulaRow) + 1),
-    rewrite: (table, path) => splice(table, path, old.headerRow + 1),
+    append: appending(patch, io),
+    patch,
   };
 }
 

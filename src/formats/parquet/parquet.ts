@@ -1,13 +1,14 @@
-import type { Io } from "../connectors/connector.ts";
-import { KirkeError, messageOf } from "../graph/error.ts";
-import { convert } from "../staging/convert.ts";
-import { quoteName, quotePath, quoteText } from "../staging/quote.ts";
-import { type Column, selectList, type Table } from "../staging/table.ts";
-import { emptyTable } from "../staging/table-writer.ts";
-import { mapLeaves, someLeaf } from "../staging/types.ts";
-import { unionByName } from "../staging/union.ts";
-import { readPart } from "./bytes.ts";
-import type { Format, LocalFile } from "./format.ts";
+import type { Io } from "../../connectors/connector.ts";
+import { KirkeError, messageOf } from "../../graph/error.ts";
+import { convert } from "../../staging/convert.ts";
+import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
+import { type Column, selectList, type Table } from "../../staging/table.ts";
+import { emptyTable } from "../../staging/table-writer.ts";
+import { mapLeaves, someLeaf } from "../../staging/types.ts";
+import { unionByName } from "../../staging/union.ts";
+import { readPart } from "../bytes.ts";
+import type { Format, LocalFile } from "../format.ts";
+import { withNanoseconds } from "./int96.ts";
 
 const list = (files: readonly LocalFile[]): string => `[${files.map(({ path }) => quotePath(path))}]`;
 
@@ -18,33 +19,47 @@ function checkEnds({ path, label }: LocalFile): void {
   throw new KirkeError("data", `cannot read ${label}: ${why}`);
 }
 
+interface Run {
+  files: LocalFile[];
+  hasInt96: boolean;
+}
+
 /** Consecutive files with one schema. DuckDB would cast the others to the first one's types, and round. */
-async function runsOf(files: readonly LocalFile[], io: Io): Promise<LocalFile[][]> {
-  const found = await io.staging.texts(`select file_name, any_value(name) filter (precision > 38),
+async function runsOf(files: readonly LocalFile[], io: Io): Promise<Run[]> {
+  const found =
+    await io.staging.texts(`select file_name, any_value(name) filter (precision > 38), any_value(name) filter (type = 'INT96'),
       md5(string_agg(concat_ws(' ', name, type, num_children, repetition_type, converted_type, precision, scale, logical_type), ',' order by column_id))
     from parquet_schema(${list(files)}) group by file_name`);
-  const schemas = new Map(found.map(([path, wide, schema]) => [path, { wide, schema }]));
-  const runs: LocalFile[][] = [];
+  const schemas = new Map(found.map(([path, wide, int96, schema]) => [path, { wide, int96, schema }]));
+  const runs: Run[] = [];
   let last: unknown;
   for (const file of files) {
-    const { wide, schema } = schemas.get(file.path) ?? { schema: file.path };
+    const { wide, int96, schema } = schemas.get(file.path) ?? { schema: file.path };
     if (wide)
       throw new KirkeError("data", `cannot read ${file.label}: column "${wide}" has decimals of more than 38 digits`, {
         column: wide,
       });
-    if (schema !== last) runs.push([]);
-    runs.at(-1)!.push(file);
+    if (schema !== last) runs.push({ files: [], hasInt96: !!int96 });
+    runs.at(-1)!.files.push(file);
     last = schema;
   }
   return runs;
+}
+
+/** Spark writes most of the INT96 that there is, and counts in microseconds. */
+async function areFromSpark(files: readonly LocalFile[], io: Io): Promise<boolean> {
+  const marks = `select count(*) from parquet_kv_metadata(${list(files)}) where key = 'org.apache.spark.version'`;
+  return (await io.staging.run(marks)) === files.length;
 }
 
 async function read(files: readonly LocalFile[], io: Io): Promise<Table> {
   files.forEach(checkEnds);
   const tables: Table[] = [];
   try {
-    for (const run of await runsOf(files, io))
-      tables.push(await io.staging.select(`select * from read_parquet(${list(run)}, hive_partitioning = false)`));
+    for (const { files: run, hasInt96 } of await runsOf(files, io)) {
+      const table = await io.staging.select(`select * from read_parquet(${list(run)}, hive_partitioning = false)`);
+      tables.push(hasInt96 && !(await areFromSpark(run, io)) ? await withNanoseconds(table, run, io) : table);
+    }
   } catch (cause) {
     if (!(cause instanceof KirkeError) || cause.code === "data" || cause.code === "interrupted") throw cause;
     const file = files.find(({ path }) => cause.message.includes(path)) ?? files[0]!;

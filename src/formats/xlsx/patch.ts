@@ -1,0 +1,124 @@
+import type { Io } from "../../connectors/connector.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { readColumns } from "../../staging/read-rows.ts";
+import type { Table } from "../../staging/table.ts";
+import type { Placement } from "../merge.ts";
+import { WorkbookEdit } from "./edit.ts";
+import { grownTables, withGrownRanges } from "./ranges.ts";
+import type { SheetTable } from "./read.ts";
+import { hasConstant, hasFormula, rowXml, SheetRows, styleOf, type XmlRow } from "./sheet-rows.ts";
+import { CellWriter, checkRowCount, textCell } from "./sheet-xml.ts";
+import { columnLetters } from "./values.ts";
+import { formatsOf, type Sheet, type Workbook } from "./workbook.ts";
+
+export interface SheetPatch {
+  sheet: Sheet;
+  old: SheetTable;
+  rows: Table;
+  placement: Placement;
+}
+
+/** The style that each column has in both of the last two rows, or in the only one. New cells take it. */
+function usualStyles(sheet: SheetRows, { headerRow, lastRow }: SheetTable): (number | undefined)[] {
+  if (lastRow === headerRow) return [];
+  const above = sheet.get(Math.max(headerRow + 1, lastRow - 1)).cells;
+  return sheet.get(lastRow).cells.map((cell, at) => (styleOf(cell) === styleOf(above[at]) ? styleOf(cell) : undefined));
+}
+
+/** Writes the workbook with new rows under a sheet's own, and with new values in the cells that a merge changes. */
+export async function patchSheet(
+  workbook: Workbook,
+  { sheet, old, rows, placement }: SheetPatch,
+  path: string,
+  io: Io,
+): Promise<void> {
+  const { label } = workbook.archive;
+  const cannot = (why: string, hint = "Write to another sheet, or replace this one."): KirkeError =>
+    new KirkeError("data", `cannot change sheet "${sheet.name}" of ${label}: ${why}`, { hint });
+  const xml = SheetRows.of(await workbook.archive.text(sheet.part));
+  if (!xml) throw cannot("its XML is not laid out as spreadsheet programs do it");
+
+  const { headerRow, lastRow } = old;
+  const [left, right] = [old.positions[0]!, old.positions.at(-1)!];
+  const known = new Map(old.table.columns.map(({ name }, index) => [name, old.positions[index]!]));
+  const added = rows.columns.map(({ name }) => name).filter((name) => !known.has(name));
+  const positions = rows.columns.map(({ name }) => known.get(name) ?? right + 1 + added.indexOf(name));
+  const growth = { old: { top: headerRow, bottom: lastRow, left, right }, bottom: lastRow + placement.inserted, added };
+  checkRowCount(growth.bottom, label);
+
+  const edit = new WorkbookEdit(label, workbook);
+  const tables = await grownTables(workbook, sheet, growth);
+  for (const [part, text] of tables.parts) edit.replace(part, text);
+  for (const name of tables.short)
+    io.notice(`${label}: the table ${name} has other cells under it, so it does not take in the new rows.`);
+  const grid = {
+    label,
+    positions,
+    firstRow: headerRow + 1,
+    styles: await edit.timeStyles(),
+    from1904: workbook.from1904,
+  };
+  const writer = new CellWriter(rows, grid, await formatsOf(workbook));
+  const usual = usualStyles(xml, old);
+
+  /** One empty row must stay between the new rows and any notes. */
+  const checkFree = ({ cells }: XmlRow, number: number): void => {
+    if (cells.slice(left, right + 1).some(hasConstant))
+      throw cannot(
+        `row ${number}, under its rows, is not empty`,
+        "Move what is under the rows above them or to another sheet.",
+      );
+  };
+  const put = (row: XmlRow, number: number, at: number, value: unknown, style?: number): void => {
+    const [column, reference] = [positions[at]!, columnLetters(positions[at]!) + number];
+    if (hasFormula(row.cells[column]))
+      throw cannot(
+        `the formula in ${reference} would be lost`,
+        `Leave the column "${rows.columns[at]!.name}" out of the rows.`,
+      );
+    row.cells[column] = writer.styled(value, at, number, styleOf(row.cells[column]) ?? style);
+  };
+  const newRow = (number: number, values: unknown[]): XmlRow => {
+    const row = xml.get(number);
+    checkFree(row, number);
+    for (const [at, value] of values.entries()) if (value !== null) put(row, number, at, value, usual[positions[at]!]);
+    for (const [column, formula] of tables.formulas) {
+      if (hasConstant(row.cells[column]) || hasFormula(row.cells[column])) continue;
+      row.cells[column] = `<c r="${columnLetters(column)}${number}" s="${usual[column] ?? 0}"><f>${formula}</f></c>`;
+    }
+    return row;
+  };
+  const changedRow = (number: number, values: unknown[], names: readonly string[]): XmlRow => {
+    const row = xml.get(number);
+    for (const [at, { name }] of rows.columns.entries()) if (names.includes(name)) put(row, number, at, values[at]);
+    return row;
+  };
+  const header = (): XmlRow => {
+    const row = xml.get(headerRow);
+    for (const [at, name] of added.entries())
+      row.cells[right + 1 + at] = textCell(columnLetters(right + 1 + at) + headerRow, name, styleOf(row.cells[right]));
+    return row;
+  };
+
+  async function* content(xml: SheetRows): AsyncGenerator<string> {
+    if (added.length > 0) yield xml.upTo(headerRow) + rowXml(header());
+    let last = lastRow;
+    for await (const { columns, count } of readColumns(io.staging, placement.place(writer.view))) {
+      const [numbers, changes] = columns.splice(-2) as [(number | null)[], string[][]];
+      let text = "";
+      for (let at = 0; at < count; at++) {
+        const values = columns.map((column) => column[at]);
+        if (numbers[at] !== null && changes[at]!.length === 0) continue;
+        const number = numbers[at] === null ? ++last : headerRow + numbers[at]!;
+        text +=
+          xml.upTo(number) +
+          rowXml(number > lastRow ? newRow(number, values) : changedRow(number, values, changes[at]!));
+      }
+      yield text;
+    }
+    if (last > lastRow) checkFree(xml.get(last + 1), last + 1);
+    yield xml.upTo(Number.POSITIVE_INFINITY) + withGrownRanges(xml.end, growth);
+    writer.report(io);
+  }
+  await edit.save(path, sheet, content(xml), true);
+}

@@ -1,0 +1,114 @@
+import { KirkeError } from "../../graph/error.ts";
+import { columnIndex, columnLetters, escapeCell } from "./values.ts";
+import { relationsOf, relationsPart, type Sheet, type Workbook } from "./workbook.ts";
+import { encodeXml } from "./xml.ts";
+
+/** A block of cells. Rows count from 1, and columns from 0. */
+export interface Range {
+  top: number;
+  bottom: number;
+  left: number;
+  right: number;
+}
+
+const RANGE = /\b([A-Z]+)(\d+)(?::([A-Z]+)(\d+))?\b/g;
+
+function rangeOf(text: string): Range {
+  const [, left, top, right = left, bottom = top] = new RegExp(RANGE).exec(text.replaceAll("$", "")) ?? ["", "A", "0"];
+  return { top: Number(top), bottom: Number(bottom), left: columnIndex(left!), right: columnIndex(right!) };
+}
+
+const textOf = ({ top, bottom, left, right }: Range): string =>
+  `${columnLetters(left)}${top}:${columnLetters(right)}${bottom}`;
+
+/** How the block of a header and its rows grows. */
+export interface Growth {
+  old: Range;
+  bottom: number;
+  /** The names of new columns, which follow the old. */
+  added: readonly string[];
+}
+
+/** The XML after a sheet's rows, with the filter, conditional formats and validations of whole columns taking in the new rows. */
+export function withGrownRanges(xml: string, { old, bottom }: Growth): string {
+  const grown = (text: string): string => {
+    const range = rangeOf(text);
+    const isWhole = range.top <= old.top + 1 && range.bottom === old.bottom && range.bottom > old.top;
+    return isWhole && range.left <= old.right && range.right >= old.left ? textOf({ ...range, bottom }) : text;
+  };
+  return bottom === old.bottom
+    ? xml
+    : xml.replace(
+        /(<(?:autoFilter|conditionalFormatting|dataValidation)\b[^>]*?\s(?:sq)?ref="|<xm:sqref>)([^"<]*)/g,
+        (_, start, ranges) => start + ranges.replace(RANGE, grown),
+      );
+}
+
+export interface GrownTables {
+  /** The new XML of each table's part. */
+  parts: Map<string, string>;
+  /** By column, the formula that the table has in every row. */
+  formulas: Map<number, string>;
+  /** The tables that end above the last row, and so stay as they are. */
+  short: string[];
+}
+
+function withColumns(xml: string, names: readonly string[]): string {
+  const ids = [...xml.matchAll(/<tableColumn\s[^>]*?\bid="(\d+)/g)].map((match) => Number(match[1]));
+  const columns = names.map((name, at) => {
+    const spelled = encodeXml(escapeCell(name)).replaceAll("\n", "_x000a_");
+    return `<tableColumn id="${Math.max(...ids) + at + 1}" name="${spelled}"/>`;
+  });
+  return xml
+    .replace(/(?<=<tableColumns count=")\d+/, String(ids.length + names.length))
+    .replace("</tableColumns>", (end) => columns.join("") + end);
+}
+
+/** Extends the Excel tables that hold the rows, as Excel does when someone types under one. */
+export async function grownTables(
+  workbook: Workbook,
+  sheet: Sheet,
+  { old, bottom, added }: Growth,
+): Promise<GrownTables> {
+  const { archive } = workbook;
+  const grown: GrownTables = { parts: new Map(), formulas: new Map(), short: [] };
+  const relations = archive.has(relationsPart(sheet.part)) ? await relationsOf(archive, sheet.part) : [];
+  for (const { part } of relations.filter(({ type }) => type === "table")) {
+    const xml = await archive.text(part);
+    const start = /<(?:\w+:)?table\s[^>]*/.exec(xml)?.[0] ?? "";
+    const attribute = (name: string): string => new RegExp(`\\s${name}=["']([^"']*)`).exec(start)?.[1] ?? "";
+    const range = rangeOf(attribute("ref"));
+    if (range.left > old.right || range.right < old.left || range.top > old.bottom || range.bottom < old.top) continue;
+    const totals = Number(attribute("totalsRowCount"));
+    const columns = range.right === old.right && range.top === old.top && !totals ? added : [];
+    if (bottom === old.bottom && columns.length === 0) continue;
+    if (totals) {
+      throw new KirkeError(
+        "data",
+        `cannot add rows to sheet "${sheet.name}" of ${archive.label}: its table ${attribute("displayName")} ends in a row of totals`,
+        {
+          hint: "Turn the table's Total Row off, or put the totals above the table or on another sheet.",
+        },
+      );
+    }
+    if (range.bottom < old.bottom) {
+      grown.short.push(attribute("displayName"));
+      continue;
+    }
+    const ref = textOf({ ...range, bottom: Math.max(range.bottom, bottom), right: range.right + columns.length });
+    grown.parts.set(
+      part,
+      withColumns(xml, columns).replace(/(?<=<(?:\w+:)?(?:table|autoFilter)\b[^>]*?\sref=["'])[^"']*/g, ref),
+    );
+    for (const [at, column] of xml
+      .split(/<tableColumn\s/)
+      .slice(1)
+      .entries()) {
+      const formula = /<calculatedColumnFormula>([^<]+)/.exec(column)?.[1];
+      // A reference such as A2 would have to move with the row.
+      if (formula && !/\b[A-Z]{1,3}\d+\b(?![([])/.test(formula.replace(/\[[^\]]*\]|"[^"]*"/g, "[]")))
+        grown.formulas.set(range.left + at, formula);
+    }
+  }
+  return grown;
+}

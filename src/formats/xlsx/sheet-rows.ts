@@ -1,0 +1,68 @@
+import { columnIndex } from "./values.ts";
+
+/** A row of a sheet's XML, taken apart. */
+export interface XmlRow {
+  /** The attributes of the row's element, less its `spans`. */
+  attributes: string;
+  /** The XML of each cell, by column. */
+  cells: string[];
+}
+
+const ROW = /<row\s[^>]*?\br=["'](\d+)/g;
+
+export const styleOf = (cell = ""): number | undefined =>
+  Number(/^<c\b[^>]*?\ss=["'](\d+)/.exec(cell)?.[1]) || undefined;
+export const hasFormula = (cell = ""): boolean => /<f[\s/>]/.test(cell);
+export const hasConstant = (cell = ""): boolean => /<(v|t)\b[^>]*(?<!\/)>[^<]/.test(cell) && !hasFormula(cell);
+
+export const rowXml = ({ attributes, cells }: XmlRow): string => `<row${attributes}>${cells.join("")}</row>`;
+
+/** The rows in a sheet's XML, for changing some from top to bottom while the others are copied. */
+export class SheetRows {
+  /** The XML after the rows. */
+  readonly end: string;
+  readonly #xml: string;
+  readonly #starts = new Map<number, number>();
+  readonly #numbers: number[];
+  #next = 0;
+  #copied = 0;
+
+  /** Undefined if the XML is not in the form that spreadsheet programs write. */
+  static of(xml: string): SheetRows | undefined {
+    const end = xml.lastIndexOf("</sheetData>");
+    if (end < 0 || /<(?:row|c)(?![^>]*\br=["'])[\s/>]/.test(xml)) return undefined;
+    return new SheetRows(xml.slice(0, end).replace(/<dimension [^>]*\/>/, ""), xml.slice(end));
+  }
+
+  private constructor(xml: string, end: string) {
+    this.#xml = xml;
+    this.end = end;
+    for (const match of xml.matchAll(ROW)) this.#starts.set(Number(match[1]), match.index);
+    this.#numbers = [...this.#starts.keys()];
+  }
+
+  get(number: number): XmlRow {
+    const row: XmlRow = { attributes: ` r="${number}"`, cells: [] };
+    if (!this.#starts.has(number)) return row;
+    const element = /<row([^>]*?)(?:\/>|>(.*?)<\/row>)/sy;
+    element.lastIndex = this.#starts.get(number)!;
+    const [, attributes, content = ""] = element.exec(this.#xml)!;
+    row.attributes = attributes!.replace(/\sspans=["'][^"']*["']/, "");
+    for (const [cell] of content.matchAll(/<c\s[^>]*?(?:\/>|>.*?<\/c>)/gs))
+      row.cells[columnIndex(/\br=["'](\w+)/.exec(cell)![1]!)] = cell;
+    return row;
+  }
+
+  #offset(): number {
+    return this.#starts.get(this.#numbers[this.#next]!) ?? this.#xml.length;
+  }
+
+  /** The XML from where the last call ended up to this row, which is itself left out. */
+  upTo(number: number): string {
+    while (this.#numbers[this.#next]! < number) this.#next++;
+    const xml = this.#xml.slice(this.#copied, this.#offset());
+    if (this.#numbers[this.#next] === number) this.#next++;
+    this.#copied = this.#offset();
+    return xml;
+  }
+}

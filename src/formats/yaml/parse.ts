@@ -1,0 +1,97 @@
+import { isSeq, LineCounter, parseAllDocuments, type ScalarTag, type Tags } from "yaml";
+import { exactNumber } from "../../graph/decimal.ts";
+import { KirkeError, messageOf } from "../../graph/error.ts";
+import type { ReadOptions } from "../../graph/io-options.ts";
+import { stringifyJson } from "../../graph/json.ts";
+import { orderedObject } from "../../graph/key-order.ts";
+import { faultError } from "../refuse.ts";
+import { rowsAt } from "../stage-rows.ts";
+
+const NUMBER_TAG = /:(int|float)$/;
+
+/** The core schema's numbers, with every digit kept. One such as `007` or `1E5` is a code, and stays as it is written. */
+function exactTags(tags: Tags): Tags {
+  return tags.map((tag) => {
+    if (typeof tag === "string" || !NUMBER_TAG.test(tag.tag) || tag.collection) return tag;
+    const resolve: ScalarTag["resolve"] = (text, onError, options) => {
+      if (/^[-+]?0\d|^\+\d+$|^\d+[eE]\d+$/.test(text)) return text;
+      if (/^0[xo]/.test(text)) return exactNumber(String(BigInt(text)));
+      if (!/^[-+]?[\d.]*\d[\d.]*([eE][-+]?\d+)?$/.test(text)) return tag.resolve(text, onError, options);
+      return exactNumber(
+        text
+          .replace(/^\+/, "")
+          .replace(/^(-?)\./, "$10.")
+          .replace(/\.(?!\d)/, ""),
+      );
+    };
+    return { ...tag, resolve };
+  });
+}
+
+/** Maps as objects that remember where their integer keys were. */
+function withOrderedKeys(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(withOrderedKeys);
+  if (!(value instanceof Map)) return value;
+  const nameOf = (key: unknown): string =>
+    key instanceof Map || Array.isArray(key) ? stringifyJson(withOrderedKeys(key)) : String(key ?? "");
+  return orderedObject([...value].map(([key, member]) => [nameOf(key), withOrderedKeys(member)]));
+}
+
+export interface Parsed {
+  /** What the nodes' ranges refer to. */
+  text: string;
+  rows: { value: unknown; line: number; node: unknown }[];
+  /** The content of the last document. */
+  last: unknown;
+  /** The file is one document that is not a list. */
+  document: boolean;
+}
+
+export function parseYaml(
+  given: string,
+  label: string,
+  options: ReadOptions,
+  notice?: (message: string) => void,
+): Parsed {
+  const lineCounter = new LineCounter();
+  const text = given.replace(/\r(?!\n)/g, "\n");
+  const settings = {
+    lineCounter,
+    customTags: exactTags,
+    merge: true,
+    prettyErrors: false,
+    logLevel: "silent",
+  } as const;
+  const documents = parseAllDocuments(text, settings).filter(
+    ({ contents, errors }) => errors.length > 0 || contents?.range[0] !== contents?.range[1],
+  );
+  const mapAsMap = /\d["']?[ \t]*:(\s|$)|\d":/.test(text);
+  const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
+  const rows = documents.flatMap((document) => {
+    const { contents, errors, warnings } = document;
+    if (errors[0]) throw faultError({ file: label, line: lineAt(errors[0].pos[0]), reason: errors[0].message });
+    const unknown = warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
+    if (unknown)
+      notice?.(`${label}, line ${lineAt(unknown.pos[0])}: kept the value and dropped its tag (${unknown.message}).`);
+    let value: unknown;
+    try {
+      value = document.toJS({ maxAliasCount: 10_000, mapAsMap });
+      if (mapAsMap) value = withOrderedKeys(value);
+    } catch (cause) {
+      throw new KirkeError("data", `cannot read ${label}: ${messageOf(cause)}`, { cause });
+    }
+    const list = options.rows ? document.getIn(options.rows.split("."), true) : contents;
+    const nodes = isSeq(list) ? (list.items as { range?: number[] }[]) : [];
+    return rowsAt(value, options, label).map((row, index) => ({
+      value: row,
+      node: isSeq(list) ? nodes[index] : list,
+      line: lineAt(nodes[index]?.range?.[0] ?? contents?.range[0]),
+    }));
+  });
+  return {
+    text,
+    rows,
+    last: documents.at(-1)?.contents,
+    document: documents.length === 1 && !options.rows && !isSeq(documents[0]!.contents),
+  };
+}

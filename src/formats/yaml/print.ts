@@ -1,0 +1,43 @@
+import { type ScalarTag, stringify, type Tags } from "yaml";
+import { Decimal } from "../../graph/decimal.ts";
+import { keyOrderOf, orderedKeys } from "../../graph/key-order.ts";
+import { isRecord } from "../stage-rows.ts";
+
+const decimalTag: ScalarTag = {
+  tag: "tag:yaml.org,2002:float",
+  default: true,
+  identify: (value) => value instanceof Decimal,
+  resolve: (text) => text,
+  stringify: ({ value }) => String(value),
+};
+
+// Text such as `NO` and `2024-01-05` is quoted, since the many readers of YAML 1.1 would take it for something else.
+const settings = {
+  compat: "yaml-1.1",
+  customTags: (tags: Tags): Tags => [decimalTag, ...tags, "binary"],
+  aliasDuplicateObjects: false,
+  lineWidth: 0,
+  blockQuote: false,
+  doubleQuotedAsJSON: true,
+} as const;
+
+function inKeyOrder(_key: unknown, value: unknown): unknown {
+  const isOrdered = isRecord(value) && keyOrderOf(value);
+  return isOrdered ? new Map(orderedKeys(value).map((key) => [key, value[key]])) : value;
+}
+
+export const toYaml = (value: unknown, sortMapEntries = false): string =>
+  stringify(value, inKeyOrder, { ...settings, sortMapEntries });
+
+/** A value on one line, in a form that is safe inside brackets and braces too. */
+export const toFlowYaml = (value: unknown): string =>
+  stringify([value], inKeyOrder, {
+    ...settings,
+    collectionStyle: "flow",
+    flowCollectionPadding: false,
+    singleQuote: false,
+  })
+    .trim()
+    .slice(1, -1)
+    .replace(/\n\s*/g, " ")
+    .trim();
