@@ -6,6 +6,7 @@ import { withIo } from "../engine/standalone-io.ts";
 import type { Row } from "../graph/context.ts";
 import { KirkeError } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
+import { orderedKeys } from "../graph/key-order.ts";
 import { counted, formatCount } from "../ui/figures.ts";
 import { clipped, visible, visibleJson } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";
@@ -15,8 +16,8 @@ const shown = (value: unknown): string => (value === null ? "NULL" : stringifyJs
 
 const rowText = (row: Row): string =>
   clipped(
-    Object.entries(row)
-      .map(([name, value]) => `${name}=${clipped(shown(value), 60)}`)
+    orderedKeys(row)
+      .map((name) => `${name}=${clipped(shown(row[name]), 60)}`)
       .join(", "),
     300,
   );

@@ -1,17 +1,19 @@
 import type { Row } from "../../graph/context.ts";
+import { rawJson } from "../../graph/decimal.ts";
 import { KirkeError } from "../../graph/error.ts";
+import { orderedObject } from "../../graph/key-order.ts";
 import { suggest } from "../../graph/suggest.ts";
-import { convert } from "../../staging/convert.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { allRows } from "../../staging/read-rows.ts";
 import type { Staging } from "../../staging/staging.ts";
 import type { Column, Table } from "../../staging/table.ts";
-import { textOf } from "../../staging/text.ts";
-import { isNested, typeInfo } from "../../staging/types.ts";
-import { originOf } from "./model.ts";
+import { comparable } from "./comparable.ts";
 import { named, namesOf, pairByName } from "./names.ts";
 
 const SAMPLES = 10;
+
+/** JSON's own null, which is shown apart from NULL. */
+const JSON_NULL = rawJson("null");
 
 /** How two tables differ. Each list of rows holds the first few. */
 export interface Comparison {
@@ -31,30 +33,10 @@ export interface Comparison {
   };
 }
 
-/** Which of two types the other side's values are put into: the one that says more about them. */
-function standing(type: string): number {
-  const { kind } = typeInfo(type);
-  return kind === "text" ? 0 : kind === "blob" ? 1 : kind === "json" ? 4 : isNested(type) ? 3 : 2;
-}
-
-/** For each side, expressions that are pairwise equal exactly when the two values are the same, whatever their types. */
-function comparable(a: Column, b: Column): [string[], string[]] {
-  const to = standing(b.type) > standing(a.type) ? b.type : a.type;
-  const origins = [originOf(a), originOf(b)];
-  const conversions = [a, b].map(({ name, type }) => convert(quoteName(name), type, to));
-  const lossy = conversions.some(({ exact }) => exact);
-  return [a, b].map(({ name, type }, side) => {
-    const { value: converted, exact } = conversions[side]!;
-    let value = exact ? `(case when ${exact} then ${converted} end)` : converted;
-    if (to === "VARCHAR" && origins.some((origin) => origin?.padded)) value = `rtrim(${value}, ' ')`;
-    if (to === "VARCHAR" && origins.some((origin) => origin?.numeral))
-      value = `regexp_replace(${value}, '\\.0*$|(\\.\\d*[1-9])0+$', '\\1')`;
-    // The order of keys and the spaces do not count. Normalising rounds long numerals, so they are compared apart.
-    if (to === "JSON")
-      value = `(json_normalize(${value})::VARCHAR || list_sort(regexp_extract_all(${value}::VARCHAR, '[0-9.]{16,}'))::VARCHAR)`;
-    const rest = exact ? `(case when not (${exact}) then ${textOf(quoteName(name), type)} end)` : "null::VARCHAR";
-    return lossy ? [value, rest] : [value];
-  }) as [string[], string[]];
+export interface Compared {
+  table: Table;
+  /** See `Operand`. */
+  spelled: boolean;
 }
 
 function keyIndexes(pairs: readonly [Column, Column][], key: readonly string[]): number[] {
@@ -71,11 +53,11 @@ function keyIndexes(pairs: readonly [Column, Column][], key: readonly string[]):
 /** Compares every value of two tables. The order of their rows and columns, and the case of column names, do not count. */
 export async function compareTables(
   staging: Staging,
-  left: Table,
-  right: Table,
+  left: Compared,
+  right: Compared,
   key?: readonly string[],
 ): Promise<Comparison> {
-  const [a, b] = await Promise.all([staging.stage(left), staging.stage(right)]);
+  const [a, b] = await Promise.all([staging.stage(left.table), staging.stage(right.table)]);
   const { pairs, onlyInA, onlyInB } = pairByName(a.columns, b.columns);
   // A file with no rows may have no columns to tell.
   const shapeless = a.columns.length === 0 || b.columns.length === 0;
@@ -89,7 +71,9 @@ export async function compareTables(
     changed: { count: 0, columns: {}, rows: [] },
   };
   const keyAt = key && !shapeless ? keyIndexes(pairs, key) : [];
-  const expressions = pairs.map(([a, b]) => comparable(a, b));
+  const expressions = pairs.map(([a, b]) =>
+    comparable({ column: a, spelled: left.spelled }, { column: b, spelled: right.spelled }),
+  );
   const names = expressions.map(([own], at) => own.map((_, part) => `v${at}_${part}`));
   const [sqlA, sqlB] = [a, b].map(({ sql }, side) => {
     const list = expressions.flatMap((both, at) =>
@@ -165,18 +149,23 @@ export async function compareTables(
     valuesOf("a", keyAt, rest),
     valuesOf("a", touched, rest),
     valuesOf("b", touched, rest),
-    staging.texts(`select ${touched.map((at) => `(${equal([at])})::VARCHAR`)} ${rest} limit ${SAMPLES}`),
+    staging.texts(
+      `select ${touched.map((at) => `concat_ws(' ', ${equal([at])}, a.s${at} is null, b.s${at} is null)`)} ${rest} limit ${SAMPLES}`,
+    ),
   ]);
   const nameAt = (at: number): string => pairs[at]![0].name;
   result.changed = {
     count: differing,
-    columns: Object.fromEntries(touched.map((at) => [nameAt(at), byColumn[others.indexOf(at)]!])),
+    columns: orderedObject(touched.map((at) => [nameAt(at), byColumn[others.indexOf(at)]!])),
     rows: keys.map((key, row) => {
-      const columns = touched.filter((_, place) => flags[row]![place] === "false").map(nameAt);
-      return {
-        key,
-        columns: Object.fromEntries(columns.map((name) => [name, { a: inLeft[row]![name], b: inRight[row]![name] }])),
-      };
+      const changes = touched.flatMap((at, place) => {
+        const [same, ...absent] = flags[row]![place]!.split(" ").map((flag) => flag === "true");
+        const [a, b] = [inLeft, inRight].map(
+          (rows, side) => rows[row]![nameAt(at)] ?? (absent[side] ? null : JSON_NULL),
+        );
+        return same ? [] : [[nameAt(at), { a, b }] as const];
+      });
+      return { key, columns: orderedObject(changes) };
     }),
   };
   return done();

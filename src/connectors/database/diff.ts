@@ -1,11 +1,14 @@
+import { findFormat } from "../../formats/catalog.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { stemOf } from "../../graph/naming.ts";
-import type { Table } from "../../staging/table.ts";
+import type { Staging } from "../../staging/staging.ts";
+import type { Column, Table } from "../../staging/table.ts";
+import { isNumeric } from "../../staging/types.ts";
 import type { Io } from "../connector.ts";
 import { connectorFor } from "../connectors.ts";
 import { isDatabase, type Location } from "../location.ts";
 import { type Comparison, compareTables } from "./compare.ts";
-import { primaryKeyOf, type TableDef } from "./model.ts";
+import { originOf, primaryKeyOf, type TableDef } from "./model.ts";
 import { named, namesOf, pairByName } from "./names.ts";
 import { withSession } from "./open.ts";
 import { findTable, selectionOf, tableInput } from "./read-table.ts";
@@ -58,6 +61,24 @@ async function sidesOf(
   });
 }
 
+const isSpelled = (location: Location): boolean => !isDatabase(location) && findFormat(location)?.name !== "parquet";
+
+/** Stages both sides. Where one has text or bytes, the other's CSV cells count as written: `1.1` is not the text `1.10`. */
+async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Table[]> {
+  const staged = await Promise.all(given.map((table) => staging.stage(table)));
+  const { pairs } = pairByName(staged[0]!.columns, staged[1]!.columns);
+  const needsText = ({ type }: Column, other: Column): boolean =>
+    other.type === "BLOB"
+      ? type !== "VARCHAR"
+      : other.type === "VARCHAR" && !originOf(other)?.numeral && !originOf(other)?.printed && isNumeric(type);
+  return Promise.all(
+    given.map(async ({ asWritten }, side) => {
+      const names = pairs.filter((pair) => needsText(pair[side]!, pair[1 - side]!)).map((pair) => pair[side]!.name);
+      return asWritten && names.length > 0 ? staging.stage(await asWritten(names)) : staged[side]!;
+    }),
+  );
+}
+
 /** Compares two tables, files or whole databases. Rows are matched by `key`, or else by a primary key of either side. */
 export async function diff(a: Location, b: Location, { table, toTable, key }: DiffOptions, io: Io): Promise<Diff> {
   const whole = isDatabase(a) && isDatabase(b) && table === undefined && toTable === undefined;
@@ -74,13 +95,17 @@ export async function diff(a: Location, b: Location, { table, toTable, key }: Di
   const tables: Diff["tables"] = [];
   for (const [ours, theirs] of pairs) {
     const staging = io.staging.child();
-    const [rowsA, rowsB] = await Promise.all([staging.stage(ours.rows), staging.stage(theirs.rows)]);
+    const [rowsA, rowsB] = (await stagedPair(staging, [ours.rows, theirs.rows])) as [Table, Table];
+    const sides = [
+      { table: rowsA, spelled: isSpelled(a) },
+      { table: rowsB, spelled: isSpelled(b) },
+    ] as const;
     const shared = (names: string[] | undefined): boolean =>
       Boolean(names?.every((name) => named(rowsA.columns, name) && named(rowsB.columns, name)));
-    const compared = compareTables(staging, rowsA, rowsB, key ?? [ours.key, theirs.key].find(shared));
+    const compared = compareTables(staging, ...sides, key ?? [ours.key, theirs.key].find(shared));
     // One side's primary key need not be unique on the other.
     const comparison = await compared.catch((error) =>
-      key || error.code !== "usage" ? Promise.reject(error) : compareTables(staging, rowsA, rowsB),
+      key || error.code !== "usage" ? Promise.reject(error) : compareTables(staging, ...sides),
     );
     tables.push({ table: isDatabase(a) || !isDatabase(b) ? ours.name : theirs.name, ...comparison });
     await staging.dispose();
