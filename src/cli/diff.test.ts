@@ -63,3 +63,13 @@ test("compares a file with its table, and two databases table by table", async (
     stdout: "b: only in x.sqlite\nThe rest is the same: 3 rows.\n",
   });
 });
+
+test.each([
+  ["--table", "t"],
+  ["--to-table", "t"],
+])("%s is refused where no side has tables", async (...flag) => {
+  expect(await diff("a.csv", "b.csv", ...flag)).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining(`${flag[0]} does not apply`),
+  });
+});

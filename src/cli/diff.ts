@@ -1,6 +1,6 @@
 import type { Comparison } from "../connectors/database/compare.ts";
 import { type Diff, type DiffOptions, diff } from "../connectors/database/diff.ts";
-import { locate } from "../engine/read.ts";
+import { locate } from "../engine/locate.ts";
 import { mask } from "../engine/secrets.ts";
 import { withIo } from "../engine/standalone-io.ts";
 import type { Row } from "../graph/context.ts";

@@ -139,8 +139,7 @@ describeWith(needsServers, "convert", () => {
     expect(await db.read({ table })).toEqual([{ a: "2024-01-01T00:00:00", b: "10:00:00.123", c: 0.12345679 }]);
     await expect(
       db.write([{ b: "23:59:59.9999" }], { table, mode: "append", convert: { b: "round" } }),
-    ).resolves.toBeDefined();
-    expect((await values(db, "b"))[1]).toMatch(/^24:00:00/);
+    ).rejects.toThrow("even rounded");
   });
 
   test("round gives a new table the places that SQLite's column declares", async () => {
@@ -219,7 +218,7 @@ test.each([
   await expect(source.copyTo(await fresh("sqlite"), { target: { convert } })).rejects.toMatchObject({
     code: "usage",
     message: expect.stringContaining(message),
-    hint,
+    ...(hint && { hint }),
   });
 });
 

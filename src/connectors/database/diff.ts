@@ -8,16 +8,19 @@ import type { Io } from "../connector.ts";
 import { connectorFor } from "../connectors.ts";
 import { isDatabase, type Location } from "../location.ts";
 import { type Comparison, compareTables } from "./compare.ts";
-import { originOf, primaryKeyOf, type TableDef } from "./model.ts";
+import { originOf, primaryKeyOf } from "./model.ts";
 import { named, namesOf, pairByName } from "./names.ts";
 import { withSession } from "./open.ts";
-import { findTable, selectionOf, tableInput } from "./read-table.ts";
+import { findTable, onlyTable, tableInput } from "./read-table.ts";
 
 export interface DiffOptions {
   table?: string;
   /** The table in `b`, if its name differs. */
   toTable?: string;
   key?: readonly string[];
+  /** As in a read. The encoding is that of `a`. */
+  rowSecurity?: boolean;
+  encoding?: string;
 }
 
 export interface Diff {
@@ -38,22 +41,22 @@ async function sidesOf(
   location: Location,
   io: Io,
   whole: boolean,
-  table: string | undefined,
+  { table, rowSecurity, encoding }: DiffOptions,
   guess: string,
 ): Promise<Side[]> {
   if (!isDatabase(location)) {
-    const source = await (await connectorFor(location)).read(location, {}, io);
+    const source = await (await connectorFor(location)).read(location, { encoding }, io);
     if (source.value !== undefined)
       throw new KirkeError("usage", `cannot compare ${location.label}: it does not hold rows`);
     return [{ name: stemOf(location.label), rows: await source.table() }];
   }
-  return withSession(location, { use: "read" }, io, async (session) => {
-    const tables = await session.tables();
-    const name = table ?? named(tables, guess)?.name;
-    let defs: TableDef[];
-    if (whole) defs = await session.describe(tables.filter(({ kind }) => kind === "table"));
-    else if (name) defs = await session.describe([findTable(session, tables, name)]);
-    else defs = [((await selectionOf(session, {})) as { table: TableDef }).table];
+  return withSession(location, { use: "read", rowSecurity, encoding }, io, async (session) => {
+    const { tables } = await session.holdTables((all) => {
+      const name = table ?? named(all, guess)?.name;
+      if (whole) return { tables: all.filter(({ kind }) => kind === "table") };
+      return { tables: [name ? findTable(session, all, name) : onlyTable(session, all)] };
+    });
+    const defs = await session.describe(tables);
     const sides: Side[] = [];
     for (const def of defs)
       sides.push({ name: def.name, rows: await tableInput(session, def, whole).table(), key: primaryKeyOf(def) });
@@ -79,13 +82,29 @@ async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Ta
   );
 }
 
+function refuseStrayFlags(a: Location, b: Location, { table, toTable, rowSecurity }: DiffOptions): void {
+  const strays = {
+    "--table": table !== undefined && !isDatabase(a) && !isDatabase(b),
+    "--to-table": toTable !== undefined && !isDatabase(b),
+    "--row-security": rowSecurity && a.kind !== "postgres" && b.kind !== "postgres",
+  };
+  const [flag] = Object.entries(strays).find(([, stray]) => stray) ?? [];
+  if (flag)
+    throw new KirkeError(
+      "usage",
+      `${flag} does not apply to ${flag === "--to-table" ? "" : `${a.label} or `}${b.label}`,
+    );
+}
+
 /** Compares two tables, files or whole databases. Rows are matched by `key`, or else by a primary key of either side. */
-export async function diff(a: Location, b: Location, { table, toTable, key }: DiffOptions, io: Io): Promise<Diff> {
+export async function diff(a: Location, b: Location, options: DiffOptions, io: Io): Promise<Diff> {
+  const { table, toTable, key, rowSecurity } = options;
+  refuseStrayFlags(a, b, options);
   const whole = isDatabase(a) && isDatabase(b) && table === undefined && toTable === undefined;
   if (whole && key) throw new KirkeError("usage", "--key is for one table", { hint: "Name it with --table." });
   const reads = [
-    sidesOf(a, io, whole, table, stemOf(b.label)),
-    sidesOf(b, io, whole, toTable ?? table, stemOf(a.label)),
+    sidesOf(a, io, whole, options, stemOf(b.label)),
+    sidesOf(b, io, whole, { table: toTable ?? table, rowSecurity }, stemOf(a.label)),
   ] as const;
   await Promise.allSettled(reads);
   const [left, right] = await Promise.all(reads);

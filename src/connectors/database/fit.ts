@@ -160,5 +160,3 @@ export function fittedTable(table: Table, routes: readonly Route[]): Table {
     verbatim: plain && routes.length === table.columns.length ? table.verbatim : undefined,
   };
 }
-
-export type { Misfit } from "./misfits.ts";
