@@ -1,4 +1,5 @@
 import { combineErrors } from "../graph/error.ts";
+import { isIndexKey } from "../graph/key-order.ts";
 import { isPlainObject, replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import { problemsOf } from "../graph/option-checks.ts";
 import { Task } from "../graph/task.ts";
@@ -58,13 +59,24 @@ export function namedTables(input: unknown): Record<string, unknown> | undefined
   return tables ? (input as Record<string, unknown>) : undefined;
 }
 
+const columnsRead = new WeakMap<Scope, Map<string, Column>>();
+
+/** Counts a table that a task's own code has read among its inputs, if its objects cannot keep the order of its columns. */
+export function noteColumns({ scope }: Job, columns: readonly Column[]): void {
+  if (!columns.some(({ name }) => isIndexKey(name))) return;
+  const noted = columnsRead.get(scope) ?? new Map<string, Column>();
+  for (const column of columns) noted.set(column.name, column);
+  columnsRead.set(scope, noted);
+}
+
 /** The columns of a job's input tables. A column that comes back under one of these names keeps its type. */
-export function inputColumns({ results }: Job): Column[] {
-  return [...results.values()]
+export function inputColumns({ results, scope }: Job): Column[] {
+  const given = [...results.values()]
     .reverse()
     .flatMap((result) =>
       result.kind === "table" ? result.table.columns : result.kind === "value" ? (result.like ?? []) : [],
     );
+  return [...(columnsRead.get(scope)?.values() ?? []), ...given];
 }
 
 /** A task's options with the tasks among them replaced by their results, and checked again. */

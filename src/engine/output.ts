@@ -1,3 +1,4 @@
+import { isIndexKey, restoreKeyOrder } from "../graph/key-order.ts";
 import { commonType } from "../staging/common-type.ts";
 import { convert } from "../staging/convert.ts";
 import { quoteName } from "../staging/quote.ts";
@@ -21,7 +22,14 @@ export async function joinSegments(
   segments: readonly StagedTable[],
   like: readonly Column[],
 ): Promise<StagedTable> {
-  const table = await unionByName(staging, segments);
+  const joined = await unionByName(staging, segments);
+  const [names, known] = [joined.columns, like].map((columns) => columns.map(({ name }) => name)) as [
+    string[],
+    string[],
+  ];
+  // A segment may have been cut before the columns of a live input were known.
+  const order = known.some(isIndexKey) ? restoreKeyOrder(names, known) : names;
+  const table = { ...joined, columns: order.map((name) => joined.columns[names.indexOf(name)]!) };
   // Only the values themselves tell whether nested ones that were typed apart have a type in common.
   const typedApart = ({ name, type }: Column): boolean =>
     type === "JSON" &&

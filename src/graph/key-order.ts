@@ -29,17 +29,22 @@ export function orderedObject<T>(entries: readonly (readonly [string, T])[]): Re
 }
 
 /**
- * The keys of objects that user code made, with the integer keys back where the `known` columns have them: after the
- * nearest column before them that is still there, or first if they were first. Any others go last.
+ * The keys of objects that user code made, with the integer keys back where the `known` columns have them: first, or
+ * after their neighbour, or if that is gone before the next column that is still there. Any others go last.
  */
 export function restoreKeyOrder(keys: readonly string[], known: readonly string[]): string[] {
   const unplaced = new Set(keys.filter(isIndexKey));
   const order = keys.filter((key) => !unplaced.has(key));
-  let at = 0;
-  for (const key of known) {
-    if (unplaced.delete(key)) order.splice(at++, 0, key);
-    else if (order.includes(key)) at = order.indexOf(key) + 1;
-    else if (!isIndexKey(key) && at === 0) at = order.length;
+  const named = new Set(order);
+  let at: number | undefined = 0;
+  for (const [index, key] of known.entries()) {
+    if (!isIndexKey(key)) at = named.has(key) ? order.indexOf(key) + 1 : undefined;
+    if (!unplaced.delete(key)) continue;
+    if (at === undefined) {
+      const next = known.slice(index).find((other) => named.has(other));
+      at = next === undefined ? order.length : order.indexOf(next);
+    }
+    order.splice(at++, 0, key);
   }
   return [...order, ...unplaced];
 }
