@@ -86,14 +86,24 @@ export function design(session: Session, brief: Brief): Design {
     ...brief.foreignKeys,
   ].map((key) => key.columns);
   const declared = columns.reduce((sum, { origin }) => sum + ((origin as NativeType | undefined)?.length ?? 0), 0);
-  const defs = columns.map((column): ColumnDef => {
+  const keyWidthOf = (name: string): number | undefined =>
+    Math.max(0, ...keys.filter((key) => key.includes(name)).map((key) => key.length)) || undefined;
+  const levelOf = ({ name }: Column): number => loosened.get(name)?.type ?? 0;
+  const typed = columns.map((column): ColumnDef => {
     const name = session.fitName(column.name);
-    const { type: level = 0, nullable } = loosened.get(column.name) ?? {};
-    const keyWidth = Math.max(0, ...keys.filter((key) => key.includes(name)).map((key) => key.length)) || undefined;
-    const hints = { roomier: level > 1, keyWidth, wideRow: declared > 15_000 };
+    const level = levelOf(column);
+    const hints = { roomier: level > 1, keyWidth: keyWidthOf(name), wideRow: declared > 15_000 };
     const own = session.typeFor(level > 0 ? { ...column, origin: undefined } : column, hints);
     const parent = level === 0 && !sameEngine ? brief.parentTypes.get(name) : undefined;
-    const type = parent && parent.holds !== own.holds ? parent : own;
+    return { name, type: parent && parent.holds !== own.holds ? parent : own };
+  });
+  session.narrowRow?.(
+    typed,
+    columns.map((column, at) => (keyWidthOf(typed[at]!.name) ? 2 : levelOf(column))),
+  );
+  const defs = columns.map((column, at): ColumnDef => {
+    const { name, type } = typed[at]!;
+    const nullable = loosened.get(column.name)?.nullable;
     const source = like?.columns.find((other) => other.name === column.name);
     const def: ColumnDef = {
       name,
@@ -106,14 +116,21 @@ export function design(session: Session, brief: Brief): Design {
     if (source.required && !def.required) lost.push(`NOT NULL on ${about} (it holds NULLs)`);
     // A sequence that the table does not own comes along only in a copy of the whole database.
     const shared = source.identity && source.default && native && brief.wholeDatabase;
+    const increment = source.identity?.increment;
     if (shared) def.default = source.default;
-    else if (source.identity && session.canNumber(def, primary)) {
-      def.identity = { next: source.identity.next, always: native && source.identity.always };
+    else if (source.identity && session.canNumber(def, primary) && (sameEngine || !increment?.startsWith("-"))) {
+      const { next, always, options } = source.identity;
+      def.identity = sameEngine
+        ? { next, increment, always: native && always, options: native ? options : undefined }
+        : { next };
+      // AUTO_INCREMENT has no step of its own.
+      if (increment && (!sameEngine || session.engine === "mysql")) lost.push(`the increment ${increment} of ${about}`);
     } else if (source.identity) lost.push(`the numbering of ${about}`);
     const given = source.identity ? undefined : source.default;
     if (given?.sql && native && (brief.wholeDatabase || !given.sql.includes("nextval(")))
       def.default = { sql: given.sql };
-    else if (given && suits(given, type)) def.default = { ...given, sql: undefined };
+    else if (given && suits(given, type) && session.defaultSql({ ...def, default: given }))
+      def.default = { ...given, sql: undefined };
     else if (given) lost.push(`the default of ${about}`);
     if (source.generated?.sql && native && !input.reshaped) def.generated = source.generated;
     else if (source.generated) lost.push(`the formula of ${about} (its values are stored)`);
@@ -128,7 +145,7 @@ export function design(session: Session, brief: Brief): Design {
     sameEngine &&
     like.name === brief.table.name &&
     like.columns.every(({ name, type }) => named(defs, name)?.type.type === type.type);
-  const extras = (like?.extras ?? []).filter((extra) => whole && extra.sql);
+  const extras = (like?.extras ?? []).filter((extra) => (whole || (sameEngine && extra.anyTable)) && extra.sql);
   lost.push(...new Set(like?.extras.filter((extra) => !extras.includes(extra)).map(({ what }) => what)));
   for (const index of whole ? [] : indexes) index.sql = undefined;
   const native = whole && like.columns.length === defs.length ? like.native : undefined;

@@ -1,11 +1,12 @@
 import { closeSync, openSync, writeSync } from "node:fs";
-import { KirkeError } from "../../graph/error.ts";
 import { quoteName, quotePath } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import { typeInfo } from "../../staging/types.ts";
 import type { Io } from "../connector.ts";
 import type { Block, NativeType } from "./model.ts";
+import { explaining } from "./names.ts";
 import { fromPrinted, isPlainCast } from "./printed.ts";
+import { type KeyedColumn, refuseRows } from "./unreadable.ts";
 
 // Rows leave every database as the same CSV: commas, double quotes and line feeds, the bare word NULL for NULL, and
 // bytes as \x and hex digits. It is what Postgres's COPY and MySQL's LOAD DATA take, and DuckDB's quickest way in.
@@ -20,8 +21,7 @@ export function csvBlock(rows: readonly (readonly unknown[])[]): Block {
   return { bytes: Buffer.from(rows.map((row) => `${row.map(csvField).join(",")}\n`).join("")), rows: rows.length };
 }
 
-export interface SpooledColumn {
-  name: string;
+export interface SpooledColumn extends KeyedColumn {
   origin: NativeType;
   /** The DuckDB types to try, where the source does not enforce its own. `DECIMAL` takes its size from the values. */
   tries?: string[];
@@ -128,18 +128,34 @@ async function census(
     if (answer(zeros) > 0) {
       io.notice(`${about}: ${answer(zeros)} zero date${answer(zeros) > 1 ? "s" : ""} in "${column.name}" became NULL`);
     }
-    if (!hasZeroDates(column) || fitting.length > 0) continue;
-    const { exact } = fromPrinted(textAt(column, index), column.origin.holds, column.origin);
-    const [[row, text] = []] = await io.staging.texts(
-      `select n::VARCHAR, c${index} from (select row_number() over () as n, * from ${scan}) where not (${exact}) limit 1`,
-    );
-    throw new KirkeError("data", `cannot read ${about}: row ${row}, column "${column.name}": ${text} is not a date`, {
-      row: Number(row),
-      column: column.name,
-      hint: "Mend it in MySQL, or read it as text with a query that casts it to CHAR.",
-    });
   }
   return types;
+}
+
+/** Refuses the rows with a date that only MySQL allows, such as 2020-00-15, and gives the condition for the others. */
+async function refuseDates(io: Io, made: Spool, columns: readonly SpooledColumn[], places: number[]): Promise<string> {
+  const conditions = places.map((index) => {
+    const column = columns[index]!;
+    return fromPrinted(textAt(column, index), column.origin.holds, column.origin).exact;
+  });
+  const scan = scanSql(
+    made,
+    columns.map(() => "VARCHAR"),
+    false,
+  );
+  const first = places.map((index, at) => `when not (${conditions[at]}) then '${index}'`).join(" ");
+  const refused = io.staging.tableName();
+  const count = await io.staging.run(`create table ${refused} as select case ${first} end as place, *
+    from (select (row_number() over ())::VARCHAR, * from ${scan}) where place is not null ${io.reject ? "" : "limit 1"}`);
+  for (let offset = 0; offset < count; offset += 10_000) {
+    const page = await io.staging.texts(`from ${refused} where rowid >= ${offset} and rowid < ${offset + 10_000}`);
+    const rows = page.map(([place, row, ...values]) => {
+      const at = Number(place);
+      return { row: Number(row), values, at, reason: `${values[at]} is not a date` };
+    });
+    await refuseRows(io, columns, rows, "Mend it in MySQL, or read it as text with a query that casts it to CHAR.");
+  }
+  return conditions.join(" and ");
 }
 
 /**
@@ -154,7 +170,12 @@ export async function spooledTable(
   doubtful = false,
 ): Promise<Table> {
   const names = uniqueNames(given.map(({ name }) => name));
-  const build = (types: readonly string[], isProven: (index: number) => boolean, parallel: boolean): Table => {
+  const build = (
+    types: readonly string[],
+    isProven: (index: number) => boolean,
+    parallel: boolean,
+    where?: string,
+  ): Table => {
     const columns = given.map(({ origin, tries }, index): Column => {
       const type = types[index]!;
       const printed = !tries && type === "VARCHAR" && (origin.holds !== type || origin.numeral !== undefined);
@@ -173,10 +194,19 @@ export async function spooledTable(
       types.map((type, index) => (direct[index] ? type : "VARCHAR")),
       parallel,
     );
-    return { columns, sql: `select ${list.join(", ")} from ${scan}` };
+    return { columns, sql: `select ${list.join(", ")} from ${scan}${where ? ` where ${where}` : ""}` };
   };
   // DuckDB's parallel reader can give up on text with many line breaks, so the last resort reads in one thread.
-  const settle = async (): Promise<Table> => build(await census(io, made, given, about, false), () => true, false);
+  const prove = async (): Promise<Table> => {
+    const types = await census(io, made, given, about, false);
+    const undated = [...given.keys()].filter((index) => hasZeroDates(given[index]!) && types[index] === "VARCHAR");
+    if (undated.length === 0) return build(types, () => true, false);
+    const where = await explaining(`cannot read ${about}`, () => refuseDates(io, made, given, undated));
+    for (const index of undated) types[index] = given[index]!.origin.holds;
+    return build(types, () => true, false, where);
+  };
+  let proven: Promise<Table> | undefined;
+  const settle = (): Promise<Table> => (proven ??= prove());
   if (doubtful) return settle();
   const likely = given.map((column) =>
     column.tries ? column.likely : column.origin.numeral ? undefined : column.origin.holds,

@@ -6,6 +6,7 @@ import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import { connectionError, serverAddress, tlsChoices } from "../server-address.ts";
 import type { Intent } from "../session.ts";
+import { CONNECTION_SETUP } from "./settings.ts";
 
 const socketOf = (connection: Connection): Socket => (connection as unknown as { stream: Socket }).stream;
 
@@ -56,7 +57,9 @@ export async function connect(
     const connected = Promise.withResolvers<unknown>();
     const stop = (): void => connected.resolve(io.signal.reason);
     io.signal.addEventListener("abort", stop);
-    connection.connect(connected.resolve);
+    connection.connect((error) =>
+      error ? connected.resolve(error) : connection.query(CONNECTION_SETUP, connected.resolve),
+    );
     failure = await connected.promise;
     io.signal.removeEventListener("abort", stop);
     if (!failure) return connection;
@@ -71,12 +74,24 @@ export function sever(connection: Connection): void {
   socketOf(connection).destroy(new Error("it was closed"));
 }
 
+export const ROW_TOO_WIDE = 1118;
+
+const hints: Record<number, string> = {
+  [ROW_TOO_WIDE]:
+    "Split the columns over two tables. A user with SESSION_VARIABLES_ADMIN can make a wider table, as long as each row fits.",
+  1173: 'The server demands a primary key. Name one, as in key: "id".',
+  3750: 'The server demands a primary key. Name one, as in key: "id".',
+};
+
 /** A server's message, with the row and the column that it names. */
 export function rowError(code: "data" | "task" | "io", message: string, cause?: unknown): KirkeError {
   const row = Number(/ at row (\d+)/.exec(message)?.[1]) || undefined;
   const column = /column (?:`[^`]*`\.`[^`]*`\.)?['`](.*?)['`]/i.exec(message)?.[1];
-  return new KirkeError(code, message, { row, column, cause });
+  return new KirkeError(code, message, { row, column, cause, hint: hints[Object(cause).errno] });
 }
+
+/** The server's number for the error behind one of Kirke's, or 0. */
+export const errnoOf = (error: unknown): number => Object(Object(error).cause).errno ?? 0;
 
 export function mysqlError(cause: unknown): KirkeError {
   if (cause instanceof KirkeError) return cause;

@@ -1,12 +1,24 @@
 import type { FieldPacket, PrepareStatementInfo } from "mysql2";
 import { KirkeError } from "../../../graph/error.ts";
 import type { Table } from "../../../staging/table.ts";
-import { type Block, type ColumnDef, columnOf, type Selection, type StreamWire, type TableDef } from "../model.ts";
+import {
+  type Block,
+  type ColumnDef,
+  columnOf,
+  type NativeType,
+  primaryKeyOf,
+  type Selection,
+  type StreamWire,
+  type TableDef,
+} from "../model.ts";
+import { namesOf } from "../names.ts";
 import { plainParam } from "../params.ts";
 import { selectSql } from "../read-table.ts";
-import { spool, spooledTable } from "../spool.ts";
+import { type SpooledColumn, spool, spooledTable } from "../spool.ts";
+import { validText } from "../unreadable.ts";
 import { preparedRows, textRows } from "./rows.ts";
 import type { MysqlSession } from "./session.ts";
+import { userMode } from "./settings.ts";
 import { fieldType } from "./types.ts";
 
 const FLOAT = 4;
@@ -18,9 +30,41 @@ export function bound(given: unknown): unknown {
   return given instanceof Date ? (value as string).replace("T", " ").slice(0, -1) : value;
 }
 
-// The server prints a FLOAT to six digits, and a DOUBLE with all that it has.
-const listOf = (session: MysqlSession, columns: readonly ColumnDef[]): string[] =>
-  columns.map(({ name, type }) => session.quote(name) + (type.holds === "FLOAT" ? " + 0e0" : ""));
+/** With `encoding`, the text of a column that is not declared as Unicode is taken as the bytes that are stored. */
+const isRecoded = (session: MysqlSession, { collation }: NativeType): boolean =>
+  session.intent.encoding !== undefined && collation !== undefined && !/^(utf|ucs|binary)/.test(collation);
+
+function tableSql(
+  session: MysqlSession,
+  table: TableDef,
+  columns: readonly ColumnDef[],
+  since?: Parameters<typeof selectSql>[3],
+): string {
+  const list = columns.map(({ name, type }) => {
+    if (isRecoded(session, type)) return `cast(${session.quote(name)} as binary)`;
+    // The server prints a FLOAT to six digits, and a DOUBLE with all that it has.
+    return session.quote(name) + (type.holds === "FLOAT" ? " + 0e0" : "");
+  });
+  // A writer that waits for the snapshot's table lock would otherwise go first.
+  if (table.unsafe) list[0] = `high_priority ${list[0]}`;
+  return selectSql(session, table.sql, list, since);
+}
+
+/** The warnings that mean a result was cut short: by GROUP_CONCAT, by the packet size, and by a limit on rows. */
+const CUTS = ["1260", "1301", "1931", "4185"];
+
+/** Passes a statement's rows on, and then fails unless they are all of its rows, from the session's snapshot. */
+async function* verified(session: MysqlSession, blocks: AsyncIterable<Block>, table?: TableDef): AsyncGenerator<Block> {
+  yield* blocks;
+  if (table?.kind === "table") return table.unsafe ? session.snapshot?.verify(table) : undefined;
+  const cut = (await session.texts("show warnings")).find(([, code]) => CUTS.includes(code!));
+  if (cut) throw new KirkeError("task", `the server cut the result short: ${cut[2]}`);
+  if (session.listsWarnings || (await session.texts("show count(*) warnings"))[0]![0] === "0") return;
+  throw new KirkeError(
+    "task",
+    "the server gave a warning that may mean a cut result, and max_error_count = 0 hides it",
+  );
+}
 
 export function mysqlWire(session: MysqlSession, table: TableDef): StreamWire {
   return {
@@ -28,9 +72,9 @@ export function mysqlWire(session: MysqlSession, table: TableDef): StreamWire {
     columns: table.columns.map(columnOf),
     open(names, _format, to) {
       const columns = names.map((name) => table.columns.find((column) => column.name === name)!);
-      return textRows(session.connection, selectSql(session, table.sql, listOf(session, columns)), to, () =>
-        columns.map(({ type }) => type),
-      );
+      const types = columns.map(({ type }) => type);
+      const blocks = textRows(session.connection, tableSql(session, table, columns), to, () => types);
+      return verified(session, blocks, table);
     },
   };
 }
@@ -45,7 +89,7 @@ export async function readMysql(session: MysqlSession, selection: Selection, par
     columns = table.columns;
     const cursor = columns.find(({ name }) => name === since?.column)?.type;
     // Text may sort in another order here than in the run.
-    if (since && cursor && (cursor.holds !== "VARCHAR" || cursor.numeral)) {
+    if (since && cursor && !session.intent.encoding && (cursor.holds !== "VARCHAR" || cursor.numeral)) {
       const dated = /^(DATE|TIMESTAMP)/.test(cursor.holds);
       const placeholder = dated
         ? "cast(? as datetime(6))"
@@ -53,20 +97,21 @@ export async function readMysql(session: MysqlSession, selection: Selection, par
           ? "cast(? as decimal(65,30))"
           : "?";
       const value = dated ? String(plainParam(since.value)).replace("T", " ").replace(/Z$/, "") : String(since.value);
-      blocks = preparedRows(
-        connection,
-        selectSql(session, table.sql, listOf(session, table.columns), { column: since.column, placeholder }),
-        [value],
-        () => {},
+      const sql = tableSql(session, table, table.columns, { column: since.column, placeholder });
+      blocks = verified(
+        session,
+        preparedRows(connection, sql, [value], () => {}),
+        table,
       );
-    } else
-      blocks = mysqlWire(session, table).open(
-        columns.map(({ name }) => name),
-        "csv",
-        "duckdb",
-      );
+    } else blocks = mysqlWire(session, table).open(namesOf(columns), "csv", "duckdb");
   } else {
     const { query, params } = selection;
+    if (session.intent.encoding) {
+      throw new KirkeError("usage", "encoding is for a table, since MySQL converts a query's text itself", {
+        hint: "In the query, write convert(cast(name as binary) using utf8mb4) with the text's real character set.",
+      });
+    }
+    if (session.intent.use === "read") await session.run(`set sql_mode = '${userMode(session.serverMode)}'`);
     const describe = (fields: FieldPacket[]): ColumnDef["type"][] => {
       columns = fields.map((field) => ({ name: field.name, type: fieldType(field) }));
       return columns.map(({ type }) => type);
@@ -81,13 +126,24 @@ export async function readMysql(session: MysqlSession, selection: Selection, par
       );
     }
     const prepared = params.length > 0 || statement.columns.some(({ columnType }) => columnType === FLOAT);
-    blocks = prepared
-      ? preparedRows(connection, query, params.map(bound), describe)
-      : textRows(connection, query, "duckdb", describe);
+    blocks = verified(
+      session,
+      prepared
+        ? preparedRows(connection, query, params.map(bound), describe)
+        : textRows(connection, query, "duckdb", describe),
+    );
   }
-  const made = await spool(io, blocks, part);
+  const table = "table" in selection ? selection.table : undefined;
+  const key = (table && primaryKeyOf(table)) ?? [];
+  const spooled = (): SpooledColumn[] =>
+    columns.map(({ name, type }) => ({
+      name,
+      origin: isRecoded(session, type) ? { ...type, collation: undefined } : type,
+      key: key.includes(name),
+    }));
+  const recoded = columns.map(({ type }) => isRecoded(session, type));
+  const made = await spool(io, validText(io, blocks, spooled, session.intent.encoding, recoded), part);
   if (columns.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
-  const spooled = columns.map(({ name, type }) => ({ name, origin: type }));
-  return spooledTable(io, made, spooled, "table" in selection ? `"${selection.table.name}"` : "the query");
+  return spooledTable(io, made, spooled(), table ? `"${table.name}"` : "the query");
 }

@@ -12,12 +12,16 @@ import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints 
 import type { TargetTrigger } from "../triggers.ts";
 import { describeMysql, mysqlForeignKeys, mysqlObjects, mysqlTables } from "./catalog.ts";
 import { MysqlCommit } from "./commit.ts";
-import { mysqlError } from "./connect.ts";
+import { errnoOf, mysqlError, ROW_TOO_WIDE } from "./connect.ts";
 import { mysqlIndexes } from "./indexes.ts";
 import { loadMysql } from "./load.ts";
 import { bound, mysqlWire, readMysql } from "./read.ts";
+import { narrowText } from "./row-width.ts";
+import { Snapshot } from "./snapshot.ts";
 import { mysqlTriggers } from "./triggers.ts";
 import { fitMysql, mysqlType } from "./types.ts";
+
+const TABLE_OPTIONS = "engine = InnoDB row_format = dynamic";
 
 export class MysqlSession extends Session {
   readonly engine = "mysql";
@@ -26,12 +30,23 @@ export class MysqlSession extends Session {
   connection: Connection;
   database = "";
   mariadb = false;
+  /** As MySQL's comments number it: 80016 is 8.0.16. */
+  version = 0;
+  /** The `sql_mode` that the session began with. */
+  serverMode = "";
   localInfile = false;
+  maxPacket = 0;
+  /** False where `max_error_count` is 0 and the user may not change it. */
+  listsWarnings = true;
+  /** InnoDB's strict mode could not be turned off. */
+  strictRows = false;
+  snapshot: Snapshot | undefined;
   collations = new Set<string>();
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
   override readonly receipts: MysqlCommit = new MysqlCommit(this);
   #utc = false;
+  #toldOfWidth = false;
 
   constructor(location: Location, intent: Intent, io: Io, connection: Connection) {
     super(location, intent, io);
@@ -41,6 +56,14 @@ export class MysqlSession extends Session {
   async useUtc(): Promise<void> {
     if (!this.#utc) await this.run("set time_zone = '+00:00'");
     this.#utc = true;
+  }
+
+  /** Makes a setting, unless the server lacks it or the user may not change it. */
+  async trySet(assignment: string): Promise<boolean> {
+    return this.run(`set ${assignment}`).then(
+      () => true,
+      (error) => (error.code === "task" ? false : Promise.reject(error)),
+    );
   }
 
   call<T>(start: (done: (error: unknown, result: T) => void) => void): Promise<T> {
@@ -64,6 +87,8 @@ export class MysqlSession extends Session {
         "MySQL commits at each change of the schema, so a later failure does not undo what came before one",
       );
     }
+    // A date is bound as its time in UTC.
+    if (params.some((param) => param instanceof Date)) await this.useUtc();
     const { connection } = this;
     const results = await this.call<unknown>((done) =>
       params.length > 0 ? connection.execute(sql, params.map(bound) as never, done) : connection.query(sql, done),
@@ -95,7 +120,12 @@ export class MysqlSession extends Session {
     return (await this.texts("show tables")).flat() as string[];
   }
 
-  describe(tables: readonly TableName[]): Promise<TableDef[]> {
+  /** A read describes the tables that it wants before it reads any, so that is when they are locked. */
+  async describe(tables: readonly TableName[]): Promise<TableDef[]> {
+    if (this.intent.use === "read" && !this.snapshot) {
+      this.snapshot = new Snapshot(this);
+      await this.snapshot.take(tables);
+    }
     return describeMysql(this, tables);
   }
 
@@ -121,8 +151,8 @@ export class MysqlSession extends Session {
     return readMysql(this, selection, part);
   }
 
-  override wire(table: TableDef): Wire {
-    return mysqlWire(this, table);
+  override wire(table: TableDef): Wire | undefined {
+    return this.intent.encoding ? undefined : mysqlWire(this, table);
   }
 
   override lock(names: readonly string[]): Promise<void> {
@@ -159,13 +189,21 @@ export class MysqlSession extends Session {
     return mysqlType(column, hints, this);
   }
 
+  override narrowRow(columns: ColumnDef[], levels: readonly (number | undefined)[]): void {
+    if (!this.strictRows || !narrowText(columns, levels) || this.#toldOfWidth) return;
+    this.#toldOfWidth = true;
+    this.io.notice(
+      `a table of ${columns.length} columns got short VARCHARs for its text: InnoDB allows wider ones only to a user with SESSION_VARIABLES_ADMIN`,
+    );
+  }
+
   override fit(reference: string, column: Column, type: NativeType): Fitted {
     return fitMysql(reference, column, type, this);
   }
 
   override takes({ engine, columns }: Wire): boolean {
     // MySQL can change a number in JSON that it printed itself, so such a column must be checked.
-    return engine === "mysql" && this.localInfile && (this.mariadb || columns.every(({ type }) => type !== "JSON"));
+    return engine === "mysql" && (this.mariadb || columns.every(({ type }) => type !== "JSON"));
   }
 
   load(load: Load): Promise<number> {
@@ -182,18 +220,36 @@ export class MysqlSession extends Session {
 
   override defaultSql(column: ColumnDef): string | undefined {
     const { default: given, type } = column;
-    if (given?.clock) return given.clock === "now" ? `current_timestamp(${type.digits ?? 0})` : "(current_date)";
+    if (given?.clock === "now") return `current_timestamp(${type.digits ?? 0})`;
     const sql = super.defaultSql(column);
-    return sql && /text|json/.test(type.type) ? `(${sql})` : sql;
+    if (!sql || (!given?.clock && !/text|json/.test(type.type))) return sql;
+    // Such a default must be an expression, which MySQL has had since 8.0.13.
+    return this.version >= 80_013 ? `(${sql})` : undefined;
   }
 
   override tableOptions({ columns }: TableDef): string {
     const next = columns.find(({ identity }) => identity)?.identity?.next;
-    return `engine = InnoDB${next ? ` auto_increment = ${BigInt(next)}` : ""}`;
+    return `${TABLE_OPTIONS}${next && BigInt(next) > 0n ? ` auto_increment = ${BigInt(next)}` : ""}`;
   }
 
   override indexStatements(table: TableDef): string[] {
     return mysqlIndexes(this, table);
+  }
+
+  /** A batch table need not roll back, so it can be in an engine that takes wider rows than InnoDB does. */
+  override async temporaryTable(name: string, columns: string): Promise<void> {
+    const create = `create temporary table ${name} (${columns})`;
+    await this.run(`${create} ${TABLE_OPTIONS}`).catch((error) =>
+      errnoOf(error) === ROW_TOO_WIDE ? this.run(`${create} engine = MyISAM`) : Promise.reject(error),
+    );
+  }
+
+  /** MySQL 5.7 has no window functions, and no version lets a statement name a temporary table twice. */
+  override async lastRows(batch: string, key: readonly string[]): Promise<string> {
+    if (this.mariadb || this.version >= 80_000) return super.lastRows(batch, key);
+    await this.temporaryTable(`${batch}_last`, `${ORDINAL} bigint primary key`);
+    await this.run(`insert into ${batch}_last select max(${ORDINAL}) from ${batch} group by ${this.list(key)}`);
+    return `(select b.* from ${batch} as b join ${batch}_last using (${ORDINAL}))`;
   }
 
   /** Allowed to join by hash, MariaDB does so even where there is an index, and reads the whole table. */

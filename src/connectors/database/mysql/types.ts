@@ -63,6 +63,9 @@ function traitsOf(type: string): Omit<NativeType, "engine" | "type"> {
   }
 }
 
+/** Besides its labels, an enum can hold '', which a lax server stores for a value that is none of them. */
+export const hasBlank = ({ members }: NativeType): boolean => members !== undefined && !members.includes("");
+
 /** A type as `information_schema.columns.column_type` spells it. */
 export function parseType(type: string, collation?: string): NativeType {
   return { engine: "mysql", type, ...traitsOf(type), collation };
@@ -173,10 +176,13 @@ const ROUNDED = [
 
 export function fitMysql(reference: string, column: Column, type: NativeType, { mariadb }: Server): Fitted {
   // A tinyint(1) is a boolean only by custom.
+  const numeric = type.type === "tinyint(1)" && typeInfo(column.type).kind === "integer";
+  const origin = originOf(column);
+  const blank = origin?.engine === "mysql" && hasBlank(origin) && hasBlank(type);
   const fitted = fitValue(
     reference,
     column,
-    type.type === "tinyint(1)" && typeInfo(column.type).kind === "integer" ? parseType("tinyint") : type,
+    numeric ? parseType("tinyint") : blank ? { ...type, members: [...type.members!, ""] } : type,
   );
   const { value } = fitted;
   if (type.type.startsWith("year")) {
@@ -192,8 +198,8 @@ export function fitMysql(reference: string, column: Column, type: NativeType, { 
     float && `isfinite(${value})`,
     places && `round(${value}, ${places}) = ${value}`,
     type.padded && type.holds === "BLOB" && `octet_length(${value}) = ${type.bytes}`,
-    type.padded && type.holds === "VARCHAR" && !originOf(column)?.padded && `not ends_with(${value}, ' ')`,
-
+    type.padded && type.holds === "VARCHAR" && !origin?.padded && `not ends_with(${value}, ' ')`,
+    type.collation?.startsWith("ascii") && type.holds === "VARCHAR" && `strlen(${value}) = length(${value})`,
     type.type === "json" &&
       !mariadb &&
       `not regexp_matches(regexp_replace(${value}::VARCHAR, '"(\\\\.|[^"\\\\])*"', '', 'g'), '${ROUNDED}')`,
