@@ -253,8 +253,19 @@ export class MysqlSession extends Session {
   }
 
   /** Allowed to join by hash, MariaDB does so even where there is an index, and reads the whole table. */
-  override async prepareBatch(_batch: string, _key: readonly string[], indexed: boolean): Promise<void> {
+  override async prepareBatch(batch: string, key: readonly string[], indexed: boolean): Promise<void> {
     if (this.mariadb) await this.run(`set join_cache_level = ${indexed ? 2 : 4}`);
+    for (const column of this.version < 80_000 ? key : []) {
+      const name = this.quote(column);
+      const [padded] = await this.texts(
+        `select ${name} from ${batch} where collation(${name}) = 'utf8mb4_bin' and ${name} like '% ' limit 1`,
+      );
+      if (!padded) continue;
+      throw new KirkeError("data", `MySQL 5.7 cannot tell the key "${padded[0]}" from one with no space at its end`, {
+        column,
+        hint: "Trim the keys, or use MySQL 8.",
+      });
+    }
   }
 
   override differs(a: string, b: string, { holds }: NativeType): string {
