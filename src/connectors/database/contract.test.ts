@@ -190,9 +190,9 @@ for (const variant of Object.keys(needsOf)) {
 
     test("tells keys apart by case and trailing space in a table that it made", async () => {
       const db = await fresh();
-      expect(
-        await db.write([{ k: "a" }, { k: "A" }, { k: "a " }], { table: "t", mode: "merge", key: "k" }),
-      ).toMatchObject({ inserted: 3 });
+      const written = db.write([{ k: "a" }, { k: "A" }, { k: "a " }], { table: "t", mode: "merge", key: "k" });
+      if (variant === "mysql, oldest") await expect(written).rejects.toThrow(/MySQL 5.7 cannot tell the key "a "/);
+      else expect(await written).toMatchObject({ inserted: 3 });
     });
 
     test("refuses a column that the table lacks, unless it may add it", async () => {

@@ -85,6 +85,8 @@ export abstract class Session {
   readonly foldsCase: boolean = false;
   /** A failed statement can be undone without ending the transaction. If not, rows are proven before they are sent. */
   readonly savepoints: boolean = true;
+  /** An index's name need only differ from those of its own table. */
+  readonly indexNamesPerTable: boolean = false;
   readonly foreignKeysCarried: boolean = true;
   /** The same for two sessions in one database of one server. */
   identity: string | undefined;

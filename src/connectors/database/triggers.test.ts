@@ -48,6 +48,15 @@ for (const engine of ["sqlite", "postgres", "mysql"]) {
         expect(await counted(db)).toBe(2);
         await expect(from.copyTo(db, { mode: "replace" })).rejects.toThrow("trigger gone");
       });
+
+      test("refuse a copy by a user who cannot see them", async () => {
+        const { url } = await target();
+        const { query } = await databases.server("mysql");
+        await query(url, "create user loader@'127.0.0.1'; grant select, insert on * to loader@'127.0.0.1'");
+        await expect((await source()).copyTo(databases.at(url.replace("root@", "loader@")))).rejects.toThrow(
+          /cannot turn off/,
+        );
+      });
       return;
     }
 

@@ -28,6 +28,7 @@ async function nameIndexes({ session, input }: Job, def: TableDef, site: Site): 
     const { name, kind, columns } = index;
     if (kind === "primary" && session.inline.includes(kind)) index.name = undefined;
     else if (kind === "primary" && !(same && name)) index.name = await site.freeName(`${table}_pkey`);
+    else if (name && same && session.indexNamesPerTable) continue;
     else if (name && (same || name.toLowerCase().includes(table.toLowerCase()))) index.name = await site.freeName(name);
     else index.name = await site.freeName(`${table}_${name ?? `${columns.join("_")}_key`}`);
   }

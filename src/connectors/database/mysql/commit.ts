@@ -4,9 +4,9 @@ import { withFailpoints } from "../../../graph/failpoint.ts";
 import type { TableName } from "../model.ts";
 import { BUILDING, workName } from "../names.ts";
 import { type Mark, Marks } from "../receipts.ts";
-import { DAY } from "./begin.ts";
-import { connect, sever } from "./connect.ts";
+import { connect, errnoOf, sever } from "./connect.ts";
 import type { MysqlSession } from "./session.ts";
+import { DAY } from "./settings.ts";
 
 /** A table that gets its name only after the commit, and the name that it has until then. */
 interface Rename {
@@ -22,7 +22,7 @@ const [NO_SUCH_TABLE, LOCK_TIMEOUT] = [1146, 1205];
 
 /** Gives the server's number for an error that is one of these, and throws any other. */
 function tolerated(error: Error, numbers: readonly number[]): number {
-  const { errno = 0 } = Object(error.cause) as { errno?: number };
+  const errno = errnoOf(error) ?? 0;
   if (numbers.includes(errno)) return errno;
   throw error;
 }
