@@ -10,15 +10,18 @@ const parts = ["s3", "master", "volume", "filer"];
 const listeners = parts.flatMap((part) => [`${part}.port`, `${part}.port.grpc`]);
 
 /**
- * Starts SeaweedFS on loopback, with one bucket. `env` holds the settings that reach it, and shuts off every other
- * source of credentials.
+ * Starts SeaweedFS on loopback, with one bucket. Anyone may read a bucket named `public`, once a test has made it.
+ * `env` holds the settings that reach it, and shuts off every other source of credentials.
  */
 export async function startS3(bucket = "test") {
   // It may be installed under root's home, where no other user can run it.
   const home = daemonHome("s3", { takesRoot: true });
   const { folder } = home;
   const keys = [{ accessKey: credentials.accessKeyId, secretKey: credentials.secretAccessKey }];
-  const identities = [{ name: "test", credentials: keys, actions: ["Admin", "Read", "Write", "List"] }];
+  const identities = [
+    { name: "test", credentials: keys, actions: ["Admin", "Read", "Write", "List"] },
+    { name: "anonymous", actions: ["Read:public", "List:public"] },
+  ];
   writeFileSync(join(folder, "s3.json"), JSON.stringify({ identities }));
   const free = new Set();
   while (free.size < listeners.length) free.add(await freePort());

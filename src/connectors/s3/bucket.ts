@@ -3,13 +3,16 @@ import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import {
   DeleteObjectCommand,
+  GetObjectAclCommand,
   GetObjectCommand,
   type GetObjectOutput,
+  GetObjectTaggingCommand,
+  type Grant,
   HeadObjectCommand,
   ListObjectsV2Command,
-  type S3Client,
+  type Tag,
 } from "@aws-sdk/client-s3";
-import { isMissing, s3Client, s3Error } from "./client.ts";
+import { isMissing, s3Client, s3Error, withReader } from "./client.ts";
 import { abortUpload, type UploadOptions, upload } from "./upload.ts";
 
 const DOWNLOAD_ATTEMPTS = 3;
@@ -25,7 +28,6 @@ export type Metadata = Record<string, string>;
 /** The objects of one bucket, reached through the standard `AWS_*` settings. Failures are `KirkeError`s. */
 export class Bucket {
   readonly name: string;
-  readonly #client: S3Client = s3Client();
   readonly #abort: { abortSignal?: AbortSignal };
 
   constructor(name: string, signal?: AbortSignal) {
@@ -48,7 +50,7 @@ export class Bucket {
     let ContinuationToken: string | undefined;
     do {
       const command = new ListObjectsV2Command({ ...input, ContinuationToken });
-      const page = await this.#attempt("list", prefix, () => this.#client.send(command, this.#abort));
+      const page = await this.#attempt("list", prefix, () => withReader((client) => client.send(command, this.#abort)));
       for (const { Key, Size, ETag } of page.Contents ?? []) yield { key: Key!, size: Size!, etag: ETag! };
       ContinuationToken = page.IsTruncated ? page.NextContinuationToken : undefined;
     } while (ContinuationToken);
@@ -58,7 +60,8 @@ export class Bucket {
   head(key: string): Promise<(StoredObject & { metadata: Metadata }) | undefined> {
     return this.#attempt("read", key, async () => {
       try {
-        const found = await this.#client.send(new HeadObjectCommand({ Bucket: this.name, Key: key }), this.#abort);
+        const command = new HeadObjectCommand({ Bucket: this.name, Key: key });
+        const found = await withReader((client) => client.send(command, this.#abort));
         return { key, size: found.ContentLength!, etag: found.ETag!, metadata: found.Metadata ?? {} };
       } catch (error) {
         if (isMissing(error)) return undefined;
@@ -72,7 +75,8 @@ export class Bucket {
     return this.#attempt("read", key, async () => {
       // The SDK's own retries end where the body begins.
       for (let attempt = 1; ; attempt++) {
-        const found = await this.#client.send(new GetObjectCommand({ Bucket: this.name, Key: key }), this.#abort);
+        const command = new GetObjectCommand({ Bucket: this.name, Key: key });
+        const found = await withReader((client) => client.send(command, this.#abort));
         try {
           await pipeline(found.Body as Readable, createWriteStream(path), { signal: this.#abort.abortSignal });
           return found;
@@ -84,20 +88,34 @@ export class Bucket {
     });
   }
 
+  async tags(key: string): Promise<Tag[]> {
+    const command = new GetObjectTaggingCommand({ Bucket: this.name, Key: key });
+    return (await this.#attempt("read the tags of", key, () => s3Client().send(command, this.#abort))).TagSet ?? [];
+  }
+
+  /** What an object's ACL grants to others than its owner. */
+  async grants(key: string): Promise<Grant[]> {
+    const command = new GetObjectAclCommand({ Bucket: this.name, Key: key });
+    const { Owner, Grants = [] } = await this.#attempt("read the ACL of", key, () =>
+      s3Client().send(command, this.#abort),
+    );
+    return Grants.filter(({ Grantee }) => Grantee?.URI || (Grantee?.ID && Grantee.ID !== Owner?.ID));
+  }
+
   /** Uploads a file, in parts if it is large. The object appears whole or not at all. */
   put(key: string, path: string, options: UploadOptions = {}): Promise<void> {
     const target = { Bucket: this.name, Key: key };
-    return this.#attempt("write", key, () => upload(this.#client, target, path, { ...options, ...this.#abort }));
+    return this.#attempt("write", key, () => upload(s3Client(), target, path, { ...options, ...this.#abort }));
   }
 
   /** Removes the parts of an upload that was not completed, if the store allows it. */
   abortUpload(key: string, uploadId: string): Promise<void> {
-    return abortUpload(this.#client, { Bucket: this.name, Key: key, UploadId: uploadId });
+    return abortUpload(s3Client(), { Bucket: this.name, Key: key, UploadId: uploadId });
   }
 
   /** Deleting what is not there succeeds. */
   async delete(key: string): Promise<void> {
     const command = new DeleteObjectCommand({ Bucket: this.name, Key: key });
-    await this.#attempt("delete", key, () => this.#client.send(command, this.#abort));
+    await this.#attempt("delete", key, () => s3Client().send(command, this.#abort));
   }
 }

@@ -1,7 +1,18 @@
-import { S3Client } from "@aws-sdk/client-s3";
+import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
 import { KirkeError, messageOf } from "../../graph/error.ts";
 
-let shared: { settings: string; client: S3Client } | undefined;
+interface Clients {
+  settings: string;
+  signed: S3Client;
+  unsigned: S3Client;
+  /** Until this time, credentials are not searched for again. */
+  anonymousUntil: number;
+}
+
+let shared: Clients | undefined;
+
+/** A search for credentials that finds none can take seconds. */
+const ANONYMOUS_FOR = 60_000;
 
 /** The SDK has no default region. Any will do, since a bucket names its own. */
 const DEFAULT_REGION = "us-east-1";
@@ -13,22 +24,59 @@ async function findRegion(otherStore: boolean): Promise<string> {
   return known || new S3Client().config.region().catch(() => DEFAULT_REGION);
 }
 
-/** One client for as long as the `AWS_*` settings stay the same, so that connections and credentials are reused. */
-export function s3Client(): S3Client {
+/** AWS gets checksums, which Object Lock demands. Many other stores refuse them, and each body's SHA-256 is signed anyway. */
+export function checksumsFor(endpoint: string | undefined): "WHEN_SUPPORTED" | "WHEN_REQUIRED" {
+  const isAws = !endpoint || /\.(amazonaws\.com(\.cn)?|api\.aws)$/.test(URL.parse(endpoint)?.hostname ?? "");
+  return isAws ? "WHEN_SUPPORTED" : "WHEN_REQUIRED";
+}
+
+/** The same clients for as long as the `AWS_*` settings stay the same, so that connections and credentials are reused. */
+function clients(): Clients {
   const settings = JSON.stringify(Object.entries(process.env).filter(([name]) => name.startsWith("AWS_")));
-  if (shared?.settings === settings) return shared.client;
+  if (shared?.settings === settings) return shared;
   const otherStore = Boolean(process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL);
   const region = findRegion(otherStore);
-  const client = new S3Client({
+  const config: S3ClientConfig = {
     region: () => region,
     followRegionRedirects: true,
-    // Other stores seldom have a host name for each bucket, or AWS's newer checksums. Each body's SHA-256 is signed.
+    // Other stores seldom have a host name for each bucket.
     forcePathStyle: otherStore,
-    requestChecksumCalculation: "WHEN_REQUIRED",
     requestHandler: { connectionTimeout: 10_000, socketTimeout: 120_000 },
+  };
+  const signed: S3Client = new S3Client({
+    ...config,
+    requestChecksumCalculation: process.env.AWS_REQUEST_CHECKSUM_CALCULATION
+      ? undefined
+      : async () => checksumsFor(await signed.config.serviceConfiguredEndpoint?.()),
   });
-  shared = { settings, client };
-  return client;
+  const unsigned = new S3Client({
+    ...config,
+    credentials: { accessKeyId: "", secretAccessKey: "" },
+    signer: { sign: async (request) => request },
+  });
+  shared = { settings, signed, unsigned, anonymousUntil: 0 };
+  return shared;
+}
+
+export const s3Client = (): S3Client => clients().signed;
+
+/** Reads with the machine's credentials or, if it has none, as anyone may read a public bucket. */
+export async function withReader<T>(read: (client: S3Client) => Promise<T>): Promise<T> {
+  const known = clients();
+  if (Date.now() >= known.anonymousUntil) {
+    try {
+      return await read(known.signed);
+    } catch (error) {
+      // An expired login, or a profile that cannot be used, has a message of its own.
+      if ((error as Failure).name !== "CredentialsProviderError" || !/any providers/.test(messageOf(error)))
+        throw error;
+      known.anonymousUntil = Date.now() + ANONYMOUS_FOR;
+    }
+  }
+  return read(known.unsigned).catch((cause) => {
+    if (![401, 403].includes((cause as Failure).$metadata?.httpStatusCode ?? 0)) throw cause;
+    throw Object.assign(new Error("it is not public", { cause }), { name: "CredentialsProviderError" });
+  });
 }
 
 interface Failure {

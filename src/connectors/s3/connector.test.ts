@@ -1,6 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
-import { GetObjectCommand, ListMultipartUploadsCommand, PutObjectCommand } from "@aws-sdk/client-s3";
+import { gunzipSync, gzipSync } from "node:zlib";
+import {
+  CreateBucketCommand,
+  GetObjectCommand,
+  GetObjectTaggingCommand,
+  ListMultipartUploadsCommand,
+  PutObjectCommand,
+} from "@aws-sdk/client-s3";
 import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { serve } from "../../../test/servers/http.ts";
 import { findProgram, freePort } from "../../../test/servers/programs.ts";
@@ -10,6 +17,7 @@ import { driving, failureOf } from "../../../test/services.ts";
 import { parseLocation } from "../location.ts";
 import { inParallel } from "../service/parallel.ts";
 import { Bucket } from "./bucket.ts";
+import { checksumsFor, s3Client } from "./client.ts";
 import { connector } from "./connector.ts";
 
 const { read, write, check, version, newIo, staging } = driving(connector);
@@ -82,6 +90,78 @@ describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "S3", () => {
     expect(await textAt("table.csv")).toBe("id,name\n9,z\n");
   });
 
+  test("a prefix gives its partition folders as columns, and leaves out what a job left behind", async () => {
+    const keys = ["year=2023/a.csv", "year=2024/a.csv", "_temporary/0/part-0.csv"];
+    await Promise.all([
+      ...keys.map((key) => put(`lake/${key}`, "id\n1\n")),
+      put("lake/year=2023_$folder$", Buffer.alloc(0)),
+    ]);
+    for (const location of ["lake/", "lake/**/*.csv"])
+      expect(await read(s3.url(location))).toEqual([2023, 2024].map((year) => ({ id: 1, year })));
+  });
+
+  test.each([{ mode: "append" }, { mode: "merge", key: "id" }])(
+    "an object keeps its properties through %j",
+    async (options) => {
+      const target = { Bucket: s3.bucket, Key: `described-${options.mode}.csv` };
+      const properties = {
+        ContentType: "text/csv; charset=utf-8",
+        ContentEncoding: "gzip",
+        CacheControl: "max-age=60",
+        ContentDisposition: 'attachment; filename="a.csv"',
+        Metadata: { owner: "finance" },
+      };
+      const Body = gzipSync("id,name\n1,a\n");
+      await s3.client.send(
+        new PutObjectCommand({ ...target, ...properties, Body, Tagging: "team=a%20b&path=x%2Fy%2Bz" }),
+      );
+      const tags = async () =>
+        Object.fromEntries(
+          (await s3.client.send(new GetObjectTaggingCommand(target))).TagSet.map(({ Key, Value }) => [Key, Value]),
+        );
+      const io = newIo();
+      await write(row(2), s3.url(target.Key), options, io);
+      const object = await s3.client.send(new GetObjectCommand(target));
+      expect(object).toMatchObject(properties);
+      expect(gunzipSync(await object.Body.transformToByteArray()).toString()).toBe("id,name\n1,a\n2,a\n");
+      expect([await tags(), io.seen.notices]).toEqual([{ team: "a b", path: "x/y+z" }, []]);
+    },
+  );
+
+  test("with no credentials a public bucket is read, and nothing else is done", async () => {
+    await s3.client.send(new CreateBucketCommand({ Bucket: "public" }));
+    await write(row(1), "s3://public/open/a.csv");
+    for (const name of ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]) vi.stubEnv(name, "");
+    for (const key of ["open/a.csv", "open/", "open/*.csv"])
+      expect(await read(`s3://public/${key}`)).toEqual([{ id: 1, name: "a" }]);
+    await expect(read(s3.url("ready"))).rejects.toThrow("no credentials were found");
+    await expect(write(row(2), "s3://public/open/a.csv")).rejects.toThrow("no credentials were found");
+  });
+
+  test("uploads carry checksums for AWS, and for another store on request", async () => {
+    const endpoints = [undefined, "https://s3.eu-west-1.amazonaws.com", "https://amazonaws.com.example", s3.endpoint];
+    expect(endpoints.map(checksumsFor)).toEqual(["WHEN_SUPPORTED", "WHEN_SUPPORTED", "WHEN_REQUIRED", "WHEN_REQUIRED"]);
+    const [bytes, from, to] = [randomBytes(17 * 2 ** 20), staging.tempPath(), staging.tempPath()];
+    writeFileSync(from, bytes);
+    const checksumsOf = async (upload) => {
+      const sent = [];
+      const watch = (next) => (call) => {
+        if (call.request.method === "PUT") sent.push("x-amz-checksum-crc32" in call.request.headers);
+        return next(call);
+      };
+      s3Client().middlewareStack.add(watch, { step: "finalizeRequest" });
+      await upload();
+      return [...sent];
+    };
+    expect(await checksumsOf(() => write(row(1), s3.url("summed.csv")))).toEqual([false]);
+    vi.stubEnv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_supported");
+    const bucket = new Bucket(s3.bucket);
+    const both = () => write(row(1), s3.url("summed.csv")).then(() => bucket.put("summed", from));
+    expect(await checksumsOf(both)).toEqual([true, true, true]);
+    await bucket.get("summed", to);
+    expect(readFileSync(to).equals(bytes)).toBe(true);
+  }, 60_000);
+
   test("a dry run and a failed write leave the object as it was", async () => {
     await put("kept.csv", "id,name\n1,a\n");
     const before = await version(s3.url("kept.csv"));
@@ -112,7 +192,7 @@ describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "S3", () => {
     expect([await keysUnder("large/"), Uploads]).toEqual([[], []]);
     const bucket = new Bucket(s3.bucket);
     await bucket.put("large/a", from);
-    expect((await bucket.get("large/a", to)).etag).toMatch(/-2"$/);
+    expect((await bucket.get("large/a", to)).ETag).toMatch(/-2"$/);
     expect(readFileSync(to).equals(bytes)).toBe(true);
     await bucket.delete("large/a");
     expect(await bucket.head("large/a")).toBeUndefined();

@@ -12,8 +12,9 @@ const DOWNLOADS_AT_ONCE = 16;
 async function readObjects(location: Location, options: ReadRequest, io: Io): Promise<Source> {
   const place = placeOf(location, io);
   const { bucket } = place;
-  const objects = await existingObjectsAt(place);
-  const files = objects.map(({ key }) => ({
+  const objects = await existingObjectsAt(place, (text) => io.notice(text));
+  const files = objects.map(({ key, below }) => ({
+    below,
     path: io.staging.tempPath(),
     label: `s3://${bucket.name}/${key}`,
     matched: key !== place.key,

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { dataFiles } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Io } from "../connector.ts";
 import type { Location } from "../location.ts";
@@ -22,8 +23,11 @@ export function placeOf({ address, label }: Location, { signal }: Pick<Io, "sign
 
 export const isPrefix = (key: string): boolean => key === "" || key.endsWith("/");
 
+/** `below` is the key from the folder where the listing that found the object starts. */
+export type FoundObject = StoredObject & { below?: string };
+
 /** The objects at a place, in the order of their keys. */
-export async function objectsAt({ bucket, key }: Place): Promise<StoredObject[]> {
+export async function objectsAt({ bucket, key }: Place, notice?: Io["notice"]): Promise<FoundObject[]> {
   const wildcard = key.search(WILDCARD);
   // A key such as `report [1].csv` means itself if it exists.
   const exact = isPrefix(key) || key.includes("*") ? undefined : await bucket.head(key);
@@ -32,19 +36,19 @@ export async function objectsAt({ bucket, key }: Place): Promise<StoredObject[]>
   const prefix = wildcard < 0 ? key : key.slice(0, wildcard);
   const shallow = wildcard >= 0 && !/\/|\*\*/.test(key.slice(wildcard));
   const pattern = isPrefix(key) ? `${key}**` : key;
-  // Under a prefix, folder markers and the likes of `_SUCCESS` and `.crc` files hold no rows.
-  const isData = (found: string): boolean =>
-    !found.endsWith("/") && !(isPrefix(key) && /^[._]/.test(posix.basename(found)));
-  const objects: StoredObject[] = [];
+  const start = prefix.lastIndexOf("/") + 1;
+  const objects: Required<FoundObject>[] = [];
   for await (const object of bucket.list(prefix, { shallow })) {
-    if (isData(object.key) && (wildcard < 0 || posix.matchesGlob(object.key, pattern))) objects.push(object);
+    if (!object.key.endsWith("/") && (wildcard < 0 || posix.matchesGlob(object.key, pattern)))
+      objects.push({ ...object, below: object.key.slice(start) });
   }
-  return objects;
+  const label = `s3://${bucket.name}/${key}`;
+  return dataFiles(objects, { label, pattern: wildcard < 0 ? undefined : key.slice(start), notice });
 }
 
 /** As `objectsAt`, where there must be some. */
-export async function existingObjectsAt(place: Place): Promise<StoredObject[]> {
-  const objects = await objectsAt(place);
+export async function existingObjectsAt(place: Place, notice?: Io["notice"]): Promise<FoundObject[]> {
+  const objects = await objectsAt(place, notice);
   if (objects.length > 0) return objects;
   const { bucket, key } = place;
   const several = isPrefix(key) || WILDCARD.test(key);

@@ -1,12 +1,17 @@
 import { randomBytes } from "node:crypto";
+import type { GetObjectOutput } from "@aws-sdk/client-s3";
 import { wantsGzip } from "../../formats/catalog.ts";
 import { findFormat, formatFor, writeFile } from "../../formats/formats.ts";
+import { isGzip } from "../../formats/gzip.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { contentTypeOf } from "../service/outgoing.ts";
+import type { Bucket } from "./bucket.ts";
 import { isPrefix, placeOf } from "./place.ts";
+import { carriedProperties } from "./properties.ts";
 import { type Receipt, versionOf, withLoad } from "./receipt.ts";
+import type { Properties } from "./upload.ts";
 
 /** Whether each write makes a new object. */
 export const addsObjects = (key: string): boolean => isPrefix(key) || key.includes("*");
@@ -24,6 +29,15 @@ export function targetKey(key: string, label: string, { mode, format }: WriteReq
   const named = findFormat({ format: format ?? "jsonl" })!.extensions[0] ?? "txt";
   const pattern = key.includes("*") ? key : `${key}*.${named}${wantsGzip({ format }) ? ".gz" : ""}`;
   return pattern.replace("*", `${new Date().toISOString().replace(/[-:.]/g, "")}-${load}`);
+}
+
+async function propertiesOf(bucket: Bucket, key: string, object: GetObjectOutput, io: Io): Promise<Properties> {
+  // Many stores have no tags or ACLs, and few roles may read an ACL. Tags that are known to be there must not be lost.
+  const [tags, grants] = await Promise.all([
+    bucket.tags(key).catch((error) => (object.TagCount ? Promise.reject(error) : [])),
+    bucket.grants(key).catch(() => []),
+  ]);
+  return carriedProperties(object, tags, grants, (what) => io.notice(`s3://${bucket.name}/${key} has lost ${what}`));
 }
 
 export async function writeObject(
@@ -56,8 +70,14 @@ export async function writeObject(
   }
   if (unchanged) return { written: [written] };
   const receipt: Receipt = { key, load, base: builds ? versionOf(earlier?.ETag) : undefined };
+  const kept = earlier ? await propertiesOf(bucket, key, earlier, io) : {};
   await bucket.put(key, path, {
-    properties: { ContentType: contentTypeOf(label, options), Metadata: withLoad(earlier?.Metadata, receipt) },
+    properties: {
+      ...kept,
+      ContentType: kept.ContentType ?? contentTypeOf(label, options),
+      ContentEncoding: isGzip(path) ? kept.ContentEncoding : undefined,
+      Metadata: withLoad(kept.Metadata, receipt),
+    },
     expected: builds ? (earlier?.ETag ?? null) : undefined,
     record: (attempt) => io.beforeCommit({ ...receipt, ...attempt }),
     onProgress: (bytes, totalBytes) => io.progress({ bytes, totalBytes }),
