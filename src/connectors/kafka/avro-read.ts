@@ -29,6 +29,15 @@ function decimal(bytes: Buffer, scale = 0): unknown {
   return rawJson(`${unscaled < 0 ? "-" : ""}${digits.slice(0, point)}${scale ? "." : ""}${digits.slice(point)}`);
 }
 
+/** The number with the fewest digits that is this 32-bit float: 0.1, and not 0.10000000149011612. */
+function shortestFloat(float: number): number {
+  for (let digits = 1; digits <= 9 && float !== 0; digits++) {
+    const rounded = Number(float.toPrecision(digits));
+    if (Math.fround(rounded) === float) return rounded;
+  }
+  return float;
+}
+
 /** A logical type that is only ever read. */
 function decodedAs<T>(present: (value: T, scale?: number) => unknown): ForSchemaOptions["logicalTypes"][string] {
   return class extends avro.types.LogicalType {
@@ -46,6 +55,7 @@ function decodedAs<T>(present: (value: T, scale?: number) => unknown): ForSchema
 }
 
 const logicalTypes = {
+  "shortest-float": decodedAs(shortestFloat),
   date: decodedAs(isoDate),
   decimal: decodedAs(decimal),
   "time-millis": decodedAs((millis: number) => clock(BigInt(millis) * 1000n)),
@@ -55,10 +65,13 @@ const logicalTypes = {
 export function avroReader(schema: unknown): (message: Buffer) => string {
   // A message holds every field, so defaults play no part, and `avsc` would try to write them.
   const withoutDefaults = JSON.stringify(schema, (key, value) => (key === "default" ? undefined : value));
+  const float = avro.Type.forSchema({ type: "float", logicalType: "shortest-float" } as Schema, { logicalTypes });
   const type = avro.Type.forSchema(JSON.parse(withoutDefaults), {
     logicalTypes,
-    typeHook: (part) =>
-      isLong(part) ? exactLong(times.get((part as { logicalType?: string }).logicalType)) : undefined,
+    typeHook(part) {
+      if (part === "float" || (part as { type?: unknown }).type === "float") return float;
+      return isLong(part) ? exactLong(times.get((part as { logicalType?: string }).logicalType)) : undefined;
+    },
   });
   return (message) => stringifyJson(type.fromBuffer(message));
 }

@@ -32,6 +32,23 @@ test("values have the bytes that Avro's specification gives them", () => {
   expect(encoded("TIME", "00:00:00.000064")).toBe("8001");
 });
 
+test("a float has the fewest digits that give it back, wherever it stands", () => {
+  const types = {
+    plain: "float",
+    optional: ["null", "float"],
+    list: { type: "array", items: { type: "float" } },
+    wide: "double",
+  };
+  const schema = { type: "record", name: "R", fields: Object.entries(types).map(([name, type]) => ({ name, type })) };
+  const [type, decode] = [avro.Type.forSchema(schema), avroReader(schema)];
+  const row = { plain: 0.1, optional: 19.99, list: [3.4028235e38, 1e-45, -1.1, 16777216], wide: Math.fround(0.1) };
+  expect(JSON.parse(decode(type.toBuffer(row)))).toEqual(row);
+  const property = fc.property(fc.float({ noNaN: true, noDefaultInfinity: true }), (plain) => {
+    expect(Math.fround(JSON.parse(decode(type.toBuffer({ ...row, plain }))).plain) === plain).toBe(true);
+  });
+  fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
 test("any decimal comes back with every digit", async () => {
   const limit = 10n ** 38n - 1n;
   const unscaled = fc.oneof(fc.bigInt(-limit, limit), fc.bigInt(-999n, 999n));

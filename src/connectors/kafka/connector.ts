@@ -27,6 +27,6 @@ export const connector: Connector = {
   version: (location, options, io) =>
     Topic.open(location, options, io, async (topic) => {
       const ranges = await storedRanges(topic);
-      return ranges.map(([, end]) => end).join();
+      return [topic.id, ...ranges.map(([, end]) => end)].join();
     }),
 };

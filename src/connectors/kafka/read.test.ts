@@ -5,6 +5,7 @@ import { describeWith } from "../../../test/servers/server.ts";
 import { driving, failureOf } from "../../../test/services.ts";
 import { connector } from "./connector.ts";
 import { committedBatches } from "./consumer.ts";
+import { isRecreated } from "./position.ts";
 
 const { read, write, version, newIo } = driving(connector);
 
@@ -59,6 +60,43 @@ describeWith({ kcat: findProgram("kcat") }, "reading from Kafka", () => {
     expect(lenient.seen.rejects).toMatchObject([{ item: '{"n":2}\n{"n":3}' }]);
   });
 
+  test.each([2, 3, 5])("a topic that is made anew with %i messages is read from its start", async (count) => {
+    // The mock cannot delete a topic, so another stands for the new one.
+    const [old, remade, first] = [`old-${count}`, `new-${count}`, newIo()];
+    await produce(old, ['{"n":0}', '{"n":1}', '{"n":2}']);
+    await read(kafka.url(old), {}, first);
+    const idle = newIo({ position: first.seen.position });
+    expect([await read(kafka.url(old), {}, idle), idle.seen.notices]).toEqual([[], []]);
+    const rows = Array.from({ length: count }, (_, n) => ({ n }));
+    await produce(
+      remade,
+      rows.map((row) => JSON.stringify(row)),
+    );
+    const io = newIo({ position: idle.seen.position });
+    expect([await read(kafka.url(remade), {}, io), io.seen.notices]).toEqual([
+      rows,
+      [expect.stringContaining("made anew")],
+    ]);
+    expect(await read(kafka.url(remade), {}, newIo({ position: io.seen.position }))).toEqual([]);
+  });
+
+  test("a position of offsets alone goes on, and from then on recognises its topic", async () => {
+    await produce("upgraded", ['{"n":1}', '{"n":2}']);
+    await produce("upgraded-anew", ['{"n":7}', '{"n":8}', '{"n":9}']);
+    const io = newIo({ position: ["2", "0", "0", "0"] });
+    expect([await read(kafka.url("upgraded"), {}, io), io.seen.notices]).toEqual([[], []]);
+    expect(await read(kafka.url("upgraded-anew"), {}, newIo({ position: io.seen.position }))).toHaveLength(3);
+  });
+
+  test.each([
+    ["?sasl=plain", {}, "sasl has no use without"],
+    ["", { sasl: "plain", bearer: "token" }, "sasl has no use with bearer"],
+    ["", { bearer: "token", username: "ann" }, "bearer cannot go with"],
+    ["?security.protocol=SSL", {}, 'the unknown setting "security.protocol"'],
+  ])("a setting that would have no effect is refused: %s %j", async (query, options, message) => {
+    await expect(read(kafka.url("log") + query, options)).rejects.toThrow(message);
+  });
+
   test("offsets past the end are refused, and deleted ones are reported", async () => {
     const ahead = await failureOf(read(kafka.url("remade"), {}, newIo({ position: ["5", "0", "0", "0"] })));
     expect(ahead.hint).toMatch(/made anew/);
@@ -67,6 +105,14 @@ describeWith({ kcat: findProgram("kcat") }, "reading from Kafka", () => {
     const kept = (await read(kafka.url("trimmed"), {}, io)).length;
     expect(io.seen.notices).toEqual([expect.stringContaining(`deleted offsets 0 to ${7 - kept} `)]);
   });
+});
+
+test("a topic's id decides where its messages cannot, and one partition that was cut back is no new topic", () => {
+  expect(isRecreated([undefined], "a", "b")).toBe(true);
+  expect(isRecreated([undefined], "a", "a")).toBe(false);
+  expect(isRecreated([true, undefined], "a", "b")).toBe(false);
+  expect(isRecreated([false], "a", "a")).toBe(false);
+  expect(isRecreated([false, true])).toBe(false);
 });
 
 test("transaction markers and aborted batches are left out", () => {

@@ -8,7 +8,8 @@ import { parseSchemaType } from "../../graph/schema.ts";
 import type { Reject } from "../../staging/table.ts";
 import type { Io, ReadRequest, Source } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { consume, type Message, type Range, storedRanges } from "./consumer.ts";
+import { consume, type Message } from "./consumer.ts";
+import { checksumOf, unreadRanges } from "./position.ts";
 import { PREFIX_BYTES, Registry } from "./registry.ts";
 import { isAvro } from "./settings.ts";
 import { Topic } from "./topic.ts";
@@ -69,24 +70,6 @@ function withMetadata(json: string, { key, partition, offset, timestamp }: Messa
   return members ? `{${members},${added.slice(1)}` : added;
 }
 
-/** What each partition holds past the stored position. */
-async function unreadRanges(topic: Topic, io: Io): Promise<Range[]> {
-  const position = (io.position() ?? []) as string[];
-  const ranges = await storedRanges(topic);
-  const behind = position.findIndex((offset, partition) => BigInt(offset) > (ranges[partition]?.[1] ?? -1n));
-  if (behind >= 0) {
-    throw new KirkeError("io", `${topic.name} cannot be read on: partition ${behind} ends before the stored offset`, {
-      hint: "If the topic was made anew, reset this task's position with kirke state.",
-    });
-  }
-  return ranges.map(([first, end], partition) => {
-    const from = BigInt(position[partition] ?? first);
-    if (from >= first) return [from, end];
-    io.notice(`Kafka deleted offsets ${from} to ${first - 1n} of partition ${partition} before they were read`);
-    return [first, end];
-  });
-}
-
 /** Reads from the stored offsets to the topic's present end, a partition at a time. */
 export async function readTopic(location: Location, options: ReadRequest, io: Io): Promise<Source> {
   const { label } = location;
@@ -118,20 +101,21 @@ export async function readTopic(location: Location, options: ReadRequest, io: Io
     rows += messages.length;
   };
 
-  const ranges = await Topic.open(location, options, io, async (topic) => {
-    const unread = await unreadRanges(topic, io);
-    const totalRows = Number(unread.reduce((sum, [from, to]) => sum + to - from, 0n));
-    for (const [partition, range] of unread.entries()) {
+  const position = await Topic.open(location, options, io, async (topic) => {
+    const { ranges, next } = await unreadRanges(topic, io);
+    const totalRows = Number(ranges.reduce((sum, [from, to]) => sum + to - from, 0n));
+    for (const [partition, range] of ranges.entries()) {
       for await (const messages of consume(topic, partition, range)) {
         await spool(messages);
+        if (messages.length > 0) next.last[partition] = checksumOf(messages.at(-1)!);
         io.progress({ rows, totalRows });
       }
     }
-    return unread;
+    return next;
   });
   if (deletions > 0)
     io.notice(`left out ${counted(deletions, "message")} with no value, which metadata: true would keep`);
   const source = await readFiles([{ path, label }], { ...options, format: "jsonl" }, io);
-  io.advance(ranges.map(([, end]) => String(end)));
+  io.advance(position);
   return source;
 }

@@ -16,7 +16,12 @@ export class Registry {
     const location = parseLocation(registry);
     if (location.kind !== "http") throw new KirkeError("usage", `registry is not an HTTP URL: ${location.label}`);
     // Registering a schema twice gives the same id, so any request may be repeated.
-    this.#client = new Client(location, "read", { tls, retries: 3 }, io);
+    this.#client = new Client(
+      location,
+      "read",
+      { tls: /^https:/i.test(location.address) ? tls : undefined, retries: 3 },
+      io,
+    );
   }
 
   async #ask(path: string, body?: object): Promise<Record<string, unknown>> {

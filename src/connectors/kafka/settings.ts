@@ -32,16 +32,25 @@ export function kafkaSettings({ address, label }: Location, options: AccessOptio
       hint: "Write kafka://host:port/topic. A topic's name has only letters, digits, dots, dashes and underscores.",
     });
   }
-  const { tls: urlTls, sasl: urlSasl = "plain", ...rest } = Object.fromEntries(new URLSearchParams(query));
-  if (Object.keys(rest).length > 0 || (urlTls !== undefined && !["true", "false"].includes(urlTls))) {
-    throw new KirkeError("usage", `${label} has a query that Kafka does not take`, {
+  const { tls: urlTls, sasl: urlSasl, ...rest } = Object.fromEntries(new URLSearchParams(query));
+  const [unknown] = Object.keys(rest);
+  if (unknown !== undefined || (urlTls !== undefined && !["true", "false"].includes(urlTls))) {
+    const fault = unknown === undefined ? "a tls that is neither true nor false" : `the unknown setting "${unknown}"`;
+    throw new KirkeError("usage", `the Kafka location of ${topic} has ${fault}`, {
       hint: "It can hold tls=true or tls=false, and sasl=<mechanism>.",
     });
   }
   const credentials = credentialsOf(options, { username, password });
+  const mechanism = options.sasl ?? urlSasl;
+  if (mechanism !== undefined && (!credentials || "bearer" in credentials)) {
+    throw new KirkeError(
+      "usage",
+      `sasl has no use ${credentials ? "with bearer" : "without a username and a password"}`,
+    );
+  }
   // A password crosses the network in the clear only on request.
   const tls = options.tls ?? (urlTls ? urlTls === "true" : credentials !== undefined);
-  const sasl = credentials && saslFor(credentials, options.sasl ?? urlSasl, io);
+  const sasl = credentials && saslFor(credentials, mechanism ?? "plain", io);
   return { topic, client: { bootstrapBrokers: brokers, tls: tls ? tlsSettings(tls) : undefined, sasl } };
 }
 

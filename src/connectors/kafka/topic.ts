@@ -50,6 +50,12 @@ export class Topic {
     }
   }
 
+  /** Differs for a topic that is made anew. A broker before Kafka 2.8 has none, and the client then gives the name. */
+  get id(): string | undefined {
+    const id = this.#metadata?.topics.get(this.name)?.id;
+    return id && id !== this.name && /[^0-]/.test(id) ? id : undefined;
+  }
+
   async #close(): Promise<void> {
     this.#closing.abort();
     // An orderly close would wait for a stalled broker to take what is still unsent.

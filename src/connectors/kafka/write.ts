@@ -2,7 +2,7 @@ import { counted } from "../../formats/refuse.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { checkSendOnly, positiveInteger } from "../service/outgoing.ts";
+import { checkSendOnly } from "../service/outgoing.ts";
 import { jsonMessages } from "./messages.ts";
 import { newIdentity, Producer } from "./producer.ts";
 import { encodeHeaders, roomForOne } from "./record-batch.ts";
@@ -22,7 +22,7 @@ export function checkWriteOptions({ label }: Location, options: WriteRequest): v
 /** Sends a message for each row, once every row is known to make one. */
 export function writeTopic(source: Source, location: Location, options: WriteRequest, io: Io): Promise<WriteResult> {
   checkWriteOptions(location, options);
-  const maxBytes = positiveInteger(options.maxMessageBytes ?? MAX_MESSAGE_BYTES, "maxMessageBytes");
+  const maxBytes = options.maxMessageBytes ?? MAX_MESSAGE_BYTES;
   const headers = encodeHeaders(options.headers);
   const room = roomForOne(maxBytes, headers);
   return Topic.open(location, options, io, async (topic) => {

@@ -15,6 +15,8 @@ export function credentialsOf(
   url: { username: string; password: string },
 ): Credentials | undefined {
   if (bearer !== undefined) {
+    if (username !== undefined || password !== undefined)
+      throw new KirkeError("usage", "bearer cannot go with username or password: a request has one login");
     if (typeof bearer === "string" && bearer.trim() !== "") return { bearer: bearer.trim() };
     throw new KirkeError("usage", `bearer is not a token: it is ${bearer === "" ? "empty" : typeof bearer}`);
   }

@@ -38,11 +38,6 @@ export function checkSendOnly({ mode, returning }: WriteOptions, label: string):
   if (returning) throw new KirkeError("usage", `${label} cannot return rows: only a database has returning`);
 }
 
-export function positiveInteger(value: unknown, option: string): number {
-  if (Number.isSafeInteger(value) && (value as number) > 0) return value as number;
-  throw new KirkeError("usage", `${option} is not a whole number above 0: ${String(value)}`);
-}
-
 /** Fails the write, or with `onError: "skip"` sets the row aside. */
 export async function refuse({ message, column, hint }: KirkeError, row: number, item: string, io: Io): Promise<void> {
   if (!io.reject) throw new KirkeError("data", `a row cannot be sent: ${message}`, { row, column, hint });
