@@ -1,4 +1,3 @@
-import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { KirkeError, messageOf } from "../../graph/error.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
@@ -7,7 +6,8 @@ import type { Io } from "../connector.ts";
 import type { Location } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";
 import { exchange, type Reply } from "./exchange.ts";
-import { type Access, isIdempotent, labelOf, type Request, resolveAccess } from "./request.ts";
+import { isLoginPage, isWebPage, leadsToLogin, loginError } from "./false-success.ts";
+import { type Access, isIdempotent, LOGIN_HINT, labelOf, type Request, resolveAccess, statusError } from "./request.ts";
 
 const RETRIES = 4;
 /** Being told to slow down is no fault, so it is allowed more often. */
@@ -28,18 +28,6 @@ function retryAfter({ "retry-after": after, date }: Reply["headers"]): number | 
   if (!after) return undefined;
   const wait = /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - (Date.parse(date!) || Date.now());
   return Number.isNaN(wait) ? undefined : Math.max(0, wait);
-}
-
-/** The error for a reply that is not a success, with the start of what the server said. */
-export function statusError(method: string, { status, url, headers, body }: Reply, hint?: string): KirkeError {
-  const readable = Buffer.isBuffer(body) && !/html|image|octet/.test(headers["content-type"] ?? "");
-  const said = readable ? body.toString("utf8", 0, 4096).replace(/[\s\p{Cc}]+/gu, " ") : "";
-  // The cut falls between words, so that it leaves no half of a token, which masking would miss.
-  const excerpt = (said.length > 300 ? `${said.slice(0, 300).replace(/[^ "]*$/, "")}…` : said).trim();
-  const reason = `${status} ${STATUS_CODES[status] ?? ""}`.trim();
-  return new KirkeError("io", `${method} ${labelOf(url)} failed: ${reason}${excerpt && `: ${excerpt}`}`, {
-    hint: status === 401 || status === 403 ? "Check bearer, username and password, or headers." : hint,
-  });
 }
 
 function networkError({ method, url }: Request, cause: NodeJS.ErrnoException, hint?: string): KirkeError {
@@ -104,18 +92,50 @@ export class Client {
       }
       const reply = await this.#withRetries(request);
       const { status, headers, url } = reply;
-      // To a write, 303 says that it is done and where its result is.
-      if (isSuccess(reply) || (status === 303 && this.#use === "write") || tolerated?.(status)) return reply;
+      if (tolerated?.(status)) return reply;
+      if (isSuccess(reply)) return this.#unlessLogin(first, reply);
       if (!headers.location || ![301, 302, 303, 307, 308].includes(status)) {
         const unrepeated = passingStatuses.includes(status) && status !== 429;
         throw statusError(request.method, reply, unrepeated ? this.#unrepeatedHint(request) : undefined);
       }
       const next = linkedUrl(headers.location, url);
+      if (this.#use === "write" && leadsToLogin(first.url, next)) throw this.#loginError(first, next);
+      if (this.#use === "write" && status === 303) return this.#seeOther(first, reply, next);
       if (status >= 307 || request.method === "GET" || request.method === "HEAD") request = { ...request, url: next };
       else if (status === 303) request = { method: "GET", url: next };
       else throw statusError(request.method, reply, `A redirect would drop the body. It points to ${labelOf(next)}.`);
     }
     throw new KirkeError("io", `${first.method} ${labelOf(first.url)} failed: it redirects without end`);
+  }
+
+  #loginError(request: Request, page: URL): KirkeError {
+    this.#unrefused--;
+    return loginError(request, page);
+  }
+
+  /** A server that wants a login often says so with a page, and a status of success. */
+  #unlessLogin(first: Request, reply: Reply): Reply {
+    const [writes, redirected] = [this.#use === "write", reply.url.href !== first.url.href];
+    if (leadsToLogin(first.url, reply.url) || ((writes || redirected) && isLoginPage(reply)))
+      throw this.#loginError(first, reply.url);
+    if (!writes || !redirected || reply.status !== 200 || !isWebPage(reply)) return reply;
+    const message = `${first.method} ${labelOf(first.url)} was redirected to the web page ${labelOf(reply.url)}, so it may not have been written`;
+    throw new KirkeError("io", message, { hint: `The page may ask for a login. ${LOGIN_HINT}` });
+  }
+
+  /** To a write, 303 says either that it is done and where its result is, or where to log in. Only that page can tell. */
+  async #seeOther(first: Request, reply: Reply, location: URL): Promise<Reply> {
+    let [url, page]: [URL, Reply?] = [location];
+    for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {
+      await this.#io.throttle();
+      // The write stands if its result cannot be fetched.
+      page = await exchange({ method: "GET", url }, this.access, this.#timeout, this.#io).catch(() => undefined);
+      if (!page?.headers.location || isSuccess(page)) break;
+      url = linkedUrl(page.headers.location, url);
+    }
+    if (page?.status === 401 || leadsToLogin(first.url, url)) throw this.#loginError(first, url);
+    if (page) this.#unlessLogin(first, page);
+    return reply;
   }
 
   #mayRepeat({ method }: Request): boolean {

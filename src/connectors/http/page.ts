@@ -1,12 +1,13 @@
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
-import { chunksOf, readPart } from "../../formats/bytes.ts";
+import { chunksOf } from "../../formats/bytes.ts";
 import { type FormatEntry, findFormat, formatFor, type LocalFile, readFiles } from "../../formats/formats.ts";
 import { KirkeError, messageOf } from "../../graph/error.ts";
 import { parseJson, stringifyJson } from "../../graph/json.ts";
 import type { Io, ReadRequest } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import type { Reply } from "./exchange.ts";
+import { isWebPage } from "./false-success.ts";
 import { labelOf } from "./request.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
@@ -65,10 +66,7 @@ export class FetchedPage {
     this.#label = labelOf(reply.url);
     this.#options = options;
     this.#io = io;
-    const { body, headers } = reply;
-    if (!headers["content-type"]?.includes("html") || ["text", "lines", "bytes"].includes(format.name)) return;
-    const start = Buffer.isBuffer(body) ? body : readPart(body.path, 0, 100).bytes;
-    if (/^\s*<(!doctype html|html)/i.test(start.toString("utf8", 0, 100))) {
+    if (!["text", "lines", "bytes"].includes(format.name) && isWebPage(reply)) {
       throw new KirkeError("data", `${this.#label} is a web page, not ${format.name}`, {
         hint: "It may ask for a login, or show a file whose raw content has another URL.",
       });

@@ -93,15 +93,14 @@ describe("styles", () => {
     ]);
   });
 
-  test("a misspelt style is refused, and an unpaged wrapper that speaks of more is pointed out", async () => {
+  test("a misspelt style is refused, and an unpaged wrapper that speaks of more is too", async () => {
     const { origin } = await serve(() => ({ data: all, has_more: true }));
     await expect(read(origin, { paging: { cursor: "next" } })).rejects.toThrow("paging is not understood");
     await expect(read(origin, { paging: { page: "page" } })).rejects.toMatchObject({
       hint: expect.stringContaining("data, has_more"),
     });
-    const io = newIo();
-    await read(origin, { rows: "data" }, io);
-    expect(io.seen.notices).toEqual([expect.stringContaining("has_more")]);
+    await expect(read(origin, { rows: "data" })).rejects.toThrow("its has_more says that there are more");
+    expect(await read(origin, { rows: "data", paging: false })).toEqual(all);
   });
 });
 
@@ -131,7 +130,7 @@ describe("a last page that still carries its cursor", () => {
 
   test("is not taken for an error in a 200", async () => {
     await expect(reading((at) => (at < 3 ? { data: pageOf(at), next: at + 1 } : { error: "busy" }))).rejects.toThrow(
-      "nothing at data",
+      "reports an error: busy",
     );
   });
 });

@@ -5,14 +5,12 @@ import type { Io, ReadRequest, Source } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
 import { Client, isSuccess } from "./client.ts";
+import { checkLastPage, checkReadReply } from "./false-success.ts";
 import { nextLink } from "./link-header.ts";
-import { FetchedPage, formatOf, valueAt } from "./page.ts";
+import { FetchedPage, formatOf } from "./page.ts";
 import { checkPaging, Pager } from "./paging.ts";
 import { labelOf, methodOf, payloadOf, type Request, withParams } from "./request.ts";
 import { SavedPages } from "./saved-pages.ts";
-
-/** Where well-known APIs say that a reply is not the whole list. */
-const moreSigns = ["has_more", "hasMore", "next", "next_cursor", "nextPageToken", "links.next", "@odata.nextLink"];
 
 export function firstRequest(client: Client, options: ReadRequest): Request {
   const { body, paging, cursor, cursorParam, since } = options;
@@ -29,22 +27,19 @@ async function* pagesOf(client: Client, options: ReadRequest, io: Io, resumable:
   const pager = new Pager(first, options.paging, io);
   const saved = resumable ? new SavedPages(first, client.access, io) : undefined;
   let format: FormatEntry | undefined;
-  while (pager.request) {
+  for (let pages = 1; pager.request; pages++) {
     const reply = saved?.recall() ?? (await client.send(pager.request, (status) => pager.endsWith(status)));
+    if (isSuccess(reply)) checkReadReply(first, reply, options);
     const untyped = !reply.headers["content-type"] && Buffer.isBuffer(reply.body) && reply.body.length === 0;
     if (!isSuccess(reply) || (untyped && options.format === undefined)) break;
     format ??= formatOf(reply, labelOf(first.url), options);
     const page = new FetchedPage(reply, format, options, io);
-    if (await pager.take(page)) yield page;
+    const isNew = await pager.take(page);
     if (pager.request) saved?.keep(reply);
+    else checkLastPage(first, reply, pages, options);
+    if (isNew) yield page;
   }
   saved?.discard();
-}
-
-function warnOfMore(page: FetchedPage, { paging, rows }: ReadRequest, io: Io): void {
-  if (paging !== undefined || rows === undefined || !Buffer.isBuffer(page.reply.body)) return;
-  const sign = moreSigns.find((path) => valueAt(page.json, path));
-  if (sign) io.notice(`only one page was read, but its ${sign} speaks of more: set paging, or paging: false`);
 }
 
 /** Fetches every page, and leaves their parsing to the formats. */
@@ -72,9 +67,8 @@ export async function readUrl(location: Location, options: ReadRequest, io: Io):
   const isSmallJson = only.format.name === "json" && Buffer.isBuffer(only.reply.body);
   const isGzip = isSmallJson && (only.reply.body as Buffer)[0] === 0x1f;
   if (!isSmallJson || isGzip || options.encoding !== undefined) return read();
-  warnOfMore(only, options, io);
   const items = options.schema ? undefined : async (): Promise<unknown[]> => only.rows!;
-  return { table: async () => (await read()).table(), items };
+  return { table: async () => (await read()).table(), items, formats: ["json"] };
 }
 
 /** The ETag or the time of change where that covers everything, or else a hash of all the pages. */

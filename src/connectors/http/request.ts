@@ -1,10 +1,11 @@
-import { validateHeaderName, validateHeaderValue } from "node:http";
+import { STATUS_CODES, validateHeaderName, validateHeaderValue } from "node:http";
 import { KirkeError } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import type { SearchParams } from "../../graph/service-options.ts";
 import type { Io } from "../connector.ts";
 import { type Location, parseLocation } from "../location.ts";
 import { type AccessOptions, credentialsOf, tlsSettings } from "../service/credentials.ts";
+import type { Reply } from "./exchange.ts";
 
 export type Payload = { type: string } & ({ bytes: Uint8Array } | { path: string; size: number });
 
@@ -31,6 +32,25 @@ export const isIdempotent = (method: string): boolean => ["GET", "HEAD", "PUT", 
 
 /** A URL for people: without credentials. */
 export const labelOf = (url: URL): string => parseLocation(url.href).label;
+
+export const LOGIN_HINT = "Check bearer, username and password, or headers.";
+
+/** The start of what a server said, on one line. */
+export function excerptOf(text: string): string {
+  const said = text.slice(0, 4096).replace(/[\s\p{Cc}]+/gu, " ");
+  // The cut falls between words, so that it leaves no half of a token, which masking would miss.
+  return (said.length > 300 ? `${said.slice(0, 300).replace(/[^ "]*$/, "")}…` : said).trim();
+}
+
+/** The error for a reply that is not a success, with the start of what the server said. */
+export function statusError(method: string, { status, url, headers, body }: Reply, hint?: string): KirkeError {
+  const readable = Buffer.isBuffer(body) && !/html|image|octet/.test(headers["content-type"] ?? "");
+  const excerpt = readable ? excerptOf(body.toString("utf8", 0, 4096)) : "";
+  const reason = `${status} ${STATUS_CODES[status] ?? ""}`.trim();
+  return new KirkeError("io", `${method} ${labelOf(url)} failed: ${reason}${excerpt && `: ${excerpt}`}`, {
+    hint: status === 401 || status === 403 ? LOGIN_HINT : hint,
+  });
+}
 
 /** The URL with these parameters set. The others keep their spelling, which a signature may cover. */
 export function withParams(base: URL, params: SearchParams = {}): URL {
@@ -72,6 +92,9 @@ function checkedHeader(name: string, value: unknown): [string, string] {
 export function resolveAccess({ address, label }: Location, options: AccessOptions, io: Io): [URL, Access] {
   const given = URL.parse(address);
   if (!given) throw new KirkeError("usage", `${label} is not a valid URL`);
+  if (options.tls && given.protocol === "http:") {
+    throw new KirkeError("usage", `tls has no use for ${label}, which is not encrypted`, { hint: "Write https://." });
+  }
   const url = withParams(given, options.searchParams);
   const credentials = credentialsOf(options, url);
   [url.username, url.password] = ["", ""];

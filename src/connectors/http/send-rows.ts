@@ -6,10 +6,11 @@ import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import type { Io, Source, WriteRequest, Written } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
-import { columnText, positiveInteger, refuse, sampleOf } from "../service/outgoing.ts";
+import { columnText, refuse, sampleOf } from "../service/outgoing.ts";
 import { inParallel } from "../service/parallel.ts";
-import { type Client, statusError } from "./client.ts";
+import type { Client } from "./client.ts";
 import type { Reply } from "./exchange.ts";
+import { writeError } from "./false-success.ts";
 
 /** `{column}`, as it is written and as a URL's path spells it. */
 const PLACEHOLDER = /(?:\{|%7B)([^{}"/?&]+?)(?:\}|%7D)/;
@@ -54,16 +55,17 @@ async function* groupsOf(table: Table, size: number, io: Io): AsyncGenerator<Gro
 /** Sends a JSON request for each row or batch, in order unless `concurrency` is set. */
 export async function sendRows(source: Source, to: Destination, options: WriteRequest, io: Io): Promise<Written> {
   const { client, label, method } = to;
-  const { batch, wrap } = options;
-  const concurrency = positiveInteger(options.concurrency ?? 1, "concurrency");
-  const size = positiveInteger(batch ?? 1, "batch");
+  const { batch, wrap, concurrency = 1 } = options;
+  const size = batch ?? 1;
   // Text and the names of columns, in turns.
   const template = hasPlaceholder(label) ? client.url.href.split(PLACEHOLDER) : [client.url.href];
   const names = template.filter((_, index) => index % 2 === 1).map(decodeURIComponent);
   if (names.length > 0 && batch !== undefined) {
     throw new KirkeError("usage", `a batch cannot go to ${label}: each row has its own URL`);
   }
+  let columns: string[] = [];
   const staged = await withProof(await source.table(), (table) => {
+    columns = table.columns.map(({ name }) => name);
     const parts = table.columns.length > 0 ? names.map((name) => columnText(table, name, "the URL")) : [];
     return io.staging.stage({
       columns: [
@@ -102,10 +104,12 @@ export async function sendRows(source: Source, to: Destination, options: WriteRe
       const reply = await withFailpoints("http.request", send).catch((error) => {
         throw error instanceof KirkeError && !io.signal.aborted ? Object.assign(error, { row: firstRow }) : error;
       });
-      if (reply.status >= 400) {
-        const reason = statusError(method, reply).message;
-        return io.reject!(rows.map((row, at) => ({ reason, item: row.json, line: firstRow + at })));
-      }
+      const error = writeError(method, reply, columns);
+      // A batch that is answered with a success may have been taken in part, so its rows cannot all be set aside.
+      if (error && (!io.reject || (reply.status < 400 && rows.length > 1)))
+        throw Object.assign(error, { row: firstRow });
+      if (error)
+        return io.reject!(rows.map((row, at) => ({ reason: error.message, item: row.json, line: firstRow + at })));
       await withFailpoints("http.acknowledge", () => journal.acknowledged(request));
     }
     sent += rows.length;

@@ -109,7 +109,13 @@ test("a redirect never turns a write into a GET", async () => {
   await expect(write(numbers(1), `${origin}/301`)).rejects.toMatchObject({ hint: expect.stringContaining("/new") });
   await write(numbers(1), `${origin}/308`);
   await write(numbers(1), `${origin}/303`);
-  expect(requests.map(({ method, url }) => method + url)).toEqual(["POST/301", "POST/308", "POST/new", "POST/303"]);
+  expect(requests.map(({ method, url }) => method + url)).toEqual([
+    "POST/301",
+    "POST/308",
+    "POST/new",
+    "POST/303",
+    "GET/new",
+  ]);
 });
 
 test("a resumed write delivers each row once, equal rows too", async () => {

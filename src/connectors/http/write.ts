@@ -8,6 +8,7 @@ import type { Location } from "../location.ts";
 import { Journal } from "../service/journal.ts";
 import { checkSendOnly, contentTypeOf } from "../service/outgoing.ts";
 import { Client } from "./client.ts";
+import { writeError } from "./false-success.ts";
 import { fileFingerprint } from "./page.ts";
 import { isIdempotent, methodOf } from "./request.ts";
 import { type Destination, hasPlaceholder, sendRows } from "./send-rows.ts";
@@ -56,7 +57,12 @@ async function sendFile(source: Source, to: Destination, options: WriteRequest, 
   const request = isIdempotent(method) ? undefined : await fileFingerprint(path, io);
   const send = async (): Promise<void> => {
     if (request && journal.alreadySent(request, rows)) return;
-    await withFailpoints("http.request", () => client.send({ method, url: client.url, payload: { type, path, size } }));
+    const payload = { type, path, size };
+    const error = writeError(
+      method,
+      await withFailpoints("http.request", () => client.send({ method, url: client.url, payload })),
+    );
+    if (error) throw error;
     if (request) await withFailpoints("http.acknowledge", () => journal.acknowledged(request));
   };
   await journal.commit(send, () => client.touched);
