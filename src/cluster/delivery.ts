@@ -38,7 +38,7 @@ export interface Hold {
 async function readPart(job: Job, { table, snapshot }: NonNullable<Assignment["part"]>): Promise<Result> {
   const { scope } = job;
   const spec = scope.node.task.spec as Extract<Spec, { kind: "copy" }>;
-  const { planCopy } = await import("../engine/copy.ts");
+  const { planCopy } = await import("../engine/plan-copy.ts");
   const { readSnapshotTable } = await import("../connectors/database/copy-database.ts");
   const { from, source } = planCopy(resolved(job, spec.from), resolved(job, spec.to), scope.options);
   const rows = await readSnapshotTable(from, source, table, snapshot, scope.io(scope.signal));

@@ -18,6 +18,7 @@ import {
   followRenames,
   planResume,
   type ResumePlan,
+  refuseRenamedEffects,
   repeatRefusal,
   settleDoubts,
   wouldRepeat,
@@ -95,6 +96,7 @@ export async function openCheckpoints(
     followRenames(journal, graph.nodes, (node) =>
       nodes.includes(node) && !unfinished.tasks.includes(node.name) ? targetDigest(node) : undefined,
     );
+    refuseRenamedEffects(journal, graph.nodes, unfinished.tasks);
   }
   if (unfinished) await settleDoubts(journal, nodes, host.param);
   if (unfinished && start === undefined && repeated().length > 0) {

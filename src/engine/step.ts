@@ -9,6 +9,7 @@ import { isInterruption } from "./failure.ts";
 import { memoryKey } from "./identity.ts";
 import { inputResult, type Job, namedTables, resolved } from "./job.ts";
 import { leftToConsumer, readForCopy } from "./perform.ts";
+import { planCopy } from "./plan-copy.ts";
 import { computed, type Result } from "./result.ts";
 import { runTriggers, type Subjects } from "./triggers.ts";
 
@@ -37,7 +38,6 @@ async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload
     };
   if (spec.kind === "concat") return { keys: spec.input, payload: (values) => values };
   if (spec.kind === "copy" && (options.triggers || options.once || options.schema)) {
-    const { planCopy } = await import("./copy.ts");
     if (planCopy(resolved(job, spec.from), resolved(job, spec.to), options).wholeDatabase)
       return { keys: [], payload: oneOrAll };
     job.results.set(spec, await readForCopy(job));
