@@ -1,7 +1,8 @@
+import { formatOf } from "../connectors/applicable-options.ts";
 import type { Source, WriteRequest } from "../connectors/connector.ts";
 import { connectorFor } from "../connectors/connectors.ts";
 import { isDatabase, type Location } from "../connectors/location.ts";
-import { findFormat } from "../formats/catalog.ts";
+import { formats } from "../formats/catalog.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ExecuteOptions, WriteOptions } from "../graph/io-options.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
@@ -37,19 +38,20 @@ function tablesOf(
   location: Location,
   options: WriteOptions,
 ): Record<string, unknown> | undefined {
-  if (job.results.has(input)) return undefined;
-  if (isDatabase(location)) return options.table === undefined ? namedTables(input) : undefined;
-  const isFile = location.kind === "file" || location.kind === "s3";
-  if (!isFile || !isPlainObject(input) || !findFormat({ format: options.format, label: location.label })?.tabular)
-    return undefined;
-  const members = Object.values(input);
+  const whole = job.results.get(input);
+  if (isDatabase(location)) return options.table === undefined && !whole ? namedTables(input) : undefined;
+  const named = whole ? whole.kind === "value" && whole.value : input;
+  if (!isPlainObject(named)) return undefined;
+  const format = formatOf({ location, use: "write", options });
+  if (!formats.some(({ name, tabular }) => tabular && name === format)) return undefined;
+  const members = Object.values(named);
   const isTable = (member: unknown): boolean => {
     const result = inputResult(job, member);
     return result.kind === "value"
       ? Array.isArray(result.value) && result.value.every(isPlainObject)
       : result.kind !== "skipped";
   };
-  return members.length > 0 && members.every(isTable) ? input : undefined;
+  return members.length > 0 && members.every(isTable) ? named : undefined;
 }
 
 /** Writes `input`, which is a key of the job's results or a value with tasks inside. */
@@ -68,7 +70,8 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
     );
   }
   const incremental = results.some(
-    (result, at) => isRows(result) && (result.incremental || job.fedIncrementally(keys[at])),
+    (result, at) =>
+      isRows(result) && (result.incremental || job.fedIncrementally(job.results.has(input) ? input : keys[at])),
   );
   const request = incremental ? incrementally(options, isDatabase(location) || location.kind === "file") : options;
   const [first] = results;

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { appendFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse as parseYaml, stringify as toYaml } from "yaml";
@@ -205,4 +205,23 @@ test("keys that differ in case, a negative zero and a bare NaN are written back 
   expect((await parse("a.jsonl", '{"n":1}\n{"n":NaN}\n')).notices).toEqual([
     expect.stringContaining("line 2: read a bare NaN"),
   ]);
+});
+
+test("a large file of differing rows may grow during the read, or turn out not to be UTF-8", async () => {
+  const content = '{"a":1}\n{"b":"x"}\n'.repeat(70_000);
+  const path = file("a.jsonl", content);
+  const table = await (await source(path)).table();
+  appendFileSync(path, '{"a":2}\n');
+  const out = file("b.jsonl");
+  await write({ table: () => staging.stage(table) }, out);
+  expect(text(out) === content).toBe(true);
+  const late = `${content}{"b":"Müller"}\n`;
+  expect((await convert("a.jsonl", Buffer.from(late, "latin1"), "b.jsonl")) === late).toBe(true);
+});
+
+test("a tab or a no-break space that breaks YAML is named", async () => {
+  await expect(parse("a.yaml", "- a: 1\n\tb: 2\n")).rejects.toMatchObject({ hint: expect.stringContaining("a tab") });
+  await expect(parse("a.yaml", "- a:\u00a01\n  b: 2\n")).rejects.toMatchObject({
+    hint: expect.stringContaining("no-break"),
+  });
 });

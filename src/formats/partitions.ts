@@ -3,7 +3,7 @@ import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import { withoutRecordColumn, withRecordColumn } from "../staging/records.ts";
-import { type Column, selectList, type Table } from "../staging/table.ts";
+import { type Column, selectList, type Table, withAsWritten } from "../staging/table.ts";
 import type { LocalFile } from "./format.ts";
 
 type Values = Map<string, string | null>;
@@ -52,34 +52,29 @@ function typeOf(texts: readonly (string | null)[]): string {
   return given.length === 0 ? "VARCHAR" : given.every(isInteger) ? "BIGINT" : given.every(isDate) ? "DATE" : "VARCHAR";
 }
 
+const total = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
+
 export interface PartitionReader {
   read(files: readonly LocalFile[], io: Io): Promise<Table>;
   /** The number of rows in each file, where that is known without reading them. */
   counts?(files: readonly LocalFile[], io: Io): Promise<number[]>;
 }
 
-async function rowCounts(
-  partitions: readonly Partition[],
-  total: number,
-  reader: PartitionReader,
-  io: Io,
-): Promise<number[]> {
+/** The number of rows in each partition, from the files' own records or else from a second read. */
+async function rowCounts(partitions: readonly Partition[], reader: PartitionReader, io: Io): Promise<number[]> {
   const known = await reader.counts?.(
     partitions.flatMap(({ files }) => files),
     io,
   );
+  if (known) return partitions.map(({ files }) => total(known.splice(0, files.length)));
   const counts: number[] = [];
   for (const { files } of partitions) {
-    if (known) counts.push(known.splice(0, files.length).reduce((sum, count) => sum + count, 0));
-    else if (partitions.length === 1) counts.push(total);
-    else {
-      // The read of all the files has given the notices and the rejects.
-      const staging = io.staging.child();
-      const quiet = { staging, notice() {}, progress() {}, reject: io.reject && (async () => {}) };
-      const table = await reader.read(files, Object.create(io, Object.getOwnPropertyDescriptors(quiet)));
-      counts.push((await staging.stage(table)).count);
-      await staging.dispose();
-    }
+    // The read of all the files has given the notices and the rejects.
+    const staging = io.staging.child();
+    const quiet = { staging, notice() {}, progress() {}, reject: io.reject && (async () => {}) };
+    const table = await reader.read(files, Object.create(io, Object.getOwnPropertyDescriptors(quiet)));
+    counts.push((await staging.stage({ ...table, records: undefined })).count);
+    await staging.dispose();
   }
   return counts;
 }
@@ -101,9 +96,10 @@ export async function readPartitioned(
     (name) => !own.has(name.toLowerCase()),
   );
   if (names.length === 0 || whole.columns.length === 0) return whole;
-  const table = withRecordColumn(await io.staging.stage(whole), true);
-  const counts = await rowCounts(partitions, table.count, reader, io);
-  if (counts.reduce((sum, count) => sum + count, 0) !== table.count) {
+  const table = reader.counts ? whole : await io.staging.stage(whole);
+  const counts =
+    partitions.length === 1 && table.count !== undefined ? [table.count] : await rowCounts(partitions, reader, io);
+  if (table.count !== undefined && table.count !== total(counts)) {
     throw new KirkeError(
       "data",
       `cannot tell which rows belong to which "${names[0]}" folder, such as that of ${files[0]!.label}`,
@@ -122,9 +118,14 @@ export async function readPartitioned(
     return `cast([${values}] as ${type}[])[kirke_partition] as ${quoteName(name)}`;
   });
   const numbers = `select unnest(repeat([n], [${counts}][n])) as kirke_partition from range(1, ${counts.length + 1}) as t(n)`;
-  return withoutRecordColumn({
-    columns: [...table.columns, ...added],
-    sql: `select ${selectList(table.columns)}, ${list} from (${table.sql}) positional join (${numbers})`,
-    count: table.count,
-  });
+  const extended = (rows: Table): Table => {
+    const { columns, sql } = withRecordColumn(rows, true);
+    return withoutRecordColumn({
+      columns: [...columns, ...added],
+      sql: `select ${selectList(columns)}, ${list} from (${sql}) positional join (${numbers})`,
+      count: rows.count,
+    });
+  };
+  const { asWritten } = whole;
+  return withAsWritten(extended(table), asWritten && (async (some) => extended(await asWritten(some))));
 }

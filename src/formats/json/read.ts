@@ -96,9 +96,11 @@ async function surveyed(files: readonly Framed[], options: ReadOptions, io: Io):
     `select ${selectList(columns)} from read_json(${source}, columns = {${types}}, records = true, auto_detect = false)`,
     columns,
   );
-  return survey.keys.differ
-    ? withRecords(table, `select cast(json as VARCHAR) from read_json_objects(${source})`)
-    : table;
+  if (!survey.keys.differ) return table;
+  // The two scans would disagree about a line that is added to the file between them.
+  const surveyedRows = { ...table, sql: `select * from (${table.sql}) limit ${survey.count}` };
+  const texts = `select cast(json as VARCHAR) from read_json_objects(${source}) limit ${survey.count}`;
+  return { ...table, records: { ...withRecords(surveyedRows, texts).records!, of: table.sql } };
 }
 
 /** Reads JSON files. `lines`: their name says that they are JSON Lines. */

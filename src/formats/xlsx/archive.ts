@@ -75,7 +75,9 @@ export async function withArchive<T>(
     throw unreadable(label, "it has a password, or is in the old .xls format", "Save it as .xlsx with no password.");
   const damaged = (cause: unknown): never => {
     if ((cause as NodeJS.ErrnoException).syscall) throw cause;
-    if (readPart(path, 0, 2).bytes.toString() === "PK") throw unreadable(label, "it is damaged or cut short", REPAIR);
+    const { bytes, size } = readPart(path, 0, 2);
+    if (size === 0) throw unreadable(label, "it is empty");
+    if (bytes.toString() === "PK") throw unreadable(label, "it is damaged or cut short", REPAIR);
     throw unreadable(
       label,
       "it is not a workbook",

@@ -20,6 +20,8 @@ export interface Findings {
   stale?: string;
   /** The ranges of merged cells, such as `A2:A3`. */
   merged?: string[];
+  /** The columns that have numbers in a format such as `00000`. */
+  padded?: Set<number>;
 }
 
 /** What a reader of the rows under `headerRow` should be told. */
@@ -51,7 +53,8 @@ export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Fin
   const rich = new RichText();
   const rows: SheetRow[] = [];
   const merged: string[] = [];
-  findings.merged = merged;
+  const padded = new Set<number>();
+  Object.assign(findings, { merged, padded });
   let row: SheetRow = { number: 0, cells: [] };
   let cell: Record<string, string> = {};
   let column = -1;
@@ -68,7 +71,9 @@ export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Fin
     }
     if (cell.t === "str" || cell.t === "e") return unescapeCell(stored);
     if (cell.t === "b") return stored === "1" || stored === "true";
-    return cell.t === "d" ? isoCell(stored) : numericCell(stored, formats[Number(cell.s ?? 0)], from1904);
+    const format = formats[Number(cell.s ?? 0)];
+    if (typeof format === "number") padded.add(column);
+    return cell.t === "d" ? isoCell(stored) : numericCell(stored, format, from1904);
   };
   const closeCell = (): void => {
     if (isFormula) {

@@ -186,3 +186,20 @@ test.for(["a.db", "a.csv"])("an XML or zip file on its way to %s is called that"
   await expect(run({ a: copy(zip, file(name)) })).rejects.toThrow("the source is a zip archive");
   await expect(run({ a: copy(file("a.xml", "<a><b/></a>\n"), file(name)) })).rejects.toThrow("the source is an XML");
 });
+
+test("named tables that one task returns become sheets too", async () => {
+  const path = file("a.xlsx");
+  const both = defineTask({
+    needs: { users: sources().users },
+    run: ({ users }) => ({ users, notes: [{ text: "x" }] }),
+  });
+  await run({ saved: writeTask(both, path) });
+  expect((await read(path, { sheet: "users" })).types).toEqual({ id: "BIGINT", day: "DATE" });
+  expect((await read(path, { sheet: "notes" })).rows).toEqual([{ text: "x" }]);
+});
+
+test("a number finds the row whose key shows it with zeros in front", async () => {
+  const path = await workbook([header("id", "n"), row(2, number("A2", 501, 4), number("B2", 1))]);
+  expect(await write([{ id: 501, n: 2 }], path, merge)).toMatchObject({ inserted: 0, updated: 1 });
+  expect((await read(path)).rows).toEqual([{ id: "00501", n: 2 }]);
+});

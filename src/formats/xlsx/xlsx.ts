@@ -1,6 +1,7 @@
 import type { Io, WriteRequest } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Table } from "../../staging/table.ts";
+import { isNumeric } from "../../staging/types.ts";
 import { unionByName } from "../../staging/union.ts";
 import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
 import { appending } from "../merge.ts";
@@ -81,10 +82,16 @@ async function open(file: LocalFile, options: WriteRequest, io: Io): Promise<Exi
   const [sheet, old] = found;
   const patch: ExistingFile["patch"] = (rows, placement, _updates, path) =>
     withWorkbook(file, io, (workbook) => patchSheet(workbook, { sheet, old, rows, placement }, path, io));
+  const names = old.table.columns.map(({ name }) => name);
   return {
-    names: old.table.columns.map(({ name }) => name),
+    names,
     byOrder: options.header === false,
     table: async () => old.table,
+    // A cell that shows 00501 holds the number 501.
+    plainKey: (text, { name, type }) =>
+      isNumeric(type) && old.padded?.has(old.positions[names.indexOf(name)]!)
+        ? String.raw`regexp_replace(cast(${text} as VARCHAR), '^("?)0+(\d)', '\1\2')`
+        : text,
     append: appending(patch, io),
     patch,
   };

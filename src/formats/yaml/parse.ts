@@ -37,6 +37,15 @@ function withOrderedKeys(value: unknown): unknown {
   return orderedObject([...value].map(([key, member]) => [nameOf(key), withOrderedKeys(member)]));
 }
 
+/** The parser's own message does not name a character that looks like a space. */
+function unseenCause(text: string, line: number): string | undefined {
+  const written = text.split("\n", line).at(-1)!;
+  if (/^ *\t/.test(written)) return "The line is indented with a tab, and YAML needs spaces.";
+  return /^\s*\u00a0|[:-]\u00a0/.test(written)
+    ? "The line has a no-break space where YAML needs a plain one."
+    : undefined;
+}
+
 export interface Parsed {
   /** What the nodes' ranges refer to. */
   text: string;
@@ -69,7 +78,10 @@ export function parseYaml(
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   const rows = documents.flatMap((document) => {
     const { contents, errors, warnings } = document;
-    if (errors[0]) throw faultError({ file: label, line: lineAt(errors[0].pos[0]), reason: errors[0].message });
+    if (errors[0]) {
+      const line = lineAt(errors[0].pos[0]);
+      throw faultError({ file: label, line, reason: errors[0].message, hint: unseenCause(text, line) });
+    }
     const unknown = warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
     if (unknown)
       notice?.(`${label}, line ${lineAt(unknown.pos[0])}: kept the value and dropped its tag (${unknown.message}).`);
