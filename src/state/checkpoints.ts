@@ -6,6 +6,8 @@ import { type Store, withStore } from "./store.ts";
 /** A table in the pipeline's folder. */
 export interface KeptTable extends TableOutline {
   file: string;
+  /** The markers that stand in the file for secrets. */
+  markers?: string[];
 }
 
 /** A change to memory that waits for effects to commit. Bytes lie in a `file` of the pipeline's folder. */
