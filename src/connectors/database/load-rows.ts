@@ -3,7 +3,7 @@ import { quoteName } from "../../staging/quote.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { wantedAsWritten } from "./as-written.ts";
 import { conversionsFor, convertedColumns } from "./conversions.ts";
-import { fittedTable, isRefusal, type Route } from "./fit.ts";
+import { fittedTable, isRefusal, type Route, stringsToJson } from "./fit.ts";
 import { fitConverted } from "./fit-converted.ts";
 import type { Job } from "./job.ts";
 import { findMisfits, type Misfit, misfitError, withoutMisfits } from "./misfits.ts";
@@ -76,6 +76,21 @@ function routesOf(job: Job, table: Table, { targets, key }: Placement): Route[] 
   });
 }
 
+/** Code that is used to a driver may pass `JSON.stringify(value)` where it means the value. Only staged rows are looked at. */
+async function noticeEncodedJson({ session: { io } }: Job, table: Table, routes: readonly Route[]): Promise<void> {
+  for (const { column, target } of table.count === undefined ? [] : routes) {
+    if (column.type !== "VARCHAR" || !stringsToJson(column, target.type.holds)) continue;
+    const text = quoteName(column.name);
+    const found = await io.staging.texts(
+      `select 'JSON' from (${table.sql}) where left(${text}, 1) in ('{', '[') and json_valid(${text}) limit 1`,
+    );
+    if (found.length > 0)
+      io.notice(
+        `"${column.name}" has strings that spell JSON, and they were stored as strings. To store what they spell, parse them first.`,
+      );
+  }
+}
+
 /**
  * Loads a job's rows by the quickest way that proves to be exact: server to server, a CSV file as it is, or through
  * DuckDB. Each failure is undone and answered by a surer way, until the rows are in or the value at fault is known.
@@ -101,7 +116,8 @@ export async function loadRows(job: Job, loader: Loader): Promise<void> {
     if (misfits.length === 0) {
       try {
         const columns = routes.map(({ target }) => target);
-        return await placement.run(sender(job, columns, { table: fitted }), columns);
+        await placement.run(sender(job, columns, { table: fitted }), columns);
+        return await noticeEncodedJson(job, table, routes);
       } catch (error) {
         if (!mayRetry(error) || !session.savepoints) throw error;
         if (table.settle || (fitted.verbatim && session.engine === "postgres")) {
