@@ -26,6 +26,7 @@ export function placeholderFor(value: unknown, bind: (bound: string | Uint8Array
   if (value === null) return "null";
   if (typeof value === "string" || value instanceof Uint8Array) return bind(value);
   if (typeof value === "boolean") return typed(String(value), "BOOLEAN");
+  if (Object.is(value, -0)) return typed("-0", "DOUBLE");
   if (typeof value === "number") {
     const text = String(value);
     return typed(text, Number.isSafeInteger(value) || text.length <= 15 ? numeralType(text) : "DOUBLE");
