@@ -117,6 +117,12 @@ describeWith(needsServers, "convert", () => {
         [0.3, 0],
         [null, 7],
       ]);
+      const others = `select -9.995 as v, '2.5' as n union all select 1, '-0.4'`;
+      await db.write(others, { table, mode: "replace", convert: { v: "round", n: "round" } });
+      expect(await db.query("select v, n from t")).toEqual([
+        [-10, 3],
+        [1, 0],
+      ]);
       if (engine === "sqlite") return;
       await expect(db.write(rows, { table, mode: "append" })).rejects.toMatchObject({
         hint: expect.stringContaining("t.v=round"),

@@ -54,6 +54,29 @@ function roundedTime(text: string, type: string, digits: number): Fitted {
   return checked({ value, exact, type }, `${value} >= ${whole}`);
 }
 
+/** SQL for whether text is a number and not a code such as `007`. */
+const isPlain = (text: string): string =>
+  `regexp_full_match(${text}, '-?((0|[1-9]\\d*)(\\.\\d*)?|\\.\\d+)([eE][-+]?\\d+)?')`;
+
+/** Numbers with `scale` places. Any other value is left as it is, for the target's type to judge. */
+function roundedNumber(reference: string, from: string, scale: number, precision: number): Fitted {
+  const text = textOf(reference, from);
+  const source = typeInfo(from);
+  if (scale >= 0 && source.kind === "integer") return { value: reference, type: from };
+  if (scale >= 0 && source.kind === "decimal" && source.precision > source.scale) {
+    const type = `DECIMAL(${source.precision},${Math.min(scale, source.scale)})`;
+    return { value: `cast(${reference} as ${type})`, type };
+  }
+  if (from === "DOUBLE" && scale === 0) return { value: `round(${reference})`, type: from };
+  // A double holds every decimal of 15 digits, and is much quicker to check than text.
+  if (from === "DOUBLE" && precision <= 15)
+    return { value: `coalesce(cast(try_cast(${text} as DECIMAL(18,${scale})) as DOUBLE), ${reference})`, type: from };
+  const type = `DECIMAL(38,${Math.min(Math.max(scale, 0), 37)})`;
+  const cast = `try_cast(${scale < 0 ? `regexp_replace(${text}, '\\.\\d*$', '')` : text} as ${type})`;
+  const nearest = textOf(scale < 0 ? `round(${cast}, ${scale})` : cast, type);
+  return { value: `coalesce(case when ${isPlain(text)} then ${nearest} end, ${text})`, type: "VARCHAR" };
+}
+
 /** Values rounded to what the target holds, halves away from zero. A float is rounded by the digits that it prints. */
 function rounded(reference: string, column: Column, target: NativeType): Fitted | undefined {
   const text = textOf(reference, column.type);
@@ -73,18 +96,16 @@ function rounded(reference: string, column: Column, target: NativeType): Fitted 
         : declared
           ? Number(declared)
           : target.numeral?.scale;
-  const plain = `regexp_full_match(${text}, '-?((0|[1-9]\\d*)(\\.\\d*)?|\\.\\d+)([eE][-+]?\\d+)?')`;
   if (source.kind === "boolean") return undefined;
-  if (scale !== undefined) {
-    const places = Math.min(Math.max(scale, 0), 37);
-    const type = `DECIMAL(38,${places})`;
-    const cast = `try_cast(${scale < 0 ? `regexp_replace(${text}, '\\.\\d*$', '')` : text} as ${type})`;
-    const nearest = textOf(scale < 0 ? `round(${cast}, ${scale})` : cast, type);
-    return { value: `coalesce(case when ${plain} then ${nearest} end, ${text})`, type: "VARCHAR" };
-  }
+  if (scale !== undefined)
+    return roundedNumber(reference, column.type, scale, info.kind === "decimal" ? info.precision : 38);
   if (info.kind === "float") {
     const { value, exact = "true" } = convert(text, "VARCHAR", target.holds);
-    return { value, exact: `(${exact} or coalesce(${plain} and isfinite(${value}), false))`, type: target.holds };
+    return {
+      value,
+      exact: `(${exact} or coalesce(${isPlain(text)} and isfinite(${value}), false))`,
+      type: target.holds,
+    };
   }
   return target.numeral || isNumeric(column.type) || source.kind === "timestamp" ? unchanged : undefined;
 }
