@@ -225,3 +225,13 @@ test("a tab or a no-break space that breaks YAML is named", async () => {
     hint: expect.stringContaining("no-break"),
   });
 });
+
+test("files of several formats keep their keys, and YAML its NaN", async () => {
+  const folder = dirname(file("a.jsonl", linesOf(uneven)));
+  file("b.csv", "id,z\n5,\n", folder);
+  file("c.yaml", "- id: 6\n- y: true\n", folder);
+  const path = file("out.jsonl");
+  await write(await source(`${folder}/*`), path);
+  expectRows(path, [...uneven, { id: 5, z: null }, { id: 6 }, { y: true }]);
+  expect(await convert("a.yaml", "- a: .nan\n- b: 1\n", "b.yaml")).toBe("- a: .nan\n- b: 1\n");
+});

@@ -24,17 +24,28 @@ export class KeyCheck {
   }
 }
 
-/** A staged table with its rows' JSON texts, which come of a second pass over the files. */
+/** A staged table with its rows' JSON texts. They are not `exact` if some value, such as NaN, has no form in JSON. */
 export async function withRecordTexts(
   table: Table,
   texts: AsyncIterable<string[]>,
+  exact: boolean,
   label: string,
   io: Io,
 ): Promise<Table> {
   if (table.scalar) return table;
   const staged = await stageItems(io.staging, texts);
   if (staged.count !== table.count) throw new KirkeError("io", `cannot read ${label}: it changed during the read`);
-  return withRecords(table, staged.sql);
+  return withoutRecordColumn(withRecordColumn(withRecords(table, staged.sql), !exact));
+}
+
+/** The table with only these columns, if its records say all the rest. Together the rows can have thousands of keys. */
+export function narrowedTo(table: Table, names: readonly string[]): Table {
+  const records = recordsOf(table);
+  const columns = table.columns.filter(({ name }) => names.includes(name));
+  if (!records?.column.exact || columns.length < names.length) return table;
+  const { settle } = table;
+  const narrow = withoutRecordColumn({ columns: [...columns, records.column], sql: records.sql, count: table.count });
+  return { ...narrow, settle: settle && (async () => narrowedTo(await settle(), names)) };
 }
 
 /** As `withSchema`, for a table that may have records. */
@@ -48,13 +59,20 @@ export async function* ownRows(table: Table, io: Io): AsyncGenerator<unknown[]> 
     for await (const { rows } of readRows(io.staging, table)) yield rows;
     return;
   }
+  if (recordsOf(table)?.column.exact) {
+    for await (const { columns } of readColumns(io.staging, withRecordColumn(narrowedTo(table, []))))
+      yield (columns[0] as string[]).map(parseJson);
+    return;
+  }
   const keys = table.columns.map(({ name, key }) => key ?? name);
   const indexes = new Map(keys.map((key, index) => [key, index]));
   for await (const { columns, count } of readColumns(io.staging, withRecordColumn(table))) {
     const records = columns[keys.length] as string[] | undefined;
     const rows = Array.from({ length: count }, (_, row) => {
       const own = records ? orderedKeys(parseJson(records[row]!) as object) : keys;
-      return own.map((key): [string, unknown] => [key, columns[indexes.get(key)!]![row]]);
+      return own
+        .filter((key) => indexes.has(key))
+        .map((key): [string, unknown] => [key, columns[indexes.get(key)!]![row]]);
     });
     // A column that the files do not have, such as a folder's.
     for (const [index, key] of records ? keys.entries() : []) {

@@ -15,6 +15,7 @@ import type { ExistingFile, Format, TargetFile } from "./format.ts";
 import { isGzip, packed, unpacked } from "./gzip.ts";
 import { appended, type Merged, merged, SAMPLE_ROWS, Updates } from "./merge.ts";
 import { containerOf, notRows } from "./not-rows.ts";
+import { narrowedTo } from "./own-keys.ts";
 
 export interface FileCounts extends Counts {
   /** Given on a dry run. */
@@ -162,7 +163,10 @@ async function writeRows(given: Table, job: Job): Promise<Outcome> {
   const adds = mode !== "replace" && file.existing;
   const existing = adds ? await format.open({ path: adds, label: file.label }, options, io) : undefined;
   const table = (await existing?.asWritten?.(given)) ?? given;
-  if (mode === "merge" && table.columns.length > 0) return merge(await io.staging.stage(table), existing, job);
+  if (mode === "merge" && table.columns.length > 0) {
+    const needed = existing?.ownKeys && !io.dryRun ? narrowedTo(table, [options.key!].flat()) : table;
+    return merge(await io.staging.stage(needed), existing, job);
+  }
   if (existing) return append(table, existing, job);
   const rows = await format.write(
     mode === "replace" || !table.document ? table : { ...table, document: false },
@@ -186,10 +190,7 @@ async function writeSheets(tables: Record<string, Source>, { format, file, optio
     throw new KirkeError("usage", `cannot write the tables ${names.join(", ")} to ${file.label}: ${why}`, { hint });
   };
   if (formatFor(file.label, options).name !== "xlsx")
-    refuse(
-      "it holds one table",
-      "Write each to a file of its own, join them with `concat`, or write a workbook or JSON.",
-    );
+    refuse("it holds one table", "Write each to a file of its own, join them in a query, or write a workbook or JSON.");
   if (options.sheet !== undefined) refuse("each gives its name to a sheet", "Leave `sheet` out.");
   if (new Set(names.map((name) => name.toLowerCase())).size < names.length)
     refuse("the names of sheets ignore case", "Rename one.");

@@ -64,7 +64,9 @@ async function parsed(files: readonly Framed[], options: ReadOptions, io: Io): P
     for await (const items of rowsOf(files, options, io))
       yield items.map((item) => (options.rows || item.nonFinite ? stringifyJson(item.value) : item.raw));
   }
-  return keys.differ ? withRecordTexts(table, texts(), label, io) : { ...table, document: single && table.count === 1 };
+  return keys.differ
+    ? withRecordTexts(table, texts(), !nonFinite, label, io)
+    : { ...table, document: single && table.count === 1 };
 }
 
 /** The rows through DuckDB's reader, if that is exact for them. */

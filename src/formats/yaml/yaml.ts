@@ -22,13 +22,14 @@ async function parse(file: LocalFile, options: ReadOptions, io: Io): Promise<Par
 }
 
 async function read(files: readonly LocalFile[], options: ReadOptions, io: Io): Promise<Table> {
-  let [label, document] = ["", false];
+  let [label, document, exact] = ["", false, true];
   const keys = new KeyCheck();
   const batches: unknown[][] = [];
   async function* values(): AsyncGenerator<unknown[]> {
     for (const file of files) {
       const parsed = await parse(file, options, io);
       [label, document] = [file.label, parsed.document && isOneValue(files)];
+      exact &&= !/\.(nan|inf)\b|!!/i.test(parsed.text);
       for (const { value } of parsed.rows) keys.add(value);
       batches.push(parsed.rows.map(({ value }) => value));
       yield batches.at(-1)!;
@@ -49,7 +50,7 @@ async function read(files: readonly LocalFile[], options: ReadOptions, io: Io): 
     io,
     () => document,
   );
-  const table = keys.differ ? await withRecordTexts(staged, texts(), label, io) : staged;
+  const table = keys.differ ? await withRecordTexts(staged, texts(), exact, label, io) : staged;
   batches.length = 0;
   return withSchemaAndKeys({ ...table, document }, options, places, io);
 }
