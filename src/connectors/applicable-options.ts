@@ -130,6 +130,8 @@ export function applies(name: string, one: LocationUse): boolean {
  */
 export function applicableOptions(one: LocationUse, leaveOut?: (message: string) => void): CopyOptions {
   const { location, use, options } = one;
+  if (location.readOnly && use !== "read")
+    throw new KirkeError("usage", `cannot change ${location.label}: its settings make it read-only`);
   const entries = Object.entries(options).filter(([name, value]) => {
     if (value === undefined || applies(name, one)) return true;
     const places = placesOf(name, use)!;

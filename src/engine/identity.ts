@@ -1,4 +1,5 @@
-import { isLocal, type Location, parseLocation } from "../connectors/location.ts";
+import { isKeywordForm, isLocal, type Location, parseLocation } from "../connectors/location.ts";
+import { secretsIn } from "../graph/credentials.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { inputsOf, replaceTasks } from "../graph/nested-tasks.ts";
 import { type GraphNode, reach } from "../graph/node.ts";
@@ -14,13 +15,14 @@ export const placeOf = (location: Location): string =>
   isLocal(location) && location.address !== "-" ? portablePath(location.address) : location.label;
 
 const isUrl = (value: unknown): boolean =>
-  value instanceof URL || (typeof value === "string" && /^[a-z:]+:\/\//i.test(value));
+  value instanceof URL ||
+  (typeof value === "string" && (/^[a-z:]+(\+\w+|\d)?:\/\//i.test(value) || isKeywordForm(value)));
 
 function place(value: unknown): unknown {
   try {
     return placeOf(parseLocation(value));
   } catch {
-    return value;
+    return typeof value === "string" && secretsIn(value).length > 0 ? "secret" : value;
   }
 }
 

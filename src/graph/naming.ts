@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { secretsIn } from "./credentials.ts";
 import { KirkeError } from "./error.ts";
 import { isPlainObject } from "./nested-tasks.ts";
 import type { Pipeline } from "./pipeline.ts";
@@ -28,6 +29,10 @@ const isModule = (value: unknown): boolean => Object.prototype.toString.call(val
 
 /** A file's name less its extensions, or a URL's last segment. */
 export function stemOf(location: string): string {
+  // Only in a well-formed URL is a password sure to be cut off below.
+  const strays = (secret: string): boolean =>
+    !location.includes("://") || (secret.includes("/") && location.includes(`${secret}@`));
+  if (secretsIn(location).some(strays)) return "";
   const path = location
     .replace(/[?#].*/s, "")
     .replace(/^[a-z:]+:\/\/[^/]*@?[^/]*(?=\/|$)/i, (start) => (/^file:/i.test(start) ? start : ""));

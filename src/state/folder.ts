@@ -1,8 +1,17 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
+import { secretsIn } from "../graph/credentials.ts";
 import { KirkeError, messageOf } from "../graph/error.ts";
 
-export const statePath = (): string => resolve(process.env.KIRKE_STATE || ".kirke");
+export function statePath(): string {
+  const given = process.env.KIRKE_STATE || ".kirke";
+  const isLocation =
+    /^\W*[a-z][a-z\d+:]+:\/|^\s*(host|dbname|service)\s*=[^/]*$/i.test(given) || secretsIn(given).length > 0;
+  if (!isLocation) return resolve(given);
+  throw new KirkeError("usage", "KIRKE_STATE must be the path of a folder, but it is a URL or a connection string", {
+    hint: "State is kept only in a folder. In a container, mount a volume there.",
+  });
+}
 
 /** Makes the state folder, private to the user and ignored by git, and gives its path. */
 export function makeStateFolder(): string {

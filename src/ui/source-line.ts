@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { parseLocation } from "../connectors/location.ts";
 import { mask } from "../engine/secrets.ts";
+import { secretsIn } from "../graph/credentials.ts";
 import type { Site } from "../graph/site.ts";
 
 const url = /[a-z][a-z\d+]{1,15}:\/\/[^\s"'`]+/gi;
@@ -9,22 +9,17 @@ const secretName =
 const quoted = /(["'`])(?:\\.|(?!\1).)*\1/g;
 const WIDEST = 160;
 
-function secretsIn(address: string): string[] {
-  try {
-    return parseLocation(address).secrets;
-  } catch {
-    return [...address.matchAll(/\/\/([^/]*)@/g)].map(([, user]) => user!);
-  }
-}
-
 /** Events are masked, but the source is read afresh: hide what is written in it as a credential. */
 function withoutCredentials(line: string, file: string): string {
-  const secrets = [...line.matchAll(url)].flatMap(([address]) => secretsIn(address));
+  const isYaml = /\.ya?ml$/.test(file);
+  const literals = [...line.matchAll(quoted)].map(([literal]) => literal.slice(1, -1));
+  const plain = isYaml ? line.split(/: |[[{]|, |^\s*- /).map((part) => part.trim()) : [];
+  const secrets = [...(line.match(url) ?? []), ...literals, ...plain].flatMap(secretsIn);
   const code = secrets.reduce((text, secret) => text.replaceAll(secret, "***"), line);
   const words = code.replace(url, (address) => " ".repeat(address.length));
   const from = /secret"?:? +true/.test(words) ? 0 : words.search(secretName);
   if (from < 0) return code;
-  if (/\.ya?ml$/.test(file)) return code.slice(0, from) + code.slice(from).replace(/: .*/, ": ***");
+  if (isYaml) return code.slice(0, from) + code.slice(from).replace(/: .*/, ": ***");
   return code.replace(quoted, (literal, quote: string, at: number) => {
     const end = at + literal.length;
     return end > from && code[end] !== ":" ? `${quote}***${quote}` : literal;

@@ -12,31 +12,33 @@ import { findProgram, freePort } from "../../../test/servers/programs.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { parseLocation } from "../location.ts";
 import { connector } from "./connector.ts";
-import { serverAddress } from "./server-address.ts";
+import { urlPairs } from "./server-address.ts";
 
 const databases = testDatabases();
 const { at, fresh } = databases;
 const rows = [{ id: 1, name: "Ada" }];
+const partsOf = (url) => Object.fromEntries(urlPairs(parseLocation(url)));
 afterEach(() => vi.unstubAllEnvs());
 
 test("a URL gives back any user, password and database that were escaped into it", async () => {
   const text = fc.string({ unit: "grapheme", minLength: 1 });
   const roundTrip = fc.property(text, text, text, (user, password, database) => {
     const [u, p, d] = [user, password, database].map(encodeURIComponent);
-    expect(serverAddress(parseLocation(`postgres://${u}:${p}@[::1]:5/${d}?a=b`), {})).toMatchObject({
+    expect(partsOf(`postgres://${u}:${p}@[::1]:5/${d}?a=b`)).toEqual({
       user,
       password,
-      database,
+      dbname: database,
       host: "::1",
-      port: 5,
+      port: "5",
+      a: "b",
     });
   });
   await fc.assert(roundTrip, { seed: 1 });
-  expect(serverAddress(parseLocation("mysql://me:p/a#s?s@w@db/shop"), {})).toMatchObject({
+  expect(partsOf("mysql://me:p/a#s?s@w@db/shop")).toEqual({
     user: "me",
     password: "p/a#s?s@w",
     host: "db",
-    database: "shop",
+    dbname: "shop",
   });
 });
 

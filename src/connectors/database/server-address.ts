@@ -1,50 +1,38 @@
 import { readFileSync } from "node:fs";
 import type { ConnectionOptions } from "node:tls";
+import { splitUrl } from "../../graph/credentials.ts";
 import type { DatabaseOptions } from "../../graph/database-options.ts";
 import { KirkeError, messageOf } from "../../graph/error.ts";
 import type { Location } from "../location.ts";
+import { folded, type Pairs, queryPairs, unescaped } from "../location-settings.ts";
 
-export interface ServerAddress {
-  host?: string;
-  port?: number;
-  database?: string;
-  user?: string;
-  password?: string;
-  /** The query string, by lower-case name without `_` and `-`, so that libpq's, MySQL's and JDBC's spellings meet. */
-  settings: Map<string, string>;
-}
-
-const decoded = (text: string | undefined): string | undefined =>
-  text?.replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll("%", ""), "hex").toString()) || undefined;
-
-/** A database URL's parts. It takes what `URL` refuses: no host, or a password with `/`, `#` or `?` left unescaped. */
-export function serverAddress({ address, label, secrets }: Location, options: DatabaseOptions): ServerAddress {
-  let rest = address.replace(/^[a-z]+:(\/\/)?/i, (_, slashes) => (slashes ? "" : "/"));
-  const written = secrets.find((secret) => new RegExp(`^[^:/?#]*:${RegExp.escape(secret)}@`).test(rest));
-  if (written) rest = rest.replace(`:${written}@`, "@");
-  const parts =
-    /^(?:([^/?]*?):?@(?=[^@/?]*(?:[/?]|$)))?(\[[^\]]*\]|[^:/?,]*)(?::(\d*))?(?:\/([^?]*))?(?:\?(.*))?$/s.exec(rest);
-  if (!parts) {
+/**
+ * A database URL as settings, under libpq's names and with those of its query last. `host` and `port` list one for each
+ * server. It takes what `URL` refuses: no host or several, and a password with `/`, `#` or `?` left unescaped.
+ */
+export function urlPairs({ address, label }: Location): Pairs {
+  const { prefix, login, rest } = splitUrl(address);
+  // JDBC's `postgresql:shop` names only a database.
+  const [, hosts = "", database, query = ""] = /^([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/s.exec(
+    prefix.endsWith("//") ? rest : `/${rest}`,
+  )!;
+  const servers = hosts.split(",").map((server) => /^(?:\[([^\]]+)\]|([^:[\]]*))(?::(\d*))?$/.exec(server));
+  if (servers.includes(null) || (login !== undefined && !prefix.endsWith("//"))) {
     throw new KirkeError("usage", `${label} is not a database URL`, {
       hint: "Write it as scheme://user:password@host:port/database.",
     });
   }
-  const [, user, host, port, database, query = ""] = parts;
-  const settings = new Map(
-    query.split("&").map((pair) => {
-      const [name = "", value] = pair.split(/=(.*)/s);
-      return [name.toLowerCase().replace(/[-_]/g, ""), decoded(value) ?? ""];
-    }),
-  );
-  return {
-    host: settings.get("host") ?? decoded(host?.replace(/^\[|\]$/g, "")),
-    port: Number(settings.get("port") ?? port) || undefined,
-    database: settings.get("dbname") ?? decoded(database),
-    user: options.username ?? settings.get("user") ?? decoded(user),
-    password:
-      options.password === undefined ? (settings.get("password") ?? decoded(written)) : String(options.password),
-    settings,
-  };
+  const [user, password] = login?.split(/:(.*)/s) ?? [];
+  const host = servers.map((server) => server![1] ?? server![2]).join();
+  const parts = { user, password, host, port: servers.map((server) => server![3]).join(), dbname: database };
+  const given = Object.entries(parts).flatMap(([name, part]): Pairs => (part ? [[name, unescaped(part)]] : []));
+  return [...given, ...queryPairs(query)];
+}
+
+export function portOf(text: string): number {
+  const port = /^\s*\d+\s*$/.test(text) ? Number(text) : 0;
+  if (port > 0 && port < 65536) return port;
+  throw new KirkeError("usage", "the port of a location must be a number from 1 to 65535");
 }
 
 export type TlsMode = "disable" | "prefer" | "require" | "verify-ca" | "verify-full";
@@ -64,9 +52,20 @@ const modes: Record<string, TlsMode> = {
   verifyfull: "verify-full",
   verifyidentity: "verify-full",
   true: "verify-full",
+  1: "verify-full",
+  0: "disable",
+  skipverify: "require",
 };
 
-function pem(given: string | undefined): string | undefined {
+/** The mode that one of the drivers' words for it means. */
+export function tlsMode(word: string): TlsMode {
+  if (Object.hasOwn(modes, folded(word))) return modes[folded(word)]!;
+  throw new KirkeError("usage", `"${word}" is not a TLS mode`, {
+    hint: "Choose from disable, prefer, require, verify-ca, verify-full.",
+  });
+}
+
+export function pem(given: string | undefined): string | undefined {
   if (!given || given === "system") return undefined;
   try {
     return given.includes("-----BEGIN") ? given : readFileSync(given, "utf8");
@@ -84,15 +83,15 @@ export function tlsChoices(
   url: { mode?: string; ca?: string; cert?: string; key?: string },
 ): (ConnectionOptions | false)[] {
   const given = typeof tls === "object" ? tls : {};
-  const named = url.mode ? modes[url.mode.toLowerCase().replace(/[-_]/g, "")] : url.ca ? "require" : "prefer";
-  if (typeof named !== "string") {
-    throw new KirkeError("usage", `"${url.mode}" is not a TLS mode`, {
-      hint: "Choose from disable, prefer, require, verify-ca, verify-full.",
-    });
-  }
+  const named = url.mode === undefined ? (url.ca ? "require" : "prefer") : tlsMode(url.mode);
   const mode = tls === undefined ? named : !tls ? "disable" : given.verify === false ? "require" : "verify-full";
   if (mode === "disable") return [false];
   const files = { ca: pem(given.ca ?? url.ca), cert: pem(given.cert ?? url.cert), key: pem(given.key ?? url.key) };
+  if (files.cert && !files.key) {
+    throw new KirkeError("usage", "a client certificate is given without its key", {
+      hint: "Give the key too. If it is the server's certificate, as Prisma's sslcert is, give it as sslrootcert or ssl-ca.",
+    });
+  }
   if (mode === "verify-full" || (url.ca === "system" && tls === undefined))
     return [{ ...files, rejectUnauthorized: true }];
   const rejectUnauthorized = mode === "verify-ca" || (files.ca !== undefined && given.verify !== false);
@@ -106,4 +105,17 @@ export function connectionError({ label }: Location, cause: unknown): KirkeError
     hint: refused ? "Check the host and the port, and that the server is running." : undefined,
     cause,
   });
+}
+
+/** A MySQL URL's parts. */
+export function serverAddress(location: Location, { username, password }: DatabaseOptions) {
+  const settings = new Map(urlPairs(location).map(([name, value]) => [folded(name), value]));
+  return {
+    host: settings.get("host"),
+    port: Number(settings.get("port")) || undefined,
+    database: settings.get("dbname"),
+    user: username ?? settings.get("user"),
+    password: password === undefined ? settings.get("password") : String(password),
+    settings,
+  };
 }
