@@ -81,9 +81,12 @@ export async function perform(job: Job): Promise<Result> {
       return tableResult(job, async (staging) => replacedTable(staging, await tableOf(input, staging), change));
     }
     case "concat": {
-      const { unionByName } = await import("../staging/union.ts");
+      const { unionWithOwnKeys } = await import("../formats/union.ts");
       return tableResult(job, async (staging) =>
-        unionByName(staging, await Promise.all(spec.input.map((input) => tableOf(inputResult(job, input), staging)))),
+        unionWithOwnKeys(
+          staging,
+          await Promise.all(spec.input.map((input) => tableOf(inputResult(job, input), staging))),
+        ),
       );
     }
     case "read":

@@ -10,9 +10,9 @@ import { errorPolicy } from "../graph/task-options.ts";
 import { allRows } from "../staging/read-rows.ts";
 import { limiter, withAttempts } from "./attempts.ts";
 import { helpersFor, rejectRows } from "./context.ts";
-import type { Job } from "./job.ts";
+import { type Job, noteColumns } from "./job.ts";
 import { locate } from "./locate.ts";
-import { connectorPolicy, noteVersion } from "./read.ts";
+import { connectorPolicy, noteVersion, withoutRecords } from "./read.ts";
 import { stagedTableOf } from "./result.ts";
 import { Scope } from "./scope.ts";
 import { temporaryFolder } from "./standalone-io.ts";
@@ -63,16 +63,17 @@ function jobFor(caller: Job, signal: AbortSignal, options: ReadOptions): Job {
   return { ...caller, scope, fedIncrementally: () => false };
 }
 
-async function itemsOf(source: Source, job: Job): Promise<unknown[]> {
+async function itemsOf(source: Source, job: Job, caller: Job): Promise<unknown[]> {
   const { staging, options, rejects } = job.scope;
   if (source.value !== undefined) return [source.value];
   if (source.items && !options.schema) return source.items();
-  let table = await staging.stage(await source.table());
+  let table = await staging.stage(withoutRecords(await source.table()));
   rejects.refuseAll(table.count + rejects.count, rejects.count);
   if (options.schema) {
     const { applySchema } = await import("./apply-schema.ts");
     table = await stagedTableOf(await applySchema(job, { kind: "table", table }, options.schema, source), staging);
   }
+  noteColumns(caller, table.columns);
   return allRows(staging, table);
 }
 
@@ -110,7 +111,7 @@ export async function readItems(
       await noteVersion(scope, connector, location, options, io);
       const source = await connector.read(location, options, io);
       if (source.formats) applicableOptions({ location, use: "read", options, formats: source.formats });
-      const items = await itemsOf(source, call);
+      const items = await itemsOf(source, call, job);
       scope.rejects.add(rejects.list().map((reject) => ({ ...reject, file: reject.file ?? location.label })));
       return items;
     } finally {

@@ -4,8 +4,9 @@ import { isDatabase, isLocal, type Location } from "../connectors/location.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { parseJson, stringifyJson } from "../graph/json.ts";
+import type { GraphNode } from "../graph/node.ts";
 import { errorPolicy } from "../graph/task-options.ts";
-import { withAsWritten } from "../staging/table.ts";
+import { type Table, withAsWritten } from "../staging/table.ts";
 import { type AttemptPolicy, withAttempts } from "./attempts.ts";
 import { rejectRows } from "./context.ts";
 import { memoryKey, placeOf, targetsOf } from "./identity.ts";
@@ -35,6 +36,14 @@ export async function noteVersion(
   if (version !== undefined)
     scope.ledger.noteFile(`${location.kind === "file" ? "" : `${location.kind}:`}${location.address}`, version);
 }
+
+/** Only a write uses the JSON text of each row, and staging it is costly. */
+export const withoutRecords = (table: Table): Table => (table.records ? { ...table, records: undefined } : table);
+
+const feedsOnlyColumns = ({ task, dependents }: GraphNode): boolean =>
+  task.spec.kind === "read" &&
+  dependents.length > 0 &&
+  dependents.every(({ task }) => ["each", "sql", "convert"].includes(task.spec.kind));
 
 /**
  * Reads a location. With `lazy` its rows are left unopened, or unproven, for their one consumer. An incremental read
@@ -85,7 +94,7 @@ export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boo
     if (source.value !== undefined) return { kind: "value", value: source.value };
     if (lazy && !incremental && !io.reject) return { kind: "lazy", source, address: location.address };
     const table = await source.table();
-    const staged = await io.staging.stage(table);
+    const staged = await io.staging.stage(feedsOnlyColumns(node) ? withoutRecords(table) : table);
     scope.rejects.refuseAll(staged.count + scope.rejects.count, scope.rejects.count);
     if (lazy && !incremental) withAsWritten(staged, table.asWritten);
     return { kind: "table", table: staged, incremental };
