@@ -235,3 +235,12 @@ test("files of several formats keep their keys, and YAML its NaN", async () => {
   expectRows(path, [...uneven, { id: 5, z: null }, { id: 6 }, { y: true }]);
   expect(await convert("a.yaml", "- a: .nan\n- b: 1\n", "b.yaml")).toBe("- a: .nan\n- b: 1\n");
 });
+
+test.for([
+  ["a.jsonl", '{"id":1}\n{"id":\n'],
+  ["a.csv", "id,n\n1,1\n2,2,2\n3,3\n4,4\n"],
+])("a merge that skips bad rows never removes one from %s", async ([name, content]) => {
+  const path = file(name, content);
+  await expect(write([{ id: 9 }], path, { mode: "merge", key: "id", onError: "skip" })).rejects.toThrow("line");
+  expect(text(path)).toBe(content);
+});

@@ -146,10 +146,17 @@ async function append(table: Table, existing: ExistingFile, job: Job): Promise<O
   return { counts: { rows: all.count - old.count, inserted: all.count - old.count }, changes };
 }
 
+/** `onError` is for the new rows. A bad row of the file's own that was set aside would be gone from the file. */
+function openExisting(path: string, { format, file, options, io }: Job): Promise<ExistingFile | undefined> {
+  const strict: Io = Object.create(io, { reject: { value: undefined }, staging: { value: io.staging } });
+  return format.open({ path, label: file.label }, options, strict);
+}
+
 /** The rows that a replace would remove, where the file can be read. */
-async function replacedRows({ format, file, options, io }: Job): Promise<(Table & { count: number }) | undefined> {
+async function replacedRows(job: Job): Promise<(Table & { count: number }) | undefined> {
+  const { file, io } = job;
   try {
-    const existing = file.existing && (await format.open({ path: file.existing, label: file.label }, options, io));
+    const existing = file.existing && (await openExisting(file.existing, job));
     return existing ? await io.staging.stage(await existing.table()) : undefined;
   } catch (error) {
     if (error instanceof KirkeError && error.code !== "interrupted") return undefined;
@@ -161,7 +168,7 @@ async function writeRows(given: Table, job: Job): Promise<Outcome> {
   const { format, file, options, io } = job;
   const { mode = "replace" } = options;
   const adds = mode !== "replace" && file.existing;
-  const existing = adds ? await format.open({ path: adds, label: file.label }, options, io) : undefined;
+  const existing = adds ? await openExisting(adds, job) : undefined;
   const table = (await existing?.asWritten?.(given)) ?? given;
   if (mode === "merge" && table.columns.length > 0) {
     const needed = existing?.ownKeys && !io.dryRun ? narrowedTo(table, [options.key!].flat()) : table;
