@@ -1,8 +1,10 @@
 import { appendFileSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parse as parseYaml, stringify as toYaml } from "yaml";
 import { testFiles } from "../../test/files.ts";
+import { Task } from "../graph/task.ts";
 import { copy, read as readTask, run, write as writeTask } from "../index.ts";
 import { savedTable, saveTable } from "../staging/table-file.ts";
 
@@ -243,4 +245,49 @@ test.for([
   const path = file(name, content);
   await expect(write([{ id: 9 }], path, { mode: "merge", key: "id", onError: "skip" })).rejects.toThrow("line");
   expect(text(path)).toBe(content);
+});
+
+test("inputs that are joined keep their keys", async () => {
+  const input = [uneven, [{ z: 1 }]].map((rows) => readTask(file("a.jsonl", linesOf(rows))));
+  const path = file("out.jsonl");
+  await run({ saved: writeTask(new Task({ kind: "concat", input }), path) });
+  expectRows(path, [...uneven, { z: 1 }]);
+});
+
+test("random rows are appended and merged as they are, whatever the file's style", async () => {
+  const word = fc.string({
+    unit: fc.constantFrom("a", " ", "\n", ": ", "#", ",", "}", "]", '"', "- ", "\\", "é"),
+    maxLength: 3,
+  });
+  const leaf = fc.oneof(word, fc.constantFrom(null, 1, 2.5, true));
+  const plain = { noNullPrototype: true };
+  const value = fc.oneof(leaf, fc.array(leaf, { maxLength: 2 }), fc.record({ x: leaf }, plain));
+  const row = fc.record({ id: fc.nat(4), a: value, "b c": value }, { ...plain, requiredKeys: ["id"] });
+  const rows = fc.uniqueArray(row, { selector: ({ id }) => id, minLength: 2, maxLength: 3 });
+  const styles = fc.constantFrom(
+    ...Object.entries(printers),
+    ["yaml", (all) => toYaml(all, { collectionStyle: "flow" })],
+    ["yaml", (all) => all.map((one) => `# row\n${toYaml(one)}`).join("---\n")],
+  );
+  await fc.assert(
+    fc.asyncProperty(styles, rows, rows, fc.boolean(), async ([extension, print], old, given, merges) => {
+      const path = file(`a.${extension}`, print(old));
+      const before = (await read(path)).rows.map((one, at) =>
+        Object.fromEntries(Object.keys(old[at]).map((key) => [key, one[key]])),
+      );
+      await write(await source(file("in.jsonl", linesOf(given))), path, {
+        mode: merges ? "merge" : "append",
+        key: "id",
+      });
+      const match = (among, { id }) => merges && among.find((one) => one.id === id);
+      const expected = [
+        ...before.map((one) => ({ ...one, ...match(given, one) })),
+        ...given.filter((one) => !match(old, one)),
+      ];
+      const out = file("out.jsonl");
+      await write(await source(path), out);
+      expect(rowsIn(out)).toEqual(expected);
+    }),
+    { seed: 3, numRuns: Number(process.env.RUNS ?? 40) },
+  );
 });

@@ -290,6 +290,8 @@ export async function writeFile(
   const { label } = target;
   checkWriteOptions(label, options);
   const { mode = "replace" } = options;
+  if (options.key !== undefined && mode !== "merge")
+    io.notice(`"key" applies to ${label} only with mode "merge", and is left out`);
   const original = target.existing && statSync(target.existing).size > 0 ? target.existing : undefined;
   const wasPacked = original !== undefined && isGzip(original);
   const { value } = source;

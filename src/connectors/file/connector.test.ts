@@ -251,3 +251,8 @@ describe("a CSV file that someone saved", () => {
     expect(notices.join()).toContain("`decimal`");
   });
 });
+
+test("a key without a merge gets a notice", async () => {
+  const { notices } = await write([{ id: 1 }], file("a.csv"), { key: "id" });
+  expect(notices).toEqual([expect.stringContaining('only with mode "merge"')]);
+});

@@ -30,14 +30,13 @@ export const toYaml = (value: unknown, sortMapEntries = false): string =>
   stringify(value, inKeyOrder, { ...settings, sortMapEntries });
 
 /** A value on one line, in a form that is safe inside brackets and braces too. */
-export const toFlowYaml = (value: unknown): string =>
-  stringify([value], inKeyOrder, {
-    ...settings,
-    collectionStyle: "flow",
-    flowCollectionPadding: false,
-    singleQuote: false,
-  })
-    .trim()
-    .slice(1, -1)
-    .replace(/\n\s*/g, " ")
-    .trim();
+export function toFlowYaml(value: unknown): string {
+  const flow = { ...settings, collectionStyle: "flow", flowCollectionPadding: false, singleQuote: false } as const;
+  const print = (defaultStringType: "PLAIN" | "QUOTE_DOUBLE"): string =>
+    stringify([value], inKeyOrder, { ...flow, defaultStringType })
+      .trim()
+      .slice(1, -1);
+  // Only in double quotes is a line break written on one line.
+  const plain = print("PLAIN");
+  return (plain.includes("\n") ? print("QUOTE_DOUBLE").replace(/\n\s*/g, " ") : plain).trim();
+}
