@@ -4,7 +4,7 @@ import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema
 import { type Conversion, convert } from "../staging/convert.ts";
 import { quoteName } from "../staging/quote.ts";
 import { readColumns } from "../staging/read-rows.ts";
-import type { Table } from "../staging/table.ts";
+import { stringsOrigin, type Table } from "../staging/table.ts";
 import { isNumeric } from "../staging/types.ts";
 import { spelledText } from "./origin.ts";
 import { type Field, fitting, proving, withValues } from "./proof.ts";
@@ -101,7 +101,9 @@ export function withSchema(table: Table, { schema }: ReadOptions, places: Places
       declared.type === "VARCHAR"
         ? { value: raw }
         : convert(reference, column.type, declared.type, declared.type === "JSON" && !flat ? "same" : "declared");
-    return declaredField(column.name, declared, raw, conversion);
+    const field = declaredField(column.name, declared, raw, conversion);
+    const origin = flat ? undefined : stringsOrigin(declared.type);
+    return origin ? { ...field, column: { ...field.column, origin } } : field;
   });
   const { scalar, document } = table;
   const columns = fields.map(({ column }) => column);

@@ -15,7 +15,10 @@ export class NumberSpan {
   add(value: number | bigint): void {
     const text = String(value < 0 ? -value : value);
     const point = text.indexOf(".");
-    const plain = /^[\d.]+$/.test(text) && (typeof value === "bigint" || Math.abs(value) <= Number.MAX_SAFE_INTEGER);
+    const plain =
+      !Object.is(value, -0) &&
+      /^[\d.]+$/.test(text) &&
+      (typeof value === "bigint" || Math.abs(value) <= Number.MAX_SAFE_INTEGER);
     if (!plain) this.scale = Number.POSITIVE_INFINITY;
     else {
       this.whole = Math.max(this.whole, point < 0 ? text.length : point);
