@@ -5,7 +5,7 @@ interface FileOptions {
   sheet?: string;
   /** The character between the fields of a CSV file. */
   delimiter?: string;
-  /** `false` if the first row holds data rather than column names. */
+  /** Whether the first row holds column names rather than data. */
   header?: boolean;
   /** The character encoding of a text file, such as "windows-1252". */
   encoding?: string;
@@ -21,7 +21,7 @@ export interface FileReadOptions extends FileOptions {
   skipLines?: number;
   /** The character that quotes a CSV field, or "" for none. */
   quote?: string;
-  /** The character that comes before a quote inside a quoted field, if that is not a second quote. */
+  /** The character that makes the quote, delimiter or line break after it plain text, if quotes are not doubled. */
   escape?: string;
   /** How a CSV file spells its dates, such as "DD/MM/YYYY". */
   dateFormat?: string;
@@ -31,7 +31,7 @@ export interface FileReadOptions extends FileOptions {
   inferTypes?: boolean;
   /** Keeps the rows that have no value in any column. */
   keepEmptyRows?: boolean;
-  /** Fills CSV rows that have too few fields with NULL, rather than refusing them. */
+  /** Takes every line under the header for a row, notes too, and fills short ones with NULL. */
   padRows?: boolean;
 }
 

@@ -12,9 +12,15 @@ export interface Choice {
 /** Up to this many decimals, numbers of varying length are amounts. Past it they are measurements, if a DOUBLE holds them. */
 const LONGEST_AMOUNT = 9;
 
-function holds({ spelling, whole, scale, leastScale, long }: Tally, profile: Profile): boolean {
+function holds({ spelling, whole, scale, leastScale, long, negativeZero }: Tally, profile: Profile): boolean {
   if (spelling.kind === "float") return whole > 0 && !long;
   if (spelling.kind !== "number") return true;
+  if (
+    negativeZero &&
+    !spelling.plain &&
+    profile.tallies.some((other) => other.spelling.kind === "float" && !other.long)
+  )
+    return false;
   // Groups of three digits and nothing else are as often telephone numbers or addresses.
   if (scale === 0 && spelling.example?.includes(" ")) return /[\u00A0\u202F]/.test(profile.first!);
   const measured = spelling === plainNumber && scale > LONGEST_AMOUNT && leastScale < scale;
@@ -77,6 +83,16 @@ export function describeChoices(choices: readonly Choice[], names: readonly stri
     const more = indexes.length > 5 ? ` and ${indexes.length - 5} more` : "";
     return sentence ? `${listed.join(", ")}${more} ${indexes.length > 1 ? "were" : "was"} ${sentence}` : [];
   });
+}
+
+/** What to tell the user about the columns that stay text because two of their values would be one number. */
+export function describeTwins(profiles: readonly Profile[], names: readonly string[]): string[] {
+  const listed = profiles.flatMap(({ twins }, index) => (twins ? `"${names[index]}" (${twins.join(" and ")})` : []));
+  if (listed.length === 0) return [];
+  const more = listed.length > 3 ? ` and ${listed.length - 3} more` : "";
+  return [
+    `cells that would be equal as numbers keep ${listed.slice(0, 3).join(", ")}${more} as text. \`schema\` makes them numbers.`,
+  ];
 }
 
 /** What to tell the user about the columns of numbers that a stray word keeps as text. */

@@ -3,19 +3,28 @@ import { KirkeError } from "../../graph/error.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../staging/types.ts";
-import { missingLineEnd, readPart } from "../bytes.ts";
-import { asUtf8 } from "../encoding.ts";
+import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
+import { asUtf8, encoded } from "../encoding.ts";
+import { withoutOptions } from "../find-header.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
+import { faultError } from "../refuse.ts";
 import type { Choice } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { readCsv, sampleInto } from "./read.ts";
+import type { CsvRecord } from "./records.ts";
+import { mayEndEarly, partsOf } from "./table-end.ts";
 import { Typing } from "./typing.ts";
-import { asText, headerLine, markFor, type Style, styleOf, writeText } from "./write.ts";
+import { asText, asWritten, headerLine, markFor, type Style, styleOf, writeText } from "./write.ts";
 
 /** How the file's first rows spell each column. */
-function choicesIn(layout: Layout, names: readonly string[], { decimal }: WriteRequest): Choice[] {
+function choicesIn(
+  layout: Layout,
+  names: readonly string[],
+  notes: readonly CsvRecord[],
+  { decimal }: WriteRequest,
+): Choice[] {
   const typing = new Typing(names, [layout], { decimal });
-  sampleInto(typing, [layout], [[...names.keys()]]);
+  sampleInto(typing, [layout], [[...names.keys()]], notes[0] && [notes[0].line - 1]);
   return typing.choices();
 }
 
@@ -54,13 +63,24 @@ function styleIn(layout: Layout, names: readonly string[], choices: readonly Cho
   };
 }
 
+/** The lines under a file's table, which stay under it when rows are added. */
+async function notesIn(layout: Layout, io: Io): Promise<CsvRecord[]> {
+  if (!mayEndEarly(layout)) return [];
+  for await (const { others: [other] = [], notes } of partsOf(layout, io)) {
+    if (other) throw faultError(other);
+    if (notes) return notes;
+  }
+  return [];
+}
+
 async function open(file: LocalFile, usual: string, options: WriteRequest, io: Io): Promise<ExistingFile | undefined> {
   const { delimiter, header, encoding } = options;
   const reading = { delimiter, header, encoding, inferTypes: false, keepEmptyRows: true };
   const layout = guessLayout(await asUtf8(file, encoding, io), usual, reading, io);
   if (layout.names.length === 0) return undefined;
   const names = uniqueNames(layout.names);
-  const choices = choicesIn(layout, names, options);
+  const notes = await notesIn(layout, io);
+  const choices = choicesIn(layout, names, notes, options);
   const style = styleIn(layout, names, choices, options);
   const adapt = (table: Table): Table => asText(table, style);
   const inOrder = (table: Table): Table => {
@@ -83,10 +103,16 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
     byOrder: !layout.header,
     table: () => readCsv([file], usual, reading, io),
     adapt,
+    asWritten: (table) => asWritten(table, style, options.mode === "merge" ? [options.key!].flat() : []),
     plainKey: (text, key) => plainKey(text, key, choices[names.indexOf(key.name)] ?? {}, style, file.label),
     // Quotes in new rows would be misread in a file whose own quotes are ordinary characters.
-    tail: layout.quote ? tail : undefined,
-    rewrite: (table, path) => writeText(table, above(table), { ...file, path }, style, io),
+    tail: layout.quote && notes.length === 0 ? tail : undefined,
+    async rewrite(table, path) {
+      const count = await writeText(table, above(table), { ...file, path }, style, io);
+      const below = notes.map(({ raw, ending }) => raw + ending);
+      if (notes.length > 0) await writeChunks(path, [encoded(below, style.encoding, file.label)], "a");
+      return count;
+    },
   };
 }
 
@@ -94,12 +120,12 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
 export function delimited(usual: string): Format {
   return {
     read: (files, options, io) => readCsv(files, usual, options, io),
-    open: (file, options, io) => open(file, usual, options, io),
-    write(table, file, options, io) {
+    open: (file, options, io) => open(file, usual, options, io).catch(withoutOptions),
+    async write(table, file, options, io) {
       const style = styleOf(options, /\.psv(\.gz)?$/i.test(file.label) ? "|" : usual);
       const names = table.columns.map(({ name }) => name);
       const header = options.header === false || names.length === 0 ? "" : headerLine(names, style);
-      return writeText(asText(table, style), markFor(style) + header, file, style, io);
+      return writeText(asText(await asWritten(table, style), style), markFor(style) + header, file, style, io);
     },
   };
 }

@@ -34,11 +34,13 @@ function typeOf(tally: Tally): Pick<Column, "type" | "origin"> & { pattern: stri
 
 function typedField(name: string, raw: string, tally: Tally): Field {
   const { type, origin, pattern } = typeOf(tally);
-  const { plain, kind } = tally.spelling;
+  const { plain, kind, mark } = tally.spelling;
   const value = `try_cast(${plain ? plain(raw) : raw} as ${type})`;
-  const exact = kind === "float" ? ` and ${convert(raw, "VARCHAR", type).exact}` : "";
+  const ends = mark && tally.ending ? ` and coalesce(regexp_matches(${raw}, ${quoteText(tally.ending)}), true)` : "";
   const fits = (typed: string): string => {
-    const careful = `${raw} is null or (${typed} is not null and ${matches(raw, pattern)}${exact})`;
+    const signed = plain ? "" : ` and not (${typed} = 0 and starts_with(${raw}, '-'))`;
+    const exact = kind === "float" ? ` and ${convert(raw, "VARCHAR", type).exact}` : kind === "number" ? signed : "";
+    const careful = `${raw} is null or (${typed} is not null and ${matches(raw, pattern)}${exact}${ends})`;
     // Printing the value back is the quickest proof, where the file spells it as DuckDB does.
     const printsBack =
       !plain && (origin ? origin === SPACED : kind === "number" || kind === "boolean" || type === "DATE");
@@ -47,8 +49,9 @@ function typedField(name: string, raw: string, tally: Tally): Field {
       kind === "date" && type !== "TIMESTAMP_NS"
         ? ` and coalesce(${typed} between '0001-01-01' and '9999-12-31', true)`
         : "";
+    const fixed = kind === "number" && tally.leastScale === tally.scale;
     return printsBack || kind === "float"
-      ? `(case when cast(${typed} as VARCHAR) is not distinct from ${raw}${usual} then true else ${careful} end)`
+      ? `(case when cast(${typed} as VARCHAR) is not distinct from ${raw}${usual}${fixed ? "" : ends} then true else ${careful} end)`
       : `(${careful})`;
   };
   return { column: { name, type, ...(origin && { origin }) }, raw, value, fits };

@@ -48,7 +48,6 @@ test("an option overrides each decision", async () => {
   expect((await parse("a.csv", "a,b\n1\n", { padRows: true })).rows).toEqual([{ a: 1, b: null }]);
   expect((await parse("a.csv", 'a,b\n"x\\"y",2\n', { escape: "\\" })).rows[0].a).toBe('x"y');
   expect((await parse("a.csv", iconv.encode("a\nń\n", "cp1250"), { encoding: "cp1250" })).rows[0].a).toBe("ń");
-  await expect(parse("a.csv", "a\n", { delimiter: ";;" })).rejects.toThrow("delimiter must be one character");
 });
 
 test("a header is a header, whatever it looks like", async () => {

@@ -4,9 +4,10 @@ import type { FileReadOptions } from "../../graph/file-options.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { readPart } from "../bytes.ts";
 import type { Utf8File } from "../encoding.ts";
-import { commonest, findHeader, noticeTitles } from "../find-header.ts";
+import { findHeader, judgeFirstRow, noticeFirstRow, noticeTitles, twoTables } from "../find-header.ts";
+import { announcesNote, type Line } from "../line-shape.ts";
 import { faultError } from "../refuse.ts";
-import { type CsvRecord, type Dialect, LONGEST_RECORD, lineAfter, parseRecords, tooLong } from "./records.ts";
+import { type CsvRecord, type Dialect, LONGEST_RECORD, lineAfter, lineOf, parseRecords, tooLong } from "./records.ts";
 
 const HEAD_BYTES = 128 * 1024;
 const HEAD_RECORDS = 60;
@@ -18,6 +19,8 @@ export interface Layout extends Dialect {
   /** As written, with "" for an unnamed column. Empty if the file is. */
   names: string[];
   header: boolean;
+  /** The header, or else the first row. */
+  top?: Line;
   lineEnding: string;
   /** The header, or else the first row, is the whole of the first line. */
   startsPlainly: boolean;
@@ -25,7 +28,8 @@ export interface Layout extends Dialect {
   body: { offset: number; line: number };
   /** Every field is in quotes, so `""` is all that the file has for a missing number. */
   quotesAll: boolean;
-  /** The first rows of data. */
+  /** The first rows of data, as text and as records. */
+  head: string;
   sample(): Iterable<CsvRecord>;
 }
 
@@ -41,16 +45,40 @@ interface Candidate {
   share: number;
 }
 
+/** The commonest value, and the earliest of those that tie. */
+function commonest(values: readonly number[]): { value: number; count: number } {
+  let best = { value: 0, count: 0 };
+  for (const [value, { length }] of Map.groupBy(values, Number))
+    if (length > best.count) best = { value, count: length };
+  return best;
+}
+
+/** The widths of the longest run of rows that have one width, and that a gap or the end of the file follows. */
+function longestBlock(records: readonly CsvRecord[], ends: boolean): number[] {
+  let [best, run]: [number[], number[]] = [[], []];
+  for (const [at, { fields, problem }] of records.entries()) {
+    const width = problem ? 0 : fields.length;
+    run = run[0] === width ? [...run, width] : [width];
+    const next = records[at + 1];
+    const closed = next ? isBlank(next) || announcesNote(next.raw) : ends;
+    if (closed && width > 1 && run.length > Math.max(1, best.length)) best = run;
+  }
+  return best;
+}
+
 function candidate(text: string, dialect: Dialect, whole: boolean, line: number): Candidate {
   const records = [...parseRecords(text, dialect, whole, line).take(HEAD_RECORDS)];
   const filled = records.filter((record) => !isBlank(record));
   const widths = filled.filter(({ problem }) => !problem).map(({ fields }) => fields.length);
-  // Titles can outnumber the rows of a short table, but they do not end it.
-  const ending = widths.findLastIndex((width) => width !== widths.at(-1)) + 1;
-  const short = whole && records.length < HEAD_RECORDS && widths.length - ending > 1 && widths.at(-1)! > 1;
-  const { value, count } = commonest(short ? widths.slice(ending) : widths);
+  // Titles and notes can outnumber the rows of a short table.
+  const usual = commonest(widths);
+  const block = usual.value > 1 ? [] : longestBlock(records, whole && records.length < HEAD_RECORDS);
+  const { value, count } = block.length > 0 ? commonest(block) : usual;
   return { dialect, records, width: value, share: count / (filled.length || 1) };
 }
+
+const isSpaced = ({ fields }: CsvRecord): boolean =>
+  fields.length > 1 && fields.every((name, at) => at === 0 || name?.startsWith(" "));
 
 function guessDialect(usual: string, options: FileReadOptions, attempt: (dialect: Dialect) => Candidate): Candidate {
   const given = delimiterOf(options.delimiter);
@@ -61,9 +89,8 @@ function guessDialect(usual: string, options: FileReadOptions, attempt: (dialect
     // Tab-separated files are often written with no quoting at all, so a quote can start a field and mean nothing.
     const unquoted = delimiter === "\t" && options.quote === undefined && broken?.problem?.startsWith("text");
     if (unquoted) return attempt({ delimiter, quote: "", escape: "" });
-    const top = plain.records.find((record) => !isBlank(record));
-    const spaced = top && top.fields.length > 1 && top.fields.slice(1).every((name) => name?.startsWith(" "));
-    const padded = spaced && top.quoted <= 1 && options.header !== false && !given;
+    const top = plain.records.some(isSpaced) ? plain.records[headerAmong(plain, options).index] : undefined;
+    const padded = top && isSpaced(top) && top.quoted <= 1 && options.header !== false && !given;
     const trimmed = padded ? attempt({ ...plain.dialect, padded }) : undefined;
     return trimmed && trimmed.width === top?.fields.length ? trimmed : plain;
   });
@@ -81,11 +108,10 @@ function preamble(text: string, { skipLines }: FileReadOptions): { skipped: stri
   return { skipped: text.slice(0, line.lastIndex), lines, named };
 }
 
-function headerIndex({ records, width }: Candidate, { header, skipLines }: FileReadOptions): number {
-  if (header !== false && skipLines === undefined)
-    return findHeader(records.map(({ fields, problem, raw }) => (problem ? [raw] : fields)));
+function headerAmong({ records, width }: Candidate, options: FileReadOptions): ReturnType<typeof findHeader> {
+  if (options.header !== false && options.skipLines === undefined) return findHeader(records.map(lineOf));
   const first = records.findIndex((record) => (width > 1 ? !isBlank(record) : record.raw !== ""));
-  return first < 0 ? records.length : first;
+  return { index: first < 0 ? records.length : first };
 }
 
 function tell(layout: Layout, usual: string, titles: number, options: FileReadOptions, io: Io): void {
@@ -121,9 +147,14 @@ export function guessLayout(
   if (!whole && records.length < 10 && bytes <= LONGEST_RECORD) return guessLayout(file, usual, options, io, bytes * 8);
   if (!whole && records.length === 0) throw tooLong(file.label, lines + 1);
 
-  const index = headerIndex(best, options);
+  const { index, rival } = headerAmong(best, options);
+  if (rival !== undefined) {
+    const { line } = records[rival]!;
+    throw faultError({ file: file.label, line, ...twoTables(line, records[index]!.line, "upper") });
+  }
   const first = records.every(isBlank) && options.header !== false ? undefined : records[index];
-  const header = options.header !== false;
+  const verdict = options.header === undefined && first ? judgeFirstRow(records.slice(index).map(lineOf)) : "names";
+  const header = options.header ?? verdict !== "data";
   if (first?.problem && header) throw faultError({ file: file.label, line: first.line, reason: first.problem });
   if (/\0/.test(first?.raw ?? "") && header)
     throw new KirkeError("data", `cannot read ${file.label} as CSV: it is not text`, {
@@ -147,12 +178,15 @@ export function guessLayout(
     file,
     names,
     header,
+    top: first && lineOf(first),
     lineEnding: first?.ending || "\n",
     startsPlainly: index + lines === 0 && !/[\r\n]| "/.test(first?.raw ?? ""),
     body: { offset: offsetOf(above), line },
     quotesAll: names.length > 1 && rows.every(({ fields, quoted }) => quoted === fields.length),
+    head: all.slice(lengthOf(above)),
     sample: () => parseRecords(all.slice(lengthOf(above)), dialect, whole, line),
   };
   tell(layout, usual, first && records.slice(0, index).some((one) => !isBlank(one)) ? first.line - 1 : 0, options, io);
+  if (first) noticeFirstRow(file.label, first.line, verdict, io);
   return layout;
 }

@@ -9,8 +9,13 @@ export class Tally {
   scale = 0;
   /** The fewest digits after the mark. */
   leastScale = Number.POSITIVE_INFINITY;
-  /** Some fraction ends in a zero. */
+  /** Some fraction ends in a zero, and some such fraction is more than `.0`. */
   padded = false;
+  overpadded = false;
+  /** Some number is minus zero, which only a DOUBLE tells from zero. */
+  negativeZero = false;
+  /** The most digits after the mark of a number with no exponent. */
+  longestFraction = 0;
   /** Some number is too long for the spelling's quickest type, a BIGINT or a DOUBLE. */
   long = false;
   /** Some date has a time, and some time has a `T` before it. */
@@ -19,6 +24,19 @@ export class Tally {
 
   constructor(spelling: Spelling) {
     this.spelling = spelling;
+  }
+
+  /**
+   * The pattern of a way to end fractions that all the numbers follow: a fixed length, no zeros, or no zeros but `.0`.
+   * Each gives a number one spelling. Undefined if they follow none, so that `1.1` and `1.10` may both be there.
+   */
+  get ending(): string | undefined {
+    const { leastScale, longestFraction, spelling } = this;
+    const [mark, whole, end] = [`[${spelling.mark}]`, `^[^${spelling.mark}]*$`, "[)-]?$|[A-Za-z]"];
+    if (leastScale >= longestFraction)
+      return longestFraction > 0 ? `${mark}\\d{${longestFraction}}${end}` : `${whole}|[A-Za-z]`;
+    if (!this.padded) return `${whole}|[1-9]${end}`;
+    return !this.overpadded && leastScale > 0 ? `${mark}(?:0|\\d*[1-9])${end}` : undefined;
   }
 
   add(value: string): void {
@@ -31,8 +49,13 @@ export class Tally {
       const [whole = "", fraction = ""] = value.replace(/[-)]$/, "").split(mark);
       this.whole = Math.max(this.whole, 1, whole.replace(/\D/g, "").length);
       this.scale = Math.max(this.scale, fraction.length);
-      this.leastScale = Math.min(this.leastScale, fraction.length);
-      this.padded ||= fraction.endsWith("0");
+      this.negativeZero ||= value.startsWith("-") && Number(value) === 0;
+      if (kind === "number" || !/e/i.test(value)) {
+        this.leastScale = Math.min(this.leastScale, fraction.length);
+        this.longestFraction = Math.max(this.longestFraction, fraction.length);
+        this.padded ||= fraction.endsWith("0");
+        this.overpadded ||= fraction.length > 1 && fraction.endsWith("0");
+      }
       if (kind === "float" && (value.length > 15 || /[eE]/.test(value)))
         this.long ||= typeof exactNumber(value) !== "number";
       else if (whole.length > 18)
@@ -49,6 +72,8 @@ export class Profile {
   /** The value that ruled out the last spelling, and how many of the first values are numerals and how many are not. */
   spoiler: string | undefined;
   readonly counts = { numerals: 0, others: 0 };
+  /** Two of its values that would be one number. */
+  twins: string[] | undefined;
   readonly #lenient: boolean;
   #last: string | undefined;
 

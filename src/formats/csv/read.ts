@@ -9,9 +9,11 @@ import { asUtf8 } from "../encoding.ts";
 import { noticeEmptyRows } from "../find-header.ts";
 import type { LocalFile } from "../format.ts";
 import { type Field, fitting, proving, withValues } from "../proof.ts";
-import { describeChoices, describeSpoilers } from "./choose.ts";
+import { describeChoices, describeSpoilers, describeTwins } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { directRows, isRegular, placesOf, type TextRows, tidiedRows } from "./rows.ts";
+import { mayHaveGap } from "./table-end.ts";
+import { findTwins, mayHaveTwins } from "./twins.ts";
 import { Typing } from "./typing.ts";
 import { followsRfc4180 } from "./verbatim.ts";
 
@@ -20,11 +22,17 @@ const SAMPLE_CELLS = 40_000;
 /** Whether the failure is DuckDB's verdict on the file, rather than an interrupt or a full disk. */
 const isParseFailure = (error: unknown): boolean => error instanceof KirkeError && error.code === "task";
 
-/** Takes the first rows into account. True if one of them is empty. */
-export function sampleInto(typing: Typing, layouts: readonly Layout[], positions: readonly number[][]): boolean {
+/** Takes the first rows into account, down to each file's line in `lastLines`. True if one of them is empty. */
+export function sampleInto(
+  typing: Typing,
+  layouts: readonly Layout[],
+  positions: readonly number[][],
+  lastLines?: readonly number[],
+): boolean {
   let [cells, empty] = [0, false];
   for (const [index, layout] of layouts.entries()) {
-    for (const { fields, problem } of layout.sample()) {
+    for (const { fields, problem, line } of layout.sample()) {
+      if (line > (lastLines?.[index] ?? line)) break;
       if (problem || fields.length !== layout.names.length) continue;
       for (const [at, position] of positions[index]!.entries()) typing.add(position, fields[at]!);
       empty ||= fields.every((field) => field === null);
@@ -74,12 +82,13 @@ class CsvRead {
   }
 
   #notes(): string[] {
-    return describeChoices(this.#typing.choices(), this.#typing.names);
+    const { profiles, names } = this.#typing;
+    return [...describeChoices(this.#typing.choices(), names), ...describeTwins(profiles, names)];
   }
 
   /** The table as guessed. A guess that the user must be told of is settled first, so that what is told is true. */
   async guess(): Promise<Table> {
-    if (this.#notes().length > 0) return this.settle();
+    if (this.#notes().length > 0 || mayHaveTwins(this.#typing).length > 0) return this.settle();
     const fields = this.#typing.fields();
     const sql = proving(this.#from, fields, this.#emptyRows > 0 ? undefined : this.#filled);
     return this.#table(fields, { sql, settle: () => this.settle() }, async (names) =>
@@ -146,7 +155,10 @@ class CsvRead {
     for (let first = true; ; first = false) {
       const [fields, choices] = [typing.fields(), typing.choices()];
       const open = fields.map((field, index) => !!field.fits && proven.get(index)?.proof !== proofOf(field));
-      if (!first && !open.includes(true)) break;
+      if (!first && !open.includes(true)) {
+        if (await findTwins(this.#from, typing, this.#io)) continue;
+        break;
+      }
       let misfits: Set<number>;
       try {
         misfits = await this.#study(
@@ -156,6 +168,10 @@ class CsvRead {
         if (this.#carefully && isParseFailure(error)) return this.#carefully();
         throw error;
       }
+      // Far down a file, the only sign of a second table is that its header does not fit the first one's columns.
+      const worded = [...misfits].some((index) => typing.declared[index] || typing.profiles[index]!.spoiler);
+      for (const layout of worded && this.#carefully ? this.#layouts : [])
+        if (await mayHaveGap(layout, this.#io)) return this.#carefully!();
       for (const [index, field] of typing.fields().entries()) {
         const proof = proofOf(field);
         if (!open[index] || proof !== proofOf(fields[index]!)) continue;
@@ -217,8 +233,8 @@ export async function readCsv(
   const indexes = new Map([...new Set(own.flat())].map((name, index) => [name, index]));
   const positions = own.map((names) => names.map((name) => indexes.get(name)!));
   const typing = new Typing(uniqueNames([...indexes.keys()]), layouts, options);
-  const hasEmptyRows = sampleInto(typing, layouts, positions);
   const rows = direct ? await directRows(layouts, io) : await tidiedRows(layouts, positions, indexes.size, options, io);
+  const hasEmptyRows = sampleInto(typing, layouts, positions, rows.lastLines);
   const read = new CsvRead(
     layouts,
     rows,

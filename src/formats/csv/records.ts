@@ -2,6 +2,7 @@ import type { Io } from "../../connectors/connector.ts";
 import { MEBIBYTE } from "../bytes.ts";
 import { textChunksOf } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
+import type { Line } from "../line-shape.ts";
 import { faultError } from "../refuse.ts";
 
 export const LONGEST_RECORD = 32 * MEBIBYTE;
@@ -28,6 +29,11 @@ export interface CsvRecord {
   problem?: string;
 }
 
+export function lineOf({ line, fields, raw, quoted, problem }: CsvRecord): Line {
+  if (problem) return { number: line, cells: [raw], fields: 0 };
+  return { number: line, cells: fields, fields: fields.length, textual: quoted === fields.length };
+}
+
 const lineEnd = /\r\n?|\n/g;
 
 function endOfLine(text: string, from: number): number {
@@ -47,12 +53,17 @@ function closingQuote(text: string, from: number, dialect: Dialect): number {
   return at;
 }
 
-function unescaped(content: string, { quote, escape: mark }: Dialect): string {
+/** An escape character makes itself, a quote, a delimiter or a line break plain text. Before any other it is text too. */
+function unescaped(content: string, { delimiter, quote, escape: mark }: Dialect): string {
   if (mark === quote) return content.replaceAll(quote + quote, quote);
-  return content
-    .split(mark + mark)
-    .map((part) => part.replaceAll(mark + quote, quote))
-    .join(mark);
+  const special = [mark, quote, delimiter, "\r", "\n"];
+  let [text, from] = ["", 0];
+  for (let at = content.indexOf(mark); at >= 0; at = content.indexOf(mark, at + 2)) {
+    if (!special.includes(content[at + 1]!)) continue;
+    text += content.slice(from, at);
+    from = at + 1;
+  }
+  return text + content.slice(from);
 }
 
 type Parsed = Pick<CsvRecord, "fields" | "quoted" | "problem"> & { end: number; open?: boolean };
@@ -62,7 +73,9 @@ function parseRecord(text: string, start: number, dialect: Dialect): Parsed {
   const firstEnd = endOfLine(text, start);
   const line = text.slice(start, firstEnd);
   const bare = (field: string): string | null => (padded ? field.trim() : field) || null;
-  if (!quote || !line.includes(quote)) return { fields: line.split(delimiter).map(bare), quoted: 0, end: firstEnd };
+  const mark = dialect.escape === quote ? undefined : dialect.escape;
+  const isPlain = !(quote && line.includes(quote)) && !(mark && line.includes(mark));
+  if (isPlain) return { fields: line.split(delimiter).map(bare), quoted: 0, end: firstEnd };
   const fields: (string | null)[] = [];
   let quoted = 0;
   let end = firstEnd;
@@ -83,8 +96,12 @@ function parseRecord(text: string, start: number, dialect: Dialect): Parsed {
       }
     } else {
       const from = at;
-      while (at < end && text[at] !== delimiter) at++;
-      fields.push(bare(text.slice(from, at)));
+      for (; at < end && text[at] !== delimiter; at++) {
+        if (text[at] !== mark || at + 1 === text.length) continue;
+        at += text.startsWith("\r\n", at + 1) ? 2 : 1;
+        if (at >= end) end = endOfLine(text, at + 1);
+      }
+      fields.push(bare(mark ? unescaped(text.slice(from, at), dialect) : text.slice(from, at)));
     }
     if (at >= end) return { fields, quoted, end };
   }
@@ -104,8 +121,7 @@ export function* parseRecords(text: string, dialect: Dialect, last: boolean, lin
 
 const endingAt = (text: string, at: number): string => (text.startsWith("\r\n", at) ? "\r\n" : text.charAt(at));
 
-export const lineAfter = ({ line, raw, quoted }: CsvRecord): number =>
-  line + 1 + (quoted > 0 ? (raw.match(lineEnd)?.length ?? 0) : 0);
+export const lineAfter = ({ line, raw }: CsvRecord): number => line + 1 + (raw.match(lineEnd)?.length ?? 0);
 
 export function tooLong(file: string, line: number): Error {
   const reason = `the row is longer than ${LONGEST_RECORD / MEBIBYTE} MiB, or a quote in it is never closed`;

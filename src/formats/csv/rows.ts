@@ -3,9 +3,11 @@ import type { Io } from "../../connectors/connector.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { chunksOf, MEBIBYTE, writeChunks } from "../bytes.ts";
+import { noticeNotes } from "../find-header.ts";
 import { counted, type Fault, type Place, refuse } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
-import { type CsvRecord, readRecords } from "./records.ts";
+import { type CsvRecord, lineOf, readRecords } from "./records.ts";
+import { mayEndEarly, type Part, partsOf } from "./table-end.ts";
 
 /** The rows of CSV files as the VARCHAR columns c0, c1 and so on. */
 export interface TextRows {
@@ -13,6 +15,8 @@ export interface TextRows {
   from: string;
   /** The one file that DuckDB reads, if that is how it is done. */
   single?: { path: string; delimiter: string; header: boolean };
+  /** The line on which each file's last row starts, where that is known. */
+  lastLines?: number[];
 }
 
 export const quotedField = (text: string): string => `"${text.replaceAll('"', '""')}"`;
@@ -32,6 +36,10 @@ function hintFor({ fields, problem }: CsvRecord, { names }: Layout): string {
     : "Quote any value that holds the delimiter, or check `delimiter` and `skipLines`.";
 }
 
+async function* allRows(layout: Layout, io: Io): AsyncGenerator<Part> {
+  for await (const rows of readRecords(layout.file, layout, layout.body, io)) yield { rows };
+}
+
 /** A file's good records in batches. The bad ones go to `onFaults`. */
 async function* goodRecords(
   layout: Layout,
@@ -42,7 +50,7 @@ async function* goodRecords(
   const width = layout.names.length;
   // In a file of one column, a blank line is a NULL if a value follows it.
   let blanks: CsvRecord[] = [];
-  for await (const records of readRecords(layout.file, layout, layout.body, io)) {
+  for await (const { rows: records, others = [], notes = [] } of (options.padRows ? allRows : partsOf)(layout, io)) {
     const good: CsvRecord[] = [];
     const faults: Fault[] = [];
     for (const record of records) {
@@ -59,7 +67,8 @@ async function* goodRecords(
         good.push(record);
       }
     }
-    await onFaults?.(faults);
+    await onFaults?.([...faults, ...others]);
+    if (onFaults) noticeNotes(layout.file.label, notes.map(lineOf), io);
     yield good;
   }
   if (options.keepEmptyRows) yield blanks;
@@ -99,7 +108,7 @@ async function hasLoneReturn({ file }: Layout, io: Io): Promise<boolean> {
 
 /**
  * Whether DuckDB's reader either takes the files as Kirke's does, or fails. It does neither with a file of one column,
- * where it makes up NULLs, or with a CR that has no LF after it, where it drops a character.
+ * where it makes up NULLs, with a CR that has no LF after it, where it drops a character, or with notes.
  */
 export async function isRegular(layouts: readonly Layout[], io: Io): Promise<boolean> {
   const [first] = layouts as [Layout];
@@ -111,7 +120,7 @@ export async function isRegular(layouts: readonly Layout[], io: Io): Promise<boo
   const usual = first.quote === '"' && first.escape === '"' && !first.padded && first.lineEnding !== "\r" && width > 1;
   if (!usual || !layouts.every((layout) => form(layout) === form(first))) return false;
   for (const layout of layouts) if (first.lineEnding !== "\n" && (await hasLoneReturn(layout, io))) return false;
-  return Iterator.from(first.sample()).take(200).every(regular);
+  return Iterator.from(first.sample()).take(200).every(regular) && !layouts.some(mayEndEarly);
 }
 
 /** Has DuckDB read the files as they are. The scan fails if a row is irregular after all. */
@@ -145,6 +154,7 @@ export async function tidiedRows(
 ): Promise<TextRows> {
   const totalBytes = layouts.reduce((sum, { file }) => sum + statSync(file.path).size, 0);
   let [longest, bytes] = [0, 0];
+  const lastLines = layouts.map(() => 0);
   async function* lines(): AsyncGenerator<string> {
     // With a header of its own, the file cannot start with a blank line or a byte-order mark that is data.
     yield `${new Array(width).fill("c")}\n`;
@@ -163,6 +173,7 @@ export async function tidiedRows(
           bytes += raw.length + 1;
           text += `${line}\n`;
         }
+        lastLines[index] = records.at(-1)?.line ?? lastLines[index]!;
         io.progress({ bytes, totalBytes });
         yield text;
       }
@@ -171,5 +182,5 @@ export async function tidiedRows(
   const path = io.staging.tempPath();
   await writeChunks(path, [lines()]);
   const room = longest * 3 > MEBIBYTE ? `, max_line_size = ${longest * 3}, buffer_size = ${longest * 6}` : "";
-  return { from: readCsv([path], width, `delim = ',', header = true${room}`) };
+  return { from: readCsv([path], width, `delim = ',', header = true${room}`), lastLines };
 }

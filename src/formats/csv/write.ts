@@ -4,6 +4,7 @@ import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { isNumeric, typeInfo, valueKind } from "../../staging/types.ts";
 import { chunksOf, writeChunks } from "../bytes.ts";
 import { encoded, namesUtf8, textChunksOf } from "../encoding.ts";
+import { passesForData } from "../find-header.ts";
 import { spelledText } from "../origin.ts";
 import { delimiterOf } from "./layout.ts";
 import { quotedField } from "./rows.ts";
@@ -28,7 +29,9 @@ export function styleOf(options: WriteRequest, usual: string): Style {
 const FORMULA = "^(?:\\s*[-=+@＝＋－＠]|[\\t\\r\\n])";
 
 function cellText(reference: string, column: Column, style: Style): string {
-  const text = spelledText(reference, column);
+  // A database's JSON is written whole, so that "1234" is not read back as a number, nor null as NULL.
+  const isJson = column.type === "JSON" && (column.origin as { holds?: string } | undefined)?.holds === "JSON";
+  const text = isJson ? `cast(${reference} as VARCHAR)` : spelledText(reference, column);
   const info = typeInfo(column.type);
   if (isNumeric(column.type)) return style.decimal === "," ? `replace(${text}, '.', ',')` : text;
   const format = info.kind === "date" || info.kind === "timestamp" ? style.dateFormat?.(column.name) : undefined;
@@ -50,6 +53,15 @@ function guarded(text: string, column: Column, style: Style): string {
   return `(case when regexp_matches(${text}, '${FORMULA}') then '''' || ${text} else ${text} end)`;
 }
 
+/** The rows of a CSV file with the text that they have there, except where the style changes it or `typed` names them. */
+export async function asWritten(table: Table, style: Style, typed: readonly string[] = []): Promise<Table> {
+  const restyled = ({ name, type }: Column): boolean =>
+    isNumeric(type) ? style.decimal === "," || !!style.spreadsheet : !!style.dateFormat?.(name);
+  if (!table.asWritten) return table;
+  const { columns } = (await table.settle?.()) ?? table;
+  return table.asWritten(columns.filter((one) => !restyled(one) && !typed.includes(one.name)).map(({ name }) => name));
+}
+
 /** The table with every value as the text of its CSV field. */
 export function asText({ columns, sql }: Table, style: Style): Table {
   return {
@@ -62,7 +74,7 @@ export function asText({ columns, sql }: Table, style: Style): Table {
 export function headerLine(names: readonly string[], { delimiter, lineEnding, spreadsheet }: Style): string {
   const safe = spreadsheet ? names.map((name) => (new RegExp(FORMULA).test(name) ? `'${name}` : name)) : names;
   const needsQuotes = (name: string): boolean => /^\s|\s$|[",;|\t\r\n]|^sep=/i.test(name) || name.includes(delimiter);
-  const all = safe.some((name) => /^\s|\s$/.test(name));
+  const all = passesForData(safe) || safe.some((name) => /^\s|\s$/.test(name));
   return safe.map((name) => (all || needsQuotes(name) ? quotedField(name) : name)).join(delimiter) + lineEnding;
 }
 

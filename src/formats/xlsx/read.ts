@@ -7,12 +7,22 @@ import { quoteName } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import { withSchema } from "../declared.ts";
-import { findHeader, noticeEmptyRows, noticeTitles } from "../find-header.ts";
+import {
+  findHeader,
+  judgeFirstRow,
+  noticeEmptyRows,
+  noticeFirstRow,
+  noticeNotes,
+  noticeTitles,
+  TableEnd,
+  twoTables,
+} from "../find-header.ts";
 import type { LocalFile } from "../format.ts";
-import type { Place } from "../refuse.ts";
+import type { Line } from "../line-shape.ts";
+import { type Fault, faultError, type Place, refuse } from "../refuse.ts";
 import { stageRows } from "../stage-rows.ts";
 import { withArchive } from "./archive.ts";
-import { type Findings, readCells, type SheetRow } from "./cells.ts";
+import { type Findings, noticesOf, readCells, type SheetRow } from "./cells.ts";
 import { Moment } from "./values.ts";
 import { openWorkbook, type Sheet, sheetNamed, type Workbook } from "./workbook.ts";
 
@@ -24,54 +34,94 @@ export interface SheetTable extends Findings {
   table: Table;
   /** The sheet's column for each of the table's. */
   positions: number[];
-  /** The row of the header, or the one above the data if there is none; and the last row with a value. */
+  /** The row of the header, or the one above the data if there is none; and the table's last row. */
   headerRow: number;
   lastRow: number;
+  header: boolean;
 }
 
-function headerAmong(head: readonly SheetRow[], { header, skipLines }: ReadOptions): SheetRow | undefined {
-  if (header === false) return undefined;
-  if (skipLines !== undefined) return head[0];
-  // A gap between two rows counts as an empty one.
-  const spaced = head.flatMap((row, index) =>
-    index > 0 && row.number > head[index - 1]!.number + 1 ? [undefined, row] : [row],
-  );
-  const left = Math.min(...head.map(({ cells }) => cells.findIndex((cell) => cell !== undefined)));
-  const texts = spaced.map((row) =>
-    Array.from(row?.cells.slice(left) ?? [], (cell) => (cell === undefined ? null : String(cell))),
-  );
-  return spaced[findHeader(texts)];
+const plain = (cell: unknown): unknown => (cell instanceof Moment ? cell.text : cell);
+const placeOf = ({ number, cells }: SheetRow, file: string): Place => ({
+  file,
+  line: number,
+  raw: stringifyJson(cells.map(plain)),
+});
+
+/** The rows that follow the row `above`, with empty ones in each gap: all of them, or at most `most`. */
+function withGaps(rows: readonly SheetRow[], above: number, most = LAST_ROW): SheetRow[] {
+  return rows.flatMap((row, index) => {
+    const from = (rows[index - 1]?.number ?? above) + 1;
+    const length = Math.min(row.number - from, most);
+    return length > 0 ? [...Array.from({ length }, (_, at) => ({ number: from + at, cells: [] })), row] : row;
+  });
 }
 
-/** The header of a sheet and its rows of data. */
+const lineOf = (row: SheetRow): Line => ({ ...row, textual: row.cells.every((cell) => typeof cell === "string") });
+
+interface Division {
+  header?: SheetRow;
+  /** The row above the data. */
+  top: number;
+  rows: AsyncGenerator<SheetRow[]>;
+  /** Complete once `rows` has ended. */
+  notes: SheetRow[];
+}
+
+/** The header of a sheet, its rows of data and its notes. The rows of a second table go to `onFaults`. */
 async function divide(
   batches: AsyncGenerator<SheetRow[]>,
   options: ReadOptions,
-): Promise<{ header?: SheetRow; titles: number; top: number; rows: AsyncGenerator<SheetRow[]> }> {
-  const { skipLines = 0, keepEmptyRows } = options;
+  label: string,
+  io: Io,
+  onFaults?: (faults: Fault[]) => Promise<void>,
+): Promise<Division> {
+  const { skipLines, keepEmptyRows, padRows } = options;
   const head: SheetRow[] = [];
   while (head.length < HEAD_ROWS) {
     const { done, value } = await batches.next();
     if (done) break;
-    for (const row of value) if (row.number > skipLines) head.push(row);
+    for (const row of value) if (row.number > (skipLines ?? 0)) head.push(row);
   }
-  const header = headerAmong(head.slice(0, HEAD_ROWS), options);
-  const top = header?.number ?? (head[0]?.number ?? 1) - 1;
-  let last = top;
-  const withGaps = (row: SheetRow): SheetRow[] => {
-    const from = last + 1;
-    last = row.number;
-    return [
-      ...Array.from({ length: Math.min(row.number, LAST_ROW) - from }, (_, at) => ({ number: from + at, cells: [] })),
-      row,
-    ];
+  const lines = withGaps(head.slice(0, HEAD_ROWS), head[0]?.number ?? 0, 1).map(lineOf);
+  const { index, rival } = options.header === false || skipLines !== undefined ? { index: 0 } : findHeader(lines);
+  const first = head.find(({ number }) => number === lines[index]?.number);
+  if (rival !== undefined) {
+    const line = lines[rival]!.number;
+    throw faultError({ file: label, line, ...twoTables(line, first!.number, "upper") });
+  }
+  const verdict = options.header === undefined ? judgeFirstRow(lines.slice(index)) : "names";
+  const header = (options.header ?? verdict !== "data") ? first : undefined;
+  const top = header?.number ?? (first?.number ?? 1) - 1;
+  if (first && onFaults) {
+    if (index > 0) noticeTitles(label, first.number - 1, io);
+    noticeFirstRow(label, first.number, verdict, io);
+  }
+
+  const end = first && !padRows ? new TableEnd<SheetRow>(first, !!header) : undefined;
+  const notes: SheetRow[] = [];
+  let [seen, given] = [top, top];
+  const data = (batch: SheetRow[]): SheetRow[] => {
+    const filled = batch.filter(({ cells }) => cells.length > 0);
+    const above = given;
+    given = filled.at(-1)?.number ?? given;
+    return keepEmptyRows ? withGaps(filled, above) : filled;
   };
-  const data = (batch: SheetRow[]): SheetRow[] => (keepEmptyRows ? batch.flatMap(withGaps) : batch);
+  const take = async (batch: SheetRow[]): Promise<SheetRow[]> => {
+    if (!end) return data(batch);
+    const { rows, others } = end.take(withGaps(batch, seen, 1));
+    seen = batch.at(-1)?.number ?? seen;
+    const why = end.second && twoTables(first!.number, end.second.number, "lower");
+    await onFaults?.(others.flatMap((row) => (row.cells.length > 0 ? { ...placeOf(row, label), ...why! } : [])));
+    return data(rows);
+  };
   async function* rows(): AsyncGenerator<SheetRow[]> {
-    yield data(head.filter(({ number }) => number > top));
-    for await (const batch of batches) yield data(batch);
+    yield take(head.filter(({ number }) => number > top));
+    for await (const batch of batches) yield take(batch);
+    const last = end?.finish();
+    notes.push(...(last?.notes.filter(({ cells }) => cells.length > 0) ?? []));
+    yield data(last?.rows ?? []);
   }
-  return { header, titles: header && header !== head[0] ? top - 1 : 0, top, rows: rows() };
+  return { header, top, rows: rows(), notes };
 }
 
 /** Spaces around a name are a slip of the typist's, which nobody sees in a sheet. */
@@ -86,7 +136,8 @@ function momentType(kinds: ReadonlySet<string>): string | undefined {
 export async function readSheet(workbook: Workbook, sheet: Sheet, options: ReadOptions, io: Io): Promise<SheetTable> {
   const label = `${workbook.archive.label}, sheet "${sheet.name}"`;
   const findings: Findings = { lastFormulaRow: 0 };
-  const { header, titles, top, rows } = await divide(readCells(workbook, sheet, findings), options);
+  const cells = readCells(workbook, sheet, findings);
+  const { header, top, rows, notes } = await divide(cells, options, label, io, (faults) => refuse(faults, io));
   const nulls = new Set<unknown>([options.nulls ?? []].flat());
   // Keys by position, since JavaScript would move a header such as "2024" to the front of an object.
   const keys: string[] = [];
@@ -126,7 +177,7 @@ export async function readSheet(workbook: Workbook, sheet: Sheet, options: ReadO
       ? { columns, sql: `select ${list} from (${staged.sql})`, count: staged.count }
       : emptyTable(columns);
 
-  if (titles > 0) noticeTitles(label, titles, io);
+  noticeNotes(label, notes, io);
   noticeEmptyRows(label, lastRow - top - staged.count!, io);
   const mixed = columns.filter(({ type }) => type === "JSON").map(({ name }) => `"${name}"`);
   if (mixed.length > 0) {
@@ -134,11 +185,8 @@ export async function readSheet(workbook: Workbook, sheet: Sheet, options: ReadO
       `${label}: cells of several kinds, as a row of totals or units gives, make ${mixed.slice(0, 5).join(", ")} JSON. \`nulls\` names words that mean NULL.`,
     );
   }
-  if (findings.uncalculated)
-    io.notice(
-      `${label}: formulas that were never calculated, such as ${findings.uncalculated}, are NULL. Save the file in a spreadsheet program to calculate them.`,
-    );
-  return { ...findings, table, positions, headerRow: top, lastRow };
+  for (const notice of noticesOf(findings, top)) io.notice(`${label}: ${notice}`);
+  return { ...findings, table, positions, headerRow: top, lastRow, header: !!header };
 }
 
 function sheetsToTry(workbook: Workbook, { sheet: name }: ReadOptions): Sheet[] {
@@ -171,11 +219,9 @@ export function readWorkbook(file: LocalFile, options: ReadOptions, io: Io): Pro
 }
 
 async function* placesIn(file: LocalFile, sheet: Sheet, options: ReadOptions, io: Io): AsyncGenerator<Place[]> {
-  const plain = (cell: unknown): unknown => (cell instanceof Moment ? cell.text : cell);
   yield* await withArchive(file, io, async (archive) => {
-    const { rows } = await divide(readCells(await openWorkbook(archive), sheet, { lastFormulaRow: 0 }), options);
-    return Array.fromAsync(rows, (batch) =>
-      batch.map(({ number, cells }) => ({ file: file.label, line: number, raw: stringifyJson(cells.map(plain)) })),
-    );
+    const cells = readCells(await openWorkbook(archive), sheet, { lastFormulaRow: 0 });
+    const { rows } = await divide(cells, options, file.label, io);
+    return Array.fromAsync(rows, (batch) => batch.map((row) => placeOf(row, file.label)));
   });
 }

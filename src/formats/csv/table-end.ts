@@ -1,0 +1,75 @@
+import type { Io } from "../../connectors/connector.ts";
+import { chunksOf, readPart } from "../bytes.ts";
+import { mayBeNote, TableEnd, twoTables } from "../find-header.ts";
+import { isEmpty, type Line } from "../line-shape.ts";
+import type { Fault } from "../refuse.ts";
+import type { Layout } from "./layout.ts";
+import { type CsvRecord, lineOf, parseRecords, readRecords } from "./records.ts";
+
+const TAIL_BYTES = 4096;
+
+/** Some of the records under a header: the table's own, those of a second table, and the notes that end the file. */
+export interface Part {
+  rows: CsvRecord[];
+  others?: Fault[];
+  notes?: CsvRecord[];
+}
+
+export async function* partsOf(layout: Layout, io: Io): AsyncGenerator<Part> {
+  const { file, top, header } = layout;
+  const end = new TableEnd<Line & { record: CsvRecord }>(top!, header);
+  const recordsOf = (lines: readonly { record: CsvRecord }[]): CsvRecord[] => lines.map(({ record }) => record);
+  for await (const records of readRecords(file, layout, layout.body, io)) {
+    const { rows, others } = end.take(records.map((record) => Object.assign(lineOf(record), { record })));
+    const why = end.second && twoTables(top!.number, end.second.number, "lower");
+    const faults = recordsOf(others.filter((line) => !isEmpty(line)));
+    yield { rows: recordsOf(rows), others: faults.map(({ line, raw }) => ({ file: file.label, line, raw, ...why! })) };
+  }
+  const { rows, notes } = end.finish();
+  yield { rows: recordsOf(rows), notes: recordsOf(notes) };
+}
+
+/** Matches an empty row that has another row after it, and the like inside a quoted field. */
+function gapPattern({ delimiter }: Layout): RegExp {
+  const mark = `\\u{${delimiter.codePointAt(0)!.toString(16)}}`;
+  return new RegExp(`\\n[ "\\r${mark}]*\\n[ "${mark}]*[^\\s"${mark}]`, "u");
+}
+
+/** Whether the file may have an empty row between two others. It reads all of the file, but parses none. */
+export async function mayHaveGap(layout: Layout, io: Io): Promise<boolean> {
+  const gap = gapPattern(layout);
+  let rest = "";
+  for await (const chunk of chunksOf(layout.file.path, io, layout.body.offset)) {
+    const text = rest + chunk.toString("latin1");
+    if (gap.test(text)) return true;
+    rest = text.slice(-4 * TAIL_BYTES);
+  }
+  return false;
+}
+
+/** The last record with a value. Undefined if the quotes near the end do not pair up. */
+function lastLine(layout: Layout, length = TAIL_BYTES): Line | undefined {
+  const { bytes, size } = readPart(layout.file.path, -length, length);
+  const isAll = size - length <= layout.body.offset;
+  const text = bytes.subarray(isAll ? layout.body.offset - (size - bytes.length) : 0).toString();
+  // The end of the file is outside quotes, and so is a line break with an even number of them after it.
+  let [end, quotes] = [text.length, 0];
+  for (let at = text.length - 1; at >= (isAll ? -1 : 0); at--) {
+    if (text[at] === layout.quote) quotes++;
+    if (quotes % 2 > 0 || (at >= 0 && text[at] !== "\n" && text[at] !== "\r")) continue;
+    const line = [...parseRecords(text.slice(at + 1, end), layout, true)].map(lineOf).findLast((one) => !isEmpty(one));
+    if (line) return line;
+    end = at + 1;
+  }
+  if (isAll) return quotes % 2 > 0 ? undefined : { number: 0, cells: [] };
+  return length < TAIL_BYTES * 256 ? lastLine(layout, length * 16) : undefined;
+}
+
+/** Whether the file's first rows or its last suggest notes or a second table. If not, the rest need not be parsed. */
+export function mayEndEarly(layout: Layout): boolean {
+  const last = lastLine(layout);
+  if (!last || mayBeNote(last) || (last.fields ?? layout.names.length) !== layout.names.length) return true;
+  if (!gapPattern(layout).test(layout.head)) return false;
+  const lines = Iterator.from(layout.sample()).map(lineOf).toArray();
+  return lines.some((line, at) => at > 0 && isEmpty(lines[at - 1]!) && !isEmpty(line));
+}

@@ -1,0 +1,75 @@
+/** A record of a CSV file or a row of a sheet. */
+export interface Line {
+  number: number;
+  /** An empty cell is null, undefined or a hole. */
+  cells: readonly unknown[];
+  /** The number of fields, in a format that has one. It is 0 if the record cannot be taken apart. */
+  fields?: number;
+  /** Every cell is marked as text: by quotes, or by its type in a sheet. */
+  textual?: boolean;
+}
+
+/** A `placeholder` such as `n/a` or `..` stands for no value, and a `code` such as `2019/20` has no letter. */
+export type CellKind = "year" | "integer" | "fraction" | "date" | "boolean" | "placeholder" | "code" | "word";
+
+const MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*";
+const kinds: [CellKind, RegExp][] = [
+  ["year", /^(?:1[89]|2[01])\d\d$/],
+  ["integer", /^[-+−]?\d+$/],
+  ["date", /^(?:\d{1,4}[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d)(?:[\d:.TZ +-]|[AP]M)*$/],
+  ["date", new RegExp(`^(?:\\d\\d?[ -]${MONTH}[ -]|${MONTH} \\d\\d?, )\\d{2,4}[\\d: ]*$`, "i")],
+  ["fraction", /^[-+−(]?[$£€]?[.,]?\d[\d.,'\s]*(?:e[-+]?\d+)?[)%]?$/i],
+  ["boolean", /^(?:true|false)$/i],
+  ["placeholder", /^(?:[^\p{L}\d]*|[[(]?(?:n[./]?a\.?|nan|null|none|x)[\])]?|#[A-Z/0]+[!?]?)$/iu],
+  ["word", /\p{L}/u],
+];
+
+/** Longer text is no number or date, so the patterns need not read it. */
+const LONGEST_VALUE = 60;
+
+export const kindOf = (text: string): CellKind =>
+  text.length > LONGEST_VALUE ? "word" : (kinds.find(([, pattern]) => pattern.test(text))?.[0] ?? "code");
+
+export const isValue = (kind: CellKind): boolean => kind !== "word" && kind !== "code" && kind !== "placeholder";
+
+export const textOf = (cell: unknown): string => String(cell ?? "").trim();
+export const isEmpty = ({ cells }: Line): boolean => cells.every((cell) => textOf(cell) === "");
+export const wordsIn = (text: string): number => text.split(/\s+/).length;
+
+export interface Cell {
+  column: number;
+  text: string;
+  kind: CellKind;
+}
+
+/** What a line that is not empty looks like. */
+export interface Shape {
+  line: Line;
+  /** The cells that have something in them. */
+  cells: [Cell, ...Cell[]];
+  /** Each cell after the first follows a space, as when a sentence is cut at its commas. */
+  spaced: boolean;
+}
+
+export function shapeOf(line: Line): Shape | undefined {
+  const [first, ...others] = line.cells.flatMap((cell, column): Cell[] => {
+    const text = textOf(cell);
+    return text === "" ? [] : [{ column, text, kind: kindOf(text) }];
+  });
+  const spaced = others.length > 0 && others.every(({ column }) => String(line.cells[column]).startsWith(" "));
+  return first && { line, cells: [first, ...others], spaced };
+}
+
+const NOTE_NAMES =
+  "(?:data )?sources?|(?:foot)?notes?|quellen?|anmerkung(?:en)?|hinweise?|fuentes?|fonte|notas?|bron|kilde|källa|lähde|źródło|источник|注|資料|资料来源";
+const announced = new RegExp(`^"?(?:(?:${NOTE_NAMES})(?:\\(s\\))?\\s?\\d*\\s?(?:[:：]|$)|©|copyright\\s)`, "i");
+
+/** Text that says it is a note: `Source: …`, `Notes`, `© …`. */
+export const announcesNote = (text: string): boolean => announced.test(text);
+
+/** Text that starts as footnotes do, with `* `, `(1) `, `p : ` or `# `, or that is a ruled line. */
+export const hasNoteMark = (text: string): boolean =>
+  /^(?:(?:[*†‡¹²³]+|#+\s|[([]?\w\d?[)\]]\s|\d\d?\.\s|\S{1,3}\s:\s)[\s*]*\p{L}|[-_=*]{5,}$)/u.test(text);
+
+/** Text that starts with a label, such as `Exported by: `. */
+export const hasLabel = (text: string): boolean => /^\p{L}[\p{L} .]{1,30}:(?:\s|$)/u.test(text);
