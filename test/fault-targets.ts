@@ -25,6 +25,7 @@ async function duck(database, ...statements) {
   }
 }
 
+let made = 0;
 const filesIn = (cwd) => readdirSync(join(cwd, "target"));
 
 /**
@@ -97,7 +98,6 @@ export function serverTarget(name, server) {
 }
 
 export function s3Target({ client, bucket, url, env }) {
-  let made = 0;
   return {
     name: "S3",
     env,
@@ -122,7 +122,6 @@ export function s3Target({ client, bucket, url, env }) {
 const lookAt = (rows) => async () => [summaryOf([...new Map((await rows()).map((row) => [row.id, row])).values()]), []];
 
 export function kafkaTarget(kafka) {
-  let made = 0;
   return {
     name: "Kafka",
     inFlight: /^kafka\./,
