@@ -13,8 +13,8 @@ export interface SheetRow {
 
 /** What a pass over a sheet found besides its values. */
 export interface Findings {
-  /** The last row with a formula, and the first cell whose formula was never calculated. */
-  lastFormulaRow: number;
+  lastFormulaRow?: number;
+  /** The first cell whose formula was never calculated. */
   uncalculated?: string;
   /** The first formula whose saved value may be older than the cells that it is calculated from. */
   stale?: string;
@@ -78,7 +78,6 @@ export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Fin
   const closeCell = (): void => {
     if (isFormula) {
       const place = cell.r ?? `in row ${row.number}`;
-      findings.lastFormulaRow = row.number;
       if (formulaValues === "placeholders" && /^0(\.0)?$/.test(stored ?? "") && (cell.t ?? "n") === "n")
         stored = undefined;
       if (!stored && cell.t !== "str") findings.uncalculated ??= place;

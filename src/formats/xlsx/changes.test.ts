@@ -203,3 +203,32 @@ test("a number finds the row whose key shows it with zeros in front", async () =
   expect(await write([{ id: 501, n: 2 }], path, merge)).toMatchObject({ inserted: 0, updated: 1 });
   expect((await read(path)).rows).toEqual([{ id: "00501", n: 2 }]);
 });
+
+test("notes under the rows move down, and a calculation there is never overwritten", async () => {
+  const after = '<mergeCells><mergeCell ref="A5:B5"/></mergeCells>';
+  const path = await workbook([...pairs, row(5, words("A5", "Source: HR, export 4"))], { after });
+  await write([{ id: 3 }, { id: 4 }], path, append);
+  await write(
+    [
+      { id: 4, n: 1 },
+      { id: 5, n: 1 },
+    ],
+    path,
+    merge,
+  );
+  expect(await partOf(path, "xl/one.xml")).toContain(
+    `${row(8, words("A8", "Source: HR, export 4"))}</sheetData><mergeCells><mergeCell ref="A8:B8"/>`,
+  );
+  expect((await read(path)).rows.map(({ id }) => id)).toEqual([1, 2, 3, 4, 5]);
+  const summed = await workbook([...pairs, row(5, words("A5", "Source: HR, export 4")), row(6, formula("B6", ""))]);
+  await expect(write([{ id: 3 }], summed, append)).rejects.toThrow("row 5, under its rows, is not empty");
+});
+
+test("rows are added by their order to a sheet that has no header", async () => {
+  const path = await workbook([1, 2, 3].map((at) => row(at, number(`A${at}`, at + 0.5), number(`B${at}`, at + 0.25))));
+  await write([{ x: 9.5, y: 8.5 }], path, append);
+  expect((await read(path)).rows.map(Object.values).slice(2)).toEqual([
+    [3.5, 3.25],
+    [9.5, 8.5],
+  ]);
+});

@@ -6,7 +6,7 @@ import type { Placement } from "../merge.ts";
 import { WorkbookEdit } from "./edit.ts";
 import { grownTables, withGrownRanges } from "./ranges.ts";
 import type { SheetTable } from "./read.ts";
-import { hasConstant, hasFormula, rowXml, SheetRows, styleOf, type XmlRow } from "./sheet-rows.ts";
+import { hasConstant, hasFormula, rowXml, SheetRows, styleOf, withNotesMoved, type XmlRow } from "./sheet-rows.ts";
 import { CellWriter, checkRowCount, textCell } from "./sheet-xml.ts";
 import { columnLetters } from "./values.ts";
 import { formatsOf, type Sheet, type Workbook } from "./workbook.ts";
@@ -35,7 +35,7 @@ export async function patchSheet(
   const { label } = workbook.archive;
   const cannot = (why: string, hint = "Write to another sheet, or replace this one."): KirkeError =>
     new KirkeError("data", `cannot change sheet "${sheet.name}" of ${label}: ${why}`, { hint });
-  const xml = SheetRows.of(await workbook.archive.text(sheet.part));
+  const xml = SheetRows.of(withNotesMoved(await workbook.archive.text(sheet.part), old.lastRow, placement.inserted));
   if (!xml) throw cannot("its XML is not laid out as spreadsheet programs do it");
 
   const { headerRow, lastRow } = old;
@@ -61,7 +61,7 @@ export async function patchSheet(
   const writer = new CellWriter(rows, grid, await formatsOf(workbook));
   const usual = usualStyles(xml, old);
 
-  /** One empty row must stay between the new rows and any notes. */
+  /** One empty row must stay between the new rows and what could not be moved. */
   const checkFree = ({ cells }: XmlRow, number: number): void => {
     if (cells.slice(left, right + 1).some(hasConstant))
       throw cannot(

@@ -9,6 +9,7 @@ export interface XmlRow {
 }
 
 const ROW = /<row\s[^>]*?\br=["'](\d+)/g;
+const CELL = /<c\s[^>]*?(?:\/>|>.*?<\/c>)/gs;
 
 export const styleOf = (cell = ""): number | undefined =>
   Number(/^<c\b[^>]*?\ss=["'](\d+)/.exec(cell)?.[1]) || undefined;
@@ -16,6 +17,27 @@ export const hasFormula = (cell = ""): boolean => /<f[\s/>]/.test(cell);
 export const hasConstant = (cell = ""): boolean => /<(v|t)\b[^>]*(?<!\/)>[^<]/.test(cell) && !hasFormula(cell);
 
 export const rowXml = ({ attributes, cells }: XmlRow): string => `<row${attributes}>${cells.join("")}</row>`;
+
+/**
+ * A sheet's XML with the notes under `lastRow` moved down, as when rows are inserted. Numbers and formulas there may
+ * be part of a calculation that refers to their place, so then nothing moves.
+ */
+export function withNotesMoved(xml: string, lastRow: number, by: number): string {
+  const end = xml.lastIndexOf("</sheetData>");
+  const start = xml.matchAll(ROW).find((match) => Number(match[1]) > lastRow)?.index ?? end;
+  const below = xml.slice(start, end);
+  const cells = below.match(CELL) ?? [];
+  const isText = (cell: string): boolean => /^<c\b[^>]*\st=["'](s|inlineStr)["']/.test(cell);
+  const filled = cells.filter((cell) => hasConstant(cell) || hasFormula(cell));
+  if (by === 0 || filled.length === 0 || !filled.every(isText)) return xml;
+  const moved = (references: string): string =>
+    references.replace(/\d+/g, (row) => String(Number(row) > lastRow ? Number(row) + by : row));
+  return (
+    xml.slice(0, start) +
+    below.replace(/(?<=<(?:row|c)\b[^>]*?\sr=["'])\w+/g, moved) +
+    xml.slice(end).replace(/(?<=<(?:mergeCell|hyperlink)\b[^>]*?\sref=["'])[\w:]+/g, moved)
+  );
+}
 
 /** The rows in a sheet's XML, for changing some from top to bottom while the others are copied. */
 export class SheetRows {
@@ -48,8 +70,7 @@ export class SheetRows {
     element.lastIndex = this.#starts.get(number)!;
     const [, attributes, content = ""] = element.exec(this.#xml)!;
     row.attributes = attributes!.replace(/\sspans=["'][^"']*["']/, "");
-    for (const [cell] of content.matchAll(/<c\s[^>]*?(?:\/>|>.*?<\/c>)/gs))
-      row.cells[columnIndex(/\br=["'](\w+)/.exec(cell)![1]!)] = cell;
+    for (const [cell] of content.matchAll(CELL)) row.cells[columnIndex(/\br=["'](\w+)/.exec(cell)![1]!)] = cell;
     return row;
   }
 

@@ -3,6 +3,7 @@ import { KirkeError } from "../../graph/error.ts";
 import type { Table } from "../../staging/table.ts";
 import { isNumeric } from "../../staging/types.ts";
 import { unionByName } from "../../staging/union.ts";
+import { withoutOptions } from "../find-header.ts";
 import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
 import { appending } from "../merge.ts";
 import { withArchive } from "./archive.ts";
@@ -76,7 +77,12 @@ async function open(file: LocalFile, options: WriteRequest, io: Io): Promise<Exi
   const quiet: Io = Object.create(io, { notice: { value() {} }, staging: { value: io.staging } });
   const found = await withWorkbook(file, io, async (workbook): Promise<[Sheet, SheetTable] | undefined> => {
     const sheet = targetSheet(workbook, options);
-    return sheet && [sheet, await readSheet(workbook, sheet, { header: options.header, keepEmptyRows: true }, quiet)];
+    return (
+      sheet && [
+        sheet,
+        await readSheet(workbook, sheet, { header: options.header, keepEmptyRows: true }, quiet).catch(withoutOptions),
+      ]
+    );
   });
   if (!found || found[1].table.columns.length === 0) return undefined;
   const [sheet, old] = found;
@@ -85,7 +91,7 @@ async function open(file: LocalFile, options: WriteRequest, io: Io): Promise<Exi
   const names = old.table.columns.map(({ name }) => name);
   return {
     names,
-    byOrder: options.header === false,
+    byOrder: !old.header,
     table: async () => old.table,
     // A cell that shows 00501 holds the number 501.
     plainKey: (text, { name, type }) =>
