@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { secretsIn } from "../graph/credentials.ts";
 import { combineErrors, KirkeError } from "../graph/error.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { Graph } from "../graph/plan.ts";
@@ -17,7 +18,8 @@ export interface Loaded {
 /** What the user's files log as they load goes to standard error, since standard output is for data. */
 export async function loadQuietly(file: string, load = loadPipeline): Promise<Loaded> {
   // The URL is left out of the message, since it may hold a password.
-  if (file.includes("://")) throw new KirkeError("usage", "cannot load a URL: a pipeline is a local file");
+  if (file.includes("://") || secretsIn(file).length > 0)
+    throw new KirkeError("usage", "cannot load a URL: a pipeline is a local file");
   const { log, info, debug } = console;
   Object.assign(console, { log: console.error, info: console.error, debug: console.error });
   try {

@@ -80,6 +80,6 @@ export function secretsIn(text: string): string[] {
   const url = text.search(/(?<![a-z\d+])[a-z][a-z\d+]+:\/\/|^[a-z][a-z\d+]+(:\/|\/\/)(?=[^/]*:.*@)/is);
   if (url >= 0) return distinct([...redactUrl(text.slice(url)).secrets, ...redactPairs(text.slice(0, url)).secrets]);
   const [, password = ""] = /^[^\s/:@]+:(?![/\\])(\S+)@(?:tcp\(|unix\(|[\w.-]+[:/])/.exec(text) ?? [];
-  const settings = /^\w[\w:]+:[^?]*\?/.test(text) ? redactUrl(text).secrets : [];
+  const settings = /^\w{2,20}:[^?]*\?/.test(text) ? redactUrl(text).secrets : [];
   return distinct([password, ...settings, ...redactPairs(text).secrets]);
 }

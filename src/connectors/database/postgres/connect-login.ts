@@ -1,4 +1,6 @@
+import type { Duplex } from "node:stream";
 import type pg from "pg";
+import { messageOf } from "../../../graph/error.ts";
 import type { ConnectionPlan } from "./connect-plan.ts";
 
 /**
@@ -31,6 +33,19 @@ export function guardLogin(
   connection.on("authenticationSASLFinal", () => {
     state = "asked";
   });
+  // The driver's parser throws at a method that it does not know, where nothing would catch it.
+  const driver = connection as pg.Connection & { attachListeners(stream: Pick<Duplex, "on">): void };
+  const attach = driver.attachListeners.bind(driver);
+  const caught = (listener: (data: unknown) => void) => (data: unknown) => {
+    try {
+      listener(data);
+    } catch (error) {
+      if (!messageOf(error).startsWith("Unknown authentication")) throw error;
+      fail("the server asks for GSSAPI or SSPI authentication, which Kirke does not have");
+    }
+  };
+  driver.attachListeners = (stream) =>
+    attach({ on: (event: string, listener: (data: unknown) => void) => stream.on(event, caught(listener)) } as Duplex);
   connection.once("readyForQuery", () => {
     if (state === "unasked") check("none");
     else if (state === "awaiting proof") fail("the server broke off the SCRAM exchange");

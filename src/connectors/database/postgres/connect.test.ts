@@ -24,18 +24,33 @@ const RULES = `hostssl all scram 127.0.0.1/32 scram-sha-256
 hostssl all signed 127.0.0.1/32 cert
 hostnossl all clear 127.0.0.1/32 trust
 host all scram,clear,signed 127.0.0.1/32 reject
+host all kerberos 127.0.0.1/32 gss
 host all plain 127.0.0.1/32 password
 local all plain password
 host all all 127.0.0.1/32 trust
 local all all trust
 `;
 
-/** A certificate for `name` that the server trusts, with its key under the passphrase "open". */
-function clientCertificate(name) {
-  const files = ["-keyout", join(home, "client.key"), "-out", join(home, "client.crt"), "-passout", "pass:open"];
-  const key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"];
-  execFileSync("openssl", ["req", "-x509", ...key, ...files, "-subj", `/CN=${name}`], { stdio: "ignore" });
-  return readFileSync(join(home, "client.crt"));
+/**
+ * Makes an authority, which signs a certificate for the server and one for the user `signed`, whose key has the
+ * passphrase "open". It also lists the server's as revoked.
+ */
+function makeCertificates() {
+  const { cert, key } = selfSigned();
+  const config = "[ca]\ndefault_ca = own\n[own]\ndatabase = index\ndefault_md = sha256\ndefault_crl_days = 1\n";
+  writeFiles(home, { "root.crt": cert, "root.key": key, "ca.conf": config, index: "" });
+  const sign = "req -x509 -CA root.crt -CAkey root.key -newkey ec -pkeyopt ec_paramgen_curve:prime256v1";
+  const authority = "ca -config ca.conf -cert root.crt -keyfile root.key";
+  for (const command of [
+    `${sign} -keyout server.key -out server.crt -nodes -subj /CN=main -addext subjectAltName=IP:127.0.0.1`,
+    `${sign} -keyout client.key -out client.crt -passout pass:open -subj /CN=signed`,
+    `${authority} -revoke server.crt`,
+    `${authority} -gencrl -out revoked.crl`,
+  ])
+    execFileSync("openssl", command.split(" "), { cwd: home, stdio: "ignore" });
+  return Object.fromEntries(
+    ["root.crt", "server.crt", "server.key"].map((name) => [name, readFileSync(join(home, name))]),
+  );
 }
 
 describeWith(
@@ -48,9 +63,8 @@ describeWith(
     const fill = (text) => text.replace(/\$([A-Z]+)/g, (_, name) => names[name]);
 
     beforeAll(async () => {
-      const { cert, key } = selfSigned();
+      const files = makeCertificates();
       const prepare = (data, { own }) => {
-        const files = { "server.crt": cert, "server.key": key, "root.crt": clientCertificate("signed") };
         for (const [name, text] of Object.entries({ ...files, "pg_hba.conf": RULES })) {
           writeFileSync(join(data, name), text, { mode: 0o600 });
           own(join(data, name));
@@ -78,7 +92,6 @@ describeWith(
       Object.assign(names, { HOME: home, MAIN: main.port, STANDBY: standby.port, SOCKET: main.socketFolder });
       Object.assign(names, { CLOSED: await freePort(), SILENT: silent.address().port });
       writeFiles(home, {
-        "server.crt": cert,
         "other.crt": selfSigned().cert,
         "other/.postgresql/root.crt": selfSigned().cert,
         ".pg_service.conf": fill(
@@ -145,7 +158,7 @@ describeWith(
       [`${main}?user=clear`, "main postgres clear clear"],
       [`${main}?sslmode=allow`, "main postgres kirke clear"],
       [`${scram}?sslmode=allow`, SCRAM],
-      [`${main}?sslmode=verify-full&sslrootcert=$HOME/server.crt&sslsni=0`, MAIN],
+      [`${main}?sslmode=verify-full&sslrootcert=$HOME/root.crt&sslsni=0`, MAIN],
       [`${main}?sslmode=require&sslnegotiation=direct`, MAIN],
       [`${main}?ssl_max_protocol_version=TLSv1.2`, "main postgres kirke TLSv1.2"],
       [
@@ -188,7 +201,8 @@ describeWith(
       ["postgres://127.0.0.1:$STANDBY", /does not support SSL/, { PGREQUIRESSL: "1" }],
       [`${main}?sslmode=require&sslrootcert=$HOME/other.crt`, /self-signed|signature/],
       [`${main}?sslmode=require`, /self-signed|signature/, { HOME: "$HOME/other" }],
-      ["host=localhost hostaddr=127.0.0.1 port=$MAIN sslmode=verify-full sslrootcert=$HOME/server.crt", /localhost/],
+      ["host=localhost hostaddr=127.0.0.1 port=$MAIN sslmode=verify-full sslrootcert=$HOME/root.crt", /localhost/],
+      [`${main}?sslmode=verify-ca&sslrootcert=$HOME/root.crt&sslcrl=$HOME/revoked.crl`, /revoked/],
       [`${main}?sslnegotiation=direct`, /needs an sslmode/],
       [`${main}?gssencmode=require`, /cannot obey the setting gssencmode/],
       ["host=$SOCKET port=$MAIN requirepeer=someone", /cannot obey the setting requirepeer/],
@@ -198,6 +212,23 @@ describeWith(
         pattern,
       );
       await expect(psql(location)).rejects.toMatchObject({ code: 2 });
+    });
+
+    test("a server that demands Kerberos is an error that says so", async () => {
+      setVariables();
+      await expect(kirke(`${main}?user=kerberos`)).rejects.toThrow(/GSSAPI/);
+    });
+
+    test("an abort stops the statement on the server that was reached", async () => {
+      setVariables();
+      const stop = new AbortController();
+      const location = at(fill("host=$HOME,$HOME hostaddr=127.0.0.1,127.0.0.1 port=$CLOSED,$MAIN"));
+      const running = location.execute("select pg_sleep(600)", {}, { signal: stop.signal }).catch((error) => error);
+      const sleepers = () => kirke(main, "select count(*) from pg_stat_activity where wait_event = 'PgSleep'");
+      await expect.poll(sleepers, { timeout: 30_000 }).toBe(1);
+      stop.abort(new Error("stopped"));
+      expect(await running).toMatchObject({ message: "stopped" });
+      await expect.poll(sleepers, { timeout: 30_000 }).toBe(0);
     });
 
     test("sets the session up as psql does", async () => {
