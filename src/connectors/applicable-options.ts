@@ -28,6 +28,8 @@ const texts = [...csv, ...documents, "text", "lines"];
 export const optionPlaces: Readonly<Record<string, Places | { read: Places; write: Places }>> = {
   key: [...databases, ...stores, "kafka"],
   toTable: databases,
+  rate: ["http"],
+  concurrency: { read: [], write: ["http"] },
 
   format: [...stores, "http", "kafka"],
   // A task's string is written in an encoding whatever the file is called.
@@ -79,6 +81,9 @@ export const optionPlaces: Readonly<Record<string, Places | { read: Places; writ
 /** Options that choose the rows or the columns of a result, which would be another result without them. */
 const essential = ["query", "params", "metadata", "returning"];
 
+/** Options that any task takes, and that only set its pace. */
+const pacing = ["rate", "concurrency"];
+
 const titles: Record<string, string> = {
   file: "files",
   s3: "S3",
@@ -125,10 +130,10 @@ export function applies(name: string, one: LocationUse): boolean {
 }
 
 /**
- * The options that apply to a location. Any other is an error, unless `leaveOut` is given: then it is told of each that
- * only describes some other kind of place.
+ * The options that apply to a location. Any other is an error, or is left out with a notice if it only sets the pace.
+ * So is one that describes another kind of place, where the options were written for `several`.
  */
-export function applicableOptions(one: LocationUse, leaveOut?: (message: string) => void): CopyOptions {
+export function applicableOptions(one: LocationUse, notice: (message: string) => void, several = false): CopyOptions {
   const { location, use, options } = one;
   if (location.readOnly && use !== "read")
     throw new KirkeError("usage", `cannot change ${location.label}: its settings make it read-only`);
@@ -139,11 +144,11 @@ export function applicableOptions(one: LocationUse, leaveOut?: (message: string)
     const label = location.address === "-" ? `standard ${use === "read" ? "input" : "output"}` : location.label;
     const action = { read: "a read of", write: "a write to", execute: "SQL in" }[use];
     const message = `"${name}" does not apply to ${action} ${label}${format ? ` as ${format}` : ""}`;
-    if (!leaveOut || essential.includes(name)) {
+    if (several ? essential.includes(name) : !pacing.includes(name)) {
       const hint = `It is for ${new Intl.ListFormat("en-GB").format(places.map((place) => titles[place] ?? place))}.`;
       throw new KirkeError("usage", message, { hint });
     }
-    leaveOut(`${message}, and is left out`);
+    notice(`${message}, and is left out`);
     return false;
   });
   return Object.fromEntries(entries);

@@ -39,7 +39,7 @@ export function usableOptions(
   scope: { node: GraphNode; notice(message: string): void },
   use: LocationUse,
 ): CopyOptions {
-  return applicableOptions(use, servesSeveral(scope.node.task) ? (message) => scope.notice(message) : undefined);
+  return applicableOptions(use, (message) => scope.notice(message), servesSeveral(scope.node.task));
 }
 
 /** The options that can be refused before anything runs. */

@@ -107,6 +107,32 @@ describe("an option that does not apply is refused by name", () => {
     await expect(run(read(at("notes.txt"), { cursor: "id" }))).rejects.toMatchObject(refusal('"cursor"'));
   });
 
+  test("once a glob or a server has told the format", async () => {
+    const url = `http://127.0.0.1:${web.address().port}/export`;
+    await expect(run(read(url, { rows: "data" }))).rejects.toMatchObject(refusal('"rows" does not apply.* as csv'));
+    await expect(run(calling("in.j*", { nulls: "-" }))).rejects.toMatchObject(
+      refusal('"nulls" does not apply.* as json'),
+    );
+    expect((await run(read(at("in.*"), { nulls: "Bo" }))).results.map(({ name }) => name)).toEqual([
+      "Ada",
+      null,
+      "Ada",
+    ]);
+  });
+
+  test("before any task runs, and whatever onError says", async () => {
+    const first = write(rows, at("first.csv"));
+    const second = write(rows, at("second.json"), { header: false, onError: "skip", after: [first] });
+    await expect(run(second)).rejects.toMatchObject(refusal('"header" does not apply'));
+    expect(existsSync(at("first.csv"))).toBe(false);
+  });
+
+  test("as is a write to a file whose settings make it read-only", async () => {
+    await run(write(rows, at("a.db"), { table: "t" }));
+    expect((await run(read(at("a.db?mode=ro")))).results).toEqual(rows);
+    await expect(run(execute(at("a.db?mode=ro"), "delete from t"))).rejects.toMatchObject(refusal("read-only"));
+  });
+
   test("by kirke copy and kirke check, in TypeScript, EDN and YAML", async () => {
     const cwd = tempFolder({
       ...files,
@@ -143,6 +169,13 @@ test.each([
   [{ key: param({ default: 7 }) }, "key must be a column or a list of columns, but it is 7"],
 ])("a value of the wrong kind is refused: %#", async (options, message) => {
   await expect(run(copy(at("in.csv"), at("out.sqlite"), options))).rejects.toMatchObject(refusal(message));
+});
+
+test("a pace that a location cannot keep is left out with a notice", async () => {
+  const { notices } = await run(write(rows, at("out.sqlite"), { table: "t", rate: "1/s" }));
+  expect(notices).toEqual([expect.stringMatching(/"rate" does not apply.*left out/)]);
+  const url = `http://127.0.0.1:${web.address().port}/export`;
+  expect((await run(copy(url, at("out.csv"), { rate: "9/s" }))).notices).toEqual([]);
 });
 
 describe("a location that is a param", () => {

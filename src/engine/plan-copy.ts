@@ -54,7 +54,10 @@ export function planCopy(givenFrom: unknown, givenTo: unknown, options: CopyOpti
     if (reads && writes) (isTargets(name, reading, writing) ? target : source)[name] = value;
     else if (reads || name === "schema") source[name] = value;
     else if (writes || name === "toTable") target[name] = value;
-    else if (["retries", "timeout", "rate", "concurrency"].includes(name)) source[name] = target[name] = value;
+    else if (["retries", "timeout", "rate", "concurrency"].includes(name)) {
+      if (applies(name, writing)) target[name] = value;
+      if (applies(name, reading) || !applies(name, writing)) source[name] = value;
+    }
   }
   if (table !== undefined && (isDatabase(from) || !isDatabase(to))) source.table = table;
   Object.assign(source, options.source);

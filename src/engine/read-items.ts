@@ -88,7 +88,9 @@ export async function readItems(
   const { host, node } = scope;
   const location = locate(given, options);
   checkOptions(options);
-  applicableOptions({ location, use: "read", options });
+  const check = (formats?: readonly string[]): unknown =>
+    applicableOptions({ location, use: "read", options, formats }, (message) => scope.notice(message));
+  check();
   const connector = await connectorFor(location);
   if (isLocal(location)) host.uses({ task: node.name, use: "read", location, options });
   const throttle = throttleFor(scope, options.rate);
@@ -110,7 +112,7 @@ export async function readItems(
     try {
       await noteVersion(scope, connector, location, options, io);
       const source = await connector.read(location, options, io);
-      if (source.formats) applicableOptions({ location, use: "read", options, formats: source.formats });
+      if (source.formats) check(source.formats);
       const items = await itemsOf(source, call, job);
       scope.rejects.add(rejects.list().map((reject) => ({ ...reject, file: reject.file ?? location.label })));
       return items;
