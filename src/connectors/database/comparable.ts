@@ -64,7 +64,7 @@ function canonicalJson(json: string): string {
 
 const isFloat = ({ column }: Operand): boolean => typeInfo(column.type).kind === "float";
 
-/** Whether a negative zero would still be one there. Integers, decimals, and the floats of SQLite and MySQL have one zero. */
+/** Whether a negative zero would still be one there. Integers, decimals, and the floats of SQLite and MariaDB have one zero. */
 const keepsSign = (side: Operand): boolean =>
   side.spelled || (isFloat(side) && !["sqlite", "mysql"].includes(originOf(side.column)?.engine ?? ""));
 
