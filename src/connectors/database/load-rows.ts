@@ -57,7 +57,8 @@ async function tryWire(job: Job, loader: Loader, wire: Wire): Promise<boolean> {
     return true;
   } catch (error) {
     // This way is a bet that every value fits. The other finds the ones that do not, where a server has not named them.
-    if (mayRetry(error) && (wire.engine !== session.engine || "file" in wire || session.io.reject)) return false;
+    const final = wire.engine === "postgres" && session.engine === "postgres" && !session.io.reject;
+    if (mayRetry(error) && !final) return false;
     throw error;
   }
 }
