@@ -29,6 +29,8 @@ export class CarriedKeys implements Site {
       if (!parent) this.#lose(key, "that table was left out");
       else if (!session.foreignKeysCarried)
         this.lose(key.table, "foreign keys (the target cannot add one to a loaded table)");
+      else if (!session.takesKey(key))
+        this.#lose(key, `the target has no ${/NOT \w+/.exec(key.timing ?? "")?.[0] ?? `ON DELETE ${key.onDelete}`}`);
       else if (!unique) this.#lose(key, "what it refers to is not a unique key");
       else {
         const own = session.engine === "postgres" ? {} : { match: undefined, timing: undefined };

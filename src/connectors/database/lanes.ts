@@ -52,6 +52,9 @@ export async function buildInLanes(
   };
   await Promise.all(Array.from({ length: Math.min(MOST, Math.max(2, availableParallelism())) }, lane));
   signal.throwIfAborted();
-  for (const { def, target } of built) await session.adopt(def!, target);
+  for (const { def, target } of built) {
+    await session.nameParts(def!);
+    await session.adopt(def!, target);
+  }
   return built;
 }

@@ -1,30 +1,69 @@
-import type { ForeignKey, TableDef } from "../model.ts";
+import { KirkeError } from "../../../graph/error.ts";
+import type { ForeignKey, TableDef, TableName } from "../model.ts";
+import { namesOf, quoted } from "../names.ts";
+import { descendantsOf, familySql, oidsOf } from "./relations.ts";
 import type { PostgresSession } from "./session.ts";
 
+/** The product of two tables' pages at which one scan of the child for each row of the parent takes some seconds. */
+const SLOW_PAGES = 10_000;
+
+/** Whether the key has no index to find a deleted row's children by, and this user may take it out of force. */
+async function isSlow(session: PostgresSession, { table, parent, name }: ForeignKey): Promise<boolean> {
+  const pagesOf = (end: TableName): string => {
+    const root = session.catalog.relation(end);
+    return `(select sum(pg_relation_size(o)) / 8192 from unnest('{${oidsOf([root, ...descendantsOf(root)])}}'::oid[]) o)`;
+  };
+  const rows = await session.texts(`
+    select 1 from pg_constraint k join pg_class c on c.oid = k.conrelid
+    where c.oid = ${session.catalog.relation(table).oid} and k.conname = ${session.literal(name!)} and pg_has_role(c.relowner, 'usage')
+      and not exists (select from pg_index where indrelid = c.oid and indkey[0] = any(k.conkey) and indisvalid and indpred is null)
+      and ${pagesOf(table)} * ${pagesOf(parent)} > ${SLOW_PAGES}`);
+  return rows.length > 0;
+}
+
 /**
- * Truncates, in one statement, the tables that have no triggers and that nothing else refers to. DELETE is left for the
- * rest, since it looks for the children of every row.
+ * Empties tables with DELETE. TRUNCATE would be quicker, but readers queue behind it, and one with an older snapshot
+ * then finds the table empty. The rows of a table that inherits from one of them are that table's rows too.
  */
 export async function clearPostgres(
   session: PostgresSession,
   tables: readonly TableDef[],
   keys: readonly ForeignKey[],
+  leftOut: readonly string[],
 ): Promise<number[]> {
-  const own = ({ sql, native }: TableDef): string => (native?.partitions ? sql : `only ${sql}`);
-  const allowed = await session.texts(
-    `select has_table_privilege(name, 'truncate') from unnest(array[${tables.map(({ sql }) => session.literal(sql))}]) name`,
-  );
-  const quick = new Set(
-    tables.filter(({ triggers }, at) => !triggers && allowed[at]![0] === "t").map(({ name }) => name),
-  );
-  for (let size = -1; size !== quick.size; ) {
-    size = quick.size;
-    for (const { table, parent } of keys) if (!quick.has(table.name)) quick.delete(parent.name);
+  const { catalog } = session;
+  const guarded = tables.find((table) => catalog.relation(table).guarded);
+  if (guarded) {
+    throw new KirkeError("usage", `row-level security can hide rows of "${guarded.name}" that a replace must delete`, {
+      hint: 'Connect as a role with BYPASSRLS, or delete the rows with execute() and use mode: "append".',
+    });
   }
-  const truncated = tables.filter(({ name }) => quick.has(name));
-  const counts = new Map<TableDef, number>();
-  for (const table of truncated) counts.set(table, await session.count(own(table)));
-  if (truncated.length > 0) await session.run(`truncate ${truncated.map(own)}`);
-  for (const table of tables) if (!counts.has(table)) counts.set(table, await session.run(`delete from ${own(table)}`));
-  return tables.map((table) => counts.get(table)!);
+  const named = new Set(namesOf(tables));
+  const apart = new Set([...named, ...leftOut]);
+  const families = tables.map((table) => descendantsOf(catalog.relation(table), apart));
+  const below = new Set(families.flat().map(({ table }) => table.name));
+  // No delete may cascade: not by a key to a partition or a child table, and not into rows that a policy hides.
+  const inner = await session.foreignKeys(
+    families.flat().map(({ table }) => table),
+    true,
+  );
+  for (const key of inner.filter(({ parent }) => below.has(parent.name) && !named.has(parent.name)))
+    await session.suspend(key);
+  for (const key of keys.filter(({ parent }) => named.has(parent.name))) {
+    const slow = await isSlow(session, key);
+    if (slow || catalog.relation(key.table).guarded) await session.suspend(key, slow);
+  }
+  const counts = [];
+  for (const [at, { name, sql, native }] of tables.entries()) {
+    const children = native?.partitions ? [] : families[at]!;
+    counts.push(
+      await session.run(`delete from ${native?.partitions ? sql : familySql(session, sql, oidsOf(children))}`),
+    );
+    if (children.length === 0) continue;
+    const names = quoted(children.map(({ table }) => table.name));
+    session.io.notice(
+      `the rows of "${name}" include those of the tables that inherit from it, so ${names} lost theirs too`,
+    );
+  }
+  return counts;
 }

@@ -8,11 +8,20 @@ import { copyIn } from "./copy.ts";
 import { CSV } from "./read.ts";
 import type { PostgresSession } from "./session.ts";
 
+/** COPY does not apply policies, so a table with row-level security gets its rows by INSERT from a temporary one. */
+export async function loadPostgres(session: PostgresSession, load: Load): Promise<number> {
+  const { into, columns } = load;
+  if (!session.catalog.relation({ name: into, sql: into, kind: "table" }).guarded) return copyRows(session, load);
+  const list = columns.map(({ name, type }) => `${session.quote(name)} ${type.type}`);
+  await session.run(`create temporary table kirke_rows (${list}) on commit drop`);
+  await copyRows(session, { ...load, into: "kirke_rows" });
+  const count = await session.run(session.insertSql(into, namesOf(columns), "select * from kirke_rows"));
+  await session.run("drop table kirke_rows");
+  return count;
+}
+
 /** COPY from another server, from a CSV file's own bytes while DuckDB proves its types, or from DuckDB. */
-export async function loadPostgres(
-  session: PostgresSession,
-  { into, columns, feed, fresh, onRows }: Load,
-): Promise<number> {
+async function copyRows(session: PostgresSession, { into, columns, feed, fresh, onRows }: Load): Promise<number> {
   const copy = (format: string): string =>
     `copy ${into} (${session.list(namesOf(columns))}) from stdin (${format}${fresh ? ", freeze" : ""})`;
   if ("wire" in feed) {

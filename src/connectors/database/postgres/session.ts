@@ -3,8 +3,7 @@ import { KirkeError } from "../../../graph/error.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
-import { checked, type Fitted } from "../fit.ts";
-import { foreignKeySql } from "../foreign-keys.ts";
+import type { Fitted } from "../fit.ts";
 import type {
   ColumnDef,
   Extra,
@@ -12,6 +11,7 @@ import type {
   Input,
   NativeType,
   Selection,
+  TableChoice,
   TableDef,
   TableName,
   Wire,
@@ -19,29 +19,23 @@ import type {
 import { originOf } from "../model.ts";
 import { namesOf, postgresName, splitName, workName } from "../names.ts";
 import { plainParam } from "../params.ts";
+import { LOADS } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import type { TargetTrigger } from "../triggers.ts";
-import { adoptTable, lockTables } from "./building.ts";
+import { adaptTable } from "./adapt.ts";
+import { advanceSequences, takesIdentity } from "./advance.ts";
+import { adoptTable, lockTables, MANY_TABLES, nameParts, needsBatches, reuseBatch } from "./building.ts";
 import { Catalog } from "./catalog.ts";
 import { clearPostgres } from "./clear.ts";
 import { postgresError } from "./connect.ts";
+import { type Held, holdTables } from "./hold.ts";
+import { addKeySql, type Change, type Resume, suspendKey } from "./keys.ts";
 import { loadPostgres } from "./load.ts";
 import { postgresWire, readPostgres } from "./read.ts";
 import { TransactionIds } from "./receipt.ts";
-import { advanceSequences } from "./sequences.ts";
+import { beginSql, type Server, studyServer, versionOf } from "./transaction.ts";
 import { postgresTriggers } from "./triggers.ts";
-import { postgresType } from "./types.ts";
-
-// Everything is set for the transaction alone, so that a pooler may hand the connection on afterwards.
-const SETTINGS = [
-  "datestyle = iso",
-  "intervalstyle = postgres",
-  "extra_float_digits = 3",
-  "bytea_output = hex",
-  "cursor_tuple_fraction = 1",
-  "standard_conforming_strings = on",
-  "idle_in_transaction_session_timeout = 0",
-];
+import { fitPostgres, postgresType } from "./types.ts";
 
 const bound = (value: unknown): unknown => (Array.isArray(value) ? value.map(bound) : plainParam(value));
 
@@ -50,41 +44,69 @@ export class PostgresSession extends Session {
   readonly inline = [];
   override readonly receipts: TransactionIds = new TransactionIds(this);
   readonly client: pg.Client;
+  /** The schemas that the location names, with commas between them. */
+  readonly searchPath: string | undefined;
+  /** The server's major version, such as 9.6 or 15. */
+  version = 0;
+  server!: Server;
   catalog!: Catalog;
+  held: Held | undefined;
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
   /** The tables that other connections build, which a rollback does not remove. */
   readonly apart: string[] = [];
-  #searchPath: string | undefined;
-  schema = "public";
   readonly #types = new Map<string, boolean>();
+  readonly #suspended: Resume[] = [];
+  #manyTables = false;
 
-  constructor(location: Location, intent: Intent, io: Io, client: pg.Client) {
+  constructor(location: Location, intent: Intent, io: Io, client: pg.Client, searchPath: string | undefined) {
     super(location, intent, io);
     this.client = client;
+    this.searchPath = searchPath;
   }
 
-  async begin(schema: string | undefined): Promise<void> {
-    const { use, snapshot, whole } = this.intent;
-    const isolation = {
-      read: " isolation level repeatable read read only",
-      write: " isolation level read committed",
-      execute: "",
-    }[use];
-    const statements = [
-      `begin${isolation}`,
-      ...(snapshot ? [`set transaction snapshot ${this.literal(snapshot)}`] : []),
-      // A copy of the whole database must fail rather than quietly lack the rows that a policy hides.
-      ...(whole ? ["set local row_security = off"] : []),
-      ...(schema ? [`set local search_path = ${this.list(schema.split(","))}`] : []),
-      ...(use === "execute" ? [] : SETTINGS).map((setting) => `set local ${setting}`),
-      "select current_schema(), current_database() || extract(epoch from pg_postmaster_start_time())",
-    ];
-    const [[current, identity] = []] = await this.texts(statements.join(";"));
-    this.schema = current ?? schema?.split(",")[0] ?? "public";
-    this.#searchPath = schema;
-    this.identity = identity!;
-    this.catalog = new Catalog(this, this.schema);
+  get schema(): string {
+    return this.server.schemas[0]!;
+  }
+
+  async begin(): Promise<void> {
+    this.version = await versionOf(this);
+    await this.restart({ ending: "" });
+  }
+
+  /** Ends the transaction with `ending`, and begins one that has locked the tables in `lock` before it takes its snapshot. */
+  async restart({
+    ending = "rollback",
+    mode,
+    lock = [],
+  }: {
+    ending?: string;
+    mode?: string;
+    lock?: readonly string[];
+  } = {}): Promise<void> {
+    await this.run(`${ending};${beginSql(this, mode)}`);
+    if (lock.length > 0) await this.run(`lock ${lock.map((table) => `only ${table}`)} in access share mode`);
+    this.server = await studyServer(this);
+    this.identity = this.server.identity;
+    this.catalog = new Catalog(this);
+  }
+
+  /** `sql` if the server has this version or a later one. */
+  since(version: number, sql: string, otherwise: string): string {
+    return this.version >= version ? sql : otherwise;
+  }
+
+  /** Runs a read, and lets go of the locks that it took. */
+  async briefly<T>(read: () => Promise<T>): Promise<T> {
+    await this.run("savepoint kirke_read");
+    const result = await read();
+    await this.run("rollback to kirke_read; release kirke_read");
+    return result;
+  }
+
+  nameOf(schema: string, table: string, kind: TableName["kind"] = "table"): TableName {
+    const sql = `${this.quote(schema)}.${this.quote(table)}`;
+    return schema === this.schema ? { name: table, sql, kind } : { name: `${schema}.${table}`, schema, sql, kind };
   }
 
   async #results(text: string, params?: readonly unknown[]): Promise<pg.QueryArrayResult[]> {
@@ -110,16 +132,31 @@ export class PostgresSession extends Session {
     return results.reduce((sum, { command, rowCount }) => sum + (command === "SELECT" ? 0 : (rowCount ?? 0)), 0);
   }
 
-  tables(): Promise<TableName[]> {
-    return this.catalog.tables();
+  async tables(): Promise<TableName[]> {
+    return (await this.catalog.tables()).filter(({ name }) => name !== LOADS);
   }
 
   async allNames(): Promise<string[]> {
-    return namesOf(await this.tables());
+    return namesOf(await this.catalog.tables());
   }
 
-  describe(tables: readonly TableName[]): Promise<TableDef[]> {
-    return this.catalog.describe(tables);
+  override async holdTables<T extends TableChoice>(choose: (all: TableName[]) => T): Promise<T> {
+    const [choice, held] = await holdTables(this, choose);
+    this.held = held;
+    return choice;
+  }
+
+  async describe(tables: readonly TableName[]): Promise<TableDef[]> {
+    const defs = await this.catalog.describe(tables);
+    for (const def of defs) {
+      const descendants = this.held?.descendants.get(def.sql);
+      if (descendants?.length) def.descendants = descendants;
+    }
+    return defs;
+  }
+
+  override async adapt(like: TableDef): Promise<TableDef> {
+    return adaptTable(like, this.version);
   }
 
   foreignKeys(tables: readonly TableName[], inbound: boolean): Promise<ForeignKey[]> {
@@ -131,7 +168,14 @@ export class PostgresSession extends Session {
   }
 
   otherObjects(): Promise<Extra[]> {
-    return this.catalog.otherObjects();
+    return this.catalog.otherObjects(this.held?.tables ?? []);
+  }
+
+  override async createObject(sql: string): Promise<void> {
+    // A sequence has had a type since version 10.
+    await this.run(
+      this.since(10, sql, sql.replace(/(?<=create sequence if not exists .*) as (smallint|integer|bigint) /s, " ")),
+    );
   }
 
   async takenNames(): Promise<string[]> {
@@ -143,11 +187,12 @@ export class PostgresSession extends Session {
     return readPostgres(this, selection, part);
   }
 
-  override wire(table: TableDef, ownRows: boolean): Wire {
+  override wire(table: TableDef, ownRows: boolean): Wire | undefined {
     return postgresWire(this, table, ownRows);
   }
 
-  override async exportSnapshot(): Promise<string> {
+  override async exportSnapshot(): Promise<string | undefined> {
+    if (this.server.standby && this.version < 10) return undefined;
     return (await this.texts("select pg_export_snapshot()"))[0]![0]!;
   }
 
@@ -157,16 +202,20 @@ export class PostgresSession extends Session {
 
   override newTable(name: string, given?: string): TableName {
     const { schema = this.schema, table } = splitName(name, given);
-    return this.catalog.nameOf(this.fitName(schema), this.fitName(table));
+    return this.nameOf(this.fitName(schema), this.fitName(table));
   }
 
   override async lock(names: readonly string[]): Promise<void> {
+    this.#manyTables = names.length > MANY_TABLES;
     if (this.io.dryRun) return;
     for (let left = await lockTables(this, names); left.length > 0; left = await lockTables(this, names)) {
       // They must be gone for other connections too, before those can use the names of their indexes.
-      await this.run(`drop table if exists ${left}; commit`);
-      await this.begin(this.#searchPath);
+      await this.restart({ ending: `drop table if exists ${left} cascade; commit` });
     }
+  }
+
+  override needsBatches(inputs: readonly Input[]): boolean {
+    return needsBatches(this, inputs);
   }
 
   /** Other connections cannot see the schemas, types and sequences that this one has made. */
@@ -178,7 +227,11 @@ export class PostgresSession extends Session {
   override building(table: TableName, apart: boolean): string {
     if (!apart) return table.sql;
     this.apart.push(table.name);
-    return this.newTable(workName(table.name)).sql;
+    return this.nameOf(table.schema ?? this.schema, workName(table.name)).sql;
+  }
+
+  override nameParts(built: TableDef): Promise<void> {
+    return nameParts(this, built);
   }
 
   override adopt(built: TableDef, table: TableName): Promise<void> {
@@ -188,9 +241,8 @@ export class PostgresSession extends Session {
   async #missing(names: readonly string[]): Promise<string[]> {
     if (names.length === 0) return [];
     const list = names.map((name) => this.literal(name));
-    return (
-      await this.texts(`select name from unnest(array[${list}]) name where to_regtype(name) is null`)
-    ).flat() as string[];
+    const sql = `select name from unnest(array[${list}]) name where to_regtype(name${this.since(9.6, "", "::cstring")}) is null`;
+    return (await this.texts(sql)).flat() as string[];
   }
 
   override async studyTypes(columns: readonly Column[]): Promise<void> {
@@ -227,13 +279,7 @@ export class PostgresSession extends Session {
   }
 
   override fit(reference: string, column: Column, type: NativeType): Fitted {
-    const fitted = super.fit(reference, column, type);
-    const text = `cast(${fitted.value} as VARCHAR)`;
-    return checked(
-      fitted,
-      type.type === "jsonb" &&
-        `(not contains(${text}, '\\u0000') or not contains(replace(${text}, '\\\\', ''), '\\u0000'))`,
-    );
+    return fitPostgres(reference, column, type, this.server.money);
   }
 
   override takes({ engine }: Wire): boolean {
@@ -245,10 +291,11 @@ export class PostgresSession extends Session {
   }
 
   async ordinalSql(): Promise<string> {
-    return `${ORDINAL} bigint generated always as identity (cache 1000)`;
+    return `${ORDINAL} ${this.since(10, "bigint generated always as identity (cache 1000)", "bigserial")}`;
   }
 
   override async temporaryTable(name: string, columns: string): Promise<void> {
+    if (this.#manyTables && (await reuseBatch(this, name, columns))) return;
     await this.run(`create temporary table ${name} (${columns}) on commit drop`);
   }
 
@@ -256,11 +303,11 @@ export class PostgresSession extends Session {
     await this.run(`analyze ${batch} (${this.list(key)})`);
   }
 
-  identitySql({ identity, type }: ColumnDef): string {
-    // An identity column is at most a bigint, so a wider one gets a sequence of its own in `advance`.
-    return type.holds.startsWith("DECIMAL")
-      ? ""
-      : `generated ${identity?.always ? "always" : "by default"} as identity`;
+  /** A column that cannot be an identity gets a sequence of its own in `advance`. */
+  identitySql(column: ColumnDef): string {
+    const { always, options } = column.identity!;
+    if (!takesIdentity(this, column)) return "";
+    return `generated ${always ? "always" : "by default"} as identity${options ? ` (${options})` : ""}`;
   }
 
   override differs(a: string, b: string, { holds }: NativeType): string {
@@ -271,7 +318,7 @@ export class PostgresSession extends Session {
   }
 
   override insertSql(table: string, columns: readonly string[], select: string): string {
-    return `insert into ${table} (${this.list(columns)}) overriding system value ${select}`;
+    return `insert into ${table} (${this.list(columns)}) ${this.since(10, "overriding system value ", "")}${select}`;
   }
 
   override async insertTracked(_table: TableDef, insert: string): Promise<{ count: number; stored: string }> {
@@ -281,21 +328,30 @@ export class PostgresSession extends Session {
     return { count, stored: "from kirke_returned as t" };
   }
 
-  override clear(tables: readonly TableDef[], keys: readonly ForeignKey[]): Promise<number[]> {
-    return clearPostgres(this, tables, keys);
+  override clear(
+    tables: readonly TableDef[],
+    keys: readonly ForeignKey[],
+    leftOut: readonly string[],
+  ): Promise<number[]> {
+    return clearPostgres(this, tables, keys, leftOut);
   }
 
-  async holdKeys(
-    { create, suspend }: KeyPlan,
-    change: (key: ForeignKey, sql: string) => Promise<void>,
-  ): Promise<() => Promise<void>> {
-    for (const { table, name } of suspend)
-      await this.run(`alter table ${table.sql} drop constraint ${this.quote(name!)}`);
+  override takesKey({ timing, onDelete }: ForeignKey): boolean {
+    return this.version >= (timing?.includes("NOT ENFORCED") ? 18 : onDelete.includes("(") ? 15 : 0);
+  }
+
+  /** Takes a key out of force until the step that `holdKeys` gave. */
+  async suspend(key: ForeignKey, slow = false): Promise<void> {
+    this.#suspended.push(await suspendKey(this, key, slow));
+  }
+
+  async holdKeys({ create, suspend }: KeyPlan, change: Change): Promise<() => Promise<void>> {
+    for (const key of suspend) await this.suspend(key);
     return async () => {
       // Deferred checks must have run before a table can be altered, and should fail before the commit is tried.
       await this.run("set constraints all immediate");
-      for (const key of [...suspend, ...create])
-        await change(key, `alter table ${key.table.sql} add ${foreignKeySql(this, key)}`);
+      for (const resume of this.#suspended.splice(0)) await resume(change);
+      for (const key of create) await change(key, addKeySql(this, key));
     };
   }
 

@@ -1,6 +1,9 @@
+import { quoteText } from "../../../staging/quote.ts";
 import type { Column } from "../../../staging/table.ts";
 import { isNested, TIMESTAMPTZ, typeInfo } from "../../../staging/types.ts";
+import { checked, type Fitted, fitValue } from "../fit.ts";
 import { decimalType, type NativeType, originOf } from "../model.ts";
+import type { Server } from "./transaction.ts";
 
 const plain: Record<string, string> = {
   boolean: "BOOLEAN",
@@ -23,13 +26,21 @@ const plain: Record<string, string> = {
 
 /** An array of `item`. One whose items DuckDB has no type for is a list of their text. */
 export function arrayOf(type: string, item: NativeType): NativeType {
-  const listed = !isNested(item.holds) && !["box", "money"].includes(item.type);
+  const listed = !isNested(item.holds) && item.type !== "box";
   return {
     engine: "postgres",
     type,
     ...(listed ? { holds: `${item.holds}[]`, item } : { holds: "VARCHAR" }),
     needs: item.needs,
+    ...(item.money && { money: true }),
   };
+}
+
+/** `money`, or the domain or array of it that `type` names, on a server whose currency has `scale` decimals. */
+export function withMoneyScale(type: NativeType, scale: number): NativeType {
+  if (!type.money) return type;
+  const holds = type.holds.replace(/,\d+\)/, `,${scale})`);
+  return { ...type, holds, ...(type.item && { item: withMoneyScale(type.item, scale) }) };
 }
 
 /** A built-in type as `format_type` spells it. Those that DuckDB lacks, such as interval and inet, travel as text. */
@@ -42,6 +53,7 @@ export function parseType(type: string): NativeType {
   if (name === "numeric") return { ...base, ...(size ? decimalType(size, Number(second)) : { numeral: {} }) };
   if (name === "character varying") return { ...base, length: size };
   if (name === "character") return { ...base, length: size, padded: true };
+  if (name === "money") return { ...base, money: true };
   if (name === "name") return { ...base, bytes: 63 };
   return name.startsWith("time") && base.holds !== "VARCHAR" ? { ...base, digits: size } : base;
 }
@@ -75,4 +87,26 @@ export function postgresType(column: Column, roomier: boolean, has: (type: strin
   if (roomier && spell(column.type, undefined) === "jsonb") return parseType("json");
   if (roomier && typeInfo(column.type).kind === "timestamp") return parseType("text");
   return parseType(spell(column.type, origin));
+}
+
+/** `fitValue`, with the rules of jsonb and of money, whose digits and decimal point are those of the server's locale. */
+export function fitPostgres(
+  reference: string,
+  column: Column,
+  type: NativeType,
+  { scale, point }: Server["money"],
+): Fitted {
+  const fitted = fitValue(reference, column, withMoneyScale(type, scale));
+  if (type.money && point !== ".") {
+    const local = (value: string): string => `replace(cast(${value} as VARCHAR), '.', ${quoteText(point)})`;
+    return fitted.type.endsWith("[]")
+      ? { ...fitted, value: `list_transform(${fitted.value}, lambda amount: ${local("amount")})`, type: "VARCHAR[]" }
+      : { ...fitted, value: local(fitted.value), type: "VARCHAR" };
+  }
+  const text = `cast(${fitted.value} as VARCHAR)`;
+  return checked(
+    fitted,
+    type.type === "jsonb" &&
+      `(not contains(${text}, '\\u0000') or not contains(replace(${text}, '\\\\', ''), '\\u0000'))`,
+  );
 }
