@@ -10,6 +10,7 @@ import { tableInput } from "./read-table.ts";
 const databases = testDatabases();
 const { fresh } = databases;
 
+const engines = ["sqlite", "duckdb", "postgres", "mysql"];
 const numbering = {
   sqlite: "integer primary key autoincrement",
   postgres: "serial primary key",
@@ -37,7 +38,7 @@ const schemaOf = (db) =>
     }),
   );
 
-for (const [source, target] of Object.keys(numbering).flatMap((a) => Object.keys(needsOf).map((b) => [a, b]))) {
+for (const [source, target] of Object.keys(numbering).flatMap((a) => engines.map((b) => [a, b]))) {
   describeWith({ ...needsOf[source], ...needsOf[target] }, `${source} to ${target}`, () => {
     test("carries rows, keys, defaults and counters, and says what it left", async () => {
       const [from, to] = [await fresh(source, shop(source)), await fresh(target)];
@@ -84,7 +85,7 @@ for (const [source, target] of Object.keys(numbering).flatMap((a) => Object.keys
   });
 }
 
-for (const engine of Object.keys(needsOf)) {
+for (const engine of engines) {
   describeWith(needsOf[engine], `into ${engine}`, () => {
     const reshape = (sql) => ({
       reshape: async (_, rows) => ({
