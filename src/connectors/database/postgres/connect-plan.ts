@@ -92,7 +92,7 @@ function tlsOf(settings: Settings, intent: Intent): Server["tls"] {
       choice && {
         ...choice,
         passphrase: file("sslpassword"),
-        crl: choice.ca && pem(file("sslcrl") ?? usualTlsFile("root.crl"))?.split(/(?=-----BEGIN)/),
+        crl: pem(file("sslcrl") ?? (choice.ca && usualTlsFile("root.crl")))?.split(/(?=-----BEGIN)/),
         minVersion: choiceOf(settings, "ssl_min_protocol_version", TLS_VERSIONS),
         maxVersion: choiceOf(settings, "ssl_max_protocol_version", TLS_VERSIONS),
       },
