@@ -1,7 +1,7 @@
 import { Redis, type RedisOptions } from "ioredis";
-import { decoded } from "../connectors/location.ts";
 import { ExecutorError } from "../engine/executor.ts";
 import { conceal } from "../engine/secrets.ts";
+import { decoded } from "../graph/credentials.ts";
 import { KirkeError, messageOf } from "../graph/error.ts";
 import { parseDuration } from "../graph/units.ts";
 

@@ -11,8 +11,6 @@ import type { Job } from "./job.ts";
 import type { CopyPlan } from "./plan-copy.ts";
 import { type Result, sourceOf } from "./result.ts";
 
-export { planCopy } from "./plan-copy.ts";
-
 export async function copyWholeDatabase(job: Job, { from, to, source, target }: CopyPlan): Promise<Result> {
   const { scope } = job;
   const options = scope.options as CopyOptions;

@@ -16,8 +16,6 @@ import { usableOptions } from "./location-uses.ts";
 import type { Result } from "./result.ts";
 import type { Scope } from "./scope.ts";
 
-export { locate };
-
 /** How the task's `retries` and `timeout` apply to a connector's work. */
 export function connectorPolicy(scope: Scope, connector: Connector, own?: Partial<AttemptPolicy>): AttemptPolicy {
   const left = connector.retriesItself ? { retries: undefined, timeout: undefined } : {};
