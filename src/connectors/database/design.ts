@@ -55,6 +55,16 @@ function suits({ value, clock }: NonNullable<ColumnDef["default"]>, { holds, num
   return (kind === "text" || kind === "uuid") && value.length <= (length ?? value.length);
 }
 
+/** What a MySQL type says of its values, and the new type does not. A `_bin` collation says only to compare exactly. */
+function lostRules({ type: from, collation }: NativeType, to: NativeType, about: string): string[] {
+  const ending = (name = ""): string => name.replace(/^utf8(mb3)?_/, "");
+  const collated = collation && !collation.endsWith("_bin") && ending(collation) !== ending(to.collation);
+  return [
+    ...(/^(enum|set)\(/.test(from) && to.type !== from ? [`the labels of ${about} (any text is allowed)`] : []),
+    ...(collated ? [`the collation ${collation} (text is compared exactly)`] : []),
+  ];
+}
+
 function indexesOf(session: Session, { input: { like }, columns, key }: Brief, lost: string[]): Index[] {
   const fitted = (names: readonly string[]): string[] => names.map((name) => session.fitName(name));
   const indexes = (like?.indexes ?? []).flatMap((index) => {
@@ -134,8 +144,11 @@ export function design(session: Session, brief: Brief): Design {
     else if (given) lost.push(`the default of ${about}`);
     if (source.generated?.sql && native && !input.reshaped) def.generated = source.generated;
     else if (source.generated) lost.push(`the formula of ${about} (its values are stored)`);
-    if (source.clause && native) def.clause = source.clause;
-    else if (source.clause) lost.push(`${source.clause.what} on ${about}`);
+    for (const { sql, what } of source.clauses ?? []) {
+      if (sql && native) def.clauses = [...(def.clauses ?? []), { sql, what }];
+      else if (what) lost.push(`${what} on ${about}`);
+    }
+    if (source.type.engine === "mysql") lost.push(...lostRules(source.type, type, about));
     return def;
   });
   const distinct = new Set(defs.map(({ name }) => name));
@@ -166,16 +179,17 @@ export function design(session: Session, brief: Brief): Design {
 }
 
 export function columnSql(session: Session, column: ColumnDef): string {
-  const { name, type, required, generated, identity, clause } = column;
+  const { name, type, required, generated, identity, clauses = [] } = column;
   const fallback = column.default?.sql ?? session.defaultSql(column);
   return [
     session.quote(name),
     session.typeSql(type),
     type.collation && `collate ${type.collation}`,
     generated?.sql,
-    required && !generated && "not null",
+    // MySQL 5.7 makes a TIMESTAMP NOT NULL unless it is told otherwise.
+    !generated && (required ? "not null" : type.engine === "mysql" && type.type.startsWith("timestamp") && "null"),
     identity ? session.identitySql(column) : fallback && `default ${fallback}`,
-    clause?.sql,
+    ...clauses.map(({ sql }) => sql),
   ]
     .filter(Boolean)
     .join(" ");

@@ -14,6 +14,7 @@ import { type KeyedColumn, refuseRows } from "./unreadable.ts";
 export function csvField(value: unknown): string {
   if (value === null) return "NULL";
   if (typeof value === "string") return `"${value.includes('"') ? value.replaceAll('"', '""') : value}"`;
+  if (Object.is(value, -0)) return "-0.0";
   return value instanceof Uint8Array ? `\\x${Buffer.from(value).toString("hex")}` : String(value);
 }
 

@@ -71,6 +71,8 @@ export function fieldsOf(csv: string): string[][] {
 export const unquoted = (field: string): string | null =>
   field.startsWith('"') ? field.slice(1, -1).replaceAll('""', '"') : field === "NULL" ? null : field;
 
+export const NAME_ENCODING = 'Name its encoding, as in encoding: "windows-1252".';
+
 /** Gives the text of bytes, or undefined if they are not valid in the encoding. */
 export type Decode = (bytes: Buffer) => string | undefined;
 
@@ -136,12 +138,7 @@ export async function* validText(
         });
       }
     }
-    await refuseRows(
-      io,
-      typeof columns === "function" ? columns() : columns,
-      refused,
-      'Name its encoding, as in encoding: "windows-1252".',
-    );
+    await refuseRows(io, typeof columns === "function" ? columns() : columns, refused, NAME_ENCODING);
     if (lines.length > 0) yield { bytes: Buffer.from(lines.join("")), rows: lines.length };
   }
   if (encoding && counts.given > 0 && counts.utf8 > 0)

@@ -49,6 +49,8 @@ export async function beginMysql(session: MysqlSession): Promise<void> {
   }
   // In its strict mode, InnoDB refuses a table whose rows merely could be too wide.
   session.strictRows = !(await session.trySet("innodb_strict_mode = 0"));
+  await session.trySet("explicit_defaults_for_timestamp = 1");
+  session.implicitTimestamps = (await session.texts("select @@explicit_defaults_for_timestamp + 0"))[0]![0] === "0";
   session.collations = new Set(
     (await session.texts("select collation_name from information_schema.collations")).flat() as string[],
   );

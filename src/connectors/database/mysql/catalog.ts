@@ -1,23 +1,21 @@
-import {
-  type ColumnDef,
-  type Default,
-  type Extra,
-  type ForeignKey,
-  parseDefault,
-  type TableDef,
-  type TableName,
-} from "../model.ts";
-import { BUILDING } from "../names.ts";
+import { KirkeError } from "../../../graph/error.ts";
+import type { Extra, TableDef, TableName } from "../model.ts";
+import { BUILDING, namesOf, quoted } from "../names.ts";
 import { LOADS } from "../receipts.ts";
+import { restoreAstral } from "./astral.ts";
+import { columnOf } from "./columns.ts";
+import { after, type Definition, nameOf } from "./definition.ts";
+import { adding } from "./indexes.ts";
+import { hasPrivilege } from "./privileges.ts";
+import { linkSequence, sequenceObjects } from "./sequences.ts";
 import type { MysqlSession } from "./session.ts";
-import { parseType, unescaped } from "./types.ts";
 
-type Texts = (string | null)[];
+export type Texts = (string | null)[];
 
-const HERE = "table_schema = database()";
+export const HERE = "table_schema = database()";
 
 /** One table is looked up by name. A list would be no quicker, and MariaDB takes `t` and `T` in one for the same. */
-function among(session: MysqlSession, column: string, tables: readonly TableName[]): string {
+export function among(session: MysqlSession, column: string, tables: readonly TableName[]): string {
   return tables.length === 1 ? `${column} = ${session.literal(tables[0]!.name)}` : "true";
 }
 
@@ -32,66 +30,10 @@ export async function mysqlTables(session: MysqlSession): Promise<TableName[]> {
     }));
 }
 
-/** MariaDB gives a default as SQL. MySQL gives a literal's bare value, and marks an expression. */
-function defaultOf(
-  session: MysqlSession,
-  text: string | null | undefined,
-  extra: string,
-  type: string,
-): Default | undefined {
-  if (text === null || text === undefined) return undefined;
-  const bits = /^bit/.test(type) && /^b'([01]+)'$/.exec(text)?.[1];
-  if (bits) return { sql: text, value: String(BigInt(`0b${bits}`)) };
-  if (session.mariadb) {
-    const parsed = parseDefault(text);
-    return (
-      parsed && {
-        ...parsed,
-        sql: parsed.clock || !/text|blob|json|^\(/.test(type) ? text : `(${text})`,
-        value: parsed.value && unescaped(parsed.value),
-      }
-    );
-  }
-  if (!extra.includes("DEFAULT_GENERATED") && !/^current_timestamp/i.test(text)) {
-    return { sql: /binary/.test(type) && text.startsWith("0x") ? text : session.literal(text), value: text };
-  }
-  const sql = unescaped(text);
-  const parsed = parseDefault(sql.replace(/^_\w+'/, "'"));
-  return (
-    parsed && {
-      ...parsed,
-      sql: parsed.clock === "now" ? sql : `(${sql})`,
-      value: parsed.value && unescaped(parsed.value),
-    }
-  );
-}
-
-function columnOf(
-  session: MysqlSession,
-  [name, type, nullable, fallback, given, formula, collation]: Texts,
-  json: boolean,
-  next: string | undefined,
-): ColumnDef {
-  const extra = given ?? "";
-  const column: ColumnDef = {
-    name: name!,
-    type: json ? parseType("json") : parseType(type!, collation ?? undefined),
-    required: nullable === "NO",
-  };
-  const onUpdate = /on update \S+/i.exec(extra)?.[0];
-  if (onUpdate) column.clause = { sql: onUpdate.replace(/,$/, ""), what: "ON UPDATE CURRENT_TIMESTAMP" };
-  if (formula) {
-    const sql = `generated always as (${session.mariadb ? formula : unescaped(formula)}) ${/VIRTUAL/.test(extra) ? "virtual" : "stored"}`;
-    column.generated = { sql: /^ROW (START|END)$/.test(formula) ? undefined : sql };
-  } else if (extra.includes("auto_increment")) column.identity = { next };
-  else column.default = defaultOf(session, fallback, extra, type!);
-  return column;
-}
-
 /** Postgres refuses an index entry of over 2,704 bytes, and a character takes up to four. */
 const WIDEST_INDEX = 600;
 
-function addIndex(session: MysqlSession, def: TableDef, parts: Texts[]): void {
+function addIndex(session: MysqlSession, def: TableDef, parts: Texts[], definition?: Definition): void {
   const [, name, repeats, , , , method] = parts[0]!;
   const columns = parts.map((part) => part[3]!);
   const unique = repeats === "0";
@@ -101,13 +43,19 @@ function addIndex(session: MysqlSession, def: TableDef, parts: Texts[]): void {
     ([, , , column, length, order]) =>
       `${session.quote(column ?? "")}${length && !special ? `(${length})` : ""}${order === "D" ? " desc" : ""}`,
   );
-  const sql = (table: string): string =>
-    `alter table ${table} add ${special || (unique ? "unique " : "")}index ${session.quote(name!)} (${list.join(", ")})`;
+  const words = definition?.others.find((words) => after(words, "KEY") === session.quote(name!));
+  const own =
+    words?.join(" ") ?? `${special || (unique ? "unique " : "")}index ${session.quote(name!)} (${list.join(", ")})`;
+  const sql = adding(own);
+  const hasOptions = words && !words.at(-1)!.startsWith("(");
   const prefixed = parts.some((part) => part[4]);
   const width = parts
     .filter((part) => part[4])
     .reduce((sum, part) => sum + (def.columns.find(({ name }) => name === part[3])?.type.length ?? Infinity), 0);
-  if (parts.some((part) => part[3] === null)) def.extras.push({ what: `${unique ? "unique " : ""}index ${name}` });
+  if (kind === "primary" && (prefixed || parts.some((part) => part[5] === "D")))
+    def.extras.push({ what: "the prefix lengths or the order of the primary key" });
+  if (parts.some((part) => part[3] === null))
+    def.extras.push({ what: `${unique ? "unique " : ""}index ${name}`, sql: words && sql });
   // An index on the start of a long text may be too wide as a whole one, but a unique one is a rule that must be kept.
   else if (special || (prefixed && !unique && width > WIDEST_INDEX))
     def.extras.push({ what: `${special}index ${name}`, sql });
@@ -118,9 +66,60 @@ function addIndex(session: MysqlSession, def: TableDef, parts: Texts[]): void {
       kind,
       columns,
       descending,
-      sql: prefixed && kind !== "primary" ? sql : undefined,
+      sql: (prefixed || hasOptions) && kind !== "primary" ? sql : undefined,
     });
   }
+}
+
+/** The checks, comments and options, which only the table's definition has. `json` are the checks that stand for a type. */
+function addDefined(
+  session: MysqlSession,
+  def: TableDef,
+  { columns, others, options }: Definition,
+  json: string[],
+): void {
+  const addCheck = (name: string, [rule, ...rest]: (string | undefined)[]): void => {
+    if (!rule || json.includes(rule)) return;
+    // A check's name is its table's own in MariaDB, and must be the only one in its database in MySQL.
+    const label = `CONSTRAINT ${session.quote(name)} `;
+    const named = !session.mariadb ? label : /[*/]/.test(name) ? "" : `/*M! ${label}*/ `;
+    def.extras.push({ what: `check ${name}`, sql: adding([`${named}CHECK`, rule, ...rest].join(" ")) });
+  };
+  for (const [name, words] of columns) addCheck(name, [after(words, "CHECK")]);
+  for (const words of others) {
+    const [first, name = "", kind, ...rest] = words;
+    if (first === "PERIOD" && name === "FOR" && kind !== "SYSTEM_TIME")
+      def.extras.push({ what: `period ${nameOf(kind!)}` });
+    if (first === "CONSTRAINT" && kind === "CHECK") addCheck(nameOf(name), rest);
+  }
+  const end = options.indexOf("PARTITION");
+  const settings = options.slice(0, end < 0 ? undefined : end).filter((word) => word.includes("="));
+  const comment = settings.find((word) => word.startsWith("COMMENT="));
+  if (comment || [...columns.values()].some((words) => words.includes("COMMENT")))
+    def.extras.push({
+      what: "comments",
+      sql: (table) => `alter table ${table} ${comment ?? "comment ''"}`,
+      anyTable: true,
+    });
+  if (options.includes("VERSIONING")) def.extras.push({ what: "system versioning and past rows" });
+  def.native = { suffix: settings.filter((word) => word !== comment).join("\n") };
+}
+
+/** Refuses a table that has columns which this user cannot see, and notes what else the catalog hides from them. */
+async function addHidden(session: MysqlSession, def: TableDef, definition: Definition | undefined): Promise<void> {
+  if (!(await hasPrivilege(session, "TRIGGER", def.name)))
+    def.extras.push({ what: "any triggers (only a user with the TRIGGER privilege can see them)" });
+  if (definition) return;
+  await session.texts(`select * from ${def.sql} limit 0`).catch((cause) => {
+    if (cause.code !== "task") throw cause;
+    const some = `this user may read only some of its columns (${quoted(namesOf(def.columns))})`;
+    throw new KirkeError("usage", `cannot read "${def.name}" from ${session.location.label}: ${some}`, {
+      hint: "Grant SELECT on the whole table, or name the columns in a query.",
+      cause,
+    });
+  });
+  const hidden = `checks, comments, index options, invisible columns${session.mariadb ? " and foreign keys" : ""}`;
+  def.extras.push({ what: `any ${hidden} (only a user with SELECT on the whole table can see them)` });
 }
 
 export async function describeMysql(session: MysqlSession, tables: readonly TableName[]): Promise<TableDef[]> {
@@ -137,24 +136,39 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
     from information_schema.statistics where ${where} order by index_name, seq_in_index`);
   const triggers = await byTable(`select event_object_table, trigger_name from information_schema.triggers
     where event_object_schema = database() and ${among(session, "event_object_table", tables)}`);
-  const checks = await byTable(
-    session.mariadb
-      ? `select table_name, constraint_name, check_clause from information_schema.check_constraints where ${where.replace("table_schema", "constraint_schema")}`
-      : `select table_name, constraint_name, check_clause from information_schema.table_constraints
-         join information_schema.check_constraints using (constraint_schema, constraint_name) where ${where} and constraint_type = 'CHECK'`,
-    // MySQL before 8.0.16 has no checks, and no table of them.
-  ).catch((error) => (error.cause?.errno === 1109 ? new Map<string, Texts[]>() : Promise.reject(error)));
-  return tables.map((table) => {
+  const checks = session.mariadb
+    ? await byTable(`select table_name, check_clause from information_schema.check_constraints
+        where ${where.replace("table_schema", "constraint_schema")}`)
+    : undefined;
+  const defs: TableDef[] = [];
+  for (const table of tables) {
     const [, next, engine, options, estimate, transactions] = facts.get(table.name)?.[0] ?? [];
-    const rules = checks.get(table.name) ?? [];
-    // MariaDB's JSON is text with a check.
-    const jsonRule = (column: string): Texts | undefined =>
-      rules.find(([, , clause]) => clause === `json_valid(${session.quote(column)})`);
+    const source = session.intent.use === "read" && table.kind === "table";
+    const definition = source ? await session.definitionOf(table) : undefined;
+    const rules = [
+      ...(checks?.get(table.name) ?? []).map(([, clause]) => `(${clause})`),
+      ...[...(definition?.columns.values() ?? [])].map((words) => after(words, "CHECK")),
+    ];
+    const json: string[] = [];
     const def: TableDef = {
       ...table,
-      columns: (columns.get(table.name) ?? []).map(([, ...row]) =>
-        columnOf(session, row, row[1] === "longtext" && Boolean(jsonRule(row[0]!)), next ?? undefined),
-      ),
+      columns: (columns.get(table.name) ?? []).map((row) => {
+        const [, name, given, nullable, fallback, extra, formula, collation] = row;
+        // MariaDB's JSON is text with a check.
+        const rule = `(json_valid(${session.quote(name!)}))`;
+        const isJson = given === "longtext" && rules.includes(rule);
+        if (isJson) json.push(rule);
+        const column = {
+          name: name!,
+          type: isJson ? "json" : given!,
+          nullable: nullable !== "NO",
+          fallback: fallback ?? null,
+          extra: extra ?? "",
+          formula: formula ?? null,
+          collation: isJson ? undefined : (collation ?? undefined),
+        };
+        return columnOf(session, column, definition?.columns.get(name!), next ?? undefined);
+      }),
       indexes: [],
       estimate: Number(estimate),
       extras: (triggers.get(table.name) ?? []).map(([, name]) => ({ what: `trigger ${name}` })),
@@ -165,58 +179,19 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
           : undefined,
     };
     for (const parts of Map.groupBy(indexes.get(table.name) ?? [], ([, name]) => name).values())
-      addIndex(session, def, parts);
-    const json = def.columns.filter(({ type }) => type.type === "json").map(({ name }) => jsonRule(name));
-    for (const [, name, clause] of rules.filter((rule) => !json.includes(rule))) {
-      def.extras.push({
-        what: `check ${name}`,
-        sql: (on) => `alter table ${on} add check (${session.mariadb ? clause : unescaped(clause!)})`,
-      });
-    }
+      addIndex(session, def, parts, definition);
+    if (definition) addDefined(session, def, definition, json);
+    if (source) await addHidden(session, def, definition);
     if (options?.includes("partitioned")) def.extras.push({ what: "partitioning (the rows are in one table)" });
-    return def;
-  });
+    for (const column of def.columns) await linkSequence(session, column);
+    await restoreAstral(session, def);
+    defs.push(def);
+  }
+  return defs;
 }
 
-export async function mysqlForeignKeys(
-  session: MysqlSession,
-  tables: readonly TableName[],
-  inbound: boolean,
-): Promise<ForeignKey[]> {
-  const own = `${HERE} and ${among(session, "table_name", tables)}`;
-  const referring = `referenced_${HERE} and ${among(session, "referenced_table_name", tables)}`;
-  const rows =
-    await session.texts(`select table_schema, table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
-    from information_schema.key_column_usage where referenced_table_name is not null and (${own}${inbound ? ` or ${referring}` : ""})
-    order by 1, 2, 3, ordinal_position`);
-  if (rows.length === 0) return [];
-  const id = ([schema, table, name]: Texts): string => JSON.stringify([schema, table, name]);
-  const schemas = [...new Set(rows.map(([schema]) => session.literal(schema!)))];
-  const rules =
-    await session.texts(`select constraint_schema, table_name, constraint_name, lower(delete_rule), lower(update_rule)
-    from information_schema.referential_constraints where ${schemas.length === 1 ? `constraint_schema = ${schemas}` : `constraint_schema in (${schemas})`}`);
-  const rulesById = new Map(rules.map((row) => [id(row), row]));
-  const nameOf = (schema: string, table: string): TableName =>
-    schema === session.database
-      ? session.newTable(table)
-      : { name: `${schema}.${table}`, sql: `${session.quote(schema)}.${session.quote(table)}`, kind: "table" };
-  // InnoDB treats RESTRICT and NO ACTION alike, and MariaDB reports the first where neither was asked for.
-  const action = (rule: string | null | undefined): string => (!rule || rule === "restrict" ? "no action" : rule);
-  const keys = [...Map.groupBy(rows, id)].map(([key, parts]) => {
-    const [schema, table, name, , parentSchema, parent] = parts[0] as string[];
-    return {
-      name,
-      table: nameOf(schema!, table!),
-      columns: parts.map((part) => part[3]!),
-      parent: nameOf(parentSchema!, parent!),
-      parentColumns: parts.map((part) => part[6]!),
-      onDelete: action(rulesById.get(key)?.[3]),
-      onUpdate: action(rulesById.get(key)?.[4]),
-    };
-  });
-  const names = new Set(tables.map(({ name }) => name));
-  return keys.filter(({ table, parent }) => names.has(table.name) || (inbound && names.has(parent.name)));
-}
+/** The privileges of which a user needs one to see each kind of object. */
+const NEEDED = { tables: ["SELECT"], routines: ["EXECUTE", "ALTER ROUTINE", "CREATE ROUTINE"], events: ["EVENT"] };
 
 export async function mysqlObjects(session: MysqlSession): Promise<Extra[]> {
   const queries = [
@@ -224,6 +199,16 @@ export async function mysqlObjects(session: MysqlSession): Promise<Extra[]> {
     "select 'routine', routine_name from information_schema.routines where routine_schema = database()",
     "select 'event', event_name from information_schema.events where event_schema = database()",
   ];
-  const rows = await Promise.all(queries.map((sql) => session.texts(`${sql} order by 1, 2`)));
-  return rows.flat().map((row) => ({ what: row.join(" ") }));
+  const objects: Extra[] = [];
+  for (const sql of queries) {
+    for (const [kind, name] of await session.texts(`${sql} order by 1, 2`))
+      objects.push(...(kind === "sequence" ? await sequenceObjects(session, name!) : [{ what: `${kind} ${name}` }]));
+  }
+  const hidden: string[] = [];
+  for (const [kind, privileges] of Object.entries(NEEDED)) {
+    const held = await Promise.all(privileges.map((privilege) => hasPrivilege(session, privilege)));
+    if (!held.includes(true)) hidden.push(kind);
+  }
+  if (hidden.length > 0) objects.push({ what: `any ${hidden.join(" or ")} that this user has no privilege to see` });
+  return objects;
 }

@@ -1,11 +1,11 @@
 import type { Socket } from "node:net";
-import { userInfo } from "node:os";
 import mysql, { type Connection, type SslOptions } from "mysql2";
 import { KirkeError, messageOf } from "../../../graph/error.ts";
 import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
-import { connectionError, serverAddress, tlsChoices } from "../server-address.ts";
+import { connectionError } from "../server-address.ts";
 import type { Intent } from "../session.ts";
+import { mysqlAddress } from "./address.ts";
 import { CONNECTION_SETUP } from "./settings.ts";
 
 const socketOf = (connection: Connection): Socket => (connection as unknown as { stream: Socket }).stream;
@@ -15,32 +15,14 @@ export async function connect(
   intent: Intent,
   io: Pick<Io, "signal" | "conceal">,
 ): Promise<Connection> {
-  const { settings, password = process.env.MYSQL_PWD, ...address } = serverAddress(location, intent);
-  if (password) io.conceal(password);
-  if (!address.database) {
-    throw new KirkeError("usage", `${location.label} names no database`, {
-      hint: "End the URL with one, as in mysql://host/shop.",
-    });
-  }
-  const socketPath = settings.get("socket") ?? settings.get("socketpath") ?? settings.get("localsocket");
-  const jdbc =
-    settings.get("usessl") === "true"
-      ? settings.get("verifyservercertificate") === "true"
-        ? "verify-ca"
-        : "require"
-      : settings.get("usessl");
-  const mode = settings.get("sslmode") ?? settings.get("ssl") ?? jdbc;
-  const files = { ca: settings.get("sslca"), cert: settings.get("sslcert"), key: settings.get("sslkey") };
+  const { tls: choices, ...address } = mysqlAddress(location, intent);
+  if (address.password) io.conceal(address.password);
   let failure: unknown;
-  for (const tls of socketPath ? [false as const] : tlsChoices(intent, { mode, ...files })) {
+  for (const tls of choices) {
     const connection = mysql.createConnection({
       ...address,
-      user: address.user ?? userInfo().username,
-      password,
-      socketPath,
       // The driver checks the host's name only when it is asked to.
       ssl: tls ? ({ ...tls, verifyIdentity: !tls.checkServerIdentity } as SslOptions) : undefined,
-      allowPublicKeyRetrieval: settings.get("allowpublickeyretrieval") === "true",
       charset: "utf8mb4",
       connectTimeout: 30_000,
       // The server can ask for a local file only while a load runs, and whatever it names it gets that load's rows.

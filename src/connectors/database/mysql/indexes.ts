@@ -1,10 +1,19 @@
 import type { TableDef } from "../model.ts";
 import type { MysqlSession } from "./session.ts";
 
+/** The statement that adds an index or a constraint to a table, and its inverse. */
+export const adding =
+  (definition: string) =>
+  (table: string): string =>
+    `alter table ${table} add ${definition}`;
+export const additionOf = (sql: (table: string) => string): string | undefined =>
+  /^alter table t add (.*)$/s.exec(sql("t"))?.[1];
+
 /** One ALTER TABLE builds all the indexes in one pass. A plain index on long text takes its start. */
 export function mysqlIndexes(session: MysqlSession, { sql: table, columns: all, indexes }: TableDef): string[] {
   const additions = indexes.flatMap(({ name, kind, columns, descending, sql }) => {
-    if (kind === "primary" || sql) return [];
+    if (sql) return `add ${additionOf(sql)}`;
+    if (kind === "primary") return [];
     const most = Math.floor(760 / columns.length);
     const list = columns.map((column) => {
       const { type, length = 0 } = all.find((other) => other.name === column)!.type;
@@ -14,6 +23,5 @@ export function mysqlIndexes(session: MysqlSession, { sql: table, columns: all, 
     });
     return `add ${kind === "plain" ? "" : "unique "}index ${session.quote(name!)} (${list.join(", ")})`;
   });
-  const own = indexes.flatMap(({ sql }) => sql?.(table) ?? []);
-  return additions.length > 0 ? [`alter table ${table} ${additions.join(", ")}`, ...own] : own;
+  return additions.length > 0 ? [`alter table ${table} ${additions.join(", ")}`] : [];
 }

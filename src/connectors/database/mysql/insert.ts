@@ -4,7 +4,7 @@ import { KirkeError } from "../../../graph/error.ts";
 import { quoteName } from "../../../staging/quote.ts";
 import { readColumns } from "../../../staging/read-rows.ts";
 import type { Table } from "../../../staging/table.ts";
-import { isNumeric } from "../../../staging/types.ts";
+import { isNumeric, typeInfo } from "../../../staging/types.ts";
 import type { Block, ColumnDef } from "../model.ts";
 import { namesOf } from "../names.ts";
 import { toPrinted } from "../printed.ts";
@@ -26,7 +26,10 @@ export async function* stagedRows(session: MysqlSession, table: Table): AsyncGen
     const reference = quoteName(name);
     const text = `cast(${toPrinted(reference, type, "mysql")} as VARCHAR)`;
     const quoted = `'"' || replace(replace(${text}, '\\', '\\\\'), '"', '""') || '"'`;
-    return `coalesce(${type === "BLOB" ? `'x''' || hex(${reference}) || ''''` : isNumeric(type) || type === "BOOLEAN" ? text : quoted}, 'NULL')`;
+    // A numeral with no exponent is a decimal, which has no negative zero.
+    const number = typeInfo(type).kind === "float" ? `if(${text} = '-0.0', '-0e0', ${text})` : text;
+    const bytes = `'x''' || hex(${reference}) || ''''`;
+    return `coalesce(${type === "BLOB" ? bytes : isNumeric(type) || type === "BOOLEAN" ? number : quoted}, 'NULL')`;
   });
   const rows = {
     columns: [{ name: "row", type: "VARCHAR" }],

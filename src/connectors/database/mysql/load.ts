@@ -6,6 +6,7 @@ import type { Load } from "../session.ts";
 import { insertRows, stagedRows, wireRows } from "./insert.ts";
 import type { MysqlSession } from "./session.ts";
 import { refuseWarnings } from "./warnings.ts";
+import { checkedWire } from "./wire-checks.ts";
 
 const PACKET_BYTES = 2 ** 19;
 
@@ -53,7 +54,7 @@ export async function loadMysql(session: MysqlSession, load: Load): Promise<numb
   // Other loads leave the session in the server's own zone, which is the one that its defaults and triggers expect.
   if (columns.some(({ type }) => type.type.startsWith("timestamp"))) await session.useUtc();
   if ("wire" in feed) {
-    const blocks = (feed.wire as StreamWire).open(feed.names, "csv", "mysql");
+    const blocks = checkedWire(session, load, (feed.wire as StreamWire).open(feed.names, "csv", "mysql"));
     return session.localInfile ? loadData(session, load, blocks) : insertRows(session, load, wireRows(blocks, columns));
   }
   if (!session.localInfile) return insertRows(session, load, stagedRows(session, feed.table));

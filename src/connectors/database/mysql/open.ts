@@ -6,7 +6,7 @@ import { MysqlSession } from "./session.ts";
 export const open: Open = async (location, intent, io, use) => {
   const session = new MysqlSession(location, intent, io, await connect(location, intent, io));
   const abort = (): unknown => {
-    session.snapshot?.release();
+    session.snapshot.release();
     return session.committing || sever(session.connection);
   };
   io.signal.addEventListener("abort", abort);
@@ -21,7 +21,7 @@ export const open: Open = async (location, intent, io, use) => {
     throw error;
   } finally {
     io.signal.removeEventListener("abort", abort);
-    session.snapshot?.release();
+    session.snapshot.release();
     await session.call((done) => session.connection.end(done as () => void)).catch(() => {});
   }
 };

@@ -56,7 +56,7 @@ const CUTS = ["1260", "1301", "1931", "4185"];
 /** Passes a statement's rows on, and then fails unless they are all of its rows, from the session's snapshot. */
 async function* verified(session: MysqlSession, blocks: AsyncIterable<Block>, table?: TableDef): AsyncGenerator<Block> {
   yield* blocks;
-  if (table?.kind === "table") return table.unsafe ? session.snapshot?.verify(table) : undefined;
+  if (table?.kind === "table") return table.unsafe ? session.snapshot.verify(table) : undefined;
   const cut = (await session.texts("show warnings")).find(([, code]) => CUTS.includes(code!));
   if (cut) throw new KirkeError("task", `the server cut the result short: ${cut[2]}`);
   if (session.listsWarnings || (await session.texts("show count(*) warnings"))[0]![0] === "0") return;

@@ -5,18 +5,32 @@ import type { Io } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import type { Fitted } from "../fit.ts";
 import { checkForeignKeys, foreignKeySql } from "../foreign-keys.ts";
-import type { ColumnDef, Extra, ForeignKey, NativeType, Selection, TableDef, TableName, Wire } from "../model.ts";
-import { mysqlName } from "../names.ts";
+import type {
+  ColumnDef,
+  Extra,
+  ForeignKey,
+  NativeType,
+  Selection,
+  TableChoice,
+  TableDef,
+  TableName,
+  Wire,
+} from "../model.ts";
+import { BUILDING, mysqlName } from "../names.ts";
 import { hasStatement } from "../params.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import type { TargetTrigger } from "../triggers.ts";
-import { describeMysql, mysqlForeignKeys, mysqlObjects, mysqlTables } from "./catalog.ts";
+import { adaptMysql } from "./adapt.ts";
+import { describeMysql, mysqlObjects, mysqlTables } from "./catalog.ts";
 import { MysqlCommit } from "./commit.ts";
 import { errnoOf, mysqlError, ROW_TOO_WIDE } from "./connect.ts";
+import { type Definition, namesIn, showCreate } from "./definition.ts";
+import { mysqlForeignKeys } from "./foreign-keys.ts";
 import { mysqlIndexes } from "./indexes.ts";
 import { loadMysql } from "./load.ts";
 import { bound, mysqlWire, readMysql } from "./read.ts";
 import { narrowText } from "./row-width.ts";
+import { advanceSequence } from "./sequences.ts";
 import { Snapshot } from "./snapshot.ts";
 import { mysqlTriggers } from "./triggers.ts";
 import { fitMysql, mysqlType } from "./types.ts";
@@ -27,6 +41,7 @@ export class MysqlSession extends Session {
   readonly engine = "mysql";
   readonly inline = ["primary"] as const;
   override foldsCase = false;
+  override readonly indexNamesPerTable = true;
   connection: Connection;
   database = "";
   mariadb = false;
@@ -40,11 +55,16 @@ export class MysqlSession extends Session {
   listsWarnings = true;
   /** InnoDB's strict mode could not be turned off. */
   strictRows = false;
-  snapshot: Snapshot | undefined;
+  /** `explicit_defaults_for_timestamp` could not be turned on. */
+  implicitTimestamps = false;
+  readonly snapshot: Snapshot = new Snapshot(this);
   collations = new Set<string>();
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
   override readonly receipts: MysqlCommit = new MysqlCommit(this);
+  readonly #definitions = new Map<string, Promise<Definition | undefined>>();
+  /** The tables whose next id is to be raised, which commits and so must wait for the end. */
+  readonly #counters: { table: TableDef; next: bigint }[] = [];
   #utc = false;
   #toldOfWidth = false;
 
@@ -120,12 +140,29 @@ export class MysqlSession extends Session {
     return (await this.texts("show tables")).flat() as string[];
   }
 
-  /** A read describes the tables that it wants before it reads any, so that is when they are locked. */
-  async describe(tables: readonly TableName[]): Promise<TableDef[]> {
-    if (this.intent.use === "read" && !this.snapshot) {
-      this.snapshot = new Snapshot(this);
-      await this.snapshot.take(tables);
-    }
+  override holdTables<T extends TableChoice>(choose: (all: TableName[]) => T): Promise<T> {
+    return this.snapshot.take(choose);
+  }
+
+  definitionOf(table: TableName): Promise<Definition | undefined> {
+    if (!this.#definitions.has(table.sql)) this.#definitions.set(table.sql, showCreate(this, table));
+    return this.#definitions.get(table.sql)!;
+  }
+
+  override adapt(like: TableDef): Promise<TableDef> {
+    return adaptMysql(this, like);
+  }
+
+  /** The only such objects are MariaDB's sequences. */
+  override async createObject(sql: string): Promise<void> {
+    const name = /^create sequence/.test(sql) ? namesIn(sql)[0] : undefined;
+    if (!this.mariadb) return name ? this.io.notice(`not carried: sequence ${name}`) : undefined;
+    if (name && !(await this.allNames()).includes(name))
+      this.receipts.undo.push(`drop sequence if exists ${this.quote(name)}`);
+    await this.run(sql);
+  }
+
+  describe(tables: readonly TableName[]): Promise<TableDef[]> {
     return describeMysql(this, tables);
   }
 
@@ -201,9 +238,8 @@ export class MysqlSession extends Session {
     return fitMysql(reference, column, type, this);
   }
 
-  override takes({ engine, columns }: Wire): boolean {
-    // MySQL can change a number in JSON that it printed itself, so such a column must be checked.
-    return engine === "mysql" && (this.mariadb || columns.every(({ type }) => type !== "JSON"));
+  override takes({ engine }: Wire): boolean {
+    return engine === "mysql";
   }
 
   load(load: Load): Promise<number> {
@@ -221,15 +257,18 @@ export class MysqlSession extends Session {
   override defaultSql(column: ColumnDef): string | undefined {
     const { default: given, type } = column;
     if (given?.clock === "now") return `current_timestamp(${type.digits ?? 0})`;
+    // With no default, such a column would be set to the time of each update.
+    if (!given && column.required && this.implicitTimestamps && type.type.startsWith("timestamp")) return "0";
     const sql = super.defaultSql(column);
     if (!sql || (!given?.clock && !/text|json/.test(type.type))) return sql;
     // Such a default must be an expression, which MySQL has had since 8.0.13.
     return this.version >= 80_013 ? `(${sql})` : undefined;
   }
 
-  override tableOptions({ columns }: TableDef): string {
+  override tableOptions({ columns, native }: TableDef): string {
     const next = columns.find(({ identity }) => identity)?.identity?.next;
-    return `${TABLE_OPTIONS}${next && BigInt(next) > 0n ? ` auto_increment = ${BigInt(next)}` : ""}`;
+    const counter = next && BigInt(next) > 0n && `auto_increment = ${BigInt(next)}`;
+    return [TABLE_OPTIONS, native?.suffix, counter].filter(Boolean).join(" ");
   }
 
   override indexStatements(table: TableDef): string[] {
@@ -306,12 +345,32 @@ export class MysqlSession extends Session {
     return () => checkForeignKeys(this, off ? all : all.filter((key) => create.includes(key)));
   }
 
-  /** InnoDB moves its counter past each id that it is given. */
-  async advance(): Promise<void> {}
+  /** InnoDB moves its counter past each id that it is given, and a new table was made with the source's. */
+  async advance(table: TableDef, columns: readonly ColumnDef[]): Promise<void> {
+    for (const column of BUILDING.test(table.sql) ? [] : columns) {
+      const { sequence, next } = column.identity!;
+      if (sequence) await advanceSequence(this, table, column);
+      else if (next) this.#counters.push({ table, next: BigInt(next) });
+    }
+  }
+
+  async #raiseCounter(table: TableDef, next: bigint): Promise<void> {
+    const [[now] = []] = await this.texts(`select auto_increment from information_schema.tables
+      where table_schema = database() and table_name = ${this.literal(table.name)}`);
+    if (!now || BigInt(now) >= next) return;
+    // While it waits for another transaction, an ALTER holds up everyone else who wants the table.
+    await this.run("set lock_wait_timeout = 5");
+    await this.run(`alter table ${table.sql} auto_increment = ${next}`);
+  }
 
   async finish(): Promise<void> {
     this.committing = true;
     await this.run("commit");
     if (!(await this.receipts.rename())) throw new KirkeError("io", "a new table was dropped before it got its name");
+    for (const { table, next } of this.#counters) {
+      await this.#raiseCounter(table, next).catch(({ message }) =>
+        this.io.notice(`not carried: the next id ${next} of "${table.name}" (${message})`),
+      );
+    }
   }
 }

@@ -39,7 +39,6 @@ export function settingsFor(use: Intent["use"], serverMode: string): { required:
     `max_sort_length = 65535, ${atLeast("sort_buffer_size", 2 ** 23)}`,
   );
   optional.push(
-    "explicit_defaults_for_timestamp = 1",
     "sql_generate_invisible_primary_key = 0",
     "sql_require_primary_key = 0",
     "check_constraint_checks = 1",

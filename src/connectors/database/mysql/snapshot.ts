@@ -1,11 +1,11 @@
 import type { Connection } from "mysql2";
 import { KirkeError } from "../../../graph/error.ts";
-import type { TableName } from "../model.ts";
-import { explaining } from "../names.ts";
+import type { TableChoice, TableName } from "../model.ts";
+import { explaining, namesOf } from "../names.ts";
 import { connect, errnoOf, sever } from "./connect.ts";
 import type { MysqlSession } from "./session.ts";
 
-const [LOCK_TIMEOUT, DEADLOCK] = [1205, 1213];
+const [NO_SUCH_TABLE, LOCK_TIMEOUT, DEADLOCK] = [1146, 1205, 1213];
 
 /**
  * Holds tables as they are at one moment, until the session ends.
@@ -23,14 +23,21 @@ export class Snapshot {
     this.#session = session;
   }
 
-  async take(tables: readonly TableName[]): Promise<void> {
-    for (;;) {
+  async take<T extends TableChoice>(choose: (all: TableName[]) => T): Promise<T> {
+    const session = this.#session;
+    for (let all = await session.tables(); ; ) {
+      const choice = choose(all);
       try {
-        return await this.#lock(tables);
+        await this.#lock(choice.tables);
+        return choice;
       } catch (error) {
+        if (![LOCK_TIMEOUT, DEADLOCK, NO_SUCH_TABLE].includes(errnoOf(error))) throw error;
         // Giving up every lock lets the statement through that was waiting for one of them.
         this.release();
-        if (![LOCK_TIMEOUT, DEADLOCK].includes(errnoOf(error))) throw error;
+        await session.run("rollback");
+        const before = String(namesOf(all));
+        all = await session.tables();
+        if (errnoOf(error) === NO_SUCH_TABLE && String(namesOf(all)) === before) throw error;
       }
     }
   }
@@ -45,8 +52,8 @@ export class Snapshot {
       where table_schema = database() and transactions = 'NO'`;
     // One statement reads one table at one moment, whatever its engine.
     const names = new Set(tables.length > 1 ? (await session.texts(engines)).flat() : []);
-    // MySQL 8 has taken a snapshot to read its catalog, which a new transaction drops.
-    await session.run("start transaction");
+    // MySQL 8 has taken a snapshot to read its catalog, which ends with its transaction.
+    await session.run("rollback");
     for (const table of tables) await select(table, 0);
     const outside = tables.filter(({ name }) => names.has(name));
     if (outside.length > 0 && !(await this.#blockWriters(outside)))

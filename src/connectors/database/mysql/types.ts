@@ -4,6 +4,7 @@ import { isNested, TIMESTAMPTZ, typeInfo } from "../../../staging/types.ts";
 import { checked, type Fitted, fitValue } from "../fit.ts";
 import { decimalType, type NativeType, originOf } from "../model.ts";
 import type { TypeHints } from "../session.ts";
+import { unescaped } from "./definition.ts";
 
 const integers: Record<string, string> = {
   tinyint: "TINYINT",
@@ -14,9 +15,6 @@ const integers: Record<string, string> = {
 };
 const capacities: Record<string, number> = { tiny: 2 ** 8 - 1, "": 2 ** 16 - 1, medium: 2 ** 24 - 1 };
 const geometries = /^(geom|point|linestring|polygon|multi|vector)/;
-
-export const unescaped = (text: string): string =>
-  text.replace(/\\(.)/gs, (_, letter) => ({ n: "\n", r: "\r", t: "\t", 0: "\0", Z: "\x1a" })[letter as "n"] ?? letter);
 
 function traitsOf(type: string): Omit<NativeType, "engine" | "type"> {
   const [, name = "", inside = ""] = /^(\w+)(?:\((.*)\))?/s.exec(type) ?? [];
@@ -68,7 +66,8 @@ export const hasBlank = ({ members }: NativeType): boolean => members !== undefi
 
 /** A type as `information_schema.columns.column_type` spells it. */
 export function parseType(type: string, collation?: string): NativeType {
-  return { engine: "mysql", type, ...traitsOf(type), collation };
+  // Only MySQL 8 takes the shorter name, which it also prints.
+  return { engine: "mysql", type: type.replace(/^geomcollection/, "geometrycollection"), ...traitsOf(type), collation };
 }
 
 // The protocol's numbers for the types of a result's columns.
@@ -151,25 +150,35 @@ function spell(column: Column, origin: NativeType | undefined, { roomier, keyWid
 
 export interface Server {
   mariadb: boolean;
+  version: number;
   collations: ReadonlySet<string>;
 }
 
-export function mysqlType(column: Column, hints: TypeHints, { mariadb, collations }: Server): NativeType {
+/** A collation by this server's name for it, if it has one. */
+export function knownCollation(name: string, { collations }: Server): string | undefined {
+  // MariaDB lists its newer collations without their character set.
+  if (/^\w+?_uca1400/.test(name)) return collations.has(name.replace(/^\w+?_/, "")) ? name : undefined;
+  const alias = name.replace(/^utf8(mb3)?_/, (_, mb3) => (mb3 ? "utf8_" : "utf8mb3_"));
+  return [name, alias].find((spelling) => collations.has(spelling));
+}
+
+export function mysqlType(column: Column, hints: TypeHints, server: Server): NativeType {
+  const { mariadb, version, collations } = server;
   // Text from elsewhere is compared as it was there: by letter case, accents and trailing spaces.
   const exact = ["utf8mb4_0900_bin", "utf8mb4_nopad_bin"].find((name) => collations.has(name)) ?? "utf8mb4_bin";
   const origin = originOf(column);
   const own =
     origin?.engine === "mysql" &&
     (mariadb || !/^(uuid|inet)/.test(origin.type)) &&
+    (!origin.type.startsWith("vector") || version >= (mariadb ? 110_700 : 90_000)) &&
     !(hints.keyWidth && /text|blob/.test(origin.type));
   const type = own ? origin.type : spell(column, origin, hints);
-  const known =
-    origin?.engine === "mysql" && origin.collation && collations.has(origin.collation) ? origin.collation : exact;
+  const known = (origin?.engine === "mysql" && origin.collation && knownCollation(origin.collation, server)) || exact;
   return parseType(type, /^(\w*char|\w*text|enum|set)\b/.test(type) ? known : undefined);
 }
 
 /** The JSON numbers that MySQL may change: it keeps 64-bit integers and doubles, and parses the latter loosely. */
-const ROUNDED = [
+export const ROUNDED = [
   "\\d{20}|-9\\d{18}|\\d[eE][-+]?\\d\\d",
   ...Array.from({ length: 15 }, (_, at) => `\\d{${at + 1}}\\.\\d{${15 - at}}`),
 ].join("|");

@@ -1,5 +1,6 @@
 import {
   type ColumnDef,
+  type Extra,
   type ForeignKey,
   type Index,
   parseDefault,
@@ -7,20 +8,28 @@ import {
   type TableDef,
   type TableName,
 } from "../model.ts";
-import { named } from "../names.ts";
+import { named, namesOf } from "../names.ts";
 import { INERT } from "../params.ts";
 import { LOADS } from "../receipts.ts";
 import type { SqliteSession } from "./session.ts";
 import { parseType } from "./types.ts";
+import { addVirtual, virtualTables } from "./virtual.ts";
 
 export function sqliteTables(session: SqliteSession): TableName[] {
   const rows = session.rows(
     `select name, type from pragma_table_list where schema = 'main' and type <> 'shadow' and name not like 'sqlite\\_%' escape '\\' order by name`,
   );
+  const stored = namesOf(virtualTables(session).filter(({ content }) => !content));
   return rows.flatMap(([name, type]) =>
     name === LOADS
       ? []
-      : [{ name: name!, sql: session.quote(name!), kind: type === "table" ? "table" : "view" } as const],
+      : [
+          {
+            name: name!,
+            sql: session.quote(name!),
+            kind: type === "table" || stored.includes(name!) ? "table" : "view",
+          } as const,
+        ],
   );
 }
 
@@ -57,6 +66,7 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
       ? (session.rows("select name, seq + 1 from sqlite_sequence") as [string, string][])
       : [],
   );
+  const virtual = virtualTables(session);
   return tables.map((table) => {
     const create = statements.get(table.name) ?? "";
     const words = create.replace(INERT, " ").replace(/\[[^\]]*\]/g, " ");
@@ -86,11 +96,31 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
     if (session.intent.whole) def.estimate = Number(session.rows(`select count(*) from ${table.sql}`)[0]![0]);
     if (primary.length > 0) def.indexes.push({ kind: "primary", columns: primary.map(([name]) => name!) });
     addIndexes(session, def, statements);
+    addVirtual(session, def, virtual);
     if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "checks", declared: true });
     if (/\bcollate\b/i.test(words)) def.extras.push({ what: "collations", declared: true });
     for (const [, name] of triggers.get(table.name.toLowerCase()) ?? []) def.extras.push({ what: `trigger ${name}` });
     return def;
   });
+}
+
+/** The numbers in a file's header by which an application knows its files and their schema. */
+const MARKERS = ["user_version", "application_id"];
+
+export function sqliteObjects(session: SqliteSession): Extra[] {
+  const carried = namesOf(virtualTables(session));
+  const rows = session.rows(
+    "select type, name from pragma_table_list where schema = 'main' and type in ('view', 'virtual') order by 1, 2",
+  );
+  return [
+    ...rows.flatMap(([type, name]) =>
+      carried.includes(name!) ? [] : { what: `${type === "view" ? type : "virtual table"} ${name}` },
+    ),
+    ...MARKERS.flatMap((marker) => {
+      const value = session.rows(`pragma ${marker}`)[0]![0];
+      return value === "0" ? [] : { what: `${marker} ${value}`, sql: () => `pragma ${marker} = ${value}` };
+    }),
+  ];
 }
 
 export function sqliteForeignKeys(

@@ -13,7 +13,11 @@ export const open: Open = (location, intent, io, use) => {
     try {
       const session = await explaining(`cannot open ${location.label}`, async () => {
         // Opened for writing even to read, since only then can SQLite undo what a killed writer left half done.
-        const options = { enableForeignKeyConstraints: !intent.unchecked };
+        const options = {
+          enableForeignKeyConstraints: !intent.unchecked,
+          // A source's checks and a target's triggers may have text in double quotes. A write runs no SQL of the user's.
+          enableDoubleQuotedStringLiterals: intent.use === "write",
+        };
         database = guarded(() => new DatabaseSync(path, options));
         const session = new SqliteSession(location, intent, io, database);
         if (!reading) await session.patiently("pragma cache_size = -65536");

@@ -1,13 +1,12 @@
-import { isUtf8 } from "node:buffer";
-import type { StatementSync } from "node:sqlite";
 import { setImmediate as turn } from "node:timers/promises";
 import { KirkeError } from "../../../graph/error.ts";
 import { quoteName } from "../../../staging/quote.ts";
 import type { Table } from "../../../staging/table.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../staging/types.ts";
-import type { Block, NativeType, Selection } from "../model.ts";
+import { type Block, type NativeType, primaryKeyOf, type Selection } from "../model.ts";
 import { selectSql } from "../read-table.ts";
 import { csvField, type SpooledColumn, spool, spooledTable } from "../spool.ts";
+import { type Decode, decoderFor, NAME_ENCODING, refuseRows, type Unreadable, unquoted } from "../unreadable.ts";
 import type { SqliteSession } from "./session.ts";
 import { affinityOf, parseType } from "./types.ts";
 
@@ -111,6 +110,27 @@ function queryOf(session: SqliteSession, selection: Selection): { sql: string; p
   return { sql: selectSql(session, table.sql, list, { column: since!.column, placeholder: "?" }), params: [from] };
 }
 
+/** Rows that end with the bytes of their text in the `doubtful` columns, with that text decoded. `refuse` gets the rest. */
+function* decodedRows(
+  rows: Iterable<unknown[]>,
+  doubtful: readonly number[],
+  decode: Decode,
+  refuse: (row: Omit<Unreadable, "reason">) => "stop" | undefined,
+): Generator<unknown[]> {
+  let row = 0;
+  for (const values of rows) {
+    const stored = values.splice(values.length - doubtful.length) as (Uint8Array | null)[];
+    const bad = doubtful.filter((at, index) => {
+      const text = stored[index] && decode(Buffer.from(stored[index]));
+      if (typeof text === "string") values[at] = text;
+      return text === undefined;
+    });
+    row++;
+    if (bad.length === 0) yield values;
+    else if (refuse({ row, values: values.map((value) => unquoted(csvField(value))), at: bad[0]! })) return;
+  }
+}
+
 /** Reads the rows, and types each column by all of its values. */
 export async function readSqlite(session: SqliteSession, selection: Selection, part?: string): Promise<Table> {
   const { io } = session;
@@ -123,8 +143,7 @@ export async function readSqlite(session: SqliteSession, selection: Selection, p
       : statement.columns();
   if (declared.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
-  const rowsOf = (statement: StatementSync): Iterable<unknown[]> => session.iterate(statement, params);
-  const fetch = async (statement: StatementSync, asJson: Set<number>) => {
+  const fetch = async (rows: Iterable<unknown[]>, asJson: Set<number>) => {
     const seen = declared.map(
       ({ type }): Seen => ({
         usual: usualSpelling(parseType(type ?? "").holds),
@@ -134,32 +153,10 @@ export async function readSqlite(session: SqliteSession, selection: Selection, p
         replaced: false,
       }),
     );
-    return { seen, made: await spool(io, blocksOf(rowsOf(statement), seen, asJson), part) };
+    return { seen, made: await spool(io, blocksOf(rows, seen, asJson), part) };
   };
-  let { seen, made } = await fetch(statement, new Set());
+  let { seen, made } = await fetch(session.iterate(statement, params), new Set());
   const columns = declared.map(({ name, type }, at) => spooledColumn(name, parseType(type ?? ""), seen[at]!));
-  const wrapped = (item: (at: number) => string): StatementSync =>
-    session.prepare(
-      `with q(${declared.map((_, at) => `c${at}`)}) as (${sql}\n) select ${declared.map((_, at) => item(at))} from q`,
-    );
-  if (
-    seen.some(({ replaced, classes }) => replaced && !(classes & BLOB)) &&
-    session.rows("pragma encoding")[0]![0] === "UTF-8"
-  ) {
-    let row = 0;
-    for (const values of rowsOf(
-      wrapped((at) => (seen[at]!.replaced && !(seen[at]!.classes & BLOB) ? `cast(c${at} as blob)` : "null")),
-    )) {
-      const column = declared[values.findIndex((value) => value && !isUtf8(value as Uint8Array))]?.name;
-      row++;
-      if (column)
-        throw new KirkeError("data", `row ${row}, column "${column}": the text is not UTF-8`, {
-          row,
-          column,
-          hint: "Read it with a query that casts it to BLOB.",
-        });
-    }
-  }
   const mixed = (at: number): boolean => ![0, INTEGER, REAL, INTEGER | REAL, TEXT, BLOB].includes(seen[at]!.classes);
   const asBytes = (at: number): boolean => mixed(at) && columns[at]!.otherwise === "BLOB";
   const asJson = new Set(
@@ -167,11 +164,30 @@ export async function readSqlite(session: SqliteSession, selection: Selection, p
       (at) => mixed(at) && columns[at]!.otherwise === "JSON" && columns[at]!.tries!.length === 0,
     ),
   );
-  if (asJson.size > 0 || columns.some((_, at) => asBytes(at))) {
-    ({ made } = await fetch(
-      wrapped((at) => (asBytes(at) ? `cast(c${at} as blob)` : `c${at}`)),
-      asJson,
-    ));
+  const doubtful = [...seen.keys()].filter((at) => seen[at]!.replaced && !(seen[at]!.classes & BLOB));
+  if (doubtful.length > 0 && session.rows("pragma encoding")[0]![0] !== "UTF-8") doubtful.length = 0;
+  const { encoding } = session.intent;
+  const [utf8, given] = [await decoderFor(), await decoderFor(encoding)];
+  if (asJson.size > 0 || doubtful.length > 0 || columns.some((_, at) => asBytes(at))) {
+    const list = [
+      ...columns.map((_, at) => (asBytes(at) ? `cast(c${at} as blob)` : `c${at}`)),
+      ...doubtful.map((at) => `iif(typeof(c${at}) = 'text', cast(c${at} as blob), null)`),
+    ];
+    const again = session.prepare(`with q(${columns.map((_, at) => `c${at}`)}) as (${sql}\n) select ${list} from q`);
+    const refused: Unreadable[] = [];
+    const rows = decodedRows(
+      session.iterate(again, params),
+      doubtful,
+      (bytes) => utf8(bytes) ?? given(bytes),
+      (row) => {
+        refused.push({ ...row, reason: `the text is not ${encoding ? `valid ${encoding}` : "UTF-8"}` });
+        return io.reject ? undefined : "stop";
+      },
+    );
+    ({ made } = await fetch(rows, asJson));
+    const key = ("table" in selection && primaryKeyOf(selection.table)) || [];
+    const keyed = columns.map(({ name }) => ({ name, key: key.includes(name) }));
+    await refuseRows(io, keyed, refused, NAME_ENCODING);
   }
   const table = await spooledTable(io, made, columns, about);
   for (const [at, { name, type }] of table.columns.entries()) {

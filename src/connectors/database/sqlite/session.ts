@@ -22,13 +22,14 @@ import { namesOf } from "../names.ts";
 import { INERT } from "../params.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import type { TargetTrigger } from "../triggers.ts";
-import { describeSqlite, sqliteForeignKeys, sqliteTables } from "./catalog.ts";
+import { describeSqlite, sqliteForeignKeys, sqliteObjects, sqliteTables } from "./catalog.ts";
 import { bound, guarded, isBusy, sqliteError } from "./driver.ts";
 import { loadTable } from "./load.ts";
 import { readSqlite } from "./read.ts";
 import { loadSetAside, setAside } from "./set-aside.ts";
 import { sqliteTriggers } from "./triggers.ts";
 import { fitSqlite, sqliteType } from "./types.ts";
+import { rebuildSql, virtualTables } from "./virtual.ts";
 
 const BUSY_MS = 30_000;
 
@@ -135,10 +136,15 @@ export class SqliteSession extends Session {
   }
 
   async otherObjects(): Promise<Extra[]> {
-    const rows = this.rows(
-      "select type, name from pragma_table_list where schema = 'main' and type in ('view', 'virtual') order by 1, 2",
-    );
-    return rows.map(([type, name]) => ({ what: `${type === "view" ? type : "virtual table"} ${name}` }));
+    return sqliteObjects(this);
+  }
+
+  /** The only such objects are the numbers in the file's header. A target that has its own keeps them. */
+  override async createObject(sql: string): Promise<void> {
+    const [pragma, value] = sql.split(" = ") as [string, string];
+    const own = this.rows(pragma)[0]![0];
+    if (own === "0") this.exec(sql);
+    else if (own !== value) this.io.notice(`not carried: ${sql} (the target has ${own})`);
   }
 
   read(selection: Selection, part?: string): Promise<Table> {
@@ -217,6 +223,9 @@ export class SqliteSession extends Session {
   }
 
   async advance({ name }: TableDef, columns: readonly ColumnDef[]): Promise<void> {
+    // A replace or a copy of a database cannot count on triggers to keep a full-text index in step.
+    for (const table of this.intent.unchecked && !this.io.dryRun ? virtualTables(this) : [])
+      if (table.content === name) await this.run(rebuildSql(this, table));
     const next = columns[0]?.identity?.next;
     if (!next || this.rows("select 1 from sqlite_schema where name = 'sqlite_sequence'").length === 0) return;
     const [table, last] = [this.literal(name), BigInt.asIntN(64, BigInt(next) - 1n)];

@@ -26,12 +26,12 @@ export async function setAside(session: SqliteSession, tables: readonly TableDef
     await turn();
     let rows: ReturnType<Input["table"]> | undefined;
     const read = (): ReturnType<Input["table"]> =>
-      withSession({ ...location, address: file }, { use: "read" }, io, (own) =>
+      withSession({ ...location, address: file }, { use: "read", encoding: session.intent.encoding }, io, (own) =>
         readSelection(own, { table: { ...def, sql: copy } }, whole ? def.name : undefined),
       );
     // Files can be attached to each other only if their text is in one encoding.
     const wire =
-      encoding === "UTF-8"
+      encoding === "UTF-8" && !session.intent.encoding
         ? { engine: "sqlite" as const, columns: def.columns.map(columnOf), file, table: copy }
         : undefined;
     inputs.push({ name: def.name, like: def, wire, table: () => (rows ??= read()) });
