@@ -106,16 +106,3 @@ export function connectionError({ label }: Location, cause: unknown): KirkeError
     cause,
   });
 }
-
-/** A MySQL URL's parts. */
-export function serverAddress(location: Location, { username, password }: DatabaseOptions) {
-  const settings = new Map(urlPairs(location).map(([name, value]) => [folded(name), value]));
-  return {
-    host: settings.get("host"),
-    port: Number(settings.get("port")) || undefined,
-    database: settings.get("dbname"),
-    user: username ?? settings.get("user"),
-    password: password === undefined ? settings.get("password") : String(password),
-    settings,
-  };
-}
