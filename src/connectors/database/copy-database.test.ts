@@ -283,7 +283,10 @@ describeWith(needsOf.mysql, "MySQL's index on the start of a column", () => {
     const to = await fresh("sqlite");
     const { seen } = await from.copyTo(to);
     expect((await schemaOf(to)).tables[0].indexes).toMatchObject([{ columns: ["name"] }]);
-    expect(seen.notices).toEqual(['not carried: index by_body, of "meta"']);
+    expect(seen.notices).toEqual([
+      expect.stringContaining("not carried: the collation"),
+      'not carried: index by_body, of "meta"',
+    ]);
   });
 });
 

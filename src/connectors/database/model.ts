@@ -65,8 +65,6 @@ export interface ColumnDef {
   identity?: Identity;
   /** The database computes it. `sql` is the clause that does, if another database of its engine can take it. */
   generated?: { sql?: string };
-  /** A clause that only the same engine takes, such as ON UPDATE, and its name for people. */
-  clause?: { sql: string; what: string };
   /** Clauses that only the same engine takes, such as ON UPDATE. `what` names one for people. */
   clauses?: { sql?: string; what?: string }[];
 }
