@@ -44,18 +44,21 @@ async function foreignBytes(path: string, io: Io, headOnly: boolean): Promise<Bu
   return rest && !isUtf8(rest) ? Buffer.concat([earlier, rest]) : undefined;
 }
 
-/** chardet's answer. It is shown only the words in a script other than Latin, if there are any. */
+/** chardet's best match, if that is clearly ahead of Windows-1252. */
 async function detect(bytes: Buffer): Promise<string> {
   const { analyse } = await import("chardet");
-  const start = bytes.subarray(0, 1000).includes(0) ? 0 : Math.max(0, bytes.findIndex((byte) => byte >= 0x80) - 1000);
-  const text = bytes.toString("latin1", start, start + 32_000);
-  const words = text.includes("\0") ? [] : text.split(/[^@-\xff]+/).filter((word) => /[\x80-\xff]{3}/.test(word));
-  const matches = analyse(Buffer.from(words.join(" ") || text, "latin1"));
+  const start = bytes.subarray(0, 1000).includes(0) ? 0 : bytes.findIndex((byte) => byte >= 0x80) - 1000;
+  const sample = bytes.subarray(Math.max(0, start)).subarray(0, 32_000);
+  const matches = analyse(sample);
   // Other encodings seldom pass for UTF-8 by chance, so a file that partly does is damaged UTF-8.
   if (matches.some(({ name, confidence }) => name === "UTF-8" && confidence >= 25)) return "UTF-8";
+  const western = matches.find(({ name }) => name === "ISO-8859-1" || name === "windows-1252")?.confidence ?? 0;
   // A few accents among ASCII fit any Latin code page, so another must be far likelier than the commonest one.
-  const western = matches.find(({ name }) => /^(ISO-8859-1|windows-1252)$/.test(name))?.confidence ?? 0;
-  return matches[0]!.confidence > western + (words.length > 0 ? 0 : 30) ? matches[0]!.name : "windows-1252";
+  if (matches[0]!.confidence > western + 30) return matches[0]!.name;
+  // In a short file, the ASCII around Greek, Cyrillic, Arabic or Hebrew words hides them.
+  const words = sample.toString("latin1").match(/[\x80-\xff]{4,}/g) ?? [];
+  const [{ name = "" } = {}] = analyse(Buffer.from(words.join(" "), "latin1"));
+  return /8859-[5-8]|125[1356]/.test(name) ? name : "windows-1252";
 }
 
 /** The file as UTF-8. With `headOnly`, a file that starts as UTF-8 is taken to be so, for its reader to prove. */
@@ -67,7 +70,7 @@ export async function asUtf8(file: LocalFile, given: string | undefined, io: Io,
   let line = 1;
   let word: string | undefined;
   const checked = (text = ""): string => {
-    word ??= /\p{L}{0,20}[^\p{ASCII}]\p{L}{0,20}/u.exec(text)?.[0];
+    word ??= /\p{L}{0,20}[^\p{ASCII}\s]\p{L}{0,20}/u.exec(text)?.[0];
     const bad = text.indexOf("\uFFFD");
     line += (bad < 0 ? text : text.slice(0, bad)).split("\n").length - 1;
     if (bad < 0) return text;
