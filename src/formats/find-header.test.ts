@@ -20,6 +20,7 @@ async function sheet(rows) {
   const relation = (type, target) =>
     `<Relationships><Relationship Id="r" Type="http://x/${type}" Target="${target}"/></Relationships>`;
   const parts = {
+    "[Content_Types].xml": "<Types></Types>",
     "_rels/.rels": relation("officeDocument", "xl/workbook.xml"),
     "xl/workbook.xml": '<workbook><sheets><sheet name="S" sheetId="1" r:id="r"/></sheets></workbook>',
     "xl/_rels/workbook.xml.rels": relation("worksheet", "one.xml"),
@@ -201,8 +202,29 @@ describe.for(Object.keys(forms))("in %s", (form) => {
   });
 });
 
+test.for([
+  ["# id,n\n1,2\n3,4\n", ["# id", "n"], 2],
+  ["# made by hand\n# name,town\nAnn,Oslo\nBob,Rome\n", ["# name", "town"], 2],
+  [`${"# a comment, and more\n".repeat(80)}id;n\n1;2\n`, ["id", "n"], 1],
+  ["399,19;74,3\n400,2;74,1\n", ["column_1", "column_2"], 2],
+  ["399.19,74.3\n", ["column_1", "column_2"], 1],
+])("the header of file %# is found, and all of its rows", async ([content, names, count]) => {
+  expect(await parse("a.csv", content)).toMatchObject({ names, rows: { length: count } });
+});
+
+test.for(["name,,\nAnn,x,y\nBob,z,w\n", "name, town\nAnn,Oslo\nBob,Rome\n"])(
+  "a first line that could be a title or the header is refused: %j",
+  (content) => expect(parse("a.csv", content)).rejects.toThrow("line 1: the header could be here or on line 2"),
+);
+
 test("a last row that is cut off inside its quotes is refused", async () => {
   await expect(parse("a.csv", `${words}\n\n"All of the towns are spelled as in`)).rejects.toThrow("line 5: a quote");
+});
+
+test("a row that breaks the schema is named, also under a note among the rows", async () => {
+  const content = `${staff}\nNote: see below,\ncode,town\n7,Oslo\n`;
+  const { rejects } = await parse("a.csv", content, { schema: { id: "integer" }, onError: "skip" });
+  expect(rejects.map(({ line }) => line)).toEqual([5, 6]);
 });
 
 test("notes do not hide the delimiter of a short table", async () => {
@@ -232,6 +254,15 @@ test.for([3, 20_000])("rows that are added to %i others go above the notes", asy
     { mode: "merge", key: "id" },
   );
   expect(text(path)).toBe(`${table.replace("0,n0", "0,Al")}-1,Di\n-2,Ed\n${notes}`);
+});
+
+test("rows that are added to a sheet go above its notes", async () => {
+  const path = await sheet([["Staff"], [], ["id", "name"], ["1", "Ann"], [], ["Source: HR"]]);
+  await write([{ id: 2, name: "Bob" }], path, { mode: "append" });
+  await write([{ id: 3, name: "Cy" }], path, { mode: "merge", key: "id" });
+  const { rows, notices } = await read(path);
+  expect(rows.map(({ name }) => name)).toEqual(["Ann", "Bob", "Cy"]);
+  expect(notices).toContainEqual(expect.stringContaining('from line 8 ("Source: HR")'));
 });
 
 test("notes keep their encoding under added rows", async () => {

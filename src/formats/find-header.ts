@@ -68,9 +68,7 @@ const rowsUnder = (row: Row, rows: readonly Row[]): Row[] =>
 
 /** The kinds in a column, if it holds nothing but numbers, dates and the like. */
 function valuesIn(rows: readonly Shape[], column: number): CellKind[] {
-  const kinds = rows
-    .flatMap(({ cells }) => cells.find((cell) => cell.column === column)?.kind ?? [])
-    .filter((kind) => kind !== "placeholder");
+  const kinds = rows.flatMap((row) => row.kinds[column] ?? []).filter((kind) => kind !== "placeholder");
   return kinds.every(isValue) ? kinds : [];
 }
 
@@ -140,6 +138,16 @@ function outranks(row: Row, upper: Row, rows: readonly Row[]): boolean {
   return names.length > 0 || (!hasValue(row) && (hasValue(upper) || upper.cells.length * 2 <= row.cells.length));
 }
 
+/** Whether a line that looks like a remark, as `,total` and `# id,name` do, has the names that the next one lacks. */
+function isHeaderOf(remark: Row, next: Row, rows: readonly Row[]): boolean {
+  const { names, values } = compare(next, rowsUnder(next, rows));
+  if (names.length > 0) return false;
+  const matches = remark.cells.length === next.cells.length;
+  if (isComment(remark)) return matches && (!remark.spaced || values.length > 0);
+  const lacksCorner = next.cells.length === 2 && remark.cells[0].column === next.cells[1]!.column;
+  return lacksCorner || (values.length > 0 && (matches || !counts(next)));
+}
+
 /** The first of the rows above a header, if they could be a table or the header itself. */
 function rivalOf(header: Row, rows: readonly Row[]): Row | undefined {
   const above = rows.filter(({ index }) => index < header.index);
@@ -164,14 +172,15 @@ function rivalOf(header: Row, rows: readonly Row[]): Row | undefined {
     return numbers.length > (row.remark ? 1 : 0) ? !items.some(counts) : items.filter(isItem).length === 2;
   });
   const upper = above.at(-1);
-  const spacedNames =
-    upper?.spaced &&
+  const isName = ({ kind, text }: Cell): boolean => kind === "word" && wordsIn(text) < 3;
+  const couldBeNames =
+    upper &&
     follows(header, upper) &&
-    upper.cells.length === header.cells.length &&
-    upper.cells.every(({ kind, text }) => kind === "word" && wordsIn(text) < 3) &&
-    !isComment(upper) &&
+    (upper.spaced
+      ? upper.cells.length === header.cells.length && upper.cells.every(isName) && !isComment(upper)
+      : upper.remark && /^\p{Ll}\S*$/u.test(upper.cells[0].text)) &&
     compare(header, rowsUnder(header, rows)).names.length === 0;
-  return table ?? list ?? (spacedNames ? upper : undefined);
+  return table ?? list ?? (couldBeNames ? upper : undefined);
 }
 
 /** Whether a line is all names, with no more cells than it in the next. Most files start so. */
@@ -198,13 +207,8 @@ export function findHeader(lines: readonly Line[]): { index: number; rival?: num
   let header = next && startsBlock(next, rows) && outranks(next, start, rows) ? next : start;
   for (let upper = upperOf(header); upper && !outranks(header, upper, rows); upper = upperOf(header)) header = upper;
 
-  // A header can look like a remark too, as `,total` and `id, name` do. The row under it then has no names.
-  const remark = rows.find(({ index }) => index === header.index - 1);
-  const { names, values } = compare(header, rowsUnder(header, rows));
-  const cornered = header.cells.length === 2 && remark?.cells[0].column === header.cells[1]!.column;
-  const fitsIn = !remark || !isComment(remark) || remark.line.fields === header.line.fields;
-  if (remark?.remark && fitsIn && names.length === 0 && (cornered || (values.length > 0 && !counts(header))))
-    header = remark;
+  const remark = rows.find(({ index, remark }) => remark && index === header.index - 1);
+  if (remark && isHeaderOf(remark, header, rows)) header = remark;
   return { index: header.index, rival: rivalOf(header, rows)?.index };
 }
 
@@ -217,12 +221,14 @@ export function judgeFirstRow(lines: readonly Line[]): "names" | "doubtful" | "d
   const [first, ...rest] = lines.slice(0, LOOK_AHEAD * 2).flatMap((line) => shapeOf(line) ?? []) as [Shape, ...Shape[]];
   const under = rest.filter(({ cells }) => cells.length > 1 || first.line.cells.length === 1);
   if (first.line.textual && under.some(({ line }) => !line.textual)) return "names";
+  if (under.length === 0 && first.cells.every(({ kind }) => kind === "fraction" || kind === "date"))
+    return first.line.textual ? "names" : "data";
   const { names, values } = compare(first, under);
   const left = Math.min(...under.map(({ cells }) => cells[0].column));
   if (values.length === 0 || names.some(({ kind }) => kind !== "year") || first.cells[0].column > left) return "names";
   if (values.some(({ kind }) => kind === "fraction" || kind === "date" || kind === "boolean")) return "data";
-  if (counts(first)) return first.cells[0].kind === "word" ? "names" : "doubtful";
-  return values[0] === first.cells[0] ? "data" : "doubtful";
+  if (values[0] !== first.cells[0]) return counts(first) ? "names" : "doubtful";
+  return counts(first) && first.cells.every(({ text }, at) => Number(text) - at <= 1) ? "doubtful" : "data";
 }
 
 /** Whether a header of these names could be taken for data, unless it is marked as text. */
@@ -298,7 +304,8 @@ export class TableEnd<T extends Line> {
     if (this.#held.length > 0 || this.#studied.length < STUDIED_ROWS) return false;
     const first = cells.findIndex((cell) => textOf(cell) !== "");
     const text = textOf(cells[first]);
-    return cells.some((cell, at) => at > first && textOf(cell) !== "") && !announcesNote(text) && !hasNoteMark(text);
+    const hasMore = this.#width < 2 || cells.some((cell, at) => at > first && textOf(cell) !== "");
+    return first >= 0 && hasMore && !announcesNote(text) && !hasNoteMark(text);
   }
 
   #release(to: T[]): void {
@@ -347,7 +354,7 @@ export class TableEnd<T extends Line> {
   #isSentence({ cells }: Shape): boolean {
     const text = cells.map((cell) => cell.text).join(" ");
     const words = wordsIn(text);
-    const reads = words > 3 ? /^[^\p{Ll}].*(?:\s\p{Ll}{4}|\d|\.$)/su : /\s\p{Ll}{4,}\.$/u;
+    const reads = words > 3 ? /^[^\p{Ll}].*(?:\s\p{Ll}{4}|\d|\.$)/su : /\s(?:\p{Ll}{4,}\.$|(?:is|are|was|were)\s)/u;
     return words > 2 && reads.test(text) && this.#studied.every((row) => wordsIn(row.cells[0].text) + 1 < words);
   }
 
@@ -355,8 +362,8 @@ export class TableEnd<T extends Line> {
     const { line, cells, spaced } = shape;
     const [{ text, column, kind }, second] = cells;
     const [announces, marked] = [announcesNote(text), hasNoteMark(text)];
-    if (!apart && !announces && !marked) return false;
     const [studied, { note, heading }] = [this.#studied, this.#since];
+    if (!announces && !marked && !note && !(apart && (cells.length === 1 || spaced || hasLabel(text)))) return false;
     if (heading && cells.length <= 2 && this.#width >= 5) return true;
 
     const holdsValues = (at: number): boolean => valuesIn(studied, at).length > 0;
@@ -398,8 +405,7 @@ export class TableEnd<T extends Line> {
     const widest = Math.max(0, ...(own ? [own, ...studied] : studied).map(extentOf));
     const differs = row.line.fields === undefined ? extentOf(row) > widest : row.line.fields !== this.#width;
     if (differs && extentOf(next) === extentOf(row)) return true;
-    const isNew = ({ column }: Cell): boolean =>
-      studied.every(({ cells }) => !cells.some((cell) => cell.column === column && isValue(cell.kind)));
+    const isNew = ({ column }: Cell): boolean => studied.every(({ kinds }) => !isValue(kinds[column] ?? "word"));
     const distinct = new Set(textsOf(row)).size === row.cells.length;
     return distinct && (names.length > 0 || compare(row, [next]).names.some(isNew));
   }

@@ -47,6 +47,8 @@ export interface Shape {
   line: Line;
   /** The cells that have something in them. */
   cells: [Cell, ...Cell[]];
+  /** Their kinds, by column. */
+  kinds: (CellKind | undefined)[];
   /** Each cell after the first follows a space, as when a sentence is cut at its commas. */
   spaced: boolean;
 }
@@ -57,7 +59,10 @@ export function shapeOf(line: Line): Shape | undefined {
     return text === "" ? [] : [{ column, text, kind: kindOf(text) }];
   });
   const spaced = others.length > 0 && others.every(({ column }) => String(line.cells[column]).startsWith(" "));
-  return first && { line, cells: [first, ...others], spaced };
+  if (!first) return undefined;
+  const shape: Shape = { line, cells: [first, ...others], kinds: [], spaced };
+  for (const { column, kind } of shape.cells) shape.kinds[column] = kind;
+  return shape;
 }
 
 const NOTE_NAMES =
@@ -71,5 +76,6 @@ export const announcesNote = (text: string): boolean => announced.test(text);
 export const hasNoteMark = (text: string): boolean =>
   /^(?:(?:[*†‡¹²³]+|#+\s|[([]?\w\d?[)\]]\s|\d\d?\.\s|\S{1,3}\s:\s)[\s*]*\p{L}|[-_=*]{5,}$)/u.test(text);
 
-/** Text that starts with a label, such as `Exported by: `. */
-export const hasLabel = (text: string): boolean => /^\p{L}[\p{L} .]{1,30}:(?:\s|$)/u.test(text);
+/** A label, alone or as in `Exported by: HR` and `Stand: 2024`. A name such as `Alien: Covenant` is not one. */
+export const hasLabel = (text: string): boolean =>
+  /^\p{L}[\p{L} .]{1,30}:(?:\s|$)/u.test(text) && /:$|\s\p{Ll}+:|:\s\d/u.test(text);

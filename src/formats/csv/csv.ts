@@ -96,6 +96,21 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
     const more = added.length > 0 ? style.delimiter + headerLine(added, style) : style.lineEnding;
     return mark + head.replace(/(\r\n?|\n)$/, "") + more;
   };
+  /** The keys of a merge that match by value. A fraction does not if the file's column is text, as 1.1 and 1.10 make it. */
+  const typedKeys = async (table: Table): Promise<string[]> => {
+    const keys = options.mode === "merge" ? [options.key!].flat() : [];
+    const isFraction = ({ name, type }: Column): boolean => keys.includes(name) && /^(DECIMAL|DOUBLE)/.test(type);
+    const fractions = table.columns.filter(isFraction).map(({ name }) => name);
+    if (!table.asWritten || fractions.length === 0) return keys;
+    const old = await readCsv(
+      [file],
+      usual,
+      { ...reading, inferTypes: true },
+      Object.create(io, { notice: { value() {} }, staging: { value: io.staging } }),
+    );
+    const texts = ((await old.settle?.()) ?? old).columns.filter(({ type }) => type === "VARCHAR");
+    return keys.filter((key) => !(fractions.includes(key) && texts.some(({ name }) => name === key)));
+  };
   const tail: ExistingFile["tail"] = (table, path) =>
     writeText(inOrder(adapt(table)), missingLineEnd(layout.file.path, style.lineEnding), { ...file, path }, style, io);
   return {
@@ -103,7 +118,7 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
     byOrder: !layout.header,
     table: () => readCsv([file], usual, reading, io),
     adapt,
-    asWritten: (table) => asWritten(table, style, options.mode === "merge" ? [options.key!].flat() : []),
+    asWritten: async (table) => asWritten(table, style, await typedKeys(table)),
     plainKey: (text, key) => plainKey(text, key, choices[names.indexOf(key.name)] ?? {}, style, file.label),
     // Quotes in new rows would be misread in a file whose own quotes are ordinary characters.
     tail: layout.quote && notes.length === 0 ? tail : undefined,

@@ -11,6 +11,7 @@ import { type CsvRecord, type Dialect, LONGEST_RECORD, lineAfter, lineOf, parseR
 
 const HEAD_BYTES = 128 * 1024;
 const HEAD_RECORDS = 60;
+const MOST_COMMENTS = 500;
 const delimiterNames: Record<string, string> = { ",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes" };
 
 /** How one file is laid out. All that is guessed about that is guessed here. */
@@ -67,12 +68,16 @@ function longestBlock(records: readonly CsvRecord[], ends: boolean): number[] {
 }
 
 function candidate(text: string, dialect: Dialect, whole: boolean, line: number): Candidate {
-  const records = [...parseRecords(text, dialect, whole, line).take(HEAD_RECORDS)];
-  const filled = records.filter((record) => !isBlank(record));
+  const comments = text.startsWith("#")
+    ? text.split(/\r\n?|\n/, MOST_COMMENTS).findIndex((one) => /^[^#]/.test(one))
+    : 0;
+  const above = comments > 1 ? comments : 0;
+  const records = [...parseRecords(text, dialect, whole, line).take(above + HEAD_RECORDS)];
+  const filled = records.slice(above).filter((record) => !isBlank(record));
   const widths = filled.filter(({ problem }) => !problem).map(({ fields }) => fields.length);
   // Titles and notes can outnumber the rows of a short table.
   const usual = commonest(widths);
-  const block = usual.value > 1 ? [] : longestBlock(records, whole && records.length < HEAD_RECORDS);
+  const block = usual.value > 1 ? [] : longestBlock(records, whole && records.length < above + HEAD_RECORDS);
   const { value, count } = block.length > 0 ? commonest(block) : usual;
   return { dialect, records, width: value, share: count / (filled.length || 1) };
 }
@@ -94,7 +99,10 @@ function guessDialect(usual: string, options: FileReadOptions, attempt: (dialect
     const trimmed = padded ? attempt({ ...plain.dialect, padded }) : undefined;
     return trimmed && trimmed.width === top?.fields.length ? trimmed : plain;
   });
-  const score = ({ width, share }: Candidate): number => (width > 1 ? share + width / 1e6 : 0);
+  // Commas that are all between digits may be decimal marks, so any other delimiter that fits as well is likelier.
+  const isWeak = ({ dialect, records }: Candidate): boolean =>
+    dialect.delimiter === "," && !records.some(({ raw }) => /(?<!\d),|,(?!\d)/.test(raw));
+  const score = (one: Candidate): number => (one.width > 1 ? one.share + (isWeak(one) ? 0 : one.width / 1e6) : 0);
   return candidates.reduce((best, other) => (score(other) > score(best) ? other : best));
 }
 

@@ -190,7 +190,9 @@ class CsvRead {
     for (const note of this.#notes()) io.notice(`${this.#label}: ${note}`);
     noticeEmptyRows(this.#label, this.#emptyRows, io);
     const whole = !fields.some(({ fits }) => fits);
-    const places = (): ReturnType<typeof placesOf> => placesOf(this.#layouts, options, !this.#filled, io);
+    // DuckDB's parser takes every line for a row.
+    const reading = this.#carefully ? { ...options, padRows: true } : options;
+    const places = (): ReturnType<typeof placesOf> => placesOf(this.#layouts, reading, !this.#filled, io);
     if (!whole) await refuseMisfits(this.#from, fields, options.schema!, places, io);
     return this.#table(
       fields,

@@ -54,6 +54,13 @@ test.for([{ mode: "append" }, { mode: "merge", key: "id" }])("so does %j", async
   }
 });
 
+test("a merge tells the keys 1.1 and 1.10 apart only where the file does", async () => {
+  const [versions, prices] = [file("a.csv", "k,n\n1.1,a\n1.10,b\n"), file("b.csv", "k,n\n1.1,a\n1.2,b\n")];
+  for (const target of [versions, prices])
+    await write(await source(file("c.csv", "k,n\n1.10,z\n")), target, { mode: "merge", key: "k" });
+  expect([text(versions), text(prices)]).toEqual(["k,n\n1.1,a\n1.10,z\n", "k,n\n1.1,z\n1.2,b\n"]);
+});
+
 test("a copy still takes the style that is asked for", async () => {
   const content = "n,b\n-1.5,True\n";
   expect(await convert("a.csv", content, "b.csv", { delimiter: ";", decimal: "," })).toBe("n;b\n-1,5;True\n");

@@ -135,7 +135,7 @@ function momentType(kinds: ReadonlySet<string>): string | undefined {
 
 export async function readSheet(workbook: Workbook, sheet: Sheet, options: ReadOptions, io: Io): Promise<SheetTable> {
   const label = `${workbook.archive.label}, sheet "${sheet.name}"`;
-  const findings: Findings = { lastFormulaRow: 0 };
+  const findings: Findings = {};
   const cells = readCells(workbook, sheet, findings);
   const { header, top, rows, notes } = await divide(cells, options, label, io, (faults) => refuse(faults, io));
   const nulls = new Set<unknown>([options.nulls ?? []].flat());
@@ -220,7 +220,7 @@ export function readWorkbook(file: LocalFile, options: ReadOptions, io: Io): Pro
 
 async function* placesIn(file: LocalFile, sheet: Sheet, options: ReadOptions, io: Io): AsyncGenerator<Place[]> {
   yield* await withArchive(file, io, async (archive) => {
-    const cells = readCells(await openWorkbook(archive), sheet, { lastFormulaRow: 0 });
+    const cells = readCells(await openWorkbook(archive), sheet, {});
     const { rows } = await divide(cells, options, file.label, io);
     return Array.fromAsync(rows, (batch) => batch.map((row) => placeOf(row, file.label)));
   });
