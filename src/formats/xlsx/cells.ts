@@ -13,7 +13,6 @@ export interface SheetRow {
 
 /** What a pass over a sheet found besides its values. */
 export interface Findings {
-  lastFormulaRow?: number;
   /** The first cell whose formula was never calculated. */
   uncalculated?: string;
   /** The first formula whose saved value may be older than the cells that it is calculated from. */
