@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Decimal } from "../../graph/decimal.ts";
 import { compileClojure } from "./clojure.ts";
 
 async function evaluate(code, ins = []) {
@@ -15,6 +16,13 @@ test.each([
   ["[(= (first ins) (second ins) (dec (inc (first ins)))) (count (set ins)) (> (first ins) 5)]", [true, 1, true]],
   ["{:a/b #{:c} 1 '(x)}", { "a/b": ["c"], 1: ["x"] }],
   ["(require '[clojure.math :as math]) (math/sqrt 16)", 4],
+  ["(require '[clojure.math :as math]) (str (math/floor 5/2))", "2.0"],
+  ['[(+ 0.1M 0.2M) 1/4 2.0 (float 0.1) 5N (first "ab") {2.0 1}]', [0.3, 0.25, 2, 0.1, 5, "a", { "2.0": 1 }]],
+  ["(* 1.5M (first ins))", new Decimal("13510798882111489.5")],
+  ["#?(:cljs :script :clj :jvm)", "jvm"],
+  ["(ns a (:import [java.math RoundingMode])) (.setScale 0.25M 1 RoundingMode/HALF_EVEN)", 0.2],
+  ['[(.toFixed 2.0 1) (js/parseInt "7") (.-length "ab") (re-find (js/RegExp. "A" "i") "a")]', ["2.0", 7, 2, "a"]],
+  ['; 1.0 "\n(str "0.1M .trim \\" #\\"" \\; 1.0)', '0.1M .trim " #";1.0'],
 ])("%s", async (code, expected) => {
   expect(await evaluate(code, [big, big])).toEqual(expected);
 });
@@ -23,8 +31,9 @@ test.each([
   ['(+ 1 "2")', '+ takes numbers, but was given "2"'],
   ["(reduce + [1 nil])", "+ takes numbers, but was given nil"],
   ["(mapv inc [{:a 1}])", "inc takes numbers, but was given {:a 1}"],
-  ["(* 1.5 (first ins))", "would round"],
-  ["(/ 1 0)", "divide by zero"],
+  ["(* (first ins) (first ins))", "long overflow"],
+  ["(/ 1 0)", "Divide by zero"],
+  ['(try (.getBytes "a") (catch Throwable e nil))', "the method .getBytes is not supported"],
   ['{:a 1 "a" 2}', 'two keys that both read "a"'],
 ])("%s is an error", async (code, message) => {
   await expect(evaluate(code, [big])).rejects.toThrow(message);

@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { loadString } from "nbb";
 import { type ErrorCode, KirkeError, messageOf } from "../../graph/error.ts";
 import type { Site } from "../../graph/site.ts";
-import { checkedArithmetic } from "./clojure-arithmetic.ts";
-import { ClojureValues, type Core, coreSource } from "./clojure-values.ts";
+import { ClojureValues } from "./clojure-values.ts";
+import { takeRefusal } from "./jvm/exceptions.ts";
+import { Files } from "./jvm/files.ts";
+import { evaluate, type Runtime, startRuntime } from "./jvm/runtime.ts";
+import { type Rewritten, rewrite } from "./jvm/source.ts";
 import type { Operation } from "./logic.ts";
 
 export interface Script {
@@ -14,44 +16,12 @@ export interface Script {
   inlineAt?: Site;
 }
 
-interface Runtime {
-  core: Core;
-  bind(ins: unknown, params: unknown, print: ((text: string) => void) | null): void;
-  redefine(name: string, operator: unknown): void;
-  syntaxErrorOf(code: string): unknown;
-  /** The function that a value is or names, if any. */
-  functionOf(value: unknown): ((ins: unknown) => unknown) | null;
-  positionOf(error: unknown): [line?: number, column?: number];
-}
-
-// `ins` and `params` live in clojure.core, so that a file sees them whatever its namespace.
-const runtimeSource = `(ns kirke.runtime (:require [edamame.core :as edamame]))
-  #js {:core ${coreSource}
-       :bind (fn [ins params print]
-               (intern 'clojure.core 'ins ins)
-               (intern 'clojure.core 'params params)
-               (alter-var-root #'*print-fn* (constantly print)))
-       :redefine (fn [name f]
-                   (ns-unmap 'clojure.core (symbol name))
-                   (intern 'clojure.core (symbol name) f))
-       :syntaxErrorOf (fn [code]
-                        (try (edamame/parse-string-all
-                               code {:all true :auto-resolve name :read-cond :preserve :readers (constantly identity)})
-                             nil
-                             (catch :default error error)))
-       :functionOf (fn [value] (let [f (if (var? value) @value value)] (when (fn? f) f)))
-       :positionOf (fn [error] (let [{:keys [line row column col]} (ex-data error)]
-                                 #js [(or line row) (or column col)]))}`;
-
-// Without `disableConfig`, an nbb.edn in any folder above would make nbb download the dependencies that it lists.
-const evaluate = (code: string): Promise<unknown> => loadString(code, { disableConfig: true });
-
 let starting: Promise<Runtime> | undefined;
 let previous: Promise<unknown> = Promise.resolve();
 
 /** There is one interpreter and one `ins`, so its users take turns. */
 function withRuntime<T>(use: (runtime: Runtime) => Promise<T>): Promise<T> {
-  starting ??= evaluate(runtimeSource) as Promise<Runtime>;
+  starting ??= startRuntime();
   const turn = previous.then(() => starting!).then(use);
   previous = turn.then(
     () => {},
@@ -91,18 +61,29 @@ function failure(code: ErrorCode, cause: unknown, script: Script, [line, column]
   });
 }
 
+/** A script as the interpreter gets it, with its syntax checked. */
+function prepare(script: Script, runtime: Runtime): Script & Rewritten {
+  let rewritten: Rewritten;
+  try {
+    rewritten = rewrite(script.code);
+  } catch (error) {
+    takeRefusal();
+    const lines = script.code.slice(0, Object(error).offset).split("\n");
+    throw failure("usage", error, script, [lines.length, lines.at(-1)!.length + 1]);
+  }
+  const error = runtime.syntaxErrorOf(rewritten.code);
+  if (!error) return { ...script, ...rewritten };
+  const [line, column] = runtime.positionOf(error);
+  throw failure("usage", error, script, [line, line && column && rewritten.columnOf(line, column)]);
+}
+
 /**
  * Checks a script's syntax, and gives the function that runs it. The result is the value of its last form, or if that
  * is a function, of calling it with `ins`. `read` gives the text of the user's other namespaces.
  */
 export async function compileClojure(name: string, script: Script, read: (file: string) => string): Promise<Operation> {
-  const scripts = [...helpersOf(script, read), script];
-  await withRuntime(async (runtime) => {
-    for (const each of scripts) {
-      const error = runtime.syntaxErrorOf(each.code);
-      if (error) throw failure("usage", error, each, runtime.positionOf(error));
-    }
-  });
+  const all = [...helpersOf(script, read), script];
+  const scripts = await withRuntime(async (runtime) => all.map((each) => prepare(each, runtime)));
   const namespace = `(ns kirke.task-${Buffer.from(name).toString("hex")})`;
   // nbb's errors name no file, so each script is given line numbers of its own.
   let lines = 1;
@@ -111,25 +92,33 @@ export async function compileClojure(name: string, script: Script, read: (file: 
     lines += each.code.split("\n").length;
     return { ...each, offset };
   });
-  return (ins, { params, log }) =>
+  return (ins, ctx, types) =>
     withRuntime(async (runtime) => {
-      const values = new ClojureValues(runtime.core);
-      const arithmetic = checkedArithmetic((whole) => values.toClojure(whole) as object);
-      for (const [name, operator] of Object.entries(arithmetic)) runtime.redefine(name, operator);
-      const inputs = values.toClojure(ins);
-      runtime.bind(inputs, values.toClojure(params), (text) => text !== "\n" && log("%s", text.replace(/\n$/, "")));
+      const values = new ClojureValues();
+      const files = new Files(ctx);
+      const inputs = values.toClojure(ins, types?.ins);
+      runtime.define("ins", inputs);
+      runtime.define("params", values.toClojure(ctx.params, types?.params));
+      runtime.define("slurp", files.slurp.bind(files));
+      runtime.define("spit", files.spit.bind(files));
+      runtime.printTo((text) => text !== "\n" && ctx.log("%s", text.replace(/\n$/, "")));
       try {
         let value: unknown;
         for (const { code, offset } of placed) value = await evaluate(namespace + "\n".repeat(offset) + code);
         const main = runtime.functionOf(value);
-        return values.fromClojure(main ? await main.call(null, inputs) : value);
+        const result = values.fromClojure(main ? await main.call(null, inputs) : value);
+        const caught = takeRefusal();
+        if (caught) throw caught;
+        return result;
       } catch (error) {
+        files.undoAppends();
         const [line, column] = runtime.positionOf(error);
         const at = line ? placed.findLast(({ offset }) => offset < line) : undefined;
-        throw failure("task", error, at ?? script, at ? [line! - at.offset, column] : []);
+        const position = at ? [line! - at.offset, column && at.columnOf(line! - at.offset, column)] : [];
+        throw failure("task", takeRefusal() ?? error, at ?? script, position);
       } finally {
-        runtime.bind(null, null, null);
-        values.forget();
+        for (const name of ["ins", "params", "slurp", "spit"]) runtime.define(name, null);
+        runtime.printTo(null);
       }
     });
 }

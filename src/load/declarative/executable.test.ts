@@ -3,7 +3,7 @@ import { builtExecutable, kirke, tempFolder } from "../../../test/cli.ts";
 
 test("the executable runs Clojure and its libraries alone, and an nbb.edn makes it fetch nothing", async () => {
   const cwd = tempFolder({
-    "kirke.edn": `[{:tasks [{:id "root" :operation {:logic "(require '[clojure.math :as m]) (m/sqrt 16)"}}]}]`,
+    "kirke.edn": `[{:tasks [{:id "root" :operation {:logic "(require 'clojure.zip '[clojure.math :as m]) (m/sqrt 16)"}}]}]`,
     "nbb.edn": '{:deps {some/library {:mvn/version "1"}}}',
   });
   const options = { cwd, env: { PATH: "" }, executable: await builtExecutable() };

@@ -1,7 +1,9 @@
-import type { Decimal } from "../../graph/decimal.ts";
+import { type Decimal, exactNumber } from "../../graph/decimal.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Site } from "../../graph/site.ts";
 import { suggest } from "../../graph/suggest.ts";
+import { parseDecimal } from "./numerals.ts";
+import type { ValueType } from "./value-types.ts";
 
 export interface Atom {
   kind: "atom";
@@ -11,6 +13,7 @@ export interface Atom {
   bare?: boolean;
   /** A YAML number as it was written, for the places that want text. */
   source?: string;
+  type?: ValueType;
 }
 
 export interface ListForm {
@@ -40,6 +43,16 @@ export function reference(tag: string, value: Form, site: Site): MapForm {
   if (tag !== "env" && tag !== "param") refuse({ site }, `${tag} is not a known tag`, suggest(tag, ["env", "param"]));
   return { kind: "map", site, entries: [[{ kind: "atom", site, value: tag, bare: true }, value]] };
 }
+
+/** A number with the type that its spelling gives it in EDN. */
+export function numberAtom(numeral: string, site: Site, suffix?: string): Atom {
+  const atom: Atom = { kind: "atom", site, value: exactNumber(numeral) };
+  if (suffix === "M") return { ...atom, type: { kind: "decimal", scale: parseDecimal(numeral)!.scale } };
+  return /[.e]/i.test(numeral) ? { ...atom, type: { kind: "double" } } : atom;
+}
+
+export const isWord = (form: Form | undefined): form is Atom & { bare: true } =>
+  form?.kind === "atom" && form.bare === true;
 
 export const isNil = (form: Form): boolean => form.kind === "atom" && form.value === null;
 

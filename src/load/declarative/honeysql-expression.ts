@@ -1,85 +1,143 @@
-import { type Atom, type Form, isNil, type ListForm, nameOf, refuse, textOf } from "./form.ts";
+import { typeOfParam } from "../../graph/params.ts";
+import type { ParamSpec, Task } from "../../graph/task.ts";
+import { type Atom, type Form, isNil, isWord, type ListForm, nameOf, refuse } from "./form.ts";
+import { specialSyntax, sqlWords } from "./honeysql-syntax.ts";
+import type { Constants, Dialect } from "./sql-constants.ts";
 import type { Values } from "./values.ts";
 
-export type Dialect = "mysql" | "postgres" | "sqlite" | "duckdb";
+const words = (text: string): string[] => text.split(/\s+/);
 
 const comparisons = new Map([
-  ...["=", "<>", "<", "<=", ">", ">=", "like", "not-like", "ilike", "not-ilike", "regexp", "similar-to"].map(
-    (name): [string, string] => [name, sqlWords(name)],
-  ),
+  ...words(`= <> < <= > >= like not-like ilike not-ilike regexp similar-to not-similar-to is-distinct-from
+    is-not-distinct-from`).map((name): [string, string] => [name, sqlWords(name)]),
   ["!=", "<>"],
   ["not=", "<>"],
-  ["is-distinct-from", "IS DISTINCT FROM"],
-  ["is-not-distinct-from", "IS NOT DISTINCT FROM"],
+  ["regex", "REGEXP"],
 ]);
-const arithmetic = ["+", "-", "*", "/", "%", "||", "&", "|"];
+/** HoneySQL's other infix operators, and those of its `pg-ops`. */
+const operators = words(
+  "+ - * / % || & | ^ ~ && <-> xor with-ordinality -> ->> #> #>> #- @> <@ ? ?| ?& @? @@ ~* !~ !~*",
+);
+/** Words that stand for a value, where in quotes they would name a column. */
+const niladic =
+  /^(current[-_](date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|session[-_]user|null|true|false)$/i;
+const mysqlNiladic = /^utc[-_](date|time|timestamp)$/i;
+/** Functions of Postgres that take any type, and so cannot infer that of a bound value or a quoted one. */
+const polymorphic =
+  /^(concat(_ws)?|format|to_jsonb?|jsonb?_(build_\w+|agg|object_agg)|array_agg|count|num_\w+|pg_typeof)$/;
+/** Forms of HoneySQL that define tables, or that only other databases have. */
+const foreign = /^(constraint|default|foreign-key|index|primary-key|references|unique|bigquery\/.*)$/;
 
-export function sqlWords(name: string): string {
-  return name.replaceAll("-", " ").toUpperCase();
-}
-
-export const isWord = (form: Form | undefined): form is Atom & { bare: true } =>
-  form?.kind === "atom" && form.bare === true;
 const isConstant = (form: Form): boolean => form.kind === "atom" && !form.bare;
+export const headOf = (form: Form | undefined): string | undefined =>
+  form?.kind === "list" && isWord(form.items[0]) ? nameOf(form.items[0], "an operator").toLowerCase() : undefined;
 
-/** Writes HoneySQL expressions as SQL. Call its methods in the order of the text, which is the order of `params`. */
+/** Writes HoneySQL expressions as SQL. Call its methods in the order of the text, which is that of the placeholders. */
 export abstract class ExpressionWriter {
-  readonly params: unknown[] = [];
-  protected readonly dialect: Dialect;
-  protected readonly values: Values;
+  readonly dialect: Dialect;
+  protected readonly constants: Constants;
+  readonly #values: Values;
+  #inline = false;
 
-  constructor(dialect: Dialect, values: Values) {
-    this.dialect = dialect;
-    this.values = values;
+  constructor(constants: Constants, values: Values) {
+    this.dialect = constants.dialect;
+    this.constants = constants;
+    this.#values = values;
   }
 
   abstract query(form: Form): string;
+  /** A map of only some clauses, such as a window's. */
+  abstract clauses(form: Form, allowed: "window" | "filter" | "order" | "joins"): string;
+  abstract ordering(form: Form): string;
+  abstract table(form: Form): string;
 
-  protected bind(value: unknown): string {
-    this.params.push(value);
-    return this.dialect === "postgres" ? `$${this.params.length}` : "?";
+  #quote(name: string): string {
+    const mark = this.dialect === "mysql" ? "`" : '"';
+    return name === "*" ? name : mark + name.replaceAll(mark, mark + mark) + mark;
   }
 
   /** As in HoneySQL, a dash stands for an underscore, unless the name is a string or starts with an apostrophe. */
-  #quoted(name: string, exact: boolean): string {
-    const mark = this.dialect === "mysql" ? "`" : '"';
+  #qualified(name: string, exact: boolean): string {
     const parts =
       exact || name.startsWith("'")
         ? (exact ? name : name.slice(1)).split(".")
         : name.replaceAll("-", "_").split(/[./]/);
-    return parts.map((part) => (part === "*" ? part : mark + part.replaceAll(mark, mark + mark) + mark)).join(".");
+    return parts.map((part) => this.#quote(part)).join(".");
   }
 
-  protected name(form: Form): string {
-    return this.#quoted(nameOf(form, "a name"), !isWord(form));
+  name(form: Form): string {
+    return this.#qualified(nameOf(form, "a name"), !isWord(form));
+  }
+
+  /** A name of one part, which may hold dots. */
+  alias(form: Form): string {
+    const name = nameOf(form, "an alias");
+    return this.#quote(!isWord(form) ? name : name.startsWith("'") ? name.slice(1) : name.replaceAll("-", "_"));
   }
 
   #functionName(name: string, at: Form): string {
-    if (/^[a-z_][\w.-]*$/i.test(name)) return name.replaceAll("-", "_").toUpperCase();
+    if (name === "grouping-sets") return sqlWords(name);
+    if (/^'?[a-z_][\w.-]*$/i.test(name)) return name.replace("'", "").replaceAll("-", "_").toUpperCase();
     return refuse(at, `"${name}" is not an operator or a function of HoneySQL`);
+  }
+
+  /** The param that a form such as `:?since` stands for. */
+  #param(form: Form): Task<unknown> | undefined {
+    const name = isWord(form) ? /^\?(.+)/.exec(nameOf(form, "a name"))?.[1] : undefined;
+    if (name) return this.#values.param(name, form);
+    const [, operand] = headOf(form) === "param" ? (form as ListForm).items : [];
+    return operand ? this.#values.param(nameOf(operand, "a param's name"), operand) : this.#values.reference(form);
+  }
+
+  /** A form as one value, whatever it holds. */
+  value(form: Form): string {
+    const param = this.#param(form);
+    const type = this.#values.typeOf(form.kind === "map" || !param ? form : param);
+    // HoneySQL inlines a double as its digits, which a database reads as a decimal.
+    const written = this.#inline && type?.kind === "double" ? ({ kind: "decimal", scale: 1 } as const) : type;
+    return this.constants.write(param ?? this.#values.data(form), written, this.#inline);
+  }
+
+  /** An expression under `:inline`, where a constant has the type that its digits have in SQL. */
+  inline(form: Form): string {
+    const before = this.#inline;
+    this.#inline = true;
+    const text = this.expression(form);
+    this.#inline = before;
+    return text;
+  }
+
+  /** An expression for a place that does not tell Postgres what type a text has. */
+  typed(form: Form): string {
+    const param = this.#param(form);
+    const type = param && typeOfParam(param.spec as ParamSpec).replace("?", "");
+    const isText = type ? /^(text|string|date|time|uuid)$/.test(type) : isConstant(form) && !(form as Atom).type;
+    const text = this.expression(form);
+    const casts = isText && this.dialect === "postgres" && !this.constants.isTemplate && /^(E?'|\$)/.test(text);
+    return casts ? `CAST(${text} AS ${type?.replace("string", "text") ?? "text"})` : text;
   }
 
   #word(form: Atom): string {
     const word = nameOf(form, "a name");
-    if (word.startsWith("?")) return this.bind(this.values.param(word.slice(1), form));
+    if (niladic.test(word) || (this.dialect === "mysql" && mysqlNiladic.test(word)))
+      return word.replaceAll("-", "_").toUpperCase();
     if (!word.startsWith("%")) return this.name(form);
     const [name = "", ...columns] = word.slice(1).split(".");
-    return `${this.#functionName(name, form)}(${columns.map((column) => this.#quoted(column, false)).join(", ")})`;
+    if (niladic.test(name) && columns.length === 0) return this.#functionName(name, form);
+    return `${this.#functionName(name, form)}(${columns.map((column) => this.#qualified(column, false)).join(", ")})`;
   }
 
-  protected list(forms: readonly Form[], separator = ", "): string {
+  list(forms: readonly Form[], separator = ", "): string {
     return forms.map((form) => this.expression(form)).join(separator);
   }
 
-  protected expression(form: Form): string {
+  expression(form: Form): string {
+    if (this.#param(form)) return this.value(form);
     if (isWord(form)) return this.#word(form);
     if (form.kind === "list") return this.#call(form);
-    if (form.kind === "map") {
-      const referred = this.values.reference(form);
-      return referred ? this.bind(referred) : `(${this.query(form)})`;
-    }
+    if (form.kind === "map") return `(${this.query(form)})`;
     if (form.value === null || typeof form.value === "boolean") return String(form.value).toUpperCase();
-    return this.bind(form.value);
+    return this.value(form);
   }
 
   #compare(name: string, left: Form, right: Form): string {
@@ -88,102 +146,97 @@ export abstract class ExpressionWriter {
       refuse(left, `${name} compares two values and no column`, "Write a column's name without quotes, as in :name.");
     }
     if ((operator === "=" || operator === "<>") && (isNil(left) || isNil(right))) {
-      return `(${this.expression(isNil(left) ? right : left)} IS ${operator === "=" ? "" : "NOT "}NULL)`;
+      return `(${this.typed(isNil(left) ? right : left)} IS ${operator === "=" ? "" : "NOT "}NULL)`;
     }
     if (operator.endsWith("ILIKE") && (this.dialect === "mysql" || this.dialect === "sqlite")) {
-      return `(LOWER(${this.expression(left)}) ${operator.replace("ILIKE", "LIKE")} LOWER(${this.expression(right)}))`;
+      const [, pattern = right, mark] = headOf(right) === "escape" ? (right as ListForm).items : [];
+      const test = `LOWER(${this.expression(left)}) ${operator.replace("ILIKE", "LIKE")} LOWER(${this.expression(pattern)})`;
+      return `(${test}${mark ? ` ESCAPE ${this.expression(mark)}` : ""})`;
     }
     return `(${this.list([left, right], ` ${operator} `)})`;
   }
 
-  #within(name: string, left: Form, right: Form): string {
-    if (right.kind === "list" && right.items.length === 0) return name === "in" ? "(1 = 0)" : "(1 = 1)";
-    const start = `${this.expression(left)} ${sqlWords(name)}`;
-    if (right.kind === "map" && !this.values.reference(right)) return `(${start} ${this.expression(right)})`;
-    const member = (item: Form): string =>
-      item.kind === "list" && !isWord(item.items[0]) ? `(${this.list(item.items)})` : this.expression(item);
-    return `(${start} (${(right.kind === "list" ? right.items : [right]).map(member).join(", ")}))`;
+  /** `IN` or `NOT IN`, with a vector, a param that holds a list, or a query. */
+  within(name: string, left: Form, given: Form): string {
+    const head = headOf(given);
+    const right = head === "inline" || head === "lift" ? ((given as ListForm).items[1] ?? given) : given;
+    const param = this.#param(right);
+    const known = param && this.constants.known(param);
+    const never = name === "in" ? "1 = 0" : "1 = 1";
+    if (right.kind === "list" && right.items.length === 0) return `(${never})`;
+    const subject = this.expression(left);
+    // The subject stays, since it may hold a placeholder.
+    if (Array.isArray(known) && known.length === 0)
+      return `(CASE WHEN ${subject} IN (NULL) THEN NULL ELSE ${never} END)`;
+    const start = `${subject} ${sqlWords(name)}`;
+    if (Array.isArray(known))
+      return `(${start} (${known.map((item) => this.constants.write(item, this.#values.typeOf(param!))).join(", ")}))`;
+    if (!param && (right.kind === "map" || ["composite", "nest", "raw"].includes(head!)))
+      return `(${start} ${this.expression(right)})`;
+    return `(${start} (${this.list(right.kind === "list" && !param ? right.items : [right])}))`;
   }
 
-  #cases(form: Form, items: readonly Form[]): string {
-    if (items.length === 0 || items.length % 2) refuse(form, "case takes pairs of a condition and a value");
-    const arms = items.map((item, at) => {
-      const test = items[at - (at % 2)]!;
-      const otherwise = isWord(test) && nameOf(test, "a condition") === "else";
-      if (at % 2 === 0) return otherwise ? "ELSE" : `WHEN ${this.expression(item)} THEN`;
-      return this.expression(item);
+  /** A large constant is a bigint, as in JDBC, so that the result fits. Dates and most functions need the small ones as integers. */
+  #operand(form: Form, operator: string): string {
+    const text = this.expression(form);
+    const size = Number(/^\(?-?(\d+)\)?$/.exec(text)?.[1]);
+    const widens = size < 2 ** 31 && (operator === "*" ? size >= 1000 : "+-".includes(operator) && size > 100_000);
+    return widens && (this.dialect === "postgres" || this.dialect === "duckdb") ? `CAST(${text} AS BIGINT)` : text;
+  }
+
+  #infix(form: Form, name: string, operands: readonly Form[]): string {
+    if (operands.length === 1 && ["+", "-", "~"].includes(name)) return `(${name} ${this.expression(operands[0]!)})`;
+    if (operands.length < 2) refuse(form, `${name} takes 2 operands, but has ${operands.length}`);
+    // In MySQL, || means OR.
+    if (name === "||" && this.dialect === "mysql") return `CONCAT(${this.list(operands)})`;
+    if (name === "with-ordinality") return this.list(operands, " WITH ORDINALITY ");
+    return `(${operands.map((operand) => this.#operand(operand, name)).join(` ${name.toUpperCase()} `)})`;
+  }
+
+  /** A function's arguments. A word such as `:!from` takes the place of a comma. */
+  #arguments(name: string, operands: readonly Form[]): string {
+    const keywords = operands.map((form) => isWord(form) && /^!([a-z][a-z-]*)$/i.exec(nameOf(form, "a word"))?.[1]);
+    const parts = operands.map((form, at) => {
+      const keyword = keywords[at];
+      const gap = at === 0 ? "" : keyword || keywords[at - 1] ? " " : ", ";
+      if (keyword) return gap + sqlWords(keyword);
+      // The first argument of these is a unit of time, which is no column.
+      const isUnit = at === 0 && isWord(form) && /^(extract|timestamp(add|diff))$/.test(name);
+      if (isUnit && /^\w+$/.test(nameOf(form, "a unit"))) return nameOf(form, "a unit").toUpperCase();
+      const text = polymorphic.test(name) ? this.typed(form) : this.expression(form);
+      // Postgres rounds only a numeric to a number of digits.
+      const rounds = at === 0 && operands.length === 2 && /^(round|trunc)$/.test(name) && this.dialect === "postgres";
+      return gap + (rounds && !this.constants.isTemplate ? `CAST(${text} AS NUMERIC)` : text);
     });
-    return `(CASE ${arms.join(" ")} END)`;
+    return parts.join("");
   }
 
   #call(form: ListForm): string {
     const [head, ...operands] = form.items;
     if (!head) refuse(form, "an expression is empty");
-    const name = nameOf(head, "an operator").toLowerCase();
-    const [first, second, third] = operands as [Form, Form, Form];
-    const takes = (count: number): void => {
-      if (operands.length !== count) refuse(form, `${name} takes ${count} operands, but has ${operands.length}`);
+    const name =
+      head.kind === "atom" && typeof head.value === "string" ? nameOf(head, "an operator").toLowerCase() : "";
+    const takes = (least: number, most = least): void => {
+      if (operands.length >= least && operands.length <= most) return;
+      const count = most === least ? least : most === Infinity ? `at least ${least}` : `${least} to ${most}`;
+      refuse(form, `${name} takes ${count} operands, but has ${operands.length}`);
     };
     if (comparisons.has(name)) {
       takes(2);
-      return this.#compare(name, first, second);
+      return this.#compare(name, operands[0]!, operands[1]!);
     }
-    if (arithmetic.includes(name)) {
-      if (name === "-" && operands.length === 1) return `(- ${this.expression(first)})`;
-      if (operands.length < 2) takes(2);
-      // In MySQL, || means OR.
-      if (name === "||" && this.dialect === "mysql") return `CONCAT(${this.list(operands)})`;
-      return `(${this.list(operands, ` ${name} `)})`;
+    if (operators.includes(name)) return this.#infix(form, name, operands);
+    if (!name) return `(${this.list(form.items)})`;
+    if (Object.hasOwn(specialSyntax, name)) {
+      const [least, most, write] = specialSyntax[name]!;
+      takes(least, most);
+      return write(this, operands as [Form, Form, Form], name, form);
     }
-    switch (name) {
-      case "and":
-      case "or": {
-        const conditions = operands.filter((operand) => !isNil(operand));
-        if (conditions.length === 0) return name === "and" ? "(1 = 1)" : "(1 = 0)";
-        return `(${this.list(conditions, ` ${sqlWords(name)} `)})`;
-      }
-      case "not":
-      case "exists":
-      case "not-exists":
-        takes(1);
-        return `(${sqlWords(name)} ${this.expression(first)})`;
-      case "is":
-      case "is-not":
-        takes(2);
-        return `(${this.list(operands, ` ${sqlWords(name)} `)})`;
-      case "in":
-      case "not-in":
-        takes(2);
-        return this.#within(name, first, second);
-      case "between":
-      case "not-between":
-        takes(3);
-        return `(${this.expression(first)} ${sqlWords(name)} ${this.list([second, third], " AND ")})`;
-      case "case":
-        return this.#cases(form, operands);
-      case "cast": {
-        takes(2);
-        const type = nameOf(second, "a type");
-        if (!/^[a-z][\w -]*(\(\d+(, ?\d+)?\))?$/i.test(type)) refuse(second, `"${type}" is not a type`);
-        return `CAST(${this.expression(first)} AS ${sqlWords(type)})`;
-      }
-      case "distinct":
-        return `DISTINCT ${this.list(operands)}`;
-      case "composite":
-      case "nest":
-        return `(${this.list(operands)})`;
-      case "inline":
-      case "lift":
-        takes(1);
-        return this.bind(this.values.data(first));
-      case "param":
-        takes(1);
-        return this.bind(this.values.param(nameOf(first, "a param's name"), first));
-      case "raw":
-        takes(1);
-        return textOf(first, "raw SQL");
-      default:
-        return `${this.#functionName(name, head)}(${this.list(operands)})`;
-    }
+    if (foreign.test(name)) refuse(head, `HoneySQL's ${name} has no use in a query of this database`);
+    const call = this.#functionName(name, head);
+    if (niladic.test(name) && operands.length === 0) return call;
+    const [only] = operands;
+    const isQuery = operands.length === 1 && only!.kind === "map" && !this.#param(only!);
+    return `${call}(${isQuery ? this.query(only!) : this.#arguments(call.toLowerCase(), operands)})`;
   }
 }

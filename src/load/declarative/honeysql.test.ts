@@ -3,11 +3,18 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { KirkeError } from "../../graph/error.ts";
 import { formatHoneySql } from "./honeysql.ts";
+import { placeOf } from "./locations.ts";
 import { readEdn } from "./read-edn.ts";
 import { readYaml } from "./read-yaml.ts";
+import { Constants } from "./sql-constants.ts";
 import { Values } from "./values.ts";
 
-const format = (text, dialect = "sqlite") => formatHoneySql(readEdn(text, "a.edn")[0], dialect, new Values());
+function formatted(form, constants) {
+  return { query: formatHoneySql(form, constants, new Values()), params: constants.params };
+}
+
+const format = (text) => formatted(readEdn(text, "a.edn")[0], new Constants("sqlite", (value) => value));
+const template = (text, dialect) => formatted(readEdn(text, "a.edn")[0], new Constants(dialect));
 
 const database = new DatabaseSync(":memory:");
 database.exec(`
@@ -60,25 +67,33 @@ test.each([
   ["{:select [:%count.*] :from [:herbs] :cross-join [:gardens]}", "12"],
   ["{:select [:t.*] :from [[{:select [:id] :from [:herbs] :where [:= :id 2]} :t]]}", "2"],
   ["{:with [[:dear {:select [:id] :from [:herbs] :where [:> :price 5]}]] :select [:*] :from [:dear]}", "1"],
-  ['{:union-all [{:select [["a" :x]]} {:select [:name] :from [:gardens] :limit 1}]}', "a, east"],
+  ['{:union-all [{:select [["a" :x]]} {:nest {:select [:name] :from [:gardens] :limit 1}}]}', "a, east"],
 ])("%s", (query, expected) => {
   expect(rows(query)).toBe(expected);
 });
 
-test("uses each database's quotes and placeholders", () => {
-  const query = '{:select [:\'odd-name "a`b"] :from [:t] :where [:and [:= :a "x"] [:= [:|| :b "y"] 2]]}';
-  expect(format(query, "mysql")).toEqual({
+test("a template has each database's quotes, and a placeholder for each value", () => {
+  const query = '{:select [:\'odd-name [[:entity "a`b"]]] :from [:t] :where [:and [:= :a "x"] [:= [:|| :b "y"] 2]]}';
+  expect(template(query, "mysql")).toEqual({
     query: "SELECT `odd-name`, `a``b` FROM `t` WHERE ((`a` = ?) AND (CONCAT(`b`, ?) = ?))",
     params: ["x", "y", 2],
   });
-  expect(format(query, "postgres").query).toBe(
+  expect(template(query, "postgres").query).toBe(
     'SELECT "odd-name", "a`b" FROM "t" WHERE (("a" = $1) AND (("b" || $2) = $3))',
   );
 });
 
+test("a cursor is named by the query's template, whatever its constants become", () => {
+  const text = '{:url "a.db" :cursor :id :query {:select [:id] :from [:t] :where [:and [:> :n 2.0] [:= :g "a"]]}}';
+  expect(placeOf(readEdn(text, "a.edn")[0], "read", {}, new Values()).options).toMatchObject({
+    query: `SELECT "id" FROM "t" WHERE (("n" > 2.0) AND ("g" = 'a'))`,
+    template: { query: 'SELECT "id" FROM "t" WHERE (("n" > ?) AND ("g" = ?))', params: [2, "a"] },
+  });
+});
+
 test("in YAML, a plain word is a name and a quoted one is a value", () => {
   const [form] = readYaml('{select: ["*"], from: [[foo, f]], where: [and, ["=", f.a, "baz"], [">", :b, c]]}', "a.yaml");
-  expect(formatHoneySql(form, "sqlite", new Values())).toEqual({
+  expect(formatted(form, new Constants("sqlite"))).toEqual({
     query: 'SELECT * FROM "foo" AS "f" WHERE (("f"."a" = ?) AND ("b" > "c"))',
     params: ["baz"],
   });
@@ -91,26 +106,41 @@ test.each([
   ['{:select [[["now(); --" 1] :a]]}', "is not an operator or a function"],
   ['{:select [[[:cast :a "int); --"] :a]]}', "is not a type"],
   ["{:select [:a] :order-by [[:a :down]]}", "an ordering is"],
+  ["{:select [:a] :for :update}", 'has no key "for"'],
+  ["{:select [[[:primary-key :a]]]}", "primary-key has no use in a query"],
+  ["{:select [[[:<=> :a :b]]]}", '"<=>" is not an operator'],
+  ["{:select [[[:over :a]]]}", "over takes vectors"],
+  ["{:select [[[:over [[:rank] {:where [:= :a 1]}]]]]}", 'has no key "where"'],
+  ['{:select [[[:interval 1 "day; --"]]]}', "is not a unit of time"],
+  ['{:select ["a"]}', '"a" could be a column or text'],
+  ["{:union [{:select [1]} {:select [2] :limit 1}]}", "could apply to it or to the whole"],
+  ["{:intersect [{:union [{:select [1]} {:select [2]}]} {:select [2]}]}", "could apply to it or to the whole"],
 ])("refuses %s", (query, message) => {
   expect(() => format(query)).toThrow(message);
 });
 
 test("any map gives a query with as many placeholders as values, or a clear error", async () => {
-  const words = ':= :in :and :case :cast :between :a :%f.x :using :desc :not :- 1 nil true "s"'.split(" ");
-  const keys = ":select :from :where :join :order-by :group-by :limit :with :union".split(" ");
+  const words =
+    ':= :in :and :case :cast :between :a :%f.x :using :desc :not :- :over :filter :array :interval :case-expr :inline :escape 1 2.0 nil true "s"'.split(
+      " ",
+    );
+  const keys = ":select :from :where :join :order-by :group-by :limit :with :union :window :join-by :left-join".split(
+    " ",
+  );
   const { map } = fc.letrec((tie) => ({
     form: fc.oneof({ maxDepth: 3 }, fc.constantFrom(...words), tie("list"), tie("list"), tie("map")),
     list: fc.array(tie("form"), { maxLength: 3 }).map((items) => `[${items.join(" ")}]`),
     map: fc.tuple(tie("form"), fc.constantFrom(...keys), tie("form")).map((parts) => `{:select ${parts.join(" ")}}`),
   }));
   const check = (text) => {
-    let formatted;
+    let made;
     try {
-      formatted = format(text);
+      format(text);
+      made = template(text, "sqlite");
     } catch (error) {
       return void expect(error).toBeInstanceOf(KirkeError);
     }
-    expect(formatted.query.split("?")).toHaveLength(formatted.params.length + 1);
+    expect(made.query.split("?")).toHaveLength(made.params.length + 1);
   };
   await fc.assert(fc.property(map, check), { seed: 4, numRuns: 2000 });
 });

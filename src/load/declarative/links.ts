@@ -1,3 +1,5 @@
+import { isKeywordForm } from "../../connectors/location.ts";
+import { secretsIn } from "../../graph/credentials.ts";
 import { reach } from "../../graph/node.ts";
 import { suggest } from "../../graph/suggest.ts";
 import type { TaskDeclaration } from "./declarations.ts";
@@ -72,6 +74,8 @@ export class Links {
   #end(form: Form, from: Declared): Declared | Form {
     if (form.kind !== "atom") return form;
     const text = nameOf(form, "a location");
+    const isAddress = isKeywordForm(text) || secretsIn(text).length > 0;
+    if (isAddress && !this.#byId.has(text)) return form;
     if (text.startsWith("id:") || !/[:/\\.*]|^-$/.test(text)) return this.#task(form, from);
     return this.#find(text, form, from) ?? form;
   }

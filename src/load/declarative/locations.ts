@@ -1,13 +1,11 @@
-import { isDatabase, parseLocation } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/location.ts";
 import type { Location } from "../../graph/builtins.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { readOptionNames, writeOptionNames } from "../../graph/io-options.ts";
-import { tasksIn } from "../../graph/nested-tasks.ts";
-import { Task } from "../../graph/task.ts";
 import { plainOptionNames } from "./declarations.ts";
 import { type Fields, type Form, fieldsOf, refuse } from "./form.ts";
-import { formatHoneySql } from "./honeysql.ts";
-import type { Dialect } from "./honeysql-expression.ts";
+import { queryOptions } from "./query.ts";
+import { derive } from "./steps.ts";
 import type { Values } from "./values.ts";
 
 /** The arguments of a `read` or a `write`. */
@@ -21,37 +19,9 @@ export const optionNamesFor = { read: readOptionNames, write: writeOptionNames }
 const addressKeys = ["dbtype", "dbname", "host", "port"];
 const credentialKeys = ["url", "jdbcUrl", "username", "user", "password", ...addressKeys];
 
-/** Computes a value now if it can, and otherwise once the params in `input` are known. */
-function derive<I, O>(input: I, version: string, compute: (input: I) => O): O | Task<O> {
-  if (tasksIn(input).length === 0) return compute(input);
-  return new Task({ kind: "pipe", input, run: compute }, { version });
-}
-
 function addressOf({ dbtype, dbname, host = "localhost", port }: Record<string, unknown>): string {
   if (dbtype === "sqlite" || dbtype === "duckdb") return `${dbtype}:${dbname}`;
   return `${dbtype}://${host}${port ? `:${port}` : ""}/${encodeURIComponent(String(dbname))}`;
-}
-
-function dialectOf(url: unknown): Dialect {
-  const location = parseLocation(url);
-  if (isDatabase(location)) return location.kind as Dialect;
-  throw new KirkeError("usage", `a HoneySQL query needs a database, and ${location.label} is not one`);
-}
-
-function queryOptions(query: Form | undefined, location: unknown, values: Values): object {
-  // next.jdbc's vector of a statement and its values.
-  if (query?.kind === "list") {
-    const [text, ...params] = query.items.map((item) => values.data(item));
-    return { query: text, params };
-  }
-  if (
-    query?.kind !== "map" ||
-    values.reference(query) ||
-    /^https?:/i.test(typeof location === "string" ? location : "")
-  )
-    return {};
-  const { query: text, params } = formatHoneySql(query, "postgres", values);
-  return { query: derive(location, text, (url) => formatHoneySql(query, dialectOf(url), values).query), params };
 }
 
 function locationOf(form: Form, fields: Fields, values: Values): Location {
@@ -72,7 +42,7 @@ export function placeOf(form: Form, use: "read" | "write", shared: Fields, value
   try {
     const location = locationOf(form, fields, values);
     if (typeof location === "string") parseLocation(location);
-    const query = queryOptions(fields.query, location, values);
+    const query = queryOptions(fields, location, values);
     const plain = values.options(
       fields,
       names.filter((name) => !(name in query)),

@@ -12,6 +12,7 @@ import { importUserModule } from "../user-module.ts";
 import type { TaskDeclaration } from "./declarations.ts";
 import { choiceOf, type Form, fieldsOf, refuse, textOf } from "./form.ts";
 import { sqlLogic } from "./sql-logic.ts";
+import { type Types, typesOfInput } from "./value-types.ts";
 
 /** One of a task's inputs: a task or a trigger's payload, and the id of the task that it comes from. */
 export interface Input {
@@ -20,9 +21,18 @@ export interface Input {
 }
 
 /** Makes the task that runs an `:operation` on its inputs. */
-export type Logic = (inputs: readonly Input[], params: Record<string, unknown>, options: TaskOptions) => Task<unknown>;
+export type Logic = (
+  inputs: readonly Input[],
+  params: Record<string, unknown>,
+  options: TaskOptions,
+  paramTypes: Types,
+) => Task<unknown>;
 
-export type Operation = (ins: unknown[], ctx: Helpers & { params: Record<string, unknown> }) => unknown;
+export type Operation = (
+  ins: unknown[],
+  ctx: Helpers & { params: Record<string, unknown> },
+  types?: { ins: Types; params: Types },
+) => unknown;
 
 /** The files that logic comes from, by URL. */
 export type Sources = Record<string, ModuleSource>;
@@ -36,8 +46,8 @@ async function plainData(input: unknown): Promise<unknown> {
 }
 
 /** `code` is all the text that the operation comes from, by which `--resume` tells whether it was edited. */
-function functionLogic(operation: Operation, code: readonly string[]): Logic {
-  return (inputs, params, options) => {
+function functionLogic(operation: Operation, code: readonly string[], defaults?: TaskOptions): Logic {
+  return (inputs, params, options, paramTypes) => {
     const given = { ins: inputs.map(({ data }) => data), params };
     const keys = new Map(tasksIn(given).map((task, index) => [task, `input${index}`]));
     const needs = Object.fromEntries([...keys].map(([task, key]) => [key, task]));
@@ -45,9 +55,10 @@ function functionLogic(operation: Operation, code: readonly string[]): Logic {
     const version = digest(stringifyJson([options.version, code, shape]));
     const run = async (ctx: Helpers & Record<string, unknown>): Promise<unknown> => {
       const { ins, params } = replaceTasks(given, (task) => ctx[keys.get(task)!]) as typeof given;
-      return operation(await Promise.all(ins.map(plainData)), Object.assign(ctx, { params }));
+      const types = { ins: ins.map((input, at) => typesOfInput(input, inputs[at]!.data)), params: paramTypes };
+      return operation(await Promise.all(ins.map(plainData)), Object.assign(ctx, { params }), types);
     };
-    return new Task({ kind: "run", needs, run }, { ...options, version });
+    return new Task({ kind: "run", needs, run }, { ...defaults, ...options, version });
   };
 }
 
@@ -67,7 +78,7 @@ async function moduleLogic(value: Form, sources: Sources): Promise<Logic> {
     refuse(value, "this module's default export is not a function", "Write `export default (ins) => …`.");
   }
   return functionLogic(
-    operation as Operation,
+    (ins, ctx) => operation(ins, ctx),
     Object.values(loaded.sources).map(({ code }) => code),
   );
 }
@@ -96,5 +107,12 @@ export async function logicOf(
   const file = type === "classpath" ? fileOf(value) : undefined;
   const script = file ? { code: readSource(file), file } : { code: text, file: value.site.file, inlineAt: value.site };
   const { compileClojure } = await import("./clojure.ts");
-  return functionLogic(await compileClojure(name, script, readSource), [text, ...texts]);
+  const compiled = await compileClojure(name, script, readSource);
+  // An append must not be repeated unasked, which is what an effect means.
+  const words = [script.code, ...texts]
+    .join("\n")
+    .replace(/\\.|"(?:[^"\\]|\\.)*"|;.*/g, " ")
+    .split(/[\s,()[\]{}/]+/);
+  const appends = words.includes("spit") && words.some((word, at) => word === ":append" && words[at + 1] !== "false");
+  return functionLogic(compiled, [text, ...texts], appends ? { effect: true } : undefined);
 }

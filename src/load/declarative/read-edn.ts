@@ -1,6 +1,5 @@
-import { exactNumber } from "../../graph/decimal.ts";
 import type { Site } from "../../graph/site.ts";
-import { type Atom, type Form, MAX_DEPTH, reference, refuse } from "./form.ts";
+import { type Atom, type Form, MAX_DEPTH, numberAtom, reference, refuse } from "./form.ts";
 
 const closers: Record<string, string> = { "[": "]", "(": ")", "{": "}", "#{": "}" };
 const escapes: Record<string, string> = { t: "\t", r: "\r", n: "\n", b: "\b", f: "\f", "\\": "\\", '"': '"' };
@@ -88,6 +87,7 @@ class EdnReader {
       if (Object.hasOwn(closers, word)) return this.#collection(word, site, depth);
       if (!word.startsWith("#") || constants.has(word)) return atomOf(word, site);
       const operand = this.#operand(word, site, depth);
+      if (word === "#inst" && operand.kind === "atom") return { ...operand, type: { kind: "instant" } };
       if (word === "#inst" || word === "#uuid") return operand;
       if (word !== "#_") return reference(word.slice(1), operand, site);
     }
@@ -103,8 +103,8 @@ function atomOf(word: string, site: Site): Atom {
   const atom = (value: Atom["value"]): Atom => ({ kind: "atom", site, value });
   if (constants.has(word)) return atom(constants.get(word)!);
   if (/^[-+]?\d/.test(word)) {
-    const numeral = /^\+?(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)[NM]?$/.exec(word)?.[1];
-    if (numeral) return atom(exactNumber(numeral));
+    const [, numeral, suffix] = /^\+?(-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?)([NM])?$/.exec(word) ?? [];
+    if (numeral) return numberAtom(numeral, site, suffix);
     refuse({ site }, `invalid EDN: ${word} is not a number`, "Put text in double quotes.");
   }
   if (word.startsWith("\\")) {

@@ -1,7 +1,6 @@
 import { isAlias, isMap, isScalar, LineCounter, type ParsedNode, parseAllDocuments, type Scalar } from "yaml";
-import { exactNumber } from "../../graph/decimal.ts";
 import type { Site } from "../../graph/site.ts";
-import { type Atom, type Form, MAX_DEPTH, type MapForm, reference, refuse } from "./form.ts";
+import { type Atom, type Form, MAX_DEPTH, type MapForm, numberAtom, reference, refuse } from "./form.ts";
 
 /** Aliases can make a small file stand for a huge one. */
 const MAX_VALUES = 1_000_000;
@@ -10,7 +9,7 @@ function atomOf({ value, source = "", type }: Scalar, site: Site): Atom {
   if (typeof value === "number") {
     // A password or a code such as 007, 0x1F or 1.10 is not changed into another by reading it as a number.
     const isNumber = /^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$/.test(source);
-    return { kind: "atom", site, value: isNumber ? exactNumber(source) : source, source };
+    return isNumber ? { ...numberAtom(source, site), source } : { kind: "atom", site, value: source, source };
   }
   if (typeof value === "boolean" || value === null) return { kind: "atom", site, value };
   return { kind: "atom", site, value: source, bare: type === "PLAIN" && !/^\d/.test(source) };

@@ -101,6 +101,22 @@ test("reads a URL with a secret from the environment, which stays out of the out
   expect(stderr).toContain("key: ***");
 });
 
+test("a writer's options go to those of its locations that take them", async () => {
+  const { code, text } = await run(
+    `{:id "w" :type "writer" :input "herbs.csv" :params {:table "plants"} :output ["a.db" "o.csv"]}
+     {:id "r" :type "reader" :after ["w"] :input ["a.db" "o.csv"] :params {:table "plants"} :output "both.csv"}`,
+    herbs,
+  );
+  expect(code).toBe(0);
+  expect(text("both.csv")).toBe("id,name\n1,moly\n2,rue\n1,moly\n2,rue\n");
+});
+
+test("libpq's keywords are a location, so a password in them is not shown as an unknown id", async () => {
+  const { stderr } = await run('{:id "r" :input "host=localhost nosuch=1 password=hunter22"}');
+  expect(stderr).toContain("nosuch");
+  expect(stderr).not.toContain("hunter22");
+});
+
 describe("logic", () => {
   test("sees its inputs in order, as a string, as code and as a file", async () => {
     const sum = "(+ (nth ins 1) (nth ins 2))";

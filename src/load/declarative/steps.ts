@@ -1,3 +1,4 @@
+import { tasksIn } from "../../graph/nested-tasks.ts";
 import { Task } from "../../graph/task.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import type { Trigger } from "../../graph/trigger.ts";
@@ -13,6 +14,12 @@ export interface Step {
   triggers?: readonly Trigger[];
   /** Triggers that start a task, and so fire once for all the parts. They take those parts unless told otherwise. */
   starters?: readonly ((parts?: readonly Task<unknown>[]) => Trigger)[];
+}
+
+/** Computes a value now if it can, and otherwise once the params in `input` are known. */
+export function derive<I, O>(input: I, version: string, compute: (input: I) => O): O | Task<O> {
+  if (tasksIn(input).length === 0) return compute(input);
+  return new Task({ kind: "pipe", input, run: compute }, { version });
 }
 
 function unchanged(value: unknown): unknown {

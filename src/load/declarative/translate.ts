@@ -1,4 +1,4 @@
-import { concat, converter, read, write } from "../../graph/builtins.ts";
+import { concat, converter } from "../../graph/builtins.ts";
 import { defineTask } from "../../graph/define.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { definedAt, Task } from "../../graph/task.ts";
@@ -32,6 +32,10 @@ const both = (first: Triggers, second: Triggers): Triggers => ({
   triggers: [...first.triggers, ...second.triggers],
   starters: [...first.starters, ...second.starters],
 });
+
+/** Options that a task gives to several locations may each be meant for only some of them. */
+const sharing = (options: Fields, locations: readonly unknown[]): { shared?: true } =>
+  locations.length > 1 && Object.keys(options).length > 0 ? { shared: true } : {};
 
 /** Makes the tasks of one run: the plain one, or one that a trigger starts with its payload. */
 export class Translation {
@@ -142,10 +146,17 @@ export class Translation {
   #sources(task: TaskDeclaration): Part[] {
     const { links, values } = this.#context;
     const shared = this.#shared(task, "read");
+    const locations = links.of(task).sources.filter((source) => !isTask(source));
     return links.of(task).sources.flatMap((source): Part[] => {
       if (isTask(source)) return this.of(source)!.results.map(({ data }) => ({ data, from: source.id }));
       const { location, options } = placeOf(source, "read", shared, values);
-      return [(common) => definedAt(source.site, () => read(location, { ...common, ...options }))];
+      return [
+        (common) =>
+          definedAt(
+            source.site,
+            () => new Task({ kind: "read", location, ...sharing(shared, locations) }, { ...common, ...options }),
+          ),
+      ];
     });
   }
 
@@ -158,7 +169,12 @@ export class Translation {
     const rows = parts.length === 1 ? parts[0] : concat(parts, { id: `${task.name}.rows` });
     const writes = targets.map((target): Part => {
       const { location, options } = placeOf(target, "write", shared, values);
-      return (common) => definedAt(target.site, () => write(rows, location, { ...common, ...options }));
+      return (common) =>
+        definedAt(
+          target.site,
+          () =>
+            new Task({ kind: "write", input: rows, location, ...sharing(shared, targets) }, { ...common, ...options }),
+        );
     });
     return finish(writes, step).map(({ data }) => data as Task<unknown>);
   }
@@ -170,7 +186,8 @@ export class Translation {
     if (own) {
       const entries = entriesOf(task.fields.params, "params");
       const params = Object.fromEntries(entries.map(([key, value]) => [nameOf(key, "a key"), values.data(value)]));
-      return (inputs) => [(options) => own(inputs, params, options)];
+      const types = new Map(entries.map(([key, value]) => [nameOf(key, "a key"), values.typesIn(value)]));
+      return (inputs) => [(options) => own(inputs, params, options, types)];
     }
     if (task.type !== "converter") return undefined;
     const fields = fieldsOf(task.fields.params, "a converter's params", ["from", "to"]);

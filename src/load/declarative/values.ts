@@ -1,7 +1,7 @@
 import { param } from "../../graph/builtins.ts";
 import type { SchemaType } from "../../graph/schema.ts";
 import { suggest } from "../../graph/suggest.ts";
-import { definedAt, type Task } from "../../graph/task.ts";
+import { definedAt, type ParamSpec, Task } from "../../graph/task.ts";
 import {
   camelCase,
   entriesOf,
@@ -16,19 +16,32 @@ import {
   refuse,
   textOf,
 } from "./form.ts";
+import { type Types, typeOfColumn, type ValueType } from "./value-types.ts";
 
 const paramKeys = ["default", "type", "env", "secret", "description"];
 
 /** Options whose value is text even where YAML would read a number. */
 const textOptions = ["username", "password", "bearer", "table", "sheet", "version"];
 /** Options whose maps are keyed by the user's own names, which keep their spelling. */
-const dataOptions = ["schema", "headers", "body", "searchParams", "params", "query", "types", "columns", "rename"];
+const dataOptions = [
+  "schema",
+  "headers",
+  "body",
+  "searchParams",
+  "params",
+  "query",
+  "types",
+  "columns",
+  "rename",
+  "convert",
+];
 
 /** Turns forms into values. A reference to a param or to the environment becomes a `param` task. */
 export class Values {
   /** The file's params by name. */
   readonly params = new Map<string, Task<unknown>>();
   readonly #declared = new Map<string, string>();
+  readonly #defaultTypes = new Map<unknown, ValueType | undefined>();
   readonly #taskNames: ReadonlySet<string>;
 
   constructor(taskNames: ReadonlySet<string> = new Set()) {
@@ -50,6 +63,12 @@ export class Values {
     return refuse(form, `the param "${kebabCase(name)}" is declared twice, in different ways`);
   }
 
+  typesIn(form: Form): Types {
+    if (form.kind === "list") return form.items.map((item) => this.typesIn(item));
+    if (form.kind === "atom" || this.reference(form)) return this.typeOf(form);
+    return new Map(form.entries.map(([key, value]) => [nameOf(key, "a key"), this.typesIn(value)]));
+  }
+
   #paramOptions(form: Form): object {
     const fields = fieldsOf(form, "a param", paramKeys);
     return {
@@ -66,8 +85,22 @@ export class Values {
   declare(params: Form | undefined): void {
     for (const [key, form] of entriesOf(params, "a graph's params")) {
       const options = form.kind === "map" || isNil(form) ? this.#paramOptions(form) : { default: this.data(form) };
-      this.#define(camelCase(nameOf(key, "a param's name")), key, options);
+      const task = this.#define(camelCase(nameOf(key, "a param's name")), key, options);
+      const fallback = fieldOf(form, "default") ?? form;
+      if (fallback.kind === "atom") this.#defaultTypes.set(task, fallback.type);
     }
+  }
+
+  /** The type of a constant, or of a param by its `:type` or else by its default. */
+  typeOf(of: Form | Task<unknown>): ValueType | undefined {
+    if (!(of instanceof Task)) {
+      if (of.kind === "atom") return of.type;
+      const referred = this.reference(of);
+      const fallback = fieldOf(of, "default");
+      return referred && (this.typeOf(referred) ?? (fallback && this.typeOf(fallback)));
+    }
+    const { type } = of.spec as ParamSpec;
+    return type ? typeOfColumn(type.replace("?", "")) : this.#defaultTypes.get(of);
   }
 
   param(name: string, at: Form): Task<unknown> {

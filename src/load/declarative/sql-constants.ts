@@ -1,0 +1,101 @@
+import { Decimal } from "../../graph/decimal.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { stringifyJson } from "../../graph/json.ts";
+import { typeOfParam } from "../../graph/params.ts";
+import { type ParamSpec, Task } from "../../graph/task.ts";
+import { quoteText } from "../../staging/quote.ts";
+import { doubleText, padded, parseDecimal, plainText } from "./numerals.ts";
+import type { ValueType } from "./value-types.ts";
+
+export type Dialect = "mysql" | "postgres" | "sqlite" | "duckdb";
+
+/** Quotes text so that no setting of the server changes how it reads. */
+function textLiteral(text: string, dialect: Dialect): string {
+  if (dialect === "mysql" && /[\\\0]/.test(text)) return `_utf8mb4 X'${Buffer.from(text).toString("hex")}'`;
+  if (dialect === "sqlite" && text.includes("\0"))
+    return `(${text.split("\0").map(quoteText).join(" || char(0) || ")})`;
+  if (dialect === "postgres" && text.includes("\0")) throw new KirkeError("usage", "Postgres has no text with a NUL");
+  if (dialect === "postgres" && text.includes("\\")) return `E${quoteText(text.replaceAll("\\", "\\\\"))}`;
+  return quoteText(text);
+}
+
+function doubleLiteral(double: number, dialect: Dialect): string {
+  if (dialect === "postgres" || dialect === "duckdb") return `CAST('${doubleText(double)}' AS DOUBLE PRECISION)`;
+  if (!Number.isFinite(double)) throw new KirkeError("usage", `a query for ${dialect} cannot hold ${double}`);
+  // MySQL's JDBC driver also writes a double into the statement as Java prints it.
+  return doubleText(double);
+}
+
+function numberLiteral(value: number | bigint | Decimal, type: ValueType | undefined, dialect: Dialect): string {
+  const decimal = (type?.kind === "decimal" || value instanceof Decimal) && parseDecimal(String(value));
+  if (decimal) {
+    const digits = plainText(padded(decimal, type?.kind === "decimal" ? type.scale : 0));
+    return dialect === "postgres" && !digits.includes(".") ? `CAST(${digits} AS NUMERIC)` : digits;
+  }
+  const isWhole = type?.kind !== "double" && (typeof value === "bigint" || Number.isSafeInteger(value));
+  return isWhole ? String(value) : doubleLiteral(Number(value), dialect);
+}
+
+/** An `#inst`, which is in UTC unless it has an offset. SQLite has no such type, and compares the text. */
+function instantLiteral(text: string, dialect: Dialect): string {
+  if (dialect === "sqlite") return textLiteral(text, dialect);
+  const [, start, fraction = "", offset = "Z"] = /^([-\d]+(?:[T ][:\d]+)?)(\.\d+)?(Z|[-+]\d\d:\d\d)?$/.exec(text) ?? [];
+  const date = new Date(start?.replace(" ", "T") + "0000-01-01T00:00:00".slice(start?.length) + offset);
+  if (Number.isNaN(date.getTime())) throw new KirkeError("usage", `"${text}" is not an instant`);
+  const utc = date.toISOString().slice(0, 19).replace("T", " ") + fraction;
+  return dialect === "mysql" ? `TIMESTAMP '${utc}'` : `TIMESTAMPTZ '${utc}+00'`;
+}
+
+/** Whether a param holds text or bytes. Those are bound, so that a secret is never part of a statement. */
+export const isBound = (param: Task<unknown>): boolean =>
+  /^(text|string|date|time|timestamp|timestamptz|uuid|blob)\??$/.test(typeOfParam(param.spec as ParamSpec));
+
+/**
+ * Writes the values of one statement. A driver binds a number with no type, so that the database would take `2.0` for
+ * an integer or `10` for text. A constant is therefore written as a literal of the type that JDBC gives it.
+ */
+export class Constants {
+  readonly dialect: Dialect;
+  /** The values for the placeholders that were written, the same in every dialect. */
+  readonly params: unknown[] = [];
+  /** Gives the value of a param. Without it the statement is a template, which has a placeholder for every value. */
+  readonly #resolve: ((value: unknown) => unknown) | undefined;
+
+  constructor(dialect: Dialect, resolve?: (value: unknown) => unknown) {
+    this.dialect = dialect;
+    this.#resolve = resolve;
+  }
+
+  get isTemplate(): boolean {
+    return !this.#resolve;
+  }
+
+  bind(value: unknown): string {
+    this.params.push(value);
+    return this.dialect === "postgres" ? `$${this.params.length}` : "?";
+  }
+
+  /** With `inline`, even a param that holds text is written out. */
+  write(given: unknown, type?: ValueType, inline = false): string {
+    const { dialect } = this;
+    if (!this.#resolve) return this.bind(given);
+    if (given instanceof Task && isBound(given) && !inline) {
+      // Beside a date, these would cut an untyped timestamp to its day.
+      const cast =
+        (dialect === "postgres" || dialect === "duckdb") &&
+        /^timestamp\w*/.exec(typeOfParam(given.spec as ParamSpec))?.[0];
+      return cast ? `CAST(${this.bind(given)} AS ${cast})` : this.bind(given);
+    }
+    const value = this.#resolve(given);
+    if (value === null || typeof value === "boolean") return String(value).toUpperCase();
+    if (typeof value === "string") return (type?.kind === "instant" ? instantLiteral : textLiteral)(value, dialect);
+    if (typeof value === "number" || typeof value === "bigint" || value instanceof Decimal)
+      return numberLiteral(value, type, dialect).replace(/^-.*/, "($&)");
+    return textLiteral(stringifyJson(value), dialect);
+  }
+
+  /** The value of a param that is not bound, if it is known yet. */
+  known(param: Task<unknown>): unknown {
+    return isBound(param) ? undefined : this.#resolve?.(param);
+  }
+}
