@@ -2,8 +2,6 @@ import { KirkeError } from "../../../graph/error.ts";
 import type { MysqlSession } from "./session.ts";
 import { settingsFor } from "./settings.ts";
 
-export { DAY } from "./settings.ts";
-
 /** A version as MySQL's comments number it, so that 8.0.16 is 80016. */
 function versionNumber(version: string): number {
   const [major = 0, minor = 0, patch = 0] = version.split(".").map((part) => Number.parseInt(part, 10));

@@ -61,6 +61,7 @@ export const ROW_TOO_WIDE = 1118;
 const hints: Record<number, string> = {
   [ROW_TOO_WIDE]:
     "Split the columns over two tables. A user with SESSION_VARIABLES_ADMIN can make a wider table, as long as each row fits.",
+  1787: "With GTIDs on, MySQL 5.7 has no temporary tables in a transaction. A merge, a dry run and `returning` need MySQL 8 there.",
   1173: 'The server demands a primary key. Name one, as in key: "id".',
   3750: 'The server demands a primary key. Name one, as in key: "id".',
 };

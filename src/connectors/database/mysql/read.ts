@@ -30,9 +30,23 @@ export function bound(given: unknown): unknown {
   return given instanceof Date ? (value as string).replace("T", " ").slice(0, -1) : value;
 }
 
+const isUnicode = ({ collation = "binary" }: NativeType): boolean => /^(utf|ucs|binary)/.test(collation);
+
 /** With `encoding`, the text of a column that is not declared as Unicode is taken as the bytes that are stored. */
-const isRecoded = (session: MysqlSession, { collation }: NativeType): boolean =>
-  session.intent.encoding !== undefined && collation !== undefined && !/^(utf|ucs|binary)/.test(collation);
+const isRecoded = (session: MysqlSession, type: NativeType): boolean =>
+  session.intent.encoding !== undefined && !isUnicode(type);
+
+/**
+ * The server converts a byte that a character set lacks to "?", with no warning. A value with one is sent as the bytes
+ * that are stored, which are then refused unless they are UTF-8. Latin-1 and Unicode have no such bytes.
+ */
+function textSql(column: string, type: NativeType): string {
+  const charset = type.collation?.split("_")[0];
+  if (isUnicode(type) || charset === "latin1") return column;
+  const text = `convert(${column} using utf8mb4)`;
+  const changed = `cast(convert(${text} using ${charset}) as binary) <> cast(${column} as binary)`;
+  return `if(instr(cast(${text} as binary), '?') and ${changed}, cast(${column} as binary), cast(${text} as binary))`;
+}
 
 function tableSql(
   session: MysqlSession,
@@ -43,7 +57,7 @@ function tableSql(
   const list = columns.map(({ name, type }) => {
     if (isRecoded(session, type)) return `cast(${session.quote(name)} as binary)`;
     // The server prints a FLOAT to six digits, and a DOUBLE with all that it has.
-    return session.quote(name) + (type.holds === "FLOAT" ? " + 0e0" : "");
+    return type.holds === "FLOAT" ? `${session.quote(name)} + 0e0` : textSql(session.quote(name), type);
   });
   // A writer that waits for the snapshot's table lock would otherwise go first.
   if (table.unsafe) list[0] = `high_priority ${list[0]}`;
@@ -51,12 +65,17 @@ function tableSql(
 }
 
 /** The warnings that mean a result was cut short: by GROUP_CONCAT, by the packet size, and by a limit on rows. */
-const CUTS = ["1260", "1301", "1931", "4185"];
+const CUTS = ["1260", "1301", "1931"];
 
 /** Passes a statement's rows on, and then fails unless they are all of its rows, from the session's snapshot. */
 async function* verified(session: MysqlSession, blocks: AsyncIterable<Block>, table?: TableDef): AsyncGenerator<Block> {
   yield* blocks;
-  if (table?.kind === "table") return table.unsafe ? session.snapshot.verify(table) : undefined;
+  // A table's rows can be cut only where its text is converted by an expression.
+  if (table?.kind !== "table" || !table.columns.every(({ type }) => isUnicode(type))) await refuseCuts(session);
+  if (table?.unsafe) await session.snapshot.verify(table);
+}
+
+async function refuseCuts(session: MysqlSession): Promise<void> {
   const cut = (await session.texts("show warnings")).find(([, code]) => CUTS.includes(code!));
   if (cut) throw new KirkeError("task", `the server cut the result short: ${cut[2]}`);
   if (session.listsWarnings || (await session.texts("show count(*) warnings"))[0]![0] === "0") return;
@@ -89,7 +108,7 @@ export async function readMysql(session: MysqlSession, selection: Selection, par
     columns = table.columns;
     const cursor = columns.find(({ name }) => name === since?.column)?.type;
     // Text may sort in another order here than in the run.
-    if (since && cursor && !session.intent.encoding && (cursor.holds !== "VARCHAR" || cursor.numeral)) {
+    if (since && cursor && (cursor.holds !== "VARCHAR" || cursor.numeral)) {
       const dated = /^(DATE|TIMESTAMP)/.test(cursor.holds);
       const placeholder = dated
         ? "cast(? as datetime(6))"
@@ -100,7 +119,7 @@ export async function readMysql(session: MysqlSession, selection: Selection, par
       const sql = tableSql(session, table, table.columns, { column: since.column, placeholder });
       blocks = verified(
         session,
-        preparedRows(connection, sql, [value], () => {}),
+        preparedRows(connection, sql, [value], () => table.columns.map(({ type }) => type)),
         table,
       );
     } else blocks = mysqlWire(session, table).open(namesOf(columns), "csv", "duckdb");
@@ -140,6 +159,9 @@ export async function readMysql(session: MysqlSession, selection: Selection, par
       name,
       origin: isRecoded(session, type) ? { ...type, collation: undefined } : type,
       key: key.includes(name),
+      // A dry run shows its sample rows as they are, even with a date that is none.
+      tries:
+        session.intent.use === "write" && io.dryRun && /^(date|timestamp)/.test(type.type) ? [type.holds] : undefined,
     }));
   const recoded = columns.map(({ type }) => isRecoded(session, type));
   const made = await spool(io, validText(io, blocks, spooled, session.intent.encoding, recoded), part);

@@ -1,7 +1,7 @@
 import type { Connection, FieldPacket, Query } from "mysql2";
 import { BlockQueue } from "../block-queue.ts";
 import type { Block, Engine, NativeType } from "../model.ts";
-import { csvBlock } from "../spool.ts";
+import { csvField } from "../spool.ts";
 import { mysqlError } from "./connect.ts";
 
 const BLOCK_BYTES = 2 ** 18;
@@ -137,25 +137,31 @@ export async function* preparedRows(
   connection: Connection,
   sql: string,
   values: unknown[],
-  onFields: (fields: FieldPacket[]) => void,
+  typesOf: (fields: FieldPacket[]) => NativeType[],
 ): AsyncGenerator<Block> {
-  let rows: unknown[][] = [];
+  let kinds: number[];
+  let lines: string[] = [];
   const flush = (): void => {
-    if (rows.length > 0) queue.push(csvBlock(rows));
-    rows = [];
+    if (lines.length > 0) queue.push({ bytes: Buffer.from(lines.join(""), "latin1"), rows: lines.length });
+    lines = [];
   };
+  // Text stays bytes, one to a character, since decoding would hide those that are not UTF-8.
+  const fieldOf = (value: unknown, at: number): string =>
+    csvField(value instanceof Buffer && kinds[at] !== BYTES ? value.toString("latin1") : value);
   const command = connection.execute({
     sql,
     values,
     rowsAsArray: true,
     typeCast(field, next) {
-      if (!["BIT", "GEOMETRY", "VECTOR"].includes(field.type)) return next();
+      if (!/BIT|GEOMETRY|VECTOR|STRING|VARCHAR|BLOB|JSON|ENUM|SET/.test(field.type)) return next();
       const bytes = field.buffer();
       return bytes && field.type === "BIT" ? bitsOf(bytes) : bytes;
     },
   });
   const queue = queueFor(connection, command, flush);
-  command.on("fields", (fields) => onFields((fields ?? []) as unknown as FieldPacket[]));
-  command.on("result", (row) => Array.isArray(row) && rows.push(row) === 256 && flush());
+  command.on("fields", (fields) => {
+    kinds = typesOf((fields ?? []) as unknown as FieldPacket[]).map((type) => kindOf(type, "duckdb"));
+  });
+  command.on("result", (row) => Array.isArray(row) && lines.push(`${row.map(fieldOf)}\n`) === 256 && flush());
   yield* queue;
 }

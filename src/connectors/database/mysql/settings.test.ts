@@ -127,6 +127,8 @@ onEach(({ name, fresh, root, user, setGlobal }) => {
     const message = /^cannot read "t".*: row 2 \(id=7\), column "d": 2020-00-15 is not a date/;
     await expect(db.read({ table: "t" })).rejects.toThrow(message);
     await expect(db.copyTo(file)).rejects.toThrow(message);
+    const [preview] = (await db.copyTo(await fresh(), {}, { dryRun: true })).written;
+    expect(preview).toMatchObject({ inserted: 3 });
     const { seen } = await db.copyTo(file, {}, { skips: true });
     expect(await file.query("select id, d from t")).toEqual([[5, "2020-01-15"]]);
     expect(seen.rejects).toMatchObject([
@@ -143,6 +145,13 @@ onEach(({ name, fresh, root, user, setGlobal }) => {
     await db.copyTo(copy, { include: ["t"], source: { encoding: "windows-1251" } });
     expect(await copy.read({ table: "t" })).toEqual([{ id: 1, old: "GrГјГџe", new: "é" }]);
     await expect(db.read({ query: "select 1", encoding: "utf-8" })).rejects.toThrow(/encoding is for a table/);
+    const since = { column: "id", value: 1 };
+    expect(await db.read({ table: "t", encoding: "utf-8", since })).toEqual([{ id: 1, old: "Grüße", new: "é" }]);
+    await root(db, "create table cyrillic (id int, s text charset cp1251); insert into cyrillic values (1, x'c43f')");
+    expect(await db.read({ table: "cyrillic" })).toEqual([{ id: 1, s: "Д?" }]);
+    await root(db, "insert into cyrillic values (2, x'c498c4')");
+    for (const options of [{}, { since }])
+      await expect(db.read({ table: "cyrillic", ...options })).rejects.toThrow(/row 2, column "s": the text is not/);
     // Only the others store half of a surrogate pair.
     if (name === "MySQL 9") return;
     await root(db, "create table halves (id int primary key, s text); insert into halves values (4, x'eda0bd')");

@@ -13,13 +13,13 @@ import { INERT } from "../params.ts";
 import { LOADS } from "../receipts.ts";
 import type { SqliteSession } from "./session.ts";
 import { parseType } from "./types.ts";
-import { addVirtual, virtualTables } from "./virtual.ts";
+import { addVirtual } from "./virtual.ts";
 
 export function sqliteTables(session: SqliteSession): TableName[] {
   const rows = session.rows(
     `select name, type from pragma_table_list where schema = 'main' and type <> 'shadow' and name not like 'sqlite\\_%' escape '\\' order by name`,
   );
-  const stored = namesOf(virtualTables(session).filter(({ content }) => !content));
+  const stored = namesOf(session.virtualTables().filter(({ content }) => !content));
   return rows.flatMap(([name, type]) =>
     name === LOADS
       ? []
@@ -66,7 +66,7 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
       ? (session.rows("select name, seq + 1 from sqlite_sequence") as [string, string][])
       : [],
   );
-  const virtual = virtualTables(session);
+  const virtual = session.virtualTables();
   return tables.map((table) => {
     const create = statements.get(table.name) ?? "";
     const words = create.replace(INERT, " ").replace(/\[[^\]]*\]/g, " ");
@@ -108,7 +108,7 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
 const MARKERS = ["user_version", "application_id"];
 
 export function sqliteObjects(session: SqliteSession): Extra[] {
-  const carried = namesOf(virtualTables(session));
+  const carried = namesOf(session.virtualTables());
   const rows = session.rows(
     "select type, name from pragma_table_list where schema = 'main' and type in ('view', 'virtual') order by 1, 2",
   );

@@ -29,7 +29,7 @@ import { readSqlite } from "./read.ts";
 import { loadSetAside, setAside } from "./set-aside.ts";
 import { sqliteTriggers } from "./triggers.ts";
 import { fitSqlite, sqliteType } from "./types.ts";
-import { rebuildSql, virtualTables } from "./virtual.ts";
+import { findVirtualTables, rebuildSql, type VirtualTable } from "./virtual.ts";
 
 const BUSY_MS = 30_000;
 
@@ -38,6 +38,7 @@ export class SqliteSession extends Session {
   readonly inline = ["primary", "constraint", "foreign"] as const;
   override readonly foldsCase = true;
   readonly #database: DatabaseSync;
+  #virtual: VirtualTable[] | undefined;
 
   constructor(location: Location, intent: Intent, io: Io, database: DatabaseSync) {
     super(location, intent, io);
@@ -109,6 +110,12 @@ export class SqliteSession extends Session {
     guarded(() => (statement ? statement.run(...this.#bind(statement, params)) : this.#database.exec(sql)));
     await turn();
     return changes() - before;
+  }
+
+  /** Those that the file had when the session first asked. */
+  virtualTables(): VirtualTable[] {
+    this.#virtual ??= findVirtualTables(this);
+    return this.#virtual;
   }
 
   async tables(): Promise<TableName[]> {
@@ -224,7 +231,7 @@ export class SqliteSession extends Session {
 
   async advance({ name }: TableDef, columns: readonly ColumnDef[]): Promise<void> {
     // A replace or a copy of a database cannot count on triggers to keep a full-text index in step.
-    for (const table of this.intent.unchecked && !this.io.dryRun ? virtualTables(this) : [])
+    for (const table of this.intent.unchecked && !this.io.dryRun ? this.virtualTables() : [])
       if (table.content === name) await this.run(rebuildSql(this, table));
     const next = columns[0]?.identity?.next;
     if (!next || this.rows("select 1 from sqlite_schema where name = 'sqlite_sequence'").length === 0) return;

@@ -34,7 +34,7 @@ function canCreate(create: string): boolean {
   }
 }
 
-export function virtualTables(session: SqliteSession): VirtualTable[] {
+export function findVirtualTables(session: SqliteSession): VirtualTable[] {
   const rows = session.rows("select name, sql from sqlite_schema where type = 'table' and rootpage = 0");
   return (rows as [string, string][]).flatMap(([name, create]) => {
     const [module, option] = [MODULE.exec(create)?.[1]?.toLowerCase(), CONTENT.exec(create)?.[1]];
