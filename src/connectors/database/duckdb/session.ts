@@ -199,14 +199,6 @@ export class DuckdbSession extends Session {
     return typeOf(type);
   }
 
-  /** DuckDB takes -0 and 0 for equal. */
-  override differs(a: string, b: string, type: NativeType): string {
-    const usual = super.differs(a, b, type);
-    return ["FLOAT", "DOUBLE"].includes(type.holds)
-      ? `(${usual} or (${a} = 0 and signbit(${a}) <> signbit(${b})))`
-      : usual;
-  }
-
   override attempt<T>(work: () => Promise<T>): Promise<T> {
     return work();
   }
