@@ -60,7 +60,8 @@ export class ClojureValues {
   #object(map: object): object {
     const entries: [string, unknown][] = [];
     const add = (_none: null, key: unknown, value: unknown): null => {
-      entries.push([String(key instanceof Boxed ? key : this.fromClojure(key)), this.fromClojure(value)]);
+      const printsItself = key instanceof Boxed || cljs("map?", key);
+      entries.push([String(printsItself ? key : this.fromClojure(key)), this.fromClojure(value)]);
       return null;
     };
     cljs("reduce-kv", add, null, map);

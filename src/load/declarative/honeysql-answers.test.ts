@@ -338,6 +338,11 @@ for (const [dialect, needs, start] of databases) {
         );
       expect(await ids("[:in :id :?ids]")).toBe("1; 3");
       expect(await ids("[:in :name :?names]", { names: "Rue,o'x" })).toBe("2");
+      expect(await ids("[:in [:composite :id :g] :?ids]", { ids: '[[1, "a"], [3, "a"]]' })).toBe("1");
+      if (dialect === "postgres" || dialect === "duckdb") {
+        expect(await ids("[:= :id [:any :?ids]]")).toBe("1; 3");
+        expect(await ids("[:= :id [:any [:lift [2]]]]")).toBe("2");
+      }
       expect(await ids("[:in :name :?names]")).toBe("");
       expect(await ids("[:not-in :name :?names]")).toBe("1; 2; 3");
     });

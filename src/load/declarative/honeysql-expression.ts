@@ -1,8 +1,7 @@
-import { typeOfParam } from "../../graph/params.ts";
-import type { ParamSpec, Task } from "../../graph/task.ts";
+import type { Task } from "../../graph/task.ts";
 import { type Atom, type Form, isNil, isWord, type ListForm, nameOf, refuse } from "./form.ts";
 import { specialSyntax, sqlWords } from "./honeysql-syntax.ts";
-import type { Constants, Dialect } from "./sql-constants.ts";
+import { type Constants, type Dialect, holdsList, schemaTypeOf } from "./sql-constants.ts";
 import type { Values } from "./values.ts";
 
 const words = (text: string): string[] => text.split(/\s+/);
@@ -110,7 +109,7 @@ export abstract class ExpressionWriter {
   /** An expression for a place that does not tell Postgres what type a text has. */
   typed(form: Form): string {
     const param = this.#param(form);
-    const type = param && typeOfParam(param.spec as ParamSpec).replace("?", "");
+    const type = param && schemaTypeOf(param);
     const isText = type ? /^(text|string|date|time|uuid)$/.test(type) : isConstant(form) && !(form as Atom).type;
     const text = this.expression(form);
     const casts = isText && this.dialect === "postgres" && !this.constants.isTemplate && /^(E?'|\$)/.test(text);
@@ -161,16 +160,15 @@ export abstract class ExpressionWriter {
     const head = headOf(given);
     const right = head === "inline" || head === "lift" ? ((given as ListForm).items[1] ?? given) : given;
     const param = this.#param(right);
-    const known = param && this.constants.known(param);
+    const isList = param && holdsList(param) && !this.constants.isTemplate;
+    const items = isList ? this.constants.items(param, this.#values.typeOf(param)) : undefined;
     const never = name === "in" ? "1 = 0" : "1 = 1";
     if (right.kind === "list" && right.items.length === 0) return `(${never})`;
     const subject = this.expression(left);
     // The subject stays, since it may hold a placeholder.
-    if (Array.isArray(known) && known.length === 0)
-      return `(CASE WHEN ${subject} IN (NULL) THEN NULL ELSE ${never} END)`;
+    if (items?.length === 0) return `(CASE WHEN ${subject} IN (NULL) THEN NULL ELSE ${never} END)`;
     const start = `${subject} ${sqlWords(name)}`;
-    if (Array.isArray(known))
-      return `(${start} (${known.map((item) => this.constants.write(item, this.#values.typeOf(param!))).join(", ")}))`;
+    if (items) return `(${start} (${items.join(", ")}))`;
     if (!param && (right.kind === "map" || ["composite", "nest", "raw"].includes(head!)))
       return `(${start} ${this.expression(right)})`;
     return `(${start} (${this.list(right.kind === "list" && !param ? right.items : [right])}))`;

@@ -137,14 +137,16 @@ class QueryWriter extends ExpressionWriter {
   }
 
   #rows(form: Form): string {
-    const marked = headOf(form) === "row";
-    const rows = itemsOf(form).slice(marked ? 1 : 0);
+    const rows = itemsOf(form).slice(headOf(form) === "row" ? 1 : 0);
     const width = Math.max(...rows.map((row) => itemsOf(row).length));
-    const texts = rows.map((row) => {
+    const cells = rows.map((row) => {
       if (row.kind !== "list") refuse(row, "values takes a vector for each row");
-      return `${marked ? "ROW" : ""}(${this.list(row.items)}${", NULL".repeat(width - row.items.length)})`;
+      return Array.from({ length: width }, (_, at) => (row.items[at] ? this.expression(row.items[at]) : "NULL"));
     });
-    return `VALUES ${texts.join(", ")}`;
+    if (this.dialect !== "mysql") return `VALUES ${cells.map((row) => `(${row.join(", ")})`).join(", ")}`;
+    // MySQL and MariaDB have no form of VALUES in common.
+    const selects = cells.map((row) => `SELECT ${row.map((cell, at) => `${cell} AS column_${at}`).join(", ")}`);
+    return `SELECT * FROM (${selects.join(" UNION ALL ")}) AS part`;
   }
 
   #head(form: Form, fields: Fields): string {

@@ -3,8 +3,7 @@ import { isDatabase, parseLocation } from "../../connectors/location.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { replaceTasks } from "../../graph/nested-tasks.ts";
-import { typeOfParam } from "../../graph/params.ts";
-import { type ParamSpec, Task } from "../../graph/task.ts";
+import type { Task } from "../../graph/task.ts";
 import { type Fields, type Form, isNil } from "./form.ts";
 import { formatHoneySql } from "./honeysql.ts";
 import { Constants, type Dialect } from "./sql-constants.ts";
@@ -37,9 +36,7 @@ function formatStatement(sql: string, forms: readonly Form[], constants: Constan
     const form = forms[token === "?" ? next++ : Number(token.slice(1)) - 1];
     if (!form) return token;
     const value = values.data(form);
-    const type =
-      value instanceof Task ? typeOfParam(value.spec as ParamSpec) : typeof value === "string" ? "text" : form.kind;
-    const binds = /^(list|map|json)|\[\]/.test(type) || (type === "text" && !takesText);
+    const binds = typeof value === "string" && !takesText;
     return binds ? constants.bind(value) : ` ${constants.write(value, values.typeOf(form))} `;
   });
 }

@@ -1,6 +1,7 @@
 import { Decimal } from "../../graph/decimal.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
+import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { typeOfParam } from "../../graph/params.ts";
 import { type ParamSpec, Task } from "../../graph/task.ts";
 import { quoteText } from "../../staging/quote.ts";
@@ -46,9 +47,16 @@ function instantLiteral(text: string, dialect: Dialect): string {
   return dialect === "mysql" ? `TIMESTAMP '${utc}'` : `TIMESTAMPTZ '${utc}+00'`;
 }
 
-/** Whether a param holds text or bytes. Those are bound, so that a secret is never part of a statement. */
-export const isBound = (param: Task<unknown>): boolean =>
-  /^(text|string|date|time|timestamp|timestamptz|uuid|blob)\??$/.test(typeOfParam(param.spec as ParamSpec));
+export const schemaTypeOf = (param: Task<unknown>): string => typeOfParam(param.spec as ParamSpec).replace("?", "");
+
+/** Whether a param can hold a list. */
+export const holdsList = (param: Task<unknown>): boolean => /^json$|\[\]$/.test(schemaTypeOf(param));
+
+/** A collection is bound, and so is a param unless it is a number or a flag, so that no secret is in a statement. */
+function isBound(value: unknown): boolean {
+  if (!(value instanceof Task)) return Array.isArray(value) || isPlainObject(value);
+  return holdsList(value) || /^(text|string|date|time\w*|uuid|blob)$/.test(schemaTypeOf(value));
+}
 
 /**
  * Writes the values of one statement. A driver binds a number with no type, so that the database would take `2.0` for
@@ -79,12 +87,11 @@ export class Constants {
   write(given: unknown, type?: ValueType, inline = false): string {
     const { dialect } = this;
     if (!this.#resolve) return this.bind(given);
-    if (given instanceof Task && isBound(given) && !inline) {
+    if (isBound(given) && !inline) {
+      const declared = given instanceof Task ? schemaTypeOf(given) : "";
       // Beside a date, these would cut an untyped timestamp to its day.
-      const cast =
-        (dialect === "postgres" || dialect === "duckdb") &&
-        /^timestamp\w*/.exec(typeOfParam(given.spec as ParamSpec))?.[0];
-      return cast ? `CAST(${this.bind(given)} AS ${cast})` : this.bind(given);
+      const casts = /^timestamp\w*$/.test(declared) && (dialect === "postgres" || dialect === "duckdb");
+      return casts ? `CAST(${this.bind(given)} AS ${declared})` : this.bind(given);
     }
     const value = this.#resolve(given);
     if (value === null || typeof value === "boolean") return String(value).toUpperCase();
@@ -94,8 +101,10 @@ export class Constants {
     return textLiteral(stringifyJson(value), dialect);
   }
 
-  /** The value of a param that is not bound, if it is known yet. */
-  known(param: Task<unknown>): unknown {
-    return isBound(param) ? undefined : this.#resolve?.(param);
+  /** Each item of a param's list. An item that is a list itself is a row. */
+  items(param: Task<unknown>, type?: ValueType): string[] {
+    const item = (value: unknown): string =>
+      Array.isArray(value) ? `(${value.map(item).join(", ")})` : this.write(value, type, true);
+    return [this.#resolve!(param)].flat().map(item);
   }
 }

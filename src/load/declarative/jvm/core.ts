@@ -23,6 +23,10 @@ export abstract class Boxed {
   abstract valueOf(): unknown;
   abstract toString(): string;
 
+  toJSON(): unknown {
+    return this.valueOf();
+  }
+
   print(_readably: boolean): string {
     return this.toString();
   }

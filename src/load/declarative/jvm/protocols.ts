@@ -15,6 +15,7 @@ export const samplesSource = `(def cljs-hash hash)
   (defn readably? [] (not= "[]" (str [""])))
   (deftype Boxed []
     IEquiv (-equiv [value other] (.equiv value other))
+    IEncodeJS (-clj->js [value] (.valueOf value))
     IHash (-hash [value] (cljs-hash (.valueOf value)))
     IPrintWithWriter (-pr-writer [value writer _] (-write writer (.print value (readably?)))))
   (deftype Equality [] IEquiv (-equiv [_ other]))

@@ -6,28 +6,37 @@ import { Pattern } from "./regex.ts";
 
 /** Comments, strings and regexes, brackets, characters, and words. */
 const tokens =
-  /;.*|#?"(?:[^"\\]|\\[\s\S])*"|#\?@?\(|\(\s*:?import\s|#_|[()[\]{}]|(?:\\[\s\S]|[^\s,;"()[\]{}\\@^`~'#])[^\s,;"()[\]{}\\@^`~]*/g;
+  /;.*|#?"(?:[^"\\]|\\[\s\S])*"|#\?@?\(|\(\s*(?::?import|ns)\s|#_|[()[\]{}]|(?:\\[\s\S]|[^\s,;"()[\]{}\\@^`~'#])[^\s,;"()[\]{}\\@^`~]*/g;
 const packages = /^(java\.(lang|math|io|util|util\.regex)|clojure\.lang)\.(?=[A-Z])/;
 
 /** The JVM's value for a token of Clojure, if ClojureScript would read it in another way. */
 export function readToken(token: string): unknown {
   if (token.startsWith('#"')) return new Pattern(token.slice(2, -1));
   if (token.startsWith("\\")) return readChar(token);
-  if (/^\.[a-z]\w*$/i.test(token)) return method(token.slice(1));
+  const [, name] = /^(?:[\w.]+\/)?\.([a-z]\w*)$/i.exec(token) ?? [];
+  if (name) return method(name);
+  // JavaScript's other functions convert a boxed number themselves.
+  const [, test] = /^js\/Number\.(is\w+)$/.exec(token) ?? [];
+  if (test) return (value: unknown) => method(test)(Number, value);
   const number = readNumber(token);
   return typeof number === "number" ? undefined : (number ?? staticMember(token.replace(packages, "")));
 }
 
-function replacementOf(token: string, isCode: boolean): string {
-  if (!isCode && /^[.a-z]/i.test(token)) return token;
+const tagged = (token: string): string =>
+  readToken(token) === undefined ? token : `#jvm"${token.replace(/["\\]/g, "\\$&")}"`;
+
+/** `around` is the token that opened the form that this one is in. */
+function replacementOf(token: string, around: string | undefined, isCode: boolean): string {
+  if (!isCode) return /^[-+\d\\]|^#"/.test(token) ? tagged(token) : token;
+  if (around?.startsWith("#?") && /^:cljs?$/.test(token)) return token === ":clj" ? ":cljs" : ":clj";
+  // The classes that there are need no import, and any other is an error where it is used.
+  if (/^\(\s*:import/.test(token) && /^\(\s*ns/.test(around ?? "")) return `#_${token}`;
+  if (/^\(\s*import/.test(token) && !around) return `#_${token}`;
   if (token === ".") return "kirke.runtime/dot";
   if (token === "clojure.math" || token.startsWith("clojure.math/")) return token.replace("clojure", "kirke");
-  // The classes that there are need no import, and any other is an error where it is used.
-  if (/^\(\s*:import/.test(token)) return `#_${token}`;
-  if (/^\(\s*import/.test(token)) return token.replace("import", "comment");
   const simple = token.replace(packages, "");
   if (simple === "ExceptionInfo" || Object.hasOwn(exceptions, simple.replace(/\.$/, ""))) return simple;
-  return readToken(token) === undefined ? token : `#jvm"${token.replace(/["\\]/g, "\\$&")}"`;
+  return tagged(token);
 }
 
 export interface Rewritten {
@@ -45,12 +54,12 @@ export function rewrite(text: string, isCode = true): Rewritten {
   const open: string[] = [];
   let growth = 0;
   const code = text.replace(tokens, (token, offset: number) => {
+    const around = open.at(-1);
     if (/^(#\?|[([{])/.test(token)) open.push(token);
     else if (/^[)\]}]/.test(token)) open.pop();
-    const feature = open.at(-1)?.startsWith("#?") && /^:cljs?$/.test(token);
     let replacement: string;
     try {
-      replacement = feature ? (token === ":clj" ? ":cljs" : ":clj") : replacementOf(token, isCode);
+      replacement = replacementOf(token, around, isCode);
     } catch (error) {
       throw Object.assign(error as Error, { offset });
     }
