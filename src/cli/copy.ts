@@ -35,9 +35,9 @@ function withOption(options: object, [key, ...rest]: readonly string[], value: u
 /** Runs one `copy` task, in a pipeline that has no file and so leaves no state. */
 export function copyCommand(from: string, to: string, flags: CopyFlags): Promise<ExitCode> {
   const { dryRun, concurrency, memory, json, exclude = [], fromFormat, toFormat, option = {}, ...named } = flags;
-  const { header, inferTypes, ...others } = named;
-  // These two are true unless their `--no-` flag was given.
-  let options: object = { ...others, ...(header ? {} : { header }), ...(inferTypes ? {} : { inferTypes }) };
+  const { inferTypes, ...others } = named;
+  // This one is true unless its `--no-` flag was given.
+  let options: object = { ...others, ...(inferTypes ? {} : { inferTypes }) };
   for (const table of exclude) options = withOption(options, ["tables", table], false);
   if (fromFormat) options = withOption(options, ["source", "format"], fromFormat);
   if (toFormat) options = withOption(options, ["target", "format"], toFormat);

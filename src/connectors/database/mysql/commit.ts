@@ -98,6 +98,8 @@ export class MysqlCommit extends Marks {
       // A user who may not make the table of marks still gets the write, only with no answer after a crash. A table that
       // is missing was dropped just now, by a run that has ended.
       if (errno && errno !== NO_SUCH_TABLE) return;
+      // MySQL 8 would go on seeing the dropped table in this transaction's snapshot.
+      if (errno) await this.#session.run("rollback");
     }
   }
 
