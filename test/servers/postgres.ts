@@ -1,5 +1,6 @@
 import { globSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { daemonHome } from "./daemon.ts";
 import { findProgram, freePort } from "./programs.ts";
@@ -15,16 +16,28 @@ export const needsPostgres = { postgresql: initdb };
 export const needsOldestPostgres = { KIRKE_TEST_POSTGRES_OLDEST: oldestPostgres };
 export const needsNewestPostgres = { KIRKE_TEST_POSTGRES_NEWEST: newestPostgres };
 
-/** Runs SQL, and gives the last statement's rows as arrays of the server's own text. */
-export async function queryPostgres(url, text) {
+/** A connection whose `query` gives the last statement's rows as arrays of the server's own text. */
+export async function connectPostgres(url) {
   const client = new pg.Client({ connectionString: url, types: { getTypeParser: () => String } });
   client.on("error", () => {});
   await client.connect();
-  try {
-    return [await client.query({ text, rowMode: "array" })].flat().at(-1).rows;
-  } finally {
-    await client.end();
-  }
+  return {
+    query: async (text) => [await client.query({ text, rowMode: "array" })].flat().at(-1).rows,
+    end: () => client.end(),
+  };
+}
+
+/** Runs SQL on a connection of its own. */
+export async function queryPostgres(url, text) {
+  const { query, end } = await connectPostgres(url);
+  return query(text).finally(end);
+}
+
+/** Waits until a connection to this database is queued for a lock. */
+export async function someoneWaits(url) {
+  const waiting =
+    "select from pg_locks join pg_stat_activity using (pid) where not granted and datname = current_database()";
+  while ((await queryPostgres(url, waiting)).length === 0) await sleep(20);
 }
 
 /**
@@ -57,8 +70,8 @@ export async function startPostgres({ bin = dirname(initdb), durable = false, se
     socketFolder: home.folder,
     query: queryPostgres,
     /** Makes an empty database, and gives its URL. */
-    async freshDatabase(name = `test_${++made}`) {
-      await queryPostgres(url, `create database ${name}`);
+    async freshDatabase(name = `test_${++made}`, clauses = "") {
+      await queryPostgres(url, `create database ${name} ${clauses}`);
       return urlOf(name);
     },
     /** Drops every connection with no clean shutdown, and comes back on the same port. */

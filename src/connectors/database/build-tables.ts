@@ -103,7 +103,7 @@ export async function buildTables(
   }
   for (const { sql, update } of objects) {
     if (fresh.length > 0) await session.createObject(sql!(""));
-    else if (update) await session.run(update);
+    else if (update) await session.createObject(update);
   }
   const built = lanes ? await buildInLanes(fresh, lanes, build) : [];
   for (const job of fresh) if (!built.includes(job)) await build(job);

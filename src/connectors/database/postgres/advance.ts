@@ -86,6 +86,9 @@ export async function advanceSequences(
       : `pg_get_serial_sequence(${session.literal(table.sql)}, ${session.literal(column.name)})`;
     const state = stateSql(session, sequence, id, given ? undefined : "start::numeric");
     // A sequence that cycles gives its numbers out again by design.
-    await session.run(moveSql(id, state, next, options?.endsWith("cycle") ? undefined : ids));
+    const move = (): Promise<number> =>
+      session.run(moveSql(id, state, next, options?.endsWith("cycle") ? undefined : ids));
+    // A rollback does not undo a move, and it frees the lock on a sequence that was only read.
+    await (given ? session.briefly(move) : move());
   }
 }

@@ -8,6 +8,7 @@ import {
   type TableDef,
   type TableName,
 } from "../model.ts";
+import { decodedTexts } from "./encoding.ts";
 import { ABSENT_ON_STANDBY, listRelations, notOfExtension, type Relation, USER_SCHEMA } from "./relations.ts";
 import { rowSecurityExtra } from "./row-security.ts";
 import { identityOf, readSequences, sequenceUses, sharedSequences } from "./sequences.ts";
@@ -81,8 +82,9 @@ export class Catalog {
   async texts(sql: string): Promise<Texts[]> {
     const session = this.#session;
     const { schemas, implied } = session.server;
-    if (implied.length === schemas.length) return session.texts(sql);
-    const rows = await session.texts(`set local search_path = ${session.list(implied)}; ${sql}`);
+    if (implied.length === schemas.length) return decodedTexts(session, sql);
+    await session.run(`set local search_path = ${session.list(implied)}`);
+    const rows = await decodedTexts(session, sql);
     await session.run(`set local search_path = ${session.list(schemas)}`);
     return rows;
   }

@@ -5,6 +5,9 @@ import { postgresError } from "./connect.ts";
 
 // COPY's part of the protocol: https://www.postgresql.org/docs/current/protocol-flow.html#PROTOCOL-COPY
 
+/** COPY's options for the CSV that `spool.ts` describes. */
+export const CSV = "format csv, null 'NULL'";
+
 const COPY_DATA = "d".charCodeAt(0);
 const HEADER = 5;
 const ignore = (): void => {};

@@ -4,8 +4,7 @@ import { alongside, dump, fileBlocks } from "../dump.ts";
 import type { ColumnDef, StreamWire } from "../model.ts";
 import { namesOf } from "../names.ts";
 import type { Load } from "../session.ts";
-import { copyIn } from "./copy.ts";
-import { CSV } from "./read.ts";
+import { CSV, copyIn } from "./copy.ts";
 import type { PostgresSession } from "./session.ts";
 
 /** COPY does not apply policies, so a table with row-level security gets its rows by INSERT from a temporary one. */

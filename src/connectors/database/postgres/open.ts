@@ -1,5 +1,6 @@
 import type { Open } from "../session.ts";
 import { connect, sever } from "./connect.ts";
+import { withEncodingHint } from "./encoding.ts";
 import { explainPolicy } from "./row-security.ts";
 import { PostgresSession } from "./session.ts";
 
@@ -15,7 +16,7 @@ export const open: Open = async (location, intent, io, use) => {
     if (!session.committing) await session.run("rollback").catch(() => {});
     return result;
   } catch (error) {
-    throw await explainPolicy(session, error).catch(() => error);
+    throw await explainPolicy(session, withEncodingHint(session, error)).catch(() => error);
   } finally {
     io.signal.removeEventListener("abort", abort);
     await client.end();

@@ -1,4 +1,3 @@
-import { KirkeError } from "../../../graph/error.ts";
 import type { Table } from "../../../staging/table.ts";
 import {
   type Block,
@@ -9,27 +8,18 @@ import {
   type TableDef,
   type Wire,
 } from "../model.ts";
+import { explaining } from "../names.ts";
 import { selectSql } from "../read-table.ts";
 import { csvBlock, spool, spooledTable } from "../spool.ts";
 import { validText } from "../unreadable.ts";
-import { copyOut } from "./copy.ts";
+import { CSV, copyOut } from "./copy.ts";
+import { AS_STORED, readsBytes } from "./encoding.ts";
 import { lockLate } from "./hold.ts";
 import { familySql } from "./relations.ts";
 import type { PostgresSession } from "./session.ts";
 
-export const CSV = "format csv, null 'NULL'";
-
 type Field = { name: string; type: NativeType };
 type Statement = { sql: string; params: readonly unknown[] };
-
-/** Whether text leaves the server as the bytes that it stores. SQL_ASCII means that the server knows no encoding. */
-function readsBytes({ server, intent, location }: PostgresSession): boolean {
-  if (server.encoding !== "UTF8") return server.encoding === "SQL_ASCII" || intent.encoding !== undefined;
-  if (intent.encoding === undefined || /^utf-?8$/i.test(intent.encoding)) return false;
-  throw new KirkeError("usage", `cannot read ${location.label} as ${intent.encoding}: all its text is UTF-8`, {
-    hint: "Leave `encoding` out.",
-  });
-}
 
 /** Money is printed in the way of the server's locale, and a number is not. */
 const valueSql = (reference: string, { money, item }: NativeType): string =>
@@ -58,6 +48,21 @@ async function* whileLocked(
   }
 }
 
+/** An error of the source would pass for the target's. It has ended the transaction, so no other route can follow. */
+async function* blamingSource(
+  session: PostgresSession,
+  { name }: TableDef,
+  blocks: AsyncIterable<Block>,
+): AsyncGenerator<Block> {
+  try {
+    yield* blocks;
+  } catch (error) {
+    await explaining(`cannot read "${name}" from ${session.location.label}`, () =>
+      Promise.reject(Object.assign(error!, { final: true })),
+    );
+  }
+}
+
 export function postgresWire(session: PostgresSession, table: TableDef, ownRows: boolean): Wire | undefined {
   if (readsBytes(session) || table.columns.some(({ type }) => type.money)) return undefined;
   const { kind, columns, native } = table;
@@ -73,7 +78,7 @@ export function postgresWire(session: PostgresSession, table: TableDef, ownRows:
       const list = session.list(names);
       const source = plain ? `${table.sql} (${list})` : `(select ${list} from ${fromSql(session, table, ownRows)})`;
       const sql = `${zoneSql(table)}; copy ${source} to stdout (${format === "csv" ? CSV : "format binary"})`;
-      return whileLocked(session, table, copyOut(session.client, sql));
+      return blamingSource(session, table, whileLocked(session, table, copyOut(session.client, sql)));
     },
   };
 }
@@ -96,8 +101,9 @@ async function* fetched(session: PostgresSession, { sql, params }: Statement, by
 async function fieldsOf(session: PostgresSession, { sql, params }: Statement): Promise<Field[]> {
   await session.query(`declare kirke no scroll cursor for ${sql}`, params);
   const { fields } = await session.query("fetch forward 0 from kirke");
+  await session.run("close kirke");
   const [names = []] = await session.catalog.texts(
-    `close kirke; select ${fields.map((field) => `format_type(${field.dataTypeID}, ${field.dataTypeModifier})`)}`,
+    `select ${fields.map((field) => `format_type(${field.dataTypeID}, ${field.dataTypeModifier})`)}`,
   );
   const columns = [];
   for (const [at, { name, dataTypeID }] of fields.entries()) {
@@ -147,7 +153,7 @@ function blocksOf(
   }
   if (params.length > 0) return fetched(session, { sql, params }, hex);
   // DuckDB skips a blank line, which is how Postgres would print a row of one empty string.
-  const options = [CSV, ...(fields.length === 1 ? ["force_quote *"] : []), ...(bytes ? ["encoding 'SQL_ASCII'"] : [])];
+  const options = [CSV, ...(fields.length === 1 ? ["force_quote *"] : []), ...(bytes ? [AS_STORED] : [])];
   return copyOut(session.client, `copy (${sql}\n) to stdout (${options})`);
 }
 

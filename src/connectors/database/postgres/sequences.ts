@@ -38,18 +38,20 @@ export async function sequenceUses<T extends TableName>(
   session: PostgresSession,
   tables: readonly T[],
 ): Promise<SequenceUse<T>[]> {
-  const depends = "pg_depend where refclassid = 'pg_class'::regclass";
-  const owned = `${depends} and refobjid = w.oid and refobjsubid = a.attnum and classid = 'pg_class'::regclass`;
+  // After a bulk change of the schema the catalog's statistics are stale, so each lookup is left just one index to use.
+  const owned = `pg_depend where refclassid = 'pg_class'::regclass and refobjid = w.oid and refobjsubid = a.attnum
+    and (classid = 'pg_class'::regclass) is true`;
   const rows = await session.catalog.texts(`
     select w.at, a.attname, a.atttypid::regtype, s.oid, s.oid::regclass, pg_get_expr(d.adbin, d.adrelid), s.oid in (select objid from ${owned})
     from ${session.catalog.each(tables)} join pg_attribute a on a.attrelid = w.oid and a.attnum > 0 and not a.attisdropped
     left join pg_attrdef d on d.adrelid = w.oid and d.adnum = a.attnum
     cross join lateral (
       select objid from ${owned} and deptype = 'i'
-      union select refobjid from ${depends} and classid = 'pg_attrdef'::regclass and objid = d.oid
+      union select refobjid from pg_depend
+        where classid = 'pg_attrdef'::regclass and objid = d.oid and (refclassid = 'pg_class'::regclass) is true
       union select to_regclass(replace(m[1], '''''', '''')${session.since(9.6, "", "::cstring")})
-        from regexp_matches(pg_get_expr(d.adbin, d.adrelid), ${session.literal(LATE_BOUND)}, 'g') m) u(oid)
-    join pg_class s on s.oid = u.oid and s.relkind = 'S'`);
+        from regexp_matches(pg_get_expr(d.adbin, d.adrelid), ${session.literal(LATE_BOUND)}, 'g') m) s(oid)
+    where (select relkind from pg_class c where c.oid = s.oid) = 'S'`);
   const users = Map.groupBy(rows, (row) => row[3]);
   return rows.map(([at, column, type, oid, sequence, sql, owns]) => {
     const plain = !sql || PLAIN.test(sql);
