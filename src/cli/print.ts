@@ -1,7 +1,8 @@
 import type { ShownResult } from "../engine/run-results.ts";
 import { KirkeError, messageOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
-import { visibleJson } from "../ui/visible.ts";
+import { isDistinctive, patternOf, secretsOf } from "../graph/secrets.ts";
+import { visible, visibleJson } from "../ui/visible.ts";
 
 /** Writes to standard output. False if its reader has gone, as `head` does when it has enough. */
 export function writeOut(text: string): Promise<boolean> {
@@ -26,7 +27,17 @@ export async function printResult(task: string, result: ShownResult): Promise<vo
   if (result.kind === "value") await writeOut(lineOf(result.value));
   if (result.kind !== "table") return;
   const { readRows } = await import("../staging/read-rows.ts");
+  // A password such as `test` would garble rows that hold it by chance.
+  const secrets = patternOf(secretsOf("declared").filter(isDistinctive));
+  let told = false;
+  const maskedLine = (row: unknown): string => {
+    const line = lineOf(row);
+    if (line.search(secrets!) < 0) return line;
+    if (!told) console.error(`A secret in the rows of ${visible(task)} is printed as ***.`);
+    told = true;
+    return line.replace(secrets!, "***");
+  };
   for await (const { rows } of readRows(result.staging, result.table)) {
-    if (!(await writeOut(rows.map(lineOf).join("")))) return;
+    if (!(await writeOut(rows.map(secrets ? maskedLine : lineOf).join("")))) return;
   }
 }

@@ -9,10 +9,11 @@ import { type Job, resolved, resolvedOptions } from "../engine/job.ts";
 import { perform } from "../engine/perform.ts";
 import type { Result } from "../engine/result.ts";
 import { Scope } from "../engine/scope.ts";
+import { sealState } from "../engine/sealed-state.ts";
 import { conceal, masked } from "../engine/secrets.ts";
 import { withTaskLog } from "../engine/task-log.ts";
+import { concealingTokens } from "../engine/tokens.ts";
 import { reportOf } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
 import type { GraphNode } from "../graph/node.ts";
 import type { Spec } from "../graph/task.ts";
 import { Staging } from "../staging/staging.ts";
@@ -148,7 +149,7 @@ export class Delivery {
     const { part } = this.#assignment;
     const result = await withTaskLog(
       (message) => scope.log(message),
-      () => (part && scope.node === this.#node ? readPart(job, part) : perform(job)),
+      () => concealingTokens(job, () => (part && scope.node === this.#node ? readPart(job, part) : perform(job))),
     );
     if (result.kind !== "value" || !isToken(scope.node, result.value)) return result;
     conceal(result.value);
@@ -174,7 +175,7 @@ export class Delivery {
     outcome.returns = job.share?.returns;
     const remains: Remains = {
       written: result.written,
-      state: scope.state && stringifyJson(scope.state),
+      state: scope.state && sealState(scope.state),
       pending: ledger.pending(),
     };
     const holdsData = remains.state !== undefined || remains.pending.length > 0 || scope.host.dryRun;

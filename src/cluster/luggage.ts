@@ -1,11 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { serialize } from "node:v8";
+import { ExecutorError } from "../engine/executor.ts";
 import type { Result } from "../engine/result.ts";
 import type { StagedTable } from "../engine/rows.ts";
+import { canUnseal, saveSealed, secretsInTable, unsealTable } from "../engine/sealed-table.ts";
+import { secretsOf } from "../graph/secrets.ts";
 import type { Database } from "../staging/database.ts";
 import { withRecordColumn } from "../staging/records.ts";
 import { Staging } from "../staging/staging.ts";
-import { savedTable, saveTable } from "../staging/table-file.ts";
+import { savedTable } from "../staging/table-file.ts";
 import type { KeptTable } from "../state/checkpoints.ts";
 import { decodeData, encodeData } from "./data.ts";
 import type { ObjectStore } from "./object-store.ts";
@@ -27,7 +30,7 @@ export class Luggage {
   readonly #folder: string;
   readonly #staging: Staging;
   /** What lies in the store already: tables by their SQL, and values by themselves. */
-  readonly #tables = new Map<string, Promise<string>>();
+  readonly #tables = new Map<string, Promise<Pick<KeptTable, "file" | "markers">>>();
   readonly #values = new Map<unknown, Promise<Parcel | undefined>>();
   readonly #files = new Map<string, Promise<string>>();
 
@@ -75,20 +78,30 @@ export class Luggage {
   async putTable(given: StagedTable): Promise<KeptTable> {
     const table = withRecordColumn(given);
     const { columns, count, scalar, document, sql } = table;
-    const file = await cached(this.#tables, JSON.stringify([sql, columns]), async () => {
+    const stored = await cached(this.#tables, JSON.stringify([sql, columns]), async () => {
       const staging = this.#staging.child();
       const path = staging.tempPath(".parquet");
-      await saveTable(staging, table, path);
-      return this.putFile(path, ".parquet").finally(() => staging.dispose());
+      const { markers } = await saveSealed(staging, table, secretsOf("declared"), path);
+      return { markers, file: await this.putFile(path, ".parquet").finally(() => staging.dispose()) };
     });
-    return { columns, count, scalar, document, file };
+    return { columns, count, scalar, document, ...stored };
   }
 
-  async getTable({ file, ...outline }: KeptTable): Promise<StagedTable> {
-    const table = savedTable(outline, await this.getFile(file));
+  async getTable({ file, markers, ...outline }: KeptTable): Promise<StagedTable> {
+    if (!canUnseal(markers)) {
+      throw new ExecutorError("usage", "rows hold a secret that only the process which made them knows", {
+        hint: "Leave tokens out of the rows of an each or an effect, and give a secret param to every process.",
+      });
+    }
+    const saved = savedTable(outline, await this.getFile(file));
+    const table = markers ? await unsealTable(this.#staging, saved, markers) : saved;
     const { sql, columns } = withRecordColumn(table);
-    this.#tables.set(JSON.stringify([sql, columns]), Promise.resolve(file));
+    this.#tables.set(JSON.stringify([sql, columns]), Promise.resolve({ file, markers }));
     return table;
+  }
+
+  async holdsSecret(table: StagedTable): Promise<boolean> {
+    return (await secretsInTable(this.#staging, table, secretsOf("declared"))).length > 0;
   }
 
   /** Undefined for a result that cannot travel. A lone number or flag, or a write's counts, needs no object. */

@@ -1,4 +1,5 @@
 import { isLocal, type Location } from "../connectors/location.ts";
+import { isCredentialSource } from "../engine/credential-tasks.ts";
 import { inputResult, type Job, resolved } from "../engine/job.ts";
 import { locate } from "../engine/locate.ts";
 import { planCopy } from "../engine/plan-copy.ts";
@@ -18,7 +19,7 @@ export function placementOf(job: Job, reader: FunctionReader): "here" | "worker"
   const variable = reader.sharedVariable(task);
   if (variable)
     job.scope.notice(`runs on the coordinator, since it uses \`${variable}\`, which the pipeline changes as it runs`);
-  if (variable || reader.startsTasks(task)) return "here";
+  if (variable || reader.startsTasks(task) || isCredentialSource(job.scope.node)) return "here";
   if ("location" in spec) {
     const stays = spec.kind === "write" ? writesHere : isLocal;
     return stays(locate(resolved(job, spec.location))) ? "here" : "worker";

@@ -1,6 +1,6 @@
 import { ExecutorError } from "../engine/executor.ts";
 import type { Result } from "../engine/result.ts";
-import { conceal, concealCredentials } from "../engine/secrets.ts";
+import { concealCredentials, declareSecret } from "../engine/secrets.ts";
 import { combineErrors } from "../graph/error.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { flagOf, resolveParams } from "../graph/params.ts";
@@ -31,7 +31,8 @@ export class Repertoire {
       new Set(nodes.filter(({ name }) => flags.includes(flagOf(name)))),
       given,
     );
-    for (const [{ task }, value] of values) ((task.spec as ParamSpec).secret ? conceal : concealCredentials)(value);
+    for (const [{ task }, value] of values)
+      ((task.spec as ParamSpec).secret ? declareSecret : concealCredentials)(value);
     problems.push(...graphs.flatMap((graph) => graph.problems));
     if (problems.length > 0) throw combineErrors(problems);
     const catalogs = await Promise.all(pipelines.map((pipeline, at) => catalogOf(pipeline, graphs[at]!)));

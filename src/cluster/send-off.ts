@@ -1,6 +1,7 @@
 import { ExecutorError } from "../engine/executor.ts";
 import { inputResult, type Job } from "../engine/job.ts";
 import type { Result } from "../engine/result.ts";
+import { canUnseal } from "../engine/sealed-table.ts";
 import { consumersOf } from "../graph/node.ts";
 import { isEffect } from "../graph/task.ts";
 import { errorPolicy } from "../graph/task-options.ts";
@@ -40,7 +41,7 @@ async function inBatches(errand: Errand, log: BatchLog): Promise<Result | undefi
   if (first ? first.count === undefined : !canSplit(errand, spec)) return undefined;
   const input = inputResult(job, spec.input);
   const from = node.needs.find(({ task }) => task === spec.input);
-  if (errand.context.shipping.isPrivate(from, input)) return undefined;
+  if (await errand.context.shipping.isPrivate(from, input)) return undefined;
   const others = [...job.results].filter(([key]) => key !== spec.input || needsWholeInput(node.task));
   const inputs = await errand.context.shipping.ship(node, new Map(others));
   const own = staging.child();
@@ -62,6 +63,8 @@ async function whole(errand: Errand, log?: BatchLog): Promise<Result | undefined
   const piece: Piece = log ? { inputs, tracks: true, batch, onAdvance: () => log.save(batch) } : { inputs };
   const outcome = await errand.send(piece);
   if (outcome.lacks) throw lacking(outcome.lacks);
+  // Rows with a token that only their worker knows have not really arrived.
+  if (outcome.result?.kind === "table" && !canUnseal(outcome.result.table.markers)) outcome.result = undefined;
   const result = await errand.accept(outcome);
   if (result) return result;
   errand.context.shipping.withheld.add(node);

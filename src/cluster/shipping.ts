@@ -37,7 +37,8 @@ export class Shipping {
   }
 
   /** Whether a result is one that must not leave this process, though it may look like plain data. */
-  isPrivate(from: GraphNode | undefined, result: Result): boolean {
+  async isPrivate(from: GraphNode | undefined, result: Result): Promise<boolean> {
+    if (result.kind === "table") return this.#luggage.holdsSecret(result.table);
     if (!from || result.kind !== "value") return false;
     if (from.task.spec.kind === "param") return hasCredentials(result.value);
     return this.withheld.has(from) || isToken(from, result.value);
@@ -45,7 +46,7 @@ export class Shipping {
 
   async #input(slot: number, from: GraphNode | undefined, result: Result): Promise<Input | undefined> {
     const isParam = from?.task.spec.kind === "param";
-    const packed = this.isPrivate(from, result) ? undefined : await this.#luggage.pack(result, isParam);
+    const packed = (await this.isPrivate(from, result)) ? undefined : await this.#luggage.pack(result, isParam);
     if (packed) return { slot, ...packed };
     if (!from || result.kind !== "value") return undefined;
     if (isParam) return { slot, kind: "param", identity: identityOf(from.task, result.value) };

@@ -1,8 +1,9 @@
 import { parseJson } from "../graph/json.ts";
+import { secretsOf } from "../graph/secrets.ts";
 import type { Reject } from "../staging/table.ts";
 import { memoryKey, targetsOf } from "./identity.ts";
 import type { Job } from "./job.ts";
-import { mask } from "./secrets.ts";
+import { isSealed, sealJson, unsealJson } from "./markers.ts";
 
 /** The rejects of an incremental read, which no later run would otherwise see again. */
 export interface Carried {
@@ -21,7 +22,14 @@ export async function carriedRejects(job: Job, input: unknown, step: string): Pr
   const key = memoryKey(host, node, "rejects", [step, host.pipeline, targetsOf(host, node)]);
   const [stored] = await host.memory.load(key.scope);
   const lines = (text: unknown): string[] => (text ? (text as string).split("\n") : []);
-  const kept: string[] = [];
+  const carried = lines(stored?.value).map(unsealJson);
+  const sealed = (item: string): string => sealJson(item, secretsOf("declared", "short"));
+  const waiting = carried.filter(isSealed).map(sealed);
+  if (waiting.length > 0)
+    job.scope.notice(
+      `${waiting.length} of the rows rejected earlier held a secret that this run lacks, and cannot be tried again`,
+    );
+  let kept = [...waiting];
   const change = {
     ...key,
     get count() {
@@ -34,12 +42,12 @@ export async function carriedRejects(job: Job, input: unknown, step: string): Pr
   const before = ledger.earlier?.pending?.find(({ scope }) => scope === key.scope);
   ledger.remember(change);
   return {
-    items: lines(stored?.value).map(parseJson),
+    items: carried.filter((line) => !isSealed(line)).map(parseJson),
     keep(rejects) {
-      for (const { item } of rejects) kept.push(mask(item));
+      for (const { item } of rejects) kept.push(sealed(item));
     },
     resume() {
-      for (const line of lines(before && "value" in before && before.value)) kept.push(line);
+      if (before && "value" in before) kept = [...lines(before.value), ...kept.slice(waiting.length)];
     },
   };
 }

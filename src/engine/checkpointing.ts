@@ -3,13 +3,15 @@ import { stringifyJson } from "../graph/json.ts";
 import { before, type GraphNode } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import type { Graph } from "../graph/plan.ts";
+import { onSecret } from "../graph/secrets.ts";
 import { isEffect } from "../graph/task.ts";
-import { loadCheckpoints, loadUnfinished, saveUnfinished } from "../state/checkpoints.ts";
+import { type Checkpoint, loadCheckpoints, loadUnfinished, saveUnfinished } from "../state/checkpoints.ts";
 import { digest } from "../state/folder.ts";
 import { listRuns } from "../state/history.ts";
 import { lockPipeline } from "../state/lock.ts";
 import { clearOldStaging } from "../state/old-staging.ts";
 import type { Store } from "../state/store.ts";
+import { declareCredentials } from "./credential-tasks.ts";
 import type { Host } from "./host.ts";
 import { paramIdentity, targetOf } from "./identity.ts";
 import { Journal } from "./journal.ts";
@@ -23,6 +25,7 @@ import {
   settleDoubts,
   wouldRepeat,
 } from "./resume.ts";
+import { refuseLostRows, unsealRecord } from "./secret-checkpoints.ts";
 import type { RunSettings } from "./settings.ts";
 
 export interface Checkpointing extends ResumePlan {
@@ -85,6 +88,11 @@ export async function openCheckpoints(
   );
   journal.keepsAll = start === "watch";
   const byName = new Map(graph.nodes.map((node) => [node.name, node]));
+  declareCredentials(graph.nodes, host.param);
+  host.defer(onSecret((secret) => journal.erase(secret)));
+  const recorded = (): [Checkpoint, GraphNode][] =>
+    nodes.flatMap((node) => (journal.records.has(node.name) ? [[journal.records.get(node.name)!, node]] : []));
+  for (const [record, node] of recorded()) unsealRecord(record, node);
   const repeated = (): string[] =>
     [...journal.records].filter(([name, record]) => wouldRepeat(record, byName.get(name))).map(([name]) => name);
   const targetDigest = ({ task }: GraphNode): string | undefined => {
@@ -129,6 +137,9 @@ export async function openCheckpoints(
   if (resumes || reruns) plan = await planResume(journal, nodes, basis, wanted, resumes ? undefined : changed);
   else journal.forget([...journal.records.keys()]);
   const names = new Set(nodes.map(({ name }) => name));
+  const runs = (node: GraphNode): boolean => names.has(node.name) && !plan.kept.has(node);
+  for (const [record, node] of recorded()) refuseLostRows(record, node, runs, wanted.has(node));
+  await journal.unseal();
   const covers = !resumes || unfinished.tasks.every((name) => names.has(name) || !byName.has(name));
   if (covers) saveUnfinished(store, host.pipeline, { only, from, tasks: [...names] });
   const succeeded = (owed: readonly string[]): void => {

@@ -7,14 +7,9 @@ import { errorPolicy } from "../graph/task-options.ts";
 import { allRows } from "../staging/read-rows.ts";
 import type { Reject } from "../staging/table.ts";
 import { userError } from "./failure.ts";
-import { type Job, resolved } from "./job.ts";
+import { type Job, noteColumns, resolved } from "./job.ts";
 import { resultOfValue, userValue } from "./result.ts";
-import type { Scope } from "./scope.ts";
-
-function recalled(scope: Scope, kind: "state" | "lastRun"): unknown {
-  const entry = scope.host.recall(scope.node, kind);
-  return entry && parseJson(entry.value as string);
-}
+import { unsealState } from "./sealed-state.ts";
 
 /** The helpers of `ctx`. `signal` is that of one attempt. */
 export function helpersFor(job: Job, signal: AbortSignal = job.scope.signal): Helpers {
@@ -32,10 +27,9 @@ export function helpersFor(job: Job, signal: AbortSignal = job.scope.signal): He
       const staging = scope.stagingFor(signal);
       try {
         const inputs = values.map((value) => ({ result: resultOfValue(value) }));
-        return await allRows<R>(
-          staging,
-          await buildQuery(staging, typeof strings === "string" ? [strings] : strings, inputs),
-        );
+        const table = await buildQuery(staging, typeof strings === "string" ? [strings] : strings, inputs);
+        noteColumns(job, table.columns);
+        return await allRows<R>(staging, table);
       } finally {
         await staging.dispose();
       }
@@ -51,10 +45,12 @@ export function helpersFor(job: Job, signal: AbortSignal = job.scope.signal): He
       return userValue(result, scope.staging) as T;
     },
     get lastRun() {
-      return recalled(scope, "lastRun") as string | undefined;
+      const entry = scope.host.recall(scope.node, "lastRun");
+      return entry && (parseJson(entry.value as string) as string);
     },
     get state() {
-      scope.state ??= (recalled(scope, "state") ?? {}) as Record<string, unknown>;
+      const stored = (): string => (scope.host.recall(scope.node, "state")?.value as string | undefined) ?? "{}";
+      scope.state ??= unsealState(stored(), (message) => scope.notice(message));
       return scope.state;
     },
   };

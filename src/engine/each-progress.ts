@@ -1,6 +1,5 @@
 import { crc32 } from "node:zlib";
 import { KirkeError } from "../graph/error.ts";
-import { parseJson, stringifyJson } from "../graph/json.ts";
 import { isEffect } from "../graph/task.ts";
 import type { Column } from "../staging/table.ts";
 import type { Progress } from "../state/checkpoints.ts";
@@ -9,6 +8,9 @@ import { type Call, CallsAhead } from "./each-ahead.ts";
 import type { Batches } from "./each-input.ts";
 import type { Output } from "./output.ts";
 import type { Scope } from "./scope.ts";
+import { sealState, unsealState } from "./sealed-state.ts";
+import { declareSecret } from "./secrets.ts";
+import { tokensInColumns } from "./tokens.ts";
 
 /** Below this many milliseconds an item, starting again costs less than keeping track. */
 const SLOW_ITEM = 0.05;
@@ -90,7 +92,7 @@ export class Tracker {
     this.#boundary = { rows: output.count, count: scope.rejects.count, bytes: scope.rejects.bytes };
     this.#saved = { progress: { ...this.#progress }, boundary: this.#boundary };
     this.#ahead = new CallsAhead(earlier?.ahead);
-    if (earlier?.state) scope.state = parseJson(earlier.state) as Scope["state"];
+    if (earlier?.state) scope.state = unsealState(earlier.state, (message) => scope.notice(message));
   }
 
   get #savedRows(): number {
@@ -131,7 +133,7 @@ export class Tracker {
     if (!this.active) return;
     const { ledger, state } = this.#scope;
     const [{ progress, boundary }, began] = [this.#saved, performance.now()];
-    ledger.noteProgress({ ...progress, ahead: this.#ahead.list(), state: state && stringifyJson(state) }, boundary);
+    ledger.noteProgress({ ...progress, ahead: this.#ahead.list(), state: state && sealState(state) }, boundary);
     this.#noteCost = state ? performance.now() - began : 0;
   }
 
@@ -167,6 +169,7 @@ export class Tracker {
     const { ledger } = this.#scope;
     const [progress, boundary, taken] = [{ ...this.#progress }, this.#boundary, this.#taken.splice(0)];
     const segment = boundary.rows > this.#savedRows ? await this.#output.cut(this.#like, boundary.rows) : undefined;
+    if (segment && !this.#effect) declareSecret(await tokensInColumns(this.#scope.staging, segment, this.#like));
     if (segment) progress.segments.push(await ledger.keep(segment));
     this.#saved = { progress, boundary };
     this.#ahead.forget(taken);

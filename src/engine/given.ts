@@ -5,7 +5,7 @@ import type { Database } from "../staging/database.ts";
 import { Staging } from "../staging/staging.ts";
 import { type Result, resultOfValue, stagedTableOf } from "./result.ts";
 import { schemaColumns } from "./schema.ts";
-import { conceal } from "./secrets.ts";
+import { declareSecret } from "./secrets.ts";
 
 function givesRows({ spec, options }: Task<unknown>): boolean {
   if (spec.kind === "run") return options.schema !== undefined || /Generator/.test(spec.run.constructor.name);
@@ -32,7 +32,7 @@ export function givenResult(
   const { values, problems } = params.has(node)
     ? { values: params, problems: [] }
     : resolveParams([node], new Set([node]));
-  if (task.spec.secret) conceal(values.get(node));
+  if (task.spec.secret) declareSecret(values.get(node));
   return problems[0]
     ? Promise.reject(problems[0])
     : Promise.resolve({ kind: "value", value: values.get(node), secret: task.spec.secret });

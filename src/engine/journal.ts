@@ -1,18 +1,21 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
-import { type GraphNode, reach } from "../graph/node.ts";
+import type { GraphNode } from "../graph/node.ts";
+import { holdsSecret, isDistinctive, mayHoldSecret } from "../graph/secrets.ts";
 import { isEffect } from "../graph/task.ts";
 import type { Database } from "../staging/database.ts";
 import { Staging } from "../staging/staging.ts";
-import { savedTable, saveTable } from "../staging/table-file.ts";
+import { savedTable } from "../staging/table-file.ts";
 import { type Checkpoint, deleteCheckpoints, type KeptTable, saveCheckpoint } from "../state/checkpoints.ts";
 import { pipelineFolder } from "../state/folder.ts";
 import type { MemoryChange } from "../state/memory.ts";
 import type { Store } from "../state/store.ts";
+import { isCredentialSource } from "./credential-tasks.ts";
 import type { Ledger } from "./host.ts";
 import type { Result } from "./result.ts";
 import type { StagedTable } from "./rows.ts";
-import { tableHoldsSecret } from "./secrets.ts";
+import { canUnseal, rowTexts, saveSealed, secretsInTable, unsealTable } from "./sealed-table.ts";
+import { sealedRecord, secretsToSeek, withholdsValue } from "./secret-checkpoints.ts";
 import { decodeValue, encodeValue, sizeOfData } from "./stored-value.ts";
 
 /** A table of up to this many cells is saved as soon as it is made. */
@@ -21,8 +24,8 @@ const SMALL_TABLE = 250_000;
 const CELLS_PER_MILLISECOND = 2000;
 /** An array is saved unless that would take longer than its task did. */
 const [SMALL_VALUE, VALUES_PER_MILLISECOND] = [100_000, 2000];
-
-const isSecretParam = ({ task: { spec } }: GraphNode): boolean => spec.kind === "param" && spec.secret === true;
+/** A result of up to this many bytes is searched for each secret that becomes known later. */
+const LONGEST_RECORD = 65_536;
 
 export const newStamp = (): string => Date.now().toString(36) + Math.random().toString(36).slice(2, 10);
 
@@ -36,6 +39,10 @@ export class Journal {
   readonly #store: Store | undefined;
   readonly #saving = new Set<Promise<void>>();
   readonly #postponed = new Map<NodeJS.Timeout, () => void>();
+  /** By file. */
+  readonly #unsealed = new Map<string, StagedTable>();
+  /** By task: the stored results that are one record or one text, and so may turn out to be a login. */
+  readonly #erasable = new Map<string, Buffer>();
 
   constructor(pipeline: string, database: Database, store?: Store, records = new Map<string, Checkpoint>()) {
     this.#pipeline = pipeline;
@@ -56,8 +63,34 @@ export class Journal {
     const store = this.#store;
     const record = this.records.get(name);
     if (!store || !record) return;
-    if (durable) store.transaction(() => saveCheckpoint(store, this.#pipeline, name, record), true);
-    else saveCheckpoint(store, this.#pipeline, name, record);
+    const save = (): void => saveCheckpoint(store, this.#pipeline, name, sealedRecord(record));
+    if (durable) store.transaction(save, true);
+    else save();
+  }
+
+  /** Removes the stored results that hold a secret which was not known when they were saved. */
+  erase(secret: string): void {
+    for (const [name, bytes] of isDistinctive(secret) ? this.#erasable : []) {
+      const record = this.records.get(name);
+      if (!record || !holdsSecret(bytes, [secret])) continue;
+      this.#erasable.delete(name);
+      if (record.table) rmSync(this.path(record.table.file), { force: true });
+      record.table = record.value = undefined;
+      this.save(name);
+      this.#store?.clearLog();
+    }
+  }
+
+  /** Puts the secrets back in the stored tables, for a resume. */
+  async unseal(): Promise<void> {
+    const tables = [...this.records.values()].flatMap(({ table, progress }) =>
+      [table ?? [], progress?.segments ?? []].flat(),
+    );
+    for (const { file, markers, ...outline } of tables) {
+      if (!markers || !canUnseal(markers)) continue;
+      const table = savedTable(outline, this.path(file));
+      this.#unsealed.set(file, await unsealTable(new Staging(this.#database), table, markers));
+    }
   }
 
   /** Forgets these tasks' records, and removes every file that no record owns. */
@@ -86,7 +119,7 @@ export class Journal {
   }
 
   /** Begins a task's record. What is left of it from the run being resumed becomes the ledger's `earlier`. */
-  open(name: string, basis: Pick<Checkpoint, "inputs" | "code" | "target">): Ledger {
+  open(node: GraphNode, name: string, basis: Pick<Checkpoint, "inputs" | "code" | "target">): Ledger {
     const earlier = this.records.get(name);
     const { stamp = newStamp(), commit, progress, rejects, pending } = earlier ?? {};
     const record: Checkpoint = {
@@ -129,17 +162,33 @@ export class Journal {
       remember(change) {
         record.pending = [...(record.pending ?? []).filter(({ scope }) => scope !== change.scope), change];
       },
-      keep: (table) => this.#keep(table, path(`.${newStamp()}.parquet`)),
+      keep: (table) => this.#keep(node, table, path(`.${newStamp()}.parquet`)),
       restore: (table) => this.#restore(table),
     };
   }
 
-  async #keep(table: StagedTable, path: string): Promise<KeptTable> {
-    return { ...(await saveTable(new Staging(this.#database), table, path)), file: basename(path) };
+  async #keep(node: GraphNode, table: StagedTable, path: string, seals = true): Promise<KeptTable> {
+    const secrets = seals ? secretsToSeek(node, table.count, true) : [];
+    return { ...(await saveSealed(new Staging(this.#database), table, secrets, path)), file: basename(path) };
   }
 
   #restore({ file, ...outline }: KeptTable): StagedTable {
-    return savedTable(outline, this.path(file));
+    return this.#unsealed.get(file) ?? savedTable(outline, this.path(file));
+  }
+
+  /** Saves a table that could be made again, unless it holds a secret. */
+  async #keepUnlessSecret(node: GraphNode, name: string, table: StagedTable): Promise<void> {
+    const [record, staging] = [this.records.get(name)!, new Staging(this.#database)];
+    if (
+      isCredentialSource(node) ||
+      (await secretsInTable(staging, table, secretsToSeek(node, table.count, false))).length > 0
+    )
+      return;
+    const texts = table.count === 1 && rowTexts(table);
+    const row = texts ? Buffer.from((await staging.texts(texts))[0]![0]!) : undefined;
+    if (row && mayHoldSecret(row)) return;
+    record.table = await this.#keep(node, table, this.path(`${record.stamp}.parquet`), false);
+    if (row && row.length <= LONGEST_RECORD) this.#erasable.set(name, row);
   }
 
   /** Notes the rejects of a task that has ended. One that failed keeps the count that goes with its progress. */
@@ -169,9 +218,11 @@ export class Journal {
     if (result.kind === "value" && !result.secret) {
       const budget =
         vital || this.keepsAll ? Number.MAX_SAFE_INTEGER : SMALL_VALUE + milliseconds * VALUES_PER_MILLISECOND;
-      // Text that is made from a secret, such as a session token, is likely to be one.
-      const token = typeof result.value === "string" && !vital && node.needs.some(isSecretParam);
-      if (!token && sizeOfData(result.value, budget) <= budget) record.value = encodeValue(result.value);
+      const { value } = result;
+      const bytes = sizeOfData(value, budget) <= budget ? encodeValue(value) : undefined;
+      if (bytes && (isEffect(task) || !withholdsValue(node, value, bytes))) record.value = bytes;
+      const isRecord = !Array.isArray(value) || value.length === 1;
+      if (bytes && !isEffect(task) && isRecord && bytes.length <= LONGEST_RECORD) this.#erasable.set(name, bytes);
       record.like = record.value && typeof result.value === "object" ? result.like : undefined;
     }
     if (result.kind !== "table") return done();
@@ -179,9 +230,8 @@ export class Journal {
     const { table } = result;
     const cells = table.count * table.columns.length;
     const keep = async (): Promise<void> => {
-      const seesSecret = !vital && [...reach([node], ({ needs }) => needs)].some(isSecretParam);
-      if (seesSecret && (await tableHoldsSecret(new Staging(this.#database), table))) return;
-      record.table = await this.#keep(table, this.path(`${record.stamp}.parquet`));
+      if (vital) record.table = await this.#keep(node, table, this.path(`${record.stamp}.parquet`));
+      else await this.#keepUnlessSecret(node, name, table);
     };
     const keepAlongside = (): void => {
       // A checkpoint that cannot be written only means that its task runs again.
@@ -209,7 +259,7 @@ export class Journal {
   resultOf(name: string): Result | undefined {
     const { status, table, value, like, incremental } = this.records.get(name)!;
     if (status === "skipped") return { kind: "skipped" };
-    if (table) return { kind: "table", table: this.#restore(table), incremental };
+    if (table && canUnseal(table.markers)) return { kind: "table", table: this.#restore(table), incremental };
     return value && { kind: "value", value: decodeValue(value), like };
   }
 

@@ -5,6 +5,7 @@ import { before, type GraphNode, reach } from "../graph/node.ts";
 import type { Graph } from "../graph/plan.ts";
 import type { Task } from "../graph/task.ts";
 import { Channel } from "./channel.ts";
+import { declareCredentials } from "./credential-tasks.ts";
 import type { Delegate } from "./executor.ts";
 import { blame, interruption, isInterruption } from "./failure.ts";
 import { liveEdges, runsInsideConsumer } from "./flow.ts";
@@ -67,6 +68,7 @@ export class Scheduler {
   constructor(schedule: Schedule) {
     const { host, nodes, kept, journal, executor } = schedule;
     this.#schedule = schedule;
+    declareCredentials(schedule.graph.nodes, host.param);
     this.#host = { ...host, call: (...args) => this.call(...args) };
     this.ends = new TaskEnds(host.emit);
     this.callJournal = new Journal(host.pipeline, host.database);
@@ -226,7 +228,7 @@ export class Scheduler {
       signal.throwIfAborted();
       began = performance.now();
       const record = call ? `${node.name} ${journal.records.size}` : node.name;
-      const ledger = journal.open(record, call ? { inputs: [] } : basis(node));
+      const ledger = journal.open(node, record, call ? { inputs: [] } : basis(node));
       const later: (() => Promise<void>)[] = [];
       let result: Result = { kind: "skipped" };
       if (inputs) {

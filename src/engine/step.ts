@@ -1,5 +1,4 @@
 import { messageOf } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
 import { isEffect, Task } from "../graph/task.ts";
 import { errorPolicy } from "../graph/task-options.ts";
 import type { Trigger } from "../graph/trigger.ts";
@@ -11,6 +10,8 @@ import { inputResult, type Job, namedTables, resolved } from "./job.ts";
 import { leftToConsumer, readForCopy } from "./perform.ts";
 import { planCopy } from "./plan-copy.ts";
 import { computed, type Result } from "./result.ts";
+import { sealState } from "./sealed-state.ts";
+import { concealingTokens } from "./tokens.ts";
 import { runTriggers, type Subjects } from "./triggers.ts";
 
 export interface StepHooks {
@@ -58,7 +59,7 @@ async function performOrSkip(job: Job, hooks: StepHooks): Promise<Result> {
   const ownEffect = isEffect(node.task) && !["write", "copy", "execute"].includes(kind);
   if (ownEffect) await ledger.noteCommit({ accumulates: true });
   try {
-    return await hooks.perform(job);
+    return await concealingTokens(job, () => hooks.perform(job));
   } catch (error) {
     if (isInterruption(error) || signal.aborted || error instanceof ExecutorError) throw error;
     // A call that threw is taken not to have had its effect. The items before it are in the progress of their `each`.
@@ -128,7 +129,7 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
     incremental: result.incremental || (kind === "each" && options.once !== undefined),
   };
 
-  if (scope.state) ledger.remember({ ...memoryKey(host, node, "state"), value: stringifyJson(scope.state) });
+  if (scope.state) ledger.remember({ ...memoryKey(host, node, "state"), value: sealState(scope.state) });
   if (result.kind !== "lazy") return result;
   // A query needs its tables opened, and opening them here lets several sources load at once.
   return job.lazy

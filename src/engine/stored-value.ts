@@ -21,8 +21,8 @@ const JSON_TAG = 0x6a;
 const v8 = (): typeof import("node:v8") => process.getBuiltinModule("node:v8");
 
 /** Plain data as bytes. Undefined if it holds a secret. */
-export function encodeValue(value: unknown): Uint8Array | undefined {
-  const simple = ["string", "boolean"].includes(typeof value) || Number.isSafeInteger(value);
+export function encodeValue(value: unknown): Buffer | undefined {
+  const simple = ["string", "boolean"].includes(typeof value) || (Number.isSafeInteger(value) && !Object.is(value, -0));
   const bytes = simple ? Buffer.from(`j${JSON.stringify(value)}`) : v8().serialize(value);
   return holdsSecret(bytes) ? undefined : bytes;
 }

@@ -50,7 +50,8 @@ export class Store {
         },
       );
     }
-    database.exec("pragma synchronous = normal");
+    // What is deleted is overwritten, since it may have turned out to be a secret.
+    database.exec("pragma synchronous = normal; pragma secure_delete = on");
     this.#database = database;
     if (found < FORMAT_VERSION) {
       database.exec("pragma journal_mode = wal");
@@ -99,6 +100,11 @@ export class Store {
         if (durable) database.exec("pragma synchronous = normal");
       }
     });
+  }
+
+  /** Empties the write-ahead log, which holds earlier versions of rows. */
+  clearLog(): void {
+    this.#with((database) => database.exec("pragma wal_checkpoint(truncate)"));
   }
 
   close(): void {

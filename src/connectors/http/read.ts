@@ -1,5 +1,7 @@
+import { rmSync } from "node:fs";
 import { type FormatEntry, type LocalFile, readFiles } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
+import type { Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import type { Io, ReadRequest, Source } from "../connector.ts";
 import type { Location } from "../location.ts";
@@ -11,6 +13,8 @@ import { FetchedPage, formatOf } from "./page.ts";
 import { checkPaging, Pager } from "./paging.ts";
 import { labelOf, methodOf, payloadOf, type Request, withParams } from "./request.ts";
 import { SavedPages } from "./saved-pages.ts";
+
+const LONGEST_TOKEN_REPLY = 16_384;
 
 export function firstRequest(client: Client, options: ReadRequest): Request {
   const { body, paging, cursor, cursorParam, since } = options;
@@ -64,11 +68,19 @@ export async function readUrl(location: Location, options: ReadRequest, io: Io):
   }
   const read = (): Promise<Source> => readFiles(only ? [only.file] : files, first.readOptions, io);
   if (!only) return read();
+  // A short text or a single record may be a token, which must not lie in a file for a killed run to leave behind.
+  const isShort = Buffer.isBuffer(only.reply.body) && only.reply.body.length <= LONGEST_TOKEN_REPLY;
+  if (isShort && only.format.name === "text") return read().finally(() => rmSync(only.file.path));
   const isSmallJson = only.format.name === "json" && Buffer.isBuffer(only.reply.body);
   const isGzip = isSmallJson && (only.reply.body as Buffer)[0] === 0x1f;
   if (!isSmallJson || isGzip || options.encoding !== undefined) return read();
   const items = options.schema ? undefined : async (): Promise<unknown[]> => only.rows!;
-  return { table: async () => (await read()).table(), items, formats: ["json"] };
+  const table = async (): Promise<Table> => {
+    const rows = await (await read()).table();
+    if (!isShort || only.rows!.length !== 1) return rows;
+    return io.staging.stage({ ...rows, count: undefined }).finally(() => rmSync(only.file.path));
+  };
+  return { table, items, formats: ["json"] };
 }
 
 /** The ETag or the time of change where that covers everything, or else a hash of all the pages. */

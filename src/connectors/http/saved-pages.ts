@@ -1,6 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { counted } from "../../formats/refuse.ts";
+import { holdsSecret, mayHoldSecret } from "../../graph/secrets.ts";
 import type { Io } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import type { Reply } from "./exchange.ts";
@@ -8,7 +9,7 @@ import { type Access, isSecretHeader, labelOf, type Request } from "./request.ts
 
 /**
  * The finished pages of a read, which a resumed one takes instead of asking again. Credentials are not stored: they are
- * cut out of URLs and headers, and the keeping stops at a body that holds one.
+ * cut out of URLs and headers, and the keeping stops at a page that holds one, or any other secret.
  */
 export class SavedPages {
   readonly #folder: string;
@@ -54,16 +55,16 @@ export class SavedPages {
     const number = this.#count++;
     if (number < this.#earlier.length) return;
     const bytes = Buffer.isBuffer(body) ? body : readFileSync(body.path);
-    this.#keeping &&= !this.#secrets.some((secret) => bytes.includes(secret));
-    if (!this.#keeping) return;
-    mkdirSync(this.#folder, { recursive: true });
-    if (number === this.#earlier.length) writeFileSync(this.#index, this.#earlier.map((line) => `${line}\n`).join(""));
-    writeFileSync(join(this.#folder, String(number)), bytes);
     // A token for the next page is no credential.
     const kept = Object.entries(headers).filter(([name]) => !isSecretHeader(name) || /next|page|continu/.test(name));
     const line = JSON.stringify({ status, url, headers: Object.fromEntries(kept) }, (_key, value) =>
       typeof value === "string" ? this.#withhold(value) : value,
     );
+    this.#keeping &&= !holdsSecret(bytes, this.#secrets) && !mayHoldSecret(bytes) && !mayHoldSecret(Buffer.from(line));
+    if (!this.#keeping) return;
+    mkdirSync(this.#folder, { recursive: true });
+    if (number === this.#earlier.length) writeFileSync(this.#index, this.#earlier.map((line) => `${line}\n`).join(""));
+    writeFileSync(join(this.#folder, String(number)), bytes);
     appendFileSync(this.#index, `${line}\n`);
   }
 

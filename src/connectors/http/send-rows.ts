@@ -1,4 +1,4 @@
-import { jsonLine } from "../../formats/formats.ts";
+import { jsonLines } from "../../formats/formats.ts";
 import { counted } from "../../formats/refuse.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { withFailpoints } from "../../graph/failpoint.ts";
@@ -64,7 +64,8 @@ export async function sendRows(source: Source, to: Destination, options: WriteRe
     throw new KirkeError("usage", `a batch cannot go to ${label}: each row has its own URL`);
   }
   let columns: string[] = [];
-  const staged = await withProof(await source.table(), (table) => {
+  const staged = await withProof(await source.table(), async (table) => {
+    const { line, from } = await jsonLines(table, io);
     columns = table.columns.map(({ name }) => name);
     const parts = table.columns.length > 0 ? names.map((name) => columnText(table, name, "the URL")) : [];
     return io.staging.stage({
@@ -72,7 +73,7 @@ export async function sendRows(source: Source, to: Destination, options: WriteRe
         { name: "json", type: "VARCHAR" },
         { name: "parts", type: "VARCHAR[]" },
       ],
-      sql: `select ${jsonLine(table)} as json, [${parts.join(", ")}]::VARCHAR[] as parts from (${table.sql})`,
+      sql: `select ${line} as json, [${parts.join(", ")}]::VARCHAR[] as parts from (${from})`,
     });
   });
   let totalRows = staged.count;

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
+import { kirke, tempFolder } from "../../../test/cli.ts";
 import { serve } from "../../../test/servers/http.ts";
 import { driving, failureOf } from "../../../test/services.ts";
 import { parseLocation } from "../location.ts";
@@ -100,6 +101,14 @@ test("a POST that was turned away by a rate limit is sent again", async () => {
   );
   await write(numbers(1), origin);
   expect(requests).toHaveLength(2);
+});
+
+test("a row of JSON Lines is sent with its own keys, and no nulls for those of others", async () => {
+  const { origin, requests } = await serve(() => ({}));
+  const lines = ['{"id":1,"stock":7}', '{"id":2,"city":"Milan"}'];
+  const cwd = tempFolder({ "a.jsonl": `${lines.join("\n")}\n` });
+  await kirke(["copy", "a.jsonl", `${origin}/{id}`, "--option", "method=PATCH"], { cwd });
+  expect(requests.map(({ body }) => body)).toEqual(lines);
 });
 
 test("a redirect never turns a write into a GET", async () => {

@@ -1,4 +1,4 @@
-import { jsonLine } from "../../formats/formats.ts";
+import { jsonLine, jsonLines } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { visitBytes } from "../../staging/decode-strings.ts";
 import { readRows } from "../../staging/read-rows.ts";
@@ -44,10 +44,11 @@ export function tooLarge(bytes: number): KirkeError {
 export async function jsonMessages(rows: Table, room: number, options: WriteRequest, io: Io): Promise<Messages> {
   const { staging } = io;
   let keyed = false;
-  const staged = await withProof(rows, (table) => {
+  const staged = await withProof(rows, async (table) => {
+    const { line, from } = await jsonLines(table, io);
     const key = keyOf(table, options);
     keyed = key !== undefined;
-    const sql = `select ${jsonLine(table)} as value, ${key ?? "null::VARCHAR"} as key from (${table.sql})`;
+    const sql = `select ${line} as value, ${key ?? "null::VARCHAR"} as key from (${from})`;
     return staging.stage({ columns: ["value", "key"].map((name) => ({ name, type: "VARCHAR" })), sql });
   });
   const size = "strlen(value) + coalesce(strlen(key), 0)";

@@ -1,9 +1,9 @@
 import type { ConnectionOptions } from "node:tls";
+import { decoded } from "../../graph/credentials.ts";
 import type { DatabaseOptions } from "../../graph/database-options.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { ServiceOptions } from "../../graph/service-options.ts";
 import { tlsChoices } from "../database/server-address.ts";
-import { decoded } from "../location.ts";
 
 export type AccessOptions = ServiceOptions & DatabaseOptions;
 
