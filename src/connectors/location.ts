@@ -6,8 +6,6 @@ import { suggest } from "../graph/suggest.ts";
 import { isReadOnly } from "./database/file-settings.ts";
 import { unsupported } from "./location-settings.ts";
 
-export { decoded };
-
 export type LocationKind = "file" | "sqlite" | "duckdb" | "postgres" | "mysql" | "http" | "s3" | "kafka";
 
 export interface Location {
