@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../graph/error.ts";
 import type { ForeignKey, TableDef, TableName } from "../model.ts";
 import { namesOf, quoted } from "../names.ts";
-import { descendantsOf, familySql, oidsOf } from "./relations.ts";
+import { ancestorsOf, descendantsOf, familySql, oidsOf } from "./relations.ts";
 import type { PostgresSession } from "./session.ts";
 
 /** The product of two tables' pages at which one scan of the child for each row of the parent takes some seconds. */
@@ -41,14 +41,13 @@ export async function clearPostgres(
   const named = new Set(namesOf(tables));
   const apart = new Set([...named, ...leftOut]);
   const families = tables.map((table) => descendantsOf(catalog.relation(table), apart));
-  const below = new Set(families.flat().map(({ table }) => table.name));
-  // No delete may cascade: not by a key to a partition or a child table, and not into rows that a policy hides.
-  const inner = await session.foreignKeys(
-    families.flat().map(({ table }) => table),
-    true,
+  // No delete may cascade: not by a key to another table that has the same rows, and not into rows that a policy hides.
+  const sharing = [...families.flat(), ...tables.flatMap((table) => ancestorsOf(catalog.relation(table)))].map(
+    ({ table }) => table,
   );
-  for (const key of inner.filter(({ parent }) => below.has(parent.name) && !named.has(parent.name)))
-    await session.suspend(key);
+  const others = new Set(namesOf(sharing)).difference(named);
+  for (const key of await session.foreignKeys(sharing, true))
+    if (others.has(key.parent.name)) await session.suspend(key);
   for (const key of keys.filter(({ parent }) => named.has(parent.name))) {
     const slow = await isSlow(session, key);
     if (slow || catalog.relation(key.table).guarded) await session.suspend(key, slow);

@@ -33,9 +33,9 @@ const touchSql = (table: string): string => `select from ${table} limit 0`;
 async function hasChanged(session: PostgresSession, oids: string): Promise<boolean> {
   const rows = await session.texts(`
     select 1 from ${oids} w(oid) left join pg_class c on c.oid = w.oid left join pg_namespace n on n.oid = c.relnamespace
-    where c.oid is null or case when c.relkind in ('r', 'p', 'm') and c.relfilenode <> 0 then
-      c.relfilenode is distinct from pg_relation_filenode(c.oid)
-      or (pg_identify_object('pg_class'::regclass, c.oid, 0)).identity <> format('%I.%I', n.nspname, c.relname) end limit 1`);
+    where c.oid is null or (c.relkind in ('r', 'm') and c.relfilenode not in (0, pg_relation_filenode(c.oid)))
+      or (pg_identify_object('pg_class'::regclass, c.oid, 0)).identity is distinct from quote_ident(n.nspname) || '.' || quote_ident(c.relname)
+    limit 1`);
   return rows.length > 0;
 }
 

@@ -8,8 +8,18 @@ export type Change = (key: ForeignKey, sql: string) => Promise<void>;
 /** Puts a foreign key back in force, and throws if a row breaks it. */
 export type Resume = (change: Change) => Promise<void>;
 
-export const addKeySql = (session: PostgresSession, key: ForeignKey): string =>
-  `alter table ${key.table.sql} add ${foreignKeySql(session, key)}`;
+/** Adds keys. The server checks them through any policy that is forced on a table's owner, so that is lifted meanwhile. */
+export async function addKeys(session: PostgresSession, keys: readonly ForeignKey[], change: Change): Promise<void> {
+  const tables = session.io.dryRun ? [] : keys.flatMap(({ table, parent }) => [table, parent]);
+  const forced =
+    tables.length === 0
+      ? []
+      : await session.texts(`select distinct w.oid from ${session.catalog.each(tables)} join pg_class c on c.oid = w.oid
+          where c.relforcerowsecurity and pg_has_role(c.relowner, 'usage')`);
+  for (const [table] of forced) await session.run(`alter table ${table} no force row level security`);
+  for (const key of keys) await change(key, `alter table ${key.table.sql} add ${foreignKeySql(session, key)}`);
+  for (const [table] of forced) await session.run(`alter table ${table} force row level security`);
+}
 
 /** The triggers that enforce a key, if this user may turn them off and a plain join can do their work afterwards. */
 async function switchableTriggers(session: PostgresSession, key: ForeignKey): Promise<string[][]> {
@@ -50,5 +60,5 @@ export async function suspendKey(session: PostgresSession, key: ForeignKey, slow
   session.io.notice(
     `the foreign key ${name} of "${table.name}" was dropped for the load, so readers of its tables had to wait. ${remedy} avoids that`,
   );
-  return (change) => change(key, addKeySql(session, key));
+  return (change) => addKeys(session, [key], change);
 }

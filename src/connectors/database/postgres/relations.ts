@@ -15,6 +15,8 @@ export interface Relation {
   table: TableName;
   oid: string;
   children: Relation[];
+  /** The table that it is a partition of. */
+  parent?: Relation;
   /** LOCK TABLE takes it, which needs a real table and the right to read all of it. */
   lockable: boolean;
   /** Row-level security applies to this user. */
@@ -43,6 +45,8 @@ export async function listRelations(session: PostgresSession): Promise<Map<strin
   const byOid = new Map(relations.map((relation) => [relation.oid, relation]));
   for (const [at, relation] of relations.entries())
     relation.children = (rows[at]![6]?.split(",") ?? []).flatMap((oid) => byOid.get(oid) ?? []);
+  for (const parent of relations)
+    for (const child of parent.children) if (child.table.kind === "partition") child.parent = parent;
   return new Map(relations.map((relation) => [relation.table.sql, relation]));
 }
 
@@ -51,6 +55,8 @@ export function descendantsOf({ children }: Relation, except?: ReadonlySet<strin
   const kept = children.filter(({ table }) => table.kind === "partition" || !except?.has(table.name));
   return [...new Set(kept.flatMap((child) => [child, ...descendantsOf(child, except)]))];
 }
+
+export const ancestorsOf = ({ parent }: Relation): Relation[] => (parent ? [parent, ...ancestorsOf(parent)] : []);
 
 export const oidsOf = (relations: readonly Relation[]): string[] => relations.map(({ oid }) => oid);
 

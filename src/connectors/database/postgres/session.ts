@@ -29,7 +29,7 @@ import { Catalog } from "./catalog.ts";
 import { clearPostgres } from "./clear.ts";
 import { postgresError } from "./connect.ts";
 import { type Held, holdTables } from "./hold.ts";
-import { addKeySql, type Change, type Resume, suspendKey } from "./keys.ts";
+import { addKeys, type Change, type Resume, suspendKey } from "./keys.ts";
 import { loadPostgres } from "./load.ts";
 import { postgresWire, readPostgres } from "./read.ts";
 import { TransactionIds } from "./receipt.ts";
@@ -351,7 +351,7 @@ export class PostgresSession extends Session {
       // Deferred checks must have run before a table can be altered, and should fail before the commit is tried.
       await this.run("set constraints all immediate");
       for (const resume of this.#suspended.splice(0)) await resume(change);
-      for (const key of create) await change(key, addKeySql(this, key));
+      await addKeys(this, create, change);
     };
   }
 

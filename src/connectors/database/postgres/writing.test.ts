@@ -61,14 +61,17 @@ describeWith(needsOf.postgres, "Postgres as a target", () => {
       expect((await values(db, "select seq_scan from pg_stat_user_tables where relname = 'c'"))[0]).toBeLessThan(20);
     });
 
-    test("does not cascade by a key to one of its partitions", async () => {
+    test.each([
+      ["t", "t0"],
+      ["t0", "t"],
+    ])("of %s does not cascade by a key to %s, which has the same rows", async (table, parent) => {
       const db = await fresh(
         "postgres",
         `create table t (id int primary key) partition by list (id); create table t0 partition of t default; insert into t values (1);
-         create table c (t int references t0 on delete cascade); insert into c values (1)`,
+         create table c (t int references ${parent} on delete cascade); insert into c values (1)`,
       );
-      await db.write([{ id: 1 }, { id: 2 }], { table: "t", mode: "replace" });
-      await expect(db.write([{ id: 2 }], { table: "t", mode: "replace" })).rejects.toThrow(/"c"/);
+      await db.write([{ id: 1 }, { id: 2 }], { table, mode: "replace" });
+      await expect(db.write([{ id: 2 }], { table, mode: "replace" })).rejects.toThrow(/"c"/);
       expect(await values(db, "table c")).toEqual([1]);
     });
   });
@@ -94,6 +97,17 @@ describeWith(needsOf.postgres, "Postgres as a target", () => {
         ["t", false],
       ]);
       expect((await from.copyTo(file)).seen.notices).toContain('not carried: row-level security, of "t"');
+    });
+
+    test("keeps the foreign keys of a table that hides its rows even from its new owner", async () => {
+      const from = await fresh(
+        "postgres",
+        `${GUARDED} alter table t force row level security; create table c (t int references t); insert into c values (1)`,
+      );
+      const to = await fresh("postgres, unfriendly");
+      await from.copyTo(to);
+      expect(await to.query("select convalidated from pg_constraint where contype = 'f'")).toEqual([[true]]);
+      expect(await to.query("select relforcerowsecurity from pg_class where relname = 't'")).toEqual([[true]]);
     });
 
     test("takes the rows that the policy allows, and no replace", async () => {
