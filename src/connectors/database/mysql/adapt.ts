@@ -55,9 +55,8 @@ function tableOptions(session: MysqlSession, options: string): { suffix: string;
   const [kept, lost] = [[] as string[], [] as Extra[]];
   for (const option of options.split("\n").filter(Boolean)) {
     const [name, value = ""] = option.split("=");
-    const collation = knownCollation(name === "CHARSET" ? `${value}_bin` : value, session);
-    if (name === "COLLATE" && collation) kept.push(`collate ${collation}`);
-    else if (name === "CHARSET" && collation) kept.push(`charset ${collation.replace(/_bin$/, "")}`);
+    const collation = name === "COLLATE" && knownCollation(value, session);
+    if (collation) kept.push(`collate ${collation}`);
     else if (name!.startsWith("STATS_")) kept.push(option);
     else if (!/^(AUTO_INCREMENT=|ENGINE=InnoDB$|ROW_FORMAT=DYNAMIC$)/.test(option))
       lost.push({ what: `the table option ${option}` });

@@ -77,6 +77,7 @@ function addDefined(
   def: TableDef,
   { columns, others, options }: Definition,
   json: string[],
+  collation: string,
 ): void {
   const addCheck = (name: string, [rule, ...rest]: (string | undefined)[]): void => {
     if (!rule || json.includes(rule)) return;
@@ -93,7 +94,7 @@ function addDefined(
     if (first === "CONSTRAINT" && kind === "CHECK") addCheck(nameOf(name), rest);
   }
   const end = options.indexOf("PARTITION");
-  const settings = options.slice(0, end < 0 ? undefined : end).filter((word) => word.includes("="));
+  const settings = options.slice(0, end < 0 ? undefined : end).filter((word) => /^(?!CHARSET|COLLATE).*=/s.test(word));
   const comment = settings.find((word) => word.startsWith("COMMENT="));
   if (comment || [...columns.values()].some((words) => words.includes("COMMENT")))
     def.extras.push({
@@ -102,7 +103,7 @@ function addDefined(
       anyTable: true,
     });
   if (options.includes("VERSIONING")) def.extras.push({ what: "system versioning and past rows" });
-  def.native = { suffix: settings.filter((word) => word !== comment).join("\n") };
+  def.native = { suffix: [`COLLATE=${collation}`, ...settings.filter((word) => word !== comment)].join("\n") };
 }
 
 /** Refuses a table that has columns which this user cannot see, and notes what else the catalog hides from them. */
@@ -127,7 +128,7 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
   const where = `${HERE} and ${among(session, "table_name", tables)}`;
   const byTable = async (sql: string): Promise<Map<string | null | undefined, Texts[]>> =>
     Map.groupBy(await session.texts(sql), ([table]) => table);
-  const facts = await byTable(`select table_name, auto_increment, engine, create_options, table_rows,
+  const facts = await byTable(`select table_name, auto_increment, engine, create_options, table_rows, table_collation,
     (select transactions from information_schema.engines e where e.engine = t.engine) from information_schema.tables t where ${where}`);
   const columns =
     await byTable(`select table_name, column_name, column_type, is_nullable, column_default, extra, generation_expression, collation_name
@@ -142,7 +143,7 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
     : undefined;
   const defs: TableDef[] = [];
   for (const table of tables) {
-    const [, next, engine, options, estimate, transactions] = facts.get(table.name)?.[0] ?? [];
+    const [, next, engine, options, estimate, tableCollation, transactions] = facts.get(table.name)?.[0] ?? [];
     const source = session.intent.use === "read" && table.kind === "table";
     const definition = source ? await session.definitionOf(table) : undefined;
     const rules = [
@@ -180,7 +181,7 @@ export async function describeMysql(session: MysqlSession, tables: readonly Tabl
     };
     for (const parts of Map.groupBy(indexes.get(table.name) ?? [], ([, name]) => name).values())
       addIndex(session, def, parts, definition);
-    if (definition) addDefined(session, def, definition, json);
+    if (definition) addDefined(session, def, definition, json, tableCollation!);
     if (source) await addHidden(session, def, definition);
     if (options?.includes("partitioned")) def.extras.push({ what: "partitioning (the rows are in one table)" });
     for (const column of def.columns) await linkSequence(session, column);

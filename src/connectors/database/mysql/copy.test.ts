@@ -245,5 +245,7 @@ describeWith(needs("MariaDB", "MySQL 5.7", "MySQL 9"), "between kinds of server"
     await maria.root(db, "do setval(s, 500)");
     await db.copyTo(same, { mode: "replace" });
     expect(await next(maria, same)).toEqual([["510"]]);
+    await db.copyTo(other, { mode: "replace" });
+    expect(await next(newest, other)).toEqual([["510"]]);
   });
 });

@@ -39,6 +39,15 @@ export async function sequenceObjects(session: MysqlSession, name: string): Prom
   ];
 }
 
+/** Runs a statement of `sequenceObjects` in the target, where that can be done. */
+export async function changeSequence(session: MysqlSession, sql: string): Promise<void> {
+  const [name, creates] = [namesIn(sql)[0]!, sql.startsWith("create")];
+  if (!session.mariadb) return creates ? session.io.notice(`not carried: sequence ${name}`) : undefined;
+  const exists = (await session.allNames()).includes(name);
+  if (creates && !exists) session.receipts.undo.push(`drop sequence if exists ${session.quote(name)}`);
+  if (creates || exists) await session.run(sql);
+}
+
 /** Moves a sequence past a table's ids, and up to the source's next one. SETVAL never moves it back. */
 export async function advanceSequence(session: MysqlSession, table: TableDef, column: ColumnDef): Promise<void> {
   const { sequence, next } = column.identity!;

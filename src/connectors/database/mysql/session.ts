@@ -24,13 +24,13 @@ import { adaptMysql } from "./adapt.ts";
 import { describeMysql, mysqlObjects, mysqlTables } from "./catalog.ts";
 import { MysqlCommit } from "./commit.ts";
 import { errnoOf, mysqlError, ROW_TOO_WIDE } from "./connect.ts";
-import { type Definition, namesIn, showCreate } from "./definition.ts";
+import { type Definition, showCreate } from "./definition.ts";
 import { mysqlForeignKeys } from "./foreign-keys.ts";
 import { mysqlIndexes } from "./indexes.ts";
 import { loadMysql } from "./load.ts";
 import { bound, mysqlWire, readMysql } from "./read.ts";
-import { narrowText } from "./row-width.ts";
-import { advanceSequence } from "./sequences.ts";
+import { isTooWide, narrowText, widthNotice } from "./row-width.ts";
+import { advanceSequence, changeSequence } from "./sequences.ts";
 import { Snapshot } from "./snapshot.ts";
 import { mysqlTriggers } from "./triggers.ts";
 import { fitMysql, mysqlType } from "./types.ts";
@@ -66,7 +66,6 @@ export class MysqlSession extends Session {
   /** The tables whose next id is to be raised, which commits and so must wait for the end. */
   readonly #counters: { table: TableDef; next: bigint }[] = [];
   #utc = false;
-  #toldOfWidth = false;
 
   constructor(location: Location, intent: Intent, io: Io, connection: Connection) {
     super(location, intent, io);
@@ -153,13 +152,8 @@ export class MysqlSession extends Session {
     return adaptMysql(this, like);
   }
 
-  /** The only such objects are MariaDB's sequences. */
-  override async createObject(sql: string): Promise<void> {
-    const name = /^create sequence/.test(sql) ? namesIn(sql)[0] : undefined;
-    if (!this.mariadb) return name ? this.io.notice(`not carried: sequence ${name}`) : undefined;
-    if (name && !(await this.allNames()).includes(name))
-      this.receipts.undo.push(`drop sequence if exists ${this.quote(name)}`);
-    await this.run(sql);
+  override createObject(sql: string): Promise<void> {
+    return changeSequence(this, sql);
   }
 
   describe(tables: readonly TableName[]): Promise<TableDef[]> {
@@ -227,11 +221,7 @@ export class MysqlSession extends Session {
   }
 
   override narrowRow(columns: ColumnDef[], levels: readonly (number | undefined)[]): void {
-    if (!this.strictRows || !narrowText(columns, levels) || this.#toldOfWidth) return;
-    this.#toldOfWidth = true;
-    this.io.notice(
-      `a table of ${columns.length} columns got short VARCHARs for its text: InnoDB allows wider ones only to a user with SESSION_VARIABLES_ADMIN`,
-    );
+    if (this.strictRows) narrowText(columns, levels);
   }
 
   override fit(reference: string, column: Column, type: NativeType): Fitted {
@@ -265,13 +255,20 @@ export class MysqlSession extends Session {
     return this.version >= 80_013 ? `(${sql})` : undefined;
   }
 
+  #needsMyisam(columns: readonly ColumnDef[] = []): boolean {
+    return this.strictRows && isTooWide(columns);
+  }
+
   override tableOptions({ columns, native }: TableDef): string {
     const next = columns.find(({ identity }) => identity)?.identity?.next;
     const counter = next && BigInt(next) > 0n && `auto_increment = ${BigInt(next)}`;
-    return [TABLE_OPTIONS, native?.suffix, counter].filter(Boolean).join(" ");
+    const engine = this.#needsMyisam(columns) ? "engine = MyISAM" : TABLE_OPTIONS;
+    return [engine, native?.suffix, counter].filter(Boolean).join(" ");
   }
 
   override indexStatements(table: TableDef): string[] {
+    const notice = this.strictRows && widthNotice(table);
+    if (notice) this.io.notice(notice);
     return mysqlIndexes(this, table);
   }
 
@@ -336,6 +333,15 @@ export class MysqlSession extends Session {
     { create, suspend, all }: KeyPlan,
     change: (key: ForeignKey, sql: string) => Promise<void>,
   ): Promise<() => Promise<void>> {
+    // MyISAM would ignore the key.
+    const wide = create
+      .flatMap(({ table, parent }) => [table, parent] as Partial<TableDef>[])
+      .find(({ sql, columns }) => BUILDING.test(sql!) && this.#needsMyisam(columns));
+    if (wide) {
+      throw new KirkeError("usage", `"${wide.name}" has too many long columns for a table with a foreign key`, {
+        hint: "Grant this user SESSION_VARIABLES_ADMIN.",
+      });
+    }
     const off = suspend.length > 0 || this.intent.unchecked;
     if (create.length > 0 || off) await this.run("set foreign_key_checks = 0");
     for (const [table, keys] of Map.groupBy(create, (key) => key.table.sql)) {

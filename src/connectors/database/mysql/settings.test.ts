@@ -114,6 +114,10 @@ onEach(({ name, fresh, root, user, setGlobal }) => {
     await db.write([row], { table: "t", key: "id" });
     await db.write([{ ...row, c0: "new" }], { table: "t", mode: "merge" });
     expect(await db.read({ table: "t" })).toEqual([{ ...row, c0: "new" }]);
+    const long = [wide(300, (at) => `${at} é`.repeat(30))];
+    const { seen } = await db.write(long, { table: "long" });
+    expect(await db.read({ table: "long" })).toEqual(long);
+    expect(/"long" is a MyISAM table/.test(seen.notices.join())).toBe(name === "MySQL 9");
     const columns = Object.keys(wide(300, String)).map((column) => `${column} text`);
     await root(db, `set innodb_strict_mode = 0; create table theirs (id int primary key, ${columns}) charset utf8mb4`);
     expect(await db.write([row], { table: "theirs", mode: "merge" })).toMatchObject({ inserted: 1 });
