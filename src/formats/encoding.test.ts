@@ -3,25 +3,29 @@ import { expect, test } from "vitest";
 import { testFiles } from "../../test/files.ts";
 
 const { parse } = testFiles();
-const saved = (names, encoding) =>
-  iconv.encode(`id,name\n${names.map((name, id) => `${id},${name}\n`).join("")}`, encoding);
+const saved = (lines, encoding) => iconv.encode(`${lines.join("\n")}\n`, encoding);
 
 test.for([
-  ["iso-8859-7", ["Αθήνα", "Θεσσαλονίκη", "Πάτρα"]],
-  ["windows-1251", ["Москва", "Новосибирск", "Казань"]],
-  ["windows-1252", ["Bjørn", "Kjærstad"]],
-  ["windows-1252", ["Åse", "José"]],
-])("a short file in %s is read, and the notice quotes a word", async ([encoding, names]) => {
-  const { rows, notices } = await parse("a.csv", saved(names, encoding));
-  expect(rows.map(({ name }) => name)).toEqual(names);
-  expect(notices).toEqual([expect.stringContaining(`which gives "${names[0]}"`)]);
+  ["iso-8859-7", ["όνομα,πόλη", "Γιώργος,Αθήνα", "Μαρία,Θεσσαλονίκη", "Άννα,Πάτρα"]],
+  ["windows-1251", ["имя,город", "Иван,Москва", "Мария,Новосибирск", "Ольга,Казань"]],
+  ["windows-1252", ["Größe,Preis", "mittel,12 €", "groß,15 €"]],
+  ["windows-1252", ["Bjørn,Kjærstad", "Åse,José"]],
+])("a short file in %s is read, and the notice quotes a word", async ([encoding, lines]) => {
+  const { rows, notices } = await parse("a.csv", saved(lines, encoding));
+  expect([Object.keys(rows[0]), ...rows.map(Object.values)].map(String)).toEqual(lines);
+  expect(notices).toEqual([expect.stringContaining(`which gives "${lines[0].split(",")[0]}"`)]);
 });
 
-test("a wrong guess shows in the notice, and `encoding` mends it", async () => {
-  const content = saved(["Ann", "Chloë"], "macintosh");
-  expect((await parse("a.csv", content)).notices).toEqual([expect.stringMatching(/"Chlo‘"\. `encoding`/)]);
-  expect(await parse("a.csv", content, { encoding: "macintosh" })).toMatchObject({
-    rows: [{ name: "Ann" }, { name: "Chloë" }],
-    notices: [],
-  });
+test.for([
+  ["macintosh", "Chloë", "Chlo‘"],
+  ["cp850", "José", "Jos‚"],
+])("a wrong guess at a word in %s shows in the notice, and `encoding` mends it", async ([encoding, name, guessed]) => {
+  const content = saved(["id,name", `1,${name}`], encoding);
+  expect((await parse("a.csv", content)).notices).toEqual([expect.stringContaining(`"${guessed}". \`encoding\``)]);
+  expect(await parse("a.csv", content, { encoding })).toMatchObject({ rows: [{ name }], notices: [] });
+});
+
+test("UTF-8 with a broken byte is refused", async () => {
+  const content = Buffer.concat([Buffer.from(`name\n${"José Müller\n".repeat(20)}`), Buffer.from([0xff, 10])]);
+  await expect(parse("a.csv", content)).rejects.toThrow("line 22: the text is not valid UTF-8");
 });

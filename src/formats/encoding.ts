@@ -1,9 +1,8 @@
-import { isAscii, isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import type { Io } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
-import { chunksOf, MEBIBYTE, writeChunks } from "./bytes.ts";
+import { chunksOf, MEBIBYTE, readPart, writeChunks } from "./bytes.ts";
 import type { LocalFile } from "./format.ts";
 
 /** The most that is held in memory as one value: a JSON or YAML document, a line, or a whole file as text or bytes. */
@@ -26,46 +25,42 @@ async function codecs(encoding: string): Promise<Iconv> {
 
 export const namesUtf8 = (encoding = "utf8"): boolean => /^utf-?8$/i.test(encoding);
 
-/** The first stretch of the file that is not UTF-8 text, after the last before it that is more than ASCII. */
-async function foreignBytes(path: string, io: Io, headOnly: boolean): Promise<Buffer | undefined> {
-  let rest: Buffer | undefined;
-  let earlier: Buffer = Buffer.alloc(0);
-  for await (const chunk of chunksOf(path, io)) {
-    // ASCII in UTF-16 is valid UTF-8, with a NUL beside each letter.
-    if (!rest && /^(?:[^\0]\0){2}|^(?:\0[^\0]){2}/.test(chunk.toString("latin1", 0, 4))) return chunk;
-    const bytes: Buffer = rest?.length ? Buffer.concat([rest, chunk]) : chunk;
-    let end = bytes.length;
-    while (end > bytes.length - 4 && bytes[end - 1]! >= 0x80 && bytes[--end]! < 0xc0);
-    if (!isUtf8(bytes.subarray(0, end))) return Buffer.concat([earlier, bytes]);
-    if (!isAscii(bytes)) earlier = bytes.subarray(0, end);
-    rest = bytes.subarray(end);
-    if (headOnly && chunk.length === MEBIBYTE) return undefined;
+const SAMPLE = 32_000;
+/** The code pages of Cyrillic, Arabic, Greek and Hebrew. */
+const NON_LATIN = /8859-[5-8]|125[1356]|KOI8/;
+
+/** The file's first part that is not UTF-8 text. ASCII in UTF-16 is valid UTF-8, but has a NUL beside each letter. */
+async function firstOtherPart(path: string, io: Io, headOnly: boolean): Promise<Buffer | undefined> {
+  const head = readPart(path, 0, SAMPLE).bytes;
+  if (head.subarray(0, 2).includes(0)) return head;
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  let last = head;
+  try {
+    for await (last of chunksOf(path, io)) {
+      decoder.decode(last, { stream: true });
+      if (headOnly && last.length === MEBIBYTE) return undefined;
+    }
+    return void decoder.decode();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_ENCODING_INVALID_ENCODED_DATA") throw error;
+    return last.subarray(Math.max(0, last.findIndex((byte) => byte >= 0x80) - 1000)).subarray(0, SAMPLE);
   }
-  return rest && !isUtf8(rest) ? Buffer.concat([earlier, rest]) : undefined;
 }
 
-/** chardet's best match, if that is clearly ahead of Windows-1252. */
-async function detect(bytes: Buffer): Promise<string> {
-  const { analyse } = await import("chardet");
-  const start = bytes.subarray(0, 1000).includes(0) ? 0 : bytes.findIndex((byte) => byte >= 0x80) - 1000;
-  const sample = bytes.subarray(Math.max(0, start)).subarray(0, 32_000);
-  const matches = analyse(sample);
-  // Other encodings seldom pass for UTF-8 by chance, so a file that partly does is damaged UTF-8.
-  if (matches.some(({ name, confidence }) => name === "UTF-8" && confidence >= 25)) return "UTF-8";
-  const western = matches.find(({ name }) => name === "ISO-8859-1" || name === "windows-1252")?.confidence ?? 0;
-  // A few accents among ASCII fit any Latin code page, so another must be far likelier than the commonest one.
-  if (matches[0]!.confidence > western + 30) return matches[0]!.name;
-  // In a short file, the ASCII around Greek, Cyrillic, Arabic or Hebrew words hides them.
-  const words = sample.toString("latin1").match(/[\x80-\xff]{4,}/g) ?? [];
-  const [{ name = "" } = {}] = analyse(Buffer.from(words.join(" "), "latin1"));
-  return /8859-[5-8]|125[1356]/.test(name) ? name : "windows-1252";
+/** chardet's answer. Alone it would read `Åse` as `Ĺse`, a lone `£` as Japanese, and damaged UTF-8 as `JosÃ©`. */
+async function detect(sample: Buffer): Promise<string> {
+  const matches = (await import("chardet")).analyse(sample);
+  const score = (names: RegExp): number => matches.find(({ name }) => names.test(name))?.confidence ?? 0;
+  if (score(/UTF-8/) >= 25) return "UTF-8";
+  const { name, confidence } = matches[0]!;
+  return NON_LATIN.test(name) || confidence > score(/8859-1$|1252/) + 30 ? name : "windows-1252";
 }
 
 /** The file as UTF-8. With `headOnly`, a file that starts as UTF-8 is taken to be so, for its reader to prove. */
 export async function asUtf8(file: LocalFile, given: string | undefined, io: Io, headOnly = false): Promise<Utf8File> {
-  const foreign = namesUtf8(given) ? await foreignBytes(file.path, io, headOnly) : undefined;
-  if (namesUtf8(given) && !foreign) return file;
-  const encoding = given ?? (await detect(foreign!));
+  const other = namesUtf8(given) ? await firstOtherPart(file.path, io, headOnly) : undefined;
+  if (namesUtf8(given) && !other) return file;
+  const encoding = given ?? (await detect(other!));
   const decoder = (await codecs(encoding)).getDecoder(encoding);
   let line = 1;
   let word: string | undefined;
