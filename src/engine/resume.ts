@@ -107,7 +107,7 @@ export function lostError(name: string): KirkeError {
     "usage",
     `cannot resume: the result of ${name} was not stored, and making it again would repeat its effect`,
     {
-      hint: "Run with --fresh. An effect's result is stored if it is plain data without secrets.",
+      hint: "Run with --fresh. An effect's result is stored if it is plain data without secrets. If the task only logs in, remove `effect` and resume.",
     },
   );
 }

@@ -6,7 +6,7 @@ import { change, type Job, prepare } from "./job.ts";
 import { loadRows } from "./load-rows.ts";
 import type { Misfit } from "./misfits.ts";
 import { type ForeignKey, type NativeType, primaryKeyOf, type TableDef } from "./model.ts";
-import { named, namesOf } from "./names.ts";
+import { named, namesOf, quoted } from "./names.ts";
 import { keyIn, noKey } from "./write-existing.ts";
 
 /** What the new tables of one write share. */
@@ -122,13 +122,19 @@ export async function writeNew(job: Job, site: Site): Promise<void> {
   await nameIndexes(job, def, site);
   for (const sql of [...session.indexStatements(def), ...def.extras.map((extra) => extra.sql!(def.sql))])
     await change(job, sql);
-  for (const [at, { name, type }] of def.columns.entries()) {
+  for (const [at, { name }] of def.columns.entries()) {
     const column = rowColumns[at]!;
     if (name !== column.name) io.notice(`"${column.name}" is too long a name for the target, and became "${name}"`);
-    if (loosened.get(column.name)?.type)
-      io.notice(
-        `"${name}" of "${def.name}" was made ${type.type}${column.type === TIMESTAMPTZ ? " in UTC" : ""}, to hold every value exactly`,
-      );
+  }
+  const widened = def.columns.flatMap(({ name, type }, at) => {
+    const column = rowColumns[at]!;
+    return loosened.get(column.name)?.type
+      ? { name, to: type.type + (column.type === TIMESTAMPTZ ? " in UTC" : "") }
+      : [];
+  });
+  for (const [to, group] of Map.groupBy(widened, ({ to }) => to)) {
+    const which = quoted(namesOf(group.slice(0, 5))) + (group.length > 5 ? ` and ${group.length - 5} more` : "");
+    io.notice(`${which} of "${def.name}" ${group.length > 1 ? "were" : "was"} made ${to}, to hold every value exactly`);
   }
   for (const what of lost) site.lose(def, what);
 }
