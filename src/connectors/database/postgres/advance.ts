@@ -84,6 +84,12 @@ export async function advanceSequences(
     const id = sequence
       ? session.literal(sequence)
       : `pg_get_serial_sequence(${session.literal(table.sql)}, ${session.literal(column.name)})`;
+    if (!sequence && !options) {
+      // The usual new identity counts up from 1, and this statement is much quicker to plan.
+      await session.run(`select setval(${id}, least(top, (select seqmax from pg_sequence where seqrelid = ${id}::regclass))::bigint)
+        from (select greatest(max(${ids.column}), ${BigInt(next ?? 1) - 1n}) from ${table.sql}) m(top) where top >= 1`);
+      continue;
+    }
     const state = stateSql(session, sequence, id, given ? undefined : "start::numeric");
     // A sequence that cycles gives its numbers out again by design.
     const move = (): Promise<number> =>

@@ -25,8 +25,11 @@ type Statement = { sql: string; params: readonly unknown[] };
 const valueSql = (reference: string, { money, item }: NativeType): string =>
   money ? `${reference}::numeric${item ? "[]" : ""}` : reference;
 
-/** A range or a record prints its times in the session's zone. A view can depend on that zone, so it keeps the server's. */
-const zoneSql = ({ kind }: TableDef): string => `set local timezone to ${kind === "view" ? "default" : "'UTC'"}`;
+/**
+ * A range or a record prints its times in the session's zone. A view can depend on that zone, so it keeps the server's.
+ * GMT is UTC under the one name that a server with no time zone files knows.
+ */
+const zoneSql = ({ kind }: TableDef): string => `set local timezone to ${kind === "view" ? "default" : "'GMT'"}`;
 
 const fromSql = (session: PostgresSession, { sql, descendants }: TableDef, ownRows = false): string =>
   ownRows ? familySql(session, sql, descendants) : sql;
