@@ -3,6 +3,7 @@ import { type ColumnDef, columnOf, type Extra, type TableDef } from "../model.ts
 import { errnoOf } from "./connect.ts";
 import { namesIn } from "./definition.ts";
 import { additionOf } from "./indexes.ts";
+import { TABLE_OPTIONS } from "./row-width.ts";
 import type { MysqlSession } from "./session.ts";
 import { knownCollation } from "./types.ts";
 
@@ -19,7 +20,7 @@ async function understands(session: MysqlSession, like: TableDef, sql: string, o
     .map((column) => ({ name: column.name, required: column.required, type: session.typeFor(columnOf(column), {}) }));
   const body = ["kirke_trial int", ...plain.map((column) => columnSql(session, column)), sql];
   try {
-    await session.run(`create temporary table kirke_trial (${body}) engine = InnoDB row_format = dynamic`);
+    await session.run(`create temporary table kirke_trial (${body}) ${TABLE_OPTIONS}`);
   } catch (error) {
     if (Object(error).code === "io") throw error;
     return UNTRIED.includes(errnoOf(error));

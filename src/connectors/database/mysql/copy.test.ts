@@ -117,6 +117,8 @@ onEach((server) => {
       await source.copyTo(target);
       expect(await root(target, "insert into t values (); select max(id) from t")).toEqual([["5000"]]);
     }
+    const writer = await user(await fresh(create), "select, insert, trigger on *");
+    expect(notices(await source.copyTo(writer))).toMatch(/not carried: the next id 5000 of "t" \(ALTER command denied/);
   });
 
   test("keeps all of a table's definition", async () => {

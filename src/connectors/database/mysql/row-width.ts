@@ -1,6 +1,9 @@
 import type { ColumnDef, NativeType, TableDef } from "../model.ts";
 import { parseType } from "./types.ts";
 
+/** The row format that takes the widest rows and keys, whatever the server's default is. */
+export const TABLE_OPTIONS = "engine = InnoDB row_format = dynamic";
+
 // In its strict mode, InnoDB refuses a table unless its widest row fits half a page. A long column counts as 41 bytes
 // there, since a longer value can be stored elsewhere, so a table can have 196 of them.
 const [ROW_BYTES, LONG_BYTES] = [8050, 41];

@@ -1,9 +1,10 @@
+import { messageOf } from "../../../graph/error.ts";
 import type { ColumnDef, Extra, TableDef } from "../model.ts";
 import { explaining } from "../names.ts";
 import { namesIn } from "./definition.ts";
 import type { MysqlSession } from "./session.ts";
 
-// MariaDB's sequences. A value that the server has cached counts as used, as it does after a restart.
+// AUTO_INCREMENT counters and MariaDB's sequences. A value that the server has cached counts as used, as it does after a restart.
 
 async function stateOf(session: MysqlSession, name: string): Promise<Record<"next" | "increment" | "options", string>> {
   const [[next, increment, start, least, most, cache, cycle] = []] = await explaining(
@@ -55,4 +56,18 @@ export async function advanceSequence(session: MysqlSession, table: TableDef, co
   const [[least, most] = []] = await session.texts(`select min(${name}), max(${name}) from ${table.sql}`);
   for (const id of [least, most]) if (/^-?\d+$/.test(id ?? "")) await session.run(`do setval(${sequence}, ${id})`);
   if (next) await session.run(`do setval(${sequence}, ${BigInt(next)}, false)`);
+}
+
+/** Raises a table's AUTO_INCREMENT. That commits, so it follows the write's commit, and a failure is only a notice. */
+export async function raiseCounter(session: MysqlSession, table: TableDef, next: bigint): Promise<void> {
+  try {
+    const [[now] = []] = await session.texts(`select auto_increment from information_schema.tables
+      where table_schema = database() and table_name = ${session.literal(table.name)}`);
+    if (!now || BigInt(now) >= next) return;
+    // While it waits for another transaction, an ALTER holds up everyone else who wants the table.
+    await session.run("set lock_wait_timeout = 5");
+    await session.run(`alter table ${table.sql} auto_increment = ${next}`);
+  } catch (error) {
+    session.io.notice(`not carried: the next id ${next} of "${table.name}" (${messageOf(error)})`);
+  }
 }

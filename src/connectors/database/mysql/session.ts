@@ -21,21 +21,20 @@ import { hasStatement } from "../params.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import type { TargetTrigger } from "../triggers.ts";
 import { adaptMysql } from "./adapt.ts";
+import { createBatch, lastRowsByJoin, refusePaddedKeys } from "./batch.ts";
 import { describeMysql, mysqlObjects, mysqlTables } from "./catalog.ts";
 import { MysqlCommit } from "./commit.ts";
-import { errnoOf, mysqlError, ROW_TOO_WIDE } from "./connect.ts";
+import { mysqlError } from "./connect.ts";
 import { type Definition, showCreate } from "./definition.ts";
 import { mysqlForeignKeys } from "./foreign-keys.ts";
 import { mysqlIndexes } from "./indexes.ts";
 import { loadMysql } from "./load.ts";
 import { bound, mysqlWire, readMysql } from "./read.ts";
-import { isTooWide, narrowText, widthNotice } from "./row-width.ts";
-import { advanceSequence, changeSequence } from "./sequences.ts";
+import { isTooWide, narrowText, TABLE_OPTIONS, widthNotice } from "./row-width.ts";
+import { advanceSequence, changeSequence, raiseCounter } from "./sequences.ts";
 import { Snapshot } from "./snapshot.ts";
 import { mysqlTriggers } from "./triggers.ts";
 import { fitMysql, mysqlType } from "./types.ts";
-
-const TABLE_OPTIONS = "engine = InnoDB row_format = dynamic";
 
 export class MysqlSession extends Session {
   readonly engine = "mysql";
@@ -272,36 +271,18 @@ export class MysqlSession extends Session {
     return mysqlIndexes(this, table);
   }
 
-  /** A batch table need not roll back, so it can be in an engine that takes wider rows than InnoDB does. */
-  override async temporaryTable(name: string, columns: string): Promise<void> {
-    const create = `create temporary table ${name} (${columns})`;
-    await this.run(`${create} ${TABLE_OPTIONS}`).catch((error) =>
-      errnoOf(error) === ROW_TOO_WIDE ? this.run(`${create} engine = MyISAM`) : Promise.reject(error),
-    );
+  override temporaryTable(name: string, columns: string): Promise<void> {
+    return createBatch(this, name, columns);
   }
 
-  /** MySQL 5.7 has no window functions, and no version lets a statement name a temporary table twice. */
-  override async lastRows(batch: string, key: readonly string[]): Promise<string> {
-    if (this.mariadb || this.version >= 80_000) return super.lastRows(batch, key);
-    await this.temporaryTable(`${batch}_last`, `${ORDINAL} bigint primary key`);
-    await this.run(`insert into ${batch}_last select max(${ORDINAL}) from ${batch} group by ${this.list(key)}`);
-    return `(select b.* from ${batch} as b join ${batch}_last using (${ORDINAL}))`;
+  override lastRows(batch: string, key: readonly string[]): Promise<string> {
+    return this.version < 80_000 ? lastRowsByJoin(this, batch, key) : super.lastRows(batch, key);
   }
 
   /** Allowed to join by hash, MariaDB does so even where there is an index, and reads the whole table. */
   override async prepareBatch(batch: string, key: readonly string[], indexed: boolean): Promise<void> {
     if (this.mariadb) await this.run(`set join_cache_level = ${indexed ? 2 : 4}`);
-    for (const column of this.version < 80_000 ? key : []) {
-      const name = this.quote(column);
-      const [padded] = await this.texts(
-        `select ${name} from ${batch} where collation(${name}) = 'utf8mb4_bin' and ${name} like '% ' limit 1`,
-      );
-      if (!padded) continue;
-      throw new KirkeError("data", `MySQL 5.7 cannot tell the key "${padded[0]}" from one with no space at its end`, {
-        column,
-        hint: "Trim the keys, or use MySQL 8.",
-      });
-    }
+    if (this.version < 80_000) await refusePaddedKeys(this, batch, key);
   }
 
   override differs(a: string, b: string, { holds }: NativeType): string {
@@ -360,23 +341,10 @@ export class MysqlSession extends Session {
     }
   }
 
-  async #raiseCounter(table: TableDef, next: bigint): Promise<void> {
-    const [[now] = []] = await this.texts(`select auto_increment from information_schema.tables
-      where table_schema = database() and table_name = ${this.literal(table.name)}`);
-    if (!now || BigInt(now) >= next) return;
-    // While it waits for another transaction, an ALTER holds up everyone else who wants the table.
-    await this.run("set lock_wait_timeout = 5");
-    await this.run(`alter table ${table.sql} auto_increment = ${next}`);
-  }
-
   async finish(): Promise<void> {
     this.committing = true;
     await this.run("commit");
     if (!(await this.receipts.rename())) throw new KirkeError("io", "a new table was dropped before it got its name");
-    for (const { table, next } of this.#counters) {
-      await this.#raiseCounter(table, next).catch(({ message }) =>
-        this.io.notice(`not carried: the next id ${next} of "${table.name}" (${message})`),
-      );
-    }
+    for (const { table, next } of this.#counters) await raiseCounter(this, table, next);
   }
 }
