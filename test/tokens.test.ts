@@ -121,6 +121,20 @@ describe("a token that a task fetched", () => {
     expect([(await kirke(["p.ts", "--resume"], { cwd })).code, server.logins]).toEqual([0, 2]);
   });
 
+  test("in a URL is no part of a cursor's name, so a new one repeats no row", async () => {
+    const server = await api();
+    const cwd = tempFolder({
+      "p.ts": `${head(server.origin)}const token = ${text};
+        export const saved = write(read(token.pipe((t) => api + "/?t=" + t), { cursor: "id" }), "out.csv");`,
+    });
+    const runs = [await kirke(["p.ts"], { cwd }), await kirke(["p.ts"], { cwd }), await kirke(["state"], { cwd })];
+    expect([readFileSync(join(cwd, "out.csv"), "utf8"), server.logins, leaks(cwd, ...runs)]).toEqual([
+      "id\n1\n",
+      2,
+      [],
+    ]);
+  });
+
   test("is in no saved page", async () => {
     const { origin } = await serve(({ url, query: { page } }, response) =>
       url === "/login.txt"
@@ -161,7 +175,7 @@ describe("a secret param", () => {
     const cwd = tempFolder({
       "p.ts": `${head()}${key} export const runs = defineTask({ needs: { key }, run({ key, state }) {
         const had = [state.auth?.header === "Key " + key, state.refresh_token ?? null];
-        Object.assign(state, { auth: { header: "Key " + key, n: 1 }, refresh_token: "${MARKER}-" + process.pid, token: "feed-9-Zq" });
+        Object.assign(state, { auth: { header: "Key " + key, n: 1 }, refresh_token: "${MARKER}-" + process.pid, token: "${MARKER}-t", syncToken: "feed-9-Zq" });
         return [...had, (state.runs = (state.runs ?? 0) + 1)]; } });`,
     });
     const run = (env) => kirke(["p.ts", "--print", "runs"], { cwd, env });

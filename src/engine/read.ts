@@ -5,11 +5,12 @@ import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { parseJson, stringifyJson } from "../graph/json.ts";
 import type { GraphNode } from "../graph/node.ts";
+import { withoutFetchedTokens } from "../graph/secrets.ts";
 import { errorPolicy } from "../graph/task-options.ts";
 import { type Table, withAsWritten } from "../staging/table.ts";
 import { type AttemptPolicy, withAttempts } from "./attempts.ts";
 import { rejectRows } from "./context.ts";
-import { memoryKey, placeOf, targetsOf } from "./identity.ts";
+import { type MemoryKey, memoryKey, placeOf, targetsOf } from "./identity.ts";
 import type { Job } from "./job.ts";
 import { locate } from "./locate.ts";
 import { usableOptions } from "./location-uses.ts";
@@ -57,14 +58,19 @@ export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boo
   host.uses({ task: node.name, use: "read", location, options });
   const { table, sheet, rows, cursor: column } = all;
   const { query, params } = all.template ?? all;
-  const keyOf = (kind: "cursor" | "position") =>
+  const keyAt = (place: string, kind: "cursor" | "position"): MemoryKey =>
     memoryKey(
       host,
       node,
       kind,
-      [placeOf(location), { table, query, params, sheet, rows, column }, targetsOf(host, node)],
+      [place, { table, query, params, sheet, rows, column }, targetsOf(host, node)],
       [location.label, table, column].filter(Boolean).join(" "),
     );
+  // A new token must not start a new cursor. One that was stored under a lasting token stays where it is.
+  const exact = placeOf(location);
+  const general = column === undefined ? exact : withoutFetchedTokens(exact);
+  const isStored = general !== exact && (await host.memory.load(keyAt(exact, "cursor").scope)).length > 0;
+  const keyOf = (kind: "cursor" | "position"): MemoryKey => keyAt(isStored ? exact : general, kind);
   const cursor =
     column === undefined
       ? undefined

@@ -8,8 +8,7 @@ import { tokensIn } from "./tokens.ts";
 
 /** `ctx.state` as JSON, with a marker in the place of each secret. */
 export function sealState(state: Record<string, unknown>): string {
-  // A plain `token` is often a feed's position. One that is a credential is known from its use.
-  conceal(tokensIn(state, (name) => name !== "token" && isCredentialName(name)));
+  conceal(tokensIn(state, isCredentialName));
   return sealJson(stringifyJson(state), [
     ...secretsOf("declared", "short"),
     ...secretsOf("used").filter(isDistinctive),
@@ -32,7 +31,10 @@ function withoutMarkers(value: unknown, path: string, onMissing: (path: string) 
 /** A stored `ctx.state`, with the secrets that this process knows put back. A member that held another is left out. */
 export function unsealState(json: string, notice: (message: string) => void): Record<string, unknown> {
   const text = unsealJson(json);
-  const onMissing = (path: string): void => notice(`${path} held a secret, which is never stored, so it starts unset`);
+  const onMissing = (path: string): void =>
+    notice(
+      `${path} held a secret, which is never stored, so it starts unset (if it only marks a place in a feed, name it cursor)`,
+    );
   const state = parseJson(text);
   return (isSealed(text) ? withoutMarkers(state, "ctx.state", onMissing) : state) as Record<string, unknown>;
 }

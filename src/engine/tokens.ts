@@ -77,6 +77,7 @@ export async function concealingTokens(job: Job, work: () => Promise<Result>): P
   const { result, fetched } = await watchingRequests(work);
   const tokens = await tokensOf(job, result, fetched);
   if (tokens.length > 0) noteToken(job.scope.node);
+  for (const token of fetched ? tokens : []) addSecret(token, "fetched");
   declareSecret(tokens);
   return result;
 }

@@ -7,14 +7,16 @@ const MOST = 2000;
 
 /**
  * - `declared`: a secret param, a credential that the pipeline spells out, or a token that a task gave.
+ * - `fetched`: those declared tokens that a server gave, which may differ from run to run.
  * - `used`: a credential that went into a connection or a request. It may have come with the data.
  * - `suspect`: a word that a task fetched, which may be a token or only an id. It is masked in URLs alone.
  * - `short`: a secret param of three characters. It is masked where it is a whole word.
  */
-export type SecretKind = "declared" | "used" | "suspect" | "short";
+export type SecretKind = "declared" | "fetched" | "used" | "suspect" | "short";
 
 const known: Record<SecretKind, Set<string>> = {
   declared: new Set(),
+  fetched: new Set(),
   used: new Set(),
   suspect: new Set(),
   short: new Set(),
@@ -53,6 +55,11 @@ export function patternOf(secrets: readonly string[]): RegExp | undefined {
     text.length < SHORTEST ? `(?<!\\w)${RegExp.escape(text)}(?!\\w)` : RegExp.escape(text);
   const sources = secrets.toSorted((a, b) => b.length - a.length).map(sourceOf);
   return sources.length > 0 ? new RegExp(sources.join("|"), "g") : undefined;
+}
+
+export function withoutFetchedTokens(text: string): string {
+  const tokens = patternOf(secretsOf("fetched"));
+  return tokens ? text.replace(tokens, "***") : text;
 }
 
 export const hasSecrets = (): boolean => Object.values(known).some((set) => set.size > 0);
