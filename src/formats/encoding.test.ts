@@ -9,6 +9,10 @@ test.for([
   ["iso-8859-7", ["όνομα,πόλη", "Γιώργος,Αθήνα", "Μαρία,Θεσσαλονίκη", "Άννα,Πάτρα"]],
   ["windows-1251", ["имя,город", "Иван,Москва", "Мария,Новосибирск", "Ольга,Казань"]],
   ["windows-1252", ["Größe,Preis", "mittel,12 €", "groß,15 €"]],
+  [
+    "windows-1250",
+    ["Položka,Částka,Zpráva pro příjemce,Důvod neprovedení", "nájem,sto,Referenční číslo účtu,není uveden"],
+  ],
   ["windows-1252", ["Bjørn,Kjærstad", "Åse,José"]],
 ])("a short file in %s is read, and the notice quotes a word", async ([encoding, lines]) => {
   const { rows, notices } = await parse("a.csv", saved(lines, encoding));

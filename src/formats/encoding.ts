@@ -26,8 +26,9 @@ async function codecs(encoding: string): Promise<Iconv> {
 export const namesUtf8 = (encoding = "utf8"): boolean => /^utf-?8$/i.test(encoding);
 
 const SAMPLE = 32_000;
-/** The code pages of Cyrillic, Arabic, Greek and Hebrew. */
-const NON_LATIN = /8859-[5-8]|125[1356]|KOI8/;
+const WORD = /\p{L}{0,20}[^\p{ASCII}\s]\p{L}{0,20}/gu;
+/** From this many different bytes past ASCII on, chardet can tell code pages apart. */
+const ENOUGH_LETTERS = 8;
 
 /** The file's first part that is not UTF-8 text. ASCII in UTF-16 is valid UTF-8, but has a NUL beside each letter. */
 async function firstOtherPart(path: string, io: Io, headOnly: boolean): Promise<Buffer | undefined> {
@@ -53,7 +54,8 @@ async function detect(sample: Buffer): Promise<string> {
   const score = (names: RegExp): number => matches.find(({ name }) => names.test(name))?.confidence ?? 0;
   if (score(/UTF-8/) >= 25) return "UTF-8";
   const { name, confidence } = matches[0]!;
-  return NON_LATIN.test(name) || confidence > score(/8859-1$|1252/) + 30 ? name : "windows-1252";
+  const letters = new Set(sample.filter((byte) => byte >= 0x80)).size;
+  return letters >= ENOUGH_LETTERS || confidence > score(/8859-1$|1252/) + 30 ? name : "windows-1252";
 }
 
 /** The file as UTF-8. With `headOnly`, a file that starts as UTF-8 is taken to be so, for its reader to prove. */
@@ -63,9 +65,17 @@ export async function asUtf8(file: LocalFile, given: string | undefined, io: Io,
   const encoding = given ?? (await detect(other!));
   const decoder = (await codecs(encoding)).getDecoder(encoding);
   let line = 1;
-  let word: string | undefined;
+  let words: string[] = [];
   const checked = (text = ""): string => {
-    word ??= /\p{L}{0,20}[^\p{ASCII}\s]\p{L}{0,20}/u.exec(text)?.[0];
+    if (words.length === 0 && !given)
+      words = [
+        ...new Set(
+          text
+            .matchAll(WORD)
+            .take(50)
+            .map(([word]) => `"${word}"`),
+        ),
+      ];
     const bad = text.indexOf("\uFFFD");
     line += (bad < 0 ? text : text.slice(0, bad)).split("\n").length - 1;
     if (bad < 0) return text;
@@ -79,7 +89,7 @@ export async function asUtf8(file: LocalFile, given: string | undefined, io: Io,
   }
   const path = io.staging.tempPath();
   await writeChunks(path, [decoded()]);
-  const example = word ? `, which gives "${word}"` : "";
+  const example = words.length > 0 ? `, which gives ${words.slice(0, 4).join(", ")}` : "";
   if (!given) io.notice(`${file.label} was read as ${encoding}${example}. \`encoding\` overrides that.`);
   return { ...file, path, encoding };
 }
