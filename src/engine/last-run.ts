@@ -46,7 +46,7 @@ export async function openLastRun(file: string, signal?: AbortSignal): Promise<L
       if (value) found = await stageValue(staging, decodeValue(value), like).catch(() => undefined);
       if (found) views.set(name, `select ${selectList(found.columns)} from (${found.sql})`);
       else if (status !== "done") missing.set(name, status === "skipped" ? "it was skipped" : "it did not finish");
-      else missing.set(name, "its result was not kept; export the task to keep its rows");
+      else missing.set(name, "its result was not kept; export the task to keep its rows, unless they hold a secret");
     }
     views.set("rejects", rejectsQuery(rejectFiles));
     await staging.run([...views].map(([name, sql]) => `create or replace view ${quoteName(name)} as ${sql}`).join(";"));

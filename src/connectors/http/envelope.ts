@@ -2,6 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { readPart } from "../../formats/bytes.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import type { Body } from "./exchange.ts";
+import { valueAt } from "./value-at.ts";
 
 /** The JSON object in which an API wraps its rows or its answer. */
 type Envelope = Record<string, unknown>;
@@ -63,14 +64,27 @@ export function faultIn(body: Body, dataKeys: readonly string[], mayBeRow: boole
   return incomplete_results === true || timed_out === true ? "its results are incomplete" : undefined;
 }
 
-/** The path of a field beside the rows, such as `has_more`, which says that there is another page. */
+const PAGES_KEY = /^(total_?pages|(last|num|nb)_?pages?|page_?count)$/i;
+const COUNT_KEY = /^total_?(count|results|items|records|entries|elements|rows|hits)$/i;
+const PAGE_KEY = /^((current_?)?page|per_?page|page_?size|limit|offset|skip|start_?at|max_?results)$/i;
+
+/** The path of a field beside the rows, such as `has_more` or `total_pages`, which says that there is another page. */
 export function signOfMore(body: Body, rows: string): string | undefined {
-  const search = (value: unknown, path: string): string[] =>
-    Object.entries(isPlainObject(value) && path !== `${rows}.` ? value : {}).flatMap(([key, member]) => {
+  const envelope = envelopeIn(body, /"(has_?(more|next)|next|@odata\.next|total|\w*pages?|page_?count)\w*"\s*:/i);
+  const list = valueAt(envelope, rows);
+  const count = Array.isArray(list) ? list.length : Number.POSITIVE_INFINITY;
+  const search = (value: unknown, path: string): string[] => {
+    const entries = Object.entries(isPlainObject(value) && path !== `${rows}.` ? value : {});
+    // A bare `total` may be an amount of money, unless it stands among the figures of a page.
+    const counts = (key: string): boolean =>
+      COUNT_KEY.test(key) || (/^total$/i.test(key) && entries.some(([other]) => PAGE_KEY.test(other)));
+    return entries.flatMap(([key, member]) => {
       if (MORE_KEY.test(key)) return isFilled(member) && member !== "0" ? [path + key] : [];
+      if (PAGES_KEY.test(key) || counts(key)) return Number(member) > (counts(key) ? count : 1) ? [path + key] : [];
       // The records beside the rows may have lists and pages of their own.
       const isAboutRows = `${rows}.`.startsWith(`${path}${key}.`) || /meta|pag|links|info|cursor/i.test(key);
       return isAboutRows ? search(member, `${path}${key}.`) : [];
     });
-  return search(envelopeIn(body, /"(has_?(more|next)|next|@odata\.next)\w*"\s*:/i), "")[0];
+  };
+  return search(envelope, "")[0];
 }

@@ -33,6 +33,8 @@ describe("a read", () => {
     [{ id: 7, status: "error", error: "disk full" }, {}],
     [{ data: [{ error: "disk full" }], errors: [], error: null, success: true }, { rows: "data" }],
     [{ errors: [{ message: "disk full" }] }, { rows: "errors" }],
+    [{ total: 1500, lines: [{ item: "disk full" }] }, { rows: "lines" }],
+    [{ page: 1, total: 1, total_pages: 1, data: [{ item: "disk full" }] }, { rows: "data" }],
     [{ data: [{ next: "disk full", has_more: true }], links: { next: null } }, { rows: "data" }],
   ])("takes %j as data", async (body, options) => {
     expect(JSON.stringify(await read(await answering(200, body), options))).toContain("disk full");
@@ -63,6 +65,9 @@ describe("a read", () => {
 
   test.each([
     [{ data: { users: { nodes: [{ id: 1 }], pageInfo: { hasNextPage: true } } } }, { rows: "data.users.nodes" }],
+    [{ page: 1, total_pages: 15, data: [{ id: 1 }] }, { rows: "data" }],
+    [{ data: [{ id: 1 }], meta: { limit: 1, total: 2 } }, { rows: "data" }],
+    [{ total_count: 2, items: [{ id: 1 }] }, { rows: "items" }],
     [{ data: long, meta: { next_cursor: "b" } }, { rows: "data" }],
     [
       { data: [{ id: 1 }], next_cursor: "b" },

@@ -9,21 +9,9 @@ import { fingerprint } from "../service/journal.ts";
 import type { Reply } from "./exchange.ts";
 import { isWebPage } from "./false-success.ts";
 import { labelOf } from "./request.ts";
+import { valueAt } from "./value-at.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
-
-/** What lies at a dotted path. A number is a place in a list, from the end if it is negative. */
-export function valueAt(value: unknown, path: string): unknown {
-  if (value === null || typeof value !== "object") return undefined;
-  const member = (key: string): unknown => {
-    if (Array.isArray(value)) return /^-?\d+$/.test(key) ? value.at(Number(key)) : undefined;
-    return Object.hasOwn(value, key) ? (value as Record<string, unknown>)[key] : undefined;
-  };
-  // A key may hold dots itself, as `@odata.nextLink` does.
-  const dot = path.indexOf(".");
-  const whole = member(path);
-  return whole !== undefined || dot < 0 ? whole : valueAt(member(path.slice(0, dot)), path.slice(dot + 1));
-}
 
 /** The format of a reply: the option says, or else the URL, the name of the attachment or the Content-Type. */
 export function formatOf({ url, headers }: Reply, label: string, options: ReadRequest): FormatEntry {

@@ -4,8 +4,9 @@ import type { Io } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import { linkedUrl } from "./client.ts";
 import { nextLink } from "./link-header.ts";
-import { type FetchedPage, valueAt } from "./page.ts";
+import type { FetchedPage } from "./page.ts";
 import { labelOf, payloadOf, type Request, withParams } from "./request.ts";
+import { valueAt } from "./value-at.ts";
 
 /** A filtered feed can have empty pages in its middle, and a live one names a next page for ever. */
 const MOST_EMPTY_PAGES = 25;
