@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 
@@ -7,6 +8,7 @@ export default defineConfig({
     include: ["{src,test,pipelines,build,bench,docs}/**/*.test.{ts,tsx}"],
     exclude: ["**/node_modules/**", "build/out/**"],
     // Tests start servers and whole processes, often on two busy cores.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     testTimeout: 60_000,
     hookTimeout: 120_000,
     env: { UV_THREADPOOL_SIZE: "16" },
