@@ -1,11 +1,11 @@
-import type { DatabaseCopyOptions } from "../../graph/database-options.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { ReadOptions, WriteOptions } from "../../graph/io-options.ts";
 import type { Table } from "../../staging/table.ts";
 import type { Io, Source, WriteResult } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
+import { chooseTables, type TableOptions } from "./choose-tables.ts";
 import type { Lanes } from "./lanes.ts";
-import type { Extra, ForeignKey, Input, TableChoice, TableDef, TableName } from "./model.ts";
+import type { Extra, ForeignKey, Input, TableDef, TableName } from "./model.ts";
 import { named, namesOf } from "./names.ts";
 import { intentOf, withSession } from "./open.ts";
 import { detachedInputs, findTable, tableInput } from "./read-table.ts";
@@ -13,10 +13,9 @@ import type { Session } from "./session.ts";
 import { checkMode, writeInputs } from "./write-inputs.ts";
 import type { Plan } from "./write-tables.ts";
 
-export interface CopyDatabaseOptions extends DatabaseCopyOptions {
+export interface CopyDatabaseOptions extends TableOptions {
   source: ReadOptions;
   target: WriteOptions;
-  tables?: Readonly<Record<string, boolean | ((...args: never[]) => unknown)>>;
 }
 
 export interface CopyHooks {
@@ -24,35 +23,6 @@ export interface CopyHooks {
   reshape(table: string, rows: Source): Promise<Source>;
   /** Has one table of an exported snapshot read elsewhere, with `readSnapshotTable`. */
   fetchTable?(table: string, snapshot: string): Promise<Table>;
-}
-
-/** The tables to copy, each with its name in `tables` if it is to be reshaped. Every name given must be a table's. */
-function chooseTables(
-  source: Session,
-  all: readonly TableName[],
-  { tables = {}, include }: CopyDatabaseOptions,
-): Required<TableChoice> & { reshapers: (string | undefined)[] } {
-  const find = (name: string): TableName => {
-    const table = findTable(source, all, name);
-    if (table.kind !== "partition") return table;
-    throw new KirkeError("usage", `"${name}" is a partition`, { hint: "Name the table that it is part of." });
-  };
-  const chosen = new Map<TableName, string | undefined>(
-    (include?.map(find) ?? all.filter(({ kind }) => kind === "table")).map((table) => [table, undefined]),
-  );
-  const seen = new Set<TableName>();
-  for (const [name, choice] of Object.entries(tables)) {
-    const table = find(name);
-    if (typeof choice !== "boolean" && typeof choice !== "function") {
-      throw new KirkeError("usage", `tables.${name} is neither true, false nor a function`);
-    }
-    if (seen.has(table)) throw new KirkeError("usage", `tables names "${table.name}" twice`);
-    seen.add(table);
-    if (choice === false) chosen.delete(table);
-    else if (chosen.has(table) || !include) chosen.set(table, choice === true ? undefined : name);
-  }
-  const leftOut = [...seen].filter((table) => !chosen.has(table));
-  return { tables: [...chosen.keys()], leftOut, reshapers: [...chosen.values()] };
 }
 
 function tellOfObjects(io: Io, objects: readonly Extra[]): void {
@@ -146,7 +116,9 @@ export async function copyDatabase(
       { ...intentOf(options.source, "read"), whole: true },
       reading,
       async (source) => {
-        const { tables, leftOut, reshapers } = await source.holdTables((all) => chooseTables(source, all, options));
+        const { tables, leftOut, reshapers, notices } = await source.holdTables((all) =>
+          chooseTables(source, all, options),
+        );
         const objects = await source.otherObjects();
         const defs = await source.describe(tables);
         if (defs.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
@@ -175,6 +147,7 @@ export async function copyDatabase(
             inputs[at] = { name: input.name, like: input.like, reshaped: true, table: async () => rows };
           }
           const result = await writeInputs(to, inputs, options.target, io, plan);
+          for (const notice of notices) io.notice(notice);
           tellOfObjects(
             io,
             objects.filter((object) => !carried.includes(object)),

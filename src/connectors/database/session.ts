@@ -158,6 +158,11 @@ export abstract class Session {
     return choose(await this.tables());
   }
 
+  /** The tables that inherit from one of `tables`, without its partitions. */
+  childrenOf(_table: TableName): TableName[] {
+    return [];
+  }
+
   /** Whether these new tables are too many to make in one transaction, and must be built apart. It throws if even that cannot work. */
   needsBatches(_inputs: readonly Input[]): boolean {
     return false;

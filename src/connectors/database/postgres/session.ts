@@ -146,6 +146,10 @@ export class PostgresSession extends Session {
     return choice;
   }
 
+  override childrenOf(table: TableName): TableName[] {
+    return this.catalog.relation(table).children.flatMap((child) => (child.parent ? [] : child.table));
+  }
+
   async describe(tables: readonly TableName[]): Promise<TableDef[]> {
     const defs = await this.catalog.describe(tables);
     for (const def of defs) {
