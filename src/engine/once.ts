@@ -2,6 +2,7 @@ import { KirkeError } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { suggest } from "../graph/suggest.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
+import { refuseAmbiguous } from "../staging/ambiguous.ts";
 import { readRows } from "../staging/read-rows.ts";
 import { withRecordColumn } from "../staging/records.ts";
 import type { Staging } from "../staging/staging.ts";
@@ -36,6 +37,8 @@ async function withKeys(staging: Staging, table: StagedTable, once: Once): Promi
     const made = await stageItems(staging, keys()).catch((error) => Promise.reject(userError(error, { row })));
     return `select * from (${table.sql}) positional join (select value as ${KEY} from (${made.sql}))`;
   }
+  for (const column of table.columns.filter(({ name }) => [once].flat().includes(name)))
+    await refuseAmbiguous(staging, table, column, "tell which keys of `once` were sent");
   const texts = [once].flat().map((name) => {
     const column = table.columns.find((other) => other.name === name);
     if (column) return stableText(column);

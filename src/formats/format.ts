@@ -1,5 +1,6 @@
 import type { Io, WriteRequest } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
+import type { Ambiguity } from "../staging/ambiguous.ts";
 import type { Column, Table } from "../staging/table.ts";
 import type { Placement, Updates } from "./merge.ts";
 
@@ -32,6 +33,8 @@ export interface ExistingFile {
   table(): Promise<Table>;
   /** New rows with the text that their own file had, where this file can take it. */
   asWritten?(table: Table): Promise<Table>;
+  /** Whether text that could be read in two ways may join a column as it is, in a file whose `table` is all text. */
+  takesAmbiguous?(name: string, kind: Ambiguity, isKey: boolean): boolean;
   /** New rows in the terms of `table`. */
   adapt?(table: Table): Table;
   /** SQL for a key's text in one spelling, where the file may have several. `key` is the column as the new rows had it. */

@@ -6,7 +6,7 @@ import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
 import { type Column, selectList, type Table } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
-import { valueKind } from "../staging/types.ts";
+import { typeInfo, valueKind } from "../staging/types.ts";
 import { unionByName } from "../staging/union.ts";
 import type { ExistingFile } from "./format.ts";
 
@@ -154,18 +154,40 @@ export async function merged(
       });
   }
 
+  const keyList = key.map((_, at) => `k${at}`);
+  for (const { name, type } of key) {
+    const index = indexOf(name);
+    if (!["VARCHAR", "JSON"].includes(columns[index]!.type)) continue;
+    if (!["decimal", "float"].includes(typeInfo(type).kind)) continue;
+    const text = textOf(`c${index}`, columns[index]!.type);
+    const spelled = (pick: string): string => `${pick}(${text}) filter (n <= ${before.count})`;
+    const [twins] = await staging.texts(`select ${spelled("min")}, ${spelled("max")} from ${numbered}
+      group by ${keyList} having max(n) > ${before.count} and ${spelled("min")} <> ${spelled("max")} limit 1`);
+    if (twins)
+      throw new KirkeError(
+        "data",
+        `cannot merge into ${label}: one number in the key "${name}" matches both "${twins[0]}" and "${twins[1]}"`,
+        { column: name, hint: 'Give the key as text: declare it as "text" in the `schema` of the read.' },
+      );
+  }
+
   const given = new Set(incoming.columns.map(({ name }) => name));
   const changing = [...columns.keys()].filter(
     (index) => given.has(columns[index]!.name) && !key.some(({ name }) => indexOf(name) === index),
   );
-  const keyList = key.map((_, at) => `k${at}`);
   const olds = `(select * from ${numbered} where n <= ${before.count}) as o`;
   const latest = staging.tableName();
   const distinct = await staging.run(`create table ${latest} as
     select * from ${numbered} where n in (select max(n) from ${numbered} where n > ${before.count} group by ${keyList})`);
   const named = (value: (index: number) => string): string =>
     columns.map(({ name }, index) => `${value(index)} as ${quoteName(name)}`).join(", ");
-  const differs = changing.map((index) => `o.c${index} is distinct from l.c${index}`).join(" or ") || "false";
+  // JSON is compared as text, in which a number may have zeros at its end.
+  const compared = (side: string, index: number): string =>
+    columns[index]!.type === "JSON"
+      ? String.raw`regexp_replace(${side}.c${index}, '^(-?\d+)(?:\.0+|(\.\d*[1-9])0+)$', '\1\2')`
+      : `${side}.c${index}`;
+  const isChanged = (index: number): string => `${compared("o", index)} is distinct from ${compared("l", index)}`;
+  const differs = changing.map(isChanged).join(" or ") || "false";
   const current = (index: number): string =>
     changing.includes(index) ? `case when l.n is null then o.c${index} else l.c${index} end` : `o.c${index}`;
   const kept = `from ${olds} left join ${latest} as l using (${keyList})`;
@@ -177,7 +199,7 @@ export async function merged(
   const both = `select o.n, ${columns.map((_, index) => `${current(index)} as c${index}`)} ${kept}
     union all select n, ${columns.map((_, index) => `c${index}`)} ${fresh}`;
   const differing = changing.map(
-    (index) => `case when o.c${index} is distinct from l.c${index} then ${quoteText(columns[index]!.name)} end`,
+    (index) => `case when ${isChanged(index)} then ${quoteText(columns[index]!.name)} end`,
   );
   const places = `select l.n - ${before.count} as kirke_source, o.n as kirke_row,
     list_filter([${differing}]::VARCHAR[], lambda name: name is not null) as kirke_changed

@@ -127,5 +127,5 @@ export async function readPartitioned(
     });
   };
   const { asWritten } = whole;
-  return withAsWritten(extended(table), asWritten && (async (some) => extended(await asWritten(some))));
+  return withAsWritten(extended(table), asWritten && (async (some, local) => extended(await asWritten(some, local))));
 }

@@ -11,6 +11,7 @@ import { emptyTable, stageValue } from "../staging/table-writer.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
 import { encoded } from "./encoding.ts";
+import { checkAmbiguous, withTextKeys } from "./existing-columns.ts";
 import type { ExistingFile, Format, TargetFile } from "./format.ts";
 import { isGzip, packed, unpacked } from "./gzip.ts";
 import { appended, type Merged, merged, SAMPLE_ROWS, Updates } from "./merge.ts";
@@ -85,14 +86,17 @@ async function rewrite(existing: ExistingFile, old: Table, table: Table, { file,
   await existing.rewrite!({ ...table, document: false }, file.path);
 }
 
-async function merge(table: Table, existing: ExistingFile | undefined, job: Job): Promise<Outcome> {
+async function merge(source: Table, existing: ExistingFile | undefined, job: Job): Promise<Outcome> {
   const { format, file, options, io } = job;
-  const rows = existing ? named(table, existing, job) : table;
-  const key = keyIndexes(table, job).map((index): Column => rows.columns[index]!);
+  const table = await io.staging.stage(source);
+  let rows = existing ? named(table, existing, job) : table;
+  const indexes = keyIndexes(table, job);
+  const keyNames = indexes.map((index) => rows.columns[index]!.name);
+  await checkAmbiguous(io.staging, rows, keyNames, existing, file.label);
   // Rows with keys of their own can have thousands of columns between them.
   const compared = (all: Table): Table => {
     if (existing ? !existing.ownKeys : !recordsOf(rows)) return all;
-    const columns = all.columns.filter((column) => key.some(({ name }) => name === column.name));
+    const columns = all.columns.filter((column) => keyNames.includes(column.name));
     const { count, settle } = all;
     return {
       columns,
@@ -102,6 +106,9 @@ async function merge(table: Table, existing: ExistingFile | undefined, job: Job)
     };
   };
   const old = await io.staging.stage(compared(existing ? await existing.table() : emptyTable(rows.columns)));
+  if (existing && !existing.asWritten && !existing.byOrder)
+    rows = await withTextKeys(io.staging, source, rows, keyNames, old);
+  const key = indexes.map((index): Column => rows.columns[index]!);
   const absent = key.find(({ name }) => old.count > 0 && !old.columns.some((column) => column.name === name));
   if (absent) throw new KirkeError("data", `cannot merge into ${file.label}: it has no column "${absent.name}"`);
   const result = await merged(
@@ -132,7 +139,10 @@ async function merge(table: Table, existing: ExistingFile | undefined, job: Job)
 
 async function append(table: Table, existing: ExistingFile, job: Job): Promise<Outcome> {
   const { file, io } = job;
-  const rows = named({ ...table, document: false }, existing, job);
+  // A sheet and a Parquet file stage the rows in any case, and only then are their types certain.
+  const proven = existing.names && !existing.adapt ? await io.staging.stage(table) : table;
+  const rows = named({ ...proven, document: false }, existing, job);
+  await checkAmbiguous(io.staging, rows, [], existing, file.label);
   const changes = { inserted: table.sql };
   const widens = rows.columns.some(({ name }) => existing.names?.includes(name) === false);
   const add = widens && !existing.patch ? undefined : (existing.tail ?? existing.append);
@@ -172,7 +182,7 @@ async function writeRows(given: Table, job: Job): Promise<Outcome> {
   const table = (await existing?.asWritten?.(given)) ?? given;
   if (mode === "merge" && table.columns.length > 0) {
     const needed = existing?.ownKeys && !io.dryRun ? narrowedTo(table, [options.key!].flat()) : table;
-    return merge(await io.staging.stage(needed), existing, job);
+    return merge(needed, existing, job);
   }
   if (existing) return append(table, existing, job);
   const rows = await format.write(

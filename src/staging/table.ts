@@ -51,8 +51,11 @@ export interface Table {
    * and NULL as an empty unquoted field. A database may load it as it is, provided that a scan of `sql` succeeds too.
    */
   verbatim?: { path: string; delimiter: string; header: boolean };
-  /** The proven rows, with these columns as the file's own text unless they are declared or in a local spelling. */
-  asWritten?(names: readonly string[]): Promise<Table>;
+  /**
+   * The proven rows, with these columns as the file's own text unless they are declared or in a local spelling. Those
+   * that `local` names too are its text in any spelling.
+   */
+  asWritten?(names: readonly string[], local?: readonly string[]): Promise<Table>;
 }
 
 /** Sets `asWritten`. It is not enumerable, so a spread that changes the rows leaves it behind. */

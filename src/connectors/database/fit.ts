@@ -1,5 +1,6 @@
 import type { Conversion as How } from "../../graph/database-options.ts";
 import { KirkeError } from "../../graph/error.ts";
+import { type Ambiguity, ambiguityOf, isAmbiguous } from "../../staging/ambiguous.ts";
 import { type Conversion, convert, isBase64, isNumeral } from "../../staging/convert.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, holdsStrings, type Table } from "../../staging/table.ts";
@@ -127,8 +128,22 @@ export interface Route {
   fitted: Fitted;
   /** NULL is refused. */
   required: boolean;
+  /** Text that could be read as this in two ways is refused. */
+  ambiguity?: Ambiguity;
   /** What the `convert` option asks for, and SQL that is true where that can be done. */
   conversion?: { how: How; succeeds: string };
+}
+
+/** Refuses text that could be read in two ways, unless it stays text. A date in a merge's key would miss its row even then. */
+export function withoutAmbiguous(route: Route, isKey: boolean): Route {
+  const { column, target, fitted } = route;
+  const kind = ambiguityOf(column);
+  if (!kind) return route;
+  const { holds, numeral, type } = target.type;
+  // SQLite reads a column of NUMERIC as text, but stores numerals in it as numbers.
+  const isText = holds === "VARCHAR" && !numeral && !timeKind(target.type) && !/^(NUM|DEC|MONEY)/i.test(type);
+  if (isText && !(isKey && kind === "date")) return route;
+  return { ...route, ambiguity: kind, fitted: checked(fitted, `not ${isAmbiguous(quoteName(column.name), kind)}`) };
 }
 
 /** SQL that is true for a row whose value fits, unless every one does. */

@@ -3,7 +3,7 @@ import { quoteName } from "../../staging/quote.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { wantedAsWritten } from "./as-written.ts";
 import { conversionsFor, convertedColumns } from "./conversions.ts";
-import { fittedTable, isRefusal, type Route, stringsToJson } from "./fit.ts";
+import { fittedTable, isRefusal, type Route, stringsToJson, withoutAmbiguous } from "./fit.ts";
 import { fitConverted } from "./fit-converted.ts";
 import type { Job } from "./job.ts";
 import { findMisfits, type Misfit, misfitError, withoutMisfits } from "./misfits.ts";
@@ -72,8 +72,10 @@ function routesOf(job: Job, table: Table, { targets, key }: Placement): Route[] 
     const filledIn = !isNew && ((target.identity && session.engine !== "postgres") || def?.triggers);
     const required = key.includes(target.name) || Boolean(target.required && !filledIn);
     const how = conversions.get(column.name);
-    if (how) return [{ column, target, required, ...fitConverted(session, column, target.type, how) }];
-    return [{ column, target, required, fitted: session.fit(quoteName(column.name), column, target.type) }];
+    const route: Route = how
+      ? { column, target, required, ...fitConverted(session, column, target.type, how) }
+      : { column, target, required, fitted: session.fit(quoteName(column.name), column, target.type) };
+    return [withoutAmbiguous(route, job.mode === "merge" && key.includes(target.name))];
   });
 }
 

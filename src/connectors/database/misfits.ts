@@ -1,5 +1,6 @@
 import type { Conversion as How } from "../../graph/database-options.ts";
 import { KirkeError } from "../../graph/error.ts";
+import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../staging/ambiguous.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { holdsStrings, selectList, type Table } from "../../staging/table.ts";
@@ -7,6 +8,7 @@ import { jsonOf, textOf } from "../../staging/text.ts";
 import { isNumeric } from "../../staging/types.ts";
 import type { Io } from "../connector.ts";
 import { conditionOf, type Route } from "./fit.ts";
+import { originOf } from "./model.ts";
 import { timeKind } from "./time-types.ts";
 
 /** The first value of a column that its target cannot hold. */
@@ -45,8 +47,9 @@ export async function findMisfits(
 
 const isNumber = (text: string | null): boolean => Boolean(text?.trim()) && Number.isFinite(Number(text));
 
-function reasonOf({ target: { type }, conversion }: Route, text: string | null): string {
+function reasonOf({ target: { type }, conversion, ambiguity }: Route, text: string | null): string {
   if (text === null) return "NULL is not allowed in it";
+  if (ambiguity && hasAmbiguousSpelling(text, ambiguity)) return ambiguityReason(text, ambiguity);
   if (type.engine === "postgres" && text.includes("\0")) return "Postgres cannot store a NUL character in text";
   const shown = JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
   const name = type.type || "the column";
@@ -57,7 +60,8 @@ function reasonOf({ target: { type }, conversion }: Route, text: string | null):
     : `${name} cannot hold ${shown} exactly`;
 }
 
-function hintFor({ route: { column, target, conversion }, text }: Misfit, table: string): string {
+function hintFor({ route: { column, target, conversion, ambiguity }, text }: Misfit, table: string): string {
+  if (ambiguity && text && hasAmbiguousSpelling(text, ambiguity)) return ambiguityHint(ambiguity);
   const { type } = target;
   const option = (how: How): string =>
     `convert: { ${JSON.stringify(`${table}.${column.name}`)}: "${how}" } or --convert ${table}.${column.name}=${how}`;
@@ -71,6 +75,8 @@ function hintFor({ route: { column, target, conversion }, text }: Misfit, table:
       ? `Set ${option(Math.abs(Number(text)) < 1e11 ? "epoch-s" : "epoch-ms")}. The units are epoch-s, epoch-ms and microseconds.`
       : `If it counts microseconds, set ${option("microseconds")}. Otherwise give text such as "00:01:30".`;
   }
+  if (type.holds === "BLOB" && column.type === "VARCHAR" && !originOf(column))
+    return `If the text is base64, as Kirke writes bytes, declare it on the read: schema: { ${JSON.stringify(column.name)}: "blob" }. Or change ${usual}`;
   if (type.holds === "JSON" && column.type === "VARCHAR" && !holdsStrings(column))
     return `Text from a CSV file or a database must be JSON itself, with quotes around a string. Change ${usual}`;
   const rounds = kind ? type.digits !== undefined : isNumeric(type.holds) || type.numeral;

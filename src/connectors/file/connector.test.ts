@@ -100,7 +100,7 @@ test("added rows take the style of the CSV file, whose own rows keep their spell
   const path = file("a.csv", before);
   await write("select 3 as id, 1.5 as price, date '2024-05-01' as day", path, { mode: "append" });
   await write("select 2 as id, 9.25 as price", path, { mode: "merge", key: "id" });
-  expect(text(path)).toBe(`${before.replace("3,00", "9,25")}\r\n3;1,5;01.05.2024\r\n`);
+  expect(text(path)).toBe(`${before.replace("3,00", "9,25")}\r\n3;1,50;01.05.2024\r\n`);
   await expect(write([{ prize: 1 }], path, { mode: "append" })).rejects.toThrow('it has no column "prize"');
 });
 

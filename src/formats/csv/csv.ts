@@ -1,5 +1,6 @@
 import type { Io, WriteRequest } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
+import type { Ambiguity } from "../../staging/ambiguous.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../staging/types.ts";
@@ -48,7 +49,14 @@ function plainKey(text: string, key: Column, { tally, doubt }: Choice, style: St
   return `(case when regexp_full_match(${text}, ${quoteText(pattern!)}) then ${spelled} else ${other} end)`;
 }
 
-/** The style that a file already has, down to its decimal mark and the order of its dates. */
+/** Ambiguous text may join a column whose own spelling settles it, or one that is text. */
+function takesAmbiguous({ tally, doubt }: Choice, kind: Ambiguity, isKey: boolean): boolean {
+  if (kind === "number") return !tally?.spelling.mark || (tally.spelling.mark === "," && tally.scale > 0);
+  const { spelling } = tally ?? doubt?.[0] ?? {};
+  return spelling?.kind === "date" ? !!spelling.order : !isKey;
+}
+
+/** The style that a file already has, down to its decimal mark, the scale of its numbers and the order of its dates. */
 function styleIn(layout: Layout, names: readonly string[], choices: readonly Choice[], options: WriteRequest): Style {
   const tallies = choices.map(({ tally }) => tally);
   const commas = tallies.some((tally) => tally?.spelling.mark === "," && tally.scale > 0);
@@ -60,6 +68,15 @@ function styleIn(layout: Layout, names: readonly string[], choices: readonly Cho
     spreadsheet: options.spreadsheet,
     padded: layout.padded,
     dateFormat: (name) => tallies[names.indexOf(name)]?.spelling.format,
+    spaced(name) {
+      const { timed, lettered } = tallies[names.indexOf(name)] ?? {};
+      return !!timed && !lettered;
+    },
+    scale(name) {
+      const tally = tallies[names.indexOf(name)];
+      if (!tally?.spelling.mark || !tally.ending) return undefined;
+      return tally.padded ? tally.leastScale : 0;
+    },
   };
 }
 
@@ -119,6 +136,7 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
     table: () => readCsv([file], usual, reading, io),
     adapt,
     asWritten: async (table) => asWritten(table, style, await typedKeys(table)),
+    takesAmbiguous: (name, kind, isKey) => takesAmbiguous(choices[names.indexOf(name)] ?? {}, kind, isKey),
     plainKey: (text, key) => plainKey(text, key, choices[names.indexOf(key.name)] ?? {}, style, file.label),
     // Quotes in new rows would be misread in a file whose own quotes are ordinary characters.
     tail: layout.quote && notes.length === 0 ? tail : undefined,

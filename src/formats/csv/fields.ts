@@ -1,4 +1,5 @@
 import type { DeclaredType } from "../../graph/schema.ts";
+import { ambiguousOrigin } from "../../staging/ambiguous.ts";
 import { convert } from "../../staging/convert.ts";
 import { quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
@@ -64,7 +65,9 @@ export function inferredField(name: string, raw: string, { tally, doubt }: Choic
     matches(raw, spelling.kind === "number" ? numberPattern(spelling, scale) : spelling.pattern),
   );
   const fits = still ? `(${raw} is null or ${still.join(" and ")})` : `${raw} is null`;
-  return { column: { name, type: "VARCHAR" }, raw, value: raw, fits: still || untried ? () => fits : undefined };
+  const origin = doubt && ambiguousOrigin(doubt[0]!.spelling.kind === "date" ? "date" : "number");
+  const column = { name, type: "VARCHAR", ...(origin && { origin }) };
+  return { column, raw, value: raw, fits: still || untried ? () => fits : undefined };
 }
 
 /** A column whose type the schema gives. Its values still show how they are spelled. */

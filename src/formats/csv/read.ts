@@ -91,8 +91,8 @@ class CsvRead {
     if (this.#notes().length > 0 || mayHaveTwins(this.#typing).length > 0) return this.settle();
     const fields = this.#typing.fields();
     const sql = proving(this.#from, fields, this.#emptyRows > 0 ? undefined : this.#filled);
-    return this.#table(fields, { sql, settle: () => this.settle() }, async (names) =>
-      (await this.settle()).asWritten!(names),
+    return this.#table(fields, { sql, settle: () => this.settle() }, async (names, local) =>
+      (await this.settle()).asWritten!(names, local),
     );
   }
 
@@ -197,17 +197,18 @@ class CsvRead {
     return this.#table(
       fields,
       { sql: fitting(this.#from, fields) },
-      async (names) => this.#asWritten(fields, names),
+      async (names, local) => this.#asWritten(fields, names, local),
       whole,
     );
   }
 
-  #asWritten(settled: readonly Field[], names: readonly string[]): Table {
+  #asWritten(settled: readonly Field[], names: readonly string[], local: readonly string[] = []): Table {
     const choices = this.#typing.choices();
     const fields = settled.map((field, index) => {
       const { column, raw } = field;
+      const respelled = choices[index]!.tally?.spelling.plain && !local.includes(column.name);
       const keeps =
-        this.#typing.declared[index] || choices[index]!.tally?.spelling.plain || !names.includes(column.name);
+        this.#typing.declared[index] || column.type === "VARCHAR" || respelled || !names.includes(column.name);
       return keeps ? field : { column: { name: column.name, type: "VARCHAR" }, raw, value: raw };
     });
     return { columns: fields.map(({ column }) => column), sql: fitting(this.#from, fields) };

@@ -1,6 +1,8 @@
 import type { Io, WriteRequest } from "../../connectors/connector.ts";
+import { convert } from "../../staging/convert.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
+import { textOf } from "../../staging/text.ts";
 import { isNumeric, typeInfo, valueKind } from "../../staging/types.ts";
 import { chunksOf, writeChunks } from "../bytes.ts";
 import { encoded, namesUtf8, textChunksOf } from "../encoding.ts";
@@ -19,6 +21,10 @@ export interface Style {
   padded?: boolean;
   /** The strftime format of a column's dates, where that is not ISO 8601. */
   dateFormat?(name: string): string | undefined;
+  /** Whether a column's times have a space, not a `T`, after their date. */
+  spaced?(name: string): boolean;
+  /** The number of decimals that zeros fill a column's numbers to, where they all follow one rule. */
+  scale?(name: string): number | undefined;
 }
 
 export function styleOf(options: WriteRequest, usual: string): Style {
@@ -28,24 +34,43 @@ export function styleOf(options: WriteRequest, usual: string): Style {
 
 const FORMULA = "^(?:\\s*[-=+@＝＋－＠]|[\\t\\r\\n])";
 
+/** SQL for a number with zeros up to `scale` decimals, and none past that. No other digit changes. */
+function scaled(reference: string, { type }: Column, scale: number): string {
+  const [info, text] = [typeInfo(type), textOf(reference, type)];
+  const own = info.kind === "integer" ? 0 : info.kind === "decimal" ? info.scale : Number.POSITIVE_INFINITY;
+  if (own === scale) return text;
+  if (own < scale) return `(${text} || '${own === 0 ? "." : ""}${"0".repeat(scale - own)}')`;
+  const padded = `${text} || '${"0".repeat(scale)}'`;
+  return `(case when contains(${text}, '.') and not contains(${text}, 'e')
+    then rtrim(regexp_replace(${padded}, '(\\.\\d{${scale}}\\d*?)0*$', '\\1'), '.') else ${text} end)`;
+}
+
 function cellText(reference: string, column: Column, style: Style): string {
   // A database's JSON is written whole, so that "1234" is not read back as a number, nor null as NULL.
   const isJson = column.type === "JSON" && (column.origin as { holds?: string } | undefined)?.holds === "JSON";
   const text = isJson ? `cast(${reference} as VARCHAR)` : spelledText(reference, column);
   const info = typeInfo(column.type);
-  if (isNumeric(column.type)) return style.decimal === "," ? `replace(${text}, '.', ',')` : text;
+  if (isNumeric(column.type)) {
+    const scale = style.scale?.(column.name);
+    const numeral = scale === undefined ? text : scaled(reference, column, scale);
+    return style.decimal === "," ? `replace(${numeral}, '.', ',')` : numeral;
+  }
   const format = info.kind === "date" || info.kind === "timestamp" ? style.dateFormat?.(column.name) : undefined;
   if (format) {
     const time = `' ' || substr(${text}, 12)`;
     return `(case when year(${reference}) between 1000 and 9999
       then strftime(${reference}, ${quoteText(format)}) ${info.kind === "date" ? "" : `|| ${time}`} else ${text} end)`;
   }
+  const spaced = style.spaced?.(column.name);
+  if (spaced && info.kind === "timestamp" && !info.zoned) return `cast(${reference} as VARCHAR)`;
   const plain = guarded(text, column, style);
-  if (info.kind !== "text" || !style.dateFormat?.(column.name)) return plain;
-  // JSON and TypeScript give a date as ISO text.
-  const date = `try_cast(${reference} as DATE)`;
-  return `(case when cast(${date} as VARCHAR) = ${reference}
-    then ${cellText(date, { name: column.name, type: "DATE" }, style)} else ${plain} end)`;
+  if (info.kind !== "text" || !(spaced || style.dateFormat?.(column.name))) return plain;
+  // JSON and TypeScript give a date or a timestamp as ISO text.
+  const cases = ["DATE", "TIMESTAMP"].map((type) => {
+    const { value, exact } = convert(reference, "VARCHAR", type, "same");
+    return `when ${exact} then ${cellText(value, { name: column.name, type }, style)}`;
+  });
+  return `(case ${cases.join(" ")} else ${plain} end)`;
 }
 
 function guarded(text: string, column: Column, style: Style): string {
@@ -56,7 +81,9 @@ function guarded(text: string, column: Column, style: Style): string {
 /** The rows of a CSV file with the text that they have there, except where the style changes it or `typed` names them. */
 export async function asWritten(table: Table, style: Style, typed: readonly string[] = []): Promise<Table> {
   const restyled = ({ name, type }: Column): boolean =>
-    isNumeric(type) ? style.decimal === "," || !!style.spreadsheet : !!style.dateFormat?.(name);
+    isNumeric(type)
+      ? style.decimal === "," || !!style.spreadsheet || !!style.scale?.(name)
+      : !!style.dateFormat?.(name);
   if (!table.asWritten) return table;
   const { columns } = (await table.settle?.()) ?? table;
   return table.asWritten(columns.filter((one) => !restyled(one) && !typed.includes(one.name)).map(({ name }) => name));

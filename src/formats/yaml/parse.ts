@@ -54,6 +54,8 @@ export interface Parsed {
   last: unknown;
   /** The file is one document that is not a list. */
   document: boolean;
+  /** The number of documents that are not empty. */
+  documents: number;
 }
 
 export function parseYaml(
@@ -103,6 +105,7 @@ export function parseYaml(
   return {
     text,
     rows,
+    documents: documents.length,
     last: documents.at(-1)?.contents,
     document: documents.length === 1 && !options.rows && !isSeq(documents[0]!.contents),
   };

@@ -21,7 +21,7 @@ async function parse(file: LocalFile, options: ReadOptions, io: Io): Promise<Par
   return parseYaml(text, file.label, options, (message) => io.notice(message));
 }
 
-async function read(files: readonly LocalFile[], options: ReadOptions, io: Io): Promise<Table> {
+async function read(files: readonly LocalFile[], options: ReadOptions, io: Io, isTarget = false): Promise<Table> {
   let [label, document, exact] = ["", false, true];
   const keys = new KeyCheck();
   const batches: unknown[][] = [];
@@ -29,6 +29,10 @@ async function read(files: readonly LocalFile[], options: ReadOptions, io: Io): 
     for (const file of files) {
       const parsed = await parse(file, options, io);
       [label, document] = [file.label, parsed.document && isOneValue(files)];
+      if (parsed.documents > 1 && !isTarget)
+        io.notice(
+          `${file.label}: its ${parsed.documents} documents were read as one list of rows, and a new YAML file holds them as one list.`,
+        );
       exact &&= !/\.(nan|inf)\b|!!/i.test(parsed.text);
       for (const { value } of parsed.rows) keys.add(value);
       batches.push(parsed.rows.map(({ value }) => value));
@@ -87,7 +91,7 @@ export const yaml: Format = {
     };
     return {
       ownKeys: true,
-      table: () => read([file], { encoding }, io),
+      table: () => read([file], { encoding }, io, true),
       append: async (table, path) => save(path, await patchedYaml(parsed, table, file.label, io)),
       async patch(table, placement, updates, path) {
         await save(path, await patchedYaml(parsed, table, file.label, io, { placement, updates }));
