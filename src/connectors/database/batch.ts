@@ -3,6 +3,7 @@ import { allRows } from "../../staging/read-rows.ts";
 import { columnSql } from "./design.ts";
 import { joinSql } from "./foreign-keys.ts";
 import type { Job } from "./job.ts";
+import { keysOf, refuseEqualKeys, respelledColumns } from "./merge-keys.ts";
 import { type ColumnDef, hasIndexOn, primaryKeyOf, type TableDef } from "./model.ts";
 import { namesOf } from "./names.ts";
 import { ORDINAL } from "./session.ts";
@@ -20,7 +21,7 @@ export interface Batch {
   rows: number;
 }
 
-/** Loads a temporary table. In a merge, the last row of each key is the one that counts, by the server's own equality. */
+/** Loads a temporary table. In a merge, the last row of each key is the one that counts. */
 export async function loadBatch(
   job: Job,
   columns: ColumnDef[],
@@ -40,8 +41,9 @@ export async function loadBatch(
   if (key.length === 0) return { from: name, columns, key, rows: written.rows };
   await session.prepareBatch(name, key, job.def !== undefined && hasIndexOn(job.def, key));
   const keys = session.list(key);
-  const rows = await session.count(`(select distinct ${keys} from ${name}) as k`);
+  const rows = await session.count(`(select distinct ${keys} from ${keysOf(job, name, key)}) as k`);
   written.duplicates = written.rows - rows;
+  if (written.duplicates > 0) await refuseEqualKeys(job, name, key);
   return { from: rows < written.rows ? await session.lastRows(name, key) : name, columns, key, rows };
 }
 
@@ -125,11 +127,13 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
       const [column, quoted] = [table.columns.find((other) => other.name === name), session.quote(name)];
       return column ? session.differs(`t.${quoted}`, `s.${quoted}`, column.type) : `s.${quoted} is not null`;
     };
-    const others = names.filter((name) => !key.includes(name));
+    const matched = `${from} as s join ${table.sql} as t on ${on}`;
+    const respelled = await respelledColumns(job, table, key, matched);
+    const others = names.filter((name) => !key.includes(name) || respelled.includes(name));
     const where = anyOf(others.map(differs));
     await refuseCascades(job, table, batch, differs);
     if (others.length > 0 && dryRun) {
-      const changed = `${from} as s join ${table.sql} as t on ${on} where ${where}`;
+      const changed = `${matched} where ${where}`;
       written.updated = await session.count(changed);
       await sample(job, "updated", `${select} ${changed} ${inOrder}`);
     } else if (others.length > 0)

@@ -88,6 +88,8 @@ export abstract class Session {
   /** An index's name need only differ from those of its own table. */
   readonly indexNamesPerTable: boolean = false;
   readonly foreignKeysCarried: boolean = true;
+  /** `describe` gives every column's collation, so a batch table compares text as its target does. */
+  readonly describesCollations: boolean = false;
   /** The same for two sessions in one database of one server. */
   identity: string | undefined;
   readonly location: Location;
@@ -311,8 +313,18 @@ export abstract class Session {
   }
 
   /** SQL that is true where two values of a type are not the very same. */
-  differs(a: string, b: string, _type: NativeType): string {
-    return `${a} is distinct from ${b}`;
+  differs(a: string, b: string, { holds }: NativeType): string {
+    return `${holds === "VARCHAR" ? this.exactText(a) : a} is distinct from ${b}`;
+  }
+
+  /** False if the column may take two different texts for equal, as one that ignores case does. */
+  comparesExactly(_table: TableDef, { type }: ColumnDef): boolean {
+    return type.holds !== "VARCHAR" || type.numeral !== undefined;
+  }
+
+  /** A text in a form that is compared and sorted by its bytes. */
+  exactText(sql: string): string {
+    return `(${sql} collate "binary")`;
   }
 
   /** An UPDATE of `table as t` from `batch as s`. */

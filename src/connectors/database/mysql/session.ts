@@ -41,6 +41,7 @@ export class MysqlSession extends Session {
   readonly inline = ["primary"] as const;
   override foldsCase = false;
   override readonly indexNamesPerTable = true;
+  override readonly describesCollations = true;
   connection: Connection;
   database = "";
   mariadb = false;
@@ -289,6 +290,15 @@ export class MysqlSession extends Session {
     return ["VARCHAR", "JSON"].includes(holds)
       ? `not (cast(${a} as binary) <=> cast(${b} as binary))`
       : `not (${a} <=> ${b})`;
+  }
+
+  /** The other `_bin` collations ignore trailing spaces. */
+  override comparesExactly(_table: TableDef, { type }: ColumnDef): boolean {
+    return !type.collation || /_(nopad|0900)_bin$/.test(type.collation);
+  }
+
+  override exactText(sql: string): string {
+    return `cast(convert(${sql} using utf8mb4) as binary)`;
   }
 
   override updateSql(table: string, batch: string, columns: readonly string[], on: string, where: string): string {

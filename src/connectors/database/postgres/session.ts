@@ -321,6 +321,16 @@ export class PostgresSession extends Session {
       : `${a}::text collate "C" is distinct from ${b}::text`;
   }
 
+  /** Only a type such as citext, or a collation that is named for a column or a domain, can be inexact. */
+  override comparesExactly(table: TableDef, column: ColumnDef): boolean {
+    const collated = table.extras.some(({ what }) => what.startsWith("the collation"));
+    return super.comparesExactly(table, column) || !(collated || column.type.needs);
+  }
+
+  override exactText(sql: string): string {
+    return `(${sql}::text collate "C")`;
+  }
+
   override insertSql(table: string, columns: readonly string[], select: string): string {
     return `insert into ${table} (${this.list(columns)}) ${this.since(10, "overriding system value ", "")}${select}`;
   }

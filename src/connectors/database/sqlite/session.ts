@@ -224,6 +224,11 @@ export class SqliteSession extends Session {
     return `${a} is not ${b} collate binary`;
   }
 
+  /** A column of any type can hold text. */
+  override comparesExactly({ extras }: TableDef, { type }: ColumnDef): boolean {
+    return /INT/.test(type.holds) || !extras.some(({ what }) => what === "collations");
+  }
+
   async holdKeys({ suspend, all }: KeyPlan): Promise<() => Promise<void>> {
     if (suspend.length > 0) this.#database.exec("pragma defer_foreign_keys = on");
     return () => checkForeignKeys(this, suspend.length > 0 || this.intent.unchecked ? all : []);
