@@ -1,9 +1,20 @@
 import type { Column } from "../../staging/table.ts";
+import { adaptKey } from "./foreign-keys.ts";
 import type { Job } from "./job.ts";
 import { type ForeignKey, sameColumns, type TableDef, type TableName } from "./model.ts";
 import { named, quoted } from "./names.ts";
 import type { Session } from "./session.ts";
 import type { Site } from "./write-new.ts";
+
+/** The most tables that one line of the summary names. */
+const NAMED = 20;
+
+const clausesOf = ({ match, onDelete, onUpdate, timing }: ForeignKey): (string | undefined)[] => [
+  match,
+  `on delete ${onDelete}`,
+  `on update ${onUpdate}`,
+  timing,
+];
 
 /** The source's foreign keys on their way to the new tables of a copy, and the names that keys and indexes get. */
 export class CarriedKeys implements Site {
@@ -33,14 +44,13 @@ export class CarriedKeys implements Site {
         this.#lose(key, `the target has no ${/NOT \w+/.exec(key.timing ?? "")?.[0] ?? `ON DELETE ${key.onDelete}`}`);
       else if (!unique) this.#lose(key, "what it refers to is not a unique key");
       else {
-        const own = session.engine === "postgres" ? {} : { match: undefined, timing: undefined };
         const ends = {
           table: child.target,
           parent: parent.target,
           columns: fitted(key.columns),
           parentColumns: fitted(key.parentColumns),
         };
-        this.candidates.push({ ...key, ...own, ...ends, sql: undefined });
+        this.candidates.push({ ...key, ...ends, sql: undefined });
       }
     }
     this.#byTable = Map.groupBy(this.candidates, ({ table }) => table.name);
@@ -56,7 +66,8 @@ export class CarriedKeys implements Site {
 
   keysOf({ target }: Job, columns: readonly Column[]): ForeignKey[] {
     const names = columns.map(({ name }) => ({ name: this.#session.fitName(name) }));
-    return (this.#byTable.get(target.name) ?? []).filter((key) => {
+    const keys = (this.#byTable.get(target.name) ?? []).map((key) => adaptKey(this.#session.engine, key));
+    return keys.filter((key) => {
       const parent = this.defOf(key.parent.name);
       return (
         key.columns.every((name) => named(names, name)) &&
@@ -94,11 +105,18 @@ export class CarriedKeys implements Site {
         this.#lose(key, "one of its columns is gone");
       else {
         const name = await this.freeName(key.name ?? `${table!.name.replace(/^.*\./, "")}_${columns.join("_")}_fkey`);
-        keys.push({ ...key, name, table: table!, parent: parent!, columns, parentColumns });
+        const required = columns.some((column) => named(table!.columns, column)!.required);
+        const adapted = adaptKey(this.#session.engine, key, required);
+        for (const clause of clausesOf(key))
+          if (clause && !clausesOf(adapted).includes(clause))
+            this.lose(key.table, `${clause.toUpperCase()} of the foreign key (${columns.join(", ")})`);
+        keys.push({ ...adapted, name, table: table!, parent: parent!, columns, parentColumns });
       }
     }
     for (const [what, group] of Map.groupBy(this.#lost, ({ what }) => what)) {
-      this.#session.io.notice(`not carried: ${what}, of ${quoted([...new Set(group.map(({ table }) => table))])}`);
+      const tables = [...new Set(group.map(({ table }) => table))];
+      const more = tables.length > NAMED ? ` and ${tables.length - NAMED} more` : "";
+      this.#session.io.notice(`not carried: ${what}, of ${quoted(tables.slice(0, NAMED))}${more}`);
     }
     return keys;
   }

@@ -4,6 +4,7 @@ import { isNumeric, typeInfo } from "../../staging/types.ts";
 import { foreignKeySql } from "./foreign-keys.ts";
 import {
   type ColumnDef,
+  type Extra,
   type ForeignKey,
   type Index,
   type Input,
@@ -65,14 +66,41 @@ function lostRules({ type: from, collation }: NativeType, to: NativeType, about:
   ];
 }
 
-function indexesOf(session: Session, { input: { like }, columns, key }: Brief, lost: string[]): Index[] {
+/** A column whose new type is not its domain takes the domain's NOT NULL and default for its own, and loses its checks. */
+function withoutDomain(column: ColumnDef, lost: string[]): ColumnDef {
+  const { domain, item } = column.type;
+  if (domain?.checked || item?.domain?.checked || item?.domain?.required)
+    lost.push(`the checks of the domain ${(domain ? column.type : item!).type}`);
+  return { ...column, required: column.required || domain?.required, default: column.default ?? domain?.default };
+}
+
+const indexLabel = ({ kind, name, columns }: Index): string =>
+  kind === "primary" ? "the primary key" : `index ${name ?? `on ${columns}`}`;
+
+const wordsOf = (text: string): string[] => text.toLowerCase().match(/\w+/g) ?? [];
+
+/** Whether SQL may name a column, however the name is quoted. */
+const mayName = (sql: string, { name }: ColumnDef): boolean =>
+  wordsOf(name).every((word) => wordsOf(sql).includes(word));
+
+function indexesOf(
+  session: Session,
+  { input: { like, reshaped }, columns, key, loosened }: Brief,
+  lost: string[],
+): Index[] {
+  // SQLite lets a primary key hold NULLs. A key that the write was given must still have none.
+  const holdsNulls = (name: string): boolean =>
+    Boolean(loosened.get(name)?.nullable && !reshaped && !key?.includes(name));
   const fitted = (names: readonly string[]): string[] => names.map((name) => session.fitName(name));
   const indexes = (like?.indexes ?? []).flatMap((index) => {
     if (index.columns.every((name) => named(columns, name))) {
       const present = (names: readonly string[]): string[] => fitted(names.map((name) => named(columns, name)!.name));
-      return [{ ...index, columns: present(index.columns), descending: present(index.descending ?? []) }];
+      const demoted = index.kind === "primary" && index.columns.some(holdsNulls);
+      if (demoted) lost.push("the primary key (it holds NULLs, so it became a unique key)");
+      const kind = demoted ? "constraint" : index.kind;
+      return [{ ...index, kind, columns: present(index.columns), descending: present(index.descending ?? []) }];
     }
-    lost.push(index.kind === "primary" ? "the primary key" : `index ${index.name ?? `on ${index.columns}`}`);
+    lost.push(indexLabel(index));
     return [];
   });
   if (key && !indexes.some((index) => index.kind !== "plain" && sameColumns(index.columns, fitted(key)))) {
@@ -114,14 +142,15 @@ export function design(session: Session, brief: Brief): Design {
   const defs = columns.map((column, at): ColumnDef => {
     const { name, type } = typed[at]!;
     const nullable = loosened.get(column.name)?.nullable;
-    const source = like?.columns.find((other) => other.name === column.name);
+    const original = like?.columns.find((other) => other.name === column.name);
+    const native = sameEngine && original?.type.type === type.type;
+    const source = original && !native ? withoutDomain(original, lost) : original;
     const def: ColumnDef = {
       name,
       type,
       required: column.required || primary.includes(name) || (source?.required && !nullable),
     };
     if (!source) return def;
-    const native = sameEngine && source.type.type === type.type;
     const about = `"${column.name}"`;
     if (source.required && !def.required) lost.push(`NOT NULL on ${about} (it holds NULLs)`);
     // A sequence that the table does not own comes along only in a copy of the whole database.
@@ -153,15 +182,21 @@ export function design(session: Session, brief: Brief): Design {
   });
   const distinct = new Set(defs.map(({ name }) => name));
   if (distinct.size < defs.length) throw new KirkeError("data", "two columns would have the same name");
-  // An extra has a name of its own and may name any column, so it is safe only in a table that is as it was.
-  const whole =
-    sameEngine &&
-    like.name === brief.table.name &&
-    like.columns.every(({ name, type }) => named(defs, name)?.type.type === type.type);
-  const extras = (like?.extras ?? []).filter((extra) => (whole || (sameEngine && extra.anyTable)) && extra.sql);
+  // An extra has a name of its own and may name any column, so it is safe only where the table and those are as they were.
+  const intact = sameEngine && like.name === brief.table.name && like.columns.every(({ name }) => named(defs, name));
+  const retyped = like?.columns.filter(({ name, type }) => named(defs, name)?.type.type !== type.type) ?? [];
+  const whole = intact && retyped.length === 0;
+  const holds = ({ sql }: Index | Extra): boolean =>
+    intact && sql !== undefined && !retyped.some((column) => mayName(sql(""), column));
+  const extras = (like?.extras ?? []).filter((extra) => holds(extra) || (sameEngine && extra.anyTable && extra.sql));
   lost.push(...new Set(like?.extras.filter((extra) => !extras.includes(extra)).map(({ what }) => what)));
-  for (const index of whole ? [] : indexes) index.sql = undefined;
-  const native = whole && like.columns.length === defs.length ? like.native : undefined;
+  for (const index of indexes.filter((index) => !holds(index))) {
+    index.sql = undefined;
+    if (index.clauses) lost.push(`${index.clauses} of ${indexLabel(index)}`);
+  }
+  // A table's options name no column, unless they partition it.
+  const options = sameEngine && !like.native?.partitions ? { suffix: like.native?.suffix } : undefined;
+  const native = whole && like.columns.length === defs.length ? like.native : options;
   if (like?.native?.partitions && !native) lost.push("partitioning (the rows are in one table)");
   const def = { ...brief.table, columns: defs, indexes, extras, native };
   const create =

@@ -1,5 +1,5 @@
 import { KirkeError } from "../../graph/error.ts";
-import type { ForeignKey } from "./model.ts";
+import type { Engine, ForeignKey } from "./model.ts";
 import type { Session } from "./session.ts";
 
 /** Parents before children, as far as there is such an order. Tables otherwise keep the order that they came in. */
@@ -14,6 +14,23 @@ export function parentsFirst(names: readonly string[], keys: readonly ForeignKey
   };
   names.forEach(visit);
   return order;
+}
+
+/**
+ * A key less the clauses that an engine lacks. Only Postgres has MATCH FULL. InnoDB checks a key at once, does not act
+ * on SET DEFAULT, and refuses SET NULL where a column is `required`.
+ */
+export function adaptKey(engine: Engine, key: ForeignKey, required = false): ForeignKey {
+  if (engine !== "mysql") return engine === "postgres" ? key : { ...key, match: undefined };
+  const action = (rule: string): string =>
+    rule === "set default" || (rule === "set null" && required) ? "no action" : rule;
+  return {
+    ...key,
+    match: undefined,
+    timing: undefined,
+    onDelete: action(key.onDelete),
+    onUpdate: action(key.onUpdate),
+  };
 }
 
 export function foreignKeySql(session: Session, key: ForeignKey): string {

@@ -30,6 +30,8 @@ export interface NativeType {
   collation?: string;
   /** The user-defined types that it needs, in order, itself among them. One with no `sql` cannot be made by Kirke. */
   needs?: { name: string; sql?: string }[];
+  /** What a Postgres domain, and those that it is based on, ask of a value. */
+  domain?: { required: boolean; default?: Default; checked: boolean };
   /** On an origin: some values did not fit `holds`, so the column has them all as the engine prints them. */
   printed?: boolean;
   /** On an origin in SQLite: its times were spelled with a T. */
@@ -77,6 +79,8 @@ export interface Index {
   descending?: string[];
   /** Where it says more than that, such as DEFERRABLE: the statement that makes it in the same engine. */
   sql?(table: string): string;
+  /** For people: what is lost without `sql`. */
+  clauses?: string;
 }
 
 /** Something about a table that no other engine has. Without `sql` it cannot be carried at all. */
@@ -131,7 +135,7 @@ export interface ForeignKey {
   parentColumns: string[];
   onDelete: string;
   onUpdate: string;
-  /** Postgres's own clauses: MATCH FULL before the actions, and DEFERRABLE or NOT VALID after them. */
+  /** Clauses that not every engine has: MATCH FULL before the actions, and DEFERRABLE or NOT VALID after them. */
   match?: string;
   timing?: string;
   /** The whole definition, to put it back as it was. */

@@ -81,8 +81,7 @@ export async function adaptMysql(session: MysqlSession, like: TableDef): Promise
   for (const extra of like.extras) adapted.extras.push((await takes(extra)) ? extra : { what: extra.what });
   for (const index of like.indexes) {
     const taken = await takes(index);
-    adapted.indexes.push(taken ? index : { ...index, sql: undefined });
-    if (!taken) adapted.extras.push({ what: `the options of index ${index.name}` });
+    adapted.indexes.push(taken ? index : { ...index, sql: undefined, clauses: index.clauses || "the options" });
   }
   return adapted;
 }

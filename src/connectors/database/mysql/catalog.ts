@@ -61,12 +61,15 @@ function addIndex(session: MysqlSession, def: TableDef, parts: Texts[], definiti
     def.extras.push({ what: `${special}index ${name}`, sql });
   else {
     const descending = columns.filter((_, at) => parts[at]![5] === "D");
+    // A prefix is a rule only in a unique index.
+    const clauses = [prefixed && unique && "the prefix length", hasOptions && "the options"].filter(Boolean);
     def.indexes.push({
       name: kind === "primary" ? undefined : name!,
       kind,
       columns,
       descending,
       sql: (prefixed || hasOptions) && kind !== "primary" ? sql : undefined,
+      clauses: kind === "primary" ? undefined : clauses.join(" and "),
     });
   }
 }

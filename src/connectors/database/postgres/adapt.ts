@@ -21,10 +21,12 @@ export function adaptTable(like: TableDef, version: number): TableDef {
   return {
     ...like,
     columns: like.columns.map((column) => (needs(column.generated?.sql) ? { ...column, generated: {} } : column)),
-    indexes: like.indexes.map((index) => (needs(index.sql?.("")) ? { ...index, sql: undefined } : index)),
+    indexes: like.indexes.map((index) =>
+      needs(index.sql?.("")) ? { ...index, sql: undefined, clauses: undefined } : index,
+    ),
     extras: [
       ...like.extras.map((extra) => lost(extra.what, extra.sql?.(""))[0] ?? extra),
-      ...like.indexes.flatMap(({ name, sql }) => lost(`a clause of index ${name}`, sql?.(""))),
+      ...like.indexes.flatMap(({ name, sql, clauses }) => lost(`${clauses} of index ${name}`, sql?.(""))),
       ...lost("partitioning", like.native?.suffix),
     ],
     native: needs(like.native?.suffix) ? undefined : like.native,

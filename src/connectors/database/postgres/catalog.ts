@@ -8,6 +8,7 @@ import {
   type TableDef,
   type TableName,
 } from "../model.ts";
+import { INERT } from "../params.ts";
 import { decodedTexts } from "./encoding.ts";
 import { ABSENT_ON_STANDBY, listRelations, notOfExtension, type Relation, USER_SCHEMA } from "./relations.ts";
 import { rowSecurityExtra } from "./row-security.ts";
@@ -37,6 +38,14 @@ const actions: Record<string, string> = {
   n: "set null",
   d: "set default",
 };
+
+/** What an index's definition, from USING on, and its constraint's say besides the columns and their directions. */
+function indexClauses(tail: string, constraint: string | null | undefined): string[] {
+  const words = tail.replace(INERT, "name");
+  const named = `${words} ${constraint?.replace(INERT, "name")}`.match(/\b(NULLS NOT DISTINCT|DEFERRABLE|INCLUDE)\b/g);
+  const plain = /^ USING btree \((\w+( DESC)?(, )?)+\)( INCLUDE \([^)]*\))?( NULLS NOT DISTINCT)?$/.test(words);
+  return [...new Set(named), ...(plain ? [] : ["the options"])];
+}
 
 type Texts = (string | null)[];
 
@@ -118,12 +127,12 @@ export class Catalog {
         (select json_agg(enumlabel order by enumsortorder) from pg_enum where enumtypid = t.oid),
         concat_ws(' ', case when ${standsAlone("pg_type", "t.oid")} then 'default ' || pg_get_expr(t.typdefaultbin, 0) end, case when t.typnotnull then 'not null' end, (select string_agg(pg_get_constraintdef(k.oid), ' ')
           from pg_constraint k where k.contypid = t.oid and k.contype = 'c' and k.convalidated and ${standsAlone("pg_constraint", "k.oid")})),
-        n.nspname
-      from pg_type t join pg_namespace n on n.oid = t.typnamespace
+        t.typnotnull, pg_get_expr(t.typdefaultbin, 0), exists (select from pg_constraint k where k.contypid = t.oid and k.contype = 'c')
+      from pg_type t
       where t.oid >= ${FIRST_USER_OID} and (t.typtype in ('d', 'e') or t.typcategory = 'A')`)
       ).map(([id, ...rest]) => [id!, rest]),
     );
-    const [kind, inner, base, labels, checks] = this.#userTypes.get(oid) ?? [];
+    const [kind, inner, base, labels, checks, required, fallback, checked] = this.#userTypes.get(oid) ?? [];
     const own = { engine: "postgres", type: name, holds: "VARCHAR" } as const;
     if (kind === "e") {
       const members: string[] = JSON.parse(labels ?? "[]");
@@ -135,6 +144,11 @@ export class Catalog {
       return {
         ...type,
         type: name,
+        domain: {
+          required: required === "t" || Boolean(type.domain?.required),
+          default: fallback ? parseDefault(fallback) : undefined,
+          checked: checked === "t" || Boolean(type.domain?.checked),
+        },
         needs: [...(type.needs ?? []), { name, sql: `create domain ${name} as ${base} ${checks}`.trim() }],
       };
     }
@@ -209,8 +223,8 @@ export class Catalog {
       from ${each} join pg_index i on i.indrelid = w.oid and i.indisvalid join pg_class c on c.oid = i.indexrelid
       left join pg_constraint k on k.conindid = c.oid and k.conrelid = w.oid and k.contype in ('p', 'u', 'x') order by 1, 2`)) {
       const tail = / USING \w+ \(.*/s.exec(definition!.replace(/^(?:"[^"]*"|[^"])*?(?= USING )/, ""))![0];
-      const simple =
-        /^ USING btree \((("([^"]|"")*"|\w+)( DESC)?(, )?)+\)$/.test(tail) && !/DEFERRABLE/.test(constraint ?? "");
+      const clauses = indexClauses(tail, constraint).join(" and ");
+      const simple = !clauses;
       const own = session.quote(name!);
       const sql = (table: string): string =>
         constraint
@@ -225,10 +239,11 @@ export class Catalog {
           columns: names,
           descending,
           sql: simple || portable !== "t" ? undefined : sql,
+          clauses,
         });
       } else
         def.extras.push({
-          what: `${kind === "plain" ? "" : "unique "}index ${name}`,
+          what: `${constraint?.startsWith("EXCLUDE") ? "exclusion constraint" : kind === "plain" ? "index" : "unique index"} ${name}`,
           sql: portable === "t" ? sql : undefined,
         });
     }

@@ -33,6 +33,18 @@ export function sqliteTables(session: SqliteSession): TableName[] {
   );
 }
 
+/** A statement without its strings, quoted names and comments. */
+const keywordsOf = (sql: string): string => sql.replace(new RegExp(`\\[[^\\]]*\\]|${INERT.source}`, INERT.flags), " ");
+
+/** The DEFERRABLE clause of each of a table's foreign keys, by the key's id, which counts from the last one. */
+function timingsOf(create: string): (string | undefined)[] {
+  const [, ...keys] = keywordsOf(create).split(/\breferences\b/i);
+  return keys.reverse().map((words) => {
+    const [clause, not, deferred] = /\b(not\s+)?deferrable\b(\s+initially\s+deferred)?/i.exec(words) ?? [];
+    return clause && !not ? `DEFERRABLE${deferred ? " INITIALLY DEFERRED" : ""}` : undefined;
+  });
+}
+
 function addIndexes(session: SqliteSession, def: TableDef, statements: ReadonlyMap<string, string>): void {
   for (const [name, unique, origin, partial] of session.rows(
     'select name, "unique", origin, partial from pragma_index_list(?) order by name',
@@ -45,9 +57,11 @@ function addIndexes(session: SqliteSession, def: TableDef, statements: ReadonlyM
     const kind: Index["kind"] = origin === "u" ? "constraint" : unique === "1" ? "unique" : "plain";
     const columns = parts.map(([column]) => column!);
     const descending = columns.filter((_, at) => parts[at]![1] === "1");
-    const collated = sql && parts.some(([, , collation]) => collation !== "BINARY");
-    if (plain)
-      def.indexes.push({ name: sql && name!, kind, columns, descending, sql: collated ? () => sql : undefined });
+    const collations = new Set(
+      parts.map(([, , collation]) => collation!.toUpperCase()).filter((name) => name !== "BINARY"),
+    );
+    const collated = sql && collations.size > 0 && { sql: () => sql, clauses: `COLLATE ${[...collations].join(", ")}` };
+    if (plain) def.indexes.push({ name: sql && name!, kind, columns, descending, ...collated });
     else
       def.extras.push({ what: `${kind === "plain" ? "" : "unique "}index ${name}`, sql: sql ? () => sql : undefined });
   }
@@ -69,7 +83,7 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
   const virtual = session.virtualTables();
   return tables.map((table) => {
     const create = statements.get(table.name) ?? "";
-    const words = create.replace(INERT, " ").replace(/\[[^\]]*\]/g, " ");
+    const words = keywordsOf(create);
     const rows = session.rows(
       'select name, type, "notnull", dflt_value, pk, hidden from pragma_table_xinfo(?) where hidden <> 1',
       table.name,
@@ -99,6 +113,7 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
     addVirtual(session, def, virtual);
     if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "checks", declared: true });
     if (/\bcollate\b/i.test(words)) def.extras.push({ what: "collations", declared: true });
+    if (/\bon\s+conflict\b/i.test(words)) def.extras.push({ what: "ON CONFLICT clauses", declared: true });
     for (const [, name] of triggers.get(table.name.toLowerCase()) ?? []) def.extras.push({ what: `trigger ${name}` });
     return def;
   });
@@ -130,13 +145,15 @@ export function sqliteForeignKeys(
 ): ForeignKey[] {
   const all = sqliteTables(session);
   const wanted = new Set(tables.map(({ name }) => name));
-  const rows = session.rows(`select t.name, k.id, k."table", k."from", k."to", lower(k.on_delete), lower(k.on_update)
+  const rows =
+    session.rows(`select t.name, k.id, k."table", k."from", k."to", lower(k.on_delete), lower(k.on_update), t.sql
     from sqlite_schema t, pragma_foreign_key_list(t.name) k where t.type = 'table' order by t.name, k.id desc, k.seq`);
   const keys = [...Map.groupBy(rows, ([table, id]) => `${id} ${table}`).values()].flatMap((parts) => {
-    const [table, , parentName, , , onDelete, onUpdate] = parts[0]!;
+    const [table, id, parentName, , , onDelete, onUpdate, create] = parts[0]!;
     const parent = named(all, parentName!);
     if (!parent || !(wanted.has(table!) || (inbound && wanted.has(parent.name)))) return [];
-    return [{ parts, table: named(all, table!)!, parent, onDelete: onDelete!, onUpdate: onUpdate! }];
+    const timing = timingsOf(create!)[Number(id)];
+    return [{ parts, table: named(all, table!)!, parent, onDelete: onDelete!, onUpdate: onUpdate!, timing }];
   });
   const parents = new Map(
     describeSqlite(session, [...new Set(keys.map(({ parent }) => parent))]).map((def) => [def.name, def]),

@@ -1,0 +1,127 @@
+import { expect, test } from "vitest";
+import { needsOf, needsServers, testDatabases } from "../../../test/databases.ts";
+import { describeWith } from "../../../test/servers/server.ts";
+
+const { fresh } = testDatabases();
+
+/** Copies a new database to an empty one, and gives both with the summary's notes. */
+async function copied(source, statements, target, options) {
+  const [from, to] = [await fresh(source, statements), await fresh(target)];
+  const { notices } = (await from.copyTo(to, options)).seen;
+  return { from, to, notices: notices.map((notice) => notice.replace("not carried: ", "")) };
+}
+
+describeWith(needsServers, "a foreign key's clauses", () => {
+  const DEFERRED = `create table p (id integer primary key);
+    create table c (early integer references p (id) not deferrable, "references" text default 'deferrable',
+      late integer references p (id) deferrable /* until the commit */ initially deferred, plain integer references p (id))`;
+
+  test.each([
+    ["sqlite", "postgres"],
+    ["postgres", "sqlite"],
+  ])("DEFERRABLE goes from %s to %s", async (source, target) => {
+    const { to, notices } = await copied(source, DEFERRED, target);
+    expect(notices).toEqual([]);
+    const childFirst = (column, id) =>
+      to.execute([`insert into c (${column}) values (${id})`, `insert into p values (${id})`]);
+    await childFirst("late", 1);
+    await expect(childFirst("early", 2)).rejects.toThrow(/foreign key/i);
+    await expect(childFirst("plain", 3)).rejects.toThrow(/foreign key/i);
+  });
+
+  test.each(["sqlite", "postgres"])("DEFERRABLE from %s is listed for MySQL", async (source) => {
+    const { notices } = await copied(source, DEFERRED, "mysql");
+    expect(notices).toEqual(['DEFERRABLE INITIALLY DEFERRED of the foreign key (late), of "c"']);
+  });
+
+  test("MySQL gets a key without the actions that it cannot take", async () => {
+    const { to, notices } = await copied(
+      "postgres",
+      `create table p (id int primary key); insert into p values (1), (2);
+       create table c (a int not null references p on delete set null on update cascade,
+         b int references p match full on update set default, d int references p on delete set null);
+       insert into c values (1, 1, 2)`,
+      "mysql",
+    );
+    expect(notices).toEqual([
+      'ON DELETE SET NULL of the foreign key (a), of "c"',
+      'MATCH FULL of the foreign key (b), of "c"',
+      'ON UPDATE SET DEFAULT of the foreign key (b), of "c"',
+    ]);
+    await expect(to.execute("delete from p where id = 1")).rejects.toThrow(/foreign key/);
+    await to.execute("delete from p where id = 2");
+    expect(await to.query("select d from c")).toEqual([[null]]);
+  });
+});
+
+describeWith(needsServers, "between engines", () => {
+  test.each(["sqlite", "mysql", "duckdb"])("%s gets a domain's NOT NULL and default", async (target) => {
+    const { to, notices } = await copied(
+      "postgres",
+      `create domain qty as int not null default 7 check (value > 0); create domain stock as qty;
+       create table a (d qty, s stock, own qty default 2, x int unique nulls not distinct, y int primary key deferrable)`,
+      target,
+    );
+    expect(notices.toSorted()).toEqual([
+      'DEFERRABLE of the primary key, of "a"',
+      'NULLS NOT DISTINCT of index a_x_key, of "a"',
+      'the checks of the domain qty, of "a"',
+      'the checks of the domain stock, of "a"',
+    ]);
+    await to.execute("insert into a (y) values (1)");
+    expect((await to.query("select d, s, own from a"))[0].map(Number)).toEqual([7, 7, 2]);
+    await expect(to.execute("insert into a (y, s) values (2, null)")).rejects.toThrow(/null/i);
+  });
+
+  test("a SQLite index's collation and a table's ON CONFLICT are listed", async () => {
+    const schema =
+      "create table w (k text, n int unique on conflict ignore); create unique index wi on w (k collate nocase)";
+    expect((await copied("sqlite", schema, "postgres")).notices).toEqual([
+      'ON CONFLICT clauses, of "w"',
+      'COLLATE NOCASE of index wi, of "w"',
+    ]);
+    expect((await copied("sqlite", schema, "sqlite")).notices).toEqual([]);
+  });
+
+  const NULL_KEYS =
+    "create table u (a text, b text, primary key (a, b)); insert into u values (null, null), ('x', 'y')";
+
+  test.each(["postgres", "mysql", "duckdb"])("a primary key with NULLs is a unique key in %s", async (target) => {
+    const { to, notices } = await copied("sqlite", NULL_KEYS, target);
+    expect(notices).toContain('the primary key (it holds NULLs, so it became a unique key), of "u"');
+    expect(await to.query("select a from u where b is null")).toEqual([[null]]);
+    await expect(to.execute("insert into u values ('x', 'y')")).rejects.toThrow(/duplicate/i);
+  });
+
+  test("a merge still refuses a NULL in its key", async () => {
+    await expect(copied("sqlite", NULL_KEYS, "postgres", { mode: "merge" })).rejects.toThrow(/NULL is not allowed/);
+  });
+});
+
+describeWith({ ...needsServers, ...needsOf["mysql, newest"] }, "a column of a type that the target lacks", () => {
+  test("costs a Postgres table only what names that column", async () => {
+    const { to, notices } = await copied(
+      "postgres",
+      `create extension citext; create table a ("e mail" citext unique deferrable, x int unique nulls not distinct,
+         y int unique deferrable initially deferred, n int check (n > 0))`,
+      "postgres",
+    );
+    expect(notices.filter((notice) => notice.endsWith('of "a"'))).toEqual(['DEFERRABLE of index a_e mail_key, of "a"']);
+    const rules = await to.query("select pg_get_constraintdef(oid) from pg_constraint where conrelid = 'a'::regclass");
+    expect(rules.flat().sort()).toEqual([
+      "CHECK ((n > 0))",
+      'UNIQUE ("e mail")',
+      "UNIQUE (y) DEFERRABLE INITIALLY DEFERRED",
+      "UNIQUE NULLS NOT DISTINCT (x)",
+    ]);
+  });
+
+  test("leaves a MySQL table its prefix lengths and its collation", async () => {
+    const schema = "create table a (u uuid, s varchar(100), unique key (s(5))) collate utf8mb4_bin";
+    const { to } = await copied("mysql", schema, "mysql, newest");
+    const [[prefix, collation]] = await to.query(`select sub_part, table_collation from information_schema.statistics
+      join information_schema.tables using (table_schema, table_name) where table_schema = database()`);
+    expect([Number(prefix), collation]).toEqual([5, "utf8mb4_bin"]);
+    expect((await copied("mysql", schema, "sqlite")).notices).toContain('the prefix length of index s, of "a"');
+  });
+});
