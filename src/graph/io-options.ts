@@ -89,7 +89,7 @@ export type Given<O> = {
 
 /** What a write did to one table, file or topic. */
 export interface Counts {
-  /** The rows that were sent. */
+  /** The rows that were sent, less those that a trigger of the target skipped. */
   rows: number;
   inserted?: number;
   updated?: number;

@@ -120,6 +120,11 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
   const select = `select ${session.list(names, "s.")} from`;
   const inOrder = `order by s.${ORDINAL}`;
   let fresh = `${from} as s`;
+  /** The rows that the statements would change if no trigger skipped any. They are counted only if one could. */
+  let due = 0;
+  const countDue = async (rows: string): Promise<void> => {
+    if (job.triggers) due += await session.count(rows);
+  };
   if (key.length > 0) written.updated = 0;
   if (key.length > 0 && !job.isNew) {
     const on = matching(job, key);
@@ -136,8 +141,10 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
       const changed = `${matched} where ${where}`;
       written.updated = await session.count(changed);
       await sample(job, "updated", `${select} ${changed} ${inOrder}`);
-    } else if (others.length > 0)
+    } else if (others.length > 0) {
+      await countDue(`${matched} where ${where}`);
       written.updated = await session.run(session.updateSql(table.sql, from, others, on, where));
+    }
     fresh = session.unmatchedSql(from, table.sql, on, key[0]!);
   }
   if (dryRun) {
@@ -145,6 +152,7 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
     written.inserted = await session.count(fresh);
     return sample(job, "inserted", `${select} ${fresh} ${inOrder}`);
   }
+  await countDue(fresh);
   const insert = session.insertSql(table.sql, names, `${select} ${fresh} ${inOrder}`);
   const known = key.length > 0 ? key : primaryKeyOf(table);
   const on = known?.every((name) => names.includes(name)) ? matching(job, known) : undefined;
@@ -157,8 +165,10 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
     const partial = key.length > 0 && table.columns.some(({ name, required }) => required && !names.includes(name));
     written.inserted = partial && (await session.count(fresh)) === 0 ? 0 : await session.run(insert);
     job.stored = `from ${from} as s join ${table.sql} as t on ${on} ${inOrder}`;
-    return;
+  } else {
+    const keyed = on && `exists (select 1 from ${from} as s where ${on})`;
+    ({ count: written.inserted, stored: job.stored } = await session.insertTracked(table, insert, keyed));
   }
-  const keyed = on && `exists (select 1 from ${from} as s where ${on})`;
-  ({ count: written.inserted, stored: job.stored } = await session.insertTracked(table, insert, keyed));
+  // A key that is not unique in the table can match more rows than were sent.
+  if (job.triggers) job.skipped = Math.min(batch.rows, Math.max(0, due - written.inserted - (written.updated ?? 0)));
 }

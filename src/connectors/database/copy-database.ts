@@ -25,13 +25,17 @@ export interface CopyHooks {
   fetchTable?(table: string, snapshot: string): Promise<Table>;
 }
 
+/** The most objects of one kind that a notice names. */
+const LISTED = 20;
+
 function tellOfObjects(io: Io, objects: readonly Extra[]): void {
   for (const [kind, group] of Map.groupBy(
     objects,
     ({ what }) => /^(materialized |foreign |unlogged |virtual )?\S+/.exec(what)![0],
   )) {
     const names = [...new Set(group.map(({ what }) => what.slice(kind.length + 1)))];
-    io.notice(`not carried: ${kind}${names.length > 1 ? "s" : ""} ${names.join(", ")}`);
+    const rest = names.length > LISTED ? ` and ${names.length - LISTED} more` : "";
+    io.notice(`not carried: ${kind}${names.length > 1 ? "s" : ""} ${names.slice(0, LISTED).join(", ")}${rest}`);
   }
 }
 

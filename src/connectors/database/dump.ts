@@ -50,12 +50,12 @@ export async function alongside<T>(io: Io, sql: string, use: (statement: Promise
   }
 }
 
-/** Hands `send` a table as the CSV that `spool.ts` describes, while DuckDB is still writing it. */
+/** Hands `send` a table as the CSV that `spool.ts` describes, while DuckDB is still writing it, and the count to come. */
 export async function dump<T>(
   io: Io,
   table: Table,
   engine: Engine,
-  send: (blocks: AsyncIterable<Block>) => Promise<T>,
+  send: (blocks: AsyncIterable<Block>, rows: Promise<number>) => Promise<T>,
 ): Promise<T> {
   await io.staging.allowThreadsFor(table);
   const path = io.staging.tempPath(".csv");
@@ -78,7 +78,7 @@ export async function dump<T>(
     await statement;
   }
   try {
-    return await alongside(io, sql, (statement) => send(blocks(statement)));
+    return await alongside(io, sql, (statement) => send(blocks(statement), statement));
   } finally {
     rmSync(path, { force: true });
   }

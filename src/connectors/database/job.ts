@@ -26,6 +26,10 @@ export interface Job {
   preview: Preview;
   /** The target's columns that the rows filled. */
   filled: string[];
+  /** The triggers that the write fires, where they could skip a row. */
+  triggers?: string[];
+  /** How many of the rows they skipped. */
+  skipped?: number;
   /** A query of the rows as they were stored, for `returning`: what follows its select list. */
   stored?: string;
 }

@@ -90,6 +90,10 @@ export abstract class Session {
   readonly foreignKeysCarried: boolean = true;
   /** `describe` gives every column's collation, so a batch table compares text as its target does. */
   readonly describesCollations: boolean = false;
+  /** A trigger can skip a row without an error. */
+  readonly triggersSkipRows: boolean = true;
+  /** How many of the rows in the last `load` a trigger skipped. */
+  skippedRows = 0;
   /** The same for two sessions in one database of one server. */
   identity: string | undefined;
   readonly location: Location;
@@ -129,6 +133,7 @@ export abstract class Session {
   /** The source's own CREATE TABLE, where it can be used as it is. It then stands for all but the indexes. */
   createVerbatim?(table: TableDef, foreignKeys: readonly ForeignKey[]): string | undefined;
   abstract typeFor(column: Column, hints: TypeHints): NativeType;
+  /** Gives the count of rows that were stored. */
   abstract load(load: Load): Promise<number>;
   /** The definition of a column that numbers a batch table's rows as they arrive. */
   abstract ordinalSql(): Promise<string>;

@@ -96,7 +96,9 @@ export async function writeExisting(job: Job, pretended: readonly ColumnDef[]): 
             if (filled.length > 0 && (mode === "merge" || options.returning || session.io.dryRun)) {
               return applyBatch(job, def, await loadBatch(job, filled, key, send));
             }
-            written.rows = written.inserted = await send(def.sql, false);
+            written.inserted = await send(def.sql, false);
+            job.skipped = filled.length > 0 ? session.skippedRows : 0;
+            written.rows = written.inserted + job.skipped;
           }),
       };
     },

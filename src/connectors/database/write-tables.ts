@@ -13,7 +13,7 @@ import type { Lanes } from "./lanes.ts";
 import { type ColumnDef, columnOf, type Extra, type ForeignKey, type Input, type TableDef } from "./model.ts";
 import { explaining, named, namesOf, quoted } from "./names.ts";
 import type { Session } from "./session.ts";
-import { triggerSwitch } from "./triggers.ts";
+import { allowTriggers, reportSkipped, reportUndeleted, triggerSwitch } from "./triggers.ts";
 import { addColumns, writeExisting } from "./write-existing.ts";
 import { writeNew } from "./write-new.ts";
 
@@ -158,6 +158,7 @@ export async function writeTables(
 
   const { targetTriggers = plan.sourceKeys ? "off" : "fire" } = options;
   const triggers = await triggerSwitch(targetTriggers === "off" ? old : []);
+  if (targetTriggers === "fire") await allowTriggers(old);
   // With no mode, a second write is refused and not added, so only a resume needs to know of the first.
   if (!io.dryRun && (options.mode === "append" || (!options.mode && io.resumable))) await session.receipts.expect();
   // MySQL commits at each change of the schema, so all of those come before any row of an existing table is touched.
@@ -185,10 +186,12 @@ export async function writeTables(
       ),
     );
     for (const [at, { written }] of emptied.entries()) written.deleted = counts[at];
+    for (const job of emptied) await on(job, () => reportUndeleted(job, plan.leftOut ?? []));
   }
   for (const job of old) {
     job.inbound = keys.filter(({ table, parent }) => parent.name === job.target.name && !byName.has(table.name));
     await on(job, () => writeExisting(job, pretended.get(job) ?? []));
+    reportSkipped(job);
     finished(job);
   }
   await whole(restore);

@@ -42,6 +42,7 @@ export class MysqlSession extends Session {
   override foldsCase = false;
   override readonly indexNamesPerTable = true;
   override readonly describesCollations = true;
+  override readonly triggersSkipRows = false;
   connection: Connection;
   database = "";
   mariadb = false;

@@ -7,20 +7,32 @@ import type { Load } from "../session.ts";
 import { CSV, copyIn } from "./copy.ts";
 import type { PostgresSession } from "./session.ts";
 
-/** COPY does not apply policies, so a table with row-level security gets its rows by INSERT from a temporary one. */
+interface Loaded {
+  sent: number;
+  stored: number;
+}
+
 export async function loadPostgres(session: PostgresSession, load: Load): Promise<number> {
+  const { into } = load;
+  const { guarded } = session.catalog.relation({ name: into, sql: into, kind: "table" });
+  const { sent, stored } = await (guarded ? insertRows : copyRows)(session, load);
+  session.skippedRows = sent - stored;
+  return stored;
+}
+
+/** COPY does not apply policies, so a table with row-level security gets its rows by INSERT from a temporary one. */
+async function insertRows(session: PostgresSession, load: Load): Promise<Loaded> {
   const { into, columns } = load;
-  if (!session.catalog.relation({ name: into, sql: into, kind: "table" }).guarded) return copyRows(session, load);
   const list = columns.map(({ name, type }) => `${session.quote(name)} ${type.type}`);
   await session.run(`create temporary table kirke_rows (${list}) on commit drop`);
-  await copyRows(session, { ...load, into: "kirke_rows" });
-  const count = await session.run(session.insertSql(into, namesOf(columns), "select * from kirke_rows"));
+  const { sent } = await copyRows(session, { ...load, into: "kirke_rows" });
+  const stored = await session.run(session.insertSql(into, namesOf(columns), "select * from kirke_rows"));
   await session.run("drop table kirke_rows");
-  return count;
+  return { sent, stored };
 }
 
 /** COPY from another server, from a CSV file's own bytes while DuckDB proves its types, or from DuckDB. */
-async function copyRows(session: PostgresSession, { into, columns, feed, fresh, onRows }: Load): Promise<number> {
+async function copyRows(session: PostgresSession, { into, columns, feed, fresh, onRows }: Load): Promise<Loaded> {
   const copy = (format: string): string =>
     `copy ${into} (${session.list(namesOf(columns))}) from stdin (${format}${fresh ? ", freeze" : ""})`;
   if ("wire" in feed) {
@@ -31,16 +43,25 @@ async function copyRows(session: PostgresSession, { into, columns, feed, fresh, 
       !/^(reg|aclitem)/.test(type.type) &&
       wire.columns.find(({ name }) => name === names[at])!.origin!.type === type.type;
     const binary = wire.engine === "postgres" && columns.every(same);
-    return copyIn(
+    let sent = 0;
+    const stored = await copyIn(
       session.client,
       copy(binary ? "format binary" : CSV),
       wire.open(names, binary ? "binary" : "csv", "postgres"),
-      onRows,
+      (rows) => {
+        // The binary format's trailer comes in a message of its own, as each row does.
+        sent = binary ? rows - 1 : rows;
+        onRows(sent);
+      },
     );
+    return { sent, stored };
   }
   const { table } = feed;
   if (!table.verbatim || columns.length < 2 || !/^[,;|\t]$/.test(table.verbatim.delimiter)) {
-    return dump(session.io, table, "postgres", (blocks) => copyIn(session.client, copy(CSV), blocks, onRows));
+    return dump(session.io, table, "postgres", async (blocks, rows) => ({
+      stored: await copyIn(session.client, copy(CSV), blocks, onRows),
+      sent: await rows,
+    }));
   }
   const { path, delimiter, header } = table.verbatim;
   const scan = `select count(*), ${table.columns.map(({ name }) => `count(${quoteName(name)})`)} from (${table.sql})`;
@@ -57,6 +78,6 @@ async function copyRows(session: PostgresSession, { into, columns, feed, fresh, 
       onRows,
     );
     if (rows !== (await proof)) throw new KirkeError("data", "the server and Kirke count the file's rows differently");
-    return rows;
+    return { sent: rows, stored: rows };
   });
 }

@@ -9,30 +9,30 @@ const EVENT_BITS: [TriggerEvent, number][] = [
   ["update", 16],
 ];
 
-/** The triggers and rules of these tables and of their partitions. Those that enforce a constraint stay on. */
+/** The rules of these tables, and their triggers and those of their partitions. Those that enforce a constraint stay on. */
 export async function postgresTriggers(session: Session, tables: readonly TableName[]): Promise<TargetTrigger[]> {
-  const rows = await session.texts(`with recursive t(at, oid) as (
-      select at, name::regclass::oid from unnest(array[${tables.map(({ sql }) => session.literal(sql))}]) with ordinality w(name, at)
-      union select at, inhrelid from t join pg_catalog.pg_inherits on inhparent = t.oid
-    ), g(oid, kind, name, events, enabled) as (
-      select tgrelid, 'trigger', tgname, tgtype::int, tgenabled from pg_catalog.pg_trigger where not tgisinternal or tgconstraint = 0
-      union all select ev_class, 'rule', rulename, case ev_type when '2' then 16 when '3' then 4 when '4' then 8 else 0 end, ev_enabled
+  const rows = await session.texts(`with recursive t(at, oid, own) as (
+      select at, name::regclass::oid, true from unnest(array[${tables.map(({ sql }) => session.literal(sql))}]) with ordinality w(name, at)
+      union select at, inhrelid, false from t join pg_catalog.pg_inherits on inhparent = t.oid
+    ), g(oid, kind, name, events, enabled, instead) as (
+      select tgrelid, 'trigger', tgname, tgtype::int, tgenabled, false from pg_catalog.pg_trigger where not tgisinternal or tgconstraint = 0
+      union all select ev_class, 'rule', rulename, case ev_type when '2' then 16 when '3' then 4 when '4' then 8 else 0 end, ev_enabled, is_instead
         from pg_catalog.pg_rewrite
     )
-    select at, t.oid::regclass, kind, name, events, enabled, pg_has_role(relowner, 'usage')
+    select at, t.oid::regclass, kind, name, events, enabled, pg_has_role(relowner, 'usage'), instead
     from t join g using (oid) join pg_catalog.pg_class c on c.oid = t.oid
-    where enabled in ('A', case current_setting('session_replication_role') when 'replica' then 'R' else 'O' end::"char")
+    where (own or kind = 'trigger') and enabled in ('A', case current_setting('session_replication_role') when 'replica' then 'R' else 'O' end::"char")
     order by 1, 2, 4`);
-  const seen = new Set<string>();
-  return rows.flatMap(([at, relation, kind, name, events, enabled, owned]) => {
+  return rows.map(([at, relation, kind, name, events, enabled, owned, instead]) => {
     const alter = (action: string): string => `alter table only ${relation} ${action} ${kind} ${session.quote(name!)}`;
     const [off, on] = [alter("disable"), alter({ A: "enable always", R: "enable replica" }[enabled!] ?? "enable")];
-    if (seen.has(off)) return [];
-    seen.add(off);
+    const fired = EVENT_BITS.filter(([, bits]) => Number(events) & bits).map(([event]) => event);
     return {
       what: `${kind} ${name}`,
       table: tables[Number(at) - 1]!,
-      events: EVENT_BITS.filter(([, bits]) => Number(events) & bits).map(([event]) => event),
+      events: fired,
+      // COPY ignores rules, and a merge's INSERT would have none of its rows left for a rule that runs after it.
+      unsupported: kind === "rule" && (instead === "t" || fired.includes("insert")),
       switch: owned === "t" ? { off, on } : { refusal: "only the table's owner may do that" },
     };
   });

@@ -21,7 +21,7 @@ export async function loadTable(
   const one = prepare(1);
   let many: StatementSync | undefined;
   const args = new Array<SQLInputValue>(size * width);
-  let done = 0;
+  let [done, stored] = [0, 0];
   for await (const { columns: values, count } of readColumns(session.io.staging, table)) {
     for (const [at, { type }] of table.columns.entries()) {
       if (type === "JSON") values[at] = values[at]!.map(bound);
@@ -36,14 +36,15 @@ export async function loadTable(
             args[offset * width + column] = from[row + offset] as SQLInputValue;
         }
         many ??= prepare(size);
-        many.run(...args);
+        stored += Number(many.run(...args).changes);
       }
     } catch (error) {
       // The failed statement changed nothing, so its rows go in one by one to find the one at fault.
       if (sqliteError(error).code !== "data") throw sqliteError(error);
     }
     try {
-      for (; row < count; row++) one.run(...values.map((column) => column[row] as SQLInputValue));
+      for (; row < count; row++)
+        stored += Number(one.run(...values.map((column) => column[row] as SQLInputValue)).changes);
     } catch (cause) {
       const error = sqliteError(cause);
       throw error.code === "data"
@@ -53,5 +54,6 @@ export async function loadTable(
     done += count;
     onRows(done);
   }
-  return done;
+  session.skippedRows = done - stored;
+  return stored;
 }

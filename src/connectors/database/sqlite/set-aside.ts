@@ -51,13 +51,15 @@ export async function loadSetAside(
   if (session.rows("select 1 from pragma_database_list where name = 'kirke_aside'").length === 0) {
     session.exec(`attach ${session.literal(file)} as kirke_aside`);
   }
-  for (let done = 0; ; ) {
-    const count = await session.run(
+  const total = await session.count(`kirke_aside.${table}`);
+  let stored = 0;
+  for (let done = 0; done < total; done += STEP) {
+    stored += await session.run(
       insert(`select ${session.list(names)} from kirke_aside.${table} where _rowid_ > ${done} limit ${STEP}`),
     );
-    done += count;
-    onRows(done);
+    onRows(Math.min(total, done + STEP));
     await turn();
-    if (count < STEP) return done;
   }
+  session.skippedRows = total - stored;
+  return stored;
 }
