@@ -131,6 +131,7 @@ test.for([
 test.for([
   "k;v;w\n24-08-2022 07:00:15;2000.00;1.0\n",
   "k;v;w\n24.08.2022 07:00:15;-2,50;25.08.2022 00:00:00\n",
+  "k;v\n24/08/2022 07:00;08/25/2022 07:15 PM\n",
   "k,v,w\n2022-08-24 07:00:15,1.250,2022-08-25 07:00:15\n",
 ])("CSV file %# merged with its own rows from JSON Lines stays as it is", async (content) => {
   const [path, rows] = [file("out.csv", content), await holding("jsonl", content)];
@@ -173,4 +174,16 @@ test("a read tells that the documents of a YAML file became rows, and a merge in
   const path = file("in.yaml", "k: 1\n---\nk: 2\n");
   expect((await read(path)).notices).toEqual([expect.stringContaining("its 2 documents")]);
   expect((await write([{ k: 3 }], path, merge)).notices).toEqual([]);
+});
+
+test("a time keeps the seconds that its CSV column does not have", async () => {
+  const path = file("out.csv", "k;v\n24/08/2022 07:00;a\n");
+  await write([{ k: "2022-08-25T07:00:01.5", v: "b" }], path, append);
+  expect(text(path)).toContain("\n25/08/2022 07:00:01.5;b\n");
+});
+
+test("a CSV file matches a text key with a decimal comma as the source wrote it", async () => {
+  const path = file("out.csv", "k;v\n3,1;a\n3,10;b\n");
+  await write(await csv("k;v\n3,10;x\n3,20;y\n"), path, merge);
+  expect(text(path)).toBe("k;v\n3,1;a\n3,10;x\n3,20;y\n");
 });

@@ -25,6 +25,10 @@ const matching =
 const NUMBER = matching(String.raw`-?\d.*`);
 const ISO_DATE = matching(String.raw`"\d{4}-\d\d-\d\d.*`);
 
+/** Whether a column has text such as `3,10`. */
+export const holdsDecimalCommas = (staging: Staging, old: Table, name: string): Promise<boolean> =>
+  holds(staging, old, name, matching(String.raw`"[-\d.]+,[\d,.]+"`));
+
 /**
  * The rows of a merge, with the source's own text in each key that the file holds as text. The CSV field `3.10` is then
  * the key "3.10", and not "3.1" too. `rows` is `source`, staged.
@@ -46,7 +50,7 @@ export async function withTextKeys(
       const dates = spellingsFor({}).filter((spelling) => spelling.kind === "date" && spelling.plain);
       if (await has(matching(`"(?:${dates.map(({ pattern }) => pattern).join("|")})"`))) local.push(name);
     } else if (kind === "decimal" || kind === "float") {
-      if (await has(matching(String.raw`"[-\d.]+,[\d,.]+"`))) local.push(name);
+      if (await holdsDecimalCommas(staging, old, name)) local.push(name);
       else if (await has(matching((await has(NUMBER)) ? String.raw`"-?\d*\.\d+"` : '".*'))) names.push(name);
     }
   }

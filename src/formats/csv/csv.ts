@@ -6,6 +6,7 @@ import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../staging/types.ts";
 import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import { asUtf8, encoded } from "../encoding.ts";
+import { holdsDecimalCommas } from "../existing-columns.ts";
 import { withoutOptions } from "../find-header.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
 import { faultError } from "../refuse.ts";
@@ -13,6 +14,7 @@ import type { Choice } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { readCsv, sampleInto } from "./read.ts";
 import type { CsvRecord } from "./records.ts";
+import { clockOf } from "./spellings.ts";
 import { mayEndEarly, partsOf } from "./table-end.ts";
 import { Typing } from "./typing.ts";
 import { asText, asWritten, headerLine, markFor, type Style, styleOf, writeText } from "./write.ts";
@@ -68,6 +70,7 @@ function styleIn(layout: Layout, names: readonly string[], choices: readonly Cho
     spreadsheet: options.spreadsheet,
     padded: layout.padded,
     dateFormat: (name) => tallies[names.indexOf(name)]?.spelling.format,
+    clock: (name) => clockOf(tallies[names.indexOf(name)]?.firstTimed ?? ""),
     spaced(name) {
       const { timed, lettered } = tallies[names.indexOf(name)] ?? {};
       return !!timed && !lettered;
@@ -113,20 +116,30 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
     const more = added.length > 0 ? style.delimiter + headerLine(added, style) : style.lineEnding;
     return mark + head.replace(/(\r\n?|\n)$/, "") + more;
   };
-  /** The keys of a merge that match by value. A fraction does not if the file's column is text, as 1.1 and 1.10 make it. */
-  const typedKeys = async (table: Table): Promise<string[]> => {
+  /** The keys of a merge match by value. A fraction does not if the file's column is text, as 1.1 and 1.10 make it. */
+  const withOwnText = async (table: Table): Promise<Table> => {
     const keys = options.mode === "merge" ? [options.key!].flat() : [];
     const isFraction = ({ name, type }: Column): boolean => keys.includes(name) && /^(DECIMAL|DOUBLE)/.test(type);
     const fractions = table.columns.filter(isFraction).map(({ name }) => name);
-    if (!table.asWritten || fractions.length === 0) return keys;
+    if (!table.asWritten || fractions.length === 0) return asWritten(table, style, keys);
     const old = await readCsv(
       [file],
       usual,
       { ...reading, inferTypes: true },
       Object.create(io, { notice: { value() {} }, staging: { value: io.staging } }),
     );
-    const texts = ((await old.settle?.()) ?? old).columns.filter(({ type }) => type === "VARCHAR");
-    return keys.filter((key) => !(fractions.includes(key) && texts.some(({ name }) => name === key)));
+    const settled = (await old.settle?.()) ?? old;
+    const texts = fractions.filter((key) =>
+      settled.columns.some(({ name, type }) => name === key && type === "VARCHAR"),
+    );
+    const local: string[] = [];
+    for (const key of texts) if (await holdsDecimalCommas(io.staging, settled, key)) local.push(key);
+    return asWritten(
+      table,
+      style,
+      keys.filter((key) => !texts.includes(key)),
+      local,
+    );
   };
   const tail: ExistingFile["tail"] = (table, path) =>
     writeText(inOrder(adapt(table)), missingLineEnd(layout.file.path, style.lineEnding), { ...file, path }, style, io);
@@ -135,7 +148,7 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
     byOrder: !layout.header,
     table: () => readCsv([file], usual, reading, io),
     adapt,
-    asWritten: async (table) => asWritten(table, style, await typedKeys(table)),
+    asWritten: withOwnText,
     takesAmbiguous: (name, kind, isKey) => takesAmbiguous(choices[names.indexOf(name)] ?? {}, kind, isKey),
     plainKey: (text, key) => plainKey(text, key, choices[names.indexOf(key.name)] ?? {}, style, file.label),
     // Quotes in new rows would be misread in a file whose own quotes are ordinary characters.

@@ -21,6 +21,8 @@ export class Tally {
   /** Some date has a time, and some time has a `T` before it. */
   timed = false;
   lettered = false;
+  /** The first date that has a time. */
+  firstTimed: string | undefined;
 
   constructor(spelling: Spelling) {
     this.spelling = spelling;
@@ -43,6 +45,7 @@ export class Tally {
     const { kind, mark } = this.spelling;
     if (kind === "date") {
       this.timed ||= value.includes(":") || !this.spelling.day;
+      if (this.timed) this.firstTimed ??= value;
       this.lettered ||= value[10] === "T";
       if (value.length > 26) this.scale = Math.max(this.scale, value.slice(20).replace(/0+$/, "").length);
     } else if (mark && /\d/.test(value)) {

@@ -130,6 +130,10 @@ function translate(format: string): { format: string; pattern: string } {
 
 const clocks = [" HH:mm:ss", " HH:mm", " HH:mm:ss.SSS", " hh:mm A", " hh:mm:ss A", "THH:mm:ss"].map(translate);
 
+/** The strftime format of the time that ends a date in a local spelling. */
+export const clockOf = (value: string): string | undefined =>
+  clocks.find(({ pattern }) => new RegExp(`${pattern}$`).test(value))?.format;
+
 /** Dates in a format such as `DD/MM/YYYY`. Unless the format has a time of its own, any usual one may follow. */
 function date(example: string, order?: Spelling["order"]): Spelling {
   const { format, pattern } = translate(example);

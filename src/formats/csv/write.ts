@@ -21,6 +21,8 @@ export interface Style {
   padded?: boolean;
   /** The strftime format of a column's dates, where that is not ISO 8601. */
   dateFormat?(name: string): string | undefined;
+  /** The strftime format of the times that follow those dates. */
+  clock?(name: string): string | undefined;
   /** Whether a column's times have a space, not a `T`, after their date. */
   spaced?(name: string): boolean;
   /** The number of decimals that zeros fill a column's numbers to, where they all follow one rule. */
@@ -57,7 +59,13 @@ function cellText(reference: string, column: Column, style: Style): string {
   }
   const format = info.kind === "date" || info.kind === "timestamp" ? style.dateFormat?.(column.name) : undefined;
   if (format) {
-    const time = `' ' || substr(${text}, 12)`;
+    const [clock, full] = [style.clock?.(column.name), `' ' || substr(${text}, 12)`];
+    // The file's own format is used for a time that it holds exactly.
+    const unit = clock?.includes("%S") ? "second" : "minute";
+    const time =
+      clock && !clock.includes("%f")
+        ? `if(date_trunc('${unit}', ${reference}) = ${reference} and ${full} not like '%Z', strftime(${reference}, ${quoteText(clock)}), ${full})`
+        : full;
     return `(case when year(${reference}) between 1000 and 9999
       then strftime(${reference}, ${quoteText(format)}) ${info.kind === "date" ? "" : `|| ${time}`} else ${text} end)`;
   }
@@ -78,15 +86,24 @@ function guarded(text: string, column: Column, style: Style): string {
   return `(case when regexp_matches(${text}, '${FORMULA}') then '''' || ${text} else ${text} end)`;
 }
 
-/** The rows of a CSV file with the text that they have there, except where the style changes it or `typed` names them. */
-export async function asWritten(table: Table, style: Style, typed: readonly string[] = []): Promise<Table> {
+/**
+ * The rows of a CSV file with the text that they have there, except where the style changes it or `typed` names them.
+ * The columns that `local` names keep their text in any case.
+ */
+export async function asWritten(
+  table: Table,
+  style: Style,
+  typed: readonly string[] = [],
+  local: readonly string[] = [],
+): Promise<Table> {
   const restyled = ({ name, type }: Column): boolean =>
     isNumeric(type)
       ? style.decimal === "," || !!style.spreadsheet || !!style.scale?.(name)
       : !!style.dateFormat?.(name);
   if (!table.asWritten) return table;
   const { columns } = (await table.settle?.()) ?? table;
-  return table.asWritten(columns.filter((one) => !restyled(one) && !typed.includes(one.name)).map(({ name }) => name));
+  const names = columns.filter((one) => !restyled(one) && !typed.includes(one.name)).map(({ name }) => name);
+  return table.asWritten([...names, ...local], local);
 }
 
 /** The table with every value as the text of its CSV field. */
