@@ -156,10 +156,13 @@ test.for([
   expect(text(path)).toBe(`${content}b;${expected}\n`);
 });
 
-test("a number from another CSV file takes the column's scale too", async () => {
-  const path = file("out.csv", "k,v\na,100.00\n");
-  await write(await csv("k,v\nb,100\n"), path, append);
-  expect(text(path)).toBe("k,v\na,100.00\nb,100.00\n");
+test.for([
+  ["k,v\na,3.10\nb,3.11\n", "k,v\nc,3.1\n", "c,3.1\n"],
+  ["k;v\na;3,1\nb;3,9\n", "k;v\nc;3,10\n", "c;3,10\n"],
+])("a number from another CSV file keeps its own scale: %j", async ([old, added, line]) => {
+  const path = file("out.csv", old);
+  await write(await csv(added), path, append);
+  expect(text(path)).toBe(old + line);
 });
 
 test.for(["xlsx", "parquet"])("a number among mixed values of a .%s file is compared by value", async (extension) => {

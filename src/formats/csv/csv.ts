@@ -118,6 +118,8 @@ async function open(file: LocalFile, usual: string, options: WriteRequest, io: I
   };
   /** The keys of a merge match by value. A fraction does not if the file's column is text, as 1.1 and 1.10 make it. */
   const withOwnText = async (table: Table): Promise<Table> => {
+    // Another CSV file's numbers keep their own scale, since 3.1 may not mean 3.10.
+    if (table.asWritten) style.scale = undefined;
     const keys = options.mode === "merge" ? [options.key!].flat() : [];
     const isFraction = ({ name, type }: Column): boolean => keys.includes(name) && /^(DECIMAL|DOUBLE)/.test(type);
     const fractions = table.columns.filter(isFraction).map(({ name }) => name);

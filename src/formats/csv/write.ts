@@ -97,9 +97,7 @@ export async function asWritten(
   local: readonly string[] = [],
 ): Promise<Table> {
   const restyled = ({ name, type }: Column): boolean =>
-    isNumeric(type)
-      ? style.decimal === "," || !!style.spreadsheet || !!style.scale?.(name)
-      : !!style.dateFormat?.(name);
+    isNumeric(type) ? style.decimal === "," || !!style.spreadsheet : !!style.dateFormat?.(name);
   if (!table.asWritten) return table;
   const { columns } = (await table.settle?.()) ?? table;
   const names = columns.filter((one) => !restyled(one) && !typed.includes(one.name)).map(({ name }) => name);
