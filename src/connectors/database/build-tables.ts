@@ -3,7 +3,7 @@ import { withFailpoints } from "../../graph/failpoint.ts";
 import type { CarriedKeys } from "./carried-keys.ts";
 import type { Job } from "./job.ts";
 import { buildInLanes } from "./lanes.ts";
-import type { ForeignKey } from "./model.ts";
+import type { Extra, ForeignKey } from "./model.ts";
 import { explaining, named } from "./names.ts";
 import { withSession } from "./open.ts";
 import type { Session } from "./session.ts";
@@ -28,6 +28,14 @@ function refuseUnknownCounters(jobs: readonly Job[]): void {
       }
     }
   }
+}
+
+/** Lists the source's extensions that the target lacks. */
+async function listMissing(session: Session, extensions: readonly Extra[]): Promise<void> {
+  if (extensions.length === 0) return;
+  const [found] = await session.texts(`select ${extensions.map(({ present }) => `exists (${present})`)}`);
+  const names = extensions.filter((_, at) => found![at] !== "t").map(({ what }) => what.replace("extension ", ""));
+  if (names.length > 0) session.io.notice(`not carried: extension${names.length > 1 ? "s" : ""} ${names.join(", ")}`);
 }
 
 /** A server with no connection to spare leaves all the work to the write's own transaction. */
@@ -96,7 +104,9 @@ export async function buildTables(
   build: Build,
 ): Promise<ForeignKey[]> {
   refuseUnknownCounters([...fresh, ...old]);
-  const objects = session.io.dryRun ? [] : given;
+  const { extensions = [], made = [] } = Object.groupBy(given, ({ present }) => (present ? "extensions" : "made"));
+  await listMissing(session, extensions);
+  const objects = session.io.dryRun ? [] : made;
   if (!session.io.dryRun && session.needsBatches(fresh.map(({ input }) => input)) && (await canConnect(session))) {
     await inBatches(session, objects, (side, { sql }) => side.createObject(sql!("")));
     return buildInBatches(session, fresh, carried, build);

@@ -94,6 +94,8 @@ export interface Extra {
   anyTable?: boolean;
   /** For an object outside tables: the statement that brings it up to date in a target that has it already. */
   update?: string;
+  /** For an extension, whose `sql` is left to the target's owner: a query that has a row if the target has it. */
+  present?: string;
 }
 
 export interface TableName {

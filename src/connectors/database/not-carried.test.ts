@@ -125,3 +125,58 @@ describeWith({ ...needsServers, ...needsOf["mysql, newest"] }, "a column of a ty
     expect((await copied("mysql", schema, "sqlite")).notices).toContain('the prefix length of index s, of "a"');
   });
 });
+
+describeWith({ ...needsServers, ...needsOf["postgres, oldest"] }, "from Postgres to Postgres", () => {
+  test("the settings of tables and partitions are listed, with publications and unused types", async () => {
+    const { notices } = await copied(
+      "postgres",
+      `create type unused as enum ('a'); create type mood as enum ('ok'); create domain moods as mood[];
+       create table q (id int, e text) partition by range (id); create table q1 partition of q for values from (0) to (10);
+       alter table q1 alter id set default 3, alter e set not null, replica identity full; comment on table q1 is 'c';
+       create table plain (id serial, n int not null default 1, m moods) partition by hash (id);
+       create table plain1 partition of plain (primary key (m)) for values with (modulus 1, remainder 0);
+       create table b (id int primary key, t text) with (fillfactor = 70);
+       alter table b replica identity full, alter t set storage external, alter t set statistics 5, cluster on b_pkey;
+       create table k (id int primary key with (fillfactor = 50)); comment on constraint k_pkey on k is 'k';
+       comment on index b_pkey is 'i'; create statistics st on id, t from b; create publication pub for table b`,
+      "postgres",
+    );
+    expect(notices.toSorted()).toEqual([
+      'CLUSTER ON, of "b"',
+      'NOT NULL on a partition, of "q"',
+      'REPLICA IDENTITY on a partition, of "q"',
+      'REPLICA IDENTITY, of "b"',
+      'SET STORAGE, of "b"',
+      'comments on a partition, of "q"',
+      'comments on constraints, of "k"',
+      'comments on indexes, of "b"',
+      'defaults on a partition, of "q"',
+      'extended statistics, of "b"',
+      "publication pub",
+      'statistics settings, of "b"',
+      'storage options, of "b", "k"',
+      "type unused",
+    ]);
+  });
+
+  test("a setting that many tables have takes one short line", async () => {
+    const tables = Array.from({ length: 25 }, (_, at) => `create table t${at} (id int) with (fillfactor = 70)`);
+    const { notices } = await copied("postgres, oldest", tables, "postgres");
+    expect(notices).toEqual([expect.stringMatching(/^storage options, of ("t\d+",? ){20}and 5 more$/)]);
+  });
+
+  test("an exclusion constraint goes by that name, and only the extensions that the target lacks are listed", async () => {
+    const from = await fresh(
+      "postgres",
+      `create extension btree_gist; create extension pg_trgm;
+       create table b (room int, r tstzrange, constraint booked exclude using gist (room with =, r with &&))`,
+    );
+    const to = await fresh("postgres", "create extension btree_gist");
+    for (const dryRun of [true, false]) {
+      expect((await from.copyTo(to, {}, { dryRun })).seen.notices).toEqual([
+        "not carried: extension pg_trgm",
+        'not carried: exclusion constraint booked, of "b"',
+      ]);
+    }
+  });
+});

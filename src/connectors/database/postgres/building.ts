@@ -19,7 +19,12 @@ export const ownName = ({ name, schema }: TableName): string => name.slice(schem
 export function needsBatches({ server }: PostgresSession, inputs: readonly Input[]): boolean {
   // A table has one lock for itself, two for its long values, and one for its type.
   const locksOf = ({ like }: Input): number =>
-    4 + (like ? like.indexes.length + like.extras.length + like.columns.filter(({ identity }) => identity).length : 1);
+    4 +
+    (like
+      ? like.indexes.length +
+        like.extras.filter(({ sql }) => sql).length +
+        like.columns.filter(({ identity }) => identity).length
+      : 1);
   return inputs.length > 1 && inputs.reduce((sum, input) => sum + locksOf(input), 0) > server.locks / 2;
 }
 

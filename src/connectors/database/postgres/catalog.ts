@@ -14,6 +14,7 @@ import { ABSENT_ON_STANDBY, listRelations, notOfExtension, type Relation, USER_S
 import { rowSecurityExtra } from "./row-security.ts";
 import { identityOf, readSequences, sequenceUses, sharedSequences } from "./sequences.ts";
 import type { PostgresSession } from "./session.ts";
+import { PARTITION_SETTINGS, settingsSql } from "./table-settings.ts";
 import { arrayOf, parseType, withMoneyScale } from "./types.ts";
 
 const FIRST_USER_OID = 10_000;
@@ -71,9 +72,11 @@ async function partitionsOf(session: PostgresSession, def: TableDef): Promise<st
     union all select 1, level, 'row-level security', relid,
         format('alter table %s enable row level security%s', relid, case when c.relforcerowsecurity then ', force row level security' end)
       from t join pg_class c on c.oid = relid and c.relrowsecurity
+    union all select 2, at, what, null, null
+      from (${settingsSql(session, "(select relid::oid as oid, 0 as at from t) w", PARTITION_SETTINGS)}) s
     order by 1, 2, 3`);
   for (const [, , what, partition, sql] of rows)
-    if (!sql) def.extras.push({ what: `${what} on the partition ${partition}` });
+    if (!sql) def.extras.push({ what: `${what} on ${partition ? `the partition ${partition}` : "a partition"}` });
   return rows.flatMap((row) => row[4] ?? []);
 }
 
@@ -265,8 +268,10 @@ export class Catalog {
         from ${each} join pg_class c on c.oid = w.oid
       union all select w.at, 'partitioned', null, ${since(10, "pg_get_partkeydef(w.oid)", "null")}, null
         from ${each} join pg_class c on c.oid = w.oid and c.relkind = 'p'
+      ${session.intent.use === "read" ? `union all select at, 'setting', what, null, null from (${settingsSql(session, each)}) s` : ""}
       order by 1, 2, 3`)) {
       if (kind === "estimate") def.estimate = Number(text);
+      else if (kind === "setting") def.extras.push({ what: name! });
       else if (kind === "secured") def.extras.push(rowSecurityExtra(text === "true"));
       else if (kind === "partitioned")
         def.native = { suffix: `partition by ${text}`, partitions: await partitionsOf(session, def) };
@@ -311,16 +316,31 @@ export class Catalog {
   /** `tables` are those that are copied. */
   async otherObjects(tables: readonly TableName[]): Promise<Extra[]> {
     const rows = await this.texts(`
+      with recursive used(oid) as (
+        select a.atttypid from ${this.each(tables)} join pg_attribute a on a.attrelid = w.oid and a.atttypid >= 16384
+        union select coalesce(nullif(t.typbasetype, 0), t.typelem) from used join pg_type t on t.oid = used.oid)
       select case c.relkind when 'v' then 'view' when 'm' then 'materialized view' when 'f' then 'foreign table' else 'unlogged table' end
         || ' ' || c.oid::regclass || case when c.relkind = 'r' then ' (a standby has none of its rows)' else '' end
       from pg_class c join pg_namespace n on n.oid = c.relnamespace
       where (c.relkind in ('v', 'm', 'f') or (c.relkind = 'r' and ${ABSENT_ON_STANDBY})) and ${USER_SCHEMA} and ${notOfExtension("pg_class", "c.oid")}
       union all select format('check %s of the domain %s', k.conname, k.contypid::regtype) from pg_constraint k
         where k.contypid >= 16384 and k.contype = 'c' and not (k.convalidated and ${standsAlone("pg_constraint", "k.oid")})
+      union all select format('default of the domain %s', t.oid::regtype) from pg_type t
+        where t.oid >= 16384 and t.typdefaultbin is not null and not ${standsAlone("pg_type", "t.oid")}
+      union all select 'type ' || t.oid::regtype from pg_type t join pg_namespace n on n.oid = t.typnamespace
+        left join pg_class c on c.oid = t.typrelid where t.oid >= 16384 and (t.typtype in ('e', 'd', 'r') or c.relkind = 'c')
+        and t.oid not in (select oid from used) and ${USER_SCHEMA} and ${notOfExtension("pg_type", "t.oid")}
+      ${this.#session.since(10, "union all select 'publication ' || pubname from pg_publication", "")}
       union all select 'routine ' || p.oid::regproc from pg_proc p join pg_namespace n on n.oid = p.pronamespace
         where p.oid >= 16384 and ${USER_SCHEMA} and ${notOfExtension("pg_proc", "p.oid")}
       union all select 'extension ' || extname from pg_extension where extname <> 'plpgsql'
       union all select 'large objects' where exists (select from pg_largeobject_metadata) order by 1`);
-    return [...rows.map(([what]) => ({ what: what! })), ...(await sharedSequences(this.#session, tables))];
+    const objects = rows.map(([what]): Extra => {
+      const extension = /^extension (.*)/s.exec(what!)?.[1];
+      if (!extension) return { what: what! };
+      const present = `select from pg_extension where extname = ${this.#session.literal(extension)}`;
+      return { what: what!, present, sql: () => `create extension ${this.#session.quote(extension)}` };
+    });
+    return [...objects, ...(await sharedSequences(this.#session, tables))];
   }
 }
