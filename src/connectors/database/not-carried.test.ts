@@ -180,3 +180,39 @@ describeWith({ ...needsServers, ...needsOf["postgres, oldest"] }, "from Postgres
     }
   });
 });
+
+describeWith({ ...needsServers, ...needsOf["postgres, newest"] }, "a function that an older Postgres lacks", () => {
+  test("costs a table only the parts that call it, in a dry run too", async () => {
+    const from = await fresh(
+      "postgres, newest",
+      `create domain ident as uuid not null default uuidv7();
+       create table c (id int primary key, u uuid default uuidv7(), d ident, dice int default random(1, 6),
+         kept text default upper('uuidv7()')::varchar(20), v int generated always as (uuid_extract_version(u)) stored,
+         constraint seventh check (uuid_extract_version(u) = 7));
+       create index made on c (uuid_extract_timestamp(u)); insert into c (id) values (1);
+       create table q (u uuid) partition by hash (u);
+       create table q1 partition of q (check (uuid_extract_version(u) = 7)) for values with (modulus 1, remainder 0)`,
+    );
+    const to = await fresh("postgres");
+    const predicted = (await from.copyTo(to, {}, { dryRun: true })).seen.notices;
+    const { notices } = (await from.copyTo(to)).seen;
+    expect(predicted).toEqual(notices);
+    for (const lost of [
+      'the default of "u" (the target has no function uuidv7)',
+      'the default of "dice" (it needs Postgres 17',
+      'the default of "d"',
+      "the domain ident",
+      'the formula of "v"',
+      "check seventh",
+      "index made",
+      "a constraint on a partition",
+    ])
+      expect(notices.join("\n")).toContain(lost);
+    expect((await from.diff(to)).same).toBe(true);
+    await to.execute("insert into c (id, d) values (2, gen_random_uuid())");
+    expect(await to.query("select u, kept, pg_typeof(d)::text from c where id = 2")).toEqual([
+      [null, "UUIDV7()", "uuid"],
+    ]);
+    expect(await to.query("select * from q1")).toEqual([]);
+  });
+});

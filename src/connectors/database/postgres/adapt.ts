@@ -1,5 +1,6 @@
-import type { TableDef } from "../model.ts";
+import type { ColumnDef, Extra, Index, TableDef } from "../model.ts";
 import { INERT } from "../params.ts";
+import type { PostgresSession } from "./session.ts";
 
 /** Clauses that a newer source can have, and the first version that takes each. */
 const CLAUSES: [clause: RegExp, since: number][] = [
@@ -8,27 +9,52 @@ const CLAUSES: [clause: RegExp, since: number][] = [
   [/^partition by /, 11],
   [/\) stored$/, 12],
   [/ NULLS NOT DISTINCT/, 15],
+  [/ IS (NOT )?JSON\b|\bJSON_(OBJECT|ARRAY)\(|\bSYSTEM_USER\b/, 16],
+  [/\bJSON(_(VALUE|QUERY|EXISTS|SCALAR|SERIALIZE))?\(| AT LOCAL\b|\brandom\([^)]/, 17],
   [/\) virtual$| NOT ENFORCED| WITHOUT OVERLAPS|constraint +NOT NULL /, 18],
 ];
 
-/** A source's table, less the clauses that a target of this version lacks. Each is then listed as not carried. */
-export function adaptTable(like: TableDef, version: number): TableDef {
-  const missing = CLAUSES.filter(([, since]) => version < since);
-  if (missing.length === 0 || like.columns[0]?.type.engine !== "postgres") return like;
-  const needs = (sql = ""): number | undefined => missing.find(([clause]) => clause.test(sql.replace(INERT, "")))?.[1];
-  const lost = (what: string, sql: string | undefined): { what: string }[] =>
-    needs(sql) ? [{ what: `${what} (it needs Postgres ${needs(sql)}, and the target runs ${version})` }] : [];
-  return {
-    ...like,
-    columns: like.columns.map((column) => (needs(column.generated?.sql) ? { ...column, generated: {} } : column)),
-    indexes: like.indexes.map((index) =>
-      needs(index.sql?.("")) ? { ...index, sql: undefined, clauses: undefined } : index,
-    ),
-    extras: [
-      ...like.extras.map((extra) => lost(extra.what, extra.sql?.(""))[0] ?? extra),
-      ...like.indexes.flatMap(({ name, sql, clauses }) => lost(`${clauses} of index ${name}`, sql?.(""))),
-      ...lost("partitioning", like.native?.suffix),
-    ],
-    native: needs(like.native?.suffix) ? undefined : like.native,
+/** The server prints a function's name in lower case, and no space after it. So it does a type's, as in `varying(5)`. */
+const CALL = /(?<![\w.])[a-z_][a-z\d_]*(?=\()/g;
+
+/** Why the target cannot run some SQL that another Postgres printed, if it cannot. */
+export async function lackOf(session: PostgresSession, sql = ""): Promise<string | undefined> {
+  const { version, catalog } = session;
+  const words = sql.replace(INERT, "");
+  const since = CLAUSES.find(([clause, since]) => version < since && clause.test(words))?.[1];
+  if (since) return `it needs Postgres ${since}, and the target runs ${version}`;
+  for (const name of words.match(CALL) ?? [])
+    if (!(await catalog.callableNames()).has(name)) return `the target has no function ${name}`;
+  return undefined;
+}
+
+/** A source's table, less the clauses and the calls that the target lacks. Each is then listed as not carried. */
+export async function adaptTable(session: PostgresSession, like: TableDef): Promise<TableDef> {
+  if (like.columns[0]?.type.engine !== "postgres") return like;
+  const [columns, indexes, extras]: [ColumnDef[], Index[], Extra[]] = [[], [], []];
+  const loses = async (what: string, sql: string | undefined): Promise<boolean> => {
+    const why = await lackOf(session, sql);
+    if (why) extras.push({ what: `${what} (${why})` });
+    return why !== undefined;
   };
+  for (const extra of like.extras) if (!(await loses(extra.what, extra.sql?.("")))) extras.push(extra);
+  for (const { ...column } of like.columns) {
+    if (await loses(`the default of "${column.name}"`, column.default?.sql)) column.default = undefined;
+    if (await lackOf(session, column.generated?.sql)) column.generated = {};
+    columns.push(column);
+  }
+  for (const index of like.indexes) {
+    const lost = await loses(`${index.clauses} of index ${index.name}`, index.sql?.(""));
+    indexes.push(lost ? { ...index, sql: undefined, clauses: undefined } : index);
+  }
+  const adapted = { ...like, columns, indexes, extras };
+  if (!like.native?.partitions) return adapted;
+  const { suffix, partitions: statements } = like.native;
+  const { tables = [], rules = [] } = Object.groupBy(statements, (sql) =>
+    sql.startsWith("create table") ? "tables" : "rules",
+  );
+  if (await loses("partitioning", [suffix, ...tables].join(" "))) return { ...adapted, native: undefined };
+  const partitions = tables;
+  for (const sql of rules) if (!(await loses("an index or a constraint on a partition", sql))) partitions.push(sql);
+  return { ...adapted, native: { suffix, partitions } };
 }

@@ -85,6 +85,7 @@ export class Catalog {
   readonly #session: PostgresSession;
   #relations = new Map<string, Relation>();
   #userTypes: Map<string, Texts> | undefined;
+  #callable: Promise<Set<string>> | undefined;
 
   constructor(session: PostgresSession) {
     this.#session = session;
@@ -118,6 +119,15 @@ export class Catalog {
   /** One of the tables that `tables` last gave. Any other is taken for a plain one. */
   relation(table: TableName): Relation {
     return this.#relations.get(table.sql) ?? { table, oid: "0", children: [], lockable: false, guarded: false };
+  }
+
+  /** The names that can stand before a parenthesis: those of functions, types and keywords. They are read once. */
+  callableNames(): Promise<Set<string>> {
+    this.#callable ??= this.#session
+      .texts(`select proname::text from pg_proc where pronamespace = 'pg_catalog'::regnamespace or pg_function_is_visible(oid)
+        union select typname::text from pg_type where typmodin <> 0 union select word from pg_get_keywords()`)
+      .then((rows) => new Set(rows.flat() as string[]));
+    return this.#callable;
   }
 
   /** A type by its oid and its name from `format_type`. A domain holds what its base type does. */

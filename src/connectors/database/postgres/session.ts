@@ -22,7 +22,7 @@ import { plainParam } from "../params.ts";
 import { LOADS } from "../receipts.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import type { TargetTrigger } from "../triggers.ts";
-import { adaptTable } from "./adapt.ts";
+import { adaptTable, lackOf } from "./adapt.ts";
 import { advanceSequences, takesIdentity } from "./advance.ts";
 import { adoptTable, lockTables, MANY_TABLES, nameParts, needsBatches, reuseBatch } from "./building.ts";
 import { Catalog } from "./catalog.ts";
@@ -159,8 +159,8 @@ export class PostgresSession extends Session {
     return defs;
   }
 
-  override async adapt(like: TableDef): Promise<TableDef> {
-    return adaptTable(like, this.version);
+  override adapt(like: TableDef): Promise<TableDef> {
+    return adaptTable(this, like);
   }
 
   foreignKeys(tables: readonly TableName[], inbound: boolean): Promise<ForeignKey[]> {
@@ -250,14 +250,19 @@ export class PostgresSession extends Session {
   }
 
   override async studyTypes(columns: readonly Column[]): Promise<void> {
-    const names = columns
-      .flatMap((column) => namesOf(originOf(column)?.needs?.filter(({ sql }) => !sql) ?? []))
-      .filter((name) => !this.#types.has(name));
-    const missing = await this.#missing(names);
-    for (const name of names) {
+    /** The types that Kirke cannot make here, each with the notice for a target that lacks it. */
+    const notices = new Map<string, string>();
+    for (const { name, sql } of columns.flatMap((column) => originOf(column)?.needs ?? [])) {
+      if (this.#types.has(name)) continue;
+      const why = await lackOf(this, sql);
+      if (why) notices.set(name, `not carried: the domain ${name} (${why})`);
+      else if (sql) this.#types.set(name, true);
+      else notices.set(name, `${this.location.label} has no type ${name}, so a new column holds its values as text`);
+    }
+    const missing = await this.#missing([...notices.keys()]);
+    for (const [name, notice] of notices) {
       this.#types.set(name, !missing.includes(name));
-      if (missing.includes(name))
-        this.io.notice(`${this.location.label} has no type ${name}, so a new column holds its values as text`);
+      if (missing.includes(name)) this.io.notice(notice);
     }
   }
 
@@ -275,7 +280,7 @@ export class PostgresSession extends Session {
   }
 
   typeFor(column: Column, { roomier = false }: TypeHints): NativeType {
-    return postgresType(column, roomier, (name) => this.#types.get(name) ?? false);
+    return postgresType(column, roomier, (name) => this.#types.get(name));
   }
 
   override canNumber({ type }: ColumnDef): boolean {

@@ -79,10 +79,10 @@ function spell(type: string, origin: NativeType | undefined): string {
   return known ?? (info.kind === "integer" ? "numeric" : "text");
 }
 
-/** `has` says whether the database has a user-defined type. */
-export function postgresType(column: Column, roomier: boolean, has: (type: string) => boolean): NativeType {
+/** `has` says whether the database has a user-defined type or can be given it, where that is known. */
+export function postgresType(column: Column, roomier: boolean, has: (type: string) => boolean | undefined): NativeType {
   const origin = originOf(column);
-  if (origin?.engine === "postgres" && (origin.needs ?? []).every(({ name, sql }) => sql || has(name))) return origin;
+  if (origin?.engine === "postgres" && (origin.needs ?? []).every(({ name, sql }) => has(name) ?? sql)) return origin;
   // jsonb refuses \u0000, which json keeps.
   if (roomier && spell(column.type, undefined) === "jsonb") return parseType("json");
   if (roomier && typeInfo(column.type).kind === "timestamp") return parseType("text");
