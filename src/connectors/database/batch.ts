@@ -43,7 +43,9 @@ export async function loadBatch(
   const keys = session.list(key);
   const rows = await session.count(`(select distinct ${keys} from ${keysOf(job, name, key)}) as k`);
   written.duplicates = written.rows - rows;
-  if (written.duplicates > 0) await refuseEqualKeys(job, name, key);
+  // A table that is being made has the batch's own columns.
+  const def = job.def ?? { ...job.target, columns, indexes: [], extras: [] };
+  if (written.duplicates > 0) await refuseEqualKeys({ ...job, def }, name, key);
   return { from: rows < written.rows ? await session.lastRows(name, key) : name, columns, key, rows };
 }
 

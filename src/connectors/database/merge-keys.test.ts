@@ -72,3 +72,17 @@ for (const [variant, type, ...setup] of [
     });
   });
 }
+
+describeWith(needsOf.mysql, "a merge into MySQL", () => {
+  const KEYS = "values ('résumé'), ('resume'), ('a'), ('a ')";
+  const TABLE = "create table u (name varchar(20) collate utf8mb4_general_ci)";
+
+  test("refuses keys that differ by accents or trailing spaces, also for a table that it makes", async () => {
+    const from = await fresh("mysql", [TABLE, `insert into u ${KEYS}`]);
+    for (const db of [await fresh("mysql", TABLE), await fresh("mysql")]) {
+      await expect(db.write(from.source({ table: "u" }), { table: "u", mode: "merge", key: "name" })).rejects.toThrow(
+        '"a" and "a "; "resume" and "résumé"',
+      );
+    }
+  });
+});

@@ -6,15 +6,15 @@ import { quoted } from "./names.ts";
 // A merge matches keys as its table compares them, and a table may ignore case, accents or trailing spaces.
 
 /** The columns of a key in which the table may take different texts for equal. */
-export function inexactColumns({ session, def, isNew }: Job, key: readonly string[]): ColumnDef[] {
-  if (!def || isNew) return [];
+export function inexactColumns({ session, def }: Job, key: readonly string[]): ColumnDef[] {
+  if (!def) return [];
   return def.columns.filter((column) => key.includes(column.name) && !session.comparesExactly(def, column));
 }
 
 /** A batch's keys, as what follows FROM. A batch table may lack the table's collations, which the union gives them. */
 export function keysOf(job: Job, batch: string, key: readonly string[]): string {
   const { session, def } = job;
-  if (inexactColumns(job, key).length === 0 || session.describesCollations) return batch;
+  if (job.isNew || session.describesCollations || inexactColumns(job, key).length === 0) return batch;
   const columns = key.map((name) =>
     def!.columns.some((column) => column.name === name) ? session.quote(name) : "null",
   );

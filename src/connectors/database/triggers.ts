@@ -71,8 +71,8 @@ export async function reportUndeleted({ session, target, triggers }: Job, leftOu
 
 /** Finds the triggers that are to be off during these writes. It throws if one cannot be turned off. */
 export async function triggerSwitch(jobs: readonly Job[]): Promise<TriggerSwitch> {
-  const switches = (await triggersOf(jobs)).map(({ what, table, job, switch: how }) => {
-    if ("off" in how) return { ...how, job, label: `${what} of "${table.name}"` };
+  const switches = (await triggersOf(jobs)).map(({ what, table, job, unsupported, switch: how }) => {
+    if ("off" in how) return { ...how, job, unsupported, label: `${what} of "${table.name}"` };
     throw new KirkeError("usage", `cannot turn off ${what} of "${table.name}" for the load: ${how.refusal}`, {
       hint: 'A trigger can change the rows that arrive. Drop it until the load is done, or let it run with targetTriggers: "fire" (--target-triggers fire).',
     });
@@ -87,7 +87,8 @@ export async function triggerSwitch(jobs: readonly Job[]): Promise<TriggerSwitch
       for (const { job, on } of triggers) await change(job, on);
       if (triggers.length === 0) return;
       const labels = [...new Set(triggers.map(({ label }) => label))];
-      jobs[0]!.session.io.notice(`off during the load: ${labels.join(", ")}. targetTriggers: "fire" lets them run`);
+      const advice = triggers.some(({ unsupported }) => unsupported) ? "" : '. targetTriggers: "fire" lets them run';
+      jobs[0]!.session.io.notice(`off during the load: ${labels.join(", ")}${advice}`);
     },
   };
 }
