@@ -178,6 +178,8 @@ export function design(session: Session, brief: Brief): Design {
       else if (what) lost.push(`${what} on ${about}`);
     }
     if (source.type.engine === "mysql") lost.push(...lostRules(source.type, type, about));
+    else if ((source.type.item ?? source.type).members && !native && !type.members)
+      lost.push(`the labels of ${about} (any text is allowed)`);
     return def;
   });
   const distinct = new Set(defs.map(({ name }) => name));

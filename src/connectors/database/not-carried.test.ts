@@ -73,6 +73,13 @@ describeWith(needsServers, "between engines", () => {
     await expect(to.execute("insert into a (y, s) values (2, null)")).rejects.toThrow(/null/i);
   });
 
+  test("a Postgres enum's labels are listed where its column becomes text", async () => {
+    const schema = "create type mood as enum ('ok'); create table a (m mood)";
+    expect((await copied("postgres", schema, "sqlite")).notices).toEqual([
+      'the labels of "m" (any text is allowed), of "a"',
+    ]);
+  });
+
   test("a SQLite index's collation and a table's ON CONFLICT are listed", async () => {
     const schema =
       "create table w (k text, n int unique on conflict ignore); create unique index wi on w (k collate nocase)";
