@@ -22,7 +22,9 @@ export const recordsOf = ({ records, sql }: Table): Records | undefined => (reco
 export function withRecords<T extends Table>(table: T, texts: string): T {
   const name = uniqueNames([...table.columns.map(({ name }) => name), "kirke_record"]).at(-1)!;
   const column = { name, type: "VARCHAR", exact: true };
-  const sql = `select ${selectList([...table.columns, column])} from (${table.sql}) positional join (${texts}) as texts(${name})`;
+  // With no rows, `texts` has no type.
+  const typed = `select cast(text as VARCHAR) as ${name} from (${texts}) as texts(text)`;
+  const sql = `select ${selectList([...table.columns, column])} from (${table.sql}) positional join (${typed})`;
   return { ...table, records: { of: table.sql, column, sql } };
 }
 
