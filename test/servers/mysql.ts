@@ -44,7 +44,8 @@ export async function startMysql({ mysqld = preferred, durable = false, settings
   const home = daemonHome("mysql");
   const port = await freePort();
   const socket = join(home.folder, "socket");
-  const base = ["--no-defaults", `--datadir=${join(home.folder, "data")}`];
+  // A server that starts removes the temporary tables that it finds, so each has a folder of its own for them.
+  const base = ["--no-defaults", `--tmpdir=${home.folder}`, `--datadir=${join(home.folder, "data")}`];
   // conda-forge's MySQL 5.7 does not find its own error messages.
   const messages = mysqld && join(mysqld, "../../share/mysql");
   if (messages && existsSync(messages)) base.push(`--lc-messages-dir=${messages}`);
