@@ -164,7 +164,7 @@ export const databaseJobs: Job[] = [
       const load = `\\copy t from ${file} csv header`;
       const before = async (): Promise<void> => {
         await reset(`create table t (${data.definition()}, primary key (id))`);
-        execFileSync("psql", [url, "-c", load, "-c", "vacuum t", "-c", "checkpoint"]);
+        shell(`psql ${url} -v ON_ERROR_STOP=1 -c "${load}" -c "vacuum t" -c checkpoint`);
       };
       const command = ["psql", url, "-1", "-c", "delete from t", "-c", load];
       return {
