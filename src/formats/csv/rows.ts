@@ -3,7 +3,7 @@ import type { Io } from "../../connectors/connector.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { chunksOf, MEBIBYTE, writeChunks } from "../bytes.ts";
-import { noticeNotes } from "../find-header.ts";
+import { noticeNotes } from "../layout-messages.ts";
 import { counted, type Fault, type Place, refuse } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
 import { type CsvRecord, lineOf, readRecords } from "./records.ts";

@@ -1,6 +1,7 @@
 import type { Io } from "../../connectors/connector.ts";
 import { chunksOf, readPart } from "../bytes.ts";
-import { mayBeNote, TableEnd, twoTables } from "../find-header.ts";
+import { mayBeNote, TableEnd } from "../find-end.ts";
+import { twoTables } from "../layout-messages.ts";
 import { isEmpty, type Line } from "../line-shape.ts";
 import type { Fault } from "../refuse.ts";
 import type { Layout } from "./layout.ts";

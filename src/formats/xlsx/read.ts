@@ -7,17 +7,10 @@ import { quoteName } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import { withSchema } from "../declared.ts";
-import {
-  findHeader,
-  judgeFirstRow,
-  noticeEmptyRows,
-  noticeFirstRow,
-  noticeNotes,
-  noticeTitles,
-  TableEnd,
-  twoTables,
-} from "../find-header.ts";
+import { TableEnd } from "../find-end.ts";
+import { findHeader, judgeFirstRow } from "../find-header.ts";
 import type { LocalFile } from "../format.ts";
+import { noticeEmptyRows, noticeFirstRow, noticeNotes, noticeTitles, twoTables } from "../layout-messages.ts";
 import type { Line } from "../line-shape.ts";
 import { type Fault, faultError, type Place, refuse } from "../refuse.ts";
 import { stageRows } from "../stage-rows.ts";
