@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import * as fs from "node:fs";
+import { readPart } from "../../formats/bytes.ts";
 
 /** What tells, after a crash, whether a new file was renamed over `path`. */
 export interface Receipt {
@@ -22,13 +23,8 @@ export function stampOf(path: string): string | undefined {
 }
 
 function digestBefore(path: string, position: number): string {
-  const bytes = Buffer.alloc(Math.min(position, END_BYTES));
-  const file = fs.openSync(path, "r");
-  try {
-    return hash("sha256", bytes.subarray(0, fs.readSync(file, bytes, 0, bytes.length, position - bytes.length)));
-  } finally {
-    fs.closeSync(file);
-  }
+  const length = Math.min(position, END_BYTES);
+  return hash("sha256", readPart(path, position - length, length).bytes);
 }
 
 export function receiptFor(path: string, before: string | undefined, temporary: string): Receipt {
