@@ -83,3 +83,7 @@ export function pairByName<T extends { name: string }>(
   const pairs = a.flatMap((item): [T, T][] => (partners.has(item) ? [[item, partners.get(item)!]] : []));
   return { pairs, onlyInA: a.filter((item) => !partners.has(item)), onlyInB: [...free] };
 }
+
+/** The first five names in quotes, and the number of any others. */
+export const quotedFew = (names: readonly string[]): string =>
+  quoted(names.slice(0, 5)) + (names.length > 5 ? ` and ${names.length - 5} more` : "");

@@ -6,7 +6,7 @@ import { change, type Job, prepare } from "./job.ts";
 import { loadRows } from "./load-rows.ts";
 import type { Misfit } from "./misfits.ts";
 import { type ForeignKey, type NativeType, primaryKeyOf, type TableDef } from "./model.ts";
-import { named, namesOf, quoted } from "./names.ts";
+import { named, namesOf, quotedFew } from "./names.ts";
 import { keyIn, noKey } from "./write-existing.ts";
 
 /** What the new tables of one write share. */
@@ -133,7 +133,7 @@ export async function writeNew(job: Job, site: Site): Promise<void> {
       : [];
   });
   for (const [to, group] of Map.groupBy(widened, ({ to }) => to)) {
-    const which = quoted(namesOf(group.slice(0, 5))) + (group.length > 5 ? ` and ${group.length - 5} more` : "");
+    const which = quotedFew(namesOf(group));
     io.notice(`${which} of "${def.name}" ${group.length > 1 ? "were" : "was"} made ${to}, to hold every value exactly`);
   }
   for (const what of lost) site.lose(def, what);

@@ -11,7 +11,7 @@ import { parentsFirst } from "./foreign-keys.ts";
 import { change, type Job } from "./job.ts";
 import type { Lanes } from "./lanes.ts";
 import { type ColumnDef, columnOf, type Extra, type ForeignKey, type Input, type TableDef } from "./model.ts";
-import { explaining, named, namesOf, quoted } from "./names.ts";
+import { explaining, named, namesOf, quotedFew } from "./names.ts";
 import type { Session } from "./session.ts";
 import { allowTriggers, reportSkipped, reportUndeleted, triggerSwitch } from "./triggers.ts";
 import { addColumns, writeExisting } from "./write-existing.ts";
@@ -70,10 +70,7 @@ async function refuseUnsafe(session: Session, defs: readonly TableDef[], { mode 
     if (!mode && (await session.texts(`select 1 from ${sql} limit 1`)).length > 0) full.push(name);
   }
   if (full.length === 0) return;
-  const which =
-    full.length === 1
-      ? `${quoted(full)} already has`
-      : `${quoted(full.slice(0, 5))}${full.length > 5 ? ` and ${full.length - 5} more` : ""} already have`;
+  const which = `${quotedFew(full)} already ${full.length === 1 ? "has" : "have"}`;
   throw new KirkeError("usage", `cannot write to ${session.location.label}: ${which} rows`, {
     hint: 'Say what to do with them: mode "replace", "append", or "merge" with a key.',
   });
