@@ -1,4 +1,3 @@
-export { type Results, type RunOptions, type RunResult, run } from "./engine/run-from-code.ts";
 export { converter, copy, execute, type Location, param, read, sql, write } from "./graph/builtins.ts";
 export { type Context, type Row, type Rows, skip } from "./graph/context.ts";
 export type { Decimal } from "./graph/decimal.ts";
@@ -10,3 +9,4 @@ export type { RowOf, Schema, SchemaType } from "./graph/schema.ts";
 export type { Task } from "./graph/task.ts";
 export type { TaskOptions } from "./graph/task-options.ts";
 export { defineTrigger, type Trigger, validator } from "./graph/trigger.ts";
+export { type Results, type RunOptions, type RunResult, run } from "./runtime/run-from-code.ts";

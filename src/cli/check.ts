@@ -1,7 +1,7 @@
-import { checkPipeline } from "../engine/check.ts";
 import { KirkeError, reportOf } from "../graph/error.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { siteOf } from "../graph/task.ts";
+import { checkPipeline } from "../runtime/check.ts";
 import { counted } from "../ui/figures.ts";
 import { errorLines } from "../ui/format-error.ts";
 import { mark } from "../ui/marks.ts";

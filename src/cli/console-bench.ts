@@ -1,12 +1,12 @@
-import { interruption } from "../engine/failure.ts";
-import { resultOfValue, tableOf } from "../engine/result.ts";
-import type { StagedTable } from "../engine/rows.ts";
-import { Run } from "../engine/run.ts";
-import type { RunSettings } from "../engine/settings.ts";
 import { KirkeError } from "../graph/error.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { isEffect, Task } from "../graph/task.ts";
+import { interruption } from "../runtime/failure.ts";
+import { resultOfValue, tableOf } from "../runtime/result.ts";
+import type { StagedTable } from "../runtime/rows.ts";
+import { Run } from "../runtime/run.ts";
+import type { RunSettings } from "../runtime/settings.ts";
 import { quoteName } from "../staging/quote.ts";
 import { selectList } from "../staging/table.ts";
 import { paintFor } from "../ui/paint.ts";

@@ -1,12 +1,12 @@
-import type { Comparison } from "../connectors/database/compare.ts";
-import { type Diff, type DiffOptions, diff } from "../connectors/database/diff.ts";
-import { locate } from "../engine/locate.ts";
-import { mask } from "../engine/secrets.ts";
-import { withIo } from "../engine/standalone-io.ts";
+import type { Comparison } from "../connectors/sql/diff/compare.ts";
+import { type Diff, type DiffOptions, diff } from "../connectors/sql/diff/diff.ts";
 import type { Row } from "../graph/context.ts";
 import { KirkeError } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { orderedKeys } from "../graph/key-order.ts";
+import { mask } from "../runtime/secrets/secrets.ts";
+import { withIo } from "../runtime/standalone-context.ts";
+import { locate } from "../runtime/tasks/locate.ts";
 import { counted, formatCount } from "../ui/figures.ts";
 import { clipped, visible, visibleJson } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";

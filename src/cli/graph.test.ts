@@ -2,7 +2,7 @@ import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { kirke, tempFolder } from "../../test/cli.ts";
-import { planGraph } from "../graph/plan.ts";
+import { planGraph } from "../graph/graph.ts";
 import { defineTask, read, write } from "../index.ts";
 import { asDot, asMermaid, asSvg, asText } from "./graph-formats.ts";
 

@@ -1,4 +1,4 @@
-import type { RunSettings } from "../engine/settings.ts";
+import type { RunSettings } from "../runtime/settings.ts";
 import type { Observer, Service } from "../serve/service.ts";
 import { openView } from "../ui/open-view.ts";
 import { shortPath } from "../ui/paths.ts";

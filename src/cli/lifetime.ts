@@ -35,7 +35,7 @@ export function reportErrorsAsJson(): void {
 export async function exitWithError(error: unknown): Promise<void> {
   if (exiting) return;
   exiting = true;
-  const report = (await import("../engine/secrets.ts")).masked(reportOf(error));
+  const report = (await import("../runtime/secrets/secrets.ts")).masked(reportOf(error));
   if (errorsAsJson)
     process.stderr.write(`${visibleJson(stringifyJson({ type: "problem", error: report, at: Date.now() }))}\n`);
   else process.stderr.write(`${(await import("../ui/format-error.ts")).formatError(report)}\n`);

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { secretsIn } from "../graph/credentials.ts";
 import { combineErrors, KirkeError } from "../graph/error.ts";
+import { Graph } from "../graph/graph.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
-import { Graph } from "../graph/plan.ts";
 import { loadPipeline } from "../load/load.ts";
 import type { RunFlags } from "./flags.ts";
 import { reportErrorsAsJson } from "./lifetime.ts";

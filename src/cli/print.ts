@@ -1,7 +1,7 @@
-import type { ShownResult } from "../engine/run-results.ts";
 import { KirkeError, messageOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { isDistinctive, patternOf, secretsOf } from "../graph/secrets.ts";
+import type { ShownResult } from "../runtime/run-results.ts";
 import { visible, visibleJson } from "../ui/visible.ts";
 
 /** Writes to standard output. False if its reader has gone, as `head` does when it has enough. */

@@ -1,9 +1,9 @@
-import type { StagedTable } from "../engine/rows.ts";
 import { KirkeError } from "../graph/error.ts";
+import type { StagedTable } from "../runtime/rows.ts";
 import type { Staging } from "../staging/staging.ts";
 import { selectList } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
-import { typeInfo } from "../staging/types.ts";
+import { typeInfo } from "../types/logical.ts";
 import { counted } from "../ui/figures.ts";
 import { textCell } from "../ui/grid.ts";
 import { paintFor } from "../ui/paint.ts";

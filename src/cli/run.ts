@@ -1,6 +1,6 @@
-import { Run } from "../engine/run.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
+import { Run } from "../runtime/run.ts";
 import { openView } from "../ui/open-view.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import { catchStrayErrors, exitCodeOf, onInterrupt } from "./lifetime.ts";

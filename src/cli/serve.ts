@@ -1,7 +1,7 @@
-import type { RunSettings } from "../engine/settings.ts";
 import { KirkeError } from "../graph/error.ts";
-import { Graph } from "../graph/plan.ts";
+import { Graph } from "../graph/graph.ts";
 import { loadPipeline } from "../load/load.ts";
+import type { RunSettings } from "../runtime/settings.ts";
 import { hasName, hasParam, type Plan, planOf } from "../serve/plan.ts";
 import { ScheduleService } from "../serve/schedule-service.ts";
 import { shortPath } from "../ui/paths.ts";

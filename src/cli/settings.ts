@@ -1,5 +1,5 @@
-import type { RunSettings } from "../engine/settings.ts";
 import { KirkeError } from "../graph/error.ts";
+import type { RunSettings } from "../runtime/settings.ts";
 import type { RunFlags } from "./flags.ts";
 
 export interface OpenSettings {
@@ -28,6 +28,6 @@ export async function openSettings(flags: RunFlags): Promise<OpenSettings> {
       `a cluster needs both --queue and --store: ${queue ? "--store" : "--queue"} is missing`,
     );
   }
-  const executor = await (await import("../cluster/executor.ts")).connectCluster({ queue, store });
+  const executor = await (await import("../cluster/coordinator/executor.ts")).connectCluster({ queue, store });
   return { settings: { ...settings, executor }, close: () => executor.close() };
 }

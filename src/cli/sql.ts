@@ -1,6 +1,6 @@
-import { type LastRun, openLastRun } from "../engine/last-run.ts";
 import { KirkeError } from "../graph/error.ts";
 import { suggest } from "../graph/suggest.ts";
+import { type LastRun, openLastRun } from "../runtime/last-run.ts";
 import type { ExitCode } from "./flags.ts";
 import { onInterrupt } from "./lifetime.ts";
 import { missingTable, printTable, runQuery } from "./query.ts";

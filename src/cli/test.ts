@@ -1,8 +1,8 @@
 import { globSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { beginTests } from "../engine/test-memory.ts";
 import { KirkeError } from "../graph/error.ts";
 import { importUserModule } from "../load/load.ts";
+import { beginTests } from "../runtime/incremental/test-state.ts";
 import type { ExitCode } from "./flags.ts";
 import { unguardProcess } from "./lifetime.ts";
 

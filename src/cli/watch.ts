@@ -1,5 +1,5 @@
-import type { Run } from "../engine/run.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
+import type { Run } from "../runtime/run.ts";
 import { planOf } from "../serve/plan.ts";
 import { WatchService } from "../serve/watch-service.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";

@@ -1,10 +1,10 @@
-import { Repertoire } from "../cluster/repertoire.ts";
-import { ClusterWorker, type WorkerEvent } from "../cluster/worker.ts";
-import { masked } from "../engine/secrets.ts";
-import { captureConsole } from "../engine/task-log.ts";
+import { Repertoire } from "../cluster/worker/task-registry.ts";
+import { ClusterWorker, type WorkerEvent } from "../cluster/worker/worker.ts";
 import { KirkeError, reportOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { loadPipeline } from "../load/load.ts";
+import { masked } from "../runtime/secrets/secrets.ts";
+import { captureConsole } from "../runtime/tasks/task-log.ts";
 import { formatError } from "../ui/format-error.ts";
 import { startWorker } from "../ui/start-worker.ts";
 import { visible, visibleJson } from "../ui/visible.ts";

@@ -1,15 +1,15 @@
 import { dirname, relative, resolve } from "node:path";
 import manifest from "../../package.json" with { type: "json" };
-import { CodeDigests } from "../engine/code-digest.ts";
-import { paramIdentity } from "../engine/identity.ts";
-import { namedTables } from "../engine/job.ts";
 import type { ErrorReport } from "../graph/error.ts";
+import type { Graph } from "../graph/graph.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { replaceTasks } from "../graph/nested-tasks.ts";
 import { consumersOf, type GraphNode } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
-import type { Graph } from "../graph/plan.ts";
 import { isEffect, siteOf, type Task } from "../graph/task.ts";
+import { paramIdentity } from "../runtime/incremental/identity.ts";
+import { namedTables } from "../runtime/job.ts";
+import { CodeDigests } from "../runtime/resume/code-digest.ts";
 import { digest } from "../state/folder.ts";
 import { Store } from "../state/store.ts";
 

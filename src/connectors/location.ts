@@ -3,8 +3,8 @@ import { findFormat } from "../formats/catalog.ts";
 import { decoded, redactPairs, redactUrl, secretsIn } from "../graph/credentials.ts";
 import { KirkeError } from "../graph/error.ts";
 import { suggest } from "../graph/suggest.ts";
-import { isReadOnly } from "./database/file-settings.ts";
 import { unsupported } from "./location-settings.ts";
+import { isReadOnly } from "./sql/engines/file-settings.ts";
 
 export type LocationKind = "file" | "sqlite" | "duckdb" | "postgres" | "mysql" | "http" | "s3" | "kafka";
 

@@ -1,11 +1,11 @@
 import type { Io } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema.ts";
-import { type Conversion, convert } from "../staging/convert.ts";
 import { quoteName } from "../staging/quote.ts";
 import { readColumns } from "../staging/read-rows.ts";
 import { stringsOrigin, type Table } from "../staging/table.ts";
-import { isNumeric } from "../staging/types.ts";
+import { type Conversion, convert } from "../types/convert.ts";
+import { isNumeric } from "../types/logical.ts";
 import { spelledText } from "./origin.ts";
 import { type Field, fitting, proving, withValues } from "./proof.ts";
 import { excerpt, type Fault, type Place, refuse } from "./refuse.ts";

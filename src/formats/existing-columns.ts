@@ -1,9 +1,9 @@
-import { type Ambiguity, ambiguityOf, isAmbiguous, refuseAmbiguous } from "../staging/ambiguous.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Table } from "../staging/table.ts";
 import { jsonOf } from "../staging/text.ts";
-import { typeInfo } from "../staging/types.ts";
+import { type Ambiguity, ambiguityOf, isAmbiguous, refuseAmbiguous } from "../types/ambiguous.ts";
+import { typeInfo } from "../types/logical.ts";
 import { spellingsFor } from "./csv/spellings.ts";
 import type { ExistingFile } from "./format.ts";
 

@@ -1,7 +1,7 @@
 import type { Io, WriteRequest } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
-import type { Ambiguity } from "../staging/ambiguous.ts";
 import type { Column, Table } from "../staging/table.ts";
+import type { Ambiguity } from "../types/ambiguous.ts";
 import type { Placement, Updates } from "./merge.ts";
 
 export interface LocalFile {

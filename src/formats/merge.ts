@@ -1,13 +1,13 @@
 import type { Io, Preview } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { Counts } from "../graph/io-options.ts";
-import { convert } from "../staging/convert.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
 import { type Column, selectList, type Table } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
-import { typeInfo, valueKind } from "../staging/types.ts";
 import { unionByName } from "../staging/union.ts";
+import { convert } from "../types/convert.ts";
+import { typeInfo, valueKind } from "../types/logical.ts";
 import type { ExistingFile } from "./format.ts";
 
 /** Where the new rows of a merge go. */

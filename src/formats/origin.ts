@@ -1,6 +1,6 @@
 import type { Column } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
-import { typeInfo } from "../staging/types.ts";
+import { typeInfo } from "../types/logical.ts";
 
 // A text file can spell one value in several ways. These let a column be written as it was read.
 

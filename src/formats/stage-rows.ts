@@ -5,7 +5,7 @@ import { suggest } from "../graph/suggest.ts";
 import { MOST_COLUMNS } from "../staging/batch-builder.ts";
 import { type Column, type Table, uniqueNames } from "../staging/table.ts";
 import { TableWriter } from "../staging/table-writer.ts";
-import { isNumeric } from "../staging/types.ts";
+import { isNumeric } from "../types/logical.ts";
 import { NumberSpan } from "./number-span.ts";
 import { UNPADDED } from "./origin.ts";
 

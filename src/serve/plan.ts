@@ -1,9 +1,9 @@
-import type { RunSettings } from "../engine/settings.ts";
 import { combineErrors } from "../graph/error.ts";
+import { Graph, type GraphNode } from "../graph/graph.ts";
 import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import { flagOf, resolveParams } from "../graph/params.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
-import { Graph, type GraphNode } from "../graph/plan.ts";
+import type { RunSettings } from "../runtime/settings.ts";
 
 /** What is known of a pipeline before it runs. */
 export interface Plan {

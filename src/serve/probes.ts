@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
 import type { Connector, Io } from "../connectors/connector.ts";
-import { connectorFor } from "../connectors/connectors.ts";
 import { isDatabase } from "../connectors/location.ts";
-import type { UsedLocation } from "../engine/host.ts";
-import { withIo } from "../engine/standalone-io.ts";
+import { connectorFor } from "../connectors/registry.ts";
+import type { UsedLocation } from "../runtime/run-context.ts";
+import { withIo } from "../runtime/standalone-context.ts";
 import { quoteName } from "../staging/quote.ts";
 import { withProof } from "../staging/table.ts";
 

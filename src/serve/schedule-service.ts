@@ -1,4 +1,4 @@
-import type { RunSettings } from "../engine/settings.ts";
+import type { RunSettings } from "../runtime/settings.ts";
 import { unfinishedRun } from "../state/checkpoints.ts";
 import type { Plan } from "./plan.ts";
 import { Schedules, type Tick } from "./schedules.ts";

@@ -1,6 +1,6 @@
-import type { RunEvent } from "../engine/events.ts";
-import { Run } from "../engine/run.ts";
-import type { RunSettings } from "../engine/settings.ts";
+import type { RunEvent } from "../runtime/events.ts";
+import { Run } from "../runtime/run.ts";
+import type { RunSettings } from "../runtime/settings.ts";
 import type { Plan } from "./plan.ts";
 import { WatchedInputs } from "./watched-inputs.ts";
 

@@ -1,6 +1,6 @@
-import type { Run } from "../engine/run.ts";
-import type { RunSettings } from "../engine/settings.ts";
 import { loadPipeline } from "../load/load.ts";
+import type { Run } from "../runtime/run.ts";
+import type { RunSettings } from "../runtime/settings.ts";
 import { type Plan, planOf } from "./plan.ts";
 import { type Observer, Service, type Waiting } from "./service.ts";
 import { WatchedCode } from "./watched-code.ts";

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { UsedLocation } from "../engine/host.ts";
 import type { KirkeError } from "../graph/error.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
+import type { UsedLocation } from "../runtime/run-context.ts";
 import { pathProbe } from "./probes.ts";
 import { Watcher } from "./watcher.ts";
 

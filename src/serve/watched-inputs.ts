@@ -1,11 +1,11 @@
 import { matchesGlob } from "node:path";
 import { isDatabase, isLocal } from "../connectors/location.ts";
-import type { UsedLocation } from "../engine/host.ts";
-import { locate } from "../engine/locate.ts";
-import { planCopy } from "../engine/plan-copy.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
 import { stringifyJson } from "../graph/json.ts";
 import { parseDuration } from "../graph/units.ts";
+import { planCopy } from "../planner/copy-command.ts";
+import type { UsedLocation } from "../runtime/run-context.ts";
+import { locate } from "../runtime/tasks/locate.ts";
 import type { Plan } from "./plan.ts";
 import { readProbe } from "./probes.ts";
 import { Watcher } from "./watcher.ts";

@@ -2,10 +2,10 @@ import { Decimal, exactNumber } from "../graph/decimal.ts";
 import { KirkeError } from "../graph/error.ts";
 import { parseJson, stringifyJson } from "../graph/json.ts";
 import { isIndexKey, keyOrderOf, orderedKeys } from "../graph/key-order.ts";
+import { describeValue, hasHiddenContent, NotData, Shape } from "../types/shape.ts";
 import { CHUNK_ROWS } from "./bindings.ts";
 import { isoTimestamp } from "./iso-time.ts";
 import { type RowMaker, rowMaker } from "./row-maker.ts";
-import { describeValue, hasHiddenContent, NotData, Shape } from "./shape.ts";
 
 export const MOST_COLUMNS = 5000;
 

@@ -1,12 +1,12 @@
 import { Decimal, exactNumber } from "../graph/decimal.ts";
 import { parseJson } from "../graph/json.ts";
 import { orderedKeys, orderedObject } from "../graph/key-order.ts";
+import { someLeaf, TIMESTAMPTZ, typeInfo, valueKind } from "../types/logical.ts";
 import { stringsOf, visitBytes } from "./decode-strings.ts";
 import { isoDate, isoTimestamp } from "./iso-time.ts";
 import { quoteName } from "./quote.ts";
 import type { Column } from "./table.ts";
 import { jsonOf, textOf } from "./text.ts";
-import { someLeaf, TIMESTAMPTZ, typeInfo, valueKind } from "./types.ts";
 import { asWords, isNull, type RawVector, STRING_WIDTH } from "./vectors.ts";
 
 /** How one column crosses from DuckDB to JavaScript. */

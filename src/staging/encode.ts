@@ -1,11 +1,11 @@
 import type { Vector } from "@duckdb/node-bindings";
 import { Decimal } from "../graph/decimal.ts";
 import { stringifyJson } from "../graph/json.ts";
+import { TIMESTAMPTZ, type ValueKind, valueKind } from "../types/logical.ts";
+import { describeValue, HALF_A_PAIR, NotData } from "../types/shape.ts";
 import { JsonText, storedForm } from "./batch-builder.ts";
 import { duckdb } from "./bindings.ts";
 import type { OriginalColumn } from "./read-rows.ts";
-import { describeValue, HALF_A_PAIR, NotData } from "./shape.ts";
-import { TIMESTAMPTZ, type ValueKind, valueKind } from "./types.ts";
 import { asWords, INLINE_BYTES, isNull, STRING_WIDTH, validityBytes } from "./vectors.ts";
 
 /** One way to store a batch of a column's values. A column whose batches differ has several lanes side by side. */

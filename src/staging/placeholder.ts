@@ -1,7 +1,7 @@
 import { Decimal } from "../graph/decimal.ts";
 import { KirkeError } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
-import { TIMESTAMPTZ } from "./types.ts";
+import { TIMESTAMPTZ } from "../types/logical.ts";
 
 /** The type that the numeral would have as a literal, so that `amount * 0.1` stays exact. */
 function numeralType(numeral: string): string {

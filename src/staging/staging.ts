@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Connection, DataChunk, PreparedStatement, Result } from "@duckdb/node-bindings";
 import type { Row } from "../graph/context.ts";
 import { messageOf } from "../graph/error.ts";
+import { mapLeaves } from "../types/logical.ts";
 import { duckdb } from "./bindings.ts";
 import { type Database, databaseError } from "./database.ts";
 import { decodeStrings } from "./decode-strings.ts";
@@ -11,7 +12,6 @@ import { placeholderFor } from "./placeholder.ts";
 import { allRows } from "./read-rows.ts";
 import { withoutRecordColumn, withRecordColumn } from "./records.ts";
 import { type Column, selectList, type Table, uniqueNames, withProof } from "./table.ts";
-import { mapLeaves } from "./types.ts";
 
 export interface StagingScope {
   /** Aborting it interrupts the queries. */

@@ -1,8 +1,8 @@
+import { mapLeaves, TIMESTAMPTZ, typeInfo } from "../types/logical.ts";
 import { quoteName, quotePath, quoteText } from "./quote.ts";
 import { withoutRecordColumn, withRecordColumn } from "./records.ts";
 import type { Staging } from "./staging.ts";
 import { selectList, type Table } from "./table.ts";
-import { mapLeaves, TIMESTAMPTZ, typeInfo } from "./types.ts";
 
 /** What a Parquet file cannot say about the table that it holds. */
 export type TableOutline = Pick<Table, "columns" | "scalar" | "document"> & { count: number };

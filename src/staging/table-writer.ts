@@ -1,18 +1,18 @@
 import type { Appender, Connection, DataChunk } from "@duckdb/node-bindings";
 import { KirkeError } from "../graph/error.ts";
 import { restoreKeyOrder } from "../graph/key-order.ts";
+import { commonType } from "../types/common-type.ts";
+import { convert } from "../types/convert.ts";
+import { someLeaf, typeInfo } from "../types/logical.ts";
+import type { Shape } from "../types/shape.ts";
 import { BatchBuilder, type BuiltBatch, notData } from "./batch-builder.ts";
 import { CHUNK_ROWS, duckdb } from "./bindings.ts";
-import { commonType } from "./common-type.ts";
-import { convert } from "./convert.ts";
 import { databaseError } from "./database.ts";
 import { BadValue, type Encoded, encode, type Lane, putValidity, reuse } from "./encode.ts";
 import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
-import type { Shape } from "./shape.ts";
 import type { Staging } from "./staging.ts";
 import { type Column, selectList, stringsOrigin, type Table, uniqueNames } from "./table.ts";
-import { someLeaf, typeInfo } from "./types.ts";
 import { validityBytes } from "./vectors.ts";
 
 interface StoredLane extends Lane {

@@ -1,6 +1,6 @@
 import { KirkeError } from "../graph/error.ts";
-import { commonType, type Part } from "./common-type.ts";
-import { convert } from "./convert.ts";
+import { commonType, type Part } from "../types/common-type.ts";
+import { convert } from "../types/convert.ts";
 import { quoteName } from "./quote.ts";
 import type { Staging } from "./staging.ts";
 import { type Column, selectList, type Table, uniqueNames } from "./table.ts";

@@ -1,6 +1,6 @@
 import type { TableOutline } from "../staging/table-file.ts";
 import { portablePath } from "./folder.ts";
-import type { MemoryChange } from "./memory.ts";
+import type { MemoryChange } from "./incremental.ts";
 import { type Store, withStore } from "./store.ts";
 
 /** A table in the pipeline's folder. */

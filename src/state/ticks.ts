@@ -1,5 +1,5 @@
 import { portablePath } from "./folder.ts";
-import { applyChanges } from "./memory.ts";
+import { applyChanges } from "./incremental.ts";
 import { withStore } from "./store.ts";
 
 const scopeOf = (file: string, task: string): string => JSON.stringify(["tick", portablePath(file), task]);

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { tempFolder } from "../../test/cli.ts";
-import { conceal } from "../engine/secrets.ts";
+import { conceal } from "../runtime/secrets/secrets.ts";
 import { errorLines } from "./format-error.ts";
 
 const plain = (_tone, text) => text;

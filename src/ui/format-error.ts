@@ -1,6 +1,6 @@
-import { masked } from "../engine/secrets.ts";
 import type { ErrorReport } from "../graph/error.ts";
 import type { Site } from "../graph/site.ts";
+import { masked } from "../runtime/secrets/secrets.ts";
 import { formatCount } from "./figures.ts";
 import { type Paint, paintFor } from "./paint.ts";
 import { shortPath } from "./paths.ts";

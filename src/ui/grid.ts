@@ -1,6 +1,6 @@
-import { mask } from "../engine/secrets.ts";
 import { Decimal } from "../graph/decimal.ts";
 import { stringifyJson } from "../graph/json.ts";
+import { mask } from "../runtime/secrets/secrets.ts";
 import { clipped, visible } from "./visible.ts";
 
 /** Rows as text that is safe to show. A NULL is `null`. */

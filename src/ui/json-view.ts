@@ -1,6 +1,6 @@
-import { masked } from "../engine/secrets.ts";
 import { reportOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
+import { masked } from "../runtime/secrets/secrets.ts";
 import type { View } from "./view.ts";
 import { visibleJson } from "./visible.ts";
 

@@ -1,4 +1,4 @@
-import { logFromUserCode } from "../engine/task-log.ts";
+import { logFromUserCode } from "../runtime/tasks/task-log.ts";
 import { jsonView } from "./json-view.ts";
 import { paintFor } from "./paint.ts";
 import { plainView } from "./plain-view.ts";

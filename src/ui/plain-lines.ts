@@ -1,4 +1,4 @@
-import type { RunEvent } from "../engine/events.ts";
+import type { RunEvent } from "../runtime/events.ts";
 import { counted, formatDuration, formatMoment, formatShort } from "./figures.ts";
 import { mark } from "./marks.ts";
 import type { Paint } from "./paint.ts";

@@ -1,6 +1,6 @@
-import type { RunEvent } from "../engine/events.ts";
-import { masked } from "../engine/secrets.ts";
 import { reportOf } from "../graph/error.ts";
+import type { RunEvent } from "../runtime/events.ts";
+import { masked } from "../runtime/secrets/secrets.ts";
 import { formatMoment } from "./figures.ts";
 import { errorLines } from "./format-error.ts";
 import { mark } from "./marks.ts";

@@ -1,5 +1,5 @@
 import type { Progress } from "../connectors/connector.ts";
-import type { RunEvent, TaskEnd, TaskOutline, TaskStatus } from "../engine/events.ts";
+import type { RunEvent, TaskEnd, TaskOutline, TaskStatus } from "../runtime/events.ts";
 import type { Reject } from "../staging/table.ts";
 
 /** The latest figures of a task, or of one table in it. */

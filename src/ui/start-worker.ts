@@ -3,7 +3,7 @@ import type { Worker, WorkerOptions } from "node:worker_threads";
 import { isExecutable, partFile } from "../load/parts.ts";
 
 /** Each worker's entry, from `src`. The build bundles it as a part of the executable. */
-export const workerEntries = { tui: "ui/tui/worker.ts", queue: "cluster/queue-thread.ts" } as const;
+export const workerEntries = { tui: "ui/tui/worker.ts", queue: "cluster/worker/queue-thread.ts" } as const;
 
 /** Starts a worker thread, from source or from the executable. */
 export function startWorker(name: keyof typeof workerEntries, options: WorkerOptions = {}): Worker {

@@ -1,5 +1,5 @@
-import type { RunEvent } from "../engine/events.ts";
 import type { Row } from "../graph/context.ts";
+import type { RunEvent } from "../runtime/events.ts";
 
 /** One line of what `kirke serve` or `--watch` is waiting for. Times are milliseconds since 1970. */
 export interface Schedule {

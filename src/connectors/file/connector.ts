@@ -12,8 +12,8 @@ import {
 import { KirkeError } from "../../graph/error.ts";
 import type { Connector, Io, Source, WriteRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
+import { type Receipt, stampOf, wasRenamed } from "./commit-token.ts";
 import { fileError, filesAt, matchesOf, statOf } from "./paths.ts";
-import { type Receipt, stampOf, wasRenamed } from "./receipt.ts";
 import { checkWritable, followLinks, inTurn, replaceFile } from "./replace.ts";
 import { isStandardInput, isStandardOutput, sendTo, spooled } from "./streams.ts";
 

@@ -7,8 +7,8 @@ import { KirkeError } from "../../graph/error.ts";
 import { withFailpoints } from "../../graph/failpoint.ts";
 import { isRunning } from "../../staging/scratch.ts";
 import type { Io } from "../connector.ts";
+import { receiptFor, stampOf } from "./commit-token.ts";
 import { statOf } from "./paths.ts";
-import { receiptFor, stampOf } from "./receipt.ts";
 
 /** The path that symbolic links lead to, whether or not a file is there yet. */
 export function followLinks(path: string): string {

@@ -2,7 +2,7 @@ import avro from "avsc";
 import { KirkeError, messageOf } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import type { Column } from "../../staging/table.ts";
-import { typeInfo, valueKind } from "../../staging/types.ts";
+import { typeInfo, valueKind } from "../../types/logical.ts";
 import { exactLong, isLong } from "./avro-long.ts";
 
 /** A DuckDB type in Avro's terms, and how a value in its TypeScript form becomes what `avsc` takes. */

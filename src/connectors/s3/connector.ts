@@ -3,8 +3,8 @@ import type { Connector, Io, ReadRequest, Source } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
 import { inParallel } from "../service/parallel.ts";
+import { landed, type Receipt } from "./commit-token.ts";
 import { existingObjectsAt, objectsAt, placeOf } from "./place.ts";
-import { landed, type Receipt } from "./receipt.ts";
 import { addsObjects, targetKey, writeObject } from "./write.ts";
 
 const DOWNLOADS_AT_ONCE = 16;

@@ -8,9 +8,9 @@ import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { contentTypeOf } from "../service/outgoing.ts";
 import type { Bucket } from "./bucket.ts";
+import { type Receipt, versionOf, withLoad } from "./commit-token.ts";
 import { isPrefix, placeOf } from "./place.ts";
 import { carriedProperties } from "./properties.ts";
-import { type Receipt, versionOf, withLoad } from "./receipt.ts";
 import type { Properties } from "./upload.ts";
 
 /** Whether each write makes a new object. */

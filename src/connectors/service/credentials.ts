@@ -3,7 +3,7 @@ import { decoded } from "../../graph/credentials.ts";
 import type { DatabaseOptions } from "../../graph/database-options.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { ServiceOptions } from "../../graph/service-options.ts";
-import { tlsChoices } from "../database/server-address.ts";
+import { tlsChoices } from "../sql/engines/server-address.ts";
 
 export type AccessOptions = ServiceOptions & DatabaseOptions;
 

@@ -1,9 +1,9 @@
 import type { Io, WriteRequest } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
-import type { Ambiguity } from "../../staging/ambiguous.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
-import { isNumeric, typeInfo } from "../../staging/types.ts";
+import type { Ambiguity } from "../../types/ambiguous.ts";
+import { isNumeric, typeInfo } from "../../types/logical.ts";
 import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import { asUtf8, encoded } from "../encoding.ts";
 import { holdsDecimalCommas } from "../existing-columns.ts";

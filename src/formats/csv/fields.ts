@@ -1,9 +1,9 @@
 import type { DeclaredType } from "../../graph/schema.ts";
-import { ambiguousOrigin } from "../../staging/ambiguous.ts";
-import { convert } from "../../staging/convert.ts";
 import { quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
-import { TIMESTAMPTZ } from "../../staging/types.ts";
+import { ambiguousOrigin } from "../../types/ambiguous.ts";
+import { convert } from "../../types/convert.ts";
+import { TIMESTAMPTZ } from "../../types/logical.ts";
 import { declaredField } from "../declared.ts";
 import { SPACED, UNPADDED } from "../origin.ts";
 import type { Field } from "../proof.ts";

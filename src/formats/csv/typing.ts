@@ -1,7 +1,7 @@
 import type { ReadOptions } from "../../graph/io-options.ts";
 import type { DeclaredType } from "../../graph/schema.ts";
 import { quoteText } from "../../staging/quote.ts";
-import { isNumeric } from "../../staging/types.ts";
+import { isNumeric } from "../../types/logical.ts";
 import { declaredType } from "../declared.ts";
 import type { Field } from "../proof.ts";
 import { type Choice, choose } from "./choose.ts";

@@ -1,9 +1,9 @@
 import type { Io, WriteRequest } from "../../connectors/connector.ts";
-import { convert } from "../../staging/convert.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
-import { isNumeric, typeInfo, valueKind } from "../../staging/types.ts";
+import { convert } from "../../types/convert.ts";
+import { isNumeric, typeInfo, valueKind } from "../../types/logical.ts";
 import { chunksOf, writeChunks } from "../bytes.ts";
 import { encoded, namesUtf8, textChunksOf } from "../encoding.ts";
 import { passesForData } from "../find-header.ts";

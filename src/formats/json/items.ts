@@ -4,7 +4,7 @@ import type { Io } from "../../connectors/connector.ts";
 import { messageOf } from "../../graph/error.ts";
 import { parseJson } from "../../graph/json.ts";
 import { orderedKeys, orderedObject } from "../../graph/key-order.ts";
-import { DEEPEST_NESTING } from "../../staging/shape.ts";
+import { DEEPEST_NESTING } from "../../types/shape.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";

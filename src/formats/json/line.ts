@@ -5,7 +5,7 @@ import { recordsOf, withRecords } from "../../staging/records.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
 import { jsonOf } from "../../staging/text.ts";
-import { typeInfo } from "../../staging/types.ts";
+import { typeInfo } from "../../types/logical.ts";
 import { isUnpadded, spelledText } from "../origin.ts";
 import { ownRows } from "../own-keys.ts";
 

@@ -12,7 +12,7 @@ import { KeyCheck, withRecordTexts, withSchemaAndKeys } from "../own-keys.ts";
 import { type Fault, type Place, refuse } from "../refuse.ts";
 import { rowsAt, stageRows } from "../stage-rows.ts";
 import { type Framing, framingOf, type Item, readItems } from "./items.ts";
-import { Survey } from "./survey.ts";
+import { Survey } from "./profile.ts";
 
 /** Below this many bytes a file, parsing it here is quicker than having DuckDB open it. */
 const SMALL_FILE = 64 * 1024;

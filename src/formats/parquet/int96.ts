@@ -4,7 +4,7 @@ import type { Io } from "../../connectors/connector.ts";
 import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
 import type { Table } from "../../staging/table.ts";
 import { lambdaName } from "../../staging/text.ts";
-import { typeInfo } from "../../staging/types.ts";
+import { typeInfo } from "../../types/logical.ts";
 import { readPart } from "../bytes.ts";
 import type { LocalFile } from "../format.ts";
 

@@ -1,11 +1,11 @@
 import type { Io } from "../../connectors/connector.ts";
 import { KirkeError, messageOf } from "../../graph/error.ts";
-import { convert } from "../../staging/convert.ts";
 import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
-import { mapLeaves, someLeaf } from "../../staging/types.ts";
 import { unionByName } from "../../staging/union.ts";
+import { convert } from "../../types/convert.ts";
+import { mapLeaves, someLeaf } from "../../types/logical.ts";
 import { readPart } from "../bytes.ts";
 import type { Format, LocalFile } from "../format.ts";
 import { withNanoseconds } from "./int96.ts";

@@ -4,7 +4,7 @@ import { stringifyJson } from "../../graph/json.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
-import { typeInfo, valueKind } from "../../staging/types.ts";
+import { typeInfo, valueKind } from "../../types/logical.ts";
 import { SAFE_DIGITS } from "../number-span.ts";
 import { columnLetters, escapeCell, type NumberFormat, numberShownAs, serialOf } from "./values.ts";
 import { encodeXml } from "./xml.ts";

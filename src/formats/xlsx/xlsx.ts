@@ -1,8 +1,8 @@
 import type { Io, WriteRequest } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Table } from "../../staging/table.ts";
-import { isNumeric } from "../../staging/types.ts";
 import { unionByName } from "../../staging/union.ts";
+import { isNumeric } from "../../types/logical.ts";
 import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
 import { withoutOptions } from "../layout-messages.ts";
 import { appending } from "../merge.ts";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { tempFolder } from "../../../test/cli.ts";
-import { planGraph } from "../../graph/plan.ts";
+import { planGraph } from "../../graph/graph.ts";
 import { loadDeclarative } from "./load.ts";
 
 const load = (text, name = "kirke.edn") => loadDeclarative(join(tempFolder({ [name]: text }), name));

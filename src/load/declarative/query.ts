@@ -1,5 +1,5 @@
-import { INERT } from "../../connectors/database/params.ts";
 import { isDatabase, parseLocation } from "../../connectors/location.ts";
+import { INERT } from "../../connectors/sql/read/params.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { replaceTasks } from "../../graph/nested-tasks.ts";

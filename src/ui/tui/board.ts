@@ -1,5 +1,5 @@
-import type { RunEvent } from "../../engine/events.ts";
 import type { ErrorReport } from "../../graph/error.ts";
+import type { RunEvent } from "../../runtime/events.ts";
 import { formatClock } from "../figures.ts";
 import { shortPath } from "../paths.ts";
 import { retryMessage } from "../plain-lines.ts";

@@ -1,5 +1,5 @@
-import type { RunEvent } from "../../engine/events.ts";
 import type { ErrorReport } from "../../graph/error.ts";
+import type { RunEvent } from "../../runtime/events.ts";
 import type { Grid } from "../grid.ts";
 import type { Schedule } from "../view.ts";
 

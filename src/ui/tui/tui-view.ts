@@ -1,7 +1,7 @@
-import { mask, masked } from "../../engine/secrets.ts";
-import { logFromUserCode } from "../../engine/task-log.ts";
 import { messageOf, reportOf } from "../../graph/error.ts";
 import { callers } from "../../graph/site.ts";
+import { mask, masked } from "../../runtime/secrets/secrets.ts";
+import { logFromUserCode } from "../../runtime/tasks/task-log.ts";
 import { counted } from "../figures.ts";
 import { withSource } from "../format-error.ts";
 import { gridOf } from "../grid.ts";

@@ -1,0 +1,90 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { messageOf } from "../../graph/error.ts";
+import type { Delegate, OpeningRun } from "../../runtime/executor.ts";
+import type { Job } from "../../runtime/job.ts";
+import type { Result } from "../../runtime/result.ts";
+import { unfinishedRun } from "../../state/checkpoints.ts";
+import { pipelineFolder } from "../../state/folder.ts";
+import { type Catalog, catalogOf } from "../catalog.ts";
+import { FunctionReader } from "../function-traits.ts";
+import { Luggage } from "../transport/artifact-store.ts";
+import type { ObjectStore } from "../transport/object-store.ts";
+import { beganLocally } from "./batch-log.ts";
+import { sendOff, tableFetcher } from "./dispatch.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import { Shipping } from "./inputs.ts";
+import { placementOf } from "./placement.ts";
+import { Errand, type RunContext } from "./remote-task.ts";
+
+type Here = (job: Job) => Promise<Result>;
+
+interface Begun extends RunContext {
+  catalog: Catalog;
+  /** The file that names the run's folder in the store, for as long as the run may be resumed. */
+  marker?: string;
+}
+
+/** Decides for each task of one run where it goes, and sends it there. */
+export class ClusterRun implements Delegate {
+  readonly #opening: OpeningRun;
+  readonly #dispatcher: Dispatcher;
+  readonly #store: ObjectStore;
+  #begun: Promise<Begun> | undefined;
+
+  constructor(opening: OpeningRun, dispatcher: Dispatcher, store: ObjectStore) {
+    this.#opening = opening;
+    this.#dispatcher = dispatcher;
+    this.#store = store;
+  }
+
+  /** This waits for the first task, since only then is it certain that the last run's checkpoints are this one's. */
+  async #begin(lasts: boolean): Promise<Begun> {
+    const { pipeline, graph, host, resumes } = this.#opening;
+    const marker = lasts ? `${pipelineFolder(host.pipeline)}.cluster` : undefined;
+    const earlier = marker && existsSync(marker) ? readFileSync(marker, "utf8") : "";
+    const id = randomUUID();
+    const folder = /^runs\/[\w-]+$/.test(earlier) ? earlier : `runs/${id}`;
+    if (folder === earlier && !resumes) await this.#store.clear(folder);
+    if (marker) writeFileSync(marker, folder, { mode: 0o600 });
+    const catalog = await catalogOf(pipeline, graph);
+    const luggage = new Luggage(this.#store, folder, host.database);
+    const run = { id, folder, pipeline: host.pipeline, dryRun: host.dryRun, concurrency: host.concurrency };
+    const reader = new FunctionReader(
+      graph.nodes.map(({ task }) => task),
+      pipeline.sources,
+    );
+    const shipping = new Shipping(catalog, luggage, reader);
+    return { dispatcher: this.#dispatcher, luggage, run, workers: new Set(), catalog, shipping, reader, marker };
+  }
+
+  async perform(job: Job, performHere: Here): Promise<Result> {
+    const { node, ledger } = job.scope;
+    this.#begun ??= this.#begin(ledger.lasts);
+    const begun = await this.#begun;
+    const here: Here = (job) => performHere(job).finally(() => "run" in node.task.spec && begun.luggage.forgetValues());
+    const task = begun.catalog.get(node);
+    if (task === undefined || job.called) return here(job);
+    begun.shipping.inputs.set(node, job.results);
+    const placement = beganLocally(job.scope) ? "here" : placementOf(job, begun.reader);
+    if (placement === "here") return here(job);
+    const errand = new Errand(job, task, begun);
+    if (placement === "by table") return here({ ...job, fetchTable: await tableFetcher(errand) });
+    return (await sendOff(errand)) ?? here(job);
+  }
+
+  async end(succeeded: boolean): Promise<void> {
+    const begun = await this.#begun?.catch(() => undefined);
+    if (!begun) return;
+    const { run, workers, marker } = begun;
+    const { pipeline, host } = this.#opening;
+    for (const address of workers) void this.#dispatcher.link.tell(address, { type: "run-end", run: run.id });
+    try {
+      if (marker && (!succeeded || unfinishedRun(pipeline.file!))) return;
+      await this.#store.clear(run.folder);
+      if (marker) rmSync(marker, { force: true });
+    } catch (error) {
+      host.emit({ type: "notice", message: `the run's files are still in the store: ${messageOf(error)}` });
+    }
+  }
+}

@@ -1,0 +1,42 @@
+import type { Executor } from "../../runtime/executor.ts";
+import { sharedMemory } from "../incremental-state.ts";
+import { ObjectStore } from "../transport/object-store.ts";
+import { connectRedis, patience } from "../transport/redis.ts";
+import { ClusterRun } from "./cluster-run.ts";
+import { Dispatcher } from "./dispatcher.ts";
+import { claimTick, takeTurn } from "./schedule-sharing.ts";
+
+/** The values of `--queue` and `--store`. */
+export interface ClusterAddress {
+  queue: string;
+  store: string;
+}
+
+/** Gives an executor that hands tasks to the workers of a cluster. */
+export async function connectCluster(address: ClusterAddress): Promise<Executor> {
+  const store = await ObjectStore.open(address.store);
+  const redis = await connectRedis(address.queue, patience());
+  const dispatcher = new Dispatcher(redis);
+  await dispatcher.start();
+  let serves = false;
+  return {
+    memory: sharedMemory(redis, store),
+    claimTick(key, dueAt) {
+      serves = true;
+      return claimTick(redis, key, dueAt);
+    },
+    async open(opening) {
+      // Two ticks that overlapped would both read from the same cursor.
+      const release = serves ? await takeTurn(redis, address.queue, opening.host.pipeline, opening.signal) : undefined;
+      const run = new ClusterRun(opening, dispatcher, store);
+      return {
+        perform: (job, here) => run.perform(job, here),
+        end: (succeeded) => run.end(succeeded).finally(release),
+      };
+    },
+    async close() {
+      await dispatcher.close();
+      redis.disconnect();
+    },
+  };
+}

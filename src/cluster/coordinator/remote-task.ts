@@ -1,0 +1,169 @@
+import { createReadStream, writeFileSync } from "node:fs";
+import { basename, extname } from "node:path";
+import { createInterface } from "node:readline";
+import type { Progress } from "../../connectors/connector.ts";
+import { parseJson } from "../../graph/json.ts";
+import { isEffect } from "../../graph/task.ts";
+import type { EventBody } from "../../runtime/events.ts";
+import { targetsOf } from "../../runtime/incremental/identity.ts";
+import type { Job } from "../../runtime/job.ts";
+import type { Result } from "../../runtime/result.ts";
+import type { Reject } from "../../staging/table.ts";
+import { rebased, slotsOf } from "../catalog.ts";
+import type { FunctionReader } from "../function-traits.ts";
+import type { Luggage } from "../transport/artifact-store.ts";
+import { errorFrom } from "../transport/link.ts";
+import type { Assignment, Input, Outcome, Remains, Report } from "../transport/protocol.ts";
+import type { Batch } from "./batch-log.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import { type Shipping, tasksBehind } from "./inputs.ts";
+
+const REJECTS_AT_ONCE = 1000;
+
+/** What the errands of one run share. */
+export interface RunContext {
+  dispatcher: Dispatcher;
+  luggage: Luggage;
+  shipping: Shipping;
+  reader: FunctionReader;
+  run: Assignment["run"];
+  /** The addresses of the workers that have had a part in it. */
+  workers: Set<string>;
+}
+
+/** What sets one piece of a task's work apart. */
+export interface Piece extends Pick<Assignment, "inputs" | "share" | "part" | "tracks"> {
+  signal?: AbortSignal;
+  /** Where an `each` stands. It is updated, and `onAdvance` is then called. */
+  batch?: Batch;
+  onAdvance?(): void;
+  onProgress?(progress: Progress): void;
+}
+
+/** The coordinator's side of one task that workers do, whole or in pieces. */
+export class Errand {
+  readonly job: Job;
+  readonly context: RunContext;
+  readonly #task: string;
+  readonly #shown = new Set<string>();
+
+  constructor(job: Job, task: string, context: RunContext) {
+    this.job = job;
+    this.#task = task;
+    this.context = context;
+  }
+
+  tasksFor(inputs: readonly Input[]): string[] {
+    return [...new Set([this.#task, ...tasksBehind(inputs)])];
+  }
+
+  #show(event: EventBody, { onProgress }: Piece): void {
+    const { scope } = this.job;
+    if (event.type === "notice") scope.notice(event.message);
+    else if (event.type !== "task-progress") scope.host.emit(event);
+    else {
+      const { type: _type, task: _task, ...progress } = event;
+      if (onProgress) onProgress(progress);
+      else scope.progress(progress);
+    }
+  }
+
+  async #assignment({ inputs, share, part, tracks }: Piece): Promise<Assignment> {
+    const { job } = this;
+    const { host, node } = job.scope;
+    const { kind } = node.task.spec;
+    const hasContext = kind === "run" || kind === "each";
+    const incremental = slotsOf(node).flatMap((key, slot) => (job.fedIncrementally(key) ? slot : []));
+    const state = host.recall(node, "state")?.value;
+    return {
+      task: this.#task,
+      run: this.context.run,
+      inputs,
+      incremental,
+      targets: kind === "read" || kind === "copy" || incremental.length > 0 ? targetsOf(host, node) : undefined,
+      lastRun: hasContext ? (host.recall(node, "lastRun")?.value as string | undefined) : undefined,
+      state: state === undefined || share ? undefined : await this.context.luggage.wrap(state),
+      share,
+      part,
+      tracks,
+    };
+  }
+
+  /** Has a worker do a piece. A commit is noted in this process's checkpoint before the worker may make it. */
+  async send(piece: Piece): Promise<Outcome> {
+    const { scope } = this.job;
+    const { host, node, ledger } = scope;
+    const { dispatcher, luggage, workers } = this.context;
+    const { batch, signal = scope.signal } = piece;
+    const assignment = await this.#assignment(piece);
+    const resumed = batch?.advance;
+    let commit = ledger.earlier?.commit;
+    let notedNow = false;
+    const report = async (report: Report): Promise<unknown> => {
+      switch (report.type) {
+        case "throttle":
+          return scope.throttle?.(signal);
+        case "recall": {
+          const entries = await host.memory.load(report.scope);
+          return luggage.wrap(entries, entries.length === 0);
+        }
+        case "commit":
+          [commit, notedNow] = [report.commit, true];
+          return ledger.noteCommit(commit);
+        case "events":
+          for (const event of report.events) this.#show(event, piece);
+          if (!batch || !report.advance) return undefined;
+          batch.advance = report.advance;
+          return piece.onAdvance?.();
+      }
+    };
+    return dispatcher.run({
+      name: node.name,
+      tasks: this.tasksFor(piece.inputs),
+      signal,
+      notice: (message) => scope.notice(message),
+      report,
+      begin: ({ name, address }, again) => {
+        workers.add(address);
+        if (again) scope.notice(`its worker was lost, so ${name} took over`);
+        if (!this.#shown.has(name)) host.emit({ type: "task-start", task: node.name, worker: name });
+        this.#shown.add(name);
+        // What a function keeps between items was lost with its worker, so only an effect goes on from the middle.
+        const advance = isEffect(node.task) ? batch?.advance : resumed;
+        return { ...assignment, earlier: { ...advance, commit, lost: notedNow } };
+      },
+    });
+  }
+
+  async #addRejects(key: string): Promise<void> {
+    const { rejects, options } = this.job.scope;
+    const pending: Reject[] = [];
+    for await (const line of createInterface(createReadStream(await this.context.luggage.getFile(key)))) {
+      const { task: _task, ...reject } = JSON.parse(line);
+      pending.push(reject);
+      // The one that goes past the limit must come last, since the error names it.
+      const excess = rejects.count + pending.length > (options.maxRejects ?? Number.POSITIVE_INFINITY);
+      if (excess || pending.length >= REJECTS_AT_ONCE) rejects.add(pending.splice(0));
+    }
+    rejects.add(pending);
+  }
+
+  /** Makes an outcome the task's own, or throws its error. Undefined if the result could not travel. */
+  async accept({ result, error, inExecutor, remains, rejects }: Outcome): Promise<Result | undefined> {
+    const { scope } = this.job;
+    const { luggage } = this.context;
+    if (rejects) await this.#addRejects(rejects.file);
+    if (error) throw errorFrom(rebased(error, scope.node.task, "in"), inExecutor);
+    const { written, state, pending = [] } = remains ? await luggage.unwrap<Remains>(remains) : {};
+    if (state !== undefined) scope.state = parseJson(state) as Record<string, unknown>;
+    for (const { change, bytes } of pending) {
+      if (!("file" in change)) scope.ledger.remember(change);
+      else {
+        const path = scope.ledger.path(extname(change.file));
+        writeFileSync(path, bytes!);
+        scope.ledger.remember({ ...change, file: basename(path) });
+      }
+    }
+    return result && { ...(await luggage.unpack(result)), written };
+  }
+}

@@ -1,0 +1,46 @@
+import { hash } from "node:crypto";
+import type { Result } from "../../runtime/result.ts";
+import { itemText } from "../../runtime/tasks/context.ts";
+import { numbered, ROW_NUMBER } from "../../runtime/validation/validate-rows.ts";
+import { quoteName } from "../../staging/quote.ts";
+import type { Staging } from "../../staging/staging.ts";
+import { selectList } from "../../staging/table.ts";
+import { encodeData } from "../transport/data.ts";
+
+/** The input of an `each`, in runs of items. */
+export interface Slices {
+  total: number;
+  cut(from: number, count: number): Result;
+  /** Changes when those items do. */
+  fingerprint(from: number, count: number): Promise<string>;
+}
+
+/** Undefined for an input that is not at least `fewest` items of data. */
+export async function slicesOf(input: Result, staging: Staging, fewest: number): Promise<Slices | undefined> {
+  if (input.kind === "value") {
+    const items = input.value;
+    if (!Array.isArray(items) || items.length < fewest || input.secret || !encodeData(items)) return undefined;
+    return {
+      total: items.length,
+      cut: (from, count) => ({ ...input, value: items.slice(from, from + count) }),
+      fingerprint: async (from, count) => hash("sha256", itemText(items.slice(from, from + count))),
+    };
+  }
+  if (input.kind !== "table" || input.table.count < fewest) return undefined;
+  const { table } = input;
+  // With its rows numbered, a slice costs no more at the end of a table than at its start.
+  const name = staging.tableName();
+  await staging.run(`create table ${name} as from ${numbered(table)}`);
+  const rows = (from: number, count: number): string =>
+    `${name} where ${ROW_NUMBER} between ${from + 1} and ${from + count}`;
+  const values = [ROW_NUMBER, ...table.columns.map((column) => quoteName(column.name))];
+  return {
+    total: table.count,
+    cut: (from, count) => ({
+      ...input,
+      table: { ...table, count, sql: `select ${selectList(table.columns)} from ${rows(from, count)}` },
+    }),
+    fingerprint: async (from, count) =>
+      String(await staging.texts(`select sum(hash(${values.join(", ")}))::VARCHAR from ${rows(from, count)}`)),
+  };
+}

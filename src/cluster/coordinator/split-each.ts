@@ -1,0 +1,190 @@
+import { setMaxListeners } from "node:events";
+import { sideInputs } from "../../graph/nested-tasks.ts";
+import { isEffect, type Spec, type Task } from "../../graph/task.ts";
+import { mixedReturns } from "../../runtime/each/each.ts";
+import { changedInput } from "../../runtime/each/progress.ts";
+import { inWindow } from "../../runtime/each/window.ts";
+import { interruption } from "../../runtime/failure.ts";
+import { inputColumns } from "../../runtime/job.ts";
+import type { Result } from "../../runtime/result.ts";
+import type { StagedTable } from "../../runtime/rows.ts";
+import { joinSegments } from "../../runtime/tasks/output.ts";
+import { schemaColumns } from "../../runtime/validation/schema.ts";
+import { slotsOf } from "../catalog.ts";
+import type { Input, Outcome } from "../transport/protocol.ts";
+import type { Batch, BatchLog } from "./batch-log.ts";
+import { batchSize } from "./batch-size.ts";
+import { lacking, Retreat } from "./placement-fallback.ts";
+import type { Errand } from "./remote-task.ts";
+import type { Slices } from "./slices.ts";
+import { slotsIn } from "./worker-registry.ts";
+
+export type EachSpec = Extract<Spec, { kind: "each" }>;
+type Share = Batch & { count: number };
+type Ended = { batch: Share } & ({ outcome: Outcome } | { failure: unknown });
+
+/** Whether a worker needs the whole input besides its share, because the task also names it as a need or an option. */
+export const needsWholeInput = (task: Task<unknown>): boolean =>
+  sideInputs(task).includes((task.spec as EachSpec).input as Task<unknown>);
+
+/** One `each`, done in batches by all the workers that have it, and joined in order. */
+export class SplitEach {
+  readonly #errand: Errand;
+  readonly #inputs: Input[];
+  readonly #slices: Slices;
+  readonly #log: BatchLog;
+  readonly #stop = new AbortController();
+  readonly #underWay = new Set<Promise<unknown>>();
+  /** The items that are done in each batch under way, and in all others. */
+  readonly #doneIn = new Map<Batch, number>();
+  #done = 0;
+  #pace: number | undefined;
+  readonly #segments: StagedTable[] = [];
+  #returns: boolean | undefined;
+
+  /** `inputs` leaves out the items, unless the worker `needsWholeInput`. */
+  constructor(errand: Errand, inputs: Input[], slices: Slices, log: BatchLog) {
+    this.#errand = errand;
+    this.#inputs = inputs;
+    this.#slices = slices;
+    this.#log = log;
+    setMaxListeners(0, this.#stop.signal);
+  }
+
+  /** The batches of the run being resumed, less the outcomes whose items have changed since. */
+  async #resumed(): Promise<Share[]> {
+    const { total, fingerprint } = this.#slices;
+    const { scope } = this.#errand.job;
+    const earlier = this.#log.earlier as Share[];
+    const done = earlier.reduce(
+      (sum, { count, outcome, advance }) => sum + (outcome ? count : (advance?.progress?.items ?? 0)),
+      0,
+    );
+    const batches: Share[] = [];
+    for (const batch of earlier) {
+      const count = Math.min(batch.count, total - batch.from);
+      const holds = batch.outcome ? batch.fingerprint === (await fingerprint(batch.from, batch.count)) : count > 0;
+      if (!holds && (batch.outcome || batch.advance) && isEffect(scope.node.task)) throw changedInput(done);
+      if (count > 0) batches.push(holds ? { ...batch, count } : { from: batch.from, count });
+    }
+    this.#log.reset(batches);
+    const kept = batches.reduce((sum, { count, outcome }) => sum + (outcome ? count : 0), 0);
+    if (kept > 0) scope.notice(`going on with ${kept} items already done`);
+    return batches;
+  }
+
+  /** Gives each batch once there is room for it. Every slot has one more waiting, so that no worker is ever idle. */
+  async *#batches(resumed: Share[]): AsyncGenerator<{ rows: Share[] }> {
+    const { job, context } = this.#errand;
+    const { host, node, options } = job.scope;
+    const calls = Math.min(options.concurrency ?? 1, host.concurrency);
+    const unit = calls * ((node.task.spec as EachSpec).batch ?? 1);
+    const tasks = this.#errand.tasksFor(this.#inputs);
+    for (let from = 0; from < this.#slices.total; ) {
+      const slots = Math.max(1, slotsIn(await context.dispatcher.members(tasks)));
+      const room = Math.min(2 * slots, Math.floor(host.concurrency / calls));
+      while (this.#underWay.size >= room) await Promise.race(this.#underWay);
+      const left = this.#slices.total - from;
+      const batch = resumed.shift() ?? { from, count: batchSize({ left, slots, unit, pace: this.#pace }) };
+      from += batch.count;
+      yield { rows: [batch] };
+    }
+  }
+
+  #report(batch: Batch, done: number | undefined): void {
+    if (done === undefined) this.#doneIn.delete(batch);
+    else this.#doneIn.set(batch, done);
+    const rows = this.#doneIn.values().reduce((sum, count) => sum + count, this.#done);
+    this.#errand.job.scope.progress({ rows, totalRows: this.#slices.total });
+  }
+
+  async #send(batch: Share): Promise<Outcome> {
+    const { job, context } = this.#errand;
+    const { node, ledger } = job.scope;
+    const { from, count } = batch;
+    this.#log.save(batch);
+    const [input, fingerprint] = await Promise.all([
+      context.luggage.pack(this.#slices.cut(from, count)),
+      ledger.lasts ? this.#slices.fingerprint(from, count) : undefined,
+    ]);
+    const slot = slotsOf(node).indexOf((node.task.spec as EachSpec).input);
+    const outcome = await this.#errand.send({
+      inputs: needsWholeInput(node.task) ? this.#inputs : [{ slot, ...input! }, ...this.#inputs],
+      share: { input: input!, offset: from },
+      tracks: isEffect(node.task),
+      signal: this.#stop.signal,
+      batch,
+      onAdvance: () => this.#log.save(batch),
+      onProgress: ({ rows = from }) => this.#report(batch, Math.max(0, Math.min(rows - from, count))),
+    });
+    if (!outcome.result) return outcome;
+    this.#pace = count / Math.max(outcome.ms, 1);
+    this.#log.save({ from, count, fingerprint, outcome });
+    return outcome;
+  }
+
+  #call(batch: Share): Promise<Ended> {
+    const ended = (batch.outcome ? Promise.resolve(batch.outcome) : this.#send(batch)).then(
+      (outcome): Ended => {
+        if (outcome.result) this.#done += batch.count;
+        this.#report(batch, undefined);
+        return { batch, outcome };
+      },
+      (failure): Ended => ({ batch, failure }),
+    );
+    const tracked: Promise<unknown> = ended.finally(() => this.#underWay.delete(tracked));
+    this.#underWay.add(tracked);
+    return ended;
+  }
+
+  async #take(ended: Ended): Promise<void> {
+    if ("failure" in ended) throw ended.failure;
+    const { lacks, returns = this.#returns } = ended.outcome;
+    if (lacks) throw lacking(lacks);
+    const { table } = (await this.#errand.accept(ended.outcome)) as Extract<Result, { kind: "table" }>;
+    this.#returns ??= returns;
+    if (returns !== this.#returns) throw mixedReturns(returns!, ended.batch.from + 1);
+    // An empty table is kept only until there is another, for its columns.
+    const [first] = this.#segments;
+    if (first && table.count === 0) return;
+    if (first?.count === 0) this.#segments.pop();
+    else if (first && Boolean(first.scalar) !== Boolean(table.scalar))
+      throw new Retreat("one worker", "only some of the items that it gives are objects", "Set concurrency: 1.");
+    this.#segments.push(table);
+  }
+
+  async run(): Promise<Result> {
+    const { job } = this.#errand;
+    const { signal, rejects, staging, options } = job.scope;
+    const stop = (): void => this.#stop.abort(interruption());
+    const batches = this.#batches(await this.#resumed());
+    signal.throwIfAborted();
+    signal.addEventListener("abort", stop);
+    try {
+      await inWindow(
+        batches,
+        Number.POSITIVE_INFINITY,
+        (batch) => this.#call(batch as Share),
+        (ended) => this.#take(ended),
+        (ended) => "failure" in ended || !ended.outcome.result,
+      );
+    } catch (error) {
+      stop();
+      await Promise.all(this.#underWay);
+      if (this.#done > 0) this.#log.noteProgress();
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", stop);
+    }
+    // Items that were all rejected are not progress.
+    const rejected = rejects.count < this.#slices.total ? 0 : rejects.lines().length;
+    if (rejected >= this.#slices.total) this.#log.reset();
+    rejects.refuseAll(this.#slices.total, rejected);
+    const like = [...inputColumns(job), ...schemaColumns(options.schema)];
+    const [only, second] = this.#segments;
+    return {
+      kind: "table",
+      table: second ? await staging.stage(await joinSegments(staging, this.#segments, like)) : only!,
+    };
+  }
+}

@@ -1,0 +1,27 @@
+import type { Link } from "../transport/link.ts";
+
+/** A worker that is connected. The workers of one `pool` have the same tasks, and share a BullMQ queue. */
+export interface Member {
+  pool: string;
+  slots: number;
+  address: string;
+}
+
+/** What a worker announces, to say that it has a task. */
+export const offerOf = (task: string, { pool, slots, address }: Member): string =>
+  ["has", task, pool, slots, address].join(":");
+
+/** The workers that have every one of these tasks. */
+export async function membersWith(link: Pick<Link<never, never>, "find">, tasks: readonly string[]): Promise<Member[]> {
+  const [first = [], ...others] = await Promise.all(
+    tasks.map(async (task) =>
+      (await link.find(`has:${task}:`)).map((offer): Member => {
+        const [, , pool, slots, address] = offer.split(":");
+        return { pool: pool!, slots: Number(slots), address: address! };
+      }),
+    ),
+  );
+  return first.filter(({ pool }) => others.every((members) => members.some((member) => member.pool === pool)));
+}
+
+export const slotsIn = (members: readonly Member[]): number => members.reduce((sum, { slots }) => sum + slots, 0);

@@ -1,0 +1,135 @@
+import { randomUUID } from "node:crypto";
+import { serialize } from "node:v8";
+import { secretsOf } from "../../graph/secrets.ts";
+import { ExecutorError } from "../../runtime/executor.ts";
+import type { Result } from "../../runtime/result.ts";
+import type { StagedTable } from "../../runtime/rows.ts";
+import { canUnseal, saveSealed, secretsInTable, unsealTable } from "../../runtime/secrets/sealed-table.ts";
+import type { Database } from "../../staging/database.ts";
+import { withRecordColumn } from "../../staging/records.ts";
+import { Staging } from "../../staging/staging.ts";
+import { savedTable } from "../../staging/table-file.ts";
+import type { KeptTable } from "../../state/checkpoints.ts";
+import { decodeData, encodeData } from "./data.ts";
+import type { ObjectStore } from "./object-store.ts";
+import type { Packed, Parcel } from "./protocol.ts";
+
+/** Gives what `make` gave for this key before. A failure is not kept. */
+export function cached<K, V>(cache: Map<K, Promise<V>>, key: K, make: () => Promise<V>): Promise<V> {
+  if (!cache.has(key)) {
+    const made = make();
+    cache.set(key, made);
+    made.catch(() => cache.delete(key));
+  }
+  return cache.get(key)!;
+}
+
+/** Moves one run's results between this process and the store, each of them once. */
+export class Luggage {
+  readonly #store: ObjectStore;
+  readonly #folder: string;
+  readonly #staging: Staging;
+  /** What lies in the store already: tables by their SQL, and values by themselves. */
+  readonly #tables = new Map<string, Promise<Pick<KeptTable, "file" | "markers">>>();
+  readonly #values = new Map<unknown, Promise<Parcel | undefined>>();
+  readonly #files = new Map<string, Promise<string>>();
+
+  constructor(store: ObjectStore, folder: string, database: Database) {
+    this.#store = store;
+    this.#folder = folder;
+    this.#staging = new Staging(database);
+  }
+
+  #newKey(extension: string): string {
+    return `${this.#folder}/${randomUUID()}${extension}`;
+  }
+
+  async putFile(path: string, extension: string): Promise<string> {
+    const key = this.#newKey(extension);
+    await this.#store.put(key, path);
+    return key;
+  }
+
+  /** The path of a local copy, which must not be changed. */
+  getFile(key: string): Promise<string> {
+    return cached(this.#files, key, async () => {
+      const path = this.#staging.tempPath();
+      await this.#store.get(key, path);
+      return path;
+    });
+  }
+
+  async #parcelOf(bytes: Buffer, inline: boolean): Promise<Parcel> {
+    if (inline) return { inline: bytes.toString("base64") };
+    const key = this.#newKey(".value");
+    await this.#store.write(key, bytes);
+    return { key };
+  }
+
+  /** Packs Kirke's own bookkeeping. Only what holds none of the user's data may go `inline`. */
+  wrap(value: unknown, inline = false): Promise<Parcel> {
+    return this.#parcelOf(serialize(value), inline);
+  }
+
+  async unwrap<T>(parcel: Parcel): Promise<T> {
+    return decodeData("key" in parcel ? await this.#store.read(parcel.key) : Buffer.from(parcel.inline, "base64")) as T;
+  }
+
+  async putTable(given: StagedTable): Promise<KeptTable> {
+    const table = withRecordColumn(given);
+    const { columns, count, scalar, document, sql } = table;
+    const stored = await cached(this.#tables, JSON.stringify([sql, columns]), async () => {
+      const staging = this.#staging.child();
+      const path = staging.tempPath(".parquet");
+      const { markers } = await saveSealed(staging, table, secretsOf("declared"), path);
+      return { markers, file: await this.putFile(path, ".parquet").finally(() => staging.dispose()) };
+    });
+    return { columns, count, scalar, document, ...stored };
+  }
+
+  async getTable({ file, markers, ...outline }: KeptTable): Promise<StagedTable> {
+    if (!canUnseal(markers)) {
+      throw new ExecutorError("usage", "rows hold a secret that only the process which made them knows", {
+        hint: "Leave tokens out of the rows of an each or an effect, and give a secret param to every process.",
+      });
+    }
+    const saved = savedTable(outline, await this.getFile(file));
+    const table = markers ? await unsealTable(this.#staging, saved, markers) : saved;
+    const { sql, columns } = withRecordColumn(table);
+    this.#tables.set(JSON.stringify([sql, columns]), Promise.resolve({ file, markers }));
+    return table;
+  }
+
+  async holdsSecret(table: StagedTable): Promise<boolean> {
+    return (await secretsInTable(this.#staging, table, secretsOf("declared"))).length > 0;
+  }
+
+  /** Undefined for a result that cannot travel. A lone number or flag, or a write's counts, needs no object. */
+  async pack(result: Result, inline = result.written !== undefined): Promise<Packed | undefined> {
+    const { incremental } = result;
+    if (result.kind === "skipped") return { kind: "skipped" };
+    if (result.kind === "table") return { kind: "table", table: await this.putTable(result.table), incremental };
+    if (result.kind === "lazy" || result.secret) return undefined;
+    const { value, like } = result;
+    const plain = value === null || ["number", "boolean", "undefined"].includes(typeof value);
+    const send = async (): Promise<Parcel | undefined> => {
+      const bytes = encodeData(value);
+      return bytes && this.#parcelOf(bytes, inline || plain);
+    };
+    const parcel = await (inline || plain ? send() : cached(this.#values, value, send));
+    return parcel && { kind: "value", value: parcel, like, incremental };
+  }
+
+  /** Call it when user code has run, since that may have changed a value in place. */
+  forgetValues(): void {
+    this.#values.clear();
+  }
+
+  async unpack(packed: Packed): Promise<Result> {
+    if (packed.kind === "skipped") return packed;
+    if (packed.kind === "table") return { ...packed, table: await this.getTable(packed.table) };
+    const value = await this.unwrap(packed.value);
+    if ("key" in packed.value) this.#values.set(value, Promise.resolve(packed.value));
+    return { ...packed, value };
+  }
+}

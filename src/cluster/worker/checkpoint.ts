@@ -1,0 +1,110 @@
+import { copyFileSync, readFileSync, truncateSync } from "node:fs";
+import { join } from "node:path";
+import { ExecutorError } from "../../runtime/executor.ts";
+import type { StagedTable } from "../../runtime/rows.ts";
+import type { Ledger } from "../../runtime/run-context.ts";
+import type { Checkpoint, KeptTable, PendingChange, Progress } from "../../state/checkpoints.ts";
+import type { Luggage } from "../transport/artifact-store.ts";
+import type { Assignment, Remains } from "../transport/protocol.ts";
+import type { Outbox } from "./outbox.ts";
+
+export interface LedgerSetting {
+  /** A folder of this task's own. */
+  folder: string;
+  luggage: Luggage;
+  outbox: Outbox;
+  /** Settles once the coordinator has it on disk, and only while this worker holds the job. */
+  noteCommit(commit: Checkpoint["commit"]): Promise<void>;
+}
+
+/** A ledger whose notes go to the coordinator's checkpoint, and whose files go to the store. */
+export class WorkerLedger implements Ledger {
+  earlier: Ledger["earlier"];
+  lasts = false;
+  readonly #setting: LedgerSetting;
+  readonly #pending = new Map<string, PendingChange>();
+  readonly #segments = new Map<string, StagedTable>();
+  #rejects: Checkpoint["rejects"];
+  /** A lost worker was about to add to the target, and the target has not said that it did not. */
+  #inDoubt = false;
+
+  constructor(setting: LedgerSetting) {
+    this.#setting = setting;
+  }
+
+  /** Fetches what earlier deliveries left. */
+  async resume({ earlier = {}, tracks = false }: Assignment): Promise<void> {
+    const { luggage } = this.#setting;
+    const { commit, progress, rejects, pending, lost } = earlier;
+    for (const segment of progress?.segments ?? []) this.#segments.set(segment.file, await luggage.getTable(segment));
+    if (rejects) copyFileSync(await luggage.getFile(rejects.file), this.path(".rejects"));
+    this.earlier = { commit, progress, rejects, pending: pending && (await luggage.unwrap(pending)) };
+    this.lasts = tracks;
+    this.#inDoubt = lost === true && commit?.accumulates === true;
+  }
+
+  path(suffix: string): string {
+    return join(this.#setting.folder, `task${suffix}`);
+  }
+
+  /** A file on a worker's disk says nothing to the coordinator. */
+  noteFile(): void {}
+
+  async noteCommit(commit: Checkpoint["commit"]): Promise<void> {
+    if (commit && !commit.confirmed && this.#inDoubt) {
+      throw new ExecutorError("io", "a worker was lost as it wrote, and the target cannot say what arrived", {
+        hint: "Look at the target. --resume does the write again, unless the target can tell by then that it is done.",
+      });
+    }
+    this.#inDoubt = false;
+    await this.#setting.noteCommit(commit);
+  }
+
+  /** Puts the first `bytes` of the rejects in the store. */
+  async storeRejects({ count, bytes }: { count: number; bytes: number }): Promise<Checkpoint["rejects"]> {
+    if (count === 0) return undefined;
+    if (this.#rejects?.bytes !== bytes) {
+      const path = this.path(".sent");
+      copyFileSync(this.path(".rejects"), path);
+      truncateSync(path, bytes);
+      this.#rejects = { file: await this.#setting.luggage.putFile(path, ".jsonl"), count, bytes };
+    }
+    return this.#rejects;
+  }
+
+  noteProgress(noted: Progress, { count, bytes }: { count: number; bytes: number }): void {
+    const { outbox, luggage } = this.#setting;
+    const progress = { ...noted, segments: [...noted.segments] };
+    const pending = count > 0 ? this.#changes() : [];
+    outbox.advance(async () => ({
+      progress,
+      rejects: await this.storeRejects({ count, bytes }),
+      pending: pending.length > 0 ? await luggage.wrap(pending) : undefined,
+    }));
+  }
+
+  remember(change: PendingChange): void {
+    this.#pending.set(change.scope, change);
+  }
+
+  /** Copies, since a change may compute its value when it is read. */
+  #changes(): PendingChange[] {
+    return [...this.#pending.values()].map((change) => ({ ...change }));
+  }
+
+  pending(): Remains["pending"] {
+    const { folder } = this.#setting;
+    return this.#changes().map((change) => ({
+      change,
+      bytes: "file" in change ? readFileSync(join(folder, change.file)) : undefined,
+    }));
+  }
+
+  keep(table: StagedTable): Promise<KeptTable> {
+    return this.#setting.luggage.putTable(table);
+  }
+
+  restore({ file }: KeptTable): StagedTable {
+    return this.#segments.get(file)!;
+  }
+}

@@ -1,0 +1,65 @@
+import type { Result } from "../../runtime/result.ts";
+import { cleanUp } from "../../runtime/standalone-context.ts";
+import { Database } from "../../staging/database.ts";
+import { Luggage } from "../transport/artifact-store.ts";
+import type { ObjectStore } from "../transport/object-store.ts";
+import type { Assignment } from "../transport/protocol.ts";
+
+/** A coordinator that dies never says that its run has ended. */
+const IDLE_MS = 60_000;
+
+/** What a worker keeps for one run: its DuckDB, the files that it has fetched and the results that cannot travel. */
+export class Workbench {
+  readonly database: Database;
+  readonly luggage: Luggage;
+  /** By the key of their task. */
+  readonly made = new Map<string, Promise<Result>>();
+  readonly cleanups: (() => unknown)[];
+  users = 0;
+  ended = false;
+  idle: NodeJS.Timeout | undefined;
+
+  constructor(store: ObjectStore, folder: string, memory: string | undefined) {
+    this.database = new Database({ memory });
+    this.luggage = new Luggage(store, folder, this.database);
+    this.cleanups = [() => this.database.close()];
+  }
+}
+
+/** The workbenches of the runs that a worker has a part in. */
+export class Workbenches {
+  readonly #store: ObjectStore;
+  readonly #memory: string | undefined;
+  readonly #byRun = new Map<string, Workbench>();
+
+  constructor(store: ObjectStore, memory: string | undefined) {
+    this.#store = store;
+    this.#memory = memory;
+  }
+
+  async use<T>({ id, folder }: Assignment["run"], work: (bench: Workbench) => Promise<T>): Promise<T> {
+    const bench = this.#byRun.get(id) ?? new Workbench(this.#store, folder, this.#memory);
+    this.#byRun.set(id, bench);
+    clearTimeout(bench.idle);
+    bench.users++;
+    try {
+      return await work(bench);
+    } finally {
+      if (--bench.users === 0) bench.idle = setTimeout(() => this.end(id), bench.ended ? 0 : IDLE_MS);
+    }
+  }
+
+  async end(run: string): Promise<void> {
+    const bench = this.#byRun.get(run);
+    if (!bench) return;
+    bench.ended = true;
+    if (bench.users > 0) return;
+    clearTimeout(bench.idle);
+    this.#byRun.delete(run);
+    await cleanUp(bench.cleanups);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#byRun.keys()].map((run) => this.end(run)));
+  }
+}

@@ -1,0 +1,212 @@
+import { setMaxListeners } from "node:events";
+import { mkdirSync } from "node:fs";
+import { reportOf } from "../../graph/error.ts";
+import type { GraphNode } from "../../graph/node.ts";
+import type { Spec } from "../../graph/task.ts";
+import type { EventBody } from "../../runtime/events.ts";
+import { ExecutorError } from "../../runtime/executor.ts";
+import { blame, interruption, isInterruption } from "../../runtime/failure.ts";
+import { memoryKey } from "../../runtime/incremental/identity.ts";
+import { type Job, resolved, resolvedOptions } from "../../runtime/job.ts";
+import type { Result } from "../../runtime/result.ts";
+import type { Host } from "../../runtime/run-context.ts";
+import { sealState } from "../../runtime/secrets/sealed-state.ts";
+import { conceal, masked } from "../../runtime/secrets/secrets.ts";
+import { concealingTokens } from "../../runtime/secrets/tokens.ts";
+import { Scope } from "../../runtime/task-context.ts";
+import { perform } from "../../runtime/tasks/perform.ts";
+import { withTaskLog } from "../../runtime/tasks/task-log.ts";
+import { Staging } from "../../staging/staging.ts";
+import { isToken, rebased, slotsOf } from "../catalog.ts";
+import { cached } from "../transport/artifact-store.ts";
+import type { Assignment, Input, Outcome, Parcel, Remains, Report } from "../transport/protocol.ts";
+import { WorkerLedger } from "./checkpoint.ts";
+import { Outbox } from "./outbox.ts";
+import type { Repertoire } from "./task-registry.ts";
+import type { Workbench } from "./worker-cache.ts";
+
+/** A worker's hold on one job. */
+export interface Hold {
+  /** Aborting it stops the task. */
+  controller: AbortController;
+  /** Throws, and aborts, once the job is another worker's or its coordinator has gone. */
+  ask<T>(report: Report): Promise<T>;
+  /** Renews BullMQ's lock on the job. Throws, and aborts, if it has run out. */
+  renew(): Promise<void>;
+}
+
+/** Reads one table of a whole-database copy. */
+async function readPart(job: Job, { table, snapshot }: NonNullable<Assignment["part"]>): Promise<Result> {
+  const { scope } = job;
+  const spec = scope.node.task.spec as Extract<Spec, { kind: "copy" }>;
+  const { planCopy } = await import("../../planner/copy-command.ts");
+  const { readSnapshotTable } = await import("../../connectors/sql/copy/copy-database.ts");
+  const { from, source } = planCopy(resolved(job, spec.from), resolved(job, spec.to), scope.options);
+  const rows = await readSnapshotTable(from, source, table, snapshot, scope.io(scope.signal));
+  return { kind: "table", table: await scope.staging.stage(rows) };
+}
+
+/** The worker's side of one assignment: it builds the job that the coordinator had, and calls the same `perform`. */
+export class Delivery {
+  readonly #assignment: Assignment;
+  readonly #hold: Hold;
+  readonly #bench: Workbench;
+  readonly #repertoire: Repertoire;
+  readonly #node: GraphNode;
+  readonly #outbox: Outbox;
+  readonly #files: Staging;
+  readonly #scopes: Scope[] = [];
+  #state: string | undefined;
+  #lacks: Outcome["lacks"];
+
+  constructor(assignment: Assignment, hold: Hold, bench: Workbench, repertoire: Repertoire) {
+    this.#assignment = assignment;
+    this.#hold = hold;
+    this.#bench = bench;
+    this.#repertoire = repertoire;
+    this.#node = repertoire.tasks.get(assignment.task)!;
+    this.#outbox = new Outbox(hold.ask, (error) => hold.controller.abort(error));
+    this.#files = new Staging(bench.database);
+    setMaxListeners(0, hold.controller.signal);
+  }
+
+  /** Stops the task, since user code or `onError` could swallow an error. */
+  #lack(helper: Outcome["lacks"]): never {
+    this.#lacks = helper;
+    this.#hold.controller.abort(interruption());
+    throw interruption();
+  }
+
+  #host(): Host {
+    const { run, targets, lastRun, share } = this.#assignment;
+    const { database, luggage, cleanups } = this.#bench;
+    const notHere = (): never => {
+      throw new TypeError("only the coordinator has that");
+    };
+    // The coordinator tells of rejects itself, once it has them in order.
+    const emit = (event: EventBody): void => void (event.type !== "reject" && this.#outbox.add(masked(event)));
+    return {
+      pipeline: run.pipeline,
+      dryRun: run.dryRun,
+      concurrency: run.concurrency,
+      targets,
+      database,
+      memory: {
+        load: async (scope) => luggage.unwrap(await this.#hold.ask<Parcel>({ type: "recall", scope })),
+        loadTaskState: notHere,
+        apply: notHere,
+      },
+      emit,
+      defer: (cleanup) => void cleanups.push(cleanup),
+      uses() {},
+      param: notHere,
+      recall: (node, kind) => {
+        if (node !== this.#node) return undefined;
+        if (kind === "state" && share) this.#lack("state");
+        const value = kind === "state" ? this.#state : lastRun;
+        return value === undefined ? undefined : { ...memoryKey(run, node, kind), value };
+      },
+      call: async () => this.#lack("run"),
+    };
+  }
+
+  #ledger(): WorkerLedger {
+    const folder = this.#files.tempPath();
+    mkdirSync(folder);
+    const { ask, renew } = this.#hold;
+    return new WorkerLedger({
+      folder,
+      luggage: this.#bench.luggage,
+      outbox: this.#outbox,
+      noteCommit: (commit) => renew().then(() => ask({ type: "commit", commit })),
+    });
+  }
+
+  #input(node: GraphNode, input: Input): Promise<Result> | Result {
+    if (input.kind === "param") return this.#repertoire.param(node.needs[input.slot]!, input.identity);
+    if (input.kind !== "remade") return this.#bench.luggage.unpack(input);
+    const maker = this.#repertoire.tasks.get(input.task)!;
+    return cached(this.#bench.made, input.task, async () => {
+      const job = await this.#job(maker, input.inputs, this.#ledger());
+      return this.#perform(job).catch((error) => Promise.reject(blame(error, maker)));
+    });
+  }
+
+  async #job(node: GraphNode, inputs: readonly Input[], ledger: WorkerLedger): Promise<Job> {
+    const slots = slotsOf(node);
+    const results = new Map(
+      await Promise.all(inputs.map(async (input) => [slots[input.slot], await this.#input(node, input)] as const)),
+    );
+    const options = resolvedOptions(node.task, results, this.#bench.database);
+    const scope = new Scope(this.#host(), node, ledger, this.#hold.controller.signal, options);
+    this.#scopes.push(scope);
+    const incremental = node === this.#node ? this.#assignment.incremental.map((slot) => slots[slot]) : [];
+    return { scope, results, fedIncrementally: (task) => incremental.includes(task), waiting: (other) => other };
+  }
+
+  async #perform(job: Job): Promise<Result> {
+    const { scope } = job;
+    const { part } = this.#assignment;
+    const result = await withTaskLog(
+      (message) => scope.log(message),
+      () => concealingTokens(job, () => (part && scope.node === this.#node ? readPart(job, part) : perform(job))),
+    );
+    if (result.kind !== "value" || !isToken(scope.node, result.value)) return result;
+    conceal(result.value);
+    return { ...result, secret: true };
+  }
+
+  async #work(ledger: WorkerLedger, outcome: Outcome): Promise<void> {
+    const { task, inputs, state, share } = this.#assignment;
+    const { luggage, made } = this.#bench;
+    this.#state = state && (await luggage.unwrap(state));
+    await ledger.resume(this.#assignment);
+    const job: Job = {
+      ...(await this.#job(this.#node, inputs, ledger)),
+      share: share && { input: await luggage.unpack(share.input), offset: share.offset },
+    };
+    const { scope } = job;
+    // A rate holds for all batches together, so each call waits for its turn from the coordinator.
+    if (share && scope.throttle) Object.assign(scope, { throttle: () => this.#hold.ask({ type: "throttle" }) });
+    const began = performance.now();
+    const result = await this.#perform(job);
+    if (this.#lacks) return;
+    outcome.ms = performance.now() - began;
+    outcome.returns = job.share?.returns;
+    const remains: Remains = {
+      written: result.written,
+      state: scope.state && sealState(scope.state),
+      pending: ledger.pending(),
+    };
+    const holdsData = remains.state !== undefined || remains.pending.length > 0 || scope.host.dryRun;
+    if (holdsData || remains.written)
+      outcome.remains = await luggage.wrap({ ...remains, written: masked(remains.written) }, !holdsData);
+    luggage.forgetValues();
+    outcome.result = await luggage.pack(result);
+    if (!outcome.result) made.set(task, Promise.resolve(result));
+  }
+
+  /** Gives the outcome once all else that the task had to say has been heard. */
+  async run(): Promise<Outcome> {
+    const outcome: Outcome = { ms: 0 };
+    const fail = (error: unknown): void => {
+      outcome.result = undefined;
+      outcome.error ??= masked(rebased(reportOf(blame(error, this.#node)), this.#node.task, "out"));
+      outcome.inExecutor ??= error instanceof ExecutorError;
+    };
+    const ledger = this.#ledger();
+    await this.#work(ledger, outcome).catch(fail);
+    // An error that nothing caught fails the run, even if the task then ended well. A write that has committed stands.
+    const { aborted, reason } = this.#hold.controller.signal;
+    if (aborted && !isInterruption(reason) && "run" in this.#node.task.spec) {
+      outcome.inExecutor = true;
+      fail(reason);
+    }
+    for (const scope of this.#scopes) scope.end();
+    await this.#outbox.flush();
+    const rejects = this.#scopes.find(({ node }) => node === this.#node)?.rejects;
+    outcome.rejects = rejects && (await ledger.storeRejects(rejects).catch((error) => void fail(error)));
+    await this.#files.dispose();
+    return { ...outcome, lacks: this.#lacks };
+  }
+}

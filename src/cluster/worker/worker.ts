@@ -1,0 +1,193 @@
+import { hostname } from "node:os";
+import type { Worker as Thread } from "node:worker_threads";
+import type { Redis } from "ioredis";
+import { type ErrorReport, messageOf, reportOf } from "../../graph/error.ts";
+import { ExecutorError } from "../../runtime/executor.ts";
+import { interruption } from "../../runtime/failure.ts";
+import { masked } from "../../runtime/secrets/secrets.ts";
+import type { ClusterAddress } from "../coordinator/executor.ts";
+import { offerOf } from "../coordinator/worker-registry.ts";
+import { Gone, Link, orTimeout } from "../transport/link.ts";
+import { ObjectStore } from "../transport/object-store.ts";
+import {
+  type Assignment,
+  type CoordinatorMessage,
+  type Outcome,
+  REFUSED,
+  type Ticket,
+  type WorkerMessage,
+} from "../transport/protocol.ts";
+import { connectRedis, ignore, patience } from "../transport/redis.ts";
+import type { FromThread, ThreadSettings, ToThread } from "./queue-thread.ts";
+import type { Repertoire } from "./task-registry.ts";
+import { Workbenches } from "./worker-cache.ts";
+import { Delivery, type Hold } from "./worker-job.ts";
+
+/** How long a worker that has nothing left to do waits for Redis before it ends. */
+const CLOSE_MS = 3000;
+
+/** `abandoned`: the job became another worker's, or its coordinator has gone. */
+export type WorkerEvent =
+  | { type: "worker-ready"; worker: string; tasks: number; concurrency: number }
+  | { type: "worker-stopping"; running: number }
+  | { type: "job-start"; pipeline: string; task: string }
+  | {
+      type: "job-end";
+      pipeline: string;
+      task: string;
+      status: "done" | "failed" | "cancelled" | "abandoned";
+      ms: number;
+      error?: ErrorReport;
+    };
+
+export interface WorkerSettings extends ClusterAddress {
+  repertoire: Repertoire;
+  /** How many tasks or batches it has at a time. */
+  concurrency: number;
+  memory?: string;
+  /** Starts `queue-thread.ts`. */
+  startThread(settings: ThreadSettings): Thread;
+  onEvent(event: WorkerEvent): void;
+}
+
+interface Held {
+  controller: AbortController;
+  onLock?(held: boolean): void;
+  ended?: Promise<void>;
+}
+
+/** Takes jobs from a cluster's queue until it is stopped. */
+export class ClusterWorker {
+  readonly #name = `${hostname()}:${process.pid}`;
+  readonly #settings: WorkerSettings;
+  readonly #redis: Redis;
+  readonly #link: Link<CoordinatorMessage, WorkerMessage>;
+  readonly #benches: Workbenches;
+  readonly #thread: Thread;
+  readonly #held = new Map<string, Held>();
+
+  constructor(settings: WorkerSettings, redis: Redis, store: ObjectStore) {
+    this.#settings = settings;
+    this.#redis = redis;
+    this.#link = new Link(redis);
+    this.#benches = new Workbenches(store, settings.memory);
+    this.#thread = settings.startThread({
+      url: settings.queue,
+      pool: settings.repertoire.pool,
+      slots: settings.concurrency,
+    });
+  }
+
+  static async connect(settings: WorkerSettings): Promise<ClusterWorker> {
+    const store = await ObjectStore.open(settings.store);
+    return new ClusterWorker(settings, await connectRedis(settings.queue, patience()), store);
+  }
+
+  #post(message: ToThread): void {
+    this.#thread.postMessage(message);
+  }
+
+  /** Fails the tasks under way. False if there are none. */
+  abort(error: unknown): boolean {
+    for (const { controller } of this.#held.values()) controller.abort(error);
+    return this.#held.size > 0;
+  }
+
+  async #deliver(delivery: string, { coordinator, order }: Ticket, held: Held): Promise<void> {
+    const { repertoire, onEvent } = this.#settings;
+    const { controller } = held;
+    let abandoned = false;
+    const abandon = (): never => {
+      abandoned = true;
+      controller.abort(interruption());
+      throw interruption();
+    };
+    const ask = async <T>(body: object): Promise<T> => {
+      if (abandoned) abandon();
+      const answer = await this.#link
+        .ask<T | typeof REFUSED>(coordinator, { ...body, order, delivery } as WorkerMessage)
+        .catch((error) => (error instanceof Gone ? REFUSED : Promise.reject(error)));
+      return answer === REFUSED ? abandon() : (answer as T);
+    };
+    let renewal: Promise<boolean> | undefined;
+    const renew = async (): Promise<void> => {
+      renewal ??= new Promise<boolean>((resolve) => {
+        held.onLock = resolve;
+        this.#post({ type: "renew", delivery });
+      }).finally(() => {
+        renewal = undefined;
+      });
+      if (!(await renewal)) abandon();
+    };
+    const hold: Hold = { controller, ask, renew };
+    const assignment = await ask<Assignment>({ type: "begin", worker: this.#name, address: this.#link.address });
+    const about = { pipeline: assignment.run.pipeline, task: repertoire.tasks.get(assignment.task)!.name };
+    const began = performance.now();
+    onEvent({ type: "job-start", ...about });
+    const outcome = await this.#benches
+      .use(assignment.run, (bench) => new Delivery(assignment, hold, bench, repertoire).run())
+      .catch((error): Outcome => ({ ms: 0, error: masked(reportOf(error)), inExecutor: true }));
+    await ask({ type: "end", outcome }).catch(ignore);
+    const error = outcome.error?.code === "interrupted" ? undefined : outcome.error;
+    const status = abandoned ? "abandoned" : error ? "failed" : outcome.error || outcome.lacks ? "cancelled" : "done";
+    onEvent({ type: "job-end", ...about, status, ms: performance.now() - began, error });
+  }
+
+  /** A job ends in BullMQ however its task did. The coordinator adds another if it has heard no outcome. */
+  #take(delivery: string, ticket: Ticket, listening: Promise<void>): void {
+    const held: Held = { controller: new AbortController() };
+    this.#held.set(delivery, held);
+    held.ended = listening
+      .then(() => this.#deliver(delivery, ticket, held))
+      .catch(ignore)
+      .finally(() => {
+        this.#held.delete(delivery);
+        this.#post({ type: "done", delivery });
+      });
+  }
+
+  /** Once `stop` aborts it takes no more jobs, and settles when those under way have ended. */
+  async serve(stop: AbortSignal): Promise<void> {
+    const { repertoire, concurrency, onEvent } = this.#settings;
+    const link = this.#link;
+    const listening = link.listen(async (message) =>
+      message.type === "cancel"
+        ? this.#held.get(message.delivery)?.controller.abort(interruption())
+        : this.#benches.end(message.run),
+    );
+    const signs = { ready: Promise.withResolvers<void>(), closed: Promise.withResolvers<void>() };
+    const broken = new Promise<never>((_resolve, reject) => {
+      this.#thread.on("error", (cause) =>
+        reject(new ExecutorError("io", `cannot take jobs: ${messageOf(cause)}`, { cause })),
+      );
+    });
+    this.#thread.on("message", (message: FromThread) => {
+      if (message.type === "job") this.#take(message.delivery, message.ticket, listening);
+      else if (message.type === "lock") this.#held.get(message.delivery)?.onLock?.(message.held);
+      else signs[message.type].resolve();
+    });
+    const stopped = stop.aborted
+      ? Promise.resolve()
+      : new Promise((resolve) => stop.addEventListener("abort", resolve));
+    const member = { pool: repertoire.pool, slots: concurrency, address: link.address };
+    const offers = [...repertoire.tasks.keys()].map((task) => offerOf(task, member));
+    try {
+      await Promise.race([broken, Promise.all([listening, signs.ready.promise])]);
+      if (offers.length > 0) await link.announce(offers);
+      onEvent({ type: "worker-ready", worker: this.#name, tasks: offers.length, concurrency });
+      await Promise.race([broken, stopped]);
+      onEvent({ type: "worker-stopping", running: this.#held.size });
+      link.withdraw(offers).catch(ignore);
+      this.#post({ type: "close" });
+      // A job that was already on its way can still arrive.
+      do {
+        await Promise.all([...this.#held.values()].map(({ ended }) => ended));
+        await orTimeout(signs.closed.promise, CLOSE_MS);
+      } while (this.#held.size > 0);
+    } finally {
+      link.close();
+      this.#redis.disconnect();
+      await Promise.all([this.#benches.close(), this.#thread.terminate()]);
+    }
+  }
+}

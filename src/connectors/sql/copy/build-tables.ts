@@ -1,0 +1,121 @@
+import { KirkeError } from "../../../graph/error.ts";
+import { withFailpoints } from "../../../graph/failpoint.ts";
+import { withSession } from "../engines/open.ts";
+import type { Session } from "../engines/session.ts";
+import type { CarriedKeys } from "../schema/carried-keys.ts";
+import type { Extra, ForeignKey } from "../schema/model.ts";
+import { explaining, named } from "../schema/names.ts";
+import type { Job } from "../write/job.ts";
+import type { Plan } from "../write/write-tables.ts";
+import { buildInLanes } from "./parallel-load.ts";
+
+type Build = (job: Job) => Promise<void>;
+
+/** The tables, keys or other objects that one transaction makes, where all would be too many. */
+const BATCH = 50;
+
+/** A table that numbers its rows must go on where the source does, so a sequence that cannot be read stops a copy. */
+function refuseUnknownCounters(jobs: readonly Job[]): void {
+  for (const { session, input, def, part } of jobs) {
+    for (const { name, identity } of input.like?.columns ?? []) {
+      if (!identity?.unreadable || (def && !named(def.columns, name)?.identity)) continue;
+      const cause = `this user may not read the sequence ${identity.sequence}`;
+      if (def && part === undefined) session.io.notice(`not carried: the next "${name}" of "${input.name}" (${cause})`);
+      else {
+        throw new KirkeError("usage", `cannot read the next "${name}" of "${input.name}": ${cause}`, {
+          hint: "In the source, run GRANT SELECT ON ALL SEQUENCES IN SCHEMA … TO this user. A query reads the rows alone.",
+        });
+      }
+    }
+  }
+}
+
+/** Lists the source's extensions that the target lacks. */
+async function listMissing(session: Session, extensions: readonly Extra[]): Promise<void> {
+  if (extensions.length === 0) return;
+  const [found] = await session.texts(`select ${extensions.map(({ present }) => `exists (${present})`)}`);
+  const names = extensions.filter((_, at) => found![at] !== "t").map(({ what }) => what.replace("extension ", ""));
+  if (names.length > 0) session.io.notice(`not carried: extension${names.length > 1 ? "s" : ""} ${names.join(", ")}`);
+}
+
+/** A server with no connection to spare leaves all the work to the write's own transaction. */
+const canConnect = ({ location, intent, io }: Session): Promise<boolean> =>
+  withSession(location, intent, io, async () => true).catch((error) =>
+    io.signal.aborted ? Promise.reject(error) : false,
+  );
+
+/** Does the work for each item on a second connection, which commits after each batch. */
+async function inBatches<T>(
+  { location, intent, io }: Session,
+  items: readonly T[],
+  work: (side: Session, item: T) => Promise<void>,
+): Promise<void> {
+  for (let at = 0; at < items.length; at += BATCH) {
+    await withSession(location, intent, io, async (side) => {
+      for (const item of items.slice(at, at + BATCH)) await work(side, item);
+      await withFailpoints("batch.commit", () => side.finish());
+    });
+  }
+}
+
+/**
+ * Builds tables and their foreign keys under working names, a few to a transaction. The write's own transaction only
+ * renames them, so they still appear together or not at all. Partitions name their parent, so those are made in place.
+ */
+async function buildInBatches(
+  session: Session,
+  fresh: readonly Job[],
+  carried: CarriedKeys,
+  build: Build,
+): Promise<ForeignKey[]> {
+  const apart = new Set(fresh.filter(({ input }) => !input.like?.native?.partitions));
+  await inBatches(session, [...apart], async (side, job) => {
+    const own = { ...job, session: side, building: session.building(job.target, true) };
+    await build(own);
+    Object.assign(job, { def: own.def, filled: own.filled });
+    if (job.def) await side.nameParts(job.def);
+  });
+  for (const job of fresh) if (!apart.has(job)) await build(job);
+  const built = new Set([...apart].map(({ target }) => target.name));
+  const { early = [], late = [] } = Object.groupBy(await carried.finish(), ({ table, parent }) =>
+    built.has(table.name) && built.has(parent.name) ? "early" : "late",
+  );
+  await explaining(`cannot write to ${session.location.label}`, async () => {
+    await inBatches(session, early, async (side, key) => {
+      const add = await side.holdKeys(
+        { create: [key], suspend: [], all: [key] },
+        async (_, sql) => void (await side.run(sql)),
+      );
+      await add();
+    });
+    await withFailpoints("batch.adopt", async () => {
+      for (const { def, target } of apart) if (def) await session.adopt(def, target);
+    });
+  });
+  return late;
+}
+
+/** Makes and loads a write's new tables, after the objects that they need, and gives the foreign keys that they still lack. */
+export async function buildTables(
+  session: Session,
+  { fresh, old }: { fresh: readonly Job[]; old: readonly Job[] },
+  { objects: given = [], lanes }: Plan,
+  carried: CarriedKeys,
+  build: Build,
+): Promise<ForeignKey[]> {
+  refuseUnknownCounters([...fresh, ...old]);
+  const { extensions = [], made = [] } = Object.groupBy(given, ({ present }) => (present ? "extensions" : "made"));
+  await listMissing(session, extensions);
+  const objects = session.io.dryRun ? [] : made;
+  if (!session.io.dryRun && session.needsBatches(fresh.map(({ input }) => input)) && (await canConnect(session))) {
+    await inBatches(session, objects, (side, { sql }) => side.createObject(sql!("")));
+    return buildInBatches(session, fresh, carried, build);
+  }
+  for (const { sql, update } of objects) {
+    if (fresh.length > 0) await session.createObject(sql!(""));
+    else if (update) await session.createObject(update);
+  }
+  const built = lanes ? await buildInLanes(fresh, lanes, build) : [];
+  for (const job of fresh) if (!built.includes(job)) await build(job);
+  return carried.finish();
+}

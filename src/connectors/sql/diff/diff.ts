@@ -1,0 +1,134 @@
+import { findFormat } from "../../../formats/catalog.ts";
+import { KirkeError } from "../../../graph/error.ts";
+import { stemOf } from "../../../graph/naming.ts";
+import type { Staging } from "../../../staging/staging.ts";
+import type { Column, Table } from "../../../staging/table.ts";
+import { isNumeric } from "../../../types/logical.ts";
+import type { Io } from "../../connector.ts";
+import { isDatabase, type Location } from "../../location.ts";
+import { connectorFor } from "../../registry.ts";
+import { withSession } from "../engines/open.ts";
+import { findTable, onlyTable, tableInput } from "../read/read-table.ts";
+import { originOf, primaryKeyOf } from "../schema/model.ts";
+import { named, namesOf, pairByName } from "../schema/names.ts";
+import { type Comparison, compareTables } from "./compare.ts";
+
+export interface DiffOptions {
+  table?: string;
+  /** The table in `b`, if its name differs. */
+  toTable?: string;
+  key?: readonly string[];
+  /** As in a read. The encoding is that of `a`. */
+  rowSecurity?: boolean;
+  encoding?: string;
+}
+
+export interface Diff {
+  same: boolean;
+  tablesOnlyInA: string[];
+  tablesOnlyInB: string[];
+  tables: (Comparison & { table: string })[];
+}
+
+interface Side {
+  name: string;
+  rows: Table;
+  key?: string[];
+}
+
+/** A file's rows, or from one snapshot of a database all its tables or one. `guess` names that one if nothing else does. */
+async function sidesOf(
+  location: Location,
+  io: Io,
+  whole: boolean,
+  { table, rowSecurity, encoding }: DiffOptions,
+  guess: string,
+): Promise<Side[]> {
+  if (!isDatabase(location)) {
+    const source = await (await connectorFor(location)).read(location, { encoding }, io);
+    if (source.value !== undefined)
+      throw new KirkeError("usage", `cannot compare ${location.label}: it does not hold rows`);
+    return [{ name: stemOf(location.label), rows: await source.table() }];
+  }
+  return withSession(location, { use: "read", rowSecurity, encoding }, io, async (session) => {
+    const { tables } = await session.holdTables((all) => {
+      const name = table ?? named(all, guess)?.name;
+      if (whole) return { tables: all.filter(({ kind }) => kind === "table") };
+      return { tables: [name ? findTable(session, all, name) : onlyTable(session, all)] };
+    });
+    const defs = await session.describe(tables);
+    const sides: Side[] = [];
+    for (const def of defs)
+      sides.push({ name: def.name, rows: await tableInput(session, def, whole).table(), key: primaryKeyOf(def) });
+    return sides;
+  });
+}
+
+const isSpelled = (location: Location): boolean => !isDatabase(location) && findFormat(location)?.name !== "parquet";
+
+/** Stages both sides. Where one has text or bytes, the other's CSV cells count as written: `1.1` is not the text `1.10`. */
+async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Table[]> {
+  const staged = await Promise.all(given.map((table) => staging.stage(table)));
+  const { pairs } = pairByName(staged[0]!.columns, staged[1]!.columns);
+  const needsText = ({ type }: Column, other: Column): boolean =>
+    other.type === "BLOB"
+      ? type !== "VARCHAR"
+      : other.type === "VARCHAR" && !originOf(other)?.numeral && !originOf(other)?.printed && isNumeric(type);
+  return Promise.all(
+    given.map(async ({ asWritten }, side) => {
+      const names = pairs.filter((pair) => needsText(pair[side]!, pair[1 - side]!)).map((pair) => pair[side]!.name);
+      return asWritten && names.length > 0 ? staging.stage(await asWritten(names)) : staged[side]!;
+    }),
+  );
+}
+
+function refuseStrayFlags(a: Location, b: Location, { table, toTable, rowSecurity }: DiffOptions): void {
+  const strays = {
+    "--table": table !== undefined && !isDatabase(a) && !isDatabase(b),
+    "--to-table": toTable !== undefined && !isDatabase(b),
+    "--row-security": rowSecurity && a.kind !== "postgres" && b.kind !== "postgres",
+  };
+  const [flag] = Object.entries(strays).find(([, stray]) => stray) ?? [];
+  if (flag)
+    throw new KirkeError(
+      "usage",
+      `${flag} does not apply to ${flag === "--to-table" ? "" : `${a.label} or `}${b.label}`,
+    );
+}
+
+/** Compares two tables, files or whole databases. Rows are matched by `key`, or else by a primary key of either side. */
+export async function diff(a: Location, b: Location, options: DiffOptions, io: Io): Promise<Diff> {
+  const { table, toTable, key, rowSecurity } = options;
+  refuseStrayFlags(a, b, options);
+  const whole = isDatabase(a) && isDatabase(b) && table === undefined && toTable === undefined;
+  if (whole && key) throw new KirkeError("usage", "--key is for one table", { hint: "Name it with --table." });
+  const reads = [
+    sidesOf(a, io, whole, options, stemOf(b.label)),
+    sidesOf(b, io, whole, { table: toTable ?? table, rowSecurity }, stemOf(a.label)),
+  ] as const;
+  await Promise.allSettled(reads);
+  const [left, right] = await Promise.all(reads);
+  const { pairs, onlyInA, onlyInB } = whole
+    ? pairByName(left, right)
+    : { pairs: [[left[0]!, right[0]!] as const], onlyInA: [], onlyInB: [] };
+  const tables: Diff["tables"] = [];
+  for (const [ours, theirs] of pairs) {
+    const staging = io.staging.child();
+    const [rowsA, rowsB] = (await stagedPair(staging, [ours.rows, theirs.rows])) as [Table, Table];
+    const sides = [
+      { table: rowsA, spelled: isSpelled(a) },
+      { table: rowsB, spelled: isSpelled(b) },
+    ] as const;
+    const shared = (names: string[] | undefined): boolean =>
+      Boolean(names?.every((name) => named(rowsA.columns, name) && named(rowsB.columns, name)));
+    const compared = compareTables(staging, ...sides, key ?? [ours.key, theirs.key].find(shared));
+    // One side's primary key need not be unique on the other.
+    const comparison = await compared.catch((error) =>
+      key || error.code !== "usage" ? Promise.reject(error) : compareTables(staging, ...sides),
+    );
+    tables.push({ table: isDatabase(a) || !isDatabase(b) ? ours.name : theirs.name, ...comparison });
+    await staging.dispose();
+  }
+  const same = onlyInA.length + onlyInB.length === 0 && tables.every((table) => table.same);
+  return { same, tablesOnlyInA: namesOf(onlyInA), tablesOnlyInB: namesOf(onlyInB), tables };
+}

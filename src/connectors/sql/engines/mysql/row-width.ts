@@ -1,0 +1,59 @@
+import type { ColumnDef, NativeType, TableDef } from "../../schema/model.ts";
+import { parseType } from "./types.ts";
+
+/** The row format that takes the widest rows and keys, whatever the server's default is. */
+export const TABLE_OPTIONS = "engine = InnoDB row_format = dynamic";
+
+// In its strict mode, InnoDB refuses a table unless its widest row fits half a page. A long column counts as 41 bytes
+// there, since a longer value can be stored elsewhere, so a table can have 196 of them.
+const [ROW_BYTES, LONG_BYTES] = [8050, 41];
+
+const fixedBytes: [RegExp, number][] = [
+  [/^(tinyint|year|enum|set|bit)/, 1],
+  [/^smallint/, 2],
+  [/^(mediumint|date$|time\b)/, 3],
+  [/^(int|float)/, 4],
+  [/^(bigint|double|datetime|timestamp)/, 8],
+];
+
+function bytesOf({ type, length = Infinity, bytes = Infinity, collation = "" }: NativeType): number {
+  if (type.startsWith("decimal")) return Math.ceil((Number(/\d+/.exec(type)) * 4) / 9);
+  const character = /^utf8(mb3)?_/.test(collation) ? 3 : collation.startsWith("utf") ? 4 : 1;
+  const fixed = fixedBytes.find(([pattern]) => pattern.test(type))?.[1];
+  return fixed ?? Math.min(length * character + 1, bytes + 1, LONG_BYTES);
+}
+
+const sum = (columns: readonly ColumnDef[]): number => columns.reduce((total, { type }) => total + bytesOf(type), 0);
+const roomFor = (columns: readonly ColumnDef[]): number => ROW_BYTES - columns.length / 8;
+
+export const isTooWide = (columns: readonly ColumnDef[]): boolean => sum(columns) > roomFor(columns);
+
+const narrowed = new WeakSet<NativeType>();
+
+/**
+ * Shares a row's bytes among its text columns, if they would be too many. At level 0 a column takes ASCII, at 1 any
+ * text of a quarter the length, and at 2 it stays as it is.
+ */
+export function narrowText(columns: ColumnDef[], levels: readonly (number | undefined)[]): void {
+  if (!isTooWide(columns)) return;
+  const texts = columns.filter(
+    ({ type }, at) => (levels[at] ?? 0) < 2 && /^(varchar|\w*text)\b/.test(type.type) && bytesOf(type) === LONG_BYTES,
+  );
+  const share = Math.floor((roomFor(columns) - sum(columns) + sum(texts)) / texts.length) - 1;
+  if (texts.length === 0 || share < 4) return;
+  for (const column of texts) {
+    column.type = levels[columns.indexOf(column)]
+      ? parseType(`varchar(${share >> 2})`, column.type.collation)
+      : parseType(`varchar(${share})`, "ascii_bin");
+    narrowed.add(column.type);
+  }
+}
+
+/** What a new table had to give up in InnoDB's strict mode, if anything. */
+export function widthNotice({ name, columns }: TableDef): string | undefined {
+  const outcome = isTooWide(columns)
+    ? "is a MyISAM table, which Kirke cannot write to again"
+    : columns.some(({ type }) => narrowed.has(type)) && "has short VARCHARs for its text";
+  if (!outcome) return undefined;
+  return `"${name}" ${outcome}: InnoDB allows this many long columns only to a user with SESSION_VARIABLES_ADMIN`;
+}

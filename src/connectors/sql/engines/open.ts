@@ -1,0 +1,26 @@
+import type { Engine } from "../schema/model.ts";
+import type { Intent, Open } from "./session.ts";
+
+const engines: Record<Engine, () => Promise<{ open: Open }>> = {
+  postgres: () => import("./postgres/open.ts"),
+  mysql: () => import("./mysql/open.ts"),
+  sqlite: () => import("./sqlite/open.ts"),
+  duckdb: () => import("./duckdb/open.ts"),
+};
+
+export function intentOf(options: Partial<Intent>, use: Intent["use"]): Intent {
+  const { username, password, tls, encoding, rowSecurity } = options;
+  return { username, password, tls, encoding, rowSecurity, use };
+}
+
+/** Loads an engine's driver on first use. A file admits one session at a time, so never open one inside another. */
+export const withSession: Open = async (location, intent, io, use) => {
+  io.signal.throwIfAborted();
+  if (intent.password) io.conceal(String(intent.password));
+  const { open } = await engines[location.kind as Engine]();
+  try {
+    return await open(location, intent, io, use);
+  } catch (error) {
+    throw io.signal.aborted ? io.signal.reason : error;
+  }
+};

@@ -1,0 +1,68 @@
+import { KirkeError } from "../../../../graph/error.ts";
+import type { ForeignKey, TableDef, TableName } from "../../schema/model.ts";
+import { namesOf, quoted } from "../../schema/names.ts";
+import { ancestorsOf, descendantsOf, familySql, oidsOf } from "./relations.ts";
+import type { PostgresSession } from "./session.ts";
+
+/** The product of two tables' pages at which one scan of the child for each row of the parent takes some seconds. */
+const SLOW_PAGES = 10_000;
+
+/** Whether the key has no index to find a deleted row's children by, and this user may take it out of force. */
+async function isSlow(session: PostgresSession, { table, parent, name }: ForeignKey): Promise<boolean> {
+  const pagesOf = (end: TableName): string => {
+    const root = session.catalog.relation(end);
+    return `(select sum(pg_relation_size(o)) / 8192 from unnest('{${oidsOf([root, ...descendantsOf(root)])}}'::oid[]) o)`;
+  };
+  const rows = await session.texts(`
+    select 1 from pg_constraint k join pg_class c on c.oid = k.conrelid
+    where c.oid = ${session.catalog.relation(table).oid} and k.conname = ${session.literal(name!)} and pg_has_role(c.relowner, 'usage')
+      and not exists (select from pg_index where indrelid = c.oid and indkey[0] = any(k.conkey) and indisvalid and indpred is null)
+      and ${pagesOf(table)} * ${pagesOf(parent)} > ${SLOW_PAGES}`);
+  return rows.length > 0;
+}
+
+/**
+ * Empties tables with DELETE. TRUNCATE would be quicker, but readers queue behind it, and one with an older snapshot
+ * then finds the table empty. The rows of a table that inherits from one of them are that table's rows too.
+ */
+export async function clearPostgres(
+  session: PostgresSession,
+  tables: readonly TableDef[],
+  keys: readonly ForeignKey[],
+  leftOut: readonly string[],
+): Promise<number[]> {
+  const { catalog } = session;
+  const guarded = tables.find((table) => catalog.relation(table).guarded);
+  if (guarded) {
+    throw new KirkeError("usage", `row-level security can hide rows of "${guarded.name}" that a replace must delete`, {
+      hint: 'Connect as a role with BYPASSRLS, or delete the rows with execute() and use mode: "append".',
+    });
+  }
+  const named = new Set(namesOf(tables));
+  const apart = new Set([...named, ...leftOut]);
+  const families = tables.map((table) => descendantsOf(catalog.relation(table), apart));
+  // No delete may cascade: not by a key to another table that has the same rows, and not into rows that a policy hides.
+  const sharing = [...families.flat(), ...tables.flatMap((table) => ancestorsOf(catalog.relation(table)))].map(
+    ({ table }) => table,
+  );
+  const others = new Set(namesOf(sharing)).difference(named);
+  for (const key of await session.foreignKeys(sharing, true))
+    if (others.has(key.parent.name)) await session.suspend(key);
+  for (const key of keys.filter(({ parent }) => named.has(parent.name))) {
+    const slow = await isSlow(session, key);
+    if (slow || catalog.relation(key.table).guarded) await session.suspend(key, slow);
+  }
+  const counts = [];
+  for (const [at, { name, sql, native }] of tables.entries()) {
+    const children = native?.partitions ? [] : families[at]!;
+    counts.push(
+      await session.run(`delete from ${native?.partitions ? sql : familySql(session, sql, oidsOf(children))}`),
+    );
+    if (children.length === 0) continue;
+    const names = quoted(children.map(({ table }) => table.name));
+    session.io.notice(
+      `the rows of "${name}" include those of the tables that inherit from it, so ${names} lost theirs too`,
+    );
+  }
+  return counts;
+}

@@ -1,0 +1,114 @@
+import { KirkeError } from "../../../../graph/error.ts";
+import type { TableChoice, TableName } from "../../schema/model.ts";
+import { explaining, namesOf } from "../../schema/names.ts";
+import { descendantsOf, oidsOf, type Relation } from "./relations.ts";
+import type { PostgresSession } from "./session.ts";
+
+// A snapshot does not cover TRUNCATE, a rewrite or a rename: a table that had one since then reads as empty, or is
+// another table. So tables are locked before the snapshot is taken. One that cannot be is checked once it is locked.
+
+const TRIES = 20;
+
+/** A deadlock, or a table that lost its name, its schema or a grant while its lock was waited for. */
+const RACES = ["40P01", "42P01", "3F000", "42501"];
+
+/** How long a second connection to a snapshot waits for a lock. It may be behind an ALTER that waits for the first. */
+const SECOND_LOCK_MS = 200;
+
+/** The tables of a read session. */
+export interface Held {
+  tables: TableName[];
+  /** For each table, the oids of the descendants that are not read under their own names. */
+  descendants: Map<string, string[]>;
+  /** The tables that the server had no locks left for, with the oids of their families. */
+  unlocked: Map<string, string[]>;
+}
+
+const familyOf = (root: Relation): Relation[] => [root, ...descendantsOf(root)];
+
+/** Locks what a read of the table would, and fails where it would for want of a right or because of a policy. */
+const touchSql = (table: string): string => `select from ${table} limit 0`;
+
+/** Whether any of these relations has another file or name now than in the snapshot. */
+async function hasChanged(session: PostgresSession, oids: string): Promise<boolean> {
+  const rows = await session.texts(`
+    select 1 from ${oids} w(oid) left join pg_class c on c.oid = w.oid left join pg_namespace n on n.oid = c.relnamespace
+    where c.oid is null or (c.relkind in ('r', 'm') and c.relfilenode not in (0, pg_relation_filenode(c.oid)))
+      or (pg_identify_object('pg_class'::regclass, c.oid, 0)).identity is distinct from quote_ident(n.nspname) || '.' || quote_ident(c.relname)
+    limit 1`);
+  return rows.length > 0;
+}
+
+const OWN_LOCKS = "(select relation from pg_locks where pid = pg_backend_pid() and locktype = 'relation')";
+
+/** Locks a table after the snapshot was taken, and throws if that is too late. */
+export async function lockLate(session: PostgresSession, table: TableName, oids: readonly string[]): Promise<void> {
+  await session.run(touchSql(table.sql));
+  if (!(await hasChanged(session, `unnest('{${oids}}'::oid[])`))) return;
+  throw new KirkeError("io", `cannot read "${table.name}": it was rewritten or renamed after the read began`, {
+    hint: "Run again. With a higher max_locks_per_transaction, the server lets Kirke lock every table at the start.",
+  });
+}
+
+/** The tables that are locked from the start. They leave half of the server's locks to others. */
+function withinBudget(session: PostgresSession, roots: readonly Relation[]): Set<Relation> {
+  const early = new Set<Relation>();
+  let locks = 0;
+  for (const root of roots) {
+    locks += familyOf(root).length;
+    if (locks <= session.server.locks / 2 || early.size === 0) early.add(root);
+  }
+  return early;
+}
+
+async function joinSnapshot(session: PostgresSession, roots: readonly Relation[]): Promise<void> {
+  await session.run(`set local lock_timeout = ${SECOND_LOCK_MS}`);
+  for (const root of roots) await lockLate(session, root.table, oidsOf(familyOf(root)));
+  await session.run("set local lock_timeout = 0");
+}
+
+/** Locks the views and the like that LOCK TABLE does not take. False if the snapshot is by now too old for one. */
+async function lockRest(session: PostgresSession, roots: readonly Relation[]): Promise<boolean> {
+  const rest = roots.filter((root) => root.guarded || familyOf(root).some(({ lockable }) => !lockable));
+  for (const { table } of rest)
+    await explaining(`cannot read "${table.name}" from ${session.location.label}`, () =>
+      session.run(touchSql(table.sql)),
+    );
+  return rest.length === 0 || !(await hasChanged(session, OWN_LOCKS));
+}
+
+/** Begins afresh until the snapshot is younger than the locks on all the tables that are chosen from it. */
+export async function holdTables<T extends TableChoice>(
+  session: PostgresSession,
+  choose: (all: TableName[]) => T,
+): Promise<[T, Held]> {
+  let locked = new Set<string>();
+  for (let tries = 0; tries < TRIES; tries++) {
+    const choice = choose(await session.tables());
+    const { tables, leftOut = [] } = choice;
+    const roots = tables.map((table) => session.catalog.relation(table));
+    const early = withinBudget(session, roots);
+    const wanted = [...early].flatMap(familyOf).flatMap(({ table, lockable }) => (lockable ? table.sql : []));
+    if (session.intent.snapshot) await joinSnapshot(session, roots);
+    else if (!wanted.every((table) => locked.has(table)) || !(await lockRest(session, [...early]))) {
+      locked = new Set(wanted);
+      await session.restart({ lock: [...locked] }).catch((error) => {
+        if (!RACES.includes(error.cause?.code)) throw error;
+        locked.clear();
+        return session.restart();
+      });
+      continue;
+    }
+    const apart = new Set(namesOf([...tables, ...leftOut]));
+    const byTable = (list: readonly Relation[], of: (root: Relation) => Relation[]): Map<string, string[]> =>
+      new Map(list.map((root) => [root.table.sql, oidsOf(of(root))]));
+    const late = roots.filter((root) => !early.has(root));
+    return [
+      choice,
+      { tables, descendants: byTable(roots, (root) => descendantsOf(root, apart)), unlocked: byTable(late, familyOf) },
+    ];
+  }
+  throw new KirkeError("io", `cannot read ${session.location.label}: its tables kept changing while they were locked`, {
+    hint: "Run again when the migration is done.",
+  });
+}

@@ -1,0 +1,190 @@
+import type { Table } from "../../../../staging/table.ts";
+import { selectSql } from "../../read/read-table.ts";
+import { csvBlock, spool, spooledTable } from "../../read/spool.ts";
+import { validText } from "../../read/unreadable.ts";
+import {
+  type Block,
+  columnOf,
+  type NativeType,
+  primaryKeyOf,
+  type Selection,
+  type TableDef,
+  type Wire,
+} from "../../schema/model.ts";
+import { explaining } from "../../schema/names.ts";
+import { CSV, copyOut } from "./copy.ts";
+import { AS_STORED, readsBytes } from "./encoding.ts";
+import { lockLate } from "./hold.ts";
+import { familySql } from "./relations.ts";
+import type { PostgresSession } from "./session.ts";
+
+type Field = { name: string; type: NativeType };
+type Statement = { sql: string; params: readonly unknown[] };
+
+/** Money is printed in the way of the server's locale, and a number is not. */
+const valueSql = (reference: string, { money, item }: NativeType): string =>
+  money ? `${reference}::numeric${item ? "[]" : ""}` : reference;
+
+/**
+ * A range or a record prints its times in the session's zone. A view can depend on that zone, so it keeps the server's.
+ * GMT is UTC under the one name that a server with no time zone files knows.
+ */
+const zoneSql = ({ kind }: TableDef): string => `set local timezone to ${kind === "view" ? "default" : "'GMT'"}`;
+
+const fromSql = (session: PostgresSession, { sql, descendants }: TableDef, ownRows = false): string =>
+  ownRows ? familySql(session, sql, descendants) : sql;
+
+/** The blocks of a table. If it could not be locked at the start, it is locked for as long as they take. */
+async function* whileLocked(
+  session: PostgresSession,
+  table: TableDef,
+  blocks: AsyncIterable<Block>,
+): AsyncGenerator<Block> {
+  const family = session.held?.unlocked.get(table.sql);
+  if (!family) return yield* blocks;
+  await session.run("savepoint kirke_read");
+  try {
+    await lockLate(session, table, family);
+    yield* blocks;
+  } finally {
+    await session.run("rollback to kirke_read; release kirke_read");
+  }
+}
+
+/** An error of the source would pass for the target's. It has ended the transaction, so no other route can follow. */
+async function* blamingSource(
+  session: PostgresSession,
+  { name }: TableDef,
+  blocks: AsyncIterable<Block>,
+): AsyncGenerator<Block> {
+  try {
+    yield* blocks;
+  } catch (error) {
+    await explaining(`cannot read "${name}" from ${session.location.label}`, () =>
+      Promise.reject(Object.assign(error!, { final: true })),
+    );
+  }
+}
+
+export function postgresWire(session: PostgresSession, table: TableDef, ownRows: boolean): Wire | undefined {
+  if (readsBytes(session) || table.columns.some(({ type }) => type.money)) return undefined;
+  const { kind, columns, native } = table;
+  const { children, guarded } = session.catalog.relation(table);
+  // COPY of a table is quicker than COPY of a query and locks no index, but it gives none of the descendants' rows.
+  const alone = ownRows ? !table.descendants : children.length === 0;
+  const plain =
+    alone && kind === "table" && !guarded && !native?.partitions && !columns.some(({ generated }) => generated);
+  return {
+    engine: "postgres",
+    columns: columns.map(columnOf),
+    open(names, format) {
+      const list = session.list(names);
+      const source = plain ? `${table.sql} (${list})` : `(select ${list} from ${fromSql(session, table, ownRows)})`;
+      const sql = `${zoneSql(table)}; copy ${source} to stdout (${format === "csv" ? CSV : "format binary"})`;
+      return blamingSource(session, table, whileLocked(session, table, copyOut(session.client, sql)));
+    },
+  };
+}
+
+/** COPY takes no parameters, so a query that has some is fetched through a cursor. With `bytes`, each value is in hex. */
+async function* fetched(session: PostgresSession, { sql, params }: Statement, bytes: boolean): AsyncGenerator<Block> {
+  await session.query(`declare kirke no scroll cursor for ${sql}`, params);
+  const unhex = (hex: string | null): string | null => hex && Buffer.from(hex, "hex").toString("latin1");
+  for (let count = 100; ; ) {
+    const rows = await session.texts(`fetch ${count} from kirke`);
+    if (rows.length === 0) break;
+    const block = csvBlock(bytes ? rows.map((row) => row.map(unhex)) : rows);
+    count = Math.ceil(Math.min(20_000, (rows.length * 2 ** 20) / block.bytes.length));
+    yield bytes ? { ...block, bytes: Buffer.from(block.bytes.toString(), "latin1") } : block;
+  }
+  await session.run("close kirke");
+}
+
+/** A query's columns. Planning it also locks its tables. */
+async function fieldsOf(session: PostgresSession, { sql, params }: Statement): Promise<Field[]> {
+  await session.query(`declare kirke no scroll cursor for ${sql}`, params);
+  const { fields } = await session.query("fetch forward 0 from kirke");
+  await session.run("close kirke");
+  const [names = []] = await session.catalog.texts(
+    `select ${fields.map((field) => `format_type(${field.dataTypeID}, ${field.dataTypeModifier})`)}`,
+  );
+  const columns = [];
+  for (const [at, { name, dataTypeID }] of fields.entries()) {
+    columns.push({ name, type: await session.catalog.type(String(dataTypeID), names[at]!) });
+  }
+  return columns;
+}
+
+function tableStatement(
+  session: PostgresSession,
+  { table, since, ownRows }: Extract<Selection, { table: TableDef }>,
+): Statement {
+  const list = table.columns.map(({ name }) => session.quote(name));
+  const cursor = table.columns.find(({ name }) => name === since?.column)?.type;
+  // Text may sort in another order here than in the run, and a lookback may be no value of an integer column.
+  const pushed =
+    since &&
+    cursor &&
+    !cursor.money &&
+    (cursor.holds !== "VARCHAR" || cursor.numeral) &&
+    (!cursor.holds.includes("INT") || /^-?\d+$/.test(String(since.value)));
+  const sql = selectSql(
+    session,
+    fromSql(session, table, ownRows),
+    list,
+    pushed ? { column: since.column, placeholder: cursor.holds.includes("INT") ? "$1::bigint" : "$1" } : undefined,
+  );
+  return { sql, params: pushed ? [since.value] : [] };
+}
+
+/** The rows of a statement as the spool's CSV, in whatever encoding `bytes` leaves them. */
+function blocksOf(
+  session: PostgresSession,
+  { sql, params }: Statement,
+  fields: Field[],
+  bytes: boolean,
+): AsyncIterable<Block> {
+  const hex = bytes && params.length > 0;
+  if (hex || fields.some(({ type }) => type.money)) {
+    const list = fields.map(({ type }, at) => {
+      const value = valueSql(`c${at}`, type);
+      return hex
+        ? `case when c${at}::text is not null then encode(convert_to(format('%s', ${value}), 'SQL_ASCII'), 'hex') end`
+        : value;
+    });
+    sql = `select ${list} from (${sql}\n) q(${fields.map((_, at) => `c${at}`)})`;
+  }
+  if (params.length > 0) return fetched(session, { sql, params }, hex);
+  // DuckDB skips a blank line, which is how Postgres would print a row of one empty string.
+  const options = [CSV, ...(fields.length === 1 ? ["force_quote *"] : []), ...(bytes ? [AS_STORED] : [])];
+  return copyOut(session.client, `copy (${sql}\n) to stdout (${options})`);
+}
+
+export async function readPostgres(session: PostgresSession, selection: Selection, part?: string): Promise<Table> {
+  const { io, intent } = session;
+  const table = "table" in selection ? selection.table : undefined;
+  const bytes = readsBytes(session);
+  // Each statement then has a snapshot of its own, so the query's is younger than the locks that planning it took.
+  if (!table && intent.use === "read" && !intent.snapshot && !session.held)
+    await session.restart({ mode: "isolation level read committed read only" });
+  if (table) await session.run(zoneSql(table));
+  const statement =
+    "table" in selection ? tableStatement(session, selection) : { sql: selection.query, params: selection.params };
+  const fields = table?.columns ?? (await fieldsOf(session, statement));
+  const key = (table && primaryKeyOf(table)) ?? [];
+  const columns = fields.map(({ name, type }) => ({ name, origin: type, key: key.includes(name) }));
+  // DuckDB's cast would take 44 BC for AD 44.
+  let ancient = false;
+  async function* watched(blocks: AsyncIterable<Block>): AsyncGenerator<Block> {
+    const dated = fields.some(({ type }) => type.holds.startsWith("TIMESTAMP"));
+    for await (const block of blocks) {
+      ancient ||= dated && block.bytes.includes(" BC");
+      yield block;
+    }
+  }
+  let blocks = blocksOf(session, statement, fields, bytes);
+  if (table) blocks = whileLocked(session, table, blocks);
+  if (bytes) blocks = validText(io, blocks, columns, intent.encoding);
+  const made = await spool(io, watched(blocks), part);
+  return spooledTable(io, made, columns, table ? `"${table.name}"` : "the query", ancient);
+}

@@ -1,0 +1,67 @@
+import type { TableName } from "../../schema/model.ts";
+import { BUILDING } from "../../schema/names.ts";
+import type { PostgresSession } from "./session.ts";
+
+export const USER_SCHEMA = "n.nspname !~ '^pg_' and n.nspname <> 'information_schema'";
+
+export const notOfExtension = (catalog: string, oid: string): string =>
+  `not exists (select from pg_depend e where e.classid = '${catalog}'::regclass and e.objid = ${oid} and e.deptype = 'e')`;
+
+/** A standby has no rows of an unlogged table or sequence `c`. */
+export const ABSENT_ON_STANDBY = "(c.relpersistence = 'u' and pg_is_in_recovery())";
+
+/** A table, view or partition, with its place in a tree of inheritance or partitioning. */
+export interface Relation {
+  table: TableName;
+  oid: string;
+  children: Relation[];
+  /** The table that it is a partition of. */
+  parent?: Relation;
+  /** LOCK TABLE takes it, which needs a real table and the right to read all of it. */
+  lockable: boolean;
+  /** Row-level security applies to this user. */
+  guarded: boolean;
+}
+
+/** The database's relations, by their quoted names. */
+export async function listRelations(session: PostgresSession): Promise<Map<string, Relation>> {
+  const rows = await session.texts(`
+    select n.nspname, c.relname, case when ${session.since(10, "c.relispartition", "false")} then 'partition'
+        when c.relkind in ('r', 'p') and ${notOfExtension("pg_class", "c.oid")} and not ${ABSENT_ON_STANDBY} then 'table' else 'view' end,
+      c.oid, c.relkind in ('r', 'p') and has_table_privilege(c.oid, 'select') and has_schema_privilege(n.oid, 'usage'),
+      c.relrowsecurity and row_security_active(c.oid),
+      case when c.relhassubclass then (select string_agg(inhrelid::text, ',') from pg_inherits where inhparent = c.oid) end
+    from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where c.relkind in ('r', 'p', 'v', 'm', 'f') and ${USER_SCHEMA} and c.relname !~ '${BUILDING.source}' order by 1, 2`);
+  const relations = rows.map(
+    ([schema, name, kind, oid, lockable, guarded]): Relation => ({
+      table: session.nameOf(schema!, name!, kind as TableName["kind"]),
+      oid: oid!,
+      children: [],
+      lockable: lockable === "t",
+      guarded: guarded === "t",
+    }),
+  );
+  const byOid = new Map(relations.map((relation) => [relation.oid, relation]));
+  for (const [at, relation] of relations.entries())
+    relation.children = (rows[at]![6]?.split(",") ?? []).flatMap((oid) => byOid.get(oid) ?? []);
+  for (const parent of relations)
+    for (const child of parent.children) if (child.table.kind === "partition") child.parent = parent;
+  return new Map(relations.map((relation) => [relation.table.sql, relation]));
+}
+
+/** A table's partitions or inheriting tables at every depth, less those named in `except` and all below them. */
+export function descendantsOf({ children }: Relation, except?: ReadonlySet<string>): Relation[] {
+  const kept = children.filter(({ table }) => table.kind === "partition" || !except?.has(table.name));
+  return [...new Set(kept.flatMap((child) => [child, ...descendantsOf(child, except)]))];
+}
+
+export const ancestorsOf = ({ parent }: Relation): Relation[] => (parent ? [parent, ...ancestorsOf(parent)] : []);
+
+export const oidsOf = (relations: readonly Relation[]): string[] => relations.map(({ oid }) => oid);
+
+/** What follows FROM for the rows of a table and of just these descendants. `is true` keeps the test a hash lookup. */
+export function familySql(session: PostgresSession, table: string, descendants: readonly string[] = []): string {
+  if (descendants.length === 0) return `only ${table}`;
+  return `${table} where (tableoid in (select unnest(${session.literal(table)}::regclass::oid || '{${descendants}}'::oid[]))) is true`;
+}

@@ -1,0 +1,206 @@
+import { setImmediate as turn } from "node:timers/promises";
+import { KirkeError } from "../../../../graph/error.ts";
+import { quoteName } from "../../../../staging/quote.ts";
+import type { Table } from "../../../../staging/table.ts";
+import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
+import { selectSql } from "../../read/read-table.ts";
+import { csvField, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
+import {
+  type Decode,
+  decoderFor,
+  NAME_ENCODING,
+  refuseRows,
+  type Unreadable,
+  unquoted,
+} from "../../read/unreadable.ts";
+import { type Block, type NativeType, primaryKeyOf, type Selection } from "../../schema/model.ts";
+import type { SqliteSession } from "./session.ts";
+import { affinityOf, parseType } from "./types.ts";
+
+const [INTEGER, REAL, TEXT, BLOB] = [1, 2, 4, 8];
+
+/** What a column's values turned out to be. */
+interface Seen {
+  classes: number;
+  longest: number;
+  /** Some text has a T where a time would. */
+  iso: boolean;
+  /** How the declared type is usually spelled, for as long as every value is. */
+  usual: RegExp | undefined;
+  /** Some text has U+FFFD, which is also what bytes that are not UTF-8 come out as. */
+  replaced: boolean;
+}
+
+const CLOCK = "\\d\\d:\\d\\d:\\d\\d(\\.\\d{1,6})?";
+const DAY = "[1-9]\\d{3}-\\d\\d-\\d\\d";
+const spellings: Record<string, RegExp> = {
+  BOOLEAN: /^[01]$/,
+  DATE: new RegExp(`^${DAY}$`),
+  TIME: new RegExp(`^${CLOCK}$`),
+  TIMESTAMP: new RegExp(`^${DAY}([ T]${CLOCK})?$`),
+  [TIMESTAMPTZ]: new RegExp(`^${DAY}[ T]${CLOCK}(Z|[-+]\\d\\d:\\d\\d)$`),
+};
+
+/** The spelling of a type that DuckDB's cast either takes exactly or refuses. */
+function usualSpelling(type: string): RegExp | undefined {
+  const info = typeInfo(type);
+  return info.kind === "decimal" ? new RegExp(`^-?(0|[1-9]\\d*)(\\.\\d{0,${info.scale}})?$`) : spellings[type];
+}
+
+async function* blocksOf(
+  rows: Iterable<unknown[]>,
+  seen: readonly Seen[],
+  asJson: ReadonlySet<number>,
+): AsyncGenerator<Block> {
+  let [text, count] = ["", 0];
+  for (const row of rows) {
+    for (let at = 0; at < row.length; at++) {
+      let value = row[at];
+      const column = seen[at]!;
+      if (typeof value === "string") {
+        column.classes |= TEXT;
+        if (value.length > column.longest) column.longest = value.length;
+        if (value.includes("\uFFFD")) column.replaced = true;
+        if (value.charCodeAt(10) === 84) column.iso = true;
+        if (asJson.has(at)) value = JSON.stringify(value);
+      } else if (value !== null)
+        column.classes |= typeof value === "bigint" ? INTEGER : typeof value === "number" ? REAL : BLOB;
+      if (column.usual && value !== null && !column.usual.test(String(value))) column.usual = undefined;
+      text += csvField(value) + (at === row.length - 1 ? "\n" : ",");
+    }
+    count++;
+    if (text.length < 2 ** 18) continue;
+    yield { bytes: Buffer.from(text), rows: count };
+    [text, count] = ["", 0];
+    await turn();
+  }
+  if (count > 0) yield { bytes: Buffer.from(text), rows: count };
+}
+
+/** The types to try for a column: what its declared type suggests, as far as what it holds allows. */
+function spooledColumn(name: string, declared: NativeType, { classes, longest, iso, usual }: Seen): SpooledColumn {
+  const { holds, length, type } = declared;
+  const origin = { ...declared, length: length && longest <= length ? length : undefined, iso };
+  const only = (otherwise: string, ...tries: string[]): SpooledColumn => {
+    const likely = tries.length === 0 ? otherwise : usual && tries.includes(holds) ? holds : undefined;
+    return { name, origin, tries, otherwise, likely };
+  };
+  const decimal = typeInfo(holds).kind === "decimal" ? [holds] : [];
+  const exactly = /^(DEC|NUM|MONEY)/i.test(type);
+  if (classes === 0) return only(exactly && holds === "VARCHAR" ? "DECIMAL(38,9)" : holds);
+  if (classes & BLOB) return only("BLOB");
+  if (classes === INTEGER) return only("BIGINT", ...(holds === "BOOLEAN" ? [holds] : decimal));
+  if (classes === REAL && !exactly) return only("DOUBLE");
+  if (!(classes & TEXT))
+    return only("VARCHAR", ...decimal, ...(exactly ? ["DECIMAL", "DOUBLE"] : ["DOUBLE", "DECIMAL"]));
+  if (classes !== TEXT)
+    return only(affinityOf(type) === "none" ? "JSON" : "VARCHAR", ...(holds === "JSON" ? [holds] : []));
+  if (/^(DECIMAL|DOUBLE)_TEXT/i.test(type)) return only("VARCHAR", holds === "VARCHAR" ? "DECIMAL" : holds);
+  if (holds.startsWith("TIMESTAMP")) return only("VARCHAR", "TIMESTAMP", TIMESTAMPTZ);
+  if (holds === "DATE") return only("VARCHAR", holds, "TIMESTAMP");
+  return isNumeric(holds) || ["VARCHAR", "BOOLEAN", "BLOB"].includes(holds) ? only("VARCHAR") : only("VARCHAR", holds);
+}
+
+function queryOf(session: SqliteSession, selection: Selection): { sql: string; params: readonly unknown[] } {
+  if ("query" in selection) return { sql: selection.query, params: selection.params };
+  const { table, since } = selection;
+  const list = table.columns.map(({ name }) => quoteName(name));
+  const type = table.columns.find(({ name }) => name === since?.column)?.type;
+  let from: unknown;
+  // A time may be stored with a space or a T, and in any zone, so only its day can be compared as text.
+  const day =
+    typeof since?.value === "string" && /^\d{4}-\d\d-\d\d/.test(since.value) && Date.parse(since.value.slice(0, 10));
+  if (day) from = new Date(day - 86_400_000).toISOString().slice(0, 10);
+  else if (type && ["number", "bigint"].includes(typeof since!.value) && affinityOf(type.type) !== "text")
+    from = since!.value;
+  if (from === undefined) return { sql: selectSql(session, table.sql, list), params: [] };
+  return { sql: selectSql(session, table.sql, list, { column: since!.column, placeholder: "?" }), params: [from] };
+}
+
+/** Rows that end with the bytes of their text in the `doubtful` columns, with that text decoded. `refuse` gets the rest. */
+function* decodedRows(
+  rows: Iterable<unknown[]>,
+  doubtful: readonly number[],
+  decode: Decode,
+  refuse: (row: Omit<Unreadable, "reason">) => "stop" | undefined,
+): Generator<unknown[]> {
+  let row = 0;
+  for (const values of rows) {
+    const stored = values.splice(values.length - doubtful.length) as (Uint8Array | null)[];
+    const bad = doubtful.filter((at, index) => {
+      const text = stored[index] && decode(Buffer.from(stored[index]));
+      if (typeof text === "string") values[at] = text;
+      return text === undefined;
+    });
+    row++;
+    if (bad.length === 0) yield values;
+    else if (refuse({ row, values: values.map((value) => unquoted(csvField(value))), at: bad[0]! })) return;
+  }
+}
+
+/** Reads the rows, and types each column by all of its values. */
+export async function readSqlite(session: SqliteSession, selection: Selection, part?: string): Promise<Table> {
+  const { io } = session;
+  const about = "table" in selection ? `"${selection.table.name}"` : "the query";
+  const { sql, params } = queryOf(session, selection);
+  const statement = session.prepare(sql);
+  const declared =
+    "table" in selection
+      ? selection.table.columns.map(({ name, type }) => ({ name, type: type.type }))
+      : statement.columns();
+  if (declared.length === 0)
+    throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
+  const fetch = async (rows: Iterable<unknown[]>, asJson: Set<number>) => {
+    const seen = declared.map(
+      ({ type }): Seen => ({
+        usual: usualSpelling(parseType(type ?? "").holds),
+        classes: 0,
+        longest: 0,
+        iso: false,
+        replaced: false,
+      }),
+    );
+    return { seen, made: await spool(io, blocksOf(rows, seen, asJson), part) };
+  };
+  let { seen, made } = await fetch(session.iterate(statement, params), new Set());
+  const columns = declared.map(({ name, type }, at) => spooledColumn(name, parseType(type ?? ""), seen[at]!));
+  const mixed = (at: number): boolean => ![0, INTEGER, REAL, INTEGER | REAL, TEXT, BLOB].includes(seen[at]!.classes);
+  const asBytes = (at: number): boolean => mixed(at) && columns[at]!.otherwise === "BLOB";
+  const asJson = new Set(
+    [...columns.keys()].filter(
+      (at) => mixed(at) && columns[at]!.otherwise === "JSON" && columns[at]!.tries!.length === 0,
+    ),
+  );
+  const doubtful = [...seen.keys()].filter((at) => seen[at]!.replaced && !(seen[at]!.classes & BLOB));
+  if (doubtful.length > 0 && session.rows("pragma encoding")[0]![0] !== "UTF-8") doubtful.length = 0;
+  const { encoding } = session.intent;
+  const [utf8, given] = [await decoderFor(), await decoderFor(encoding)];
+  if (asJson.size > 0 || doubtful.length > 0 || columns.some((_, at) => asBytes(at))) {
+    const list = [
+      ...columns.map((_, at) => (asBytes(at) ? `cast(c${at} as blob)` : `c${at}`)),
+      ...doubtful.map((at) => `iif(typeof(c${at}) = 'text', cast(c${at} as blob), null)`),
+    ];
+    const again = session.prepare(`with q(${columns.map((_, at) => `c${at}`)}) as (${sql}\n) select ${list} from q`);
+    const refused: Unreadable[] = [];
+    const rows = decodedRows(
+      session.iterate(again, params),
+      doubtful,
+      (bytes) => utf8(bytes) ?? given(bytes),
+      (row) => {
+        refused.push({ ...row, reason: `the text is not ${encoding ? `valid ${encoding}` : "UTF-8"}` });
+        return io.reject ? undefined : "stop";
+      },
+    );
+    ({ made } = await fetch(rows, asJson));
+    const key = ("table" in selection && primaryKeyOf(selection.table)) || [];
+    const keyed = columns.map(({ name }) => ({ name, key: key.includes(name) }));
+    await refuseRows(io, keyed, refused, NAME_ENCODING);
+  }
+  const table = await spooledTable(io, made, columns, about);
+  for (const [at, { name, type }] of table.columns.entries()) {
+    const form = { BLOB: "bytes", VARCHAR: "text" }[type];
+    if (mixed(at) && form)
+      io.notice(`${about}: "${name}" holds values of several kinds, which are all kept as ${form}`);
+  }
+  return table;
+}

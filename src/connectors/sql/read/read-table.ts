@@ -1,0 +1,103 @@
+import { KirkeError } from "../../../graph/error.ts";
+import type { Table } from "../../../staging/table.ts";
+import type { ReadRequest } from "../../connector.ts";
+import type { Location } from "../../location.ts";
+import type { Session } from "../engines/session.ts";
+import type { Input, Selection, TableDef, TableName } from "../schema/model.ts";
+import { explaining, named, namesOf, noSuchTable } from "../schema/names.ts";
+
+/** The table that a name means: as it is written, with the default schema in front, or in another letter case. */
+export function findTable(session: Session, tables: readonly TableName[], name: string): TableName {
+  const table = named(tables, name) ?? named(tables, session.newTable(name).name);
+  if (!table) throw noSuchTable(name, session.location.label, tables);
+  return table;
+}
+
+export function onlyTable(session: Session, tables: readonly TableName[]): TableName {
+  const plain = tables.filter(({ kind }) => kind === "table");
+  if (plain.length === 1) return plain[0]!;
+  const names = namesOf(plain);
+  throw new KirkeError("usage", `${session.location.label} has ${names.length || "no"} tables: say which to read`, {
+    hint:
+      names.length > 0
+        ? `Give a query, or a table: ${names.slice(0, 30).join(", ")}${names.length > 30 ? ", …" : ""}.`
+        : undefined,
+  });
+}
+
+/** What a read asks for. With neither a table nor a query, that is the database's only table. */
+export async function selectionOf(session: Session, { table, query, params, since }: ReadRequest): Promise<Selection> {
+  if (query !== undefined && table !== undefined)
+    throw new KirkeError("usage", "a read takes a table or a query, not both");
+  if (query !== undefined) return { query: query.replace(/[\s;]+$/, ""), params: checkParams(params) };
+  if (params) throw new KirkeError("usage", "params are for a query, and this read has none");
+  const { tables } = await session.holdTables((all) => ({
+    tables: [table === undefined ? onlyTable(session, all) : findTable(session, all, table)],
+  }));
+  const [def] = await session.describe(tables);
+  const column = since && named(def!.columns, since.column);
+  return {
+    table: def!,
+    since: column && since.value !== null ? { column: column.name, value: since.value } : undefined,
+  };
+}
+
+export function checkParams(params: readonly unknown[] = []): readonly unknown[] {
+  if (!Array.isArray(params)) throw new KirkeError("usage", "params is a list, with a value for each placeholder");
+  if (!params.includes(undefined)) return params;
+  throw new KirkeError("usage", `parameter ${params.indexOf(undefined) + 1} is undefined`, {
+    hint: "Use null for a missing value.",
+  });
+}
+
+export function readSelection(session: Session, selection: Selection, part?: string): Promise<Table> {
+  const what = "table" in selection ? `"${selection.table.name}" from` : "the query in";
+  return explaining(`cannot read ${what} ${session.location.label}`, () => session.read(selection, part));
+}
+
+/**
+ * One table of a session's snapshot, fetched when it is first asked for. This is the unit that a copy is made of:
+ * a session opened with the same `Intent.snapshot` gives the same rows. `whole`: the database's other tables are read
+ * too, so a table that others inherit from gives only its own rows.
+ */
+export function tableInput(session: Session, table: TableDef, whole: boolean): Input {
+  if (table.columns.length === 0) {
+    throw new KirkeError(
+      "usage",
+      `cannot read "${table.name}" from ${session.location.label}: it has no columns that this user can see`,
+    );
+  }
+  let rows: Promise<Table> | undefined;
+  return {
+    name: table.name,
+    like: table,
+    wire: session.wire?.(table, whole),
+    table: () => (rows ??= readSelection(session, { table, ownRows: whole }, whole ? table.name : undefined)),
+  };
+}
+
+/** A file's tables in a form that outlasts the session, which must end before the target's may begin. */
+export async function detachedInputs(
+  session: Session,
+  tables: readonly TableDef[],
+  whole: boolean,
+  to: Location,
+): Promise<Input[]> {
+  if (session.setAside && to.kind === session.engine) return session.setAside(tables, whole);
+  const inputs = tables.map((table) => tableInput(session, table, whole));
+  for (const input of inputs) await input.table();
+  return inputs;
+}
+
+/** The query for a table's rows. `since` gives the condition on a cursor's column, if the engine can apply it. */
+export function selectSql(
+  session: Session,
+  from: string,
+  list: readonly string[],
+  since?: { column: string; placeholder: string },
+): string {
+  const select = `select ${list.join(", ")} from ${from}`;
+  if (!since) return select;
+  const column = session.quote(since.column);
+  return `${select} where ${column} >= ${since.placeholder} or ${column} is null`;
+}

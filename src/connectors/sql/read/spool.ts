@@ -1,0 +1,220 @@
+import { closeSync, openSync, writeSync } from "node:fs";
+import { quoteName, quotePath } from "../../../staging/quote.ts";
+import { type Column, type Table, uniqueNames } from "../../../staging/table.ts";
+import { typeInfo } from "../../../types/logical.ts";
+import type { Io } from "../../connector.ts";
+import type { Block, NativeType } from "../schema/model.ts";
+import { explaining } from "../schema/names.ts";
+import { fromPrinted, isPlainCast } from "./printed.ts";
+import { type KeyedColumn, refuseRows } from "./unreadable.ts";
+
+// Rows leave every database as the same CSV: commas, double quotes and line feeds, the bare word NULL for NULL, and
+// bytes as \x and hex digits. It is what Postgres's COPY and MySQL's LOAD DATA take, and DuckDB's quickest way in.
+
+export function csvField(value: unknown): string {
+  if (value === null) return "NULL";
+  if (typeof value === "string") return `"${value.includes('"') ? value.replaceAll('"', '""') : value}"`;
+  if (Object.is(value, -0)) return "-0.0";
+  return value instanceof Uint8Array ? `\\x${Buffer.from(value).toString("hex")}` : String(value);
+}
+
+export function csvBlock(rows: readonly (readonly unknown[])[]): Block {
+  return { bytes: Buffer.from(rows.map((row) => `${row.map(csvField).join(",")}\n`).join("")), rows: rows.length };
+}
+
+export interface SpooledColumn extends KeyedColumn {
+  origin: NativeType;
+  /** The DuckDB types to try, where the source does not enforce its own. `DECIMAL` takes its size from the values. */
+  tries?: string[];
+  /** The type if none of them holds every value. By default it is text. */
+  otherwise?: string;
+  /** With `tries`: the outcome, provided that a plain cast to it takes every value. */
+  likely?: string;
+}
+
+export interface Spool {
+  path: string;
+  rows: number;
+  /** No row is longer than this. */
+  longest: number;
+}
+
+/** Writes rows to a temporary file. */
+export async function spool(io: Io, blocks: AsyncIterable<Block>, part?: string): Promise<Spool> {
+  const path = io.staging.tempPath(".csv");
+  const file = openSync(path, "w", 0o600);
+  const made = { path, rows: 0, longest: 0 };
+  try {
+    // DuckDB would drop a byte order mark from the start of the first line.
+    writeSync(file, "\n");
+    for await (const { bytes, rows } of blocks) {
+      io.signal.throwIfAborted();
+      for (let at = 0; at < bytes.length; ) at += writeSync(file, bytes, at);
+      made.rows += rows;
+      made.longest = Math.max(made.longest, bytes.length);
+      io.progress({ part, rows: made.rows });
+    }
+  } finally {
+    closeSync(file);
+  }
+  return made;
+}
+
+function scanSql({ path, rows, longest }: Spool, types: readonly string[], parallel: boolean): string {
+  if (rows === 0) return `(select ${types.map((type, index) => `null::${type} as c${index}`)} where false)`;
+  // The parallel reader fails on a buffer whose size is no multiple of 16.
+  const line = 2 ** Math.max(16, Math.ceil(Math.log2(longest + 1024)));
+  return `read_csv(${quotePath(path)}, auto_detect = false, header = false, skip = 1, delim = ',', quote = '"', escape = '"',
+    new_line = '\\n', nullstr = 'NULL', allow_quoted_nulls = false, hive_partitioning = false, parallel = ${parallel},
+    max_line_size = ${line}, buffer_size = ${line * (line > 2 ** 22 ? 2 : 8)},
+    columns = {${types.map((type, index) => `c${index}: '${type}'`)}})`;
+}
+
+const isDated = (type: string): boolean => ["date", "timestamp"].includes(typeInfo(type).kind);
+const hasZeroDates = ({ origin, tries }: SpooledColumn): boolean =>
+  !tries && origin.engine === "mysql" && isDated(origin.holds);
+const ZERO_DATE = "'0000-00-00[ 0:.]*'";
+
+function textAt(column: SpooledColumn, index: number): string {
+  return hasZeroDates(column)
+    ? `(case when not regexp_full_match(c${index}, ${ZERO_DATE}) then c${index} end)`
+    : `c${index}`;
+}
+
+function triesOf({ tries, origin }: SpooledColumn): string[] {
+  return tries ?? (origin.numeral ? ["DECIMAL"] : [origin.holds]);
+}
+
+/** The scan that finds, for each column, the first of its types that holds every value. */
+async function census(
+  io: Io,
+  made: Spool,
+  columns: readonly SpooledColumn[],
+  about: string,
+  parallel: boolean,
+): Promise<string[]> {
+  const asks: string[] = [];
+  const ask = (aggregate: string): number => asks.push(`(${aggregate})::VARCHAR`) - 1;
+  const plans = columns.map((column, index) => {
+    const text = textAt(column, index);
+    const digits = (pattern: string): number => ask(`max(length(regexp_extract(${text}, '${pattern}', 1)))`);
+    const tries = triesOf(column).map((type) => {
+      const exact =
+        type === "DECIMAL"
+          ? `regexp_full_match(${text}, '-?(0|[1-9]\\d*)(\\.\\d+)?')`
+          : fromPrinted(text, type, column.origin).exact;
+      const size = type === "DECIMAL" ? [digits("^-?0?(\\d*)"), digits("\\.(\\d*)")] : undefined;
+      return { type, size, misfits: exact ? ask(`count(*) filter (not (${exact}))`) : undefined };
+    });
+    return { tries, zeros: hasZeroDates(column) ? ask(`count(c${index}) - count(${text})`) : undefined };
+  });
+  const scan = scanSql(
+    made,
+    columns.map(() => "VARCHAR"),
+    parallel,
+  );
+  const [answers = []] = asks.length > 0 && made.rows > 0 ? await io.staging.texts(`select ${asks} from ${scan}`) : [];
+  const answer = (at: number | undefined): number => (at === undefined ? 0 : Number(answers[at] ?? 0));
+  const types: string[] = [];
+  for (const [index, { tries, zeros }] of plans.entries()) {
+    const column = columns[index]!;
+    const fitting = tries.flatMap(({ type, size, misfits }) => {
+      if (answer(misfits) > 0) return [];
+      if (!size) return [type];
+      const [whole, scale] = size.map(answer) as [number, number];
+      return whole + scale > 38 ? [] : [`DECIMAL(${whole + scale > 18 ? 38 : 18},${scale})`];
+    });
+    // A tinyint(1) that is no boolean is still a number.
+    types.push(fitting[0] ?? column.otherwise ?? (column.origin.type === "tinyint(1)" ? "TINYINT" : "VARCHAR"));
+    if (answer(zeros) > 0) {
+      io.notice(`${about}: ${answer(zeros)} zero date${answer(zeros) > 1 ? "s" : ""} in "${column.name}" became NULL`);
+    }
+  }
+  return types;
+}
+
+/** Refuses the rows with a date that only MySQL allows, such as 2020-00-15, and gives the condition for the others. */
+async function refuseDates(io: Io, made: Spool, columns: readonly SpooledColumn[], places: number[]): Promise<string> {
+  const conditions = places.map((index) => {
+    const column = columns[index]!;
+    return fromPrinted(textAt(column, index), column.origin.holds, column.origin).exact;
+  });
+  const scan = scanSql(
+    made,
+    columns.map(() => "VARCHAR"),
+    false,
+  );
+  const first = places.map((index, at) => `when not (${conditions[at]}) then '${index}'`).join(" ");
+  const refused = io.staging.tableName();
+  const count = await io.staging.run(`create table ${refused} as select case ${first} end as place, *
+    from (select (row_number() over ())::VARCHAR, * from ${scan}) where place is not null ${io.reject ? "" : "limit 1"}`);
+  for (let offset = 0; offset < count; offset += 10_000) {
+    const page = await io.staging.texts(`from ${refused} where rowid >= ${offset} and rowid < ${offset + 10_000}`);
+    const rows = page.map(([place, row, ...values]) => {
+      const at = Number(place);
+      return { row: Number(row), values, at, reason: `${values[at]} is not a date` };
+    });
+    await refuseRows(io, columns, rows, "Mend it in MySQL, or read it as text with a query that casts it to CHAR.");
+  }
+  return conditions.join(" and ");
+}
+
+/**
+ * A spool as a table. It trusts the declared types, which a scan then proves, unless `doubtful` is set or a type
+ * depends on the values. `about` names the rows in messages.
+ */
+export async function spooledTable(
+  io: Io,
+  made: Spool,
+  given: readonly SpooledColumn[],
+  about: string,
+  doubtful = false,
+): Promise<Table> {
+  const names = uniqueNames(given.map(({ name }) => name));
+  const build = (
+    types: readonly string[],
+    isProven: (index: number) => boolean,
+    parallel: boolean,
+    where?: string,
+  ): Table => {
+    const columns = given.map(({ origin, tries }, index): Column => {
+      const type = types[index]!;
+      const printed = !tries && type === "VARCHAR" && (origin.holds !== type || origin.numeral !== undefined);
+      return { name: names[index]!, type, origin: printed ? ({ ...origin, printed } as NativeType) : origin };
+    });
+    const direct = given.map((column, index) => isPlainCast(types[index]!, column.origin, isProven(index)));
+    const list = given.map((column, index) => {
+      if (direct[index]) return `c${index} as ${quoteName(names[index]!)}`;
+      const { value, exact } = fromPrinted(textAt(column, index), types[index]!, column.origin);
+      const guarded =
+        exact && !isProven(index) ? `case when ${exact} then ${value} else error('a type is in doubt') end` : value;
+      return `${guarded} as ${quoteName(names[index]!)}`;
+    });
+    const scan = scanSql(
+      made,
+      types.map((type, index) => (direct[index] ? type : "VARCHAR")),
+      parallel,
+    );
+    return { columns, sql: `select ${list.join(", ")} from ${scan}${where ? ` where ${where}` : ""}` };
+  };
+  // DuckDB's parallel reader can give up on text with many line breaks, so the last resort reads in one thread.
+  const prove = async (): Promise<Table> => {
+    const types = await census(io, made, given, about, false);
+    const undated = [...given.keys()].filter((index) => hasZeroDates(given[index]!) && types[index] === "VARCHAR");
+    if (undated.length === 0) return build(types, () => true, false);
+    const where = await explaining(`cannot read ${about}`, () => refuseDates(io, made, given, undated));
+    for (const index of undated) types[index] = given[index]!.origin.holds;
+    return build(types, () => true, false, where);
+  };
+  let proven: Promise<Table> | undefined;
+  const settle = (): Promise<Table> => (proven ??= prove());
+  if (doubtful) return settle();
+  const likely = given.map((column) =>
+    column.tries ? column.likely : column.origin.numeral ? undefined : column.origin.holds,
+  );
+  const open = given.map((column, index) =>
+    likely[index] ? { ...column, tries: [], otherwise: likely[index] } : column,
+  );
+  const types = await census(io, made, open, about, true).catch(() => undefined);
+  return types ? { ...build(types, (index) => !likely[index], true), settle } : settle();
+}

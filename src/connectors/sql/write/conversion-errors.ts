@@ -1,0 +1,124 @@
+import type { Conversion as How } from "../../../graph/database-options.ts";
+import { KirkeError } from "../../../graph/error.ts";
+import { quoteName, quoteText } from "../../../staging/quote.ts";
+import type { Staging } from "../../../staging/staging.ts";
+import { holdsStrings, selectList, type Table } from "../../../staging/table.ts";
+import { jsonOf, textOf } from "../../../staging/text.ts";
+import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../../types/ambiguous.ts";
+import { isNumeric } from "../../../types/logical.ts";
+import type { Io } from "../../connector.ts";
+import { originOf } from "../schema/model.ts";
+import { timeKind } from "../schema/time-types.ts";
+import { conditionOf, type Route } from "./fit.ts";
+
+/** The first value of a column that its target cannot hold. */
+export interface Misfit {
+  route: Route;
+  row: number;
+  /** Null if the value is. */
+  text: string | null;
+}
+
+const numbered = (table: Table): string => `(select row_number() over () as kirke_row, * from (${table.sql}))`;
+
+/**
+ * Scans a proven table for the columns that do not fit, and gives them in the order of their first such row. With
+ * `convertible`, it leaves out the values that their conversion refuses, which no other type of column would take.
+ */
+export async function findMisfits(
+  staging: Staging,
+  table: Table,
+  routes: readonly Route[],
+  convertible = false,
+): Promise<Misfit[]> {
+  const doubtful = routes.filter(conditionOf);
+  if (doubtful.length === 0) return [];
+  const list = doubtful.map((route) => {
+    const filter = `filter (not (${conditionOf(route)}) and ${(convertible && route.conversion?.succeeds) || "true"})`;
+    const text = `left(${textOf(quoteName(route.column.name), route.column.type)}, 200)`;
+    return `(min(kirke_row) ${filter})::VARCHAR, arg_min_null(${text}, kirke_row) ${filter}`;
+  });
+  const [found] = await staging.texts(`select ${list.join(", ")} from ${numbered(table)}`);
+  return doubtful
+    .map((route, index) => ({ route, row: Number(found![index * 2]), text: found![index * 2 + 1] ?? null }))
+    .filter(({ row }) => row > 0)
+    .sort((a, b) => a.row - b.row);
+}
+
+const isNumber = (text: string | null): boolean => Boolean(text?.trim()) && Number.isFinite(Number(text));
+
+function reasonOf({ target: { type }, conversion, ambiguity }: Route, text: string | null): string {
+  if (text === null) return "NULL is not allowed in it";
+  if (ambiguity && hasAmbiguousSpelling(text, ambiguity)) return ambiguityReason(text, ambiguity);
+  if (type.engine === "postgres" && text.includes("\0")) return "Postgres cannot store a NUL character in text";
+  const shown = JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+  const name = type.type || "the column";
+  if (conversion?.how === "round") return `${name} cannot hold ${shown}, even rounded`;
+  if (conversion) return `${name} cannot hold ${shown} exactly as ${conversion.how}`;
+  return timeKind(type) && isNumber(text)
+    ? `${name} takes no bare number such as ${text}, unless \`convert\` says what it counts`
+    : `${name} cannot hold ${shown} exactly`;
+}
+
+function hintFor({ route: { column, target, conversion, ambiguity }, text }: Misfit, table: string): string {
+  if (ambiguity && text && hasAmbiguousSpelling(text, ambiguity)) return ambiguityHint(ambiguity);
+  const { type } = target;
+  const option = (how: How): string =>
+    `convert: { ${JSON.stringify(`${table}.${column.name}`)}: "${how}" } or --convert ${table}.${column.name}=${how}`;
+  const usual = 'the value or the column, or set such rows aside with onError: "skip".';
+  const kind = timeKind(type);
+  if (conversion?.how.startsWith("epoch") && isNumber(text))
+    return `Check the unit: the time must be a whole microsecond in the years 1 to 9999. Or change ${usual}`;
+  if (conversion || text === null) return `Change ${usual}`;
+  if (kind && isNumber(text)) {
+    return kind === "instant"
+      ? `Set ${option(Math.abs(Number(text)) < 1e11 ? "epoch-s" : "epoch-ms")}. The units are epoch-s, epoch-ms and microseconds.`
+      : `If it counts microseconds, set ${option("microseconds")}. Otherwise give text such as "00:01:30".`;
+  }
+  if (type.holds === "BLOB" && column.type === "VARCHAR" && !originOf(column))
+    return `If the text is base64, as Kirke writes bytes, declare it on the read: schema: { ${JSON.stringify(column.name)}: "blob" }. Or change ${usual}`;
+  if (type.holds === "JSON" && column.type === "VARCHAR" && !holdsStrings(column))
+    return `Text from a CSV file or a database must be JSON itself, with quotes around a string. Change ${usual}`;
+  const rounds = kind ? type.digits !== undefined : isNumeric(type.holds) || type.numeral;
+  return rounds && /\.\d*[1-9]/.test(text) ? `Round it with ${option("round")}. Or change ${usual}` : `Change ${usual}`;
+}
+
+export function misfitError(misfit: Misfit, table: string): KirkeError {
+  const { route, row, text } = misfit;
+  const column = route.column.name;
+  return new KirkeError("data", `row ${row}, column "${column}": ${reasonOf(route, text)}`, {
+    row,
+    column,
+    hint: hintFor(misfit, table),
+  });
+}
+
+/** Sends the rows that do not fit to the rejects, and gives the rest. */
+export async function withoutMisfits(io: Io, given: Table, routes: readonly Route[]): Promise<Table> {
+  const table = await io.staging.stage(given);
+  const doubtful = routes.filter(conditionOf);
+  const first = doubtful.map((route, index) => `when not (${conditionOf(route)}) then '${index}'`).join(" ");
+  const texts = doubtful.map(({ column }) => textOf(quoteName(column.name), column.type));
+  const members = table.columns.map(
+    ({ name, type }) =>
+      `${quoteText(`${JSON.stringify(name)}:`)} || coalesce(${jsonOf(quoteName(name), type)}, 'null')`,
+  );
+  const bad = io.staging.tableName();
+  const count = await io.staging.run(
+    `create table ${bad} as select kirke_row::VARCHAR, case ${first} end as kirke_at,
+       [${texts.join(", ")}][kirke_at::INTEGER + 1], '{' || concat_ws(',', ${members.join(", ")}) || '}'
+     from ${numbered(table)} where kirke_at is not null`,
+  );
+  for (let offset = 0; offset < count; offset += 10_000) {
+    const page = await io.staging.texts(`from ${bad} where rowid >= ${offset} and rowid < ${offset + 10_000}`);
+    await io.reject!(
+      page.map(([row, at, text, item]) => {
+        const route = doubtful[Number(at)]!;
+        return { reason: reasonOf(route, text ?? null), item: item!, line: Number(row), column: route.column.name };
+      }),
+    );
+  }
+  const good = doubtful.map(conditionOf).join(" and ");
+  const sql = `select ${selectList(table.columns)} from (${table.sql}) where ${good}`;
+  return { columns: table.columns, sql, count: table.count - count };
+}

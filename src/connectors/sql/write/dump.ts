@@ -1,0 +1,85 @@
+import { closeSync, openSync, readSync, rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { quoteName, quoteText } from "../../../staging/quote.ts";
+import { Staging } from "../../../staging/staging.ts";
+import type { Table } from "../../../staging/table.ts";
+import type { Io } from "../../connector.ts";
+import { toPrinted } from "../read/printed.ts";
+import type { Block, Engine } from "../schema/model.ts";
+
+const BLOCK_BYTES = 2 ** 19;
+
+/** A file's bytes, in blocks that need not end with a row. While `growing` says so, its end is waited at. */
+export async function* fileBlocks(path: string, growing = (): boolean => false): AsyncGenerator<Block> {
+  const file = openSync(path, "r");
+  try {
+    for (let bytes = Buffer.allocUnsafe(BLOCK_BYTES), position = 0; ; ) {
+      const more = growing();
+      let length = readSync(file, bytes, 0, BLOCK_BYTES, position);
+      if (length === 0 && !more) return;
+      // DuckDB may write a later part first, and until the gap is filled it reads as zeros.
+      const gap = more ? bytes.subarray(0, length).indexOf(0) : -1;
+      if (gap >= 0) length = gap;
+      position += length;
+      if (length === 0) await sleep(1);
+      else {
+        // The count is only for progress, so it is judged from the start of the block.
+        const start = bytes.toString("latin1", 0, Math.min(length, 2 ** 14));
+        yield {
+          bytes: bytes.subarray(0, length),
+          rows: Math.floor(((start.split("\n").length - 1) * length) / start.length),
+        };
+        bytes = Buffer.allocUnsafe(BLOCK_BYTES);
+      }
+    }
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** Runs a DuckDB statement beside `use`. Whichever fails first stops the other, and both have ended on return. */
+export async function alongside<T>(io: Io, sql: string, use: (statement: Promise<number>) => Promise<T>): Promise<T> {
+  const stop = new AbortController();
+  const statement = new Staging(io.staging.database, { signal: AbortSignal.any([io.signal, stop.signal]) }).run(sql);
+  const ended = statement.catch(() => {});
+  try {
+    return await use(statement);
+  } finally {
+    stop.abort();
+    await ended;
+  }
+}
+
+/** Hands `send` a table as the CSV that `spool.ts` describes, while DuckDB is still writing it, and the count to come. */
+export async function dump<T>(
+  io: Io,
+  table: Table,
+  engine: Engine,
+  send: (blocks: AsyncIterable<Block>, rows: Promise<number>) => Promise<T>,
+): Promise<T> {
+  await io.staging.allowThreadsFor(table);
+  const path = io.staging.tempPath(".csv");
+  closeSync(openSync(path, "w", 0o600));
+  const list = table.columns.map(({ name, type }) => toPrinted(quoteName(name), type, engine));
+  // A lone \. ends Postgres's input, and MySQL tells a bare NULL by its quotes alone.
+  const quotes = list.length === 1 ? ", force_quote *" : "";
+  const sql = `copy (select ${list.join(", ")} from (${table.sql})) to ${quoteText(path)}
+    (format csv, header false, nullstr 'NULL', new_line '\\n', use_tmp_file false${quotes})`;
+  async function* blocks(statement: Promise<number>): AsyncGenerator<Block> {
+    let state = "running" as "running" | "done" | "failed";
+    statement.then(
+      () => (state = "done"),
+      () => (state = "failed"),
+    );
+    for await (const block of fileBlocks(path, () => state === "running")) {
+      if (state === "failed") break;
+      yield block;
+    }
+    await statement;
+  }
+  try {
+    return await alongside(io, sql, (statement) => send(blocks(statement), statement));
+  } finally {
+    rmSync(path, { force: true });
+  }
+}

@@ -1,9 +1,0 @@
-import { type Location, parseLocation } from "../connectors/location.ts";
-import { conceal } from "./secrets.ts";
-
-/** Parses a location, and conceals its credentials before anything can print them. */
-export function locate(given: unknown, options: { password?: unknown; bearer?: unknown } = {}): Location {
-  const location = parseLocation(given);
-  conceal([location.secrets, options.password, options.bearer]);
-  return location;
-}

@@ -1,0 +1,75 @@
+import { connectorFor } from "../connectors/registry.ts";
+import { KirkeError } from "../graph/error.ts";
+import { Graph } from "../graph/graph.ts";
+import { before, type GraphNode, reach } from "../graph/node.ts";
+import { resolveParams } from "../graph/params.ts";
+import type { Pipeline } from "../graph/pipeline.ts";
+import { isEffect, siteOf } from "../graph/task.ts";
+import { foreseenUses, usableOptions } from "../planner/location-uses.ts";
+import { portablePath } from "../state/folder.ts";
+import { blame } from "./failure.ts";
+import { conceal, mask } from "./secrets/secrets.ts";
+import type { RunSettings } from "./settings.ts";
+import { withIo } from "./standalone-context.ts";
+
+const PATIENCE = 10_000;
+
+export interface CheckReport {
+  problems: KirkeError[];
+  warnings: string[];
+  /** The tasks that were looked at, params aside. */
+  tasks: number;
+}
+
+/** Finds every problem that needs no run. Nothing is run or changed, though servers are contacted. */
+export async function checkPipeline(
+  pipeline: Pipeline,
+  settings: Pick<RunSettings, "params" | "only" | "signal"> = {},
+): Promise<CheckReport> {
+  const graph = new Graph(pipeline);
+  const nodes = graph.select(settings);
+  const { values, problems: paramProblems } = resolveParams(graph.nodes, new Set(nodes), settings.params);
+  const params = new Map([...values].map(([{ task }, value]) => [task, value]));
+  for (const [{ spec }, value] of params) if (spec.kind === "param" && spec.secret) conceal(value);
+  const problems = [...graph.problems, ...paramProblems];
+  const warnings = [...(pipeline.warnings ?? [])];
+  for (const task of graph.unreached) {
+    const site = siteOf(task);
+    warnings.push(
+      `no export reaches the ${task.spec.kind}${site ? ` at ${portablePath(site.file)}:${site.line}` : ""}, so it runs only if a trigger starts it`,
+    );
+  }
+  const look = async (node: GraphNode): Promise<void> => {
+    const uses = foreseenUses(node, params);
+    if (!uses && node.needs.every(({ task }) => task.spec.kind !== "param" || params.has(task)))
+      warnings.push(`${node.name}: its location or options are computed, so it was not checked`);
+    const notice = (message: string): void => void warnings.push(`${node.name}: ${message}`);
+    for (const one of (uses ?? []).map((one) => ({ ...one, options: usableOptions({ node, notice }, one) }))) {
+      const { location, options } = one;
+      const use = one.use === "read" ? "read" : "write";
+      // What an earlier effect may create need not be there yet.
+      if (use === "read" && [...reach(before(node), before)].some(({ task }) => isEffect(task))) continue;
+      const timeout = new AbortController();
+      const timer = setTimeout(
+        () => timeout.abort(new KirkeError("io", `${location.label} did not answer within ${PATIENCE / 1000} seconds`)),
+        PATIENCE,
+      );
+      const signal = AbortSignal.any([timeout.signal, ...(settings.signal ? [settings.signal] : [])]);
+      await withIo(async (io) => (await connectorFor(location)).check(location, use, options, io), { signal }).finally(
+        () => clearTimeout(timer),
+      );
+    }
+  };
+  const queue = nodes.filter(({ name }) => !graph.problems.some(({ task }) => task === name));
+  const found = new Map<GraphNode, unknown>();
+  const work = async (): Promise<void> => {
+    for (let node = queue.shift(); node; node = queue.shift())
+      await look(node).catch((error) => found.set(node, blame(error, node)));
+  };
+  await Promise.all(Array.from({ length: 8 }, work));
+  for (const error of nodes.flatMap((node) => found.get(node) ?? [])) {
+    if (!(error instanceof KirkeError)) throw error;
+    problems.push(Object.assign(error, { message: mask(error.message), hint: error.hint && mask(error.hint) }));
+  }
+  return { problems, warnings, tasks: nodes.filter(({ task }) => task.spec.kind !== "param").length };
+}

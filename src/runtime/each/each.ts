@@ -1,0 +1,266 @@
+import { type Helpers, skip } from "../../graph/context.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { isPlainObject } from "../../graph/nested-tasks.ts";
+import { isEffect, type Spec } from "../../graph/task.ts";
+import { errorPolicy } from "../../graph/task-options.ts";
+import { userError } from "../failure.ts";
+import { type Carried, carriedRejects } from "../incremental/carried-rejects.ts";
+import { inputColumns, type Job } from "../job.ts";
+import type { Result } from "../result.ts";
+import { unlessAborted, withAttempts } from "../scheduler/attempts.ts";
+import { contextFor, handle, itemText, needsOf } from "../tasks/context.ts";
+import { isGenerator, Output, Pacer } from "../tasks/output.ts";
+import { drain, GRACE } from "../tasks/user-code.ts";
+import { schemaColumns } from "../validation/schema.ts";
+import type { Call } from "./ahead.ts";
+import { type Batches, deepCopy, eachInput, grouped } from "./input.ts";
+import { changedInput, remainder, Tracker } from "./progress.ts";
+import { inWindow } from "./window.ts";
+
+export type EachSpec = Extract<Spec, { kind: "each" }>;
+
+/** All that a generator yielded, taken before any of it is used so that a failed attempt leaves nothing. */
+class Yielded {
+  readonly items: unknown[] = [];
+
+  static async from(generator: Generator | AsyncGenerator): Promise<Yielded> {
+    const yielded = new Yielded();
+    for await (const item of generator) yielded.items.push(isPlainObject(item) ? { ...item } : item);
+    return yielded;
+  }
+}
+
+/** What a call gave, as plain data, and back. */
+const packed = (value: unknown): unknown[] =>
+  value === skip ? [] : value instanceof Yielded ? [value.items, "yielded"] : [value];
+const unpacked = (gave: unknown[]): unknown =>
+  gave.length === 0 ? skip : gave.length === 1 ? gave[0] : Object.assign(new Yielded(), { items: gave[0] });
+
+/** `returns` is what the function did for the item at `row`. */
+export function mixedReturns(returns: boolean, row: number): KirkeError {
+  const [silent, other] = returns ? ["the items before it", "this one"] : ["this item", "those before it"];
+  return new KirkeError("task", `the function returned nothing for ${silent} but something for ${other}`, {
+    row,
+    hint: "Return `skip` to drop an item.",
+  });
+}
+
+interface Outcome {
+  item: unknown;
+  mark: number;
+  value?: unknown;
+  tracked?: Call;
+  failure?: { error: unknown };
+}
+
+/** Calls a function for each item, or each array of items, and stages what it gives. */
+class Each {
+  /** The input items that are finished. */
+  done: number;
+  /** Whether the function returns anything. The first item decides. */
+  returns: boolean | undefined;
+  rejected = 0;
+  readonly #job: Job;
+  readonly #spec: EachSpec;
+  readonly #output: Output;
+  readonly #tracker: Tracker;
+  readonly #carried: Carried | undefined;
+  readonly #skips: boolean;
+  readonly #total: number | undefined;
+
+  constructor(
+    job: Job,
+    spec: EachSpec,
+    output: Output,
+    tracker: Tracker,
+    carried: Carried | undefined,
+    total?: number,
+    earlier?: { items: number; returns?: boolean },
+  ) {
+    this.#job = job;
+    this.#spec = spec;
+    this.#output = output;
+    this.#tracker = tracker;
+    this.#carried = carried;
+    this.#skips = errorPolicy(job.scope.options).skips;
+    this.#total = total;
+    this.done = (job.share?.offset ?? 0) + (earlier?.items ?? 0);
+    this.returns = earlier?.returns;
+  }
+
+  #itemsOf(item: unknown): unknown[] {
+    return this.#spec.batch ? (item as unknown[]) : [item];
+  }
+
+  #report(): void {
+    this.#job.scope.progress({ rows: this.done, totalRows: this.#total });
+  }
+
+  #expect(returns: boolean): void {
+    this.returns ??= returns;
+    if (this.returns !== returns) throw mixedReturns(returns, this.done + 1);
+  }
+
+  /** Adds what one call gave. */
+  async #take(value: unknown, source?: number): Promise<void> {
+    if (value === skip) return;
+    this.#expect(value !== undefined);
+    const many =
+      value instanceof Yielded
+        ? value.items
+        : isGenerator(value) || (this.#spec.batch && Array.isArray(value))
+          ? value
+          : undefined;
+    if (many) await drain(many as Iterable<unknown>, this.#output, this.#job.scope.signal, undefined, source);
+    else if (value !== undefined && this.#output.add(value, source)) await this.#output.flush();
+  }
+
+  async #fail(thrown: unknown, item: unknown): Promise<void> {
+    const { scope } = this.#job;
+    scope.signal.throwIfAborted();
+    const error = userError(thrown, { row: this.done + 1 });
+    this.#report();
+    await handle(this.#job, error, item);
+    if (!this.#skips) throw error;
+    const rejects = this.#itemsOf(item).map((one, at) => ({
+      reason: error.message,
+      item: itemText(one),
+      line: this.done + at + 1,
+      column: error.column,
+    }));
+    this.rejected += rejects.length;
+    this.#carried?.keep(rejects);
+    scope.rejects.add(rejects);
+  }
+
+  /** One call at a time, with no promise for an item unless the function makes one. */
+  async inTurn(batches: Batches): Promise<void> {
+    const { run, batch } = this.#spec;
+    const [output, tracker, pacer] = [this.#output, this.#tracker, new Pacer()];
+    const context = contextFor(this.#job);
+    const { signal } = this.#job.scope;
+    for await (const { rows, originals } of batches) {
+      for (let at = 0; at < rows.length; at++) {
+        const item = rows[at];
+        const size = batch ? (item as unknown[]).length : 1;
+        const mark = tracker.active ? tracker.start(this.#itemsOf(item)) : 0;
+        let value: unknown;
+        try {
+          value = run(item, context);
+          if (typeof (value as PromiseLike<unknown> | undefined)?.then === "function") value = await value;
+          if (this.#skips && isGenerator(value)) value = await Yielded.from(value);
+        } catch (error) {
+          await this.#fail(error, item);
+          value = skip;
+        }
+        const single =
+          this.returns === true &&
+          !batch &&
+          value !== undefined &&
+          (typeof value !== "object" || value === null || value.constructor === Object);
+        if (single) {
+          if (value !== skip && output.add(value, at)) await output.flush(originals);
+        } else if (value !== undefined || this.returns !== false) {
+          await this.#take(value, at).catch((error) => Promise.reject(userError(error, { row: this.done + 1 })));
+        }
+        this.done += size;
+        const saving = tracker.active ? tracker.finished(size, mark, this.returns) : undefined;
+        if (saving) await saving;
+        if (pacer.due() && (output.breathless || signal.aborted)) {
+          this.#report();
+          await output.breathe();
+        }
+      }
+      await output.flush(originals);
+      this.#report();
+    }
+  }
+
+  /** Several calls at a time, or calls with a rate, a timeout or retries. */
+  inWindow(batches: Batches, width: number): Promise<void> {
+    const job = this.#job;
+    const [tracker, policy, needs] = [this.#tracker, job.scope.policy(), needsOf(job)];
+    const shared = contextFor(job, undefined, needs);
+    const contextOf = (signal: AbortSignal): Helpers =>
+      signal === policy.signal ? shared : contextFor(job, signal, needs);
+    const call = async (item: unknown): Promise<Outcome> => {
+      const mark = tracker.active ? tracker.start(this.#itemsOf(item)) : 0;
+      const tracked = tracker.begin(this.#itemsOf(item));
+      if (tracked?.gave) return { item, mark, tracked, value: unpacked(tracked.gave) };
+      const attempt = async (signal: AbortSignal): Promise<unknown> => {
+        // A failed attempt may have changed its item.
+        const value = await this.#spec.run(policy.retries ? deepCopy(item) : item, contextOf(signal));
+        return isGenerator(value) ? Yielded.from(value) : value;
+      };
+      return withAttempts(policy, attempt).then(
+        (value) => {
+          if (tracked) tracker.succeeded(tracked, packed(value));
+          return { item, mark, tracked, value };
+        },
+        (error) => ({ item, mark, tracked, failure: { error } }),
+      );
+    };
+    const take = async ({ item, mark, value, tracked, failure }: Outcome): Promise<void> => {
+      const size = this.#itemsOf(item).length;
+      await (failure ? this.#fail(failure.error, item) : this.#take(value));
+      this.done += size;
+      if (tracker.active) await tracker.finished(size, mark, this.returns, tracked);
+      if (!this.#output.breathless) return;
+      this.#report();
+      await this.#output.breathe();
+    };
+    return inWindow(
+      batches,
+      width,
+      call,
+      take,
+      ({ failure }) => failure !== undefined && (!this.#skips || policy.signal.aborted),
+      isEffect(job.scope.node.task) ? GRACE : 0,
+    );
+  }
+}
+
+export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
+  const { scope } = job;
+  const { ledger, options } = scope;
+  const carried = errorPolicy(options).skips ? await carriedRejects(job, spec.input, "items") : undefined;
+  const input = eachInput(job, spec, carried?.items ?? []);
+  let earlier = ledger.earlier?.progress;
+  const rest = earlier && (await remainder(input.open(), earlier));
+  if (earlier && !rest && isEffect(scope.node.task)) throw changedInput(earlier.items);
+  if (earlier && rest) {
+    if (!job.share && earlier.items > 0) scope.notice(`going on after item ${earlier.items}`);
+    scope.rejects.resume(ledger.earlier!.rejects);
+    carried?.resume();
+  } else earlier = undefined;
+
+  const declared = schemaColumns(options.schema);
+  const output = new Output(
+    job,
+    earlier?.segments.map((segment) => ledger.restore(segment)),
+  );
+  const tracker = new Tracker(scope, output, [...inputColumns(job), ...declared], earlier);
+  const each = new Each(job, spec, output, tracker, carried, input.total, earlier);
+  const batches = spec.batch ? grouped(rest ?? input.open(), spec.batch) : (rest ?? input.open());
+  const width = Math.min(options.concurrency ?? 1, scope.host.concurrency);
+  const plain =
+    width === 1 && !earlier?.ahead?.length && !options.retries && options.timeout === undefined && !options.rate;
+  try {
+    await unlessAborted(plain ? each.inTurn(batches) : each.inWindow(batches, width), scope.signal, GRACE);
+    scope.signal.throwIfAborted();
+    await output.end();
+    const like = [...inputColumns(job), ...((await job.feed?.columns()) ?? []), ...declared];
+    if (job.share) job.share.returns = each.returns;
+    else if (each.done > (carried?.items.length ?? 0)) scope.rejects.refuseAll(each.done, each.rejected);
+    return { kind: "table", table: await output.finish(like) };
+  } catch (error) {
+    output.close();
+    for (const outlet of job.outlets ?? []) outlet.unbound();
+    // Items that were all rejected are not progress.
+    if (job.share || each.rejected < each.done || tracker.isAhead) await tracker.save().catch(() => {});
+    throw error;
+  } finally {
+    tracker.end();
+    await output.abandon();
+  }
+}

@@ -1,0 +1,68 @@
+import { KirkeError } from "../../graph/error.ts";
+import { keyOrderOf, withKeyOrder } from "../../graph/key-order.ts";
+import { isPlainObject } from "../../graph/nested-tasks.ts";
+import type { Spec } from "../../graph/task.ts";
+import { type RowBatch, readRows } from "../../staging/read-rows.ts";
+import { describeValue } from "../../types/shape.ts";
+import { inputResult, type Job } from "../job.ts";
+
+export type Batches = AsyncIterable<RowBatch<unknown>>;
+
+const ARRAY_BATCH = 2048;
+
+/** An `each` may change the object that it is given, and another task may be given the same array. */
+const copied = (item: unknown): unknown =>
+  typeof item === "object" && item?.constructor === Object ? withKeyOrder({ ...item }, keyOrderOf(item)) : item;
+
+/** Copies arrays and plain objects at every depth. Anything else, such as a client or a decimal, is shared. */
+export function deepCopy(value: unknown, copies = new Map<unknown, unknown>()): unknown {
+  if (!Array.isArray(value) && !isPlainObject(value)) return value;
+  if (copies.has(value)) return copies.get(value);
+  const copy = (Array.isArray(value) ? [...value] : withKeyOrder({ ...value }, keyOrderOf(value))) as Record<
+    string,
+    unknown
+  >;
+  copies.set(value, copy);
+  for (const key of Object.keys(copy)) copy[key] = deepCopy(copy[key], copies);
+  return copy;
+}
+
+/** The items of an `each`, behind `first`, and their number if it is known. Unless they are live, they can be opened again. */
+export function eachInput(
+  job: Job,
+  spec: Extract<Spec, { kind: "each" }>,
+  first: readonly unknown[],
+): { open(): Batches; total?: number } {
+  const input = job.feed ? undefined : (job.share?.input ?? inputResult(job, spec.input));
+  const items = input?.kind === "value" ? input.value : [];
+  if (!Array.isArray(items)) {
+    throw new KirkeError(
+      "task",
+      `\`each\` needs rows or an array, but its input is ${items === undefined || items === null ? items : describeValue(items)}`,
+    );
+  }
+  async function* open(): Batches {
+    for (const list of [first, items as unknown[]]) {
+      for (let at = 0; at < list.length; at += ARRAY_BATCH)
+        yield { rows: list.slice(at, at + ARRAY_BATCH).map(copied) };
+    }
+    if (job.feed) for await (const rows of job.feed.channel.batches((wait) => job.waiting(wait))) yield { rows };
+    if (input?.kind === "table") yield* readRows(job.scope.staging, job.items ?? input.table);
+  }
+  return { open, total: input && first.length + (input.kind === "table" ? input.table.count : items.length) };
+}
+
+/** The same items in arrays of `size`, the last one shorter. Each array is one item of the batches that come out. */
+export async function* grouped(batches: Batches, size: number): Batches {
+  let group: unknown[] = [];
+  for await (const { rows } of batches) {
+    const groups: unknown[][] = [];
+    for (const row of rows) {
+      if (group.push(row) < size) continue;
+      groups.push(group);
+      group = [];
+    }
+    if (groups.length > 0) yield { rows: groups };
+  }
+  if (group.length > 0) yield { rows: [group] };
+}

@@ -1,0 +1,72 @@
+import { withFailpoints } from "../../graph/failpoint.ts";
+import { effectsFedBy } from "../../graph/graph.ts";
+import { type GraphNode, reach } from "../../graph/node.ts";
+import { isEffect } from "../../graph/task.ts";
+import type { MemoryChange } from "../../state/incremental.ts";
+import type { Journal } from "../resume/checkpoint-store.ts";
+import type { Host } from "../run-context.ts";
+import type { Scheduler } from "../scheduler/scheduler.ts";
+import { memoryKey } from "./identity.ts";
+
+/**
+ * Stores what the run's tasks want remembered: cursors, `once` keys, `ctx.state` and the time of their last success.
+ * A task's changes wait until every effect that it feeds, in the whole pipeline, has committed. Gives the effects that
+ * hold back rows which another has had: a new run would repeat those, so the run stays open for a resume.
+ */
+export async function advanceMemory(
+  host: Omit<Host, "call">,
+  scheduler: Scheduler,
+  journal: Journal,
+  tracksLastRun: (node: GraphNode) => boolean,
+): Promise<GraphNode[]> {
+  const finished = (node: GraphNode): boolean => journal.records.get(node.name)?.status === "done";
+  const skipped = (node: GraphNode): boolean => journal.records.get(node.name)?.status === "skipped";
+  // `skip` says that an effect is not wanted for these rows, where `onError` only puts it off.
+  const declined = (effect: GraphNode): boolean =>
+    skipped(effect) &&
+    [...reach([effect], ({ needs }) => needs.filter(skipped))].every(({ name }) => !journal.records.get(name)!.rejects);
+  const wouldDouble = (effect: GraphNode): boolean =>
+    finished(effect) &&
+    journal.records.get(effect.name)!.commit?.accumulates === true &&
+    !(effect.task.options.once && effectsFedBy(effect).every(finished));
+  const holders = (effects: readonly GraphNode[]): GraphNode[] => {
+    const sent = effects.some(wouldDouble);
+    return effects.filter((effect) => !finished(effect) && !(sent && declined(effect)));
+  };
+  const everyEffectDone = new Map<GraphNode, boolean>();
+  const delivered = (node: GraphNode): boolean => {
+    if (!everyEffectDone.has(node)) {
+      const effects = effectsFedBy(node);
+      everyEffectDone.set(node, effects.length > 0 ? holders(effects).length === 0 : scheduler.failure === undefined);
+    }
+    return everyEffectDone.get(node)!;
+  };
+  const hasEffects = [...scheduler.ends.all.keys()].some(
+    ({ task, dependents }) => isEffect(task) || dependents.some((other) => !scheduler.ends.all.has(other)),
+  );
+  const ready = [...scheduler.ends.all.keys()].filter(
+    (node) =>
+      finished(node) &&
+      (journal.records.get(node.name)!.pending || tracksLastRun(node)) &&
+      (hasEffects ? delivered(node) : scheduler.failure === undefined),
+  );
+  const changes: MemoryChange[] = ready.flatMap((node) => journal.pendingOf(node.name));
+  for (const node of ready.filter(tracksLastRun)) {
+    const began = journal.records.get(node.name)!.began;
+    changes.push({ ...memoryKey(host, node, "lastRun"), value: JSON.stringify(new Date(began)) });
+  }
+  for (const [name, { status }] of scheduler.callJournal.records)
+    if (status === "done") changes.push(...scheduler.callJournal.pendingOf(name));
+  if (changes.length > 0) await withFailpoints("memory.advance", () => host.memory.apply(changes));
+  for (const { name } of ready) {
+    const record = journal.records.get(name)!;
+    if (!record.pending) continue;
+    // The empty list still marks the record as one that had something to remember.
+    record.pending = [];
+    journal.save(name);
+  }
+  const marksRows = ({ name }: GraphNode): boolean =>
+    journal.records.get(name)?.pending?.some(({ kind }) => kind !== "state" && kind !== "rejects") === true;
+  const held = [...scheduler.ends.all.keys()].filter((node) => finished(node) && marksRows(node)).map(effectsFedBy);
+  return [...new Set(held.filter((effects) => effects.some(wouldDouble)).flatMap(holders))];
+}

@@ -1,0 +1,193 @@
+import type { ReadRequest } from "../../connectors/connector.ts";
+import { exactNumber } from "../../graph/decimal.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { suggest } from "../../graph/suggest.ts";
+import { type Duration, parseDuration } from "../../graph/units.ts";
+import { isoTimestamp } from "../../staging/iso-time.ts";
+import { quoteName, quoteText } from "../../staging/quote.ts";
+import { withRecordColumn } from "../../staging/records.ts";
+import { type Column, selectList } from "../../staging/table.ts";
+import { textOf } from "../../staging/text.ts";
+import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../types/logical.ts";
+import type { StagedTable } from "../rows.ts";
+import type { Scope } from "../task-context.ts";
+import { numbered, ROW_NUMBER } from "../validation/validate-rows.ts";
+import type { MemoryKey } from "./identity.ts";
+import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
+
+type Order = "number" | "time" | "text";
+
+/** What is stored: the greatest value so far, as the source spelled it, and how values compare. */
+interface Mark {
+  value: string;
+  order: Order;
+  /** The rank from which rows are remembered by their digests. */
+  floor: string;
+  /** The value from which the source must be asked, so that it gives every row that may not have been seen. */
+  since: string;
+}
+
+/**
+ * SQL that sorts cursor values. It may see two close values as equal, which only widens the edge: the rows at the edge
+ * are told apart by their digests, never by their cursor.
+ */
+function rank(text: string, order: Order): string {
+  return order === "text"
+    ? text
+    : order === "number"
+      ? `try_cast(${text} as DOUBLE)`
+      : `epoch_us(try_cast(${text} as ${TIMESTAMPTZ}))`;
+}
+
+/** Reads only what earlier runs have not delivered, right on ties and on rows that arrive late. */
+export class Cursor {
+  readonly #scope: Scope;
+  readonly #column: string;
+  readonly #lookback: Duration;
+  readonly #key: MemoryKey;
+  #mark: Mark | undefined;
+
+  constructor(scope: Scope, column: string, lookback: Duration | undefined, key: MemoryKey) {
+    this.#scope = scope;
+    this.#column = column;
+    this.#lookback = lookback ?? 0;
+    this.#key = key;
+  }
+
+  async since(): Promise<ReadRequest["since"]> {
+    const [entry] = await this.#scope.host.memory.load(this.#key.scope);
+    this.#mark = entry && JSON.parse(entry.value as string);
+    return (
+      this.#mark && {
+        column: this.#column,
+        value: this.#mark.order === "number" ? exactNumber(this.#mark.since) : this.#mark.since,
+      }
+    );
+  }
+
+  async #orderOf({ sql }: StagedTable, { name, type }: Column): Promise<Order> {
+    const text = textOf(quoteName(name), type);
+    const none = async (failing: string): Promise<boolean> =>
+      (await this.#scope.staging.texts(`select 'found' from (${sql}) where ${text} is not null and ${failing} limit 1`))
+        .length === 0;
+    const typed = isNumeric(type) ? "number" : ["date", "timestamp"].includes(typeInfo(type).kind) ? "time" : undefined;
+    if (typed && (this.#mark?.order ?? typed) === typed) return typed;
+    for (const order of this.#mark ? [this.#mark.order] : (["number", "time"] as const)) {
+      const spelled = order === "number" ? `regexp_full_match(${text}, '-?(0|[1-9]\\d*)(\\.\\d+)?')` : "true";
+      if (await none(`(not ${spelled} or ${rank(text, order)} is null)`)) return order;
+    }
+    if (
+      !this.#mark &&
+      (await none(`regexp_matches(${text}, '^\\d{1,2}[-/.]\\d{1,2}[-/.]\\d{2,4}|^[A-Z][a-z]{2},? \\d')`))
+    )
+      return "text";
+    throw new KirkeError(
+      "data",
+      `the cursor "${name}" has values that cannot be put in order with ${this.#mark ? "those of earlier runs" : "each other"}`,
+      {
+        column: name,
+        hint: "Use a column of numbers or ISO times, or give it a type with `schema` or `dateFormat`.",
+      },
+    );
+  }
+
+  /** How far the edge reaches below the greatest value, in the unit of `rank`. */
+  #reach(order: Order): number {
+    const lookback = this.#lookback;
+    if (order === "time") return parseDuration(lookback, "lookback") * 1000;
+    if (lookback === 0 || (order === "number" && typeof lookback === "number")) return lookback;
+    throw new KirkeError(
+      "usage",
+      `lookback cannot be ${JSON.stringify(lookback)} for a cursor of ${order === "number" ? "numbers" : "text"}`,
+      {
+        hint: "Give a duration for times, and a number for numbers.",
+      },
+    );
+  }
+
+  #since(least: string, floor: string, order: Order): string {
+    if (this.#reach(order) === 0) return least;
+    if (order === "number") return String(Math.floor(Number(floor) - Math.abs(Number(floor)) * Number.EPSILON));
+    // A source may compare times as text, so this is a whole second, spelled as its own values are.
+    const iso = isoTimestamp(
+      (BigInt(floor) / 1_000_000n - 1n) * 1_000_000n,
+      /Z$|[-+]\d\d:?\d\d$/.test(least.slice(10)) ? "Z" : "",
+    );
+    return least.length <= 10 ? iso.slice(0, 10) : least[10] === " " ? iso.replace("T", " ") : iso;
+  }
+
+  /** The rows that are new. The cursor moves once the effects that they feed have committed. */
+  async newRows(table: StagedTable): Promise<StagedTable> {
+    const { staging, ledger } = this.#scope;
+    if (table.count === 0) return table;
+    const column = table.columns.find(({ name }) => name === this.#column);
+    if (!column) {
+      throw new KirkeError("usage", `the cursor "${this.#column}" is not among the columns`, {
+        hint: suggest(
+          this.#column,
+          table.columns.map(({ name }) => name),
+        ),
+      });
+    }
+    const order = await this.#orderOf(table, column);
+    const text = textOf(quoteName(column.name), column.type);
+    const ranked =
+      order === "time" && typeInfo(column.type).kind === "timestamp"
+        ? `epoch_us(${quoteName(column.name)})`
+        : rank(text, order);
+    const floorOf = (value: string): string =>
+      `${rank(`cast(${staging.bind(value)} as VARCHAR)`, order)}${order === "text" ? "" : ` - ${this.#reach(order)}`}`;
+    const atOrPast = (expression: string, floor: string): string => `coalesce(${expression} >= ${floor}, true)`;
+    const seenKey = { ...this.#key, scope: `seen ${this.#key.scope}`, kind: "seen" as const };
+    const seen = await loadKeys(this.#scope, seenKey);
+
+    const whole = withRecordColumn(table);
+    // Equal rows are numbered, so that a second copy of a row is new.
+    const members = table.columns
+      .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+      .map((member) => `${quoteText(`${member.name}=`)} || ${stableText(member)}`);
+    const digest = `md5(concat_ws(chr(31), ${members.join(", ")}))`;
+    const identified = (
+      floor: string,
+    ): string => `select *, "kirke digest" || row_number() over (partition by "kirke digest" order by ${ROW_NUMBER}) as "kirke id"
+      from (select *, ${digest} as "kirke digest" from ${numbered({ columns: [], sql: `select * from (${whole.sql}) where ${atOrPast(ranked, floor)}` })})`;
+
+    const mark = this.#mark;
+    // The edge of the last run is where its digests end, whatever `lookback` has become since.
+    const earlierFloor =
+      mark && rank(`cast(${staging.bind(mark.floor)} as VARCHAR)`, order === "time" ? "number" : order);
+    const fresh = earlierFloor
+      ? await staging.stage({
+          columns: whole.columns,
+          sql: `select ${selectList(whole.columns)} from (${identified(earlierFloor)}) ${seen ? `where "kirke id" not in (select id from (${seen.sql}))` : ""} order by ${ROW_NUMBER}`,
+        })
+      : table;
+    if (fresh.count === 0) return fresh;
+
+    const values = `select ${text} as value, ${ranked} as rank from (${table.sql})${mark ? ` union all select value, ${rank("value", order)} from (select cast(${staging.bind(mark.value)} as VARCHAR) as value)` : ""}`;
+    const [[value, least] = []] = await staging.texts(
+      `select max(value), min(value) from (${values}) where rank = (select max(rank) from (${values}))`,
+    );
+    let floor = "null";
+    if (value && least) {
+      floor = earlierFloor ? `greatest(${floorOf(value)}, ${earlierFloor})` : floorOf(value);
+      const [[floorText] = []] = await staging.texts(
+        `select cast(${order === "time" ? `cast(${floor} as BIGINT)` : floor} as VARCHAR)`,
+      );
+      const next: Mark = { value, order, floor: floorText!, since: this.#since(least, floorText!, order) };
+      ledger.remember({ ...this.#key, value: JSON.stringify(next) });
+    } else if (!mark) {
+      throw new KirkeError("data", `the cursor "${column.name}" has no value in any row`, { column: column.name });
+    }
+    const stillAtEdge = seen
+      ? ` union select id, value from (${seen.sql}) where ${atOrPast(rank("value", order), floor)}`
+      : "";
+    await rememberKeys(
+      this.#scope,
+      seenKey,
+      `select "kirke id" as id, ${text} as value from (${identified(floor)})${stillAtEdge}`,
+      false,
+    );
+    return fresh;
+  }
+}

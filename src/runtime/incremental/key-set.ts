@@ -1,0 +1,43 @@
+import { writeFileSync } from "node:fs";
+import { basename } from "node:path";
+import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
+import type { Column } from "../../staging/table.ts";
+import { textOf } from "../../staging/text.ts";
+import { typeInfo } from "../../types/logical.ts";
+import type { Scope } from "../task-context.ts";
+import type { MemoryKey } from "./identity.ts";
+
+/** SQL for a value's text, spelled the same whichever type its column has in a given run. */
+export function stableText({ name, type }: Column): string {
+  const text = textOf(quoteName(name), type);
+  return ["decimal", "float"].includes(typeInfo(type).kind)
+    ? `regexp_replace(${text}, '\\.0*$|(\\.\\d*[1-9])0+$', '\\1')`
+    : text;
+}
+
+/** The remembered keys of a scope as a query, and the number of files that they lie in. Undefined if there are none. */
+export async function loadKeys(
+  { host, staging }: Scope,
+  { scope }: MemoryKey,
+): Promise<{ sql: string; parts: number } | undefined> {
+  const paths = (await host.memory.load(scope)).map(({ value }) => {
+    const path = staging.tempPath(".parquet");
+    writeFileSync(path, value);
+    return quotePath(path);
+  });
+  return paths.length > 0
+    ? { sql: `select * from read_parquet([${paths.join(", ")}], hive_partitioning = false)`, parts: paths.length }
+    : undefined;
+}
+
+/** Queues a query's rows to be remembered, beside the scope's keys or in their place. */
+export async function rememberKeys(
+  { ledger, staging }: Scope,
+  key: MemoryKey,
+  sql: string,
+  adds: boolean,
+): Promise<void> {
+  const path = ledger.path(`.${key.kind}`);
+  const count = await staging.run(`copy (${sql}) to ${quoteText(path)} (format parquet)`);
+  if (count > 0 || !adds) ledger.remember({ ...key, file: basename(path), count, adds });
+}

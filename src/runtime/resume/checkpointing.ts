@@ -1,0 +1,149 @@
+import { KirkeError } from "../../graph/error.ts";
+import type { Graph } from "../../graph/graph.ts";
+import { stringifyJson } from "../../graph/json.ts";
+import { before, type GraphNode } from "../../graph/node.ts";
+import type { Pipeline } from "../../graph/pipeline.ts";
+import { onSecret } from "../../graph/secrets.ts";
+import { isEffect } from "../../graph/task.ts";
+import { type Checkpoint, loadCheckpoints, loadUnfinished, saveUnfinished } from "../../state/checkpoints.ts";
+import { digest } from "../../state/folder.ts";
+import { listRuns } from "../../state/history.ts";
+import { lockPipeline } from "../../state/lock.ts";
+import { clearOldStaging } from "../../state/old-staging.ts";
+import type { Store } from "../../state/store.ts";
+import { paramIdentity, targetOf } from "../incremental/identity.ts";
+import type { Host } from "../run-context.ts";
+import { declareCredentials } from "../secrets/credential-tasks.ts";
+import { refuseLostRows, unsealRecord } from "../secrets/secret-checkpoints.ts";
+import type { RunSettings } from "../settings.ts";
+import { Journal } from "./checkpoint-store.ts";
+import {
+  type Basis,
+  followRenames,
+  planResume,
+  type ResumePlan,
+  refuseRenamedEffects,
+  repeatRefusal,
+  settleDoubts,
+  wouldRepeat,
+} from "./resume.ts";
+
+export interface Checkpointing extends ResumePlan {
+  journal: Journal;
+  basis: Basis;
+  /** Call it if the run succeeds. The tasks that are `owed` stay for a resume. */
+  succeeded(owed: readonly string[]): void;
+}
+
+export interface RunPlan {
+  pipeline: Pipeline;
+  graph: Graph;
+  nodes: readonly GraphNode[];
+  wanted: ReadonlySet<GraphNode>;
+  /** With the selection of the run that is resumed. */
+  settings: RunSettings;
+}
+
+type RunHost = Omit<Host, "call">;
+
+/** For a run that neither resumes nor can be resumed. */
+export function withoutCheckpoints({ pipeline, database }: RunHost): Checkpointing {
+  return {
+    journal: new Journal(pipeline, database),
+    basis: () => ({ inputs: [] }),
+    kept: new Set(),
+    notices: [],
+    succeeded() {},
+  };
+}
+
+function lock(host: RunHost, file: string): void {
+  const unlock = lockPipeline(host.pipeline);
+  if (unlock) {
+    host.defer(unlock);
+    return;
+  }
+  const holder = listRuns({ pipeline: file }).find(({ status, dryRun }) => status === "running" && !dryRun);
+  const who = holder ? `process ${holder.pid}, since ${new Date(holder.started).toISOString()}` : "another process";
+  throw new KirkeError("usage", `${host.pipeline} is already being run by ${who}`, {
+    hint: "Wait for it to end, or set KIRKE_STATE to give this run a state of its own.",
+  });
+}
+
+/** Takes the pipeline's staging, and decides what becomes of the last run's checkpoints. */
+export async function openCheckpoints(
+  store: Store,
+  host: RunHost,
+  { pipeline, graph, nodes, wanted, settings }: RunPlan,
+): Promise<Checkpointing> {
+  lock(host, pipeline.file!);
+  clearOldStaging(store);
+  const { start, only, from } = settings;
+  const unfinished = loadUnfinished(store, host.pipeline);
+  const journal = new Journal(
+    host.pipeline,
+    host.database,
+    store,
+    unfinished || start === "watch" ? loadCheckpoints(store, host.pipeline) : undefined,
+  );
+  journal.keepsAll = start === "watch";
+  const byName = new Map(graph.nodes.map((node) => [node.name, node]));
+  declareCredentials(graph.nodes, host.param);
+  host.defer(onSecret((secret) => journal.erase(secret)));
+  const recorded = (): [Checkpoint, GraphNode][] =>
+    nodes.flatMap((node) => (journal.records.has(node.name) ? [[journal.records.get(node.name)!, node]] : []));
+  for (const [record, node] of recorded()) unsealRecord(record, node);
+  const repeated = (): string[] =>
+    [...journal.records].filter(([name, record]) => wouldRepeat(record, byName.get(name))).map(([name]) => name);
+  const targetDigest = ({ task }: GraphNode): string | undefined => {
+    const target = targetOf(host, task);
+    return target === undefined ? undefined : digest(stringifyJson(target));
+  };
+  if (unfinished && start !== "fresh") {
+    // A task that the failed run had already is nobody's heir.
+    followRenames(journal, graph.nodes, (node) =>
+      nodes.includes(node) && !unfinished.tasks.includes(node.name) ? targetDigest(node) : undefined,
+    );
+    refuseRenamedEffects(journal, graph.nodes, unfinished.tasks);
+  }
+  if (unfinished) await settleDoubts(journal, nodes, host.param);
+  if (unfinished && start === undefined && repeated().length > 0) {
+    // A look at part of the pipeline can do no harm, as long as it leaves the failed run as it is.
+    if (!nodes.some(({ name, task }) => isEffect(task) || journal.records.get(name)?.startedEffect))
+      return withoutCheckpoints(host);
+    throw repeatRefusal(repeated());
+  }
+
+  // The one task of a pipeline is never kept, unless it can stop halfway.
+  const tasks = graph.nodes.filter(({ task }) => task.spec.kind !== "param");
+  const comparable = tasks.length > 1 || tasks[0]?.task.spec.kind !== "run" || start === "watch";
+  const digests = comparable
+    ? await (await import("./code-digest.ts")).CodeDigests.of(store, pipeline, graph.nodes)
+    : undefined;
+  const stampOf = ({ name, task }: GraphNode): string =>
+    task.spec.kind === "param"
+      ? digest(stringifyJson(paramIdentity(task, host.param(task))))
+      : (journal.records.get(name)?.stamp ?? "");
+  const basis: Basis = (node) => ({
+    inputs: before(node).map(stampOf),
+    code: digests?.digest(node),
+    target: targetDigest(node),
+  });
+
+  const resumes = unfinished !== undefined && (start === "resume" || (start === "watch" && repeated().length > 0));
+  const changed = new Set(settings.changed?.flatMap((name) => byName.get(name) ?? []));
+  const reruns = start === "watch" && settings.changed !== undefined;
+  let plan: ResumePlan = { kept: new Set(), notices: [] };
+  if (resumes || reruns) plan = await planResume(journal, nodes, basis, wanted, resumes ? undefined : changed);
+  else journal.forget([...journal.records.keys()]);
+  const names = new Set(nodes.map(({ name }) => name));
+  const runs = (node: GraphNode): boolean => names.has(node.name) && !plan.kept.has(node);
+  for (const [record, node] of recorded()) refuseLostRows(record, node, runs, wanted.has(node));
+  await journal.unseal();
+  const covers = !resumes || unfinished.tasks.every((name) => names.has(name) || !byName.has(name));
+  if (covers) saveUnfinished(store, host.pipeline, { only, from, tasks: [...names] });
+  const succeeded = (owed: readonly string[]): void => {
+    if (covers) saveUnfinished(store, host.pipeline, owed.length > 0 ? { only: owed, tasks: [...owed] } : undefined);
+  };
+  return { ...plan, journal, basis, succeeded };
+}

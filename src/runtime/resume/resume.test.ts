@@ -1,0 +1,306 @@
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { kirke, spawnKirke, tempFolder, writeFiles } from "../../../test/cli.ts";
+
+const prelude = `import { appendFileSync, existsSync } from "node:fs";
+import { defineTask, param, read, sql, write } from "kirke";
+const ran = (name: unknown) => appendFileSync("ran.txt", name + " ");
+const trap = () => {
+  if (existsSync("kill")) process.kill(process.pid, "SIGKILL");
+  if (existsSync("fail")) throw new Error("trapped");
+};
+`;
+
+function project(pipeline, files = {}) {
+  const cwd = tempFolder({ "p.ts": prelude + pipeline, ...files });
+  const path = (name) => join(cwd, name);
+  return {
+    cwd,
+    text: (name) => readFileSync(path(name), "utf8"),
+    remove: (name) => rmSync(path(name)),
+    edit: (name, from, to) => writeFileSync(path(name), readFileSync(path(name), "utf8").replace(from, to)),
+    /** Runs it, and gives the names that `ran` got this time. */
+    async run(...args) {
+      rmSync(path("ran.txt"), { force: true });
+      const result = await kirke(["p.ts", ...args], { cwd });
+      return { ...result, ran: existsSync(path("ran.txt")) ? this.text("ran.txt").trim() : "" };
+    },
+  };
+}
+
+const five = `import { scale } from "./helper.ts";
+export const offset = param({ default: 0 });
+const unrelated = () => "a";
+const one = defineTask({ *run() { ran(1); yield { n: scale(1) }; } });
+const two = defineTask({ needs: { one, offset }, async run({ one, offset }) { ran(2); return (await one.all())[0].n + offset; } });
+const three = defineTask({ needs: { two }, run({ two }) { ran(3); return [two]; } });
+const four = defineTask({ each: three, run(n) { ran(4); trap(); return n + 100 + unrelated().length; } });
+export const last = four.pipe((rows) => { ran(5); return rows.all(); });`;
+const helper = { "helper.ts": "export const scale = (n: number) => n * 10;" };
+
+test.each(["fail", "kill"])(
+  "after a %s in the fourth task and an edit to it, the first three are kept",
+  async (how) => {
+    const p = project(five, { ...helper, [how]: "" });
+    expect((await p.run()).ran).toBe("1 2 3 4");
+    p.remove(how);
+    p.edit("p.ts", "n + 100", "n + 200");
+    p.edit("p.ts", '"a"', '"ab"');
+    expect(await p.run("--resume", "--print", "last")).toMatchObject({
+      code: 0,
+      ran: "4 5",
+      stdout: "[212]\n",
+      stderr: expect.stringContaining("one, two, three"),
+    });
+    expect((await p.run("--resume")).ran).toBe("1 2 3 4 5");
+  },
+);
+
+test("an edit to a helper reruns all that could use it, and a new param all that follows it", async () => {
+  const p = project(five, { ...helper, fail: "" });
+  await p.run();
+  p.edit("helper.ts", "10", "20");
+  expect((await p.run("--resume")).ran).toBe("1 2 3 4");
+  expect((await p.run("--resume", "--offset", "1")).ran).toBe("2 3 4");
+  expect((await p.run()).ran).toBe("1 2 3 4");
+});
+
+test("a changed input file is read again, and a result that is not data is made again", async () => {
+  const p = project(
+    `const total = read("in.csv").pipe(async (rows) => { ran("total"); return rows.count; });
+    const client = defineTask({ run() { ran("client"); return new Map([["k", 1]]); } });
+    const early = defineTask({ needs: { client }, run() { ran("early"); return 1; } });
+    export const last = defineTask({ needs: { total, client, early }, run({ total, client }) { trap(); return total + client.get("k")!; } });`,
+    { "in.csv": "a\n1\n", fail: "" },
+  );
+  await p.run();
+  expect((await p.run("--resume")).ran).toBe("client");
+  p.remove("fail");
+  writeFiles(p.cwd, { "in.csv": "a\n1\n2\n" });
+  const { ran, stdout } = await p.run("--resume", "--print", "last");
+  expect([ran.split(" ").sort(), stdout]).toEqual([["client", "total"], "3\n"]);
+});
+
+const appending = `export const rows = sql\`select 1 as n\`;
+export const saved = write(rows, "log.csv", { mode: "append" });
+export const last = saved.pipe(({ rows }) => { trap(); return rows; });`;
+
+test.each(["fail", "kill"])("after a %s, only --fresh repeats an append", async (how) => {
+  const p = project(appending, { [how]: "" });
+  await p.run();
+  p.remove(how);
+  expect(await p.run()).toMatchObject({ code: 2, stderr: expect.stringMatching(/saved[\s\S]*--resume[\s\S]*--fresh/) });
+  expect(await p.run("--print", "rows")).toMatchObject({ code: 0 });
+  p.edit("p.ts", "select 1", "select 2");
+  expect(await p.run("--resume")).toMatchObject({ code: 0 });
+  expect(p.text("log.csv")).toBe("n\n1\n");
+  await p.run("--fresh");
+  expect(p.text("log.csv")).toBe("n\n1\n2\n");
+});
+
+test.each([
+  [
+    "a table",
+    "sql`select i as value from range(40) t(i)`.pipe(async (rows) => (await rows.all()).map(({ value }) => value))",
+  ],
+  [
+    "a generator that is still running",
+    "defineTask({ async *run() { for (let n = 0; n < 40; n++) { yield n; await new Promise((r) => setTimeout(r, 12)); } } })",
+  ],
+])("a slow each over %s goes on from its last finished item", async (_, source) => {
+  const p = project(
+    `const items = ${source};
+    export const last = defineTask({ each: items, async run(n: number) {
+      await new Promise((resolve) => setTimeout(resolve, 2));
+      if (n === 25) trap();
+      ran(n);
+      return { n, half: n < 30 ? n : n / 4 };
+    } });`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  const { ran, stdout } = await p.run("--resume", "--print", "last");
+  expect(ran.split(" ")).toEqual(Array.from({ length: 15 }, (_, n) => String(n + 25)));
+  expect(
+    stdout
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line)),
+  ).toEqual(Array.from({ length: 40 }, (_, n) => ({ n, half: n < 30 ? n : n / 4 })));
+});
+
+test("an each with effects that was killed neither starts over unasked nor skips an item", async () => {
+  const p = project(
+    `export const sent = defineTask({ each: [1, 2, 3, 4], effect: true, async run(n) {
+      await new Promise((resolve) => setTimeout(resolve, 5));
+      if (n === 3) trap();
+      ran(n);
+    } });`,
+    { kill: "" },
+  );
+  expect((await p.run()).ran).toBe("1 2");
+  p.remove("kill");
+  expect((await p.run()).code).toBe(2);
+  p.edit("p.ts", "[1, 2, 3, 4]", "[2, 1, 3, 4]");
+  expect(await p.run("--resume")).toMatchObject({
+    code: 2,
+    ran: "",
+    stderr: expect.stringContaining("no longer begins with them"),
+  });
+  p.edit("p.ts", "[2, 1, 3, 4]", "[1, 2, 3, 4]");
+  expect(await p.run("--resume")).toMatchObject({ code: 0, ran: "3 4" });
+});
+
+test("a kill between a write and the saving of its cursor neither loses nor doubles a row", async () => {
+  const p = project(
+    `export const saved = write(read("in.csv", { cursor: "id" }), "log.csv");
+    export const last = saved.pipe(trap);`,
+    { "in.csv": "id\n1\n", kill: "" },
+  );
+  await p.run();
+  p.remove("kill");
+  writeFiles(p.cwd, { "in.csv": "id\n1\n2\n" });
+  expect([(await p.run()).code, (await p.run("--resume")).code, p.text("log.csv")]).toEqual([2, 0, "id\n1\n"]);
+  await p.run();
+  expect(p.text("log.csv")).toBe("id\n1\n2\n");
+});
+
+test("a second run of a pipeline is told who holds it", async () => {
+  const p = project(`export const wait = defineTask({ run: ({ log, signal }) => new Promise((resolve) => {
+    log("holding");
+    const timer = setTimeout(resolve, 60_000);
+    signal.onabort = () => resolve(clearTimeout(timer));
+  }) });`);
+  const first = spawnKirke(["p.ts"], { cwd: p.cwd });
+  await first.waitFor("holding");
+  expect(await p.run()).toMatchObject({ code: 2, stderr: expect.stringContaining(`process ${first.child.pid}`) });
+  first.child.kill("SIGINT");
+  expect((await first.done).code).toBe(130);
+});
+
+test("an effect that no export reaches is an error in the entry file, and a notice elsewhere", async () => {
+  const orphan = `write([{ a: 1 }], "never.csv");\n`;
+  const entry = project(`${orphan}export const one = defineTask({ run: () => 1 });`);
+  expect(await entry.run()).toMatchObject({ code: 2, stderr: expect.stringContaining("would never run") });
+  const imported = project(`import "./other.ts"; export const one = defineTask({ run: () => 1 });`, {
+    "other.ts": `import { write } from "kirke";\n${orphan}`,
+  });
+  expect(await imported.run()).toMatchObject({ code: 0, stderr: expect.stringContaining("other.ts:2 did not run") });
+});
+
+test.each(["fail", "kill"])("after a %s, effects that finished behind a slow call are not repeated", async (how) => {
+  const p = project(
+    `export const sent = defineTask({ each: read("in.csv"), effect: true, concurrency: 3, async run({ n }) {
+      if (n === 0) { await new Promise((go) => setTimeout(go, 700)); trap(); }
+      ran(n);
+      return { n };
+    } });`,
+    { "in.csv": "n\n0\n1\n2\n2\n3\n", [how]: "" },
+  );
+  expect((await p.run()).ran).toBe("1 2 2 3");
+  p.remove(how);
+  expect((await p.run()).code).toBe(2);
+  p.edit("in.csv", "3", "3\n2");
+  const { ran, stdout } = await p.run("--resume", "--print", "sent");
+  expect([ran, stdout.match(/\d/g).join("")]).toEqual(["2 0", "012232"]);
+});
+
+test("an each that goes on from an item has the state that the items before it left", async () => {
+  const p = project(
+    `export const totals = defineTask({ each: sql\`select * from range(1, 5) t(n)\`, effect: true, run({ n }, { state }) {
+      if (n === 3) trap();
+      return (state.total = (state.total ?? 0) + n);
+    } }).pipe((rows) => rows.all());`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  expect((await p.run("--resume", "--print", "totals")).stdout).toBe("[1,3,6,10]\n");
+});
+
+test("an append that has been renamed is not repeated", async () => {
+  const p = project(
+    `const saved = write(sql\`select 1 as n\`, "out.csv", { mode: "append" });
+    export const last = saved.pipe(trap);`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  p.edit("p.ts", /saved/g, "stored");
+  expect((await p.run("--resume")).code).toBe(0);
+  expect(p.text("out.csv")).toBe("n\n1\n");
+});
+
+test("an edit to a function that fills a variable reruns the tasks that use the variable", async () => {
+  const p = project(
+    `const rates = {};
+    function fill() { rates.eur = 2; }
+    fill();
+    const rate = defineTask({ run: () => rates.eur });
+    export const last = rate.pipe((n) => { trap(); return n; });`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  p.edit("p.ts", "eur = 2", "eur = 3");
+  expect((await p.run("--resume", "--print", "last")).stdout).toBe("3\n");
+});
+
+test("an append is not repeated because another effect holds its cursor back", async () => {
+  const p = project(
+    `const rows = read("in.csv", { cursor: "n" });
+    export const a = write(rows, "a.csv");
+    export const b = defineTask({ needs: { rows }, effect: true, onError: "skip", run({ rows }) { trap(); ran(rows.count); } });`,
+    { "in.csv": "n\n1\n" },
+  );
+  expect((await p.run("--only", "a")).stderr).toContain("--resume");
+  expect((await p.run()).code).toBe(2);
+  expect((await p.run("--resume")).ran).toBe("1");
+  writeFiles(p.cwd, { "in.csv": "n\n1\n2\n3\n", fail: "" });
+  expect((await p.run()).code).toBe(0);
+  p.remove("fail");
+  expect((await p.run()).code).toBe(2);
+  expect((await p.run("--resume")).ran).toBe("2");
+  expect((await p.run()).ran).toBe("0");
+  expect(p.text("a.csv")).toBe("n\n1\n2\n3\n");
+});
+
+test("a branch that returns skip does not make the append beside it repeat", async () => {
+  const p = project(
+    `import { skip } from "kirke";
+    const rows = read("in.csv", { cursor: "n" });
+    export const a = write(rows, "a.csv");
+    export const alert = defineTask({ needs: { many: rows.pipe(() => skip) }, effect: true, run: ran });`,
+    { "in.csv": "n\n1\n" },
+  );
+  expect([(await p.run()).code, (await p.run()).code, p.text("a.csv")]).toEqual([0, 0, "n\n1\n"]);
+});
+
+test("a plain run stops before it repeats an append that ctx.run started", async () => {
+  const p = project(
+    `const log = write(sql\`select 1 as n\`, "log.csv", { mode: "append" });
+    export const last = defineTask({ run: (ctx) => ctx.run(log) }).pipe(trap);`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  expect([(await p.run()).code, (await p.run("--resume")).code, p.text("log.csv")]).toEqual([2, 0, "n\n1\n"]);
+});
+
+test("a resumed each keeps its rejects beside those of its input, so `once` tries them again", async () => {
+  const p = project(
+    `import { validator } from "kirke";
+    export const sent = defineTask({
+      each: sql\`select * from range(5) t(n)\`, effect: true, once: "n",
+      triggers: { input: [validator({ column: "n", predicate: "min", value: 1, onError: "skip" })] },
+      onError(error, { n }) { if (n === 4) throw error; },
+      run({ n }) { if (n % 2 === 0) trap(); ran(n); },
+    });`,
+    { fail: "" },
+  );
+  expect((await p.run()).ran).toBe("1 3");
+  p.remove("fail");
+  expect([(await p.run("--resume")).ran, (await p.run()).ran]).toEqual(["4", "2"]);
+});

@@ -1,0 +1,209 @@
+import { existsSync } from "node:fs";
+import { parseLocation } from "../../connectors/location.ts";
+import { connectorFor } from "../../connectors/registry.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { effectsFedBy } from "../../graph/graph.ts";
+import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
+import { before, type GraphNode } from "../../graph/node.ts";
+import { isEffect, type Task } from "../../graph/task.ts";
+import type { Checkpoint } from "../../state/checkpoints.ts";
+import { withIo } from "../standalone-context.ts";
+import { CommitLog } from "../tasks/commit-log.ts";
+import type { Journal } from "./checkpoint-store.ts";
+
+/** What a task's result depends on, besides files: see `Checkpoint`. */
+export type Basis = (node: GraphNode) => Pick<Checkpoint, "inputs" | "code" | "target">;
+
+/** Whether running the task from its start would do something a second time, or might. */
+export function wouldRepeat(record: Checkpoint, node: GraphNode | undefined): boolean {
+  if (record.startedEffect) return true;
+  if (record.status === "skipped") return false;
+  return (
+    record.commit?.accumulates === true || (node !== undefined && isEffect(node.task) && record.progress !== undefined)
+  );
+}
+
+/** Asks the targets about the commits that a crash left in doubt, wherever their locations are known before the run. */
+export async function settleDoubts(
+  journal: Journal,
+  nodes: readonly GraphNode[],
+  param: (task: Task<unknown>) => unknown,
+): Promise<void> {
+  for (const { name, task } of nodes) {
+    const record = journal.records.get(name);
+    const { spec, options } = task;
+    const given =
+      spec.kind === "copy"
+        ? [spec.to, { ...options, ...(options as { target?: object }).target }]
+        : "location" in spec
+          ? [spec.location, options]
+          : undefined;
+    if (record?.status !== "started" || record.commit?.receipt === undefined || !given) continue;
+    const { after: _after, triggers: _triggers, ...rest } = given[1] as typeof options;
+    if (tasksIn([given[0], rest]).some(({ spec }) => spec.kind !== "param")) continue;
+    const [text, resolved] = replaceTasks([given[0], rest], param) as [unknown, object];
+    const save = async (commit: Checkpoint["commit"]): Promise<void> => {
+      record.commit = commit;
+      journal.save(name, true);
+    };
+    const ask = async (): Promise<unknown> => {
+      const location = parseLocation(text);
+      const target = { connector: await connectorFor(location), location, options: resolved };
+      return withIo((io) => new CommitLog(target, record.commit, save).resolve(io));
+    };
+    // A target that cannot be reached leaves the commit in doubt, and its task asks again.
+    await ask().catch(() => {});
+  }
+}
+
+/** Gives what a task had committed to the new task with the same target, if the old name is gone. */
+export function followRenames(
+  journal: Journal,
+  nodes: readonly GraphNode[],
+  targetOf: (node: GraphNode) => string | undefined,
+): void {
+  const names = new Set(nodes.map(({ name }) => name));
+  for (const [name, record] of [...journal.records]) {
+    if (names.has(name) || !record.commit?.accumulates || record.target === undefined) continue;
+    const heir = nodes.find((node) => !journal.records.has(node.name) && targetOf(node) === record.target);
+    if (heir) journal.rename(name, heir.name);
+  }
+}
+
+/** Your own code has no target to be known by, so a new effect may be one that has run under a name that is gone. */
+export function refuseRenamedEffects(journal: Journal, nodes: readonly GraphNode[], earlier: readonly string[]): void {
+  const names = new Set(nodes.map(({ name }) => name));
+  const [gone] =
+    [...journal.records].find(
+      ([name, record]) =>
+        !names.has(name) && record.target === undefined && (record.progress || wouldRepeat(record, undefined)),
+    ) ?? [];
+  const added = nodes.find(
+    ({ name, task }) => task.options.effect && !earlier.includes(name) && !journal.records.has(name),
+  );
+  if (!gone || !added) return;
+  throw new KirkeError(
+    "usage",
+    `the last run did not finish: it ran ${gone}, which is gone, and ${added.name} is a new effect`,
+    {
+      hint: `If ${gone} was renamed, give it its name back until --resume has finished. If not, resume without ${added.name} first, or run with --fresh.`,
+    },
+  );
+}
+
+export function repeatRefusal(names: readonly string[]): KirkeError {
+  const list = `${names.slice(0, 5).join(", ")}${names.length > 5 ? ` and ${names.length - 5} more` : ""}`;
+  return new KirkeError(
+    "usage",
+    `the last run did not finish, and starting over would repeat what it has already done: ${list}`,
+    {
+      hint: "Run with --resume to go on from where it stopped, or with --fresh to do everything again.",
+    },
+  );
+}
+
+export function lostError(name: string): KirkeError {
+  return new KirkeError(
+    "usage",
+    `cannot resume: the result of ${name} was not stored, and making it again would repeat its effect`,
+    {
+      hint: "Run with --fresh. An effect's result is stored if it is plain data without secrets. If the task only logs in, remove `effect` and resume.",
+    },
+  );
+}
+
+async function filesUnchanged({ files = [] }: Checkpoint): Promise<boolean> {
+  if (files.length === 0) return true;
+  return withIo(async (io) => {
+    for (const [text, version] of files) {
+      const location = parseLocation(text);
+      if ((await (await connectorFor(location)).version?.(location, {}, io).catch(() => undefined)) !== version)
+        return false;
+    }
+    return true;
+  });
+}
+
+export interface ResumePlan {
+  /** The nodes that need not run again. */
+  kept: Set<GraphNode>;
+  notices: [GraphNode, string][];
+}
+
+/**
+ * Decides what a resume keeps, and forgets the records that no longer apply. `changed` is set for a watcher's rerun,
+ * which follows a finished run, may repeat effects, and knows which inputs have changed.
+ */
+export async function planResume(
+  journal: Journal,
+  nodes: readonly GraphNode[],
+  basisOf: Basis,
+  wanted: ReadonlySet<GraphNode>,
+  changed?: ReadonlySet<GraphNode>,
+): Promise<ResumePlan> {
+  const valid = new Set<GraphNode>();
+  const notices: ResumePlan["notices"] = [];
+  const stale: string[] = [];
+  const committed = (node: GraphNode): boolean => {
+    const record = journal.records.get(node.name);
+    return !changed && record !== undefined && wouldRepeat(record, node) && record.target === basisOf(node).target;
+  };
+  for (const node of nodes) {
+    const record = journal.records.get(node.name);
+    if (node.task.spec.kind === "param") valid.add(node);
+    if (!record) continue;
+    const { code, inputs } = basisOf(node);
+    const sameCode = record.code !== undefined && record.code === code;
+    const unchanged =
+      sameCode &&
+      !changed?.has(node) &&
+      before(node).every((other) => valid.has(other)) &&
+      String(record.inputs) === String(inputs) &&
+      (changed !== undefined || (await filesUnchanged(record)));
+    const intact = [record.table, ...(record.progress?.segments ?? [])].every(
+      (table) => !table || existsSync(journal.path(table.file)),
+    );
+    // Once an effect has had the rows of an incremental read, its cursor may only move past exactly those rows.
+    const pinned =
+      record.status === "done" &&
+      record.pending !== undefined &&
+      intact &&
+      !changed &&
+      (record.pending.length === 0 || effectsFedBy(node).some(committed));
+    if (record.status === "started") {
+      // An `each` checks for itself that its items are the same, whatever became of the tasks that give them.
+      const sameSide =
+        sameCode &&
+        node.task.spec.kind === "each" &&
+        before(node).every(
+          (other, at) =>
+            other.task === (node.task.spec as { input?: unknown }).input ||
+            (valid.has(other) && record.inputs[at] === inputs[at]),
+        );
+      if (changed || !(committed(node) || (intact && (unchanged || sameSide)))) stale.push(node.name);
+    } else if ((unchanged && intact && (record.status === "done" || !record.rejects)) || pinned || committed(node)) {
+      valid.add(node);
+      if (!unchanged)
+        notices.push([
+          node,
+          "kept although it or its input has changed: running it again would repeat what has been committed",
+        ]);
+    } else stale.push(node.name);
+  }
+  journal.forget(stale);
+
+  // A finished task whose result was not stored runs again if anything that runs needs it. An effect never does.
+  const kept = new Set<GraphNode>();
+  const selected = new Set(nodes);
+  for (const node of nodes.toReversed()) {
+    const record = journal.records.get(node.name);
+    if (!valid.has(node) || !record) continue;
+    const needed =
+      wanted.has(node) ||
+      node.dependents.some((other) => selected.has(other) && !kept.has(other) && other.needs.includes(node));
+    if (!needed || record.status === "skipped" || record.table || record.value) kept.add(node);
+    else if (committed(node)) throw lostError(node.name);
+    else Object.assign(record, { progress: undefined, rejects: undefined, commit: undefined });
+  }
+  return { kept, notices };
+}

@@ -1,0 +1,64 @@
+import type { Location } from "../connectors/location.ts";
+import type { ReadOptions, WriteOptions } from "../graph/io-options.ts";
+import type { GraphNode } from "../graph/node.ts";
+import type { Task } from "../graph/task.ts";
+import type { Database } from "../staging/database.ts";
+import type { Checkpoint, KeptTable, PendingChange, Progress } from "../state/checkpoints.ts";
+import type { Memory, MemoryEntry } from "../state/incremental.ts";
+import type { EventBody } from "./events.ts";
+import type { Result } from "./result.ts";
+import type { StagedTable } from "./rows.ts";
+
+/** A location that a task used, with its tasks resolved. It may hold credentials. */
+export interface UsedLocation {
+  task: string;
+  use: "read" | "write";
+  location: Location;
+  options: ReadOptions & WriteOptions;
+}
+
+/** What a run lends to each of its tasks. */
+export interface Host {
+  /** The pipeline's name in the state. */
+  readonly pipeline: string;
+  readonly database: Database;
+  readonly memory: Memory;
+  readonly dryRun: boolean;
+  /** The most calls that one task may have under way. */
+  readonly concurrency: number;
+  /** On a worker: what `targetsOf` gave the coordinator. */
+  readonly targets?: string;
+  emit(event: EventBody): void;
+  defer(cleanup: () => unknown): void;
+  uses(location: UsedLocation): void;
+  /** The value of a param, if it has one. */
+  param(task: Task<unknown>): unknown;
+  /** What a task stored in `ctx.state`, or when it last succeeded. */
+  recall(node: GraphNode, kind: "state" | "lastRun"): MemoryEntry | undefined;
+  /** Runs a task on behalf of another. A `payload` stands in for its main input. */
+  call(
+    task: Task<unknown>,
+    caller: GraphNode,
+    payload?: { value: unknown },
+    given?: ReadonlyMap<Task<unknown>, Result>,
+  ): Promise<Result>;
+}
+
+/** Where one task notes what must survive a crash. */
+export interface Ledger {
+  /** What the failed run that this one resumes left of the task, as far as it still applies. */
+  readonly earlier?: Pick<Checkpoint, "commit" | "progress" | "rejects" | "pending">;
+  /** Whether anything noted here outlasts the run. */
+  readonly lasts: boolean;
+  /** A path of this task's own, the same when it is resumed. */
+  path(suffix: string): string;
+  noteFile(location: string, version: string): void;
+  /** On disk when it settles. Undefined says that the commit did not happen after all. */
+  noteCommit(commit: Checkpoint["commit"]): Promise<void>;
+  /** Notes how far an `each` is, with its rejects up to there. */
+  noteProgress(progress: Progress, rejects: { count: number; bytes: number }): void;
+  /** Queues a change to memory, in place of an earlier one to the same scope. */
+  remember(change: PendingChange): void;
+  keep(table: StagedTable): Promise<KeptTable>;
+  restore(table: KeptTable): StagedTable;
+}

@@ -1,0 +1,301 @@
+import { join } from "node:path";
+import { combineErrors, type ErrorReport, KirkeError, reportOf } from "../graph/error.ts";
+import { withFailpoints } from "../graph/failpoint.ts";
+import { Graph } from "../graph/graph.ts";
+import { before, type GraphNode, reach } from "../graph/node.ts";
+import { resolveParams } from "../graph/params.ts";
+import type { Pipeline } from "../graph/pipeline.ts";
+import { isEffect, siteOf, type Task } from "../graph/task.ts";
+import { optionProblems } from "../planner/location-uses.ts";
+import { Database } from "../staging/database.ts";
+import { Staging } from "../staging/staging.ts";
+import { loadUnfinished } from "../state/checkpoints.ts";
+import { makeStateFolder, portablePath } from "../state/folder.ts";
+import { recordEnd, recordStart } from "../state/history.ts";
+import { localMemory, type MemoryEntry } from "../state/incremental.ts";
+import { Store } from "../state/store.ts";
+import type { EventBody, RunStatus, TaskEnd } from "./events.ts";
+import type { Delegate } from "./executor.ts";
+import { interruption, isInterruption } from "./failure.ts";
+import { advanceMemory } from "./incremental/advance.ts";
+import { memoryKey } from "./incremental/identity.ts";
+import { type Result, userValue } from "./result.ts";
+import { type Checkpointing, openCheckpoints, withoutCheckpoints } from "./resume/checkpointing.ts";
+import type { Host, UsedLocation } from "./run-context.ts";
+import { RunResults } from "./run-results.ts";
+import { givenResult } from "./scheduler/given.ts";
+import { Scheduler } from "./scheduler/scheduler.ts";
+import { conceal, concealCredentials, masked } from "./secrets/secrets.ts";
+import type { RunSettings } from "./settings.ts";
+import { cleanUp } from "./standalone-context.ts";
+import { captureConsole } from "./tasks/task-log.ts";
+
+export interface RunOutcome {
+  /** A run that could not start has `failed`, with an error whose code is `usage`. */
+  status: RunStatus;
+  error?: ErrorReport;
+  /** What was thrown. It may hold secrets. */
+  cause?: unknown;
+  ms: number;
+  tasks: TaskEnd[];
+  resumable: boolean;
+}
+
+/** One run of a pipeline. Its results stay open until `close`. */
+export class Run {
+  readonly #pipeline: Pipeline;
+  readonly #settings: RunSettings;
+  readonly #store = new Store();
+  readonly #host: Omit<Host, "call">;
+  readonly #cleanups: (() => unknown)[] = [];
+  readonly #locations = new Map<string, UsedLocation>();
+  /** The tasks that have asked for `ctx.lastRun`. */
+  readonly #recalled = new Set<GraphNode>();
+  #remembered = new Map<string, MemoryEntry>();
+  #params = new Map<GraphNode, unknown>();
+  /** The effects that have yet to get rows which others have had. */
+  #owed: string[] = [];
+  #delegate: Delegate | undefined;
+  #graph: Graph | undefined;
+  #scheduler: Scheduler | undefined;
+  #checkpointing: Checkpointing | undefined;
+
+  constructor(pipeline: Pipeline, settings: RunSettings = {}) {
+    this.#pipeline = pipeline;
+    this.#settings = settings;
+    const { file, name } = pipeline;
+    const database = new Database({
+      memory: settings.memory,
+      scratchParent: file ? () => join(makeStateFolder(), "tmp") : undefined,
+    });
+    this.#host = {
+      pipeline: file ? portablePath(file) : (name ?? "-"),
+      database,
+      memory: settings.executor?.memory ?? settings.remembers ?? localMemory(this.#store),
+      dryRun: settings.dryRun === true,
+      concurrency: settings.concurrency ?? Number.POSITIVE_INFINITY,
+      emit: (event: EventBody) => settings.onEvent?.({ ...masked(event), at: Date.now() }),
+      defer: (cleanup) => void this.#cleanups.push(cleanup),
+      uses: (used) =>
+        void (
+          this.#locations.size < 10_000 &&
+          this.#locations.set(`${used.task} ${used.use} ${used.location.address}`, used)
+        ),
+      param: (task) => this.#params.get(this.graph.nodeOf(task)),
+      recall: (node, kind) => {
+        if (kind === "lastRun") this.#recalled.add(node);
+        return this.#remembered.get(memoryKey(this.#host, node, kind).scope);
+      },
+    };
+  }
+
+  get graph(): Graph {
+    this.#graph ??= new Graph(this.#pipeline);
+    return this.#graph;
+  }
+
+  /** Checks the pipeline and the params that `nodes` use, and loads what its tasks remember. */
+  async #prepare(select: () => GraphNode[]): Promise<GraphNode[]> {
+    const { graph } = this;
+    const nodes = select();
+    const { given, params } = this.#settings;
+    const asked = nodes.filter((node) => !given?.has(node.task));
+    const { values, problems } = resolveParams([...new Set([...graph.nodes, ...nodes])], new Set(asked), params);
+    for (const [{ task }, value] of values)
+      (task.spec.kind === "param" && task.spec.secret ? conceal : concealCredentials)(value);
+    if (graph.problems.length === 0) problems.push(...optionProblems(asked, values));
+    if (graph.problems.length + problems.length > 0) throw combineErrors([...graph.problems, ...problems]);
+    this.#params = values;
+    if (this.#pipeline.file) captureConsole();
+    this.#remembered = new Map(
+      (await this.#host.memory.loadTaskState(this.#host.pipeline)).map((entry) => [entry.scope, entry]),
+    );
+    return nodes;
+  }
+
+  /** Runs `work` on a new scheduler that the caller's signal stops, and then stores what is to be remembered. */
+  async #schedule(
+    nodes: readonly GraphNode[],
+    wanted: ReadonlySet<GraphNode>,
+    checkpointing: Checkpointing,
+    work: (scheduler: Scheduler) => Promise<void>,
+  ): Promise<void> {
+    const { signal, given } = this.#settings;
+    const host = this.#host;
+    const { journal, basis, kept } = checkpointing;
+    const scheduler = new Scheduler({
+      host,
+      graph: this.graph,
+      nodes,
+      journal,
+      basis,
+      kept,
+      wanted,
+      executor: this.#delegate,
+      given: (node) => givenResult(node, given, this.#params, host.database),
+    });
+    this.#scheduler = scheduler;
+    this.#checkpointing = checkpointing;
+    const stop = (): void => scheduler.stop(signal!.reason instanceof KirkeError ? signal!.reason : interruption());
+    if (signal?.aborted) stop();
+    signal?.addEventListener("abort", stop);
+    try {
+      await work(scheduler);
+    } finally {
+      signal?.removeEventListener("abort", stop);
+    }
+    const tracksLastRun = (node: GraphNode): boolean =>
+      this.#recalled.has(node) || (journal.lasts && "needs" in node.task.spec);
+    if (!host.dryRun)
+      this.#owed = (await advanceMemory(host, scheduler, journal, tracksLastRun)).map(({ name }) => name);
+    if (this.#owed.length > 0 && journal.lasts && !scheduler.failure) {
+      const message = `the new rows have yet to reach ${this.#owed.join(", ")}: run with --resume to deliver them`;
+      host.emit({ type: "notice", message });
+    }
+    await journal.settle(scheduler.failure !== undefined || this.#owed.length > 0);
+    if (scheduler.failure) throw scheduler.failure.error;
+  }
+
+  async #execute(started: (dryRun: boolean) => void): Promise<void> {
+    const host = this.#host;
+    const { file } = this.#pipeline;
+    let settings = this.#settings;
+    const resumes = settings.start === "resume" || settings.start === "watch";
+    this.#delegate = await settings.executor?.open({
+      pipeline: this.#pipeline,
+      graph: this.graph,
+      host,
+      resumes,
+      signal: settings.signal,
+    });
+    const lasts = file !== undefined && !host.dryRun;
+    const unfinished = lasts && settings.start === "resume" ? loadUnfinished(this.#store, host.pipeline) : undefined;
+    if (unfinished && !settings.only && !settings.from)
+      settings = { ...settings, only: unfinished.only, from: unfinished.from };
+    const nodes = await this.#prepare(() => this.graph.select(settings));
+    const wanted = new Set(settings.wanted?.flatMap((name) => this.graph.named(name)));
+    const checkpointing = lasts
+      ? await openCheckpoints(this.#store, host, {
+          pipeline: this.#pipeline,
+          graph: this.graph,
+          nodes,
+          wanted,
+          settings,
+        })
+      : withoutCheckpoints(host);
+    started(host.dryRun);
+    const shown = (others: readonly GraphNode[]): GraphNode[] =>
+      others.filter(({ task }) => task.spec.kind !== "param" && !settings.given?.has(task));
+    const tasks = shown(nodes).map((node) => ({
+      name: node.name,
+      kind: node.task.spec.kind,
+      effect: isEffect(node.task),
+      needs: shown(before(node)).map(({ name }) => name),
+    }));
+    host.emit({ type: "run-start", pipeline: file, dryRun: host.dryRun, tasks });
+    if (settings.start === "resume" && !unfinished && !settings.from)
+      host.emit({
+        type: "notice",
+        message: host.dryRun
+          ? "a dry run does not resume, so it shows every task"
+          : "there is no unfinished run to resume, so every task runs",
+      });
+    for (const message of this.#pipeline.warnings ?? []) host.emit({ type: "notice", message });
+    for (const [{ name }, message] of checkpointing.notices) host.emit({ type: "notice", task: name, message });
+    await this.#schedule(nodes, wanted, checkpointing, (scheduler) => scheduler.run());
+    for (const task of this.graph.unreached.filter((task) => !this.graph.has(task))) {
+      const site = siteOf(task);
+      host.emit({
+        type: "notice",
+        message: `the ${task.spec.kind}${site ? ` at ${portablePath(site.file)}:${site.line}` : ""} did not run: no export reaches it`,
+      });
+    }
+  }
+
+  /** Runs the pipeline. It never rejects. */
+  async execute(): Promise<RunOutcome> {
+    const began = performance.now();
+    const { pipeline, emit } = this.#host;
+    let id: number | undefined;
+    let failure: { cause: unknown } | undefined;
+    const fail = (cause: unknown): void => {
+      failure ??= { cause };
+    };
+    await this.#execute((dryRun) => {
+      if (this.#pipeline.file) id = recordStart(this.#store, pipeline, Date.now(), dryRun);
+    }).catch(fail);
+    const statusNow = (): RunStatus => (!failure ? "done" : isInterruption(failure.cause) ? "interrupted" : "failed");
+    const errorNow = (): ErrorReport | undefined =>
+      statusNow() === "failed" ? masked(reportOf(failure!.cause)) : undefined;
+    const tasks = [...(this.#scheduler?.ends.all.values() ?? [])].map((end) => masked(end));
+    try {
+      const records = tasks.map(({ task, status, ms, rows, rejects, written }) => ({
+        task,
+        status,
+        ms,
+        rows,
+        rejects,
+        written: written?.map(({ preview: _preview, ...counts }) => counts),
+      }));
+      const end = { pipeline, status: statusNow(), ms: performance.now() - began, error: errorNow(), tasks: records };
+      // History and what is left to resume change together.
+      const record = (id: number): void => {
+        if (!failure) this.#checkpointing!.succeeded(this.#owed);
+        recordEnd(this.#store, id, end);
+      };
+      if (id !== undefined) await withFailpoints("run.end", () => this.#store.transaction(() => record(id!)));
+    } catch (error) {
+      fail(error);
+    }
+    await this.#delegate?.end(!failure);
+    const journal = this.#checkpointing?.journal;
+    const resumable =
+      failure !== undefined &&
+      journal?.lasts === true &&
+      [...journal.records.values()].some(({ table, value, commit, progress }) => table || value || commit || progress);
+    const summary = { status: statusNow(), error: errorNow(), ms: performance.now() - began, resumable };
+    emit({ type: "run-end", ...summary });
+    return { ...summary, cause: failure?.cause, tasks };
+  }
+
+  /** Runs one task and all that it needs, outside the pipeline's checkpoints. A payload stands in for its input. */
+  async call(task: Task<unknown>, payload?: unknown): Promise<unknown> {
+    await this.#prepare(() => []);
+    const node = this.graph.nodeOf(task);
+    this.#params = resolveParams(
+      [...new Set([...this.graph.nodes, ...reach([node], before)])],
+      new Set(),
+      this.#settings.params,
+    ).values;
+    let result: Result | undefined;
+    await this.#schedule([], new Set(), withoutCheckpoints(this.#host), async (scheduler) => {
+      result = await scheduler
+        .call(task, undefined, payload === undefined ? undefined : { value: payload })
+        .catch((error) => void scheduler.stop(error));
+      await scheduler.drain();
+    });
+    return userValue(result!, this.staging);
+  }
+
+  get staging(): Staging {
+    return new Staging(this.#host.database, { signal: this.#settings.signal });
+  }
+
+  get results(): RunResults {
+    const journals = this.#scheduler ? [this.#checkpointing!.journal, this.#scheduler.callJournal] : [];
+    return new RunResults(this.graph, this.staging, this.#scheduler?.results ?? new Map(), journals);
+  }
+
+  /** The locations that the tasks that ran have read or written. */
+  locations(): UsedLocation[] {
+    return [...this.#locations.values()];
+  }
+
+  async close(): Promise<void> {
+    this.#cleanups.unshift(
+      () => this.#store.close(),
+      () => this.#host.database.close(),
+    );
+    await cleanUp(this.#cleanups);
+  }
+}

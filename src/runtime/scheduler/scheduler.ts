@@ -1,0 +1,299 @@
+import { setMaxListeners } from "node:events";
+import { KirkeError } from "../../graph/error.ts";
+import type { Graph } from "../../graph/graph.ts";
+import { mainInput, tasksIn } from "../../graph/nested-tasks.ts";
+import { before, type GraphNode, reach } from "../../graph/node.ts";
+import type { Task } from "../../graph/task.ts";
+import { liveEdges, runsInsideConsumer } from "../../planner/edges.ts";
+import type { Delegate } from "../executor.ts";
+import { blame, interruption, isInterruption } from "../failure.ts";
+import { type Job, resolvedOptions } from "../job.ts";
+import { type Result, resultOfValue } from "../result.ts";
+import { Journal } from "../resume/checkpoint-store.ts";
+import { type Basis, lostError } from "../resume/resume.ts";
+import type { Host } from "../run-context.ts";
+import { declareCredentials } from "../secrets/credential-tasks.ts";
+import { Scope } from "../task-context.ts";
+import { perform } from "../tasks/perform.ts";
+import { withTaskLog } from "../tasks/task-log.ts";
+import { Channel } from "./channel.ts";
+import { Slots, Turn } from "./semaphore.ts";
+import { runStep } from "./step.ts";
+import { TaskEnds } from "./task-ends.ts";
+
+/** Without a limit from the user: how many tasks run at once, and how many of them may be reading, writing or querying. */
+const [TASKS_AT_ONCE, HEAVY_AT_ONCE] = [256, 8];
+
+export interface Schedule {
+  host: Omit<Host, "call">;
+  graph: Graph;
+  /** The nodes to settle, in running order. */
+  nodes: readonly GraphNode[];
+  journal: Journal;
+  basis: Basis;
+  /** Those whose results come from the journal, and those whose results will be asked for afterwards. */
+  kept: ReadonlySet<GraphNode>;
+  wanted: ReadonlySet<GraphNode>;
+  /** The result of a param or of a task that a value stands in for. */
+  given(node: GraphNode): Promise<Result> | undefined;
+  executor?: Delegate;
+}
+
+/** How a task that another one starts differs from one that the schedule does. */
+interface Call {
+  caller?: GraphNode;
+  payload?: { value: unknown };
+  inputs(node: GraphNode): Promise<Result>;
+}
+
+/** Runs each task once all that it needs is there, and stops them all when one fails. */
+export class Scheduler {
+  /** The first failure. */
+  failure: { error: unknown } | undefined;
+  readonly results = new Map<GraphNode, Result>();
+  readonly ends: TaskEnds;
+  /** The records of the tasks that others started. They are not resumed. */
+  readonly callJournal: Journal;
+  readonly #schedule: Schedule;
+  readonly #host: Host;
+  readonly #controller = new AbortController();
+  readonly #outcomes = new Map<GraphNode, Promise<Result>>();
+  readonly #alongside = new Set<Promise<unknown>>();
+  readonly #running: Set<GraphNode>;
+  readonly #slots: Slots[];
+  readonly #feeds = new Map<GraphNode, { producer: GraphNode; channel: Channel }>();
+  readonly #outlets = new Map<GraphNode, Channel[]>();
+  readonly #incremental = new Set<GraphNode>();
+
+  constructor(schedule: Schedule) {
+    const { host, nodes, kept, journal, executor } = schedule;
+    this.#schedule = schedule;
+    declareCredentials(schedule.graph.nodes, host.param);
+    this.#host = { ...host, call: (...args) => this.call(...args) };
+    this.ends = new TaskEnds(host.emit);
+    this.callJournal = new Journal(host.pipeline, host.database);
+    this.#running = new Set(nodes.filter((node) => !kept.has(node)));
+    const limited = Number.isFinite(host.concurrency);
+    this.#slots = [
+      new Slots(limited || executor ? Number.POSITIVE_INFINITY : HEAVY_AT_ONCE),
+      new Slots(limited ? host.concurrency : TASKS_AT_ONCE),
+    ];
+    setMaxListeners(0, this.#controller.signal);
+    for (const [consumer, producer] of executor || host.concurrency === 1 ? [] : liveEdges(nodes)) {
+      if (!this.#running.has(consumer) || journal.records.get(consumer.name)?.progress) continue;
+      const channel = new Channel();
+      this.#feeds.set(consumer, { producer, channel });
+      this.#outlets.set(producer, [...(this.#outlets.get(producer) ?? []), channel]);
+    }
+  }
+
+  /** Stops the run. Tasks under way are told through their signal, and the others never start. */
+  stop(error: unknown): void {
+    this.failure ??= { error };
+    this.#controller.abort(interruption());
+    for (const { channel } of this.#feeds.values()) channel.close();
+  }
+
+  /** Settles every node. It never rejects: see `failure`. */
+  async run(): Promise<void> {
+    await Promise.allSettled(this.#schedule.nodes.map((node) => this.#outcome(node)));
+    await this.drain();
+  }
+
+  /** Waits for the triggers that run alongside, and for all that they start. */
+  async drain(): Promise<void> {
+    while (this.#alongside.size > 0) await Promise.allSettled(this.#alongside);
+    this.ends.cancelHeld();
+  }
+
+  #track(work: Promise<unknown>): void {
+    const tracked: Promise<unknown> = work.catch(() => {}).finally(() => this.#alongside.delete(tracked));
+    this.#alongside.add(tracked);
+  }
+
+  #outcome(node: GraphNode): Promise<Result> {
+    let outcome = this.#outcomes.get(node);
+    if (!outcome) {
+      outcome = this.#settle(node).finally(() => {
+        for (const channel of [...(this.#outlets.get(node) ?? []), this.#feeds.get(node)?.channel]) channel?.close();
+      });
+      outcome.catch((error) => this.stop(error));
+      this.#outcomes.set(node, outcome);
+    }
+    return outcome;
+  }
+
+  async #settle(node: GraphNode): Promise<Result> {
+    const { kept, journal, given } = this.#schedule;
+    let result = await given(node);
+    if (!result && kept.has(node)) {
+      result = journal.resultOf(node.name) ?? lostResult(node);
+      this.ends.end(node, "kept", {
+        began: performance.now(),
+        rejects: journal.records.get(node.name)!.rejects?.count,
+        result,
+      });
+    }
+    result ??= await this.#execute(node);
+    this.results.set(node, result);
+    if (result.incremental) this.#incremental.add(node);
+    return result;
+  }
+
+  /** Runs a task on behalf of `caller`. One that the schedule runs anyway is only waited for, unless it gets a payload. */
+  call(
+    task: Task<unknown>,
+    caller?: GraphNode,
+    payload?: { value: unknown },
+    given?: ReadonlyMap<Task<unknown>, Result>,
+  ): Promise<Result> {
+    const { graph } = this.#schedule;
+    const own = new Map<GraphNode, Promise<Result>>();
+    const inputs = async (node: GraphNode): Promise<Result> => {
+      const standIn = given?.get(node.task);
+      if (standIn) return standIn;
+      if (this.#outcomes.has(node)) {
+        const unfinished = (other: GraphNode): readonly GraphNode[] => (this.results.has(other) ? [] : before(other));
+        if (caller && !this.results.has(caller) && reach([node], unfinished).has(caller)) {
+          throw new KirkeError(
+            "usage",
+            `ctx.run would wait for ever: ${node.name} cannot end before ${caller.name} has`,
+            { hint: "Pass it a payload." },
+          );
+        }
+        if (!this.results.has(node)) for (const { channel } of this.#feeds.values()) channel.unbound();
+        const result = await this.#outcome(node);
+        if (result.kind !== "lazy") return result;
+      }
+      if (!own.has(node)) own.set(node, this.#schedule.given(node) ?? this.#execute(node, { caller, inputs }));
+      return own.get(node)!;
+    };
+    const called = (async () =>
+      payload ? this.#execute(graph.nodeOf(task), { caller, payload, inputs }) : inputs(graph.nodeOf(task)))();
+    this.#track(called);
+    return called;
+  }
+
+  /** Waits for a node's inputs. Undefined if it is skipped. */
+  async #gather(node: GraphNode, call: Call | undefined): Promise<Pick<Job, "results" | "feed"> | undefined> {
+    const outcome = call?.inputs ?? ((other: GraphNode) => this.#outcome(other));
+    const feed = call ? undefined : this.#feeds.get(node);
+    const results = new Map<unknown, Result>();
+    const main = call?.payload && mainInput(node.task);
+    if (main !== undefined) {
+      const given = resultOfValue(call!.payload!.value);
+      const single = node.task.spec.kind === "each" && given.kind === "value" && !Array.isArray(given.value);
+      results.set(main, single ? { kind: "value", value: [given.value] } : given);
+    }
+    const replaced = tasksIn(main);
+    const others = node.needs.filter((need) => need !== feed?.producer && !replaced.includes(need.task));
+    const [settled] = await Promise.all([Promise.all(others.map(outcome)), Promise.all(node.after.map(outcome))]);
+    for (const [at, { task }] of others.entries()) results.set(task, settled[at]!);
+    if (settled.some(({ kind }) => kind === "skipped")) return undefined;
+    if (!feed) return { results };
+    const produced = this.#outcome(feed.producer);
+    if (await feed.channel.opened)
+      return {
+        results,
+        feed: {
+          channel: feed.channel,
+          columns: () => produced.then((result) => (result.kind === "table" ? result.table.columns : [])),
+        },
+      };
+    const result = await produced;
+    return result.kind === "skipped" ? undefined : { results: results.set(feed.producer.task, result) };
+  }
+
+  #fedIncrementally(task: unknown): boolean {
+    const { graph } = this.#schedule;
+    const carriesRows = (node: GraphNode): boolean => !["write", "copy", "execute"].includes(node.task.spec.kind);
+    const feeding = reach(
+      tasksIn(task).map((input) => graph.nodeOf(input)),
+      (node) => (carriesRows(node) ? node.needs : []),
+    );
+    return [...feeding].some((node) => this.#incremental.has(node));
+  }
+
+  async #execute(node: GraphNode, call?: Call): Promise<Result> {
+    const { basis, wanted, executor } = this.#schedule;
+    const journal = call ? this.callJournal : this.#schedule.journal;
+    const { signal } = this.#controller;
+    const heavy = !("run" in node.task.spec);
+    const turn = new Turn(call ? [] : this.#slots.slice(heavy ? 0 : 1));
+    let began = performance.now();
+    let scope: Scope | undefined;
+    try {
+      const inputs = await this.#gather(node, call);
+      await turn.begin();
+      signal.throwIfAborted();
+      began = performance.now();
+      const record = call ? `${node.name} ${journal.records.size}` : node.name;
+      const ledger = journal.open(node, record, call ? { inputs: [] } : basis(node));
+      const later: (() => Promise<void>)[] = [];
+      let result: Result = { kind: "skipped" };
+      if (inputs) {
+        scope = new Scope(
+          this.#host,
+          node,
+          ledger,
+          signal,
+          resolvedOptions(node.task, inputs.results, this.#host.database),
+        );
+        const job: Job = {
+          ...inputs,
+          scope,
+          payload: call?.payload?.value,
+          called: call !== undefined,
+          lazy: !call && !executor && !wanted.has(node) && !journal.keepsAll && runsInsideConsumer(node, this.#running),
+          outlets: call ? undefined : this.#outlets.get(node),
+          fedIncrementally: (task) => this.#incremental.size > 0 && this.#fedIncrementally(task),
+          waiting: (other) => turn.waiting(other),
+        };
+        const log = (message: string): void => job.scope.log(message);
+        this.#host.emit({ type: "task-start", task: node.name });
+        result = await withTaskLog(log, () =>
+          runStep(job, {
+            perform: executor ? (job) => executor.perform(job, perform) : perform,
+            alongside: (start, side) =>
+              side === "input" ? this.#track(start()) : later.push(() => withTaskLog(log, start)),
+          }),
+        );
+        scope.end();
+        journal.noteRejects(record, scope.rejects, true);
+      }
+      await journal.finish(node, result, performance.now() - began, record);
+      if (call?.caller && journal.records.get(record)!.commit?.accumulates)
+        this.#schedule.journal.noteStartedEffect(call.caller.name);
+      if (result.kind === "lazy") this.ends.hold(node, { began });
+      else
+        this.ends.end(node, result.kind === "skipped" ? "skipped" : "done", {
+          began,
+          rejects: scope?.rejects.count,
+          result,
+        });
+      if (!call) this.results.set(node, result);
+      for (const start of later) this.#track(start());
+      return result;
+    } catch (thrown) {
+      const error = signal.aborted ? thrown : blame(thrown, node);
+      scope?.end();
+      if (scope && !call) journal.noteRejects(node.name, scope.rejects, false);
+      const own =
+        !signal.aborted && !isInterruption(error) && (!(error instanceof KirkeError) || error.task === node.name);
+      this.ends.end(node, own ? "failed" : "cancelled", {
+        began: scope ? began : performance.now(),
+        rejects: scope?.rejects.count,
+        error,
+      });
+      if (!call) this.stop(error);
+      throw error;
+    } finally {
+      turn.end();
+    }
+  }
+}
+
+/** Stands for the result of a kept task that was not stored. Nothing in the schedule needs it. */
+function lostResult({ name }: GraphNode): Result {
+  return { kind: "lazy", source: { table: () => Promise.reject(lostError(name)) } };
+}

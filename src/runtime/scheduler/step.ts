@@ -1,0 +1,150 @@
+import { messageOf } from "../../graph/error.ts";
+import { isEffect, Task } from "../../graph/task.ts";
+import { errorPolicy } from "../../graph/task-options.ts";
+import type { Trigger } from "../../graph/trigger.ts";
+import { planCopy } from "../../planner/copy-command.ts";
+import { ExecutorError } from "../executor.ts";
+import { isInterruption } from "../failure.ts";
+import { memoryKey } from "../incremental/identity.ts";
+import { inputResult, type Job, namedTables, resolved } from "../job.ts";
+import { computed, type Result } from "../result.ts";
+import { sealState } from "../secrets/sealed-state.ts";
+import { concealingTokens } from "../secrets/tokens.ts";
+import { handle, needsOf } from "../tasks/context.ts";
+import { leftToConsumer, readForCopy } from "../tasks/perform.ts";
+import { runTriggers, type Subjects } from "../tasks/triggers.ts";
+
+export interface StepHooks {
+  perform(job: Job): Promise<Result>;
+  /** Takes a trigger that does not wait. One on the output starts when the result is there for others. */
+  alongside(start: () => Promise<void>, side: "input" | "output"): void;
+}
+
+const SKIPPED: Result = { kind: "skipped" };
+
+/** The inputs that a task's input triggers see, and how they make one payload. */
+async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload">> {
+  const { node, options } = job.scope;
+  const { spec } = node.task;
+  const oneOrAll = (values: unknown[]): unknown => (values.length > 1 ? values : values[0]);
+  if (spec.kind === "run")
+    return {
+      keys: Object.values(spec.needs),
+      payload: () => (Object.keys(spec.needs).length > 0 ? needsOf(job) : job.payload),
+    };
+  if (spec.kind === "sql")
+    return {
+      keys: spec.values.filter((value) => value instanceof Task && value.spec.kind !== "param"),
+      payload: oneOrAll,
+    };
+  if (spec.kind === "concat") return { keys: spec.input, payload: (values) => values };
+  if (spec.kind === "copy" && (options.triggers || options.once || options.schema)) {
+    if (planCopy(resolved(job, spec.from), resolved(job, spec.to), options).wholeDatabase)
+      return { keys: [], payload: oneOrAll };
+    job.results.set(spec, await readForCopy(job));
+    return { keys: [spec], payload: oneOrAll };
+  }
+  const tables = spec.kind === "write" && !job.results.has(spec.input) ? namedTables(spec.input) : undefined;
+  if (tables)
+    return {
+      keys: Object.values(tables),
+      payload: (values) => Object.fromEntries(Object.keys(tables).map((name, at) => [name, values[at]])),
+    };
+  return { keys: "input" in spec ? [spec.input] : [], payload: oneOrAll };
+}
+
+async function performOrSkip(job: Job, hooks: StepHooks): Promise<Result> {
+  const { node, options, ledger, rejects, signal } = job.scope;
+  const { kind } = node.task.spec;
+  const ownEffect = isEffect(node.task) && !["write", "copy", "execute"].includes(kind);
+  if (ownEffect) await ledger.noteCommit({ accumulates: true });
+  try {
+    return await concealingTokens(job, () => hooks.perform(job));
+  } catch (error) {
+    if (isInterruption(error) || signal.aborted || error instanceof ExecutorError) throw error;
+    // A call that threw is taken not to have had its effect. The items before it are in the progress of their `each`.
+    if (ownEffect) await ledger.noteCommit(undefined);
+    // The tasks that have items apply `onError` to each.
+    if (kind === "each" || kind === "read" || kind === "copy") throw error;
+    await handle(job, error, undefined);
+    if (!errorPolicy(options).skips) throw error;
+    rejects.add([{ reason: messageOf(error), item: "null" }]);
+    return SKIPPED;
+  }
+}
+
+/** One task from start to end: its input triggers, its own work, its schema and its output triggers. */
+export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
+  const { scope, results } = job;
+  const { host, node, options, ledger } = scope;
+  const { task } = node;
+  const { kind } = task.spec;
+  const stores = kind === "write" || kind === "copy";
+  const { input = [], output = [] } = options.triggers ?? {};
+  if (host.dryRun && isEffect(task) && !stores && kind !== "execute") {
+    scope.notice("left out of the dry run, as it has an effect");
+    return SKIPPED;
+  }
+
+  // On a write, a validator of what goes out must have its say before the commit.
+  const guards: Trigger[] = stores ? output.filter((trigger) => trigger.kind === "validator") : [];
+  let rememberSent: (() => Promise<void>) | undefined;
+  if (input.length > 0 || guards.length > 0 || options.once || (stores && options.schema)) {
+    const subjects = await inputSubjects(job);
+    for (const key of stores && options.schema ? subjects.keys : []) {
+      results.set(
+        key,
+        await (await import("../validation/apply-schema.ts")).applySchema(
+          job,
+          inputResult(job, key),
+          options.schema!,
+          key,
+        ),
+      );
+    }
+    const alongside = (start: () => Promise<void>): void => hooks.alongside(start, "input");
+    if (!(await runTriggers(job, [...input, ...guards], { ...subjects, side: "input", alongside }))) return SKIPPED;
+    if (options.once && subjects.keys.length > 0) {
+      const { unsent } = await import("../incremental/once.ts");
+      const [key] = subjects.keys;
+      const { rows, remember } = await unsent(scope, inputResult(job, key), options.once, subjects.keys.length);
+      results.set(key, rows);
+      const before = scope.rejects.count;
+      // An item that an `each` rejects was not sent. Those of an incremental read are carried to the next run anyway.
+      if (stores || job.fedIncrementally(key)) await remember();
+      else rememberSent = () => remember(scope.rejects.lines(before));
+    }
+  }
+
+  let result = await performOrSkip(job, hooks);
+  if (result.kind === "skipped") return result;
+  await rememberSent?.();
+  const { written } = result;
+  results.set(task, result);
+  if (options.schema && !stores) {
+    results.set(
+      task,
+      await (await import("../validation/apply-schema.ts")).applySchema(job, result, options.schema, task),
+    );
+  }
+  const alongside = (start: () => Promise<void>): void => hooks.alongside(start, "output");
+  const triggers = output.filter((trigger) => !guards.includes(trigger));
+  if (!(await runTriggers(job, triggers, { side: "output", keys: [task], payload: ([value]) => value, alongside })))
+    return SKIPPED;
+  result = {
+    ...results.get(task)!,
+    written,
+    incremental: result.incremental || (kind === "each" && options.once !== undefined),
+  };
+
+  if (scope.state) ledger.remember({ ...memoryKey(host, node, "state"), value: sealState(scope.state) });
+  if (result.kind !== "lazy") return result;
+  // A query needs its tables opened, and opening them here lets several sources load at once.
+  return job.lazy
+    ? leftToConsumer(
+        job,
+        result,
+        node.dependents.every((consumer) => consumer.task.spec.kind !== "write"),
+      )
+    : computed(result, scope.staging);
+}

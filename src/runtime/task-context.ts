@@ -1,0 +1,115 @@
+import { mkdirSync } from "node:fs";
+import type { Io, Progress } from "../connectors/connector.ts";
+import { reportOf } from "../graph/error.ts";
+import type { GraphNode } from "../graph/node.ts";
+import type { TaskOptions } from "../graph/task-options.ts";
+import { Staging } from "../staging/staging.ts";
+import type { Reject } from "../staging/table.ts";
+import { userError } from "./failure.ts";
+import type { Host, Ledger } from "./run-context.ts";
+import { type AttemptPolicy, limiter } from "./scheduler/attempts.ts";
+import { conceal } from "./secrets/secrets.ts";
+import { Rejects } from "./validation/rejects.ts";
+
+const PROGRESS_EVERY = 100;
+
+/** One execution of one task: where it reports, and what stops it. */
+export class Scope {
+  readonly host: Host;
+  readonly node: GraphNode;
+  readonly ledger: Ledger;
+  readonly signal: AbortSignal;
+  /** The task's options with their tasks resolved. */
+  readonly options: TaskOptions;
+  readonly staging: Staging;
+  readonly rejects: Rejects;
+  readonly throttle: AttemptPolicy["throttle"];
+  /** `ctx.state`, once the task has touched it. */
+  state: Record<string, unknown> | undefined;
+  readonly #progress = new Map<string | undefined, { at: number; latest: Progress; timer?: NodeJS.Timeout }>();
+  readonly #noticed = new Set<string>();
+  #ended = false;
+
+  constructor(host: Host, node: GraphNode, ledger: Ledger, signal: AbortSignal, options: TaskOptions) {
+    this.host = host;
+    this.node = node;
+    this.ledger = ledger;
+    this.signal = signal;
+    this.options = options;
+    this.staging = this.stagingFor(signal);
+    this.rejects = new Rejects(node.name, options.maxRejects, () => ledger.path(".rejects"), host.emit);
+    this.throttle = limiter(options.rate);
+  }
+
+  stagingFor(signal: AbortSignal): Staging {
+    return new Staging(this.host.database, { signal, onProgress: (fraction) => this.progress({ fraction }) });
+  }
+
+  log(message: string): void {
+    this.host.emit({ type: "log", task: this.node.name, message });
+  }
+
+  /** A notice is given once, however often a call per item or a second attempt repeats it. */
+  notice(message: string): void {
+    if (this.#noticed.size < 1000 && !this.#noticed.has(message))
+      this.host.emit({ type: "notice", task: this.node.name, message });
+    if (this.#noticed.size < 1000) this.#noticed.add(message);
+  }
+
+  progress(progress: Progress): void {
+    if (this.#ended) return;
+    const entry = this.#progress.get(progress.part) ?? { at: Number.NEGATIVE_INFINITY, latest: progress };
+    this.#progress.set(progress.part, entry);
+    entry.latest = { ...entry.latest, ...progress };
+    const send = (): void => {
+      clearTimeout(entry.timer);
+      entry.timer = undefined;
+      entry.at = performance.now();
+      this.host.emit({ type: "task-progress", task: this.node.name, ...entry.latest });
+    };
+    const wait = entry.at + PROGRESS_EVERY - performance.now();
+    if (wait <= 0 || progress.done) send();
+    else entry.timer ??= setTimeout(send, wait).unref();
+  }
+
+  /** How this task's `retries`, `timeout` and `rate` apply to one piece of its work. */
+  policy(overrides?: Partial<AttemptPolicy>): AttemptPolicy {
+    const { retries, timeout } = this.options;
+    const onRetry = (attempt: number, delayMs: number, error: unknown): void =>
+      this.host.emit({ type: "task-retry", task: this.node.name, attempt, delayMs, error: reportOf(userError(error)) });
+    return { retries, timeout, signal: this.signal, throttle: this.throttle, onRetry, ...overrides };
+  }
+
+  /** What a connector gets. `own` has the parts that depend on what it is asked to do. */
+  io(signal: AbortSignal, own: Partial<Io> & { reject?: (rejects: readonly Reject[]) => Promise<void> } = {}): Io {
+    return {
+      staging: this.stagingFor(signal),
+      signal,
+      dryRun: this.host.dryRun,
+      resumable: this.ledger.lasts,
+      notice: (message) => this.notice(message),
+      progress: (progress) => this.progress(progress),
+      conceal,
+      defer: (cleanup) => this.host.defer(cleanup),
+      throttle: async () => this.throttle?.(signal),
+      beforeCommit: async () => {},
+      resumeFolder: () => {
+        const folder = this.ledger.path(".resume");
+        mkdirSync(folder, { recursive: true, mode: 0o700 });
+        return folder;
+      },
+      position: () => undefined,
+      advance: () => {},
+      ...own,
+    };
+  }
+
+  /** Sends the progress that was held back, and takes no more. */
+  end(): void {
+    for (const { timer, latest } of this.#ended ? [] : this.#progress.values()) {
+      clearTimeout(timer);
+      if (timer) this.host.emit({ type: "task-progress", task: this.node.name, ...latest });
+    }
+    this.#ended = true;
+  }
+}

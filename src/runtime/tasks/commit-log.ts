@@ -1,0 +1,83 @@
+import type { Connector, Io } from "../../connectors/connector.ts";
+import type { Location } from "../../connectors/location.ts";
+import { KirkeError } from "../../graph/error.ts";
+import { withFailpoints } from "../../graph/failpoint.ts";
+import type { WriteOptions } from "../../graph/io-options.ts";
+import type { Checkpoint } from "../../state/checkpoints.ts";
+
+export interface Target {
+  connector: Connector;
+  location: Location;
+  options: WriteOptions;
+}
+
+type Commit = Checkpoint["commit"];
+
+/**
+ * The steps of one task's commit, in the order that lets a kill come between any two:
+ *
+ * 1. `begin` puts the target's receipt on disk.
+ * 2. The target commits.
+ * 3. `confirm` puts on disk that it did. After a crash, `resolve` asks the target first.
+ * 4. Only then does the target forget the receipt.
+ */
+export class CommitLog {
+  commit: Commit;
+  readonly #target: Target;
+  readonly #save: (commit: Commit) => Promise<void>;
+
+  constructor(target: Target, earlier: Commit, save: (commit: Commit) => Promise<void>) {
+    this.#target = target;
+    this.commit = earlier;
+    this.#save = save;
+  }
+
+  async #note(step: string, commit: Commit): Promise<void> {
+    await withFailpoints(step, () => this.#save(commit));
+    this.commit = commit;
+  }
+
+  begin(receipt: unknown, accumulates: boolean): Promise<void> {
+    return this.#note("commit.begin", { receipt, accumulates });
+  }
+
+  async confirm(io: Io, accumulates: boolean): Promise<void> {
+    const receipt = this.commit?.receipt;
+    const held = this.#target.connector.forget !== undefined ? receipt : undefined;
+    await this.#note("commit.confirm", { receipt: held, accumulates, confirmed: true });
+    if (held !== undefined && (await this.#forget(held, io)))
+      await this.#note("commit.end", { accumulates, confirmed: true });
+  }
+
+  /** A target that cannot be tidied now is tidied by a later write. */
+  #forget(receipt: unknown, io: Io): Promise<boolean> {
+    const { connector, location, options } = this.#target;
+    return withFailpoints("commit.forget", () => connector.forget?.(location, receipt, options, io)).then(
+      () => true,
+      () => false,
+    );
+  }
+
+  /** Finds out and records whether the commit happened. Undefined if the target cannot say. */
+  async resolve(io: Io): Promise<boolean | undefined> {
+    const { connector, location, options } = this.#target;
+    const { receipt, accumulates, confirmed } = this.commit!;
+    const happened =
+      confirmed || (await withFailpoints("commit.ask", () => connector.committed?.(location, receipt, options, io)));
+    if (happened) await this.confirm(io, accumulates);
+    if (happened !== false) return happened;
+    if (receipt !== undefined) await this.#forget(receipt, io);
+    await this.#note("commit.withdraw", undefined);
+    return false;
+  }
+}
+
+export function unknownOutcome({ label }: Location): KirkeError {
+  return new KirkeError(
+    "usage",
+    `contact was lost as a write to ${label} committed, and Kirke cannot tell whether it did`,
+    {
+      hint: "Look at the target, and remove that write's rows if they are there. Then run with --fresh, which does every write again.",
+    },
+  );
+}

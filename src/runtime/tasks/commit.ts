@@ -1,0 +1,106 @@
+import type { Io, WriteResult } from "../../connectors/connector.ts";
+import { isDatabase } from "../../connectors/location.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { Counts, WriteCounts } from "../../graph/io-options.ts";
+import { errorPolicy } from "../../graph/task-options.ts";
+import type { Job } from "../job.ts";
+import type { Result } from "../result.ts";
+import { withAttempts } from "../scheduler/attempts.ts";
+import { CommitLog, type Target, unknownOutcome } from "./commit-log.ts";
+import { rejectRows } from "./context.ts";
+import { connectorPolicy } from "./read.ts";
+
+/** One change to a target, in terms of its connector. */
+export interface Change extends Target {
+  /** Doing it twice would not give the same as doing it once. */
+  accumulates: boolean;
+  apply(io: Io): Promise<WriteResult>;
+}
+
+function totals({ written }: WriteResult): WriteCounts {
+  const countsOf = ({ rows, inserted, updated, deleted, duplicates }: Counts): Counts =>
+    Object.fromEntries(
+      Object.entries({ rows, inserted, updated, deleted, duplicates }).filter(([, count]) => count !== undefined),
+    ) as unknown as Counts;
+  const sum: Record<string, number> = { rows: 0 };
+  for (const part of written)
+    for (const [name, count] of Object.entries(countsOf(part))) sum[name] = (sum[name] ?? 0) + count;
+  const tables =
+    written.length > 1
+      ? Object.fromEntries(written.map((part) => [part.table ?? part.target, countsOf(part)]))
+      : undefined;
+  return { ...(sum as unknown as Counts), ...(tables && { tables }) };
+}
+
+/** Gives each attempt its way to set rows aside. A retry meets the same rows again, and they count once. */
+function rejectsOfAttempts(job: Job): () => Io["reject"] {
+  const { options } = job.scope;
+  // `once` has taken every row as sent, so such a write stays all or nothing.
+  if (!errorPolicy(options).skips || options.once) return () => undefined;
+  let reported = 0;
+  return () => {
+    let met = 0;
+    return (rejects) => {
+      const fresh = rejects.filter(() => ++met > reported);
+      reported += fresh.length;
+      return rejectRows(job, fresh);
+    };
+  };
+}
+
+/** Applies a change so that it happens once: each commit is noted first, and one whose outcome was lost is looked into. */
+export async function commit(job: Job, { connector, location, options, accumulates, apply }: Change): Promise<Result> {
+  const { scope } = job;
+  const { ledger } = scope;
+  const rejecter = rejectsOfAttempts(job);
+  scope.host.uses({ task: scope.node.name, use: "write", location, options });
+  const log = new CommitLog({ connector, location, options }, ledger.earlier?.commit, ledger.noteCommit.bind(ledger));
+  // The run may be stopping, but the target must still be asked and tidied.
+  const patient = (): Io => scope.io(AbortSignal.timeout(scope.signal.aborted ? 3000 : 15_000));
+
+  const found = (): WriteResult => {
+    if (options.returning) {
+      throw new KirkeError("io", "the write has committed, but the rows that it returned were lost", {
+        hint: "Read them from the table in another task, and remove `returning`.",
+      });
+    }
+    scope.notice(
+      `the write to ${location.label} had committed when contact was lost, so it is not repeated and its counts are unknown`,
+    );
+    return { written: [] };
+  };
+
+  const attempt = async (signal: AbortSignal): Promise<WriteResult> => {
+    const beforeCommit = async (receipt?: unknown): Promise<void> => {
+      await log.begin(receipt, accumulates);
+      signal.throwIfAborted();
+    };
+    const io = scope.io(signal, { beforeCommit, reject: rejecter() });
+    const earlier = log.commit;
+    // A replace or a merge is simply done again. A table with no mode would refuse its own rows.
+    if (earlier && !earlier.accumulates && !(isDatabase(location) && options.mode === undefined))
+      log.commit = undefined;
+    else if (earlier) {
+      const happened = await log.resolve(io);
+      if (happened) return found();
+      // A target that gives no receipt leaves out by itself what it has delivered.
+      if (happened === undefined && earlier.accumulates && earlier.receipt !== undefined)
+        throw unknownOutcome(location);
+    }
+    const result = await apply(io);
+    if (!scope.host.dryRun && result.written.length > 0) await log.confirm(patient(), accumulates);
+    return result;
+  };
+  let outcome: WriteResult;
+  try {
+    outcome = await withAttempts(connectorPolicy(scope, connector), attempt);
+  } catch (error) {
+    if (!log.commit) await ledger.noteCommit(undefined);
+    if (!log.commit || !(await log.resolve(patient()).catch(() => undefined))) throw error;
+    outcome = found();
+  }
+  const { written, returned } = outcome;
+  if (returned)
+    return { kind: "table", table: await scope.stagingFor(new AbortController().signal).stage(returned), written };
+  return { kind: "value", value: totals(outcome), written };
+}

@@ -1,0 +1,124 @@
+import { applicableOptions } from "../../connectors/applicable-options.ts";
+import type { Source } from "../../connectors/connector.ts";
+import { isLocal } from "../../connectors/location.ts";
+import { connectorFor } from "../../connectors/registry.ts";
+import { combineErrors, KirkeError } from "../../graph/error.ts";
+import type { ReadOptions } from "../../graph/io-options.ts";
+import { problemsOf } from "../../graph/option-checks.ts";
+import { Task } from "../../graph/task.ts";
+import { errorPolicy } from "../../graph/task-options.ts";
+import { allRows } from "../../staging/read-rows.ts";
+import { type Job, noteColumns } from "../job.ts";
+import { stagedTableOf } from "../result.ts";
+import { limiter, withAttempts } from "../scheduler/attempts.ts";
+import { temporaryFolder } from "../standalone-context.ts";
+import { Scope } from "../task-context.ts";
+import { helpersFor, rejectRows } from "./context.ts";
+import { locate } from "./locate.ts";
+import { connectorPolicy, noteVersion, withoutRecords } from "./read.ts";
+
+const anyRead = new Task({ kind: "read", location: "" });
+
+/** The options of `read` that need a task: a place in the graph, or something remembered between runs. */
+const forTasks = [
+  ...["cursor", "lookback", "cursorParam", "watch", "once"],
+  ...["id", "version", "after", "concurrency", "triggers", "every", "effect"],
+];
+
+function checkOptions(options: ReadOptions): void {
+  const [name] = Object.entries(options).find(([name, value]) => value !== undefined && forTasks.includes(name)) ?? [];
+  if (name)
+    throw new KirkeError("usage", `"${name}" does not apply to ctx.read`, { hint: "It is an option of a task." });
+  const problems = problemsOf(anyRead, options);
+  if (problems.length > 0) throw combineErrors(problems);
+}
+
+const limiters = new WeakMap<Scope, Map<string, Scope["throttle"]>>();
+
+/** All of a task's calls with one `rate` share it. */
+function throttleFor(scope: Scope, rate: string | undefined): Scope["throttle"] {
+  // The rate of an `each` already paces the call that this read is part of.
+  if (rate === undefined) return scope.node.task.spec.kind === "each" ? undefined : scope.throttle;
+  const byRate = limiters.get(scope) ?? new Map();
+  limiters.set(scope, byRate.set(rate, byRate.get(rate) ?? limiter(rate)));
+  return byRate.get(rate);
+}
+
+/** One attempt of a call as a job of its own, with the call's options. Its rejects wait in a temporary file. */
+function jobFor(caller: Job, signal: AbortSignal, options: ReadOptions): Job {
+  const { host, node, ledger } = caller.scope;
+  const { skips, handler } = errorPolicy(options);
+  const onError: ReadOptions["onError"] = {
+    action: skips ? "skip" : "fail",
+    handler: handler && ((error, item) => handler(error, item, helpersFor(caller, signal))),
+  };
+  let path: string | undefined;
+  const scope: Scope = new Scope(
+    Object.create(host, { emit: { value() {} } }),
+    node,
+    Object.create(ledger, { path: { value: () => (path ??= scope.staging.tempPath()) } }),
+    signal,
+    { ...options, onError },
+  );
+  return { ...caller, scope, fedIncrementally: () => false };
+}
+
+async function itemsOf(source: Source, job: Job, caller: Job): Promise<unknown[]> {
+  const { staging, options, rejects } = job.scope;
+  if (source.value !== undefined) return [source.value];
+  if (source.items && !options.schema) return source.items();
+  let table = await staging.stage(withoutRecords(await source.table()));
+  rejects.refuseAll(table.count + rejects.count, rejects.count);
+  if (options.schema) {
+    const { applySchema } = await import("../validation/apply-schema.ts");
+    table = await stagedTableOf(await applySchema(job, { kind: "table", table }, options.schema, source), staging);
+  }
+  noteColumns(caller, table.columns);
+  return allRows(staging, table);
+}
+
+/** `ctx.read`: all the rows at a location, leaving nothing staged. The rows that it sets aside join the task's rejects. */
+export async function readItems(
+  job: Job,
+  outer: AbortSignal,
+  given: unknown,
+  options: ReadOptions,
+): Promise<unknown[]> {
+  const { scope } = job;
+  const { host, node } = scope;
+  const location = locate(given, options);
+  checkOptions(options);
+  const check = (formats?: readonly string[]): unknown =>
+    applicableOptions({ location, use: "read", options, formats }, (message) => scope.notice(message));
+  check();
+  const connector = await connectorFor(location);
+  if (isLocal(location)) host.uses({ task: node.name, use: "read", location, options });
+  const throttle = throttleFor(scope, options.rate);
+  const policy = connectorPolicy(scope, connector, {
+    signal: outer,
+    retries: options.retries,
+    timeout: options.timeout,
+  });
+  return withAttempts(policy, async (signal) => {
+    const call = jobFor(job, signal, options);
+    const { staging, rejects } = call.scope;
+    const io = scope.io(signal, {
+      staging,
+      throttle: async () => throttle?.(signal),
+      progress() {},
+      resumeFolder: temporaryFolder(staging),
+      reject: errorPolicy(options).skips ? (found) => rejectRows(call, found) : undefined,
+    });
+    try {
+      await noteVersion(scope, connector, location, options, io);
+      const source = await connector.read(location, options, io);
+      if (source.formats) check(source.formats);
+      const items = await itemsOf(source, call, job);
+      scope.rejects.add(rejects.list().map((reject) => ({ ...reject, file: reject.file ?? location.label })));
+      return items;
+    } finally {
+      call.scope.end();
+      await staging.dispose();
+    }
+  });
+}

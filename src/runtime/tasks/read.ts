@@ -1,0 +1,107 @@
+import type { Connector, Io, ReadRequest } from "../../connectors/connector.ts";
+import { isDatabase, isLocal, type Location } from "../../connectors/location.ts";
+import { connectorFor } from "../../connectors/registry.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { ReadOptions } from "../../graph/io-options.ts";
+import { parseJson, stringifyJson } from "../../graph/json.ts";
+import type { GraphNode } from "../../graph/node.ts";
+import { withoutFetchedTokens } from "../../graph/secrets.ts";
+import { errorPolicy } from "../../graph/task-options.ts";
+import { usableOptions } from "../../planner/location-uses.ts";
+import { type Table, withAsWritten } from "../../staging/table.ts";
+import { type MemoryKey, memoryKey, placeOf, targetsOf } from "../incremental/identity.ts";
+import type { Job } from "../job.ts";
+import type { Result } from "../result.ts";
+import { type AttemptPolicy, withAttempts } from "../scheduler/attempts.ts";
+import type { Scope } from "../task-context.ts";
+import { rejectRows } from "./context.ts";
+import { locate } from "./locate.ts";
+
+/** How the task's `retries` and `timeout` apply to a connector's work. */
+export function connectorPolicy(scope: Scope, connector: Connector, own?: Partial<AttemptPolicy>): AttemptPolicy {
+  const left = connector.retriesItself ? { retries: undefined, timeout: undefined } : {};
+  return scope.policy({ cooperative: true, throttle: undefined, ...own, ...left });
+}
+
+export async function noteVersion(
+  scope: Scope,
+  connector: Connector,
+  location: Location,
+  options: ReadOptions,
+  io: Io,
+): Promise<void> {
+  if (!scope.ledger.lasts || !isLocal(location) || location.address === "-") return;
+  const version = await connector.version?.(location, options, io).catch(() => undefined);
+  if (version !== undefined)
+    scope.ledger.noteFile(`${location.kind === "file" ? "" : `${location.kind}:`}${location.address}`, version);
+}
+
+/** Only a write uses the JSON text of each row, and staging it is costly. */
+export const withoutRecords = (table: Table): Table => (table.records ? { ...table, records: undefined } : table);
+
+const feedsOnlyColumns = ({ task, dependents }: GraphNode): boolean =>
+  task.spec.kind === "read" &&
+  dependents.length > 0 &&
+  dependents.every(({ task }) => ["each", "sql", "convert"].includes(task.spec.kind));
+
+/**
+ * Reads a location. With `lazy` its rows are left unopened, or unproven, for their one consumer. An incremental read
+ * is always staged.
+ */
+export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boolean): Promise<Result> {
+  const { scope } = job;
+  const { host, node, ledger } = scope;
+  const location = locate(given, all);
+  const options = usableOptions(scope, { location, use: "read", options: all });
+  if (!isDatabase(location) || !lazy) await host.database.openEarly();
+  const connector = await connectorFor(location);
+  host.uses({ task: node.name, use: "read", location, options });
+  const { table, sheet, rows, cursor: column } = all;
+  const { query, params } = all.template ?? all;
+  const keyAt = (place: string, kind: "cursor" | "position"): MemoryKey =>
+    memoryKey(
+      host,
+      node,
+      kind,
+      [place, { table, query, params, sheet, rows, column }, targetsOf(host, node)],
+      [location.label, table, column].filter(Boolean).join(" "),
+    );
+  // A new token must not start a new cursor. One that was stored under a lasting token stays where it is.
+  const exact = placeOf(location);
+  const general = column === undefined ? exact : withoutFetchedTokens(exact);
+  const isStored = general !== exact && (await host.memory.load(keyAt(exact, "cursor").scope)).length > 0;
+  const keyOf = (kind: "cursor" | "position"): MemoryKey => keyAt(isStored ? exact : general, kind);
+  const cursor =
+    column === undefined
+      ? undefined
+      : new (await import("../incremental/cursor.ts")).Cursor(scope, column, options.lookback, keyOf("cursor"));
+  const [position] = connector.incremental ? await host.memory.load(keyOf("position").scope) : [];
+  const request: ReadRequest = { ...options, since: await cursor?.since() };
+  const incremental = cursor !== undefined || connector.incremental;
+
+  const policy = connectorPolicy(scope, connector, { retries: options.retries, timeout: options.timeout });
+  const result = await withAttempts(policy, async (signal): Promise<Result> => {
+    scope.rejects.count = scope.rejects.bytes = 0;
+    const io = scope.io(signal, {
+      reject: errorPolicy(scope.options).skips ? (rejects) => rejectRows(job, rejects) : undefined,
+      position: () => position && parseJson(position.value as string),
+      advance: (next) => ledger.remember({ ...keyOf("position"), value: stringifyJson(next) }),
+    });
+    await noteVersion(scope, connector, location, options, io);
+    const source = await connector.read(location, request, io);
+    if (source.formats) usableOptions(scope, { location, use: "read", options, formats: source.formats });
+    if (source.value !== undefined && cursor)
+      throw new KirkeError(
+        "usage",
+        `"cursor" does not apply to ${location.label}, which is read whole and not as rows`,
+      );
+    if (source.value !== undefined) return { kind: "value", value: source.value };
+    if (lazy && !incremental && !io.reject) return { kind: "lazy", source, address: location.address };
+    const table = await source.table();
+    const staged = await io.staging.stage(feedsOnlyColumns(node) ? withoutRecords(table) : table);
+    scope.rejects.refuseAll(staged.count + scope.rejects.count, scope.rejects.count);
+    if (lazy && !incremental) withAsWritten(staged, table.asWritten);
+    return { kind: "table", table: staged, incremental };
+  });
+  return cursor && result.kind === "table" ? { ...result, table: await cursor.newRows(result.table) } : result;
+}

@@ -1,0 +1,74 @@
+import { skip } from "../../graph/context.ts";
+import type { Spec } from "../../graph/task.ts";
+import { userError } from "../failure.ts";
+import { inputColumns, inputResult, type Job } from "../job.ts";
+import { type Result, resultOfValue, userValue } from "../result.ts";
+import { unlessAborted, withAttempts } from "../scheduler/attempts.ts";
+import { conceal } from "../secrets/secrets.ts";
+import { schemaColumns } from "../validation/schema.ts";
+import { contextFor } from "./context.ts";
+import { isGenerator, Output, Pacer } from "./output.ts";
+
+/** How long user code gets to wind down after its signal aborts. */
+export const GRACE = 1000;
+
+/** Adds all that a generator yields. A synchronous one costs no promise per item. */
+export async function drain(
+  items: Iterable<unknown> | AsyncIterable<unknown>,
+  output: Output,
+  signal: AbortSignal,
+  onBatch?: () => void,
+  source?: number,
+): Promise<void> {
+  const pacer = new Pacer();
+  const pause = async (full: boolean): Promise<void> => {
+    signal.throwIfAborted();
+    await (full ? output.flush() : output.breathe());
+    onBatch?.();
+  };
+  if (Symbol.asyncIterator in items) {
+    for await (const item of items) {
+      const full = item !== skip && output.add(item, source);
+      if (full || signal.aborted || (pacer.due() && output.breathless)) await pause(full);
+    }
+  } else {
+    for (const item of items) {
+      const full = item !== skip && output.add(item, source);
+      if (full || (pacer.due() && output.breathless)) await pause(full);
+    }
+  }
+}
+
+async function stream(job: Job, items: Generator | AsyncGenerator, signal: AbortSignal): Promise<Result> {
+  const output = new Output(job);
+  try {
+    await drain(items, output, signal, () => job.scope.progress({ rows: output.count }));
+    return {
+      kind: "table",
+      table: await output.finish([...inputColumns(job), ...schemaColumns(job.scope.options.schema)]),
+    };
+  } finally {
+    await output.abandon();
+  }
+}
+
+/** Runs a task that is one call of user code. */
+export async function runOnce(job: Job, spec: Extract<Spec, { kind: "run" | "pipe" }>): Promise<Result> {
+  const { scope } = job;
+  const input = spec.kind === "pipe" ? inputResult(job, spec.input) : undefined;
+  const attempt = async (signal: AbortSignal): Promise<Result> => {
+    try {
+      const value = await spec.run(input ? userValue(input, scope.staging) : contextFor(job, signal));
+      if (value === skip) return { kind: "skipped" };
+      return isGenerator(value) ? await stream(job, value, signal) : resultOfValue(value);
+    } catch (error) {
+      throw signal.aborted ? signal.reason : userError(error);
+    }
+  };
+  const result = await unlessAborted(withAttempts(scope.policy(), attempt), scope.signal, GRACE);
+  if (result.kind !== "value") return result;
+  const secret = input?.kind === "value" && input.secret;
+  if (secret) conceal(result.value);
+  const like = inputColumns(job);
+  return { ...result, secret, like: like.length > 0 ? like : undefined };
+}

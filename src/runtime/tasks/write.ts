@@ -1,0 +1,114 @@
+import { formatOf } from "../../connectors/applicable-options.ts";
+import type { Source, WriteRequest } from "../../connectors/connector.ts";
+import { isDatabase, type Location } from "../../connectors/location.ts";
+import { connectorFor } from "../../connectors/registry.ts";
+import { formats } from "../../formats/catalog.ts";
+import { KirkeError } from "../../graph/error.ts";
+import type { ExecuteOptions, WriteOptions } from "../../graph/io-options.ts";
+import { isPlainObject } from "../../graph/nested-tasks.ts";
+import { inputResult, type Job, namedTables } from "../job.ts";
+import { computed, type Result, sourceOf } from "../result.ts";
+import { commit } from "./commit.ts";
+import { locate } from "./locate.ts";
+
+/** Rows that are only the new ones are added to their target, since replacing it would lose all the others. */
+function incrementally(options: WriteOptions, keyed: boolean): WriteRequest {
+  if (options.mode === "replace") {
+    throw new KirkeError(
+      "usage",
+      'mode "replace" would leave only the new rows of an incremental read or of `once` in the target',
+      {
+        hint: 'Use "append", or "merge" with a `key`.',
+      },
+    );
+  }
+  return {
+    ...options,
+    mode: options.mode ?? (keyed && options.key !== undefined ? "merge" : "append"),
+    incremental: true,
+  };
+}
+
+const isRows = (result: Result): boolean => result.kind !== "value" || Array.isArray(result.value);
+
+/** The members of `{ users, orders }`, where the target takes each as a table. To any other it is one document. */
+function tablesOf(
+  job: Job,
+  input: unknown,
+  location: Location,
+  options: WriteOptions,
+): Record<string, unknown> | undefined {
+  const whole = job.results.get(input);
+  if (isDatabase(location)) return options.table === undefined && !whole ? namedTables(input) : undefined;
+  const named = whole ? whole.kind === "value" && whole.value : input;
+  if (!isPlainObject(named)) return undefined;
+  const format = formatOf({ location, use: "write", options });
+  if (!formats.some(({ name, tabular }) => tabular && name === format)) return undefined;
+  const members = Object.values(named);
+  const isTable = (member: unknown): boolean => {
+    const result = inputResult(job, member);
+    return result.kind === "value"
+      ? Array.isArray(result.value) && result.value.every(isPlainObject)
+      : result.kind !== "skipped";
+  };
+  return members.length > 0 && members.every(isTable) ? named : undefined;
+}
+
+/** Writes `input`, which is a key of the job's results or a value with tasks inside. */
+export async function write(job: Job, input: unknown, given: unknown, options: WriteOptions): Promise<Result> {
+  const { scope } = job;
+  const location = locate(given, options);
+  const connector = await connectorFor(location);
+  const tables = tablesOf(job, input, location, options);
+  const keys = tables ? Object.values(tables) : [input];
+  const results: Result[] = [];
+  for (const key of keys) {
+    const result = inputResult(job, key);
+    // Rows cannot stream out of a place while it is being changed.
+    results.push(
+      result.kind === "lazy" && result.address === location.address ? await computed(result, scope.staging) : result,
+    );
+  }
+  const incremental = results.some(
+    (result, at) =>
+      isRows(result) && (result.incremental || job.fedIncrementally(job.results.has(input) ? input : keys[at])),
+  );
+  const request = incremental ? incrementally(options, isDatabase(location) || location.kind === "file") : options;
+  const [first] = results;
+  const nothing =
+    first!.kind === "table"
+      ? first!.table.count === 0 && first!.table.columns.length === 0
+      : first!.kind === "value" && (first!.value as unknown[])?.length === 0;
+  if (incremental && !tables && nothing && !options.returning)
+    return { kind: "value", value: { rows: 0 }, written: [{ target: location.label, rows: 0 }] };
+  const written = await commit(job, {
+    connector,
+    location,
+    options: request,
+    accumulates: connector.accumulates?.(location, request) ?? request.mode === "append",
+    apply(io) {
+      const sources: Source[] = results.map((result) => sourceOf(result, io.staging));
+      if (!tables) return connector.write(sources[0]!, location, request, io);
+      const named = Object.fromEntries(Object.keys(tables).map((name, at) => [name, sources[at]!]));
+      if (connector.writeTables) return connector.writeTables(named, location, request, io);
+      return connector.write({ ...sources[0]!, tables: named }, location, request, io);
+    },
+  });
+  return { ...written, incremental: incremental && written.kind === "table" };
+}
+
+export async function execute(job: Job, given: unknown, statements: unknown, options: ExecuteOptions): Promise<Result> {
+  const location = locate(given, options);
+  const connector = await connectorFor(location);
+  const list = [statements].flat();
+  if (!connector.execute) throw new KirkeError("usage", `execute needs a database, and ${location.label} is not one`);
+  if (!list.every((statement) => typeof statement === "string"))
+    throw new KirkeError("usage", "execute takes SQL as text, or an array of such");
+  return commit(job, {
+    connector,
+    location,
+    options,
+    accumulates: true,
+    apply: (io) => connector.execute!(location, list, options, io),
+  });
+}

@@ -1,0 +1,106 @@
+import { KirkeError } from "../../graph/error.ts";
+import { quoteName, quoteText } from "../../staging/quote.ts";
+import { readRows } from "../../staging/read-rows.ts";
+import type { Staging } from "../../staging/staging.ts";
+import { type Reject, selectList, type Table } from "../../staging/table.ts";
+import { stageItems } from "../../staging/table-writer.ts";
+import { jsonOf } from "../../staging/text.ts";
+import { unionByName } from "../../staging/union.ts";
+import { carriedRejects } from "../incremental/carried-rejects.ts";
+import type { Job } from "../job.ts";
+import type { StagedTable } from "../rows.ts";
+import { rejectRows } from "../tasks/context.ts";
+
+/** Something that every row must pass. */
+export interface RowCheck {
+  /** SQL that is true for a row that passes, and never NULL. */
+  holds: string;
+  /** SQL for the reason why a row does not. */
+  reason: string;
+  column?: string;
+}
+
+/** How to find the rows of a table that fail, and the table without them. */
+export interface Sieve {
+  /** In order, with 1-based row numbers. With `firstOnly`, one is enough. */
+  failures(firstOnly: boolean): AsyncIterable<Reject[]> | Iterable<Reject[]>;
+  /** Called after `failures`. */
+  passing(): Promise<string> | string;
+}
+
+export const ROW_NUMBER = '"kirke row"';
+export const numbered = ({ sql }: Table): string => `(select *, row_number() over () as ${ROW_NUMBER} from (${sql}))`;
+
+/** SQL for a value as it is shown in a message. */
+export const shown = (reference: string, type: string): string =>
+  `coalesce(left(${jsonOf(reference, type)}, 80), 'null')`;
+
+function rowJson({ columns, scalar }: Table): string {
+  const values = columns.map(({ name, type }) => `coalesce(${jsonOf(quoteName(name), type)}, 'null')`);
+  if (scalar) return values[0]!;
+  return `concat('{', ${columns.map(({ name }, at) => `${quoteText(`${at ? "," : ""}${JSON.stringify(name)}:`)}, ${values[at]}, `).join("")}'}')`;
+}
+
+export function sqlSieve(staging: Staging, table: Table, checks: readonly RowCheck[]): Sieve {
+  const all = checks.map(({ holds }) => `(${holds})`).join(" and ") || "true";
+  const first = (pick: (check: RowCheck) => string): string =>
+    `case ${checks.map((check) => `when not (${check.holds}) then ${pick(check)}`).join(" ")} end`;
+  return {
+    async *failures(firstOnly) {
+      // Numbering the rows takes one thread, so it is left until there is something to find.
+      if (
+        checks.length === 0 ||
+        (await staging.texts(`select 'failure' from (${table.sql}) where not (${all}) limit 1`)).length === 0
+      )
+        return;
+      const found =
+        await staging.select(`select ${first(({ reason }) => reason)} as reason, ${rowJson(table)} as item, ${ROW_NUMBER} as line,
+        cast(${first(({ column }) => (column === undefined ? "null" : quoteText(column)))} as VARCHAR) as "column"
+        from ${numbered(table)} where not (${all})${firstOnly ? " limit 1" : ""}`);
+      for await (const { rows } of readRows<Reject>(staging, found))
+        yield rows.map((row) => ({ ...row, column: row.column ?? undefined }));
+    },
+    passing: () => `select ${selectList(table.columns)} from (${table.sql}) where ${all}`,
+  };
+}
+
+export function refusal({ reason, line, column }: Reject): KirkeError {
+  return new KirkeError("data", reason, {
+    row: line,
+    column,
+    hint: 'Mend the row, or set such rows aside with onError: "skip".',
+  });
+}
+
+export interface SiftOptions {
+  skips: boolean;
+  /** The input that the table is, or the task itself, and a name for this check among the task's others. */
+  subject: unknown;
+  step: string;
+}
+
+/** Throws for the first row that fails or, with `skips`, gives the table less those rows, which become rejects. */
+export async function sift(
+  job: Job,
+  given: StagedTable,
+  sieveFor: (table: StagedTable) => Sieve,
+  { skips, subject, step }: SiftOptions,
+): Promise<StagedTable> {
+  const { staging, rejects } = job.scope;
+  const carried = skips ? await carriedRejects(job, subject, step) : undefined;
+  const table = carried?.items.length
+    ? await unionByName(staging, [await stageItems(staging, [carried.items], given.columns), given])
+    : given;
+  const sieve = sieveFor(table);
+  let failed = 0;
+  for await (const failures of sieve.failures(!skips)) {
+    if (!skips) throw refusal(failures[0]!);
+    failed += failures.length;
+    carried?.keep(failures);
+    await rejectRows(job, failures);
+  }
+  if (given.count > 0) rejects.refuseAll(table.count, failed);
+  return failed === 0
+    ? table
+    : { ...table, sql: await sieve.passing(), count: table.count - failed, verbatim: undefined };
+}

@@ -1,0 +1,41 @@
+import { KirkeError } from "../graph/error.ts";
+import { quoteName } from "../staging/quote.ts";
+import type { Staging } from "../staging/staging.ts";
+import type { Column, Table } from "../staging/table.ts";
+
+// A CSV column stays text if its values can be read in two ways, as 04/03/2024 and 1.500 can. Its origin says so.
+
+export type Ambiguity = "date" | "number";
+
+export const ambiguousOrigin = (kind: Ambiguity): Column["origin"] => ({ engine: "ambiguous", type: kind });
+
+export const ambiguityOf = ({ type, origin }: Column): Ambiguity | undefined =>
+  type === "VARCHAR" && origin?.engine === "ambiguous" ? (origin.type as Ambiguity) : undefined;
+
+const PATTERNS = { date: String.raw`^\d\d?[-/]\d\d?[-/]\d{4}`, number: String.raw`\d,\d|^\D?[1-9]\d{0,2}\.\d{3}\D?$` };
+
+/** SQL for whether a value still has such a spelling. A function or a query may have rewritten it. */
+export const isAmbiguous = (text: string, kind: Ambiguity): string => `regexp_matches(${text}, '${PATTERNS[kind]}')`;
+
+export const hasAmbiguousSpelling = (text: string, kind: Ambiguity): boolean => new RegExp(PATTERNS[kind]).test(text);
+
+export const ambiguityReason = (text: string, kind: Ambiguity): string =>
+  `${JSON.stringify(text)} ${kind === "date" ? "could be day-first or month-first" : "has a mark that could be for decimals or for thousands"}`;
+
+export const ambiguityHint = (kind: Ambiguity): string =>
+  `Set ${kind === "date" ? '`dateFormat` (--date-format) on the read, such as "DD/MM/YYYY"' : '`decimal` (--decimal) on the read to "," or "."'}. If it is text, declare it as "text" in a \`schema\`, or use --no-infer-types.`;
+
+/** Throws if the column has an ambiguous value. `action` is what cannot be done with one. */
+export async function refuseAmbiguous(staging: Staging, table: Table, column: Column, action: string): Promise<void> {
+  const kind = ambiguityOf(column);
+  if (!kind) return;
+  const reference = quoteName(column.name);
+  const [[text] = []] = await staging.texts(
+    `select ${reference} from (${table.sql}) where ${isAmbiguous(reference, kind)} limit 1`,
+  );
+  if (text)
+    throw new KirkeError("data", `cannot ${action}: in column "${column.name}", ${ambiguityReason(text, kind)}`, {
+      column: column.name,
+      hint: ambiguityHint(kind),
+    });
+}
