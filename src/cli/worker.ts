@@ -1,4 +1,4 @@
-import { Repertoire } from "../cluster/worker/task-registry.ts";
+import { TaskRegistry } from "../cluster/worker/task-registry.ts";
 import { ClusterWorker, type WorkerEvent } from "../cluster/worker/worker.ts";
 import { KirkeError, reportOf } from "../graph/error.ts";
 import { stringifyJson } from "../graph/json.ts";
@@ -43,7 +43,7 @@ export async function workerCommand(files: readonly string[], flags: RunFlags): 
     store,
     memory,
     concurrency,
-    repertoire: await Repertoire.of(await Array.fromAsync(files, loadPipeline), params),
+    repertoire: await TaskRegistry.of(await Array.fromAsync(files, loadPipeline), params),
     startThread: (workerData) => startWorker("queue", { workerData }),
     onEvent: json ? printJson : (event) => print(visible(lineOf(event) ?? "")),
   });

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ChainableCommander, Redis } from "ioredis";
 import { digest } from "../state/folder.ts";
-import { localMemory, type Memory, type MemoryChange, type MemoryEntry } from "../state/incremental.ts";
+import { type IncrementalState, localMemory, type MemoryChange, type MemoryEntry } from "../state/incremental.ts";
 import { Store } from "../state/store.ts";
 import type { ObjectStore } from "./transport/object-store.ts";
 import { ignore, PREFIX, queueFailed } from "./transport/redis.ts";
@@ -18,13 +18,13 @@ async function repliesOf(transaction: ChainableCommander): Promise<unknown[]> {
   return replies.map(([error, reply]) => (error ? queueFailed(error) : reply));
 }
 
-async function fromStateFile(read: (memory: Memory) => Promise<MemoryEntry[]>): Promise<MemoryEntry[]> {
+async function fromStateFile(read: (memory: IncrementalState) => Promise<MemoryEntry[]>): Promise<MemoryEntry[]> {
   const store = new Store();
   return read(localMemory(store)).finally(() => store.close());
 }
 
 /** Cursors, `once` keys and `ctx.state` for all of a cluster's coordinators. It starts from what the state file has. */
-export function sharedMemory(redis: Redis, store: ObjectStore): Memory {
+export function sharedMemory(redis: Redis, store: ObjectStore): IncrementalState {
   const put = async ({ scope, pipeline, task, kind, label, count, value }: MemoryEntry): Promise<Stored> => {
     const entry = { scope, pipeline, task, kind, label, count };
     const text = typeof value === "string";

@@ -17,7 +17,7 @@ export interface Progress {
 }
 
 /** What the engine lends to a connector or a format for one task. */
-export interface Io {
+export interface ConnectorContext {
   /** DuckDB and temporary files. Its queries stop when `signal` aborts. */
   readonly staging: Staging;
   /** On abort: stop soon, undo what is half done, and throw. The engine waits for that. */
@@ -101,32 +101,47 @@ export interface WriteResult {
 
 /** A place where rows live. Options arrive with their tasks resolved. Failures are `KirkeError`s. */
 export interface Connector {
-  /** The rows are only those past `Io.position`, as a topic's are. */
+  /** The rows are only those past `ConnectorContext.position`, as a topic's are. */
   readonly incremental?: boolean;
   /** The connector applies `retries` and `timeout` to each request, so the engine leaves them alone. */
   readonly retriesItself?: boolean;
-  read(location: Location, options: ReadRequest, io: Io): Promise<Source>;
+  read(location: Location, options: ReadRequest, io: ConnectorContext): Promise<Source>;
   /** All or nothing, wherever the target allows it. */
-  write(source: Source, location: Location, options: WriteRequest, io: Io): Promise<WriteResult>;
+  write(source: Source, location: Location, options: WriteRequest, io: ConnectorContext): Promise<WriteResult>;
   /** Related tables by name, in one transaction. */
   writeTables?(
     sources: Record<string, Source>,
     location: Location,
     options: WriteRequest,
-    io: Io,
+    io: ConnectorContext,
   ): Promise<WriteResult>;
-  execute?(location: Location, statements: readonly string[], options: ExecuteOptions, io: Io): Promise<WriteResult>;
+  execute?(
+    location: Location,
+    statements: readonly string[],
+    options: ExecuteOptions,
+    io: ConnectorContext,
+  ): Promise<WriteResult>;
   /**
    * After a crash or a lost connection: did the commit with this receipt happen? Undefined if it cannot be known.
    * Asking again must give the same answer, until `forget`.
    */
-  committed?(location: Location, receipt: unknown, options: WriteOptions, io: Io): Promise<boolean | undefined>;
+  committed?(
+    location: Location,
+    receipt: unknown,
+    options: WriteOptions,
+    io: ConnectorContext,
+  ): Promise<boolean | undefined>;
   /** Removes what the target holds for a receipt, once its outcome is on disk. It can be called twice. */
-  forget?(location: Location, receipt: unknown, options: WriteOptions, io: Io): Promise<void>;
+  forget?(location: Location, receipt: unknown, options: WriteOptions, io: ConnectorContext): Promise<void>;
   /** Whether doing this write a second time would add to the first. By default, only an append does. */
   accumulates?(location: Location, options: WriteOptions): boolean;
   /** For `kirke check`: throws if the location cannot be reached or, for a read, lacks what is asked for. Changes nothing. */
-  check(location: Location, use: "read" | "write", options: ReadOptions & WriteOptions, io: Io): Promise<void>;
+  check(
+    location: Location,
+    use: "read" | "write",
+    options: ReadOptions & WriteOptions,
+    io: ConnectorContext,
+  ): Promise<void>;
   /** A cheap token that changes when the content does, for `--resume` and watching. Undefined if there is none. */
-  version?(location: Location, options: ReadOptions, io: Io): Promise<string | undefined>;
+  version?(location: Location, options: ReadOptions, io: ConnectorContext): Promise<string | undefined>;
 }

@@ -1,4 +1,4 @@
-import type { Io } from "../connectors/connector.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema.ts";
 import { quoteName } from "../staging/quote.ts";
@@ -50,7 +50,7 @@ export async function refuseMisfits(
   fields: readonly Field[],
   schema: Schema,
   places: Places,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<void> {
   const { from, tests } = withValues(`(select *, row_number() over () as kirke_row from ${source})`, fields);
   const cases = tests.flatMap((test, index) =>
@@ -90,7 +90,13 @@ export async function refuseMisfits(
  * A table of typed values with its declared columns converted. A column that it lacks is left to the engine. In a `flat`
  * format, which has no nested values, text that is declared as JSON is parsed rather than taken for a JSON string.
  */
-export function withSchema(table: Table, { schema }: ReadOptions, places: Places, io: Io, flat = false): Table {
+export function withSchema(
+  table: Table,
+  { schema }: ReadOptions,
+  places: Places,
+  io: ConnectorContext,
+  flat = false,
+): Table {
   if (!schema) return table;
   const fields = table.columns.map((column): Field => {
     const reference = quoteName(column.name);

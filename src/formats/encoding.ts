@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
-import type { Io } from "../connectors/connector.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "./bytes.ts";
 import type { LocalFile } from "./format.ts";
@@ -31,7 +31,7 @@ const WORD = /\p{L}{0,20}[^\p{ASCII}\s]\p{L}{0,20}/gu;
 const ENOUGH_LETTERS = 8;
 
 /** The file's first part that is not UTF-8 text. ASCII in UTF-16 is valid UTF-8, but has a NUL beside each letter. */
-async function firstOtherPart(path: string, io: Io, headOnly: boolean): Promise<Buffer | undefined> {
+async function firstOtherPart(path: string, io: ConnectorContext, headOnly: boolean): Promise<Buffer | undefined> {
   const head = readPart(path, 0, SAMPLE).bytes;
   if (head.subarray(0, 2).includes(0)) return head;
   const decoder = new TextDecoder("utf-8", { fatal: true });
@@ -59,7 +59,12 @@ async function detect(sample: Buffer): Promise<string> {
 }
 
 /** The file as UTF-8. With `headOnly`, a file that starts as UTF-8 is taken to be so, for its reader to prove. */
-export async function asUtf8(file: LocalFile, given: string | undefined, io: Io, headOnly = false): Promise<Utf8File> {
+export async function asUtf8(
+  file: LocalFile,
+  given: string | undefined,
+  io: ConnectorContext,
+  headOnly = false,
+): Promise<Utf8File> {
   const other = namesUtf8(given) ? await firstOtherPart(file.path, io, headOnly) : undefined;
   if (namesUtf8(given) && !other) return file;
   const encoding = given ?? (await detect(other!));
@@ -94,7 +99,7 @@ export async function asUtf8(file: LocalFile, given: string | undefined, io: Io,
   return { ...file, path, encoding };
 }
 
-export async function* textChunksOf(path: string, io: Io, start = 0): AsyncGenerator<string> {
+export async function* textChunksOf(path: string, io: ConnectorContext, start = 0): AsyncGenerator<string> {
   const decoder = new StringDecoder();
   for await (const chunk of chunksOf(path, io, start)) yield decoder.write(chunk);
   yield decoder.end();
@@ -108,7 +113,12 @@ export function readWhole({ path, label }: LocalFile, limit = LARGEST_VALUE): Bu
 }
 
 /** A whole file's text, less any byte-order mark. */
-export async function readText(file: LocalFile, encoding: string | undefined, io: Io, limit?: number): Promise<string> {
+export async function readText(
+  file: LocalFile,
+  encoding: string | undefined,
+  io: ConnectorContext,
+  limit?: number,
+): Promise<string> {
   return new TextDecoder().decode(readWhole(await asUtf8(file, encoding, io), limit));
 }
 

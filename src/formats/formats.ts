@@ -1,4 +1,4 @@
-import type { Io, Source } from "../connectors/connector.ts";
+import type { ConnectorContext, Source } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import type { Table } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";
@@ -15,7 +15,7 @@ export { dataFiles } from "./listing.ts";
 export { checkWriteOptions, type FileCounts, writeFile } from "./write-file.ts";
 
 /** A glob can make the same decision a thousand times, and a settled read makes it twice. */
-function withFewNotices(io: Io): Io {
+function withFewNotices(io: ConnectorContext): ConnectorContext {
   const told = new Set<string>();
   const notice = (message: string): void => {
     if (told.has(message) || told.size > 20) return;
@@ -25,7 +25,11 @@ function withFewNotices(io: Io): Io {
 }
 
 /** The rows of local files, joined by column name. The files must stay in place until the rows have been used. */
-export async function readFiles(files: readonly LocalFile[], options: ReadOptions, given: Io): Promise<Source> {
+export async function readFiles(
+  files: readonly LocalFile[],
+  options: ReadOptions,
+  given: ConnectorContext,
+): Promise<Source> {
   const io = withFewNotices(given);
   const entries = files.map(({ label }) => formatFor(label, options));
   const runs: LocalFile[][] = [];
@@ -37,7 +41,7 @@ export async function readFiles(files: readonly LocalFile[], options: ReadOption
     const tables: Table[] = [];
     for (const run of runs) {
       const format = await formatFor(run[0]!.label, options).load();
-      const read = (some: readonly LocalFile[], io: Io): Promise<Table> => format.read(some, options, io);
+      const read = (some: readonly LocalFile[], io: ConnectorContext): Promise<Table> => format.read(some, options, io);
       tables.push(await readPartitioned(run, { read, counts: format.counts }, options, io));
     }
     return tables.length > 1 ? unionWithOwnKeys(io.staging, tables) : (tables[0] ?? emptyTable());

@@ -1,4 +1,4 @@
-import type { Io } from "../connectors/connector.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { judgeFirstRow } from "./find-header.ts";
 import { isEmpty, type Line, textOf } from "./line-shape.ts";
@@ -23,18 +23,23 @@ export function withoutOptions(error: unknown): never {
   throw new KirkeError("data", error.message, { hint: "Rows can only be added where there is one table." });
 }
 
-export function noticeTitles(label: string, lines: number, io: Io): void {
+export function noticeTitles(label: string, lines: number, io: ConnectorContext): void {
   io.notice(`${label}: skipped ${counted(lines, "line")} above the header. \`skipLines\` overrides that.`);
 }
 
-export function noticeFirstRow(label: string, line: number, verdict: ReturnType<typeof judgeFirstRow>, io: Io): void {
+export function noticeFirstRow(
+  label: string,
+  line: number,
+  verdict: ReturnType<typeof judgeFirstRow>,
+  io: ConnectorContext,
+): void {
   if (verdict === "data")
     io.notice(`${label}: line ${line} is like the rows below it, so it is data. \`header: true\` makes it the header.`);
   if (verdict === "doubtful")
     io.notice(`${label}: took line ${line} for the header, though it has numbers. \`header: false\` makes it data.`);
 }
 
-export function noticeNotes(label: string, lines: readonly Line[], io: Io): void {
+export function noticeNotes(label: string, lines: readonly Line[], io: ConnectorContext): void {
   const notes = lines.filter((line) => !isEmpty(line));
   const [first] = notes;
   if (!first) return;
@@ -43,6 +48,6 @@ export function noticeNotes(label: string, lines: readonly Line[], io: Io): void
   io.notice(`${label}: left out ${count} of notes, from line ${first.number} (${text}). \`padRows\` keeps such lines.`);
 }
 
-export function noticeEmptyRows(label: string, rows: number, io: Io): void {
+export function noticeEmptyRows(label: string, rows: number, io: ConnectorContext): void {
   if (rows > 0) io.notice(`${label}: left out ${counted(rows, "empty row")}. \`keepEmptyRows\` keeps such rows.`);
 }

@@ -1,4 +1,4 @@
-import type { Io, Preview } from "../connectors/connector.ts";
+import type { ConnectorContext, Preview } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
@@ -52,7 +52,10 @@ function placing(places: string): Placement["place"] {
 }
 
 /** An append, as a merge in which no row matches. */
-export function appending(patch: NonNullable<ExistingFile["patch"]>, io: Io): NonNullable<ExistingFile["append"]> {
+export function appending(
+  patch: NonNullable<ExistingFile["patch"]>,
+  io: ConnectorContext,
+): NonNullable<ExistingFile["append"]> {
   return async (table, path) => {
     const rows = await io.staging.stage(table);
     const place: Placement["place"] = ({ columns, sql }) => ({

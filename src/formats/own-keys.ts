@@ -1,4 +1,4 @@
-import type { Io } from "../connectors/connector.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { parseJson } from "../graph/json.ts";
@@ -30,7 +30,7 @@ export async function withRecordTexts(
   texts: AsyncIterable<string[]>,
   exact: boolean,
   label: string,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<Table> {
   if (table.scalar) return table;
   const staged = await stageItems(io.staging, texts);
@@ -49,12 +49,12 @@ export function narrowedTo(table: Table, names: readonly string[]): Table {
 }
 
 /** As `withSchema`, for a table that may have records. */
-export function withSchemaAndKeys(table: Table, options: ReadOptions, places: Places, io: Io): Table {
+export function withSchemaAndKeys(table: Table, options: ReadOptions, places: Places, io: ConnectorContext): Table {
   return options.schema ? withoutRecordColumn(withSchema(withRecordColumn(table, true), options, places, io)) : table;
 }
 
 /** A table's rows in batches, each without the keys that its record lacks, and under the keys that its file had. */
-export async function* ownRows(table: Table, io: Io): AsyncGenerator<unknown[]> {
+export async function* ownRows(table: Table, io: ConnectorContext): AsyncGenerator<unknown[]> {
   if (table.scalar || (!recordsOf(table) && table.columns.every(({ key }) => key === undefined))) {
     for await (const { rows } of readRows(io.staging, table)) yield rows;
     return;

@@ -1,4 +1,4 @@
-import type { Io } from "../connectors/connector.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
@@ -55,13 +55,17 @@ function typeOf(texts: readonly (string | null)[]): string {
 const total = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
 
 export interface PartitionReader {
-  read(files: readonly LocalFile[], io: Io): Promise<Table>;
+  read(files: readonly LocalFile[], io: ConnectorContext): Promise<Table>;
   /** The number of rows in each file, where that is known without reading them. */
-  counts?(files: readonly LocalFile[], io: Io): Promise<number[]>;
+  counts?(files: readonly LocalFile[], io: ConnectorContext): Promise<number[]>;
 }
 
 /** The number of rows in each partition, from the files' own records or else from a second read. */
-async function rowCounts(partitions: readonly Partition[], reader: PartitionReader, io: Io): Promise<number[]> {
+async function rowCounts(
+  partitions: readonly Partition[],
+  reader: PartitionReader,
+  io: ConnectorContext,
+): Promise<number[]> {
   const known = await reader.counts?.(
     partitions.flatMap(({ files }) => files),
     io,
@@ -87,7 +91,7 @@ export async function readPartitioned(
   files: readonly LocalFile[],
   reader: PartitionReader,
   { schema = {} }: ReadOptions,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<Table> {
   const whole = await reader.read(files, io);
   const partitions = partitionsOf(files);

@@ -1,4 +1,4 @@
-import type { Io, WriteRequest } from "../connectors/connector.ts";
+import type { ConnectorContext, WriteRequest } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
@@ -19,14 +19,20 @@ function onlyColumn({ columns }: Table, label: string): Column | undefined {
   });
 }
 
-function writeText(table: Table, file: LocalFile, options: WriteRequest, io: Io, before = ""): Promise<number> {
+function writeText(
+  table: Table,
+  file: LocalFile,
+  options: WriteRequest,
+  io: ConnectorContext,
+  before = "",
+): Promise<number> {
   const column = onlyColumn(table, file.label);
   const sql = `select ${column ? spelledText(quoteName(column.name), column) : "null"} from (${table.sql})`;
   const after = table.document ? "" : undefined;
   return writeLines(sql, file, { before, after, between: options.lineEnding, encoding: options.encoding }, io);
 }
 
-async function writeBytes(table: Table, { path, label }: LocalFile, io: Io): Promise<number> {
+async function writeBytes(table: Table, { path, label }: LocalFile, io: ConnectorContext): Promise<number> {
   const column = onlyColumn(table, label);
   if (column && column.type !== "BLOB" && column.type !== "VARCHAR")
     throw new KirkeError("usage", `cannot write ${label}: column "${column.name}" holds ${column.type}, not bytes`);
@@ -53,7 +59,7 @@ function appendOnly(label: string, tail: ExistingFile["tail"]): ExistingFile {
   return { table: refusal, rewrite: refusal, tail };
 }
 
-async function openText(given: LocalFile, options: WriteRequest, io: Io): Promise<ExistingFile> {
+async function openText(given: LocalFile, options: WriteRequest, io: ConnectorContext): Promise<ExistingFile> {
   const { encoding, ...file } = await asUtf8(given, options.encoding, io);
   const before = missingLineEnd(file.path, options.lineEnding);
   return appendOnly(file.label, (table, path) =>
@@ -66,7 +72,11 @@ const plainText = (name: string): Column[] => [{ name, type: "VARCHAR" }];
 
 /** A format whose file is one value. Several files make a row each, with a column for the file's name. */
 function whole(name: string, value: NonNullable<Format["value"]>): Pick<Format, "read" | "value"> {
-  async function* rows(files: readonly LocalFile[], options: ReadOptions, io: Io): AsyncGenerator<unknown[]> {
+  async function* rows(
+    files: readonly LocalFile[],
+    options: ReadOptions,
+    io: ConnectorContext,
+  ): AsyncGenerator<unknown[]> {
     for (const file of files) yield [{ file: file.label, [name]: await value(file, options, io) }];
   }
   return {
@@ -80,7 +90,11 @@ function whole(name: string, value: NonNullable<Format["value"]>): Pick<Format, 
   };
 }
 
-async function* linesOf(files: readonly LocalFile[], options: ReadOptions, io: Io): AsyncGenerator<string[]> {
+async function* linesOf(
+  files: readonly LocalFile[],
+  options: ReadOptions,
+  io: ConnectorContext,
+): AsyncGenerator<string[]> {
   for (const given of files) {
     const file = await asUtf8(given, options.encoding, io);
     let [rest, line] = ["", 1];

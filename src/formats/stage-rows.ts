@@ -1,4 +1,4 @@
-import type { Io } from "../connectors/connector.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
 import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { suggest } from "../graph/suggest.ts";
@@ -43,7 +43,7 @@ function isDictionary(value: unknown): boolean {
 export async function stageRows(
   batches: AsyncIterable<Iterable<unknown>> | Iterable<Iterable<unknown>>,
   label: () => string,
-  io: Io,
+  io: ConnectorContext,
   isDocument: () => boolean = () => false,
 ): Promise<Table> {
   const writer = new TableWriter(io.staging);

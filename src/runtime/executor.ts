@@ -1,16 +1,16 @@
 import { KirkeError } from "../graph/error.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
-import type { Memory } from "../state/incremental.ts";
+import type { IncrementalState } from "../state/incremental.ts";
 import type { Job } from "./job.ts";
 import type { Result } from "./result.ts";
-import type { Host } from "./run-context.ts";
+import type { RunContext } from "./run-context.ts";
 
 /** A run that is about to start. */
 export interface OpeningRun {
   pipeline: Pipeline;
   graph: Graph;
-  host: Omit<Host, "call">;
+  host: Omit<RunContext, "call">;
   /** It may go on from the last run's checkpoints. */
   resumes: boolean;
   signal?: AbortSignal;
@@ -32,7 +32,7 @@ export interface Executor {
   /** Call it before the run reads anything from `memory`. */
   open(run: OpeningRun): Promise<Delegate>;
   /** Takes the place of the state file's cursors, `once` keys and `ctx.state`. */
-  readonly memory?: Memory;
+  readonly memory?: IncrementalState;
   /** True for only one of the processes that ask about a schedule's tick. */
   claimTick?(key: string, dueAt: number): Promise<boolean>;
   close(): Promise<void>;

@@ -10,11 +10,11 @@ import type { Column, Table } from "../staging/table.ts";
 import { type Result, resultOfValue, userValue } from "./result.ts";
 import type { StagedTable } from "./rows.ts";
 import type { Channel } from "./scheduler/channel.ts";
-import type { Scope } from "./task-context.ts";
+import type { TaskContext } from "./task-context.ts";
 
 /** A task that is ready to run, with its inputs. */
 export interface Job {
-  readonly scope: Scope;
+  readonly scope: TaskContext;
   /** By task. An input that is not a task is here, under itself, once a trigger or a payload has replaced it. */
   readonly results: Map<unknown, Result>;
   /** `ctx.payload`. */
@@ -59,7 +59,7 @@ export function namedTables(input: unknown): Record<string, unknown> | undefined
   return tables ? (input as Record<string, unknown>) : undefined;
 }
 
-const columnsRead = new WeakMap<Scope, Map<string, Column>>();
+const columnsRead = new WeakMap<TaskContext, Map<string, Column>>();
 
 /** Counts a table that a task's own code has read among its inputs, if its objects cannot keep the order of its columns. */
 export function noteColumns({ scope }: Job, columns: readonly Column[]): void {

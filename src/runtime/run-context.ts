@@ -4,7 +4,7 @@ import type { GraphNode } from "../graph/node.ts";
 import type { Task } from "../graph/task.ts";
 import type { Database } from "../staging/database.ts";
 import type { Checkpoint, KeptTable, PendingChange, Progress } from "../state/checkpoints.ts";
-import type { Memory, MemoryEntry } from "../state/incremental.ts";
+import type { IncrementalState, MemoryEntry } from "../state/incremental.ts";
 import type { EventBody } from "./events.ts";
 import type { Result } from "./result.ts";
 import type { StagedTable } from "./rows.ts";
@@ -18,11 +18,11 @@ export interface UsedLocation {
 }
 
 /** What a run lends to each of its tasks. */
-export interface Host {
+export interface RunContext {
   /** The pipeline's name in the state. */
   readonly pipeline: string;
   readonly database: Database;
-  readonly memory: Memory;
+  readonly memory: IncrementalState;
   readonly dryRun: boolean;
   /** The most calls that one task may have under way. */
   readonly concurrency: number;
@@ -45,7 +45,7 @@ export interface Host {
 }
 
 /** Where one task notes what must survive a crash. */
-export interface Ledger {
+export interface TaskCheckpoint {
   /** What the failed run that this one resumes left of the task, as far as it still applies. */
   readonly earlier?: Pick<Checkpoint, "commit" | "progress" | "rejects" | "pending">;
   /** Whether anything noted here outlasts the run. */

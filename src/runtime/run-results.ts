@@ -5,7 +5,7 @@ import { allRows } from "../staging/read-rows.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Reject } from "../staging/table.ts";
 import type { Result } from "./result.ts";
-import type { Journal } from "./resume/checkpoint-store.ts";
+import type { CheckpointStore } from "./resume/checkpoint-store.ts";
 import type { StagedTable } from "./rows.ts";
 import { masked } from "./secrets/secrets.ts";
 import { rejectsQuery } from "./validation/rejects.ts";
@@ -21,9 +21,14 @@ export class RunResults {
   readonly #graph: Graph;
   readonly #staging: Staging;
   readonly #results: ReadonlyMap<GraphNode, Result>;
-  readonly #journals: readonly Journal[];
+  readonly #journals: readonly CheckpointStore[];
 
-  constructor(graph: Graph, staging: Staging, results: ReadonlyMap<GraphNode, Result>, journals: readonly Journal[]) {
+  constructor(
+    graph: Graph,
+    staging: Staging,
+    results: ReadonlyMap<GraphNode, Result>,
+    journals: readonly CheckpointStore[],
+  ) {
     this.#graph = graph;
     this.#staging = staging;
     this.#results = results;

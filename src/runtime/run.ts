@@ -21,7 +21,7 @@ import { advanceMemory } from "./incremental/advance.ts";
 import { memoryKey } from "./incremental/identity.ts";
 import { type Result, userValue } from "./result.ts";
 import { type Checkpointing, openCheckpoints, withoutCheckpoints } from "./resume/checkpointing.ts";
-import type { Host, UsedLocation } from "./run-context.ts";
+import type { RunContext, UsedLocation } from "./run-context.ts";
 import { RunResults } from "./run-results.ts";
 import { givenResult } from "./scheduler/given.ts";
 import { Scheduler } from "./scheduler/scheduler.ts";
@@ -46,7 +46,7 @@ export class Run {
   readonly #pipeline: Pipeline;
   readonly #settings: RunSettings;
   readonly #store = new Store();
-  readonly #host: Omit<Host, "call">;
+  readonly #host: Omit<RunContext, "call">;
   readonly #cleanups: (() => unknown)[] = [];
   readonly #locations = new Map<string, UsedLocation>();
   /** The tasks that have asked for `ctx.lastRun`. */

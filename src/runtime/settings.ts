@@ -1,5 +1,5 @@
 import type { Task } from "../graph/task.ts";
-import type { Memory } from "../state/incremental.ts";
+import type { IncrementalState } from "../state/incremental.ts";
 import type { RunEvent } from "./events.ts";
 import type { Executor } from "./executor.ts";
 
@@ -30,7 +30,7 @@ export interface RunSettings {
   signal?: AbortSignal;
   onEvent?(event: RunEvent): void;
   /** Where cursors, `once` keys and `ctx.state` are kept, if not in the state folder. */
-  remembers?: Memory;
+  remembers?: IncrementalState;
   /** Where tasks execute, if not in this process. */
   executor?: Executor;
 }

@@ -1,5 +1,5 @@
 import { mkdirSync } from "node:fs";
-import type { Io } from "../connectors/connector.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
 import { Database } from "../staging/database.ts";
 import { Staging } from "../staging/staging.ts";
 import { conceal } from "./secrets/secrets.ts";
@@ -19,10 +19,10 @@ export async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
   for (let cleanup = cleanups.pop(); cleanup; cleanup = cleanups.pop()) await (async () => cleanup())().catch(() => {});
 }
 
-/** Lends `use` an `Io` outside any run, with a DuckDB of its own. It keeps nothing. */
+/** Lends `use` an `ConnectorContext` outside any run, with a DuckDB of its own. It keeps nothing. */
 export async function withIo<T>(
-  use: (io: Io) => Promise<T>,
-  { memory, ...own }: Partial<Pick<Io, "signal" | "notice" | "progress">> & { memory?: string } = {},
+  use: (io: ConnectorContext) => Promise<T>,
+  { memory, ...own }: Partial<Pick<ConnectorContext, "signal" | "notice" | "progress">> & { memory?: string } = {},
 ): Promise<T> {
   const database = new Database({ memory });
   const signal = own.signal ?? new AbortController().signal;

@@ -1,12 +1,12 @@
 import { mkdirSync } from "node:fs";
-import type { Io, Progress } from "../connectors/connector.ts";
+import type { ConnectorContext, Progress } from "../connectors/connector.ts";
 import { reportOf } from "../graph/error.ts";
 import type { GraphNode } from "../graph/node.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
 import { Staging } from "../staging/staging.ts";
 import type { Reject } from "../staging/table.ts";
 import { userError } from "./failure.ts";
-import type { Host, Ledger } from "./run-context.ts";
+import type { RunContext, TaskCheckpoint } from "./run-context.ts";
 import { type AttemptPolicy, limiter } from "./scheduler/attempts.ts";
 import { conceal } from "./secrets/secrets.ts";
 import { Rejects } from "./validation/rejects.ts";
@@ -14,10 +14,10 @@ import { Rejects } from "./validation/rejects.ts";
 const PROGRESS_EVERY = 100;
 
 /** One execution of one task: where it reports, and what stops it. */
-export class Scope {
-  readonly host: Host;
+export class TaskContext {
+  readonly host: RunContext;
   readonly node: GraphNode;
-  readonly ledger: Ledger;
+  readonly ledger: TaskCheckpoint;
   readonly signal: AbortSignal;
   /** The task's options with their tasks resolved. */
   readonly options: TaskOptions;
@@ -30,7 +30,7 @@ export class Scope {
   readonly #noticed = new Set<string>();
   #ended = false;
 
-  constructor(host: Host, node: GraphNode, ledger: Ledger, signal: AbortSignal, options: TaskOptions) {
+  constructor(host: RunContext, node: GraphNode, ledger: TaskCheckpoint, signal: AbortSignal, options: TaskOptions) {
     this.host = host;
     this.node = node;
     this.ledger = ledger;
@@ -81,7 +81,10 @@ export class Scope {
   }
 
   /** What a connector gets. `own` has the parts that depend on what it is asked to do. */
-  io(signal: AbortSignal, own: Partial<Io> & { reject?: (rejects: readonly Reject[]) => Promise<void> } = {}): Io {
+  io(
+    signal: AbortSignal,
+    own: Partial<ConnectorContext> & { reject?: (rejects: readonly Reject[]) => Promise<void> } = {},
+  ): ConnectorContext {
     return {
       staging: this.stagingFor(signal),
       signal,

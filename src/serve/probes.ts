@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
-import type { Connector, Io } from "../connectors/connector.ts";
+import type { Connector, ConnectorContext } from "../connectors/connector.ts";
 import { isDatabase } from "../connectors/location.ts";
 import { connectorFor } from "../connectors/registry.ts";
 import type { UsedLocation } from "../runtime/run-context.ts";
@@ -20,7 +20,11 @@ export function pathProbe(path: string): Probe {
 }
 
 /** A digest of what a read gives. The rows' order does not count, since a database keeps none. */
-async function digestOf(connector: Connector, { location, options }: UsedLocation, io: Io): Promise<string> {
+async function digestOf(
+  connector: Connector,
+  { location, options }: UsedLocation,
+  io: ConnectorContext,
+): Promise<string> {
   const source = await connector.read(location, options, io);
   if (source.value !== undefined) return hash("sha256", source.value);
   return withProof(await source.table(), async ({ columns, sql }) => {
@@ -35,7 +39,7 @@ export function readProbe(read: UsedLocation): Probe {
   return async (signal) => {
     const { location, options } = read;
     const connector = await connectorFor(location);
-    const look = async (io: Io): Promise<string> => {
+    const look = async (io: ConnectorContext): Promise<string> => {
       const version = await connector.version?.(location, options, io);
       const isOneTable = isDatabase(location) && (options.table ?? options.query) !== undefined;
       if (version !== undefined && !isOneTable) return version;

@@ -25,7 +25,7 @@ export interface MemoryChange extends MemoryEntry {
 }
 
 /** Where cursors, `once` keys and `ctx.state` are kept: the state file, or a cluster's shared store. */
-export interface Memory {
+export interface IncrementalState {
   /** A scope's entries, oldest first. */
   load(scope: string): Promise<MemoryEntry[]>;
   /** A pipeline's entries of the kinds `state` and `lastRun`. */
@@ -46,7 +46,7 @@ export function applyChanges(store: Store, changes: readonly MemoryChange[]): vo
   }, durable);
 }
 
-export function localMemory(store: Store): Memory {
+export function localMemory(store: Store): IncrementalState {
   return {
     load: async (scope) => store.all("select * from memory where scope = ? order by part", scope),
     loadTaskState: async (pipeline) =>

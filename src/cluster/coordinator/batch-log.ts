@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Scope } from "../../runtime/task-context.ts";
+import type { TaskContext } from "../../runtime/task-context.ts";
 import type { Advance, Outcome } from "../transport/protocol.ts";
 
 /** No checksum of items is negative, so a run without the cluster never takes this progress for its own. */
@@ -18,18 +18,18 @@ export interface Batch {
 }
 
 /** Whether the task has progress that a run without the cluster made. */
-export const beganLocally = ({ ledger: { earlier } }: Scope): boolean =>
+export const beganLocally = ({ ledger: { earlier } }: TaskContext): boolean =>
   earlier?.progress !== undefined && earlier.progress.checksum !== IN_BATCHES;
 
 /** The batches of an `each`, kept beside its checkpoint so that a resume does only what is left. */
 export class BatchLog {
   /** Those of the run being resumed, in order. */
   earlier: Batch[] = [];
-  readonly #scope: Scope;
+  readonly #scope: TaskContext;
   readonly #path: string | undefined;
   #noted = false;
 
-  constructor(scope: Scope) {
+  constructor(scope: TaskContext) {
     this.#scope = scope;
     if (!scope.ledger.lasts) return;
     const folder = scope.ledger.path(".resume");

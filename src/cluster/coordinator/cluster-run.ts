@@ -8,18 +8,18 @@ import { unfinishedRun } from "../../state/checkpoints.ts";
 import { pipelineFolder } from "../../state/folder.ts";
 import { type Catalog, catalogOf } from "../catalog.ts";
 import { FunctionReader } from "../function-traits.ts";
-import { Luggage } from "../transport/artifact-store.ts";
+import { ArtifactStore } from "../transport/artifact-store.ts";
 import type { ObjectStore } from "../transport/object-store.ts";
 import { beganLocally } from "./batch-log.ts";
-import { sendOff, tableFetcher } from "./dispatch.ts";
+import { dispatchTask, tableFetcher } from "./dispatch.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { Shipping } from "./inputs.ts";
 import { placementOf } from "./placement.ts";
-import { Errand, type RunContext } from "./remote-task.ts";
+import { type Coordination, RemoteTask } from "./remote-task.ts";
 
 type Here = (job: Job) => Promise<Result>;
 
-interface Begun extends RunContext {
+interface Begun extends Coordination {
   catalog: Catalog;
   /** The file that names the run's folder in the store, for as long as the run may be resumed. */
   marker?: string;
@@ -48,7 +48,7 @@ export class ClusterRun implements Delegate {
     if (folder === earlier && !resumes) await this.#store.clear(folder);
     if (marker) writeFileSync(marker, folder, { mode: 0o600 });
     const catalog = await catalogOf(pipeline, graph);
-    const luggage = new Luggage(this.#store, folder, host.database);
+    const luggage = new ArtifactStore(this.#store, folder, host.database);
     const run = { id, folder, pipeline: host.pipeline, dryRun: host.dryRun, concurrency: host.concurrency };
     const reader = new FunctionReader(
       graph.nodes.map(({ task }) => task),
@@ -68,9 +68,9 @@ export class ClusterRun implements Delegate {
     begun.shipping.inputs.set(node, job.results);
     const placement = beganLocally(job.scope) ? "here" : placementOf(job, begun.reader);
     if (placement === "here") return here(job);
-    const errand = new Errand(job, task, begun);
+    const errand = new RemoteTask(job, task, begun);
     if (placement === "by table") return here({ ...job, fetchTable: await tableFetcher(errand) });
-    return (await sendOff(errand)) ?? here(job);
+    return (await dispatchTask(errand)) ?? here(job);
   }
 
   async end(succeeded: boolean): Promise<void> {

@@ -7,13 +7,13 @@ import type { Result } from "../../runtime/result.ts";
 import { canUnseal } from "../../runtime/secrets/sealed-table.ts";
 import type { Table } from "../../staging/table.ts";
 import { type Batch, BatchLog } from "./batch-log.ts";
-import { lacking, Retreat } from "./placement-fallback.ts";
-import type { Errand, Piece } from "./remote-task.ts";
+import { lacking, PlacementFallback } from "./placement-fallback.ts";
+import type { Piece, RemoteTask } from "./remote-task.ts";
 import { slicesOf } from "./slices.ts";
 import { type EachSpec, needsWholeInput, SplitEach } from "./split-each.ts";
 
 /** Has workers read the tables of a whole-database copy. */
-export async function tableFetcher(errand: Errand): Promise<Job["fetchTable"]> {
+export async function tableFetcher(errand: RemoteTask): Promise<Job["fetchTable"]> {
   const { scope, results } = errand.job;
   const inputs = await errand.context.shipping.ship(scope.node, results);
   if (!inputs) return undefined;
@@ -24,7 +24,7 @@ export async function tableFetcher(errand: Errand): Promise<Job["fetchTable"]> {
 }
 
 /** Whether the items of an `each` can be done apart from one another. */
-function canSplit({ job: { scope, fedIncrementally }, context }: Errand, spec: EachSpec): boolean {
+function canSplit({ job: { scope, fedIncrementally }, context }: RemoteTask, spec: EachSpec): boolean {
   const { host, node, options } = scope;
   if (options.concurrency === 1 || host.concurrency === 1) return false;
   // The rejects of earlier runs come first, and those of this run are kept together.
@@ -33,7 +33,7 @@ function canSplit({ job: { scope, fedIncrementally }, context }: Errand, spec: E
 }
 
 /** Undefined if the items cannot be shared out. */
-async function inBatches(errand: Errand, log: BatchLog): Promise<Result | undefined> {
+async function inBatches(errand: RemoteTask, log: BatchLog): Promise<Result | undefined> {
   const { job } = errand;
   const { node, staging } = job.scope;
   const spec = node.task.spec as EachSpec;
@@ -54,7 +54,7 @@ async function inBatches(errand: Errand, log: BatchLog): Promise<Result | undefi
 }
 
 /** Undefined if the task must run on the coordinator. */
-async function whole(errand: Errand, log?: BatchLog): Promise<Result | undefined> {
+async function whole(errand: RemoteTask, log?: BatchLog): Promise<Result | undefined> {
   const { scope, results } = errand.job;
   const { node, options } = scope;
   const inputs = await errand.context.shipping.ship(node, results);
@@ -80,7 +80,7 @@ async function whole(errand: Errand, log?: BatchLog): Promise<Result | undefined
 }
 
 /** Has workers do a task. Undefined if it turns out that it must run on the coordinator. */
-export async function sendOff(errand: Errand, splits = true): Promise<Result | undefined> {
+export async function dispatchTask(errand: RemoteTask, splits = true): Promise<Result | undefined> {
   const { scope } = errand.job;
   const log = scope.node.task.spec.kind === "each" ? new BatchLog(scope) : undefined;
   if (!splits) log?.reset();
@@ -88,10 +88,10 @@ export async function sendOff(errand: Errand, splits = true): Promise<Result | u
     const joined = log && splits ? await inBatches(errand, log) : undefined;
     return joined ?? (await whole(errand, log));
   } catch (error) {
-    if (!(error instanceof Retreat) || isEffect(scope.node.task)) throw error;
+    if (!(error instanceof PlacementFallback) || isEffect(scope.node.task)) throw error;
     log?.reset();
     scope.rejects.count = scope.rejects.bytes = 0;
     scope.state = undefined;
-    return error.to === "one worker" ? sendOff(errand, false) : undefined;
+    return error.to === "one worker" ? dispatchTask(errand, false) : undefined;
   }
 }

@@ -5,7 +5,7 @@ import type { Job } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
 import { type Catalog, identityOf, isToken, slotsOf } from "../catalog.ts";
 import type { FunctionReader } from "../function-traits.ts";
-import type { Luggage } from "../transport/artifact-store.ts";
+import type { ArtifactStore } from "../transport/artifact-store.ts";
 import type { Input } from "../transport/protocol.ts";
 
 function hasCredentials(value: unknown): boolean {
@@ -27,10 +27,10 @@ export class Shipping {
   /** The tasks whose results a worker found to be secret, or not data. */
   readonly withheld = new Set<GraphNode>();
   readonly #catalog: Catalog;
-  readonly #luggage: Luggage;
+  readonly #luggage: ArtifactStore;
   readonly #reader: FunctionReader;
 
-  constructor(catalog: Catalog, luggage: Luggage, reader: FunctionReader) {
+  constructor(catalog: Catalog, luggage: ArtifactStore, reader: FunctionReader) {
     this.#reader = reader;
     this.#catalog = catalog;
     this.#luggage = luggage;

@@ -11,7 +11,7 @@ import type { Result } from "../../runtime/result.ts";
 import type { Reject } from "../../staging/table.ts";
 import { rebased, slotsOf } from "../catalog.ts";
 import type { FunctionReader } from "../function-traits.ts";
-import type { Luggage } from "../transport/artifact-store.ts";
+import type { ArtifactStore } from "../transport/artifact-store.ts";
 import { errorFrom } from "../transport/link.ts";
 import type { Assignment, Input, Outcome, Remains, Report } from "../transport/protocol.ts";
 import type { Batch } from "./batch-log.ts";
@@ -21,9 +21,9 @@ import { type Shipping, tasksBehind } from "./inputs.ts";
 const REJECTS_AT_ONCE = 1000;
 
 /** What the errands of one run share. */
-export interface RunContext {
+export interface Coordination {
   dispatcher: Dispatcher;
-  luggage: Luggage;
+  luggage: ArtifactStore;
   shipping: Shipping;
   reader: FunctionReader;
   run: Assignment["run"];
@@ -41,13 +41,13 @@ export interface Piece extends Pick<Assignment, "inputs" | "share" | "part" | "t
 }
 
 /** The coordinator's side of one task that workers do, whole or in pieces. */
-export class Errand {
+export class RemoteTask {
   readonly job: Job;
-  readonly context: RunContext;
+  readonly context: Coordination;
   readonly #task: string;
   readonly #shown = new Set<string>();
 
-  constructor(job: Job, task: string, context: RunContext) {
+  constructor(job: Job, task: string, context: Coordination) {
     this.job = job;
     this.#task = task;
     this.context = context;

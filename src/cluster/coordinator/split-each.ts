@@ -14,8 +14,8 @@ import { slotsOf } from "../catalog.ts";
 import type { Input, Outcome } from "../transport/protocol.ts";
 import type { Batch, BatchLog } from "./batch-log.ts";
 import { batchSize } from "./batch-size.ts";
-import { lacking, Retreat } from "./placement-fallback.ts";
-import type { Errand } from "./remote-task.ts";
+import { lacking, PlacementFallback } from "./placement-fallback.ts";
+import type { RemoteTask } from "./remote-task.ts";
 import type { Slices } from "./slices.ts";
 import { slotsIn } from "./worker-registry.ts";
 
@@ -29,7 +29,7 @@ export const needsWholeInput = (task: Task<unknown>): boolean =>
 
 /** One `each`, done in batches by all the workers that have it, and joined in order. */
 export class SplitEach {
-  readonly #errand: Errand;
+  readonly #errand: RemoteTask;
   readonly #inputs: Input[];
   readonly #slices: Slices;
   readonly #log: BatchLog;
@@ -43,7 +43,7 @@ export class SplitEach {
   #returns: boolean | undefined;
 
   /** `inputs` leaves out the items, unless the worker `needsWholeInput`. */
-  constructor(errand: Errand, inputs: Input[], slices: Slices, log: BatchLog) {
+  constructor(errand: RemoteTask, inputs: Input[], slices: Slices, log: BatchLog) {
     this.#errand = errand;
     this.#inputs = inputs;
     this.#slices = slices;
@@ -149,7 +149,11 @@ export class SplitEach {
     if (first && table.count === 0) return;
     if (first?.count === 0) this.#segments.pop();
     else if (first && Boolean(first.scalar) !== Boolean(table.scalar))
-      throw new Retreat("one worker", "only some of the items that it gives are objects", "Set concurrency: 1.");
+      throw new PlacementFallback(
+        "one worker",
+        "only some of the items that it gives are objects",
+        "Set concurrency: 1.",
+      );
     this.#segments.push(table);
   }
 

@@ -25,7 +25,7 @@ export function cached<K, V>(cache: Map<K, Promise<V>>, key: K, make: () => Prom
 }
 
 /** Moves one run's results between this process and the store, each of them once. */
-export class Luggage {
+export class ArtifactStore {
   readonly #store: ObjectStore;
   readonly #folder: string;
   readonly #staging: Staging;

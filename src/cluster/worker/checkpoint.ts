@@ -2,24 +2,24 @@ import { copyFileSync, readFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { ExecutorError } from "../../runtime/executor.ts";
 import type { StagedTable } from "../../runtime/rows.ts";
-import type { Ledger } from "../../runtime/run-context.ts";
+import type { TaskCheckpoint } from "../../runtime/run-context.ts";
 import type { Checkpoint, KeptTable, PendingChange, Progress } from "../../state/checkpoints.ts";
-import type { Luggage } from "../transport/artifact-store.ts";
+import type { ArtifactStore } from "../transport/artifact-store.ts";
 import type { Assignment, Remains } from "../transport/protocol.ts";
 import type { Outbox } from "./outbox.ts";
 
 export interface LedgerSetting {
   /** A folder of this task's own. */
   folder: string;
-  luggage: Luggage;
+  luggage: ArtifactStore;
   outbox: Outbox;
   /** Settles once the coordinator has it on disk, and only while this worker holds the job. */
   noteCommit(commit: Checkpoint["commit"]): Promise<void>;
 }
 
 /** A ledger whose notes go to the coordinator's checkpoint, and whose files go to the store. */
-export class WorkerLedger implements Ledger {
-  earlier: Ledger["earlier"];
+export class WorkerCheckpoint implements TaskCheckpoint {
+  earlier: TaskCheckpoint["earlier"];
   lasts = false;
   readonly #setting: LedgerSetting;
   readonly #pending = new Map<string, PendingChange>();

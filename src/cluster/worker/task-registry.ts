@@ -11,7 +11,7 @@ import { digest } from "../../state/folder.ts";
 import { catalogOf, identityOf } from "../catalog.ts";
 
 /** The tasks that a worker has, and its own values of their params. */
-export class Repertoire {
+export class TaskRegistry {
   /** By key. */
   readonly tasks: ReadonlyMap<string, GraphNode>;
   readonly #params: ReadonlyMap<GraphNode, unknown>;
@@ -21,7 +21,7 @@ export class Repertoire {
     this.#params = params;
   }
 
-  static async of(pipelines: readonly Pipeline[], given: Record<string, string>): Promise<Repertoire> {
+  static async of(pipelines: readonly Pipeline[], given: Record<string, string>): Promise<TaskRegistry> {
     const graphs = pipelines.map((pipeline) => new Graph(pipeline));
     const nodes = graphs.flatMap((graph) => graph.nodes);
     // Only a param that was given can be wrong: the coordinator sends most of the others.
@@ -36,7 +36,7 @@ export class Repertoire {
     problems.push(...graphs.flatMap((graph) => graph.problems));
     if (problems.length > 0) throw combineErrors(problems);
     const catalogs = await Promise.all(pipelines.map((pipeline, at) => catalogOf(pipeline, graphs[at]!)));
-    return new Repertoire(
+    return new TaskRegistry(
       new Map(catalogs.flatMap((catalog) => [...catalog].map(([node, key]) => [key, node]))),
       values,
     );

@@ -1,7 +1,7 @@
 import type { Result } from "../../runtime/result.ts";
 import { cleanUp } from "../../runtime/standalone-context.ts";
 import { Database } from "../../staging/database.ts";
-import { Luggage } from "../transport/artifact-store.ts";
+import { ArtifactStore } from "../transport/artifact-store.ts";
 import type { ObjectStore } from "../transport/object-store.ts";
 import type { Assignment } from "../transport/protocol.ts";
 
@@ -9,9 +9,9 @@ import type { Assignment } from "../transport/protocol.ts";
 const IDLE_MS = 60_000;
 
 /** What a worker keeps for one run: its DuckDB, the files that it has fetched and the results that cannot travel. */
-export class Workbench {
+export class WorkerCache {
   readonly database: Database;
-  readonly luggage: Luggage;
+  readonly luggage: ArtifactStore;
   /** By the key of their task. */
   readonly made = new Map<string, Promise<Result>>();
   readonly cleanups: (() => unknown)[];
@@ -21,24 +21,24 @@ export class Workbench {
 
   constructor(store: ObjectStore, folder: string, memory: string | undefined) {
     this.database = new Database({ memory });
-    this.luggage = new Luggage(store, folder, this.database);
+    this.luggage = new ArtifactStore(store, folder, this.database);
     this.cleanups = [() => this.database.close()];
   }
 }
 
 /** The workbenches of the runs that a worker has a part in. */
-export class Workbenches {
+export class WorkerCaches {
   readonly #store: ObjectStore;
   readonly #memory: string | undefined;
-  readonly #byRun = new Map<string, Workbench>();
+  readonly #byRun = new Map<string, WorkerCache>();
 
   constructor(store: ObjectStore, memory: string | undefined) {
     this.#store = store;
     this.#memory = memory;
   }
 
-  async use<T>({ id, folder }: Assignment["run"], work: (bench: Workbench) => Promise<T>): Promise<T> {
-    const bench = this.#byRun.get(id) ?? new Workbench(this.#store, folder, this.#memory);
+  async use<T>({ id, folder }: Assignment["run"], work: (bench: WorkerCache) => Promise<T>): Promise<T> {
+    const bench = this.#byRun.get(id) ?? new WorkerCache(this.#store, folder, this.#memory);
     this.#byRun.set(id, bench);
     clearTimeout(bench.idle);
     bench.users++;

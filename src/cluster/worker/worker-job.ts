@@ -9,21 +9,21 @@ import { blame, interruption, isInterruption } from "../../runtime/failure.ts";
 import { memoryKey } from "../../runtime/incremental/identity.ts";
 import { type Job, resolved, resolvedOptions } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
-import type { Host } from "../../runtime/run-context.ts";
+import type { RunContext } from "../../runtime/run-context.ts";
 import { sealState } from "../../runtime/secrets/sealed-state.ts";
 import { conceal, masked } from "../../runtime/secrets/secrets.ts";
 import { concealingTokens } from "../../runtime/secrets/tokens.ts";
-import { Scope } from "../../runtime/task-context.ts";
+import { TaskContext } from "../../runtime/task-context.ts";
 import { perform } from "../../runtime/tasks/perform.ts";
 import { withTaskLog } from "../../runtime/tasks/task-log.ts";
 import { Staging } from "../../staging/staging.ts";
 import { isToken, rebased, slotsOf } from "../catalog.ts";
 import { cached } from "../transport/artifact-store.ts";
 import type { Assignment, Input, Outcome, Parcel, Remains, Report } from "../transport/protocol.ts";
-import { WorkerLedger } from "./checkpoint.ts";
+import { WorkerCheckpoint } from "./checkpoint.ts";
 import { Outbox } from "./outbox.ts";
-import type { Repertoire } from "./task-registry.ts";
-import type { Workbench } from "./worker-cache.ts";
+import type { TaskRegistry } from "./task-registry.ts";
+import type { WorkerCache } from "./worker-cache.ts";
 
 /** A worker's hold on one job. */
 export interface Hold {
@@ -47,19 +47,19 @@ async function readPart(job: Job, { table, snapshot }: NonNullable<Assignment["p
 }
 
 /** The worker's side of one assignment: it builds the job that the coordinator had, and calls the same `perform`. */
-export class Delivery {
+export class WorkerJob {
   readonly #assignment: Assignment;
   readonly #hold: Hold;
-  readonly #bench: Workbench;
-  readonly #repertoire: Repertoire;
+  readonly #bench: WorkerCache;
+  readonly #repertoire: TaskRegistry;
   readonly #node: GraphNode;
   readonly #outbox: Outbox;
   readonly #files: Staging;
-  readonly #scopes: Scope[] = [];
+  readonly #scopes: TaskContext[] = [];
   #state: string | undefined;
   #lacks: Outcome["lacks"];
 
-  constructor(assignment: Assignment, hold: Hold, bench: Workbench, repertoire: Repertoire) {
+  constructor(assignment: Assignment, hold: Hold, bench: WorkerCache, repertoire: TaskRegistry) {
     this.#assignment = assignment;
     this.#hold = hold;
     this.#bench = bench;
@@ -77,7 +77,7 @@ export class Delivery {
     throw interruption();
   }
 
-  #host(): Host {
+  #host(): RunContext {
     const { run, targets, lastRun, share } = this.#assignment;
     const { database, luggage, cleanups } = this.#bench;
     const notHere = (): never => {
@@ -110,11 +110,11 @@ export class Delivery {
     };
   }
 
-  #ledger(): WorkerLedger {
+  #ledger(): WorkerCheckpoint {
     const folder = this.#files.tempPath();
     mkdirSync(folder);
     const { ask, renew } = this.#hold;
-    return new WorkerLedger({
+    return new WorkerCheckpoint({
       folder,
       luggage: this.#bench.luggage,
       outbox: this.#outbox,
@@ -132,13 +132,13 @@ export class Delivery {
     });
   }
 
-  async #job(node: GraphNode, inputs: readonly Input[], ledger: WorkerLedger): Promise<Job> {
+  async #job(node: GraphNode, inputs: readonly Input[], ledger: WorkerCheckpoint): Promise<Job> {
     const slots = slotsOf(node);
     const results = new Map(
       await Promise.all(inputs.map(async (input) => [slots[input.slot], await this.#input(node, input)] as const)),
     );
     const options = resolvedOptions(node.task, results, this.#bench.database);
-    const scope = new Scope(this.#host(), node, ledger, this.#hold.controller.signal, options);
+    const scope = new TaskContext(this.#host(), node, ledger, this.#hold.controller.signal, options);
     this.#scopes.push(scope);
     const incremental = node === this.#node ? this.#assignment.incremental.map((slot) => slots[slot]) : [];
     return { scope, results, fedIncrementally: (task) => incremental.includes(task), waiting: (other) => other };
@@ -156,7 +156,7 @@ export class Delivery {
     return { ...result, secret: true };
   }
 
-  async #work(ledger: WorkerLedger, outcome: Outcome): Promise<void> {
+  async #work(ledger: WorkerCheckpoint, outcome: Outcome): Promise<void> {
     const { task, inputs, state, share } = this.#assignment;
     const { luggage, made } = this.#bench;
     this.#state = state && (await luggage.unwrap(state));

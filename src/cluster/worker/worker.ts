@@ -19,9 +19,9 @@ import {
 } from "../transport/protocol.ts";
 import { connectRedis, ignore, patience } from "../transport/redis.ts";
 import type { FromThread, ThreadSettings, ToThread } from "./queue-thread.ts";
-import type { Repertoire } from "./task-registry.ts";
-import { Workbenches } from "./worker-cache.ts";
-import { Delivery, type Hold } from "./worker-job.ts";
+import type { TaskRegistry } from "./task-registry.ts";
+import { WorkerCaches } from "./worker-cache.ts";
+import { type Hold, WorkerJob } from "./worker-job.ts";
 
 /** How long a worker that has nothing left to do waits for Redis before it ends. */
 const CLOSE_MS = 3000;
@@ -41,7 +41,7 @@ export type WorkerEvent =
     };
 
 export interface WorkerSettings extends ClusterAddress {
-  repertoire: Repertoire;
+  repertoire: TaskRegistry;
   /** How many tasks or batches it has at a time. */
   concurrency: number;
   memory?: string;
@@ -62,7 +62,7 @@ export class ClusterWorker {
   readonly #settings: WorkerSettings;
   readonly #redis: Redis;
   readonly #link: Link<CoordinatorMessage, WorkerMessage>;
-  readonly #benches: Workbenches;
+  readonly #benches: WorkerCaches;
   readonly #thread: Thread;
   readonly #held = new Map<string, Held>();
 
@@ -70,7 +70,7 @@ export class ClusterWorker {
     this.#settings = settings;
     this.#redis = redis;
     this.#link = new Link(redis);
-    this.#benches = new Workbenches(store, settings.memory);
+    this.#benches = new WorkerCaches(store, settings.memory);
     this.#thread = settings.startThread({
       url: settings.queue,
       pool: settings.repertoire.pool,
@@ -125,7 +125,7 @@ export class ClusterWorker {
     const began = performance.now();
     onEvent({ type: "job-start", ...about });
     const outcome = await this.#benches
-      .use(assignment.run, (bench) => new Delivery(assignment, hold, bench, repertoire).run())
+      .use(assignment.run, (bench) => new WorkerJob(assignment, hold, bench, repertoire).run())
       .catch((error): Outcome => ({ ms: 0, error: masked(reportOf(error)), inExecutor: true }));
     await ask({ type: "end", outcome }).catch(ignore);
     const error = outcome.error?.code === "interrupted" ? undefined : outcome.error;

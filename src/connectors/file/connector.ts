@@ -10,9 +10,9 @@ import {
   writeFile,
 } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
-import type { Connector, Io, Source, WriteRequest } from "../connector.ts";
+import type { Connector, ConnectorContext, Source, WriteRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { type Receipt, stampOf, wasRenamed } from "./commit-token.ts";
+import { type CommitToken, stampOf, wasRenamed } from "./commit-token.ts";
 import { fileError, filesAt, matchesOf, statOf } from "./paths.ts";
 import { checkWritable, followLinks, inTurn, replaceFile } from "./replace.ts";
 import { isStandardInput, isStandardOutput, sendTo, spooled } from "./streams.ts";
@@ -21,7 +21,7 @@ const isDevice = (stats?: Stats): boolean => stats !== undefined && !stats.isFil
 
 const isStream = (path: string): boolean => isStandardInput(path) || isStandardOutput(path) || isDevice(statOf(path));
 
-function inputsOf(location: Location, io?: Io): LocalFile[] {
+function inputsOf(location: Location, io?: ConnectorContext): LocalFile[] {
   if (isStandardInput(location.address)) return [{ path: "-", label: "standard input" }];
   const files = filesAt(location, io);
   for (const { path } of files) accessSync(path, constants.R_OK);
@@ -40,7 +40,7 @@ async function writeStream(
   source: Source,
   { address, label }: Location,
   options: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<FileCounts> {
   const path = io.staging.tempPath();
   const format =
@@ -57,7 +57,7 @@ function writeRegular(
   source: Source,
   { address, label }: Location,
   options: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<FileCounts> {
   const path = followLinks(address);
   const write = (temporary: string): Promise<FileCounts> =>
@@ -95,7 +95,7 @@ export const connector: Connector = {
       };
     }),
 
-  committed: async (_location, receipt) => wasRenamed(receipt as Receipt),
+  committed: async (_location, receipt) => wasRenamed(receipt as CommitToken),
 
   accumulates: ({ address }, { mode }) => mode === "append" && !isStream(address),
 

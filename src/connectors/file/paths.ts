@@ -4,7 +4,7 @@ import { getSystemErrorMap } from "node:util";
 import { dataFiles, findFormat, type LocalFile } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { suggest } from "../../graph/suggest.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 
 /** A failed system call as "cannot read x.csv: permission denied". Any other error is given back as it is. */
@@ -37,7 +37,7 @@ const sortKey = (path: string): string => path.replace(/\d+/g, (digits) => digit
 const allBeneath = (folder: string): string[] => readdirSync(folder, { recursive: true, encoding: "utf8" });
 
 /** The data files that a glob matches or a folder holds, in the order of their names. Undefined for any other location. */
-export function matchesOf(location: Location, io?: Io): LocalFile[] | undefined {
+export function matchesOf(location: Location, io?: ConnectorContext): LocalFile[] | undefined {
   const { address, label } = location;
   const glob = splitGlob(location);
   if (!glob && !statOf(address)?.isDirectory()) return undefined;
@@ -78,7 +78,7 @@ function checkOneFormat(files: readonly LocalFile[], { label }: Location): void 
 }
 
 /** The files, pipes or devices that a location names. There is at least one. */
-export function filesAt(location: Location, io?: Io): LocalFile[] {
+export function filesAt(location: Location, io?: ConnectorContext): LocalFile[] {
   const { address: path, label } = location;
   const matches = matchesOf(location, io);
   const stats = statOf(path);

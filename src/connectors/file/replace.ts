@@ -6,7 +6,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { KirkeError } from "../../graph/error.ts";
 import { withFailpoints } from "../../graph/failpoint.ts";
 import { isRunning } from "../../staging/scratch.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { receiptFor, stampOf } from "./commit-token.ts";
 import { statOf } from "./paths.ts";
 
@@ -91,7 +91,7 @@ export async function inTurn<T>(path: string, work: () => Promise<T>): Promise<T
 export async function replaceFile<T>(
   { path, label, builds }: { path: string; label: string; builds: boolean },
   write: (temporary: string) => Promise<T>,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<T> {
   const folder = dirname(path);
   const made = fs.mkdirSync(folder, { recursive: true });

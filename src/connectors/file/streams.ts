@@ -3,7 +3,7 @@ import { pipeline } from "node:stream/promises";
 import { chunksOf } from "../../formats/bytes.ts";
 import type { LocalFile } from "../../formats/formats.ts";
 import { Staging } from "../../staging/staging.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 
 export const isStandardInput = (path: string): boolean => ["-", "/dev/stdin", "/dev/fd/0"].includes(path);
 export const isStandardOutput = (path: string): boolean => ["-", "/dev/stdout", "/dev/fd/1"].includes(path);
@@ -11,7 +11,7 @@ export const isStandardOutput = (path: string): boolean => ["-", "/dev/stdout", 
 const spools = new WeakMap<object, Map<string, Promise<string>>>();
 
 /** A pipe's content in a file, since rows may have to be read twice. Every read of it in one run gets the same. */
-export async function spooled(file: LocalFile, { staging, signal }: Io): Promise<LocalFile> {
+export async function spooled(file: LocalFile, { staging, signal }: ConnectorContext): Promise<LocalFile> {
   const { database } = staging;
   const known = spools.get(database) ?? spools.set(database, new Map()).get(database)!;
   const name = isStandardInput(file.path) ? "-" : file.path;
@@ -26,7 +26,7 @@ export async function spooled(file: LocalFile, { staging, signal }: Io): Promise
 }
 
 /** Sends a finished file down a pipe or to a device. False if its reader left before the end, as `head` does. */
-export async function sendTo(address: string, path: string, io: Io): Promise<boolean> {
+export async function sendTo(address: string, path: string, io: ConnectorContext): Promise<boolean> {
   const standard = isStandardOutput(address) ? process.stdout : address === "/dev/stderr" ? process.stderr : undefined;
   const ignore = (): void => {};
   standard?.on("error", ignore);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { KirkeError, messageOf } from "../../graph/error.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import { parseDuration } from "../../graph/units.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";
 import { exchange, type Reply } from "./exchange.ts";
@@ -56,7 +56,7 @@ export class Client {
   /** The location's URL, with `searchParams` and without user or password. */
   readonly url: URL;
   readonly access: Access;
-  readonly #io: Io;
+  readonly #io: ConnectorContext;
   readonly #use: "read" | "write";
   readonly #timeout: number | undefined;
   /** Set by the user, who thereby allows any request to be repeated. */
@@ -65,7 +65,7 @@ export class Client {
   /** The requests made, less those that surely had no effect. */
   #unrefused = 0;
 
-  constructor(location: Location, use: "read" | "write", options: AccessOptions & TaskOptions, io: Io) {
+  constructor(location: Location, use: "read" | "write", options: AccessOptions & TaskOptions, io: ConnectorContext) {
     const { retries, timeout } = options;
     [this.url, this.access] = resolveAccess(location, options, io);
     const { times, delay = FIRST_DELAY } = typeof retries === "object" ? retries : { times: retries };

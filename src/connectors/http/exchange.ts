@@ -5,7 +5,7 @@ import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
 import { KirkeError } from "../../graph/error.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { afterAbort, GRACE } from "../service/grace.ts";
 import { type Access, isIdempotent, type Request } from "./request.ts";
 
@@ -46,7 +46,7 @@ function decoded(response: IncomingMessage, { method }: Request): Readable {
   return pipeline(response, decoder(), () => {});
 }
 
-async function collect(stream: Readable, io: Io, totalBytes: number | undefined): Promise<Body> {
+async function collect(stream: Readable, io: ConnectorContext, totalBytes: number | undefined): Promise<Body> {
   const parts: Buffer[] = [];
   let spill: { path: string; file: Awaited<ReturnType<typeof open>> } | undefined;
   let bytes = 0;
@@ -69,7 +69,12 @@ async function collect(stream: Readable, io: Io, totalBytes: number | undefined)
 }
 
 /** One request and its whole reply, whatever the status. `access` is used only at its own origin. */
-export async function exchange(request: Request, access: Access, timeout: number | undefined, io: Io): Promise<Reply> {
+export async function exchange(
+  request: Request,
+  access: Access,
+  timeout: number | undefined,
+  io: ConnectorContext,
+): Promise<Reply> {
   const { method, url, payload } = request;
   const transport = transports[url.protocol as keyof typeof transports];
   if (!transport) throw new KirkeError("io", `the server pointed to a ${url.protocol} URL, which is not followed`);

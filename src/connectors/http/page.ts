@@ -4,7 +4,7 @@ import { chunksOf } from "../../formats/bytes.ts";
 import { type FormatEntry, findFormat, formatFor, type LocalFile, readFiles } from "../../formats/formats.ts";
 import { KirkeError, messageOf } from "../../graph/error.ts";
 import { parseJson, stringifyJson } from "../../graph/json.ts";
-import type { Io, ReadRequest } from "../connector.ts";
+import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import type { Reply } from "./exchange.ts";
 import { isWebPage } from "./false-success.ts";
@@ -31,7 +31,7 @@ export function formatOf({ url, headers }: Reply, label: string, options: ReadRe
   return found ?? formatFor(label, options);
 }
 
-export async function fileFingerprint(path: string, io: Io): Promise<string> {
+export async function fileFingerprint(path: string, io: ConnectorContext): Promise<string> {
   const hash = createHash("sha1");
   for await (const chunk of chunksOf(path, io)) hash.update(chunk);
   return hash.digest("base64url");
@@ -43,12 +43,12 @@ export class FetchedPage {
   readonly format: FormatEntry;
   readonly #label: string;
   readonly #options: ReadRequest;
-  readonly #io: Io;
+  readonly #io: ConnectorContext;
   #file: LocalFile | undefined;
   #parsed: { value: unknown } | undefined;
   #count: Promise<number> | undefined;
 
-  constructor(reply: Reply, format: FormatEntry, options: ReadRequest, io: Io) {
+  constructor(reply: Reply, format: FormatEntry, options: ReadRequest, io: ConnectorContext) {
     this.reply = reply;
     this.format = format;
     this.#label = labelOf(reply.url);

@@ -1,6 +1,6 @@
 import { KirkeError } from "../../graph/error.ts";
 import type { NextPage, Paging } from "../../graph/service-options.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import { linkedUrl } from "./client.ts";
 import { nextLink } from "./link-header.ts";
@@ -45,7 +45,7 @@ export class Pager {
   readonly #first: Request;
   readonly #paging: Paging | undefined;
   readonly #style: Style;
-  readonly #io: Io;
+  readonly #io: ConnectorContext;
   readonly #asked = new Set<string>();
   /** The parameter that counts pages or rows, and its value in `request`. */
   readonly #counter: { name: string; value: number } | undefined;
@@ -53,7 +53,7 @@ export class Pager {
   #emptyPages = 0;
   #previous: FetchedPage | undefined;
 
-  constructor(first: Request, paging: Paging | undefined, io: Io) {
+  constructor(first: Request, paging: Paging | undefined, io: ConnectorContext) {
     checkPaging(paging);
     this.#first = first;
     this.#paging = paging;

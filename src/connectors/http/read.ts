@@ -3,7 +3,7 @@ import { type FormatEntry, type LocalFile, readFiles } from "../../formats/forma
 import { KirkeError } from "../../graph/error.ts";
 import type { Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
-import type { Io, ReadRequest, Source } from "../connector.ts";
+import type { ConnectorContext, ReadRequest, Source } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
 import { Client, isSuccess } from "./client.ts";
@@ -26,7 +26,12 @@ export function firstRequest(client: Client, options: ReadRequest): Request {
   return { method: methodOf(options, body === undefined ? "GET" : "POST"), url, payload: payloadOf(body) };
 }
 
-async function* pagesOf(client: Client, options: ReadRequest, io: Io, resumable: boolean): AsyncGenerator<FetchedPage> {
+async function* pagesOf(
+  client: Client,
+  options: ReadRequest,
+  io: ConnectorContext,
+  resumable: boolean,
+): AsyncGenerator<FetchedPage> {
   const first = firstRequest(client, options);
   const pager = new Pager(first, options.paging, io);
   const saved = resumable ? new SavedPages(first, client.access, io) : undefined;
@@ -47,7 +52,7 @@ async function* pagesOf(client: Client, options: ReadRequest, io: Io, resumable:
 }
 
 /** Fetches every page, and leaves their parsing to the formats. */
-export async function readUrl(location: Location, options: ReadRequest, io: Io): Promise<Source> {
+export async function readUrl(location: Location, options: ReadRequest, io: ConnectorContext): Promise<Source> {
   const files: LocalFile[] = [];
   let first: FetchedPage | undefined;
   let [pages, rows] = [0, 0];
@@ -84,7 +89,7 @@ export async function readUrl(location: Location, options: ReadRequest, io: Io):
 }
 
 /** The ETag or the time of change where that covers everything, or else a hash of all the pages. */
-export async function urlVersion(location: Location, options: ReadRequest, io: Io): Promise<string> {
+export async function urlVersion(location: Location, options: ReadRequest, io: ConnectorContext): Promise<string> {
   const client = new Client(location, "read", options, io);
   const first = firstRequest(client, options);
   if (first.method === "GET" && !options.paging) {

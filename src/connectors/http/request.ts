@@ -2,7 +2,7 @@ import { STATUS_CODES, validateHeaderName, validateHeaderValue } from "node:http
 import { KirkeError } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import type { SearchParams } from "../../graph/service-options.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { type Location, parseLocation } from "../location.ts";
 import { type AccessOptions, credentialsOf, tlsSettings } from "../service/credentials.ts";
 import type { Reply } from "./exchange.ts";
@@ -89,7 +89,11 @@ function checkedHeader(name: string, value: unknown): [string, string] {
 }
 
 /** Parts a location into a URL with no user or password, and what gives access to it. */
-export function resolveAccess({ address, label }: Location, options: AccessOptions, io: Io): [URL, Access] {
+export function resolveAccess(
+  { address, label }: Location,
+  options: AccessOptions,
+  io: ConnectorContext,
+): [URL, Access] {
   const given = URL.parse(address);
   if (!given) throw new KirkeError("usage", `${label} is not a valid URL`);
   if (options.tls && given.protocol === "http:") {

@@ -2,7 +2,7 @@ import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileS
 import { join } from "node:path";
 import { counted } from "../../formats/refuse.ts";
 import { holdsSecret, mayHoldSecret } from "../../graph/secrets.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import type { Reply } from "./exchange.ts";
 import { type Access, isSecretHeader, labelOf, type Request } from "./request.ts";
@@ -20,7 +20,7 @@ export class SavedPages {
   #keeping = true;
   #count = 0;
 
-  constructor({ method, url, payload }: Request, { secrets }: Access, io: Io) {
+  constructor({ method, url, payload }: Request, { secrets }: Access, io: ConnectorContext) {
     const body = payload && "bytes" in payload ? payload.bytes : "";
     this.#folder = join(io.resumeFolder(), `pages-${fingerprint(method, labelOf(url), body)}`);
     this.#secrets = secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]);

@@ -4,7 +4,7 @@ import { KirkeError } from "../../graph/error.ts";
 import { withFailpoints } from "../../graph/failpoint.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
-import type { Io, Source, WriteRequest, Written } from "../connector.ts";
+import type { ConnectorContext, Source, WriteRequest, Written } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
 import { columnText, refuse, sampleOf } from "../service/outgoing.ts";
 import { inParallel } from "../service/parallel.ts";
@@ -40,7 +40,7 @@ interface Group {
 /** These would make the URL name another resource, such as the whole collection. */
 const isUnfit = (part: string | null): boolean => part === null || /^\.{0,2}$/.test(part);
 
-async function* groupsOf(table: Table, size: number, io: Io): AsyncGenerator<Group> {
+async function* groupsOf(table: Table, size: number, io: ConnectorContext): AsyncGenerator<Group> {
   let group: Group = { firstRow: 1, rows: [] };
   for await (const { rows } of readRows<Outgoing>(io.staging, table)) {
     for (const row of rows) {
@@ -53,7 +53,12 @@ async function* groupsOf(table: Table, size: number, io: Io): AsyncGenerator<Gro
 }
 
 /** Sends a JSON request for each row or batch, in order unless `concurrency` is set. */
-export async function sendRows(source: Source, to: Destination, options: WriteRequest, io: Io): Promise<Written> {
+export async function sendRows(
+  source: Source,
+  to: Destination,
+  options: WriteRequest,
+  io: ConnectorContext,
+): Promise<Written> {
   const { client, label, method } = to;
   const { batch, wrap, concurrency = 1 } = options;
   const size = batch ?? 1;

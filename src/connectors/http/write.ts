@@ -3,7 +3,7 @@ import { findFormat, writeFile } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { withFailpoints } from "../../graph/failpoint.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
-import type { Io, Source, WriteRequest, WriteResult, Written } from "../connector.ts";
+import type { ConnectorContext, Source, WriteRequest, WriteResult, Written } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { Journal } from "../service/journal.ts";
 import { checkSendOnly, contentTypeOf } from "../service/outgoing.ts";
@@ -42,7 +42,12 @@ export function writeMethod(location: Location, options: WriteRequest): string {
   return method;
 }
 
-async function sendFile(source: Source, to: Destination, options: WriteRequest, io: Io): Promise<Written> {
+async function sendFile(
+  source: Source,
+  to: Destination,
+  options: WriteRequest,
+  io: ConnectorContext,
+): Promise<Written> {
   const { client, label, method } = to;
   const path = io.staging.tempPath();
   const whole = { ...options, mode: undefined, incremental: false };
@@ -73,7 +78,7 @@ export async function writeUrl(
   source: Source,
   location: Location,
   options: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<WriteResult> {
   const method = writeMethod(location, options);
   const client = new Client(location, "write", options, io);

@@ -4,7 +4,7 @@ import { stringifyJson } from "../../graph/json.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, uniqueNames } from "../../staging/table.ts";
-import type { Io, WriteRequest } from "../connector.ts";
+import type { ConnectorContext, WriteRequest } from "../connector.ts";
 import { PREVIEW_ROWS, refuse } from "../service/outgoing.ts";
 import { avroWriter } from "./avro-write.ts";
 import { keyOf, type Messages, missingKey, NO_KEY, tooLarge } from "./messages.ts";
@@ -30,7 +30,7 @@ export async function avroMessages(
   topic: string,
   room: number,
   options: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<Messages> {
   const table = await io.staging.stage(rows);
   const { schema, encode } = avroWriter(table.columns, options.schemaName ?? nameFor(topic));

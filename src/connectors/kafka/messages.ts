@@ -4,7 +4,7 @@ import { visitBytes } from "../../staging/decode-strings.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import { rawVector, STRING_WIDTH } from "../../staging/vectors.ts";
-import type { Io, WriteRequest } from "../connector.ts";
+import type { ConnectorContext, WriteRequest } from "../connector.ts";
 import { columnNamed, columnText, refuse, sampleOf } from "../service/outgoing.ts";
 import type { Producer } from "./producer.ts";
 import type { Slice } from "./record-batch.ts";
@@ -41,7 +41,12 @@ export function tooLarge(bytes: number): KirkeError {
 }
 
 /** The JSON is made once, in DuckDB, and goes from there to the batches as bytes. */
-export async function jsonMessages(rows: Table, room: number, options: WriteRequest, io: Io): Promise<Messages> {
+export async function jsonMessages(
+  rows: Table,
+  room: number,
+  options: WriteRequest,
+  io: ConnectorContext,
+): Promise<Messages> {
   const { staging } = io;
   let keyed = false;
   const staged = await withProof(rows, async (table) => {

@@ -1,5 +1,5 @@
 import { KirkeError } from "../../graph/error.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import { consume, type Message, type Range, storedRanges } from "./consumer.ts";
 import type { Topic } from "./topic.ts";
@@ -36,7 +36,7 @@ export function isRecreated(matches: readonly Match[], storedId?: string, presen
 }
 
 /** What each partition holds past the stored position, and the position at their ends but for the messages to come. */
-export async function unreadRanges(topic: Topic, io: Io): Promise<{ ranges: Range[]; next: Position }> {
+export async function unreadRanges(topic: Topic, io: ConnectorContext): Promise<{ ranges: Range[]; next: Position }> {
   const given = (io.position() ?? []) as Position | string[];
   // The first release stored the offsets alone.
   let stored: Position = Array.isArray(given) ? { offsets: given, last: [] } : given;

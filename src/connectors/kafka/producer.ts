@@ -1,6 +1,6 @@
 import { createAPI, findErrorBy, initProducerIdV1, produceV7, ResponseError, Writer } from "@platformatic/kafka";
 import { withFailpoints } from "../../graph/failpoint.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
 import { partitionOf } from "./partition.ts";
 import { type ProducerIdentity, RecordBatch, type Slice } from "./record-batch.ts";
@@ -50,7 +50,7 @@ export function newIdentity(topic: Topic): Promise<ProducerIdentity> {
 export class Producer {
   readonly #topic: Topic;
   readonly #plan: ProducerPlan;
-  readonly #io: Io;
+  readonly #io: ConnectorContext;
   readonly #journal: Journal;
   readonly #lanes: Lane[];
   readonly #batchBytes: number;
@@ -63,7 +63,7 @@ export class Producer {
   #unrefused = 0;
   #failure: { error: unknown } | undefined;
 
-  constructor(topic: Topic, plan: ProducerPlan, io: Io) {
+  constructor(topic: Topic, plan: ProducerPlan, io: ConnectorContext) {
     this.#topic = topic;
     this.#plan = plan;
     this.#io = io;

@@ -6,7 +6,7 @@ import { KirkeError, messageOf } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { parseSchemaType } from "../../graph/schema.ts";
 import type { Reject } from "../../staging/table.ts";
-import type { Io, ReadRequest, Source } from "../connector.ts";
+import type { ConnectorContext, ReadRequest, Source } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { consume, type Message } from "./consumer.ts";
 import { checksumOf, unreadRanges } from "./position.ts";
@@ -28,7 +28,7 @@ function jsonLine(value: Buffer): string {
   return text.replace(/[\r\n]/g, " ").trim();
 }
 
-async function valueReader(options: ReadRequest, io: Io): Promise<ValueReader> {
+async function valueReader(options: ReadRequest, io: ConnectorContext): Promise<ValueReader> {
   if (!isAvro(options)) return { decode: jsonLine };
   const { avroReader } = await import("./avro-read.ts");
   if (!options.registry) {
@@ -71,7 +71,7 @@ function withMetadata(json: string, { key, partition, offset, timestamp }: Messa
 }
 
 /** Reads from the stored offsets to the topic's present end, a partition at a time. */
-export async function readTopic(location: Location, options: ReadRequest, io: Io): Promise<Source> {
+export async function readTopic(location: Location, options: ReadRequest, io: ConnectorContext): Promise<Source> {
   const { label } = location;
   const reader = await valueReader(options, io);
   const path = io.staging.tempPath(".jsonl");

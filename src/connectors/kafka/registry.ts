@@ -1,5 +1,5 @@
 import { KirkeError } from "../../graph/error.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { Client } from "../http/client.ts";
 import { labelOf, payloadOf } from "../http/request.ts";
 import { parseLocation } from "../location.ts";
@@ -12,7 +12,7 @@ export const PREFIX_BYTES = 5;
 export class Registry {
   readonly #client: Client;
 
-  constructor({ registry, tls }: AccessOptions, io: Io) {
+  constructor({ registry, tls }: AccessOptions, io: ConnectorContext) {
     const location = parseLocation(registry);
     if (location.kind !== "http") throw new KirkeError("usage", `registry is not an HTTP URL: ${location.label}`);
     // Registering a schema twice gives the same id, so any request may be repeated.

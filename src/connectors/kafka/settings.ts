@@ -1,7 +1,7 @@
 import type { BaseOptions, SASLOptions } from "@platformatic/kafka";
 import { KirkeError } from "../../graph/error.ts";
 import { suggest } from "../../graph/suggest.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { type AccessOptions, type Credentials, credentialsOf, tlsSettings } from "../service/credentials.ts";
 
@@ -12,7 +12,7 @@ export interface KafkaSettings {
 
 const mechanisms = ["plain", "scram-sha-256", "scram-sha-512"];
 
-function saslFor(credentials: Credentials, mechanism: string, io: Io): SASLOptions {
+function saslFor(credentials: Credentials, mechanism: string, io: ConnectorContext): SASLOptions {
   io.conceal("bearer" in credentials ? credentials.bearer : credentials.password);
   if ("bearer" in credentials) return { mechanism: "OAUTHBEARER", token: credentials.bearer };
   if (!mechanisms.includes(mechanism.toLowerCase())) {
@@ -22,7 +22,11 @@ function saslFor(credentials: Credentials, mechanism: string, io: Io): SASLOptio
 }
 
 /** Reads `kafka://user:password@host:port,host:port/topic?tls=true&sasl=plain`. An option wins over the URL. */
-export function kafkaSettings({ address, label }: Location, options: AccessOptions, io: Io): KafkaSettings {
+export function kafkaSettings(
+  { address, label }: Location,
+  options: AccessOptions,
+  io: ConnectorContext,
+): KafkaSettings {
   const shape = /^kafka:\/\/(?:([^:@]*)(?::(.*))?@)?([^/@?]+)\/([\w.-]{1,249})(?:\?([^@]*))?$/is;
   const [, username = "", password = "", hosts, topic, query] = shape.exec(address) ?? [];
   const brokers = hosts?.split(",") ?? [];

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Base, type ClusterMetadata, type Connection, findErrorBy, NetworkError } from "@platformatic/kafka";
 import { KirkeError, messageOf } from "../../graph/error.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";
 import { afterAbort, GRACE } from "../service/grace.ts";
@@ -38,7 +38,12 @@ export class Topic {
   }
 
   /** Lends the topic to `use`, and closes its connections afterwards or on abort. */
-  static async open<T>(at: Location, options: AccessOptions, io: Io, use: (topic: Topic) => Promise<T>): Promise<T> {
+  static async open<T>(
+    at: Location,
+    options: AccessOptions,
+    io: ConnectorContext,
+    use: (topic: Topic) => Promise<T>,
+  ): Promise<T> {
     const topic = new Topic(at.label, kafkaSettings(at, options, io), io.signal);
     using _closer = afterAbort(io.signal, GRACE, () => topic.#close());
     try {

@@ -1,6 +1,6 @@
 import { counted } from "../../formats/refuse.ts";
 import { KirkeError } from "../../graph/error.ts";
-import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
+import type { ConnectorContext, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { checkSendOnly } from "../service/outgoing.ts";
 import { jsonMessages } from "./messages.ts";
@@ -20,7 +20,12 @@ export function checkWriteOptions({ label }: Location, options: WriteRequest): v
 }
 
 /** Sends a message for each row, once every row is known to make one. */
-export function writeTopic(source: Source, location: Location, options: WriteRequest, io: Io): Promise<WriteResult> {
+export function writeTopic(
+  source: Source,
+  location: Location,
+  options: WriteRequest,
+  io: ConnectorContext,
+): Promise<WriteResult> {
   checkWriteOptions(location, options);
   const maxBytes = options.maxMessageBytes ?? MAX_MESSAGE_BYTES;
   const headers = encodeHeaders(options.headers);

@@ -10,7 +10,7 @@ const LONGEST_HISTORY = 32;
 /** What S3 allows for the names and values of an object's metadata together. */
 const METADATA_BYTES = 2048;
 
-export interface Receipt extends Attempt {
+export interface CommitToken extends Attempt {
   key: string;
   load: string;
   /** The version that the write builds on. S3 accepts only one write over each version. */
@@ -23,7 +23,7 @@ export const versionOf = (etag: string | undefined): string => (etag ? hash("sha
 const historyOf = (metadata: Metadata = {}): string[] => metadata[HISTORY]?.split(",") ?? [];
 
 /** The metadata for an object that this write makes out of one that had `earlier`. */
-export function withLoad(earlier: Metadata = {}, { load, base }: Receipt): Metadata {
+export function withLoad(earlier: Metadata = {}, { load, base }: CommitToken): Metadata {
   const { [HISTORY]: _history, ...metadata }: Metadata = { ...earlier, [LOAD_ID]: load };
   if (base === undefined) return metadata;
   const history = [`${base}.${load}`, ...historyOf(earlier)].slice(0, LONGEST_HISTORY);
@@ -33,7 +33,7 @@ export function withLoad(earlier: Metadata = {}, { load, base }: Receipt): Metad
 }
 
 /** Whether the write with this receipt landed. Undefined if the object has since been rewritten without its history. */
-export async function landed(bucket: Bucket, receipt: Receipt): Promise<boolean | undefined> {
+export async function landed(bucket: Bucket, receipt: CommitToken): Promise<boolean | undefined> {
   const { key, load, base, uploadId, unsent } = receipt;
   // This frees the parts, and a request that is still on its way can no longer complete the upload.
   if (uploadId) await bucket.abortUpload(key, uploadId);

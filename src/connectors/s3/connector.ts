@@ -1,15 +1,15 @@
 import { checkWriteOptions, findFormat, readFiles } from "../../formats/formats.ts";
-import type { Connector, Io, ReadRequest, Source } from "../connector.ts";
+import type { Connector, ConnectorContext, ReadRequest, Source } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
 import { inParallel } from "../service/parallel.ts";
-import { landed, type Receipt } from "./commit-token.ts";
+import { type CommitToken, landed } from "./commit-token.ts";
 import { existingObjectsAt, objectsAt, placeOf } from "./place.ts";
 import { addsObjects, targetKey, writeObject } from "./write.ts";
 
 const DOWNLOADS_AT_ONCE = 16;
 
-async function readObjects(location: Location, options: ReadRequest, io: Io): Promise<Source> {
+async function readObjects(location: Location, options: ReadRequest, io: ConnectorContext): Promise<Source> {
   const place = placeOf(location, io);
   const { bucket } = place;
   const objects = await existingObjectsAt(place, (text) => io.notice(text));
@@ -40,7 +40,7 @@ export const connector: Connector = {
   read: readObjects,
   write: writeObject,
   accumulates: (location, { mode }) => mode === "append" || addsObjects(location.address.replace(/^s3:\/\/[^/]*/i, "")),
-  committed: (location, receipt, _options, io) => landed(placeOf(location, io).bucket, receipt as Receipt),
+  committed: (location, receipt, _options, io) => landed(placeOf(location, io).bucket, receipt as CommitToken),
 
   async check(location, use, options, io) {
     const place = placeOf(location, io);

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { dataFiles } from "../../formats/formats.ts";
 import { KirkeError } from "../../graph/error.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { Bucket, type StoredObject } from "./bucket.ts";
 
@@ -13,7 +13,7 @@ export interface Place {
   key: string;
 }
 
-export function placeOf({ address, label }: Location, { signal }: Pick<Io, "signal">): Place {
+export function placeOf({ address, label }: Location, { signal }: Pick<ConnectorContext, "signal">): Place {
   const [, name, key = ""] = /^s3:\/\/([\w.-]+)(?:\/(.*))?$/is.exec(address) ?? [];
   if (name) return { bucket: new Bucket(name, signal), key };
   throw new KirkeError("usage", `${label} is not an S3 location`, {
@@ -27,7 +27,7 @@ export const isPrefix = (key: string): boolean => key === "" || key.endsWith("/"
 export type FoundObject = StoredObject & { below?: string };
 
 /** The objects at a place, in the order of their keys. */
-export async function objectsAt({ bucket, key }: Place, notice?: Io["notice"]): Promise<FoundObject[]> {
+export async function objectsAt({ bucket, key }: Place, notice?: ConnectorContext["notice"]): Promise<FoundObject[]> {
   const wildcard = key.search(WILDCARD);
   // A key such as `report [1].csv` means itself if it exists.
   const exact = isPrefix(key) || key.includes("*") ? undefined : await bucket.head(key);
@@ -47,7 +47,7 @@ export async function objectsAt({ bucket, key }: Place, notice?: Io["notice"]): 
 }
 
 /** As `objectsAt`, where there must be some. */
-export async function existingObjectsAt(place: Place, notice?: Io["notice"]): Promise<FoundObject[]> {
+export async function existingObjectsAt(place: Place, notice?: ConnectorContext["notice"]): Promise<FoundObject[]> {
   const objects = await objectsAt(place, notice);
   if (objects.length > 0) return objects;
   const { bucket, key } = place;

@@ -4,11 +4,11 @@ import { wantsGzip } from "../../formats/catalog.ts";
 import { findFormat, formatFor, writeFile } from "../../formats/formats.ts";
 import { isGzip } from "../../formats/gzip.ts";
 import { KirkeError } from "../../graph/error.ts";
-import type { Io, Source, WriteRequest, WriteResult } from "../connector.ts";
+import type { ConnectorContext, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { contentTypeOf } from "../service/outgoing.ts";
 import type { Bucket } from "./bucket.ts";
-import { type Receipt, versionOf, withLoad } from "./commit-token.ts";
+import { type CommitToken, versionOf, withLoad } from "./commit-token.ts";
 import { isPrefix, placeOf } from "./place.ts";
 import { carriedProperties } from "./properties.ts";
 import type { Properties } from "./upload.ts";
@@ -31,7 +31,12 @@ export function targetKey(key: string, label: string, { mode, format }: WriteReq
   return pattern.replace("*", `${new Date().toISOString().replace(/[-:.]/g, "")}-${load}`);
 }
 
-async function propertiesOf(bucket: Bucket, key: string, object: GetObjectOutput, io: Io): Promise<Properties> {
+async function propertiesOf(
+  bucket: Bucket,
+  key: string,
+  object: GetObjectOutput,
+  io: ConnectorContext,
+): Promise<Properties> {
   // Many stores have no tags or ACLs, and few roles may read an ACL. Tags that are known to be there must not be lost.
   const [tags, grants] = await Promise.all([
     bucket.tags(key).catch((error) => (object.TagCount ? Promise.reject(error) : [])),
@@ -44,7 +49,7 @@ export async function writeObject(
   source: Source,
   location: Location,
   options: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<WriteResult> {
   const { bucket, key: given } = placeOf(location, io);
   const load = randomBytes(8).toString("hex");
@@ -69,7 +74,7 @@ export async function writeObject(
     return { written: [{ ...written, preview: unchanged ? undefined : preview }] };
   }
   if (unchanged) return { written: [written] };
-  const receipt: Receipt = { key, load, base: builds ? versionOf(earlier?.ETag) : undefined };
+  const receipt: CommitToken = { key, load, base: builds ? versionOf(earlier?.ETag) : undefined };
   const kept = earlier ? await propertiesOf(bucket, key, earlier, io) : {};
   await bucket.put(key, path, {
     properties: {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { counted } from "../../formats/refuse.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 
 /** Identifies a request by what it carries. */
 export function fingerprint(...parts: (string | Uint8Array)[]): string {
@@ -11,10 +11,10 @@ export function fingerprint(...parts: (string | Uint8Array)[]): string {
   return hash.digest("base64url");
 }
 
-const refusalPath = (io: Io): string => join(io.resumeFolder(), "refused");
+const refusalPath = (io: ConnectorContext): string => join(io.resumeFolder(), "refused");
 
 /** As `Connector.committed`: false if the target turned every request away. Anything more is for a resume to sort out. */
-export async function anythingSent(io: Io): Promise<false | undefined> {
+export async function anythingSent(io: ConnectorContext): Promise<false | undefined> {
   return existsSync(refusalPath(io)) ? false : undefined;
 }
 
@@ -24,11 +24,11 @@ export async function anythingSent(io: Io): Promise<false | undefined> {
  */
 export class Journal {
   readonly #path: string;
-  readonly #io: Io;
+  readonly #io: ConnectorContext;
   readonly #earlier = new Map<string, number>();
   #skippedRows = 0;
 
-  constructor(io: Io) {
+  constructor(io: ConnectorContext) {
     this.#io = io;
     this.#path = join(io.resumeFolder(), "acknowledged");
     const lines = existsSync(this.#path) ? readFileSync(this.#path, "latin1").split("\n") : [];

@@ -7,7 +7,7 @@ import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
-import type { Io } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 
 export const PREVIEW_ROWS = 5;
 
@@ -39,7 +39,12 @@ export function checkSendOnly({ mode, returning }: WriteOptions, label: string):
 }
 
 /** Fails the write, or with `onError: "skip"` sets the row aside. */
-export async function refuse({ message, column, hint }: KirkeError, row: number, item: string, io: Io): Promise<void> {
+export async function refuse(
+  { message, column, hint }: KirkeError,
+  row: number,
+  item: string,
+  io: ConnectorContext,
+): Promise<void> {
   if (!io.reject) throw new KirkeError("data", `a row cannot be sent: ${message}`, { row, column, hint });
   await io.reject([{ reason: message, item, line: row, column }]);
 }

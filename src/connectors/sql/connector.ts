@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { notRows } from "../../formats/not-rows.ts";
 import { KirkeError } from "../../graph/error.ts";
-import type { Connector, Io, ReadRequest, Source } from "../connector.ts";
+import type { Connector, ConnectorContext, ReadRequest, Source } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
 import { intentOf, withSession } from "./engines/open.ts";
 import { checkParams, detachedInputs, readSelection, selectionOf, tableInput } from "./read/read-table.ts";
@@ -14,7 +14,7 @@ import type { Plan } from "./write/write-tables.ts";
 /** What `Source.direct` is: it opens the source, and keeps it open for as long as `use` may need it. */
 type Direct = <T>(to: Location, use: (input: Input, plan: Plan) => Promise<T>) => Promise<T>;
 
-function directOf(location: Location, options: ReadRequest, io: Io): Direct {
+function directOf(location: Location, options: ReadRequest, io: ConnectorContext): Direct {
   return async (to, use) => {
     const outcome = await withSession(location, intentOf(options, "read"), io, async (source) => {
       const selection = await selectionOf(source, options);

@@ -1,4 +1,4 @@
-import type { Io, WriteRequest } from "../../connectors/connector.ts";
+import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
@@ -84,7 +84,7 @@ function styleIn(layout: Layout, names: readonly string[], choices: readonly Cho
 }
 
 /** The lines under a file's table, which stay under it when rows are added. */
-async function notesIn(layout: Layout, io: Io): Promise<CsvRecord[]> {
+async function notesIn(layout: Layout, io: ConnectorContext): Promise<CsvRecord[]> {
   if (!mayEndEarly(layout)) return [];
   for await (const { others: [other] = [], notes } of partsOf(layout, io)) {
     if (other) throw faultError(other);
@@ -93,7 +93,12 @@ async function notesIn(layout: Layout, io: Io): Promise<CsvRecord[]> {
   return [];
 }
 
-async function open(file: LocalFile, usual: string, options: WriteRequest, io: Io): Promise<ExistingFile | undefined> {
+async function open(
+  file: LocalFile,
+  usual: string,
+  options: WriteRequest,
+  io: ConnectorContext,
+): Promise<ExistingFile | undefined> {
   const { delimiter, header, encoding } = options;
   const reading = { delimiter, header, encoding, inferTypes: false, keepEmptyRows: true };
   const layout = guessLayout(await asUtf8(file, encoding, io), usual, reading, io);

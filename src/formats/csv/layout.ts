@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
@@ -123,7 +123,7 @@ function headerAmong({ records, width }: Candidate, options: FileReadOptions): R
   return { index: first < 0 ? records.length : first };
 }
 
-function tell(layout: Layout, usual: string, titles: number, options: FileReadOptions, io: Io): void {
+function tell(layout: Layout, usual: string, titles: number, options: FileReadOptions, io: ConnectorContext): void {
   const { file, delimiter, quote, padded, names } = layout;
   if (names.length === 0) io.notice(`${file.label} is empty.`);
   if (delimiter !== usual && options.delimiter === undefined) {
@@ -141,7 +141,7 @@ export function guessLayout(
   file: Utf8File,
   usual: string,
   options: FileReadOptions,
-  io: Io,
+  io: ConnectorContext,
   bytes = HEAD_BYTES,
 ): Layout {
   const head = readPart(file.path, 0, bytes);

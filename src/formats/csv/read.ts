@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { readColumns } from "../../staging/read-rows.ts";
@@ -49,7 +49,7 @@ class CsvRead {
   readonly #rows: TextRows;
   readonly #typing: Typing;
   readonly #options: ReadOptions;
-  readonly #io: Io;
+  readonly #io: ConnectorContext;
   readonly #label: string;
   /** Starts again with Kirke's own parser. Absent if this read already uses it. */
   readonly #carefully: (() => Promise<Table>) | undefined;
@@ -63,7 +63,7 @@ class CsvRead {
     rows: TextRows,
     typing: Typing,
     options: ReadOptions,
-    io: Io,
+    io: ConnectorContext,
     carefully?: () => Promise<Table>,
   ) {
     this.#layouts = layouts;
@@ -220,7 +220,7 @@ export async function readCsv(
   files: readonly LocalFile[],
   usual: string,
   options: ReadOptions,
-  io: Io,
+  io: ConnectorContext,
   careful = false,
 ): Promise<Table> {
   const layouts: Layout[] = [];

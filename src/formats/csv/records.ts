@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { MEBIBYTE } from "../bytes.ts";
 import { textChunksOf } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
@@ -133,7 +133,7 @@ export async function* readRecords(
   file: LocalFile,
   dialect: Dialect,
   { offset, line }: { offset: number; line: number },
-  io: Io,
+  io: ConnectorContext,
 ): AsyncGenerator<CsvRecord[]> {
   let rest = "";
   let wanted = 0;

@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { quoteText } from "../../staging/quote.ts";
 import type { Typing } from "./typing.ts";
 
@@ -11,7 +11,7 @@ export const mayHaveTwins = (typing: Typing): number[] =>
     .flatMap(({ tally }, index) => (tally?.spelling.mark && !tally.ending && !typing.declared[index] ? index : []));
 
 /** Makes text of the columns that have twins among the rows of `from`. False if there are none. */
-export async function findTwins(from: string, typing: Typing, io: Io): Promise<boolean> {
+export async function findTwins(from: string, typing: Typing, io: ConnectorContext): Promise<boolean> {
   const [fields, choices] = [typing.fields(), typing.choices()];
   const cells = mayHaveTwins(typing).map((index) => {
     const { raw } = fields[index]!;

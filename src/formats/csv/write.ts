@@ -1,4 +1,4 @@
-import type { Io, WriteRequest } from "../../connectors/connector.ts";
+import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
@@ -126,7 +126,7 @@ export async function writeText(
   before: string,
   file: { path: string; label: string },
   style: Style,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<number> {
   const { delimiter, lineEnding, encoding } = style;
   const names = table.columns.map(({ name }) => name);

@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { messageOf } from "../../graph/error.ts";
 import { parseJson } from "../../graph/json.ts";
 import { orderedKeys, orderedObject } from "../../graph/key-order.ts";
@@ -189,7 +189,7 @@ export async function* readItems(
   file: LocalFile,
   framing: Framing,
   visitor: ItemVisitor,
-  io: Io,
+  io: ConnectorContext,
 ): AsyncGenerator<Item[]> {
   const splitter = new Splitter(file.label, framing, visitor.skip);
   const descriptor = openSync(file.path, "r");

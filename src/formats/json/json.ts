@@ -1,6 +1,6 @@
 import { constants } from "node:fs";
 import { copyFile, truncate } from "node:fs/promises";
-import type { Io, WriteRequest } from "../../connectors/connector.ts";
+import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { parseJson, stringifyJson } from "../../graph/json.ts";
 import type { Table } from "../../staging/table.ts";
@@ -16,7 +16,7 @@ import { membersOf, partsOf } from "./members.ts";
 import { patchedItems } from "./patch.ts";
 import { readJson } from "./read.ts";
 
-async function linesOf(table: Table, io: Io): Promise<string> {
+async function linesOf(table: Table, io: ConnectorContext): Promise<string> {
   const { line, from } = await linesWithOwnKeys(table, io);
   return `select ${line} from (${from})`;
 }
@@ -25,7 +25,7 @@ async function writeJsonLines(
   table: Table,
   file: LocalFile,
   options: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
   before = "",
 ): Promise<number> {
   return writeLines(
@@ -40,7 +40,7 @@ async function writeList(
   table: Table,
   file: LocalFile,
   { encoding }: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
   before = "[",
   after = "]",
 ): Promise<number> {
@@ -54,7 +54,7 @@ async function writeList(
   return rows;
 }
 
-async function writeJson(table: Table, file: LocalFile, options: WriteRequest, io: Io): Promise<number> {
+async function writeJson(table: Table, file: LocalFile, options: WriteRequest, io: ConnectorContext): Promise<number> {
   const lines = table.document ? await io.staging.texts(`${await linesOf(table, io)} limit 2`) : [];
   if (lines.length !== 1) return writeList(table, file, options, io);
   await writeChunks(file.path, [
@@ -82,7 +82,7 @@ function patching(
   items: () => AsyncIterable<string[]> | Iterable<string[]>,
   { before, between, after, encoding }: Layout,
   label: string,
-  io: Io,
+  io: ConnectorContext,
 ): Required<Pick<ExistingFile, "ownKeys" | "patch" | "append">> {
   const patch: ExistingFile["patch"] = (rows, placement, updates, path) => {
     async function* texts(): AsyncGenerator<string> {
@@ -104,7 +104,7 @@ async function open(
   given: LocalFile,
   lines: boolean,
   request: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<ExistingFile | undefined> {
   const file = await asUtf8(given, request.encoding, io);
   const options = { ...request, encoding: file.encoding };
@@ -155,7 +155,7 @@ export const jsonLines: Format = {
   open: (file, options, io) => open(file, true, options, io),
 };
 
-async function isCollection(file: LocalFile, encoding: string | undefined, io: Io): Promise<boolean> {
+async function isCollection(file: LocalFile, encoding: string | undefined, io: ConnectorContext): Promise<boolean> {
   return /"type"\s*:\s*"FeatureCollection"/.test(await readText(file, encoding, io));
 }
 

@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { recordsOf, withRecords } from "../../staging/records.ts";
@@ -30,7 +30,7 @@ export function jsonLine({ columns, scalar }: Pick<Table, "columns" | "scalar">)
 }
 
 /** As `jsonLine`, where a row that came of a file keeps its own keys. Select `line` and any column from `(from)`. */
-export async function jsonLines(table: Table, io: Io): Promise<{ line: string; from: string }> {
+export async function jsonLines(table: Table, io: ConnectorContext): Promise<{ line: string; from: string }> {
   let records = recordsOf(table);
   if (!records) return { line: jsonLine(table), from: table.sql };
   async function* texts(): AsyncGenerator<string[]> {

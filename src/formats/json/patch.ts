@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
@@ -28,7 +28,11 @@ function updated(old: string, given: string, key: readonly string[]): string {
   );
 }
 
-async function* editsOf(rows: Table, placement: Placement, io: Io): AsyncGenerator<[row: number | null, text: string]> {
+async function* editsOf(
+  rows: Table,
+  placement: Placement,
+  io: ConnectorContext,
+): AsyncGenerator<[row: number | null, text: string]> {
   const { line, from } = await jsonLines(rows, io);
   const texts = { columns: [{ name: "text", type: "VARCHAR" }], sql: `select ${line} as text from (${from})` };
   for await (const { columns, count } of readColumns(io.staging, placement.place(texts)))
@@ -41,7 +45,7 @@ export async function* patchedItems(
   rows: Table,
   placement: Placement,
   updates: Updates,
-  io: Io,
+  io: ConnectorContext,
 ): AsyncGenerator<string[]> {
   const edits = editsOf(rows, placement, io);
   try {

@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
@@ -25,7 +25,7 @@ interface Framed extends LocalFile {
 async function* rowsOf(
   files: readonly Framed[],
   options: ReadOptions,
-  io: Io,
+  io: ConnectorContext,
   faults?: (faults: Fault[]) => Promise<void>,
 ): AsyncGenerator<Item[]> {
   for (const file of files) {
@@ -37,7 +37,7 @@ async function* rowsOf(
   }
 }
 
-async function parsed(files: readonly Framed[], options: ReadOptions, io: Io): Promise<Table> {
+async function parsed(files: readonly Framed[], options: ReadOptions, io: ConnectorContext): Promise<Table> {
   let label = files[0]!.label;
   const keys = new KeyCheck();
   let nonFinite: Item | undefined;
@@ -70,7 +70,11 @@ async function parsed(files: readonly Framed[], options: ReadOptions, io: Io): P
 }
 
 /** The rows through DuckDB's reader, if that is exact for them. */
-async function surveyed(files: readonly Framed[], options: ReadOptions, io: Io): Promise<Table | undefined> {
+async function surveyed(
+  files: readonly Framed[],
+  options: ReadOptions,
+  io: ConnectorContext,
+): Promise<Table | undefined> {
   const { framing } = files[0]!;
   const size = (): number => files.reduce((sum, { path }) => sum + statSync(path).size, 0);
   const totalBytes = size();
@@ -110,7 +114,7 @@ export async function readJson(
   given: readonly LocalFile[],
   lines: boolean,
   options: ReadOptions,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<Table> {
   const framed = async (headOnly: boolean): Promise<Framed[]> => {
     const found: Framed[] = [];

@@ -4,7 +4,7 @@ import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
 import yauzl, { type Entry, type Options, type ZipFile } from "yauzl";
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { type Chunks, MEBIBYTE, readPart } from "../bytes.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
@@ -68,7 +68,7 @@ export function unreadable(label: string, why: string, hint?: string): KirkeErro
 
 export async function withArchive<T>(
   { path, label }: LocalFile,
-  io: Io,
+  io: ConnectorContext,
   use: (archive: Archive) => Promise<T>,
 ): Promise<T> {
   if (readPart(path, 0, 4).bytes.toString("hex") === "d0cf11e0")

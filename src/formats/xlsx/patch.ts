@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
@@ -30,7 +30,7 @@ export async function patchSheet(
   workbook: Workbook,
   { sheet, old, rows, placement }: SheetPatch,
   path: string,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<void> {
   const { label } = workbook.archive;
   const cannot = (why: string, hint = "Write to another sheet, or replace this one."): KirkeError =>

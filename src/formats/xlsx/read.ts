@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { stringifyJson } from "../../graph/json.ts";
@@ -65,7 +65,7 @@ async function divide(
   batches: AsyncGenerator<SheetRow[]>,
   options: ReadOptions,
   label: string,
-  io: Io,
+  io: ConnectorContext,
   onFaults?: (faults: Fault[]) => Promise<void>,
 ): Promise<Division> {
   const { skipLines, keepEmptyRows, padRows } = options;
@@ -126,7 +126,12 @@ function momentType(kinds: ReadonlySet<string>): string | undefined {
   return found === "DATE,TIMESTAMP" ? "TIMESTAMP" : kinds.size === 1 && found !== "other" ? found : undefined;
 }
 
-export async function readSheet(workbook: Workbook, sheet: Sheet, options: ReadOptions, io: Io): Promise<SheetTable> {
+export async function readSheet(
+  workbook: Workbook,
+  sheet: Sheet,
+  options: ReadOptions,
+  io: ConnectorContext,
+): Promise<SheetTable> {
   const label = `${workbook.archive.label}, sheet "${sheet.name}"`;
   const findings: Findings = {};
   const cells = readCells(workbook, sheet, findings);
@@ -195,7 +200,7 @@ function sheetsToTry(workbook: Workbook, { sheet: name }: ReadOptions): Sheet[] 
 }
 
 /** The sheet that `sheet` names, or else the first that has anything in it. */
-export function readWorkbook(file: LocalFile, options: ReadOptions, io: Io): Promise<Table> {
+export function readWorkbook(file: LocalFile, options: ReadOptions, io: ConnectorContext): Promise<Table> {
   return withArchive(file, io, async (archive) => {
     const workbook = await openWorkbook(archive);
     const sheets = sheetsToTry(workbook, options);
@@ -211,7 +216,12 @@ export function readWorkbook(file: LocalFile, options: ReadOptions, io: Io): Pro
   });
 }
 
-async function* placesIn(file: LocalFile, sheet: Sheet, options: ReadOptions, io: Io): AsyncGenerator<Place[]> {
+async function* placesIn(
+  file: LocalFile,
+  sheet: Sheet,
+  options: ReadOptions,
+  io: ConnectorContext,
+): AsyncGenerator<Place[]> {
   yield* await withArchive(file, io, async (archive) => {
     const cells = readCells(await openWorkbook(archive), sheet, {});
     const { rows } = await divide(cells, options, file.label, io);

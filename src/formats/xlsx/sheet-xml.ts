@@ -1,4 +1,4 @@
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import { readColumns } from "../../staging/read-rows.ts";
@@ -123,14 +123,19 @@ export class CellWriter {
     return this.cell(value, at, row, typeof value === "number" && typeof format === "string" ? undefined : style);
   }
 
-  report(io: Io): void {
+  report(io: ConnectorContext): void {
     for (const name of this.#inexact)
       io.notice(`${this.#grid.label}: wrote values of "${name}" as text where a cell could not hold them exactly.`);
   }
 }
 
 /** The table's rows as the XML of a new sheet. `tally.rows` counts them. */
-export async function* rowsXml(table: Table, grid: Grid, tally: { rows: number }, io: Io): AsyncGenerator<string> {
+export async function* rowsXml(
+  table: Table,
+  grid: Grid,
+  tally: { rows: number },
+  io: ConnectorContext,
+): AsyncGenerator<string> {
   const writer = new CellWriter(table, grid);
   for await (const batch of readColumns(io.staging, writer.view)) {
     checkRowCount(grid.firstRow + tally.rows + batch.count - 1, grid.label);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
-import type { Io } from "../../connectors/connector.ts";
+import type { ConnectorContext } from "../../connectors/connector.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
@@ -78,7 +78,7 @@ export async function patchedYaml(
   parsed: Parsed,
   table: Table,
   label: string,
-  io: Io,
+  io: ConnectorContext,
   merge?: { placement: Placement; updates: Updates },
 ): Promise<{ text: string; added: number }> {
   const given = (await Array.fromAsync(ownRows(table, io))).flat(1);

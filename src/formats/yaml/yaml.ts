@@ -1,4 +1,4 @@
-import type { Io, WriteRequest } from "../../connectors/connector.ts";
+import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { stringifyJson } from "../../graph/json.ts";
 import type { Table } from "../../staging/table.ts";
@@ -16,12 +16,17 @@ import { toYaml } from "./print.ts";
 /** The parser needs about a hundred times a document's size in memory. */
 const LARGEST_YAML = 32 * MEBIBYTE;
 
-async function parse(file: LocalFile, options: ReadOptions, io: Io): Promise<Parsed> {
+async function parse(file: LocalFile, options: ReadOptions, io: ConnectorContext): Promise<Parsed> {
   const text = await readText(file, options.encoding, io, LARGEST_YAML);
   return parseYaml(text, file.label, options, (message) => io.notice(message));
 }
 
-async function read(files: readonly LocalFile[], options: ReadOptions, io: Io, isTarget = false): Promise<Table> {
+async function read(
+  files: readonly LocalFile[],
+  options: ReadOptions,
+  io: ConnectorContext,
+  isTarget = false,
+): Promise<Table> {
   let [label, document, exact] = ["", false, true];
   const keys = new KeyCheck();
   const batches: unknown[][] = [];
@@ -59,7 +64,7 @@ async function read(files: readonly LocalFile[], options: ReadOptions, io: Io, i
   return withSchemaAndKeys({ ...table, document }, options, places, io);
 }
 
-async function write(table: Table, file: LocalFile, options: WriteRequest, io: Io): Promise<number> {
+async function write(table: Table, file: LocalFile, options: WriteRequest, io: ConnectorContext): Promise<number> {
   let count = 0;
   async function* texts(): AsyncGenerator<string> {
     for await (const rows of ownRows(table, io)) {

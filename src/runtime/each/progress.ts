@@ -6,7 +6,7 @@ import type { Progress } from "../../state/checkpoints.ts";
 import { sealState, unsealState } from "../secrets/sealed-state.ts";
 import { declareSecret } from "../secrets/secrets.ts";
 import { tokensInColumns } from "../secrets/tokens.ts";
-import type { Scope } from "../task-context.ts";
+import type { TaskContext } from "../task-context.ts";
 import { itemText } from "../tasks/context.ts";
 import type { Output } from "../tasks/output.ts";
 import { type Call, CallsAhead } from "./ahead.ts";
@@ -62,7 +62,7 @@ export function changedInput(items: number): KirkeError {
 export class Tracker {
   /** While it is true, `start` and `finished` must be called for each item. */
   active: boolean;
-  readonly #scope: Scope;
+  readonly #scope: TaskContext;
   readonly #output: Output;
   readonly #like: readonly Column[];
   readonly #effect: boolean;
@@ -81,7 +81,7 @@ export class Tracker {
   readonly #taken: Call[] = [];
   #noting: NodeJS.Timeout | undefined;
 
-  constructor(scope: Scope, output: Output, like: readonly Column[], earlier?: Progress) {
+  constructor(scope: TaskContext, output: Output, like: readonly Column[], earlier?: Progress) {
     this.#scope = scope;
     this.#output = output;
     this.#like = like;

@@ -3,8 +3,8 @@ import { effectsFedBy } from "../../graph/graph.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { MemoryChange } from "../../state/incremental.ts";
-import type { Journal } from "../resume/checkpoint-store.ts";
-import type { Host } from "../run-context.ts";
+import type { CheckpointStore } from "../resume/checkpoint-store.ts";
+import type { RunContext } from "../run-context.ts";
 import type { Scheduler } from "../scheduler/scheduler.ts";
 import { memoryKey } from "./identity.ts";
 
@@ -14,9 +14,9 @@ import { memoryKey } from "./identity.ts";
  * hold back rows which another has had: a new run would repeat those, so the run stays open for a resume.
  */
 export async function advanceMemory(
-  host: Omit<Host, "call">,
+  host: Omit<RunContext, "call">,
   scheduler: Scheduler,
-  journal: Journal,
+  journal: CheckpointStore,
   tracksLastRun: (node: GraphNode) => boolean,
 ): Promise<GraphNode[]> {
   const finished = (node: GraphNode): boolean => journal.records.get(node.name)?.status === "done";

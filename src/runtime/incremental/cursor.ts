@@ -10,7 +10,7 @@ import { type Column, selectList } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../types/logical.ts";
 import type { StagedTable } from "../rows.ts";
-import type { Scope } from "../task-context.ts";
+import type { TaskContext } from "../task-context.ts";
 import { numbered, ROW_NUMBER } from "../validation/validate-rows.ts";
 import type { MemoryKey } from "./identity.ts";
 import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
@@ -41,13 +41,13 @@ function rank(text: string, order: Order): string {
 
 /** Reads only what earlier runs have not delivered, right on ties and on rows that arrive late. */
 export class Cursor {
-  readonly #scope: Scope;
+  readonly #scope: TaskContext;
   readonly #column: string;
   readonly #lookback: Duration;
   readonly #key: MemoryKey;
   #mark: Mark | undefined;
 
-  constructor(scope: Scope, column: string, lookback: Duration | undefined, key: MemoryKey) {
+  constructor(scope: TaskContext, column: string, lookback: Duration | undefined, key: MemoryKey) {
     this.#scope = scope;
     this.#column = column;
     this.#lookback = lookback ?? 0;

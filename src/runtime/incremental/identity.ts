@@ -7,7 +7,7 @@ import { type GraphNode, reach } from "../../graph/node.ts";
 import type { ParamSpec, Task } from "../../graph/task.ts";
 import { digest, portablePath } from "../../state/folder.ts";
 import type { MemoryEntry, MemoryKind } from "../../state/incremental.ts";
-import type { Host } from "../run-context.ts";
+import type { RunContext } from "../run-context.ts";
 import { mask } from "../secrets/secrets.ts";
 
 /** The same for every spelling of a path, and for every password to a server. */
@@ -33,7 +33,7 @@ export function paramIdentity(task: Task<unknown>, value: unknown): unknown {
 }
 
 /** What a location or an option will be, as far as is known before anything runs: a computed one goes by its params. */
-function foreseen(host: Pick<Host, "param">, value: unknown): unknown {
+function foreseen(host: Pick<RunContext, "param">, value: unknown): unknown {
   return replaceTasks(value, (task) => {
     if (task.spec.kind === "param") return paramIdentity(task, host.param(task));
     const params = [...reach([task], inputsOf)].filter(({ spec }) => spec.kind === "param");
@@ -42,7 +42,7 @@ function foreseen(host: Pick<Host, "param">, value: unknown): unknown {
 }
 
 /** Where an effect goes. Undefined for user code. */
-export function targetOf(host: Pick<Host, "param">, { spec, options }: Task<unknown>): unknown {
+export function targetOf(host: Pick<RunContext, "param">, { spec, options }: Task<unknown>): unknown {
   const location =
     spec.kind === "copy" ? spec.to : spec.kind === "write" || spec.kind === "execute" ? spec.location : undefined;
   if (location === undefined) return undefined;
@@ -56,7 +56,7 @@ export function targetOf(host: Pick<Host, "param">, { spec, options }: Task<unkn
 }
 
 /** A digest of where the effects that a node feeds go. */
-export function targetsOf(host: Host, node: GraphNode): string {
+export function targetsOf(host: RunContext, node: GraphNode): string {
   if (host.targets) return host.targets;
   const targets = effectsFedBy(node).map((effect) =>
     stringifyJson(targetOf(host, effect.task) ?? [host.pipeline, effect.name]),
@@ -68,7 +68,7 @@ export type MemoryKey = Omit<MemoryEntry, "value" | "count">;
 
 /** Names something that a task remembers. It belongs to the task's name together with `about`. */
 export function memoryKey(
-  host: Pick<Host, "pipeline">,
+  host: Pick<RunContext, "pipeline">,
   { name }: GraphNode,
   kind: MemoryKind,
   about?: unknown,

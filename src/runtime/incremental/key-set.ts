@@ -4,7 +4,7 @@ import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
-import type { Scope } from "../task-context.ts";
+import type { TaskContext } from "../task-context.ts";
 import type { MemoryKey } from "./identity.ts";
 
 /** SQL for a value's text, spelled the same whichever type its column has in a given run. */
@@ -17,7 +17,7 @@ export function stableText({ name, type }: Column): string {
 
 /** The remembered keys of a scope as a query, and the number of files that they lie in. Undefined if there are none. */
 export async function loadKeys(
-  { host, staging }: Scope,
+  { host, staging }: TaskContext,
   { scope }: MemoryKey,
 ): Promise<{ sql: string; parts: number } | undefined> {
   const paths = (await host.memory.load(scope)).map(({ value }) => {
@@ -32,7 +32,7 @@ export async function loadKeys(
 
 /** Queues a query's rows to be remembered, beside the scope's keys or in their place. */
 export async function rememberKeys(
-  { ledger, staging }: Scope,
+  { ledger, staging }: TaskContext,
   key: MemoryKey,
   sql: string,
   adds: boolean,

@@ -11,7 +11,7 @@ import { refuseAmbiguous } from "../../types/ambiguous.ts";
 import { userError } from "../failure.ts";
 import { type Result, stagedTableOf } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
-import type { Scope } from "../task-context.ts";
+import type { TaskContext } from "../task-context.ts";
 import { numbered, ROW_NUMBER } from "../validation/validate-rows.ts";
 import { memoryKey, targetOf } from "./identity.ts";
 import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
@@ -60,7 +60,7 @@ export interface Unsent {
 }
 
 /** The rows whose keys this effect has not yet sent, the first of each. */
-export async function unsent(scope: Scope, result: Result, once: Once, tables: number): Promise<Unsent> {
+export async function unsent(scope: TaskContext, result: Result, once: Once, tables: number): Promise<Unsent> {
   if (tables > 1) throw new KirkeError("usage", "`once` applies to a write of one table");
   const { host, node, staging } = scope;
   const table = await stagedTableOf(result, staging);

@@ -1,5 +1,5 @@
 import { statePath } from "../../state/folder.ts";
-import type { Memory, MemoryEntry } from "../../state/incremental.ts";
+import type { IncrementalState, MemoryEntry } from "../../state/incremental.ts";
 
 const TEST_CODE =
   /\.(test|spec)\.[cm]?[jt]sx?\b|[\\/]__tests__[\\/]|node:internal\/test_runner|node_modules[\\/](@vitest|vitest|jest-circus|mocha|ava)[\\/]/;
@@ -22,7 +22,7 @@ function isCalledByTest(): boolean {
 }
 
 /** In a test: cursors, `once` keys and `ctx.state` that start empty and end with the process. Otherwise undefined. */
-export function testMemory(): Memory | undefined {
+export function testMemory(): IncrementalState | undefined {
   testing ||= isCalledByTest();
   if (!testing) return undefined;
   const scopes = memories.get(statePath()) ?? new Map<string, MemoryEntry[]>();

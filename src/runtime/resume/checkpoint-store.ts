@@ -12,7 +12,7 @@ import type { MemoryChange } from "../../state/incremental.ts";
 import type { Store } from "../../state/store.ts";
 import type { Result } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
-import type { Ledger } from "../run-context.ts";
+import type { TaskCheckpoint } from "../run-context.ts";
 import { isCredentialSource } from "../secrets/credential-tasks.ts";
 import { canUnseal, rowTexts, saveSealed, secretsInTable, unsealTable } from "../secrets/sealed-table.ts";
 import { sealedRecord, secretsToSeek, withholdsValue } from "../secrets/secret-checkpoints.ts";
@@ -30,7 +30,7 @@ const LONGEST_RECORD = 65_536;
 export const newStamp = (): string => Date.now().toString(36) + Math.random().toString(36).slice(2, 10);
 
 /** A run's checkpoints. Without a `store` they are only held in memory, for the changes that wait in them. */
-export class Journal {
+export class CheckpointStore {
   readonly records: Map<string, Checkpoint>;
   /** Every result is saved, as a watcher's next run wants. */
   keepsAll = false;
@@ -119,7 +119,7 @@ export class Journal {
   }
 
   /** Begins a task's record. What is left of it from the run being resumed becomes the ledger's `earlier`. */
-  open(node: GraphNode, name: string, basis: Pick<Checkpoint, "inputs" | "code" | "target">): Ledger {
+  open(node: GraphNode, name: string, basis: Pick<Checkpoint, "inputs" | "code" | "target">): TaskCheckpoint {
     const earlier = this.records.get(name);
     const { stamp = newStamp(), commit, progress, rejects, pending } = earlier ?? {};
     const record: Checkpoint = {

@@ -12,11 +12,11 @@ import { lockPipeline } from "../../state/lock.ts";
 import { clearOldStaging } from "../../state/old-staging.ts";
 import type { Store } from "../../state/store.ts";
 import { paramIdentity, targetOf } from "../incremental/identity.ts";
-import type { Host } from "../run-context.ts";
+import type { RunContext } from "../run-context.ts";
 import { declareCredentials } from "../secrets/credential-tasks.ts";
 import { refuseLostRows, unsealRecord } from "../secrets/secret-checkpoints.ts";
 import type { RunSettings } from "../settings.ts";
-import { Journal } from "./checkpoint-store.ts";
+import { CheckpointStore } from "./checkpoint-store.ts";
 import {
   type Basis,
   followRenames,
@@ -29,7 +29,7 @@ import {
 } from "./resume.ts";
 
 export interface Checkpointing extends ResumePlan {
-  journal: Journal;
+  journal: CheckpointStore;
   basis: Basis;
   /** Call it if the run succeeds. The tasks that are `owed` stay for a resume. */
   succeeded(owed: readonly string[]): void;
@@ -44,12 +44,12 @@ export interface RunPlan {
   settings: RunSettings;
 }
 
-type RunHost = Omit<Host, "call">;
+type RunHost = Omit<RunContext, "call">;
 
 /** For a run that neither resumes nor can be resumed. */
 export function withoutCheckpoints({ pipeline, database }: RunHost): Checkpointing {
   return {
-    journal: new Journal(pipeline, database),
+    journal: new CheckpointStore(pipeline, database),
     basis: () => ({ inputs: [] }),
     kept: new Set(),
     notices: [],
@@ -80,7 +80,7 @@ export async function openCheckpoints(
   clearOldStaging(store);
   const { start, only, from } = settings;
   const unfinished = loadUnfinished(store, host.pipeline);
-  const journal = new Journal(
+  const journal = new CheckpointStore(
     host.pipeline,
     host.database,
     store,

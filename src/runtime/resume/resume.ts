@@ -9,7 +9,7 @@ import { isEffect, type Task } from "../../graph/task.ts";
 import type { Checkpoint } from "../../state/checkpoints.ts";
 import { withIo } from "../standalone-context.ts";
 import { CommitLog } from "../tasks/commit-log.ts";
-import type { Journal } from "./checkpoint-store.ts";
+import type { CheckpointStore } from "./checkpoint-store.ts";
 
 /** What a task's result depends on, besides files: see `Checkpoint`. */
 export type Basis = (node: GraphNode) => Pick<Checkpoint, "inputs" | "code" | "target">;
@@ -25,7 +25,7 @@ export function wouldRepeat(record: Checkpoint, node: GraphNode | undefined): bo
 
 /** Asks the targets about the commits that a crash left in doubt, wherever their locations are known before the run. */
 export async function settleDoubts(
-  journal: Journal,
+  journal: CheckpointStore,
   nodes: readonly GraphNode[],
   param: (task: Task<unknown>) => unknown,
 ): Promise<void> {
@@ -58,7 +58,7 @@ export async function settleDoubts(
 
 /** Gives what a task had committed to the new task with the same target, if the old name is gone. */
 export function followRenames(
-  journal: Journal,
+  journal: CheckpointStore,
   nodes: readonly GraphNode[],
   targetOf: (node: GraphNode) => string | undefined,
 ): void {
@@ -71,7 +71,11 @@ export function followRenames(
 }
 
 /** Your own code has no target to be known by, so a new effect may be one that has run under a name that is gone. */
-export function refuseRenamedEffects(journal: Journal, nodes: readonly GraphNode[], earlier: readonly string[]): void {
+export function refuseRenamedEffects(
+  journal: CheckpointStore,
+  nodes: readonly GraphNode[],
+  earlier: readonly string[],
+): void {
   const names = new Set(nodes.map(({ name }) => name));
   const [gone] =
     [...journal.records].find(
@@ -135,7 +139,7 @@ export interface ResumePlan {
  * which follows a finished run, may repeat effects, and knows which inputs have changed.
  */
 export async function planResume(
-  journal: Journal,
+  journal: CheckpointStore,
   nodes: readonly GraphNode[],
   basisOf: Basis,
   wanted: ReadonlySet<GraphNode>,

@@ -9,15 +9,15 @@ import type { Delegate } from "../executor.ts";
 import { blame, interruption, isInterruption } from "../failure.ts";
 import { type Job, resolvedOptions } from "../job.ts";
 import { type Result, resultOfValue } from "../result.ts";
-import { Journal } from "../resume/checkpoint-store.ts";
+import { CheckpointStore } from "../resume/checkpoint-store.ts";
 import { type Basis, lostError } from "../resume/resume.ts";
-import type { Host } from "../run-context.ts";
+import type { RunContext } from "../run-context.ts";
 import { declareCredentials } from "../secrets/credential-tasks.ts";
-import { Scope } from "../task-context.ts";
+import { TaskContext } from "../task-context.ts";
 import { perform } from "../tasks/perform.ts";
 import { withTaskLog } from "../tasks/task-log.ts";
 import { Channel } from "./channel.ts";
-import { Slots, Turn } from "./semaphore.ts";
+import { Semaphore, Turn } from "./semaphore.ts";
 import { runStep } from "./step.ts";
 import { TaskEnds } from "./task-ends.ts";
 
@@ -25,11 +25,11 @@ import { TaskEnds } from "./task-ends.ts";
 const [TASKS_AT_ONCE, HEAVY_AT_ONCE] = [256, 8];
 
 export interface Schedule {
-  host: Omit<Host, "call">;
+  host: Omit<RunContext, "call">;
   graph: Graph;
   /** The nodes to settle, in running order. */
   nodes: readonly GraphNode[];
-  journal: Journal;
+  journal: CheckpointStore;
   basis: Basis;
   /** Those whose results come from the journal, and those whose results will be asked for afterwards. */
   kept: ReadonlySet<GraphNode>;
@@ -53,14 +53,14 @@ export class Scheduler {
   readonly results = new Map<GraphNode, Result>();
   readonly ends: TaskEnds;
   /** The records of the tasks that others started. They are not resumed. */
-  readonly callJournal: Journal;
+  readonly callJournal: CheckpointStore;
   readonly #schedule: Schedule;
-  readonly #host: Host;
+  readonly #host: RunContext;
   readonly #controller = new AbortController();
   readonly #outcomes = new Map<GraphNode, Promise<Result>>();
   readonly #alongside = new Set<Promise<unknown>>();
   readonly #running: Set<GraphNode>;
-  readonly #slots: Slots[];
+  readonly #slots: Semaphore[];
   readonly #feeds = new Map<GraphNode, { producer: GraphNode; channel: Channel }>();
   readonly #outlets = new Map<GraphNode, Channel[]>();
   readonly #incremental = new Set<GraphNode>();
@@ -71,12 +71,12 @@ export class Scheduler {
     declareCredentials(schedule.graph.nodes, host.param);
     this.#host = { ...host, call: (...args) => this.call(...args) };
     this.ends = new TaskEnds(host.emit);
-    this.callJournal = new Journal(host.pipeline, host.database);
+    this.callJournal = new CheckpointStore(host.pipeline, host.database);
     this.#running = new Set(nodes.filter((node) => !kept.has(node)));
     const limited = Number.isFinite(host.concurrency);
     this.#slots = [
-      new Slots(limited || executor ? Number.POSITIVE_INFINITY : HEAVY_AT_ONCE),
-      new Slots(limited ? host.concurrency : TASKS_AT_ONCE),
+      new Semaphore(limited || executor ? Number.POSITIVE_INFINITY : HEAVY_AT_ONCE),
+      new Semaphore(limited ? host.concurrency : TASKS_AT_ONCE),
     ];
     setMaxListeners(0, this.#controller.signal);
     for (const [consumer, producer] of executor || host.concurrency === 1 ? [] : liveEdges(nodes)) {
@@ -221,7 +221,7 @@ export class Scheduler {
     const heavy = !("run" in node.task.spec);
     const turn = new Turn(call ? [] : this.#slots.slice(heavy ? 0 : 1));
     let began = performance.now();
-    let scope: Scope | undefined;
+    let scope: TaskContext | undefined;
     try {
       const inputs = await this.#gather(node, call);
       await turn.begin();
@@ -232,7 +232,7 @@ export class Scheduler {
       const later: (() => Promise<void>)[] = [];
       let result: Result = { kind: "skipped" };
       if (inputs) {
-        scope = new Scope(
+        scope = new TaskContext(
           this.#host,
           node,
           ledger,

@@ -1,5 +1,5 @@
 /** A count of things that may be under way at once. Waiters are served in order. */
-export class Slots {
+export class Semaphore {
   #free: number;
   readonly #waiters = new Set<() => void>();
 
@@ -22,11 +22,11 @@ export class Slots {
 
 /** One task's hold on its slots. It lets go while the task waits for another, so that waiting never starves that one. */
 export class Turn {
-  readonly #pools: readonly Slots[];
+  readonly #pools: readonly Semaphore[];
   #held = false;
   #ended = false;
 
-  constructor(pools: readonly Slots[]) {
+  constructor(pools: readonly Semaphore[]) {
     this.#pools = pools;
   }
 

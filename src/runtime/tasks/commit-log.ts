@@ -1,4 +1,4 @@
-import type { Connector, Io } from "../../connectors/connector.ts";
+import type { Connector, ConnectorContext } from "../../connectors/connector.ts";
 import type { Location } from "../../connectors/location.ts";
 import { KirkeError } from "../../graph/error.ts";
 import { withFailpoints } from "../../graph/failpoint.ts";
@@ -41,7 +41,7 @@ export class CommitLog {
     return this.#note("commit.begin", { receipt, accumulates });
   }
 
-  async confirm(io: Io, accumulates: boolean): Promise<void> {
+  async confirm(io: ConnectorContext, accumulates: boolean): Promise<void> {
     const receipt = this.commit?.receipt;
     const held = this.#target.connector.forget !== undefined ? receipt : undefined;
     await this.#note("commit.confirm", { receipt: held, accumulates, confirmed: true });
@@ -50,7 +50,7 @@ export class CommitLog {
   }
 
   /** A target that cannot be tidied now is tidied by a later write. */
-  #forget(receipt: unknown, io: Io): Promise<boolean> {
+  #forget(receipt: unknown, io: ConnectorContext): Promise<boolean> {
     const { connector, location, options } = this.#target;
     return withFailpoints("commit.forget", () => connector.forget?.(location, receipt, options, io)).then(
       () => true,
@@ -59,7 +59,7 @@ export class CommitLog {
   }
 
   /** Finds out and records whether the commit happened. Undefined if the target cannot say. */
-  async resolve(io: Io): Promise<boolean | undefined> {
+  async resolve(io: ConnectorContext): Promise<boolean | undefined> {
     const { connector, location, options } = this.#target;
     const { receipt, accumulates, confirmed } = this.commit!;
     const happened =

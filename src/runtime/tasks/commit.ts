@@ -1,4 +1,4 @@
-import type { Io, WriteResult } from "../../connectors/connector.ts";
+import type { ConnectorContext, WriteResult } from "../../connectors/connector.ts";
 import { isDatabase } from "../../connectors/location.ts";
 import { KirkeError } from "../../graph/error.ts";
 import type { Counts, WriteCounts } from "../../graph/io-options.ts";
@@ -14,7 +14,7 @@ import { connectorPolicy } from "./read.ts";
 export interface Change extends Target {
   /** Doing it twice would not give the same as doing it once. */
   accumulates: boolean;
-  apply(io: Io): Promise<WriteResult>;
+  apply(io: ConnectorContext): Promise<WriteResult>;
 }
 
 function totals({ written }: WriteResult): WriteCounts {
@@ -33,7 +33,7 @@ function totals({ written }: WriteResult): WriteCounts {
 }
 
 /** Gives each attempt its way to set rows aside. A retry meets the same rows again, and they count once. */
-function rejectsOfAttempts(job: Job): () => Io["reject"] {
+function rejectsOfAttempts(job: Job): () => ConnectorContext["reject"] {
   const { options } = job.scope;
   // `once` has taken every row as sent, so such a write stays all or nothing.
   if (!errorPolicy(options).skips || options.once) return () => undefined;
@@ -56,7 +56,7 @@ export async function commit(job: Job, { connector, location, options, accumulat
   scope.host.uses({ task: scope.node.name, use: "write", location, options });
   const log = new CommitLog({ connector, location, options }, ledger.earlier?.commit, ledger.noteCommit.bind(ledger));
   // The run may be stopping, but the target must still be asked and tidied.
-  const patient = (): Io => scope.io(AbortSignal.timeout(scope.signal.aborted ? 3000 : 15_000));
+  const patient = (): ConnectorContext => scope.io(AbortSignal.timeout(scope.signal.aborted ? 3000 : 15_000));
 
   const found = (): WriteResult => {
     if (options.returning) {

@@ -12,7 +12,7 @@ import { type Job, noteColumns } from "../job.ts";
 import { stagedTableOf } from "../result.ts";
 import { limiter, withAttempts } from "../scheduler/attempts.ts";
 import { temporaryFolder } from "../standalone-context.ts";
-import { Scope } from "../task-context.ts";
+import { TaskContext } from "../task-context.ts";
 import { helpersFor, rejectRows } from "./context.ts";
 import { locate } from "./locate.ts";
 import { connectorPolicy, noteVersion, withoutRecords } from "./read.ts";
@@ -33,10 +33,10 @@ function checkOptions(options: ReadOptions): void {
   if (problems.length > 0) throw combineErrors(problems);
 }
 
-const limiters = new WeakMap<Scope, Map<string, Scope["throttle"]>>();
+const limiters = new WeakMap<TaskContext, Map<string, TaskContext["throttle"]>>();
 
 /** All of a task's calls with one `rate` share it. */
-function throttleFor(scope: Scope, rate: string | undefined): Scope["throttle"] {
+function throttleFor(scope: TaskContext, rate: string | undefined): TaskContext["throttle"] {
   // The rate of an `each` already paces the call that this read is part of.
   if (rate === undefined) return scope.node.task.spec.kind === "each" ? undefined : scope.throttle;
   const byRate = limiters.get(scope) ?? new Map();
@@ -53,7 +53,7 @@ function jobFor(caller: Job, signal: AbortSignal, options: ReadOptions): Job {
     handler: handler && ((error, item) => handler(error, item, helpersFor(caller, signal))),
   };
   let path: string | undefined;
-  const scope: Scope = new Scope(
+  const scope: TaskContext = new TaskContext(
     Object.create(host, { emit: { value() {} } }),
     node,
     Object.create(ledger, { path: { value: () => (path ??= scope.staging.tempPath()) } }),

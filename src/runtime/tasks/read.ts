@@ -1,4 +1,4 @@
-import type { Connector, Io, ReadRequest } from "../../connectors/connector.ts";
+import type { Connector, ConnectorContext, ReadRequest } from "../../connectors/connector.ts";
 import { isDatabase, isLocal, type Location } from "../../connectors/location.ts";
 import { connectorFor } from "../../connectors/registry.ts";
 import { KirkeError } from "../../graph/error.ts";
@@ -13,22 +13,22 @@ import { type MemoryKey, memoryKey, placeOf, targetsOf } from "../incremental/id
 import type { Job } from "../job.ts";
 import type { Result } from "../result.ts";
 import { type AttemptPolicy, withAttempts } from "../scheduler/attempts.ts";
-import type { Scope } from "../task-context.ts";
+import type { TaskContext } from "../task-context.ts";
 import { rejectRows } from "./context.ts";
 import { locate } from "./locate.ts";
 
 /** How the task's `retries` and `timeout` apply to a connector's work. */
-export function connectorPolicy(scope: Scope, connector: Connector, own?: Partial<AttemptPolicy>): AttemptPolicy {
+export function connectorPolicy(scope: TaskContext, connector: Connector, own?: Partial<AttemptPolicy>): AttemptPolicy {
   const left = connector.retriesItself ? { retries: undefined, timeout: undefined } : {};
   return scope.policy({ cooperative: true, throttle: undefined, ...own, ...left });
 }
 
 export async function noteVersion(
-  scope: Scope,
+  scope: TaskContext,
   connector: Connector,
   location: Location,
   options: ReadOptions,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<void> {
   if (!scope.ledger.lasts || !isLocal(location) || location.address === "-") return;
   const version = await connector.version?.(location, options, io).catch(() => undefined);

@@ -9,7 +9,7 @@ import { convert } from "../../types/convert.ts";
 import type { Job } from "../job.ts";
 import { type Result, tableOf } from "../result.ts";
 import { schemaColumns } from "./schema.ts";
-import { type RowCheck, shown, sift, sqlSieve } from "./validate-rows.ts";
+import { type RowCheck, shown, sqlValidator, validateRows } from "./validate-rows.ts";
 
 /** A reader that was given the schema has already converted and checked these columns. */
 function conforms({ columns }: Table, declared: readonly Column[]): boolean {
@@ -64,11 +64,16 @@ export async function applySchema(job: Job, result: Result, schema: Schema, subj
       });
     }
   }
-  const passed = await sift(job, staged, (table) => sqlSieve(staging, table, checksFor(table, declared, schema)), {
-    skips,
-    subject,
-    step: "schema",
-  });
+  const passed = await validateRows(
+    job,
+    staged,
+    (table) => sqlValidator(staging, table, checksFor(table, declared, schema)),
+    {
+      skips,
+      subject,
+      step: "schema",
+    },
+  );
   const own = new Map(passed.columns.map((column) => [column.name, column]));
   const all = new Map(declared.map((column) => [column.name, column]));
   for (const column of passed.columns) {

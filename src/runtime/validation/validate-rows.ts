@@ -21,7 +21,7 @@ export interface RowCheck {
 }
 
 /** How to find the rows of a table that fail, and the table without them. */
-export interface Sieve {
+export interface RowValidator {
   /** In order, with 1-based row numbers. With `firstOnly`, one is enough. */
   failures(firstOnly: boolean): AsyncIterable<Reject[]> | Iterable<Reject[]>;
   /** Called after `failures`. */
@@ -41,7 +41,7 @@ function rowJson({ columns, scalar }: Table): string {
   return `concat('{', ${columns.map(({ name }, at) => `${quoteText(`${at ? "," : ""}${JSON.stringify(name)}:`)}, ${values[at]}, `).join("")}'}')`;
 }
 
-export function sqlSieve(staging: Staging, table: Table, checks: readonly RowCheck[]): Sieve {
+export function sqlValidator(staging: Staging, table: Table, checks: readonly RowCheck[]): RowValidator {
   const all = checks.map(({ holds }) => `(${holds})`).join(" and ") || "true";
   const first = (pick: (check: RowCheck) => string): string =>
     `case ${checks.map((check) => `when not (${check.holds}) then ${pick(check)}`).join(" ")} end`;
@@ -72,7 +72,7 @@ export function refusal({ reason, line, column }: Reject): KirkeError {
   });
 }
 
-export interface SiftOptions {
+export interface ValidationOptions {
   skips: boolean;
   /** The input that the table is, or the task itself, and a name for this check among the task's others. */
   subject: unknown;
@@ -80,11 +80,11 @@ export interface SiftOptions {
 }
 
 /** Throws for the first row that fails or, with `skips`, gives the table less those rows, which become rejects. */
-export async function sift(
+export async function validateRows(
   job: Job,
   given: StagedTable,
-  sieveFor: (table: StagedTable) => Sieve,
-  { skips, subject, step }: SiftOptions,
+  sieveFor: (table: StagedTable) => RowValidator,
+  { skips, subject, step }: ValidationOptions,
 ): Promise<StagedTable> {
   const { staging, rejects } = job.scope;
   const carried = skips ? await carriedRejects(job, subject, step) : undefined;

@@ -8,7 +8,7 @@ import { type Result, stagedTableOf } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
 import { itemText, rejectRows } from "../tasks/context.ts";
 import { ruleCheck } from "./rule.ts";
-import { numbered, ROW_NUMBER, refusal, type Sieve, sift, sqlSieve } from "./validate-rows.ts";
+import { numbered, ROW_NUMBER, type RowValidator, refusal, sqlValidator, validateRows } from "./validate-rows.ts";
 
 type Verdict = Pick<Reject, "reason" | "column"> | undefined;
 type Code = Exclude<Validator["rule"], Rule>;
@@ -58,7 +58,7 @@ async function* codeFailures(
   }
 }
 
-function codeSieve(staging: Staging, table: StagedTable, code: Code): Sieve {
+function codeSieve(staging: Staging, table: StagedTable, code: Code): RowValidator {
   const lines: number[] = [];
   return {
     async *failures(firstOnly) {
@@ -102,11 +102,12 @@ export async function validate(
   const { staging, rejects } = job.scope;
   const { skips } = validator;
   const rule = isRule(validator.rule) ? (resolved(job, validator.rule) as Rule) : validator.rule;
-  const sieveFor = (table: StagedTable): Sieve =>
+  const sieveFor = (table: StagedTable): RowValidator =>
     isRule(rule)
-      ? sqlSieve(staging, table, table.count === 0 ? [] : [ruleCheck(staging, table, rule)])
+      ? sqlValidator(staging, table, table.count === 0 ? [] : [ruleCheck(staging, table, rule)])
       : codeSieve(staging, table, rule);
-  const check = (table: StagedTable): Promise<StagedTable> => sift(job, table, sieveFor, { skips, subject, step });
+  const check = (table: StagedTable): Promise<StagedTable> =>
+    validateRows(job, table, sieveFor, { skips, subject, step });
   if (result.kind === "lazy" && isRule(rule) && !skips) {
     const table = await result.source.table();
     if (table.columns.length === 0) return { kind: "table", table: await check(await staging.stage(table)) };

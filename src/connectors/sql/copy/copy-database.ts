@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../graph/error.ts";
 import type { ReadOptions, WriteOptions } from "../../../graph/io-options.ts";
 import type { Table } from "../../../staging/table.ts";
-import type { Io, Source, WriteResult } from "../../connector.ts";
+import type { ConnectorContext, Source, WriteResult } from "../../connector.ts";
 import { isLocal, type Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
@@ -28,7 +28,7 @@ export interface CopyHooks {
 /** The most objects of one kind that a notice names. */
 const LISTED = 20;
 
-function tellOfObjects(io: Io, objects: readonly Extra[]): void {
+function tellOfObjects(io: ConnectorContext, objects: readonly Extra[]): void {
   for (const [kind, group] of Map.groupBy(
     objects,
     ({ what }) => /^(materialized |foreign |unlogged |virtual )?\S+/.exec(what)![0],
@@ -45,7 +45,7 @@ export function readSnapshotTable(
   source: ReadOptions,
   table: string,
   snapshot: string,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<Table> {
   return withSession(from, { ...intentOf(source, "read"), snapshot, whole: true }, io, async (session) => {
     const { tables } = await session.holdTables((all) => ({ tables: [findTable(session, all, table)] }));
@@ -106,7 +106,7 @@ export async function copyDatabase(
   from: Location,
   to: Location,
   options: CopyDatabaseOptions,
-  io: Io,
+  io: ConnectorContext,
   hooks: CopyHooks,
 ): Promise<WriteResult> {
   checkMode(options.target);

@@ -4,7 +4,7 @@ import { stemOf } from "../../../graph/naming.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { isNumeric } from "../../../types/logical.ts";
-import type { Io } from "../../connector.ts";
+import type { ConnectorContext } from "../../connector.ts";
 import { isDatabase, type Location } from "../../location.ts";
 import { connectorFor } from "../../registry.ts";
 import { withSession } from "../engines/open.ts";
@@ -39,7 +39,7 @@ interface Side {
 /** A file's rows, or from one snapshot of a database all its tables or one. `guess` names that one if nothing else does. */
 async function sidesOf(
   location: Location,
-  io: Io,
+  io: ConnectorContext,
   whole: boolean,
   { table, rowSecurity, encoding }: DiffOptions,
   guess: string,
@@ -97,7 +97,7 @@ function refuseStrayFlags(a: Location, b: Location, { table, toTable, rowSecurit
 }
 
 /** Compares two tables, files or whole databases. Rows are matched by `key`, or else by a primary key of either side. */
-export async function diff(a: Location, b: Location, options: DiffOptions, io: Io): Promise<Diff> {
+export async function diff(a: Location, b: Location, options: DiffOptions, io: ConnectorContext): Promise<Diff> {
   const { table, toTable, key, rowSecurity } = options;
   refuseStrayFlags(a, b, options);
   const whole = isDatabase(a) && isDatabase(b) && table === undefined && toTable === undefined;

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, realpathSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { KirkeError } from "../../../graph/error.ts";
-import type { Io } from "../../connector.ts";
+import type { ConnectorContext } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import type { Intent } from "./session.ts";
 
@@ -28,7 +28,7 @@ function removeEmptyFolders(folder: string, top: string): void {
 export async function withFile<T>(
   location: Location,
   intent: Intent,
-  io: Io,
+  io: ConnectorContext,
   use: (path: string | undefined) => Promise<T>,
   isEmpty: (path: string) => boolean,
 ): Promise<T> {

@@ -3,9 +3,10 @@ import { withFailpoints } from "../../../graph/failpoint.ts";
 import { quoteName } from "../../../staging/quote.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { typeInfo } from "../../../types/logical.ts";
-import type { Io } from "../../connector.ts";
+import type { ConnectorContext } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import type {
+  BulkStream,
   ColumnDef,
   Engine,
   Extra,
@@ -16,9 +17,8 @@ import type {
   TableChoice,
   TableDef,
   TableName,
-  Wire,
 } from "../schema/model.ts";
-import { Marks, type Receipts } from "../write/commit-tokens.ts";
+import { type CommitTokens, Marks } from "../write/commit-tokens.ts";
 import { type Fitted, fitValue } from "../write/fit.ts";
 import type { TargetTrigger } from "../write/triggers.ts";
 
@@ -37,7 +37,12 @@ export interface Intent extends DatabaseOptions {
 }
 
 /** Connects, begins a transaction and runs `use`. Whatever `use` has not committed is undone. */
-export type Open = <T>(location: Location, intent: Intent, io: Io, use: (session: Session) => Promise<T>) => Promise<T>;
+export type Open = <T>(
+  location: Location,
+  intent: Intent,
+  io: ConnectorContext,
+  use: (session: Session) => Promise<T>,
+) => Promise<T>;
 
 export interface TypeHints {
   /** The usual type failed to hold a value. */
@@ -49,7 +54,7 @@ export interface TypeHints {
 }
 
 /** Rows for `load`: another server's bytes, or a table whose columns are the target's own, in order, and fit them. */
-export type Feed = { wire: Wire; names: readonly string[] } | { table: Table };
+export type Feed = { wire: BulkStream; names: readonly string[] } | { table: Table };
 
 export interface Load {
   into: string;
@@ -98,10 +103,10 @@ export abstract class Session {
   identity: string | undefined;
   readonly location: Location;
   readonly intent: Intent;
-  readonly io: Io;
-  readonly receipts: Receipts = new Marks(this);
+  readonly io: ConnectorContext;
+  readonly receipts: CommitTokens = new Marks(this);
 
-  constructor(location: Location, intent: Intent, io: Io) {
+  constructor(location: Location, intent: Intent, io: ConnectorContext) {
     this.location = location;
     this.intent = intent;
     this.io = io;
@@ -125,7 +130,7 @@ export abstract class Session {
 
   /** Fetches all the rows, so that the table outlasts the session. */
   abstract read(selection: Selection, part?: string): Promise<Table>;
-  wire?(table: TableDef, ownRows: boolean): Wire | undefined;
+  wire?(table: TableDef, ownRows: boolean): BulkStream | undefined;
   /** Frees a file's tables from the session in a form that the same engine can take. It ends the transaction. */
   setAside?(tables: readonly TableDef[], whole: boolean): Promise<Input[]>;
   exportSnapshot?(): Promise<string | undefined>;
@@ -256,7 +261,7 @@ export abstract class Session {
     return type;
   }
 
-  takes(_wire: Wire): boolean {
+  takes(_wire: BulkStream): boolean {
     return false;
   }
 

@@ -3,7 +3,7 @@ import { TIMESTAMPTZ } from "../../../types/logical.ts";
 import { type ForeignKey, type NativeType, primaryKeyOf, type TableDef } from "../schema/model.ts";
 import { named, namesOf, quotedFew } from "../schema/names.ts";
 import { createSql, type Design, design, type Loosened } from "../schema/plan-table.ts";
-import type { Misfit } from "../write/conversion-errors.ts";
+import type { ConversionError } from "../write/conversion-errors.ts";
 import { change, type Job, prepare } from "../write/job.ts";
 import { loadRows } from "../write/load-rows.ts";
 import { applyBatch, loadBatch } from "./batch.ts";
@@ -48,7 +48,7 @@ export async function writeNew(job: Job, site: Site): Promise<void> {
   let redesign: () => Design;
   let rowColumns: readonly Column[] = [];
 
-  const loosen = ({ route: { column, target }, text }: Misfit): boolean => {
+  const loosen = ({ route: { column, target }, text }: ConversionError): boolean => {
     const before = loosened.get(column.name) ?? { type: 0 };
     const steps: Loosened[] =
       text === null

@@ -2,7 +2,7 @@ import { closeSync, openSync, writeSync } from "node:fs";
 import { quoteName, quotePath } from "../../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../../staging/table.ts";
 import { typeInfo } from "../../../types/logical.ts";
-import type { Io } from "../../connector.ts";
+import type { ConnectorContext } from "../../connector.ts";
 import type { Block, NativeType } from "../schema/model.ts";
 import { explaining } from "../schema/names.ts";
 import { fromPrinted, isPlainCast } from "./printed.ts";
@@ -40,7 +40,7 @@ export interface Spool {
 }
 
 /** Writes rows to a temporary file. */
-export async function spool(io: Io, blocks: AsyncIterable<Block>, part?: string): Promise<Spool> {
+export async function spool(io: ConnectorContext, blocks: AsyncIterable<Block>, part?: string): Promise<Spool> {
   const path = io.staging.tempPath(".csv");
   const file = openSync(path, "w", 0o600);
   const made = { path, rows: 0, longest: 0 };
@@ -87,7 +87,7 @@ function triesOf({ tries, origin }: SpooledColumn): string[] {
 
 /** The scan that finds, for each column, the first of its types that holds every value. */
 async function census(
-  io: Io,
+  io: ConnectorContext,
   made: Spool,
   columns: readonly SpooledColumn[],
   about: string,
@@ -134,7 +134,12 @@ async function census(
 }
 
 /** Refuses the rows with a date that only MySQL allows, such as 2020-00-15, and gives the condition for the others. */
-async function refuseDates(io: Io, made: Spool, columns: readonly SpooledColumn[], places: number[]): Promise<string> {
+async function refuseDates(
+  io: ConnectorContext,
+  made: Spool,
+  columns: readonly SpooledColumn[],
+  places: number[],
+): Promise<string> {
   const conditions = places.map((index) => {
     const column = columns[index]!;
     return fromPrinted(textAt(column, index), column.origin.holds, column.origin).exact;
@@ -164,7 +169,7 @@ async function refuseDates(io: Io, made: Spool, columns: readonly SpooledColumn[
  * depends on the values. `about` names the rows in messages.
  */
 export async function spooledTable(
-  io: Io,
+  io: ConnectorContext,
   made: Spool,
   given: readonly SpooledColumn[],
   about: string,

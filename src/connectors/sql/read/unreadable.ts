@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { KirkeError } from "../../../graph/error.ts";
-import type { Io } from "../../connector.ts";
+import type { ConnectorContext } from "../../connector.ts";
 import type { Block } from "../schema/model.ts";
 
 /** A source's column. `key` marks those of the primary key, by which a message names a row. */
@@ -21,7 +21,7 @@ export interface Unreadable {
 
 /** Sets rows aside if the task skips errors, and otherwise throws for the first. `remedy` says how to read it. */
 export async function refuseRows(
-  io: Io,
+  io: ConnectorContext,
   columns: readonly KeyedColumn[],
   rows: readonly Unreadable[],
   remedy: string,
@@ -97,7 +97,7 @@ export async function decoderFor(encoding = "utf-8"): Promise<Decode> {
  * its rows come.
  */
 export async function* validText(
-  io: Io,
+  io: ConnectorContext,
   blocks: AsyncIterable<Block>,
   columns: readonly KeyedColumn[] | (() => readonly KeyedColumn[]),
   encoding?: string,

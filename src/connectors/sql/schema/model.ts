@@ -150,7 +150,7 @@ export type Selection =
   | { query: string; params: readonly unknown[] };
 
 /** Rows that another database can load as they are, without DuckDB. */
-export type Wire = StreamWire | FileWire;
+export type BulkStream = StreamWire | FileWire;
 
 export interface FileWire {
   engine: "sqlite";
@@ -176,7 +176,7 @@ export interface Block {
 export interface Input {
   name: string;
   table(): Promise<Table>;
-  wire?: Wire;
+  wire?: BulkStream;
   /** The source's table, whose keys, indexes and defaults a new table takes. */
   like?: TableDef;
   /** User code made the rows, so they may not be what `like` says. */

@@ -3,7 +3,7 @@ import { withFailpoints } from "../../../graph/failpoint.ts";
 import type { Session } from "../engines/session.ts";
 
 /** How a session makes its commit known to a later run. A receipt is JSON, and is kept in the state folder. */
-export interface Receipts {
+export interface CommitTokens {
   /** Called before the session changes anything, if doing its work twice would add to it. */
   expect(): Promise<void>;
   /** Called just before the commit. Gives the receipt, if one is expected. */
@@ -25,8 +25,8 @@ export type Mark = { load: string } | { created: string[] };
 
 export const isMark = (receipt: unknown): receipt is { load: string } => "load" in Object(receipt);
 
-/** Receipts for an engine that cannot be asked about a past transaction: the write marks a row in its own. */
-export class Marks implements Receipts {
+/** Commit tokens for an engine that cannot be asked about a past transaction: the write marks a row in its own. */
+export class Marks implements CommitTokens {
   protected readonly tableOptions: string = "";
   protected id: string | undefined;
   readonly #session: Session;

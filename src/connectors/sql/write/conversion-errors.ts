@@ -6,13 +6,13 @@ import { holdsStrings, selectList, type Table } from "../../../staging/table.ts"
 import { jsonOf, textOf } from "../../../staging/text.ts";
 import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../../types/ambiguous.ts";
 import { isNumeric } from "../../../types/logical.ts";
-import type { Io } from "../../connector.ts";
+import type { ConnectorContext } from "../../connector.ts";
 import { originOf } from "../schema/model.ts";
 import { timeKind } from "../schema/time-types.ts";
 import { conditionOf, type Route } from "./fit.ts";
 
 /** The first value of a column that its target cannot hold. */
-export interface Misfit {
+export interface ConversionError {
   route: Route;
   row: number;
   /** Null if the value is. */
@@ -30,7 +30,7 @@ export async function findMisfits(
   table: Table,
   routes: readonly Route[],
   convertible = false,
-): Promise<Misfit[]> {
+): Promise<ConversionError[]> {
   const doubtful = routes.filter(conditionOf);
   if (doubtful.length === 0) return [];
   const list = doubtful.map((route) => {
@@ -60,7 +60,7 @@ function reasonOf({ target: { type }, conversion, ambiguity }: Route, text: stri
     : `${name} cannot hold ${shown} exactly`;
 }
 
-function hintFor({ route: { column, target, conversion, ambiguity }, text }: Misfit, table: string): string {
+function hintFor({ route: { column, target, conversion, ambiguity }, text }: ConversionError, table: string): string {
   if (ambiguity && text && hasAmbiguousSpelling(text, ambiguity)) return ambiguityHint(ambiguity);
   const { type } = target;
   const option = (how: How): string =>
@@ -83,7 +83,7 @@ function hintFor({ route: { column, target, conversion, ambiguity }, text }: Mis
   return rounds && /\.\d*[1-9]/.test(text) ? `Round it with ${option("round")}. Or change ${usual}` : `Change ${usual}`;
 }
 
-export function misfitError(misfit: Misfit, table: string): KirkeError {
+export function misfitError(misfit: ConversionError, table: string): KirkeError {
   const { route, row, text } = misfit;
   const column = route.column.name;
   return new KirkeError("data", `row ${row}, column "${column}": ${reasonOf(route, text)}`, {
@@ -94,7 +94,7 @@ export function misfitError(misfit: Misfit, table: string): KirkeError {
 }
 
 /** Sends the rows that do not fit to the rejects, and gives the rest. */
-export async function withoutMisfits(io: Io, given: Table, routes: readonly Route[]): Promise<Table> {
+export async function withoutMisfits(io: ConnectorContext, given: Table, routes: readonly Route[]): Promise<Table> {
   const table = await io.staging.stage(given);
   const doubtful = routes.filter(conditionOf);
   const first = doubtful.map((route, index) => `when not (${conditionOf(route)}) then '${index}'`).join(" ");

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { quoteName, quoteText } from "../../../staging/quote.ts";
 import { Staging } from "../../../staging/staging.ts";
 import type { Table } from "../../../staging/table.ts";
-import type { Io } from "../../connector.ts";
+import type { ConnectorContext } from "../../connector.ts";
 import { toPrinted } from "../read/printed.ts";
 import type { Block, Engine } from "../schema/model.ts";
 
@@ -38,7 +38,11 @@ export async function* fileBlocks(path: string, growing = (): boolean => false):
 }
 
 /** Runs a DuckDB statement beside `use`. Whichever fails first stops the other, and both have ended on return. */
-export async function alongside<T>(io: Io, sql: string, use: (statement: Promise<number>) => Promise<T>): Promise<T> {
+export async function alongside<T>(
+  io: ConnectorContext,
+  sql: string,
+  use: (statement: Promise<number>) => Promise<T>,
+): Promise<T> {
   const stop = new AbortController();
   const statement = new Staging(io.staging.database, { signal: AbortSignal.any([io.signal, stop.signal]) }).run(sql);
   const ended = statement.catch(() => {});
@@ -52,7 +56,7 @@ export async function alongside<T>(io: Io, sql: string, use: (statement: Promise
 
 /** Hands `send` a table as the CSV that `spool.ts` describes, while DuckDB is still writing it, and the count to come. */
 export async function dump<T>(
-  io: Io,
+  io: ConnectorContext,
   table: Table,
   engine: Engine,
   send: (blocks: AsyncIterable<Block>, rows: Promise<number>) => Promise<T>,

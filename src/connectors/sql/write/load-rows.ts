@@ -2,9 +2,9 @@ import { KirkeError } from "../../../graph/error.ts";
 import { quoteName } from "../../../staging/quote.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import type { Feed, Session } from "../engines/session.ts";
-import type { ColumnDef, Wire } from "../schema/model.ts";
+import type { BulkStream, ColumnDef } from "../schema/model.ts";
 import { wantedAsWritten } from "./as-written.ts";
-import { findMisfits, type Misfit, misfitError, withoutMisfits } from "./conversion-errors.ts";
+import { type ConversionError, findMisfits, misfitError, withoutMisfits } from "./conversion-errors.ts";
 import { conversionsFor, convertedColumns } from "./conversions.ts";
 import { fittedTable, isRefusal, type Route, stringsToJson, withoutAmbiguous } from "./fit.ts";
 import { fitConverted } from "./fit-converted.ts";
@@ -22,7 +22,7 @@ export interface Placement {
 export interface Loader {
   place(columns: readonly Column[]): Promise<Placement>;
   /** Changes the plan so that these columns may fit. False if nothing is left to change. */
-  loosen?(misfits: readonly Misfit[]): boolean;
+  loosen?(misfits: readonly ConversionError[]): boolean;
 }
 
 const mayRetry = (error: unknown): boolean =>
@@ -46,7 +46,7 @@ function sender(job: Job, columns: ColumnDef[], feed: Feed): (into: string, fres
   };
 }
 
-async function tryWire(job: Job, loader: Loader, wire: Wire): Promise<boolean> {
+async function tryWire(job: Job, loader: Loader, wire: BulkStream): Promise<boolean> {
   const { session } = job;
   const { targets, run } = await loader.place(wire.columns);
   if (!wire.columns.every((column, at) => !targets[at] || takesAsItIs(session, column, targets[at]))) return false;

@@ -1,6 +1,6 @@
 import { KirkeError } from "../../../graph/error.ts";
 import { suggest } from "../../../graph/suggest.ts";
-import type { Io, WriteRequest, WriteResult } from "../../connector.ts";
+import type { ConnectorContext, WriteRequest, WriteResult } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";
 import type { Input } from "../schema/model.ts";
@@ -28,7 +28,7 @@ export async function writeInputs(
   location: Location,
   given: readonly Input[],
   options: WriteRequest,
-  io: Io,
+  io: ConnectorContext,
   plan: Plan = {},
 ): Promise<WriteResult> {
   const inputs = [...given];

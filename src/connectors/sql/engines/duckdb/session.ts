@@ -3,7 +3,7 @@ import { quoteName, quoteText } from "../../../../staging/quote.ts";
 import type { Staging } from "../../../../staging/staging.ts";
 import type { Column, Table } from "../../../../staging/table.ts";
 import { savedTable, saveTable } from "../../../../staging/table-file.ts";
-import type { Io } from "../../../connector.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { INERT } from "../../read/params.ts";
 import { selectSql } from "../../read/read-table.ts";
@@ -36,7 +36,7 @@ export class DuckdbSession extends Session {
   done = false;
   readonly #staging: Staging;
 
-  constructor(location: Location, intent: Intent, io: Io, staging: Staging) {
+  constructor(location: Location, intent: Intent, io: ConnectorContext, staging: Staging) {
     super(location, intent, io);
     this.#staging = staging;
   }

@@ -15,7 +15,7 @@ interface Rename {
 }
 
 /** `onlyNew`: the write changed no table that was there. `unmarked`: the user may not make the table of marks. */
-type Receipt = (Mark | { unmarked: true }) & { renames?: Rename[]; onlyNew?: boolean };
+type CommitToken = (Mark | { unmarked: true }) & { renames?: Rename[]; onlyNew?: boolean };
 
 const DENIED = [1044, 1142];
 const [NO_SUCH_TABLE, LOCK_TIMEOUT] = [1146, 1205];
@@ -104,7 +104,7 @@ export class MysqlCommit extends Marks {
   }
 
   /** The receipt names the new tables, so that the next run can rename them if this one ends right after the commit. */
-  override async issue(): Promise<Receipt | undefined> {
+  override async issue(): Promise<CommitToken | undefined> {
     const made = this.#renames.length > 0 ? await this.#session.allNames() : [];
     const onlyNew = this.#renames.length > 0 && this.#renames.length === this.#tables.length;
     this.#renames = this.#renames.filter(({ work }) => made.includes(work));
@@ -126,7 +126,7 @@ export class MysqlCommit extends Marks {
     return true;
   }
 
-  override async committed(receipt: Receipt): Promise<boolean | undefined> {
+  override async committed(receipt: CommitToken): Promise<boolean | undefined> {
     if ("unmarked" in receipt) return undefined;
     const { renames = [], onlyNew } = receipt;
     // The server may still be at work for the writer, which holds these locks until it has ended.
@@ -139,7 +139,7 @@ export class MysqlCommit extends Marks {
     return (await this.rename(renames)) || (onlyNew ? false : undefined);
   }
 
-  override async forget(receipt: Receipt): Promise<void> {
+  override async forget(receipt: CommitToken): Promise<void> {
     if (!("unmarked" in receipt)) await super.forget(receipt).catch((error) => tolerated(error, [NO_SUCH_TABLE]));
   }
 

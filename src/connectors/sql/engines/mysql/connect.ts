@@ -1,7 +1,7 @@
 import type { Socket } from "node:net";
 import mysql, { type Connection, type SslOptions } from "mysql2";
 import { KirkeError, messageOf } from "../../../../graph/error.ts";
-import type { Io } from "../../../connector.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { connectionError } from "../server-address.ts";
 import type { Intent } from "../session.ts";
@@ -13,7 +13,7 @@ const socketOf = (connection: Connection): Socket => (connection as unknown as {
 export async function connect(
   location: Location,
   intent: Intent,
-  io: Pick<Io, "signal" | "conceal">,
+  io: Pick<ConnectorContext, "signal" | "conceal">,
 ): Promise<Connection> {
   const { tls: choices, ...address } = mysqlAddress(location, intent);
   if (address.password) io.conceal(address.password);

@@ -1,11 +1,12 @@
 import type { Connection, ResultSetHeader } from "mysql2";
 import { KirkeError } from "../../../../graph/error.ts";
 import type { Column, Table } from "../../../../staging/table.ts";
-import type { Io } from "../../../connector.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { hasStatement } from "../../read/params.ts";
 import { checkForeignKeys, foreignKeySql } from "../../schema/foreign-keys.ts";
 import type {
+  BulkStream,
   ColumnDef,
   Extra,
   ForeignKey,
@@ -14,7 +15,6 @@ import type {
   TableChoice,
   TableDef,
   TableName,
-  Wire,
 } from "../../schema/model.ts";
 import { BUILDING, mysqlName } from "../../schema/names.ts";
 import type { Fitted } from "../../write/fit.ts";
@@ -68,7 +68,7 @@ export class MysqlSession extends Session {
   readonly #counters: { table: TableDef; next: bigint }[] = [];
   #utc = false;
 
-  constructor(location: Location, intent: Intent, io: Io, connection: Connection) {
+  constructor(location: Location, intent: Intent, io: ConnectorContext, connection: Connection) {
     super(location, intent, io);
     this.connection = connection;
   }
@@ -183,7 +183,7 @@ export class MysqlSession extends Session {
     return readMysql(this, selection, part);
   }
 
-  override wire(table: TableDef): Wire | undefined {
+  override wire(table: TableDef): BulkStream | undefined {
     return this.intent.encoding ? undefined : mysqlWire(this, table);
   }
 
@@ -229,7 +229,7 @@ export class MysqlSession extends Session {
     return fitMysql(reference, column, type, this);
   }
 
-  override takes({ engine }: Wire): boolean {
+  override takes({ engine }: BulkStream): boolean {
     return engine === "mysql";
   }
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { withFailpoints } from "../../../../graph/failpoint.ts";
-import { isMark, type Mark, Marks, type Receipts } from "../../write/commit-tokens.ts";
+import { type CommitTokens, isMark, type Mark, Marks } from "../../write/commit-tokens.ts";
 import { withSession } from "../open.ts";
 import type { Session } from "../session.ts";
 
-interface Receipt {
+interface CommitToken {
   /** Missing if an old server could not be given a mark. */
   transaction?: string;
   /** Changes when the server restarts or recovers from a crash. State of format 1 may lack it. */
@@ -26,10 +26,10 @@ const SIDE_CONNECTION_MS = 3000;
  *
  * A server older than version 10 cannot be asked about a transaction, and gets a mark as other engines do.
  */
-export class TransactionIds implements Receipts {
+export class TransactionIds implements CommitTokens {
   readonly #session: Session;
   readonly #marks: Marks;
-  #receipt: Receipt | undefined;
+  #receipt: CommitToken | undefined;
   #timeline: Promise<string | undefined> | undefined;
 
   constructor(session: Session) {
@@ -86,9 +86,9 @@ export class TransactionIds implements Receipts {
     }
   }
 
-  async committed(receipt: Receipt | Mark): Promise<boolean | undefined> {
+  async committed(receipt: CommitToken | Mark): Promise<boolean | undefined> {
     if (isMark(receipt)) return this.#session.run(`select ${MARKS_LOCK}`).then(() => this.#marks.committed(receipt));
-    const { transaction, uptime, timeline } = receipt as Receipt;
+    const { transaction, uptime, timeline } = receipt as CommitToken;
     const status = transaction && (await this.#status(transaction));
     if (status !== "committed") return status === "aborted" ? false : undefined;
     const [sql, then] = timeline ? [TIMELINE, timeline] : [UPTIME, uptime];

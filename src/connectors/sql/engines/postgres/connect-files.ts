@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { KirkeError, messageOf } from "../../../../graph/error.ts";
 import { suggest } from "../../../../graph/suggest.ts";
-import type { Io } from "../../../connector.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { Pairs } from "../../../location-settings.ts";
 
 function linesOf(path: string): string[] {
@@ -51,7 +51,7 @@ export function servicePairs(service: string, given: string | undefined): Pairs 
 export function passwordFromFile(
   given: string | undefined,
   wanted: readonly string[],
-  io: Pick<Io, "notice">,
+  io: Pick<ConnectorContext, "notice">,
 ): string | undefined {
   const path = given || join(homedir(), ".pgpass");
   const stats = statSync(path, { throwIfNoEntry: false });

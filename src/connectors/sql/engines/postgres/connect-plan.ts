@@ -4,7 +4,7 @@ import { userInfo } from "node:os";
 import type { ConnectionOptions } from "node:tls";
 import type pg from "pg";
 import { KirkeError } from "../../../../graph/error.ts";
-import type { Io } from "../../../connector.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { choiceOf, flagOf, integerOf, unsupported } from "../../../location-settings.ts";
 import { pem, portOf, tlsChoices, tlsMode } from "../server-address.ts";
@@ -100,7 +100,7 @@ function tlsOf(settings: Settings, intent: Intent): Server["tls"] {
   return mode === "allow" ? choices.reverse() : choices;
 }
 
-function serversOf(settings: Settings, intent: Intent, login: [string, string], io: Io): Server[] {
+function serversOf(settings: Settings, intent: Intent, login: [string, string], io: ConnectorContext): Server[] {
   const [hosts, addresses, ports] = ["host", "hostaddr", "port"].map((name) =>
     settings.get(name) ? settings.get(name)!.split(",") : [],
   ) as [string[], string[], string[]];
@@ -134,7 +134,7 @@ function serversOf(settings: Settings, intent: Intent, login: [string, string], 
   });
 }
 
-export function planConnection(location: Location, intent: Intent, io: Io): ConnectionPlan {
+export function planConnection(location: Location, intent: Intent, io: ConnectorContext): ConnectionPlan {
   const settings = postgresSettings(location);
   refuseUnsupported(settings);
   if (flagOf(settings, "readOnly") && intent.use !== "read")

@@ -2,7 +2,7 @@ import { Socket, type SocketConnectOpts } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
 import { KirkeError, messageOf } from "../../../../graph/error.ts";
-import type { Io } from "../../../connector.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { connectionError } from "../server-address.ts";
 import type { Intent } from "../session.ts";
@@ -82,7 +82,12 @@ async function attempt(client: pg.Client, role: ServerRole, signal: AbortSignal)
 }
 
 /** Tries a server with TLS and without, as far as the mode allows both. */
-async function attemptServer(plan: ConnectionPlan, server: Server, role: ServerRole, io: Io): Promise<Attempt> {
+async function attemptServer(
+  plan: ConnectionPlan,
+  server: Server,
+  role: ServerRole,
+  io: ConnectorContext,
+): Promise<Attempt> {
   let outcome: Attempt | undefined;
   for (const ssl of server.tls) {
     io.signal.throwIfAborted();
@@ -98,7 +103,7 @@ async function attemptServer(plan: ConnectionPlan, server: Server, role: ServerR
 export async function connect(
   location: Location,
   intent: Intent,
-  io: Io,
+  io: ConnectorContext,
 ): Promise<{ client: pg.Client; schema?: string }> {
   const plan = planConnection(location, intent, io);
   const isChosen = ({ name }: Server): number => Number(name === chosen.get(location));

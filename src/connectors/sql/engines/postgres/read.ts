@@ -4,12 +4,12 @@ import { csvBlock, spool, spooledTable } from "../../read/spool.ts";
 import { validText } from "../../read/unreadable.ts";
 import {
   type Block,
+  type BulkStream,
   columnOf,
   type NativeType,
   primaryKeyOf,
   type Selection,
   type TableDef,
-  type Wire,
 } from "../../schema/model.ts";
 import { explaining } from "../../schema/names.ts";
 import { CSV, copyOut } from "./copy.ts";
@@ -66,7 +66,7 @@ async function* blamingSource(
   }
 }
 
-export function postgresWire(session: PostgresSession, table: TableDef, ownRows: boolean): Wire | undefined {
+export function postgresWire(session: PostgresSession, table: TableDef, ownRows: boolean): BulkStream | undefined {
   if (readsBytes(session) || table.columns.some(({ type }) => type.money)) return undefined;
   const { kind, columns, native } = table;
   const { children, guarded } = session.catalog.relation(table);

@@ -1,10 +1,11 @@
 import type pg from "pg";
 import { KirkeError } from "../../../../graph/error.ts";
 import type { Column, Table } from "../../../../staging/table.ts";
-import type { Io } from "../../../connector.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { plainParam } from "../../read/params.ts";
 import type {
+  BulkStream,
   ColumnDef,
   Extra,
   ForeignKey,
@@ -14,7 +15,6 @@ import type {
   TableChoice,
   TableDef,
   TableName,
-  Wire,
 } from "../../schema/model.ts";
 import { originOf } from "../../schema/model.ts";
 import { namesOf, postgresName, splitName, workName } from "../../schema/names.ts";
@@ -59,7 +59,13 @@ export class PostgresSession extends Session {
   readonly #suspended: Resume[] = [];
   #manyTables = false;
 
-  constructor(location: Location, intent: Intent, io: Io, client: pg.Client, searchPath: string | undefined) {
+  constructor(
+    location: Location,
+    intent: Intent,
+    io: ConnectorContext,
+    client: pg.Client,
+    searchPath: string | undefined,
+  ) {
     super(location, intent, io);
     this.client = client;
     this.searchPath = searchPath;
@@ -191,7 +197,7 @@ export class PostgresSession extends Session {
     return readPostgres(this, selection, part);
   }
 
-  override wire(table: TableDef, ownRows: boolean): Wire | undefined {
+  override wire(table: TableDef, ownRows: boolean): BulkStream | undefined {
     return postgresWire(this, table, ownRows);
   }
 
@@ -291,7 +297,7 @@ export class PostgresSession extends Session {
     return fitPostgres(reference, column, type, this.server.money);
   }
 
-  override takes({ engine }: Wire): boolean {
+  override takes({ engine }: BulkStream): boolean {
     return engine !== "sqlite";
   }
 

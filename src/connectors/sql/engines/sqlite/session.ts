@@ -2,11 +2,12 @@ import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises";
 import { KirkeError } from "../../../../graph/error.ts";
 import type { Column, Table } from "../../../../staging/table.ts";
-import type { Io } from "../../../connector.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { INERT } from "../../read/params.ts";
 import { checkForeignKeys } from "../../schema/foreign-keys.ts";
 import type {
+  BulkStream,
   ColumnDef,
   Extra,
   FileWire,
@@ -16,7 +17,6 @@ import type {
   Selection,
   TableDef,
   TableName,
-  Wire,
 } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import type { Fitted } from "../../write/fit.ts";
@@ -40,7 +40,7 @@ export class SqliteSession extends Session {
   readonly #database: DatabaseSync;
   #virtual: VirtualTable[] | undefined;
 
-  constructor(location: Location, intent: Intent, io: Io, database: DatabaseSync) {
+  constructor(location: Location, intent: Intent, io: ConnectorContext, database: DatabaseSync) {
     super(location, intent, io);
     this.#database = database;
   }
@@ -193,7 +193,7 @@ export class SqliteSession extends Session {
     return setAside(this, tables, whole);
   }
 
-  override takes({ engine }: Wire): boolean {
+  override takes({ engine }: BulkStream): boolean {
     return engine === "sqlite" && this.rows("pragma encoding")[0]![0] === "UTF-8";
   }
 
