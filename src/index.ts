@@ -1,8 +1,8 @@
+export type { Decimal } from "./common/decimal.ts";
+export type { KirkeError } from "./common/error.ts";
 export { converter, copy, execute, type Location, param, read, sql, write } from "./graph/builtins.ts";
 export { type Context, type Row, type Rows, skip } from "./graph/context.ts";
-export type { Decimal } from "./graph/decimal.ts";
 export { defineTask } from "./graph/define.ts";
-export type { KirkeError } from "./graph/error.ts";
 export type { CopyOptions, ExecuteOptions, ReadOptions, WriteCounts, WriteOptions } from "./graph/io-options.ts";
 export { logger } from "./graph/logger.ts";
 export type { RowOf, Schema, SchemaType } from "./graph/schema.ts";

@@ -1,4 +1,4 @@
-import { KirkeError, reportOf } from "../graph/error.ts";
+import { KirkeError, reportOf } from "../common/error.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { siteOf } from "../graph/task.ts";
 import { checkPipeline } from "../runtime/check.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { isEffect, Task } from "../graph/task.ts";

@@ -1,7 +1,7 @@
 import type { Runtime } from "node:inspector";
 import { Session } from "node:inspector/promises";
 import { Script } from "node:vm";
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 
 const handOver = Symbol.for("kirke.console");
 const unfinished =

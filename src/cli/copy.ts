@@ -1,7 +1,7 @@
+import { KirkeError } from "../common/error.ts";
+import { parseJson } from "../common/json.ts";
 import { copy } from "../graph/builtins.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
-import { parseJson } from "../graph/json.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import { runCommand } from "./run.ts";
 

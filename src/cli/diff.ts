@@ -1,9 +1,9 @@
+import { KirkeError } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
+import { orderedKeys } from "../common/key-order.ts";
 import type { Comparison } from "../connectors/sql/diff/compare.ts";
 import { type Diff, type DiffOptions, diff } from "../connectors/sql/diff/diff.ts";
 import type { Row } from "../graph/context.ts";
-import { KirkeError } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
-import { orderedKeys } from "../graph/key-order.ts";
 import { mask } from "../runtime/secrets/secrets.ts";
 import { withIo } from "../runtime/standalone-context.ts";
 import { locate } from "../runtime/tasks/locate.ts";

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join, parse } from "node:path";
-import { KirkeError, messageOf } from "../graph/error.ts";
+import { KirkeError, messageOf } from "../common/error.ts";
 import { makeStateFolder } from "../state/folder.ts";
 import { visible } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";

@@ -1,6 +1,6 @@
-import { KirkeError, messageOf, reportOf } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
-import { siteOfError } from "../graph/site.ts";
+import { KirkeError, messageOf, reportOf } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
+import { siteOfError } from "../common/site.ts";
 import { visibleJson } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";
 

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { Command, CommanderError } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { KirkeError } from "../graph/error.ts";
-import { suggest } from "../graph/suggest.ts";
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
 import { withoutSecrets } from "./command-line.ts";
 import { type CommandSpec, commands } from "./commands.ts";
 import type { ExitCode } from "./flags.ts";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import { combineErrors, KirkeError } from "../common/error.ts";
 import { secretsIn } from "../graph/credentials.ts";
-import { combineErrors, KirkeError } from "../graph/error.ts";
 import { Graph } from "../graph/graph.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { loadPipeline } from "../load/load.ts";

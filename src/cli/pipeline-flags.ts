@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
-import { KirkeError } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
+import { KirkeError } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { flagOf, typeOfParam } from "../graph/params.ts";
 import type { ParamSpec } from "../graph/task.ts";

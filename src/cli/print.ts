@@ -1,6 +1,6 @@
-import { KirkeError, messageOf } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
-import { isDistinctive, patternOf, secretsOf } from "../graph/secrets.ts";
+import { KirkeError, messageOf } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
+import { isDistinctive, patternOf, secretsOf } from "../common/secrets.ts";
 import type { ShownResult } from "../runtime/run-results.ts";
 import { visible, visibleJson } from "../ui/visible.ts";
 

@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import type { StagedTable } from "../runtime/rows.ts";
 import type { Staging } from "../staging/staging.ts";
 import { selectList } from "../staging/table.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { Run } from "../runtime/run.ts";
 import { openView } from "../ui/open-view.ts";

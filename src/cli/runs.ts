@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { KirkeError } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
+import { KirkeError } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
 import { statePath } from "../state/folder.ts";
 import { listRuns, type RunRecord } from "../state/history.ts";
 import { historyLines } from "../ui/history.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { Graph } from "../graph/graph.ts";
 import { loadPipeline } from "../load/load.ts";
 import type { RunSettings } from "../runtime/settings.ts";

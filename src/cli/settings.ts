@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import type { RunSettings } from "../runtime/settings.ts";
 import type { RunFlags } from "./flags.ts";
 

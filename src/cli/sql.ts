@@ -1,5 +1,5 @@
-import { KirkeError } from "../graph/error.ts";
-import { suggest } from "../graph/suggest.ts";
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
 import { type LastRun, openLastRun } from "../runtime/last-run.ts";
 import type { ExitCode } from "./flags.ts";
 import { onInterrupt } from "./lifetime.ts";

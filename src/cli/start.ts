@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { KirkeError, messageOf } from "../graph/error.ts";
+import { KirkeError, messageOf } from "../common/error.ts";
 import { cacheFolder } from "../load/cache-folder.ts";
 import { exit, exitWithError, guardProcess } from "./lifetime.ts";
 import { main } from "./main.ts";

@@ -1,6 +1,6 @@
-import { KirkeError } from "../graph/error.ts";
-import { parseJson, stringifyJson } from "../graph/json.ts";
-import { suggest } from "../graph/suggest.ts";
+import { KirkeError } from "../common/error.ts";
+import { parseJson, stringifyJson } from "../common/json.ts";
+import { suggest } from "../common/suggest.ts";
 import { portablePath } from "../state/folder.ts";
 import { listState, resetState, type StateItem } from "../state/incremental.ts";
 import { lockPipeline } from "../state/lock.ts";

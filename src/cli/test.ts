@@ -1,6 +1,6 @@
 import { globSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { importUserModule } from "../load/load.ts";
 import { beginTests } from "../runtime/incremental/test-state.ts";
 import type { ExitCode } from "./flags.ts";

@@ -1,7 +1,7 @@
 import { TaskRegistry } from "../cluster/worker/task-registry.ts";
 import { ClusterWorker, type WorkerEvent } from "../cluster/worker/worker.ts";
-import { KirkeError, reportOf } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
+import { KirkeError, reportOf } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
 import { loadPipeline } from "../load/load.ts";
 import { masked } from "../runtime/secrets/secrets.ts";
 import { captureConsole } from "../runtime/tasks/task-log.ts";

@@ -1,8 +1,8 @@
 import { dirname, relative, resolve } from "node:path";
 import manifest from "../../package.json" with { type: "json" };
-import type { ErrorReport } from "../graph/error.ts";
+import type { ErrorReport } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
 import type { Graph } from "../graph/graph.ts";
-import { stringifyJson } from "../graph/json.ts";
 import { replaceTasks } from "../graph/nested-tasks.ts";
 import { consumersOf, type GraphNode } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";

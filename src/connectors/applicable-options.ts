@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import { findFormat, formats } from "../formats/catalog.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
 import type { Location } from "./location.ts";
 

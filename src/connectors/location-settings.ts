@@ -1,5 +1,5 @@
-import { KirkeError } from "../graph/error.ts";
-import { suggest } from "../graph/suggest.ts";
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
 
 /** The settings that one kind of location can hold. */
 export interface Vocabulary {

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { parseLocation } from "./location.ts";
 
 test.each([

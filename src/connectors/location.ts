@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
 import { findFormat } from "../formats/catalog.ts";
 import { decoded, redactPairs, redactUrl, secretsIn } from "../graph/credentials.ts";
-import { KirkeError } from "../graph/error.ts";
-import { suggest } from "../graph/suggest.ts";
 import { unsupported } from "./location-settings.ts";
 import { isReadOnly } from "./sql/engines/file-settings.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
+import { KirkeError } from "../common/error.ts";
 import type { ConnectorContext } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "./bytes.ts";
 import type { LocalFile } from "./format.ts";
 

@@ -2,8 +2,8 @@ import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
 import { createGunzip, gzip } from "node:zlib";
+import { KirkeError, messageOf } from "../common/error.ts";
 import type { ConnectorContext } from "../connectors/connector.ts";
-import { KirkeError, messageOf } from "../graph/error.ts";
 import { chunksOf, MEBIBYTE, readPart } from "./bytes.ts";
 import type { LocalFile } from "./format.ts";
 

@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import type { ConnectorContext } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { judgeFirstRow } from "./find-header.ts";
 import { isEmpty, type Line, textOf } from "./line-shape.ts";
 import { counted, excerpt, type Fault } from "./refuse.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { findFormat } from "./catalog.ts";
 import { counted } from "./refuse.ts";
 

@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import type { ConnectorContext, Preview } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 
 /** What a whole value is, where its first characters tell. */
 export function containerOf(value: string | Uint8Array): "xml" | "zip" | undefined {

@@ -1,8 +1,8 @@
+import { KirkeError } from "../common/error.ts";
+import { parseJson } from "../common/json.ts";
+import { orderedKeys, orderedObject } from "../common/key-order.ts";
 import type { ConnectorContext } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
-import { parseJson } from "../graph/json.ts";
-import { orderedKeys, orderedObject } from "../graph/key-order.ts";
 import { readColumns, readRows } from "../staging/read-rows.ts";
 import { recordsOf, withoutRecordColumn, withRecordColumn, withRecords } from "../staging/records.ts";
 import type { Table } from "../staging/table.ts";

@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import type { ConnectorContext, WriteRequest } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
 import { readBytes } from "../staging/read-rows.ts";

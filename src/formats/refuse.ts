@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import type { ConnectorContext } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 
 /** Where a row lies in its file, and how it is written there. */
 export interface Place {

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { testFiles } from "../../test/files.ts";
-import { Decimal } from "../graph/decimal.ts";
+import { Decimal } from "../common/decimal.ts";
 import { defineTask, read as readTask, run, write as writeTask } from "../index.ts";
 
 const { file, read, write, parse, convert } = testFiles();

@@ -1,7 +1,7 @@
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
 import type { ConnectorContext } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
-import { suggest } from "../graph/suggest.ts";
 import { MOST_COLUMNS } from "../staging/batch-builder.ts";
 import { type Column, type Table, uniqueNames } from "../staging/table.ts";
 import { TableWriter } from "../staging/table-writer.ts";

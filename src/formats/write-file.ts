@@ -1,9 +1,9 @@
 import { constants, statSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
 import type { ConnectorContext, Preview, Source, WriteRequest } from "../connectors/connector.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { Counts } from "../graph/io-options.ts";
-import { suggest } from "../graph/suggest.ts";
 import { quoteName } from "../staging/quote.ts";
 import { recordsOf, withoutRecordColumn, withRecordColumn } from "../staging/records.ts";
 import { type Column, selectList, type Table, withProof } from "../staging/table.ts";

@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import type { Row, Rows } from "./context.ts";
-import { KirkeError } from "./error.ts";
 import type {
   CopyOptions,
   Deferred,

@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import type { Context, Needs, Row, Rows, Skip } from "./context.ts";
-import { KirkeError } from "./error.ts";
 import type { RowOf, Schema } from "./schema.ts";
 import { Task, type UserFunction } from "./task.ts";
 import type { TaskOptions } from "./task-options.ts";

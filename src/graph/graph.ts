@@ -1,11 +1,11 @@
-import { combineErrors, KirkeError } from "./error.ts";
+import { combineErrors, KirkeError } from "../common/error.ts";
+import { originalSite } from "../common/site.ts";
+import { suggest } from "../common/suggest.ts";
 import { exportedTasks, Names } from "./naming.ts";
 import { inputsOf } from "./nested-tasks.ts";
 import { before, type GraphNode, reach } from "./node.ts";
 import { problemsOf } from "./option-checks.ts";
 import type { Pipeline } from "./pipeline.ts";
-import { originalSite } from "./site.ts";
-import { suggest } from "./suggest.ts";
 import { isEffect, siteOf, Task } from "./task.ts";
 
 export type { GraphNode };

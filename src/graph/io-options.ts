@@ -1,3 +1,4 @@
+import type { Duration } from "../common/units.ts";
 import type { Rows } from "./context.ts";
 import {
   type DatabaseCopyOptions,
@@ -23,7 +24,6 @@ import {
 } from "./service-options.ts";
 import type { Task } from "./task.ts";
 import type { TaskOptions } from "./task-options.ts";
-import type { Duration } from "./units.ts";
 
 export type Mode = "replace" | "append" | "merge";
 

@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
+import { stringifyJson } from "../common/json.ts";
 import type { Rows } from "./context.ts";
-import { stringifyJson } from "./json.ts";
 import { defineTrigger, type Trigger } from "./trigger.ts";
 
 export interface LoggerOptions {

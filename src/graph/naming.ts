@@ -1,6 +1,6 @@
 import { basename } from "node:path";
+import { KirkeError } from "../common/error.ts";
 import { secretsIn } from "./credentials.ts";
-import { KirkeError } from "./error.ts";
 import { isPlainObject } from "./nested-tasks.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { siteOf, Task } from "./task.ts";

@@ -1,4 +1,6 @@
-import { KirkeError } from "./error.ts";
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
+import { parseDuration, parseRate, tryDuration } from "../common/units.ts";
 import {
   type CopyOptions,
   copyOptionNames,
@@ -8,11 +10,9 @@ import {
 } from "./io-options.ts";
 import { checkKind } from "./option-kinds.ts";
 import { parseSchemaType } from "./schema.ts";
-import { suggest } from "./suggest.ts";
 import { isEffect, Task, type TaskKind } from "./task.ts";
 import { taskOptionNames } from "./task-options.ts";
 import { isRule, predicates, type Trigger } from "./trigger.ts";
-import { parseDuration, parseRate, tryDuration } from "./units.ts";
 
 const ownOptions: Partial<Record<TaskKind, readonly string[]>> = {
   read: readOptionNames,

@@ -1,8 +1,8 @@
-import { Decimal } from "./decimal.ts";
-import { KirkeError } from "./error.ts";
-import { stringifyJson } from "./json.ts";
+import { Decimal } from "../common/decimal.ts";
+import { KirkeError } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
+import { tryDuration } from "../common/units.ts";
 import { isPlainObject, tasksIn } from "./nested-tasks.ts";
-import { tryDuration } from "./units.ts";
 
 type Test = (value: unknown) => boolean;
 type Kind = [expected: string, holds: Test];

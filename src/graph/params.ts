@@ -1,9 +1,9 @@
-import { Decimal, exactNumber } from "./decimal.ts";
-import { KirkeError } from "./error.ts";
-import { parseJson } from "./json.ts";
+import { Decimal, exactNumber } from "../common/decimal.ts";
+import { KirkeError } from "../common/error.ts";
+import { parseJson } from "../common/json.ts";
+import { suggest } from "../common/suggest.ts";
 import type { GraphNode } from "./node.ts";
 import { parseSchemaType } from "./schema.ts";
-import { suggest } from "./suggest.ts";
 import { type ParamSpec, siteOf } from "./task.ts";
 
 /** A param's flag without its dashes: `sourceUrl` gives `source-url`. */

@@ -1,6 +1,6 @@
-import type { Decimal } from "./decimal.ts";
-import { KirkeError } from "./error.ts";
-import { suggest } from "./suggest.ts";
+import type { Decimal } from "../common/decimal.ts";
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
 
 interface Scalars {
   text: string;

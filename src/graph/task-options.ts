@@ -1,8 +1,8 @@
+import type { Duration } from "../common/units.ts";
 import type { Helpers } from "./context.ts";
 import type { Schema } from "./schema.ts";
 import type { Task } from "./task.ts";
 import type { Trigger } from "./trigger.ts";
-import type { Duration } from "./units.ts";
 
 /** Sees an error before its item is rejected. Throwing fails the task. */
 // biome-ignore lint/suspicious/noExplicitAny: a handler is shared between tasks of any item type

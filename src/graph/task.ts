@@ -1,7 +1,7 @@
+import { KirkeError } from "../common/error.ts";
+import { callers, originalSite, type Site } from "../common/site.ts";
 import type { Needs, Skip } from "./context.ts";
-import { KirkeError } from "./error.ts";
 import type { SchemaType } from "./schema.ts";
-import { callers, originalSite, type Site } from "./site.ts";
 import type { TaskOptions } from "./task-options.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: the public signatures hold the types, and the engine calls any function

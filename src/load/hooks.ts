@@ -9,7 +9,7 @@ import {
 } from "node:module";
 import { fileURLToPath } from "node:url";
 import manifest from "../../package.json" with { type: "json" };
-import { KirkeError, messageOf } from "../graph/error.ts";
+import { KirkeError, messageOf } from "../common/error.ts";
 import type { ModuleSource } from "../graph/pipeline.ts";
 import { virtualModules } from "./own-packages.ts";
 import { packageAt, resolveSpecifier } from "./resolve.ts";

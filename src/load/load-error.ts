@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
-import { KirkeError, messageOf } from "../graph/error.ts";
-import { originalSite, type Site, siteOfError } from "../graph/site.ts";
+import { KirkeError, messageOf } from "../common/error.ts";
+import { originalSite, type Site, siteOfError } from "../common/site.ts";
 
 /** Node puts the place of an error in parsing or linking a module above the stack, with its line and a caret. */
 function siteAboveStack(error: unknown): Site | undefined {

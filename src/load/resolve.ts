@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import type { ResolveFnOutput } from "node:module";
 import { fileURLToPath } from "node:url";
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { alwaysOwn, ownByDefault, ownUrl } from "./own-packages.ts";
 import { siteAfter } from "./transform.ts";
 

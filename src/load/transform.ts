@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import manifest from "../../package.json" with { type: "json" };
-import { KirkeError } from "../graph/error.ts";
-import type { Site } from "../graph/site.ts";
+import { KirkeError } from "../common/error.ts";
+import type { Site } from "../common/site.ts";
 import { cacheFolder } from "./cache-folder.ts";
 import { requireOwn } from "./own-packages.ts";
 

@@ -1,9 +1,9 @@
 import { readdirSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
+import { suggest } from "../common/suggest.ts";
 import type { ModuleSource } from "../graph/pipeline.ts";
-import { suggest } from "../graph/suggest.ts";
 import { importWithHooks, loadedSources } from "./hooks.ts";
 import { loadError } from "./load-error.ts";
 

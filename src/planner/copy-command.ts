@@ -1,6 +1,6 @@
+import { KirkeError } from "../common/error.ts";
 import { applies, formatOf, type LocationUse } from "../connectors/applicable-options.ts";
 import { isDatabase, type Location } from "../connectors/location.ts";
-import { KirkeError } from "../graph/error.ts";
 import {
   type CopyOptions,
   type ReadOptions,

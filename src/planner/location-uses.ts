@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import { applicableOptions, type LocationUse } from "../connectors/applicable-options.ts";
-import { KirkeError } from "../graph/error.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
 import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import type { GraphNode } from "../graph/node.ts";

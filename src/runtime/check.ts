@@ -1,5 +1,5 @@
+import { KirkeError } from "../common/error.ts";
 import { connectorFor } from "../connectors/registry.ts";
-import { KirkeError } from "../graph/error.ts";
 import { Graph } from "../graph/graph.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import { resolveParams } from "../graph/params.ts";

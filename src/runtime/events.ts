@@ -1,5 +1,5 @@
+import type { ErrorReport } from "../common/error.ts";
 import type { Progress, Written } from "../connectors/connector.ts";
-import type { ErrorReport } from "../graph/error.ts";
 import type { TaskKind } from "../graph/task.ts";
 import type { Reject } from "../staging/table.ts";
 

@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import type { IncrementalState } from "../state/incremental.ts";

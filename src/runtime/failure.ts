@@ -1,6 +1,6 @@
-import { type ErrorDetails, KirkeError, messageOf } from "../graph/error.ts";
+import { type ErrorDetails, KirkeError, messageOf } from "../common/error.ts";
+import { siteOfError } from "../common/site.ts";
 import type { GraphNode } from "../graph/node.ts";
-import { siteOfError } from "../graph/site.ts";
 import { siteOf } from "../graph/task.ts";
 
 export const interruption = (): KirkeError => new KirkeError("interrupted", "the run was cancelled");

@@ -1,5 +1,5 @@
-import { combineErrors } from "../graph/error.ts";
-import { isIndexKey } from "../graph/key-order.ts";
+import { combineErrors } from "../common/error.ts";
+import { isIndexKey } from "../common/key-order.ts";
 import { isPlainObject, replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import { problemsOf } from "../graph/option-checks.ts";
 import { Task } from "../graph/task.ts";

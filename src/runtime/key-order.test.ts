@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { tempFolder } from "../../test/cli.ts";
-import { parseJson, stringifyJson } from "../graph/json.ts";
+import { parseJson, stringifyJson } from "../common/json.ts";
 import { defineTask, read, run, write } from "../index.ts";
 
 /** The text that `shape` makes of a file's rows. */

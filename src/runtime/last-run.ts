@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { Database } from "../staging/database.ts";
 import { quoteName } from "../staging/quote.ts";
 import { Staging } from "../staging/staging.ts";

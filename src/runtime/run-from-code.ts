@@ -1,7 +1,7 @@
+import { KirkeError } from "../common/error.ts";
+import { callers, originalSite } from "../common/site.ts";
 import type { Rows } from "../graph/context.ts";
-import { KirkeError } from "../graph/error.ts";
 import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
-import { callers, originalSite } from "../graph/site.ts";
 import { Task } from "../graph/task.ts";
 import type { Reject } from "../staging/table.ts";
 import { portablePath } from "../state/folder.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { combineErrors, type ErrorReport, KirkeError, reportOf } from "../graph/error.ts";
-import { withFailpoints } from "../graph/failpoint.ts";
+import { combineErrors, type ErrorReport, KirkeError, reportOf } from "../common/error.ts";
+import { withFailpoints } from "../common/failpoint.ts";
 import { Graph } from "../graph/graph.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import { resolveParams } from "../graph/params.ts";

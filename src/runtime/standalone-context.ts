@@ -19,7 +19,7 @@ export async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
   for (let cleanup = cleanups.pop(); cleanup; cleanup = cleanups.pop()) await (async () => cleanup())().catch(() => {});
 }
 
-/** Lends `use` an `ConnectorContext` outside any run, with a DuckDB of its own. It keeps nothing. */
+/** Lends `use` a `ConnectorContext` outside any run, with a DuckDB of its own. It keeps nothing. */
 export async function withIo<T>(
   use: (io: ConnectorContext) => Promise<T>,
   { memory, ...own }: Partial<Pick<ConnectorContext, "signal" | "notice" | "progress">> & { memory?: string } = {},

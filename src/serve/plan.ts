@@ -1,4 +1,4 @@
-import { combineErrors } from "../graph/error.ts";
+import { combineErrors } from "../common/error.ts";
 import { Graph, type GraphNode } from "../graph/graph.ts";
 import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import { flagOf, resolveParams } from "../graph/params.ts";

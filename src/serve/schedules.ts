@@ -1,4 +1,4 @@
-import type { KirkeError } from "../graph/error.ts";
+import type { KirkeError } from "../common/error.ts";
 import { siteOf } from "../graph/task.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
 import { portablePath } from "../state/folder.ts";

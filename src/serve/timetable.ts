@@ -1,7 +1,7 @@
 import { Cron } from "croner";
-import { KirkeError, messageOf } from "../graph/error.ts";
+import { KirkeError, messageOf } from "../common/error.ts";
+import { tryDuration } from "../common/units.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
-import { tryDuration } from "../graph/units.ts";
 
 /** When a schedule is due, in milliseconds since 1970. It depends on the clock alone, so all processes agree. */
 export interface Timetable {

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { KirkeError } from "../graph/error.ts";
+import type { KirkeError } from "../common/error.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import type { UsedLocation } from "../runtime/run-context.ts";
 import { pathProbe } from "./probes.ts";

@@ -1,8 +1,8 @@
 import { matchesGlob } from "node:path";
+import { stringifyJson } from "../common/json.ts";
+import { parseDuration } from "../common/units.ts";
 import { isDatabase, isLocal } from "../connectors/location.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
-import { stringifyJson } from "../graph/json.ts";
-import { parseDuration } from "../graph/units.ts";
 import { planCopy } from "../planner/copy-command.ts";
 import type { UsedLocation } from "../runtime/run-context.ts";
 import { locate } from "../runtime/tasks/locate.ts";

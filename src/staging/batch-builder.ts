@@ -1,7 +1,7 @@
-import { Decimal, exactNumber } from "../graph/decimal.ts";
-import { KirkeError } from "../graph/error.ts";
-import { parseJson, stringifyJson } from "../graph/json.ts";
-import { isIndexKey, keyOrderOf, orderedKeys } from "../graph/key-order.ts";
+import { Decimal, exactNumber } from "../common/decimal.ts";
+import { KirkeError } from "../common/error.ts";
+import { parseJson, stringifyJson } from "../common/json.ts";
+import { isIndexKey, keyOrderOf, orderedKeys } from "../common/key-order.ts";
 import { describeValue, hasHiddenContent, NotData, Shape } from "../types/shape.ts";
 import { CHUNK_ROWS } from "./bindings.ts";
 import { isoTimestamp } from "./iso-time.ts";

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { testStaging } from "../../test/staging.ts";
-import { Decimal } from "../graph/decimal.ts";
+import { Decimal } from "../common/decimal.ts";
 import { allRows, readBytes, readRows } from "./read-rows.ts";
 import { savedTable, saveTable } from "./table-file.ts";
 import { stageItems, TableWriter } from "./table-writer.ts";

@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { tmpdir, totalmem } from "node:os";
 import { join } from "node:path";
 import type { Connection, Database as Handle, PreparedStatement } from "@duckdb/node-bindings";
-import { KirkeError, messageOf } from "../graph/error.ts";
+import { KirkeError, messageOf } from "../common/error.ts";
 import { duckdb, loadDuckDb } from "./bindings.ts";
 import { makeScratchFolder } from "./scratch.ts";
 

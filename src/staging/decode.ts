@@ -1,6 +1,6 @@
-import { Decimal, exactNumber } from "../graph/decimal.ts";
-import { parseJson } from "../graph/json.ts";
-import { orderedKeys, orderedObject } from "../graph/key-order.ts";
+import { Decimal, exactNumber } from "../common/decimal.ts";
+import { parseJson } from "../common/json.ts";
+import { orderedKeys, orderedObject } from "../common/key-order.ts";
 import { someLeaf, TIMESTAMPTZ, typeInfo, valueKind } from "../types/logical.ts";
 import { stringsOf, visitBytes } from "./decode-strings.ts";
 import { isoDate, isoTimestamp } from "./iso-time.ts";

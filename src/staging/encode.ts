@@ -1,6 +1,6 @@
 import type { Vector } from "@duckdb/node-bindings";
-import { Decimal } from "../graph/decimal.ts";
-import { stringifyJson } from "../graph/json.ts";
+import { Decimal } from "../common/decimal.ts";
+import { stringifyJson } from "../common/json.ts";
 import { TIMESTAMPTZ, type ValueKind, valueKind } from "../types/logical.ts";
 import { describeValue, HALF_A_PAIR, NotData } from "../types/shape.ts";
 import { JsonText, storedForm } from "./batch-builder.ts";

@@ -1,6 +1,6 @@
-import { Decimal } from "../graph/decimal.ts";
-import { KirkeError } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
+import { Decimal } from "../common/decimal.ts";
+import { KirkeError } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
 import { TIMESTAMPTZ } from "../types/logical.ts";
 
 /** The type that the numeral would have as a literal, so that `amount * 0.1` stays exact. */

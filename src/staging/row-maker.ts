@@ -1,4 +1,4 @@
-import { isIndexKey, withKeyOrder } from "../graph/key-order.ts";
+import { isIndexKey, withKeyOrder } from "../common/key-order.ts";
 
 export type RowMaker = (columns: readonly unknown[][], count: number) => unknown[];
 

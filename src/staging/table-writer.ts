@@ -1,6 +1,6 @@
 import type { Appender, Connection, DataChunk } from "@duckdb/node-bindings";
-import { KirkeError } from "../graph/error.ts";
-import { restoreKeyOrder } from "../graph/key-order.ts";
+import { KirkeError } from "../common/error.ts";
+import { restoreKeyOrder } from "../common/key-order.ts";
 import { commonType } from "../types/common-type.ts";
 import { convert } from "../types/convert.ts";
 import { someLeaf, typeInfo } from "../types/logical.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { commonType, type Part } from "../types/common-type.ts";
 import { convert } from "../types/convert.ts";
 import { quoteName } from "./quote.ts";

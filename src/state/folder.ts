@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join, relative, resolve, sep } from "node:path";
+import { KirkeError, messageOf } from "../common/error.ts";
 import { secretsIn } from "../graph/credentials.ts";
-import { KirkeError, messageOf } from "../graph/error.ts";
 
 export function statePath(): string {
   const given = process.env.KIRKE_STATE || ".kirke";

@@ -1,4 +1,4 @@
-import type { ErrorReport } from "../graph/error.ts";
+import type { ErrorReport } from "../common/error.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { isRunning } from "../staging/scratch.ts";
 import { portablePath } from "./folder.ts";

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
-import { KirkeError, messageOf } from "../graph/error.ts";
+import { KirkeError, messageOf } from "../common/error.ts";
 import { makeStateFolder, statePath } from "./folder.ts";
 
 /** Each step takes the file from the version of its index to the next. A released step never changes. */

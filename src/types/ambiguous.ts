@@ -1,4 +1,4 @@
-import { KirkeError } from "../graph/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { quoteName } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Column, Table } from "../staging/table.ts";

@@ -1,5 +1,5 @@
-import { Decimal } from "../graph/decimal.ts";
-import { keyOrderOf, orderedKeys } from "../graph/key-order.ts";
+import { Decimal } from "../common/decimal.ts";
+import { keyOrderOf, orderedKeys } from "../common/key-order.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import { uniqueNames } from "../staging/table.ts";
 import { structType, typeInfo, valueKind } from "./logical.ts";

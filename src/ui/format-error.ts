@@ -1,5 +1,5 @@
-import type { ErrorReport } from "../graph/error.ts";
-import type { Site } from "../graph/site.ts";
+import type { ErrorReport } from "../common/error.ts";
+import type { Site } from "../common/site.ts";
 import { masked } from "../runtime/secrets/secrets.ts";
 import { formatCount } from "./figures.ts";
 import { type Paint, paintFor } from "./paint.ts";

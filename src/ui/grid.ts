@@ -1,5 +1,5 @@
-import { Decimal } from "../graph/decimal.ts";
-import { stringifyJson } from "../graph/json.ts";
+import { Decimal } from "../common/decimal.ts";
+import { stringifyJson } from "../common/json.ts";
 import { mask } from "../runtime/secrets/secrets.ts";
 import { clipped, visible } from "./visible.ts";
 

@@ -1,5 +1,5 @@
-import { reportOf } from "../graph/error.ts";
-import { stringifyJson } from "../graph/json.ts";
+import { reportOf } from "../common/error.ts";
+import { stringifyJson } from "../common/json.ts";
 import { masked } from "../runtime/secrets/secrets.ts";
 import type { View } from "./view.ts";
 import { visibleJson } from "./visible.ts";

@@ -1,4 +1,4 @@
-import { reportOf } from "../graph/error.ts";
+import { reportOf } from "../common/error.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { masked } from "../runtime/secrets/secrets.ts";
 import { formatMoment } from "./figures.ts";

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
+import type { Site } from "../common/site.ts";
 import { secretsIn } from "../graph/credentials.ts";
-import type { Site } from "../graph/site.ts";
 import { mask } from "../runtime/secrets/secrets.ts";
 
 const url = /[a-z][a-z\d+]{1,15}:\/\/[^\s"'`]+/gi;

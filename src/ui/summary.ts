@@ -1,4 +1,4 @@
-import type { ErrorReport } from "../graph/error.ts";
+import type { ErrorReport } from "../common/error.ts";
 import type { Reject } from "../staging/table.ts";
 import { counted, formatCount, formatDuration } from "./figures.ts";
 import { errorLines } from "./format-error.ts";

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import stringWidth from "string-width";
 import { expect, test } from "vitest";
-import { Decimal } from "../graph/decimal.ts";
+import { Decimal } from "../common/decimal.ts";
 import { formatCount, formatDuration, formatShort } from "./figures.ts";
 import { gridOf } from "./grid.ts";
 import { tableLines } from "./table.ts";

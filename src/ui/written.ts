@@ -1,5 +1,5 @@
+import { stringifyJson } from "../common/json.ts";
 import type { Preview, Written } from "../connectors/connector.ts";
-import { stringifyJson } from "../graph/json.ts";
 import { counted, formatCount } from "./figures.ts";
 import type { Paint } from "./paint.ts";
 import { clipped, visible, visibleLines } from "./visible.ts";

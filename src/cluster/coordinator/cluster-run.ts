@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { messageOf } from "../../graph/error.ts";
+import { messageOf } from "../../common/error.ts";
 import type { Delegate, OpeningRun } from "../../runtime/executor.ts";
 import type { Job } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { serialize } from "node:v8";
-import { secretsOf } from "../../graph/secrets.ts";
+import { secretsOf } from "../../common/secrets.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import type { Result } from "../../runtime/result.ts";
 import type { StagedTable } from "../../runtime/rows.ts";

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { Decimal } from "../../graph/decimal.ts";
+import { Decimal } from "../../common/decimal.ts";
 import { decodeData, encodeData } from "./data.ts";
 
 test("data comes back the same", async () => {

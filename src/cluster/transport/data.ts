@@ -1,5 +1,5 @@
 import { deserialize, serialize } from "node:v8";
-import { Decimal } from "../../graph/decimal.ts";
+import { Decimal } from "../../common/decimal.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { holdsSecret } from "../../runtime/secrets/secrets.ts";
 

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import type { Redis } from "ioredis";
-import { type ErrorReport, KirkeError, reportOf } from "../../graph/error.ts";
+import { type ErrorReport, KirkeError, reportOf } from "../../common/error.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import { unlessAborted } from "../../runtime/scheduler/attempts.ts";
 import { masked } from "../../runtime/secrets/secrets.ts";

@@ -1,9 +1,9 @@
 import { copyFile, mkdir, mkdtempDisposable, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { KirkeError, messageOf } from "../../common/error.ts";
 import { parseLocation } from "../../connectors/location.ts";
 import { inParallel } from "../../connectors/service/parallel.ts";
-import { KirkeError, messageOf } from "../../graph/error.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 
 const DELETES_AT_ONCE = 16;

@@ -1,5 +1,5 @@
+import type { ErrorReport } from "../../common/error.ts";
 import type { Written } from "../../connectors/connector.ts";
-import type { ErrorReport } from "../../graph/error.ts";
 import type { EventBody } from "../../runtime/events.ts";
 import type { Column } from "../../staging/table.ts";
 import type { Checkpoint, KeptTable, PendingChange } from "../../state/checkpoints.ts";

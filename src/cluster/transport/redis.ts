@@ -1,7 +1,7 @@
 import { Redis, type RedisOptions } from "ioredis";
+import { KirkeError, messageOf } from "../../common/error.ts";
+import { parseDuration } from "../../common/units.ts";
 import { decoded } from "../../graph/credentials.ts";
-import { KirkeError, messageOf } from "../../graph/error.ts";
-import { parseDuration } from "../../graph/units.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import { conceal } from "../../runtime/secrets/secrets.ts";
 

@@ -1,4 +1,4 @@
-import { combineErrors } from "../../graph/error.ts";
+import { combineErrors } from "../../common/error.ts";
 import { Graph } from "../../graph/graph.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import { flagOf, resolveParams } from "../../graph/params.ts";

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
-import { reportOf } from "../../graph/error.ts";
+import { reportOf } from "../../common/error.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import type { Spec } from "../../graph/task.ts";
 import type { EventBody } from "../../runtime/events.ts";

@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { Worker as Thread } from "node:worker_threads";
 import type { Redis } from "ioredis";
-import { type ErrorReport, messageOf, reportOf } from "../../graph/error.ts";
+import { type ErrorReport, messageOf, reportOf } from "../../common/error.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import { interruption } from "../../runtime/failure.ts";
 import { masked } from "../../runtime/secrets/secrets.ts";

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { accessSync, constants, type Stats } from "node:fs";
+import { KirkeError } from "../../common/error.ts";
 import {
   checkWriteOptions,
   type FileCounts,
@@ -9,7 +10,6 @@ import {
   readFiles,
   writeFile,
 } from "../../formats/formats.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { Connector, ConnectorContext, Source, WriteRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { type CommitToken, stampOf, wasRenamed } from "./commit-token.ts";

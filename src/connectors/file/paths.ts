@@ -1,9 +1,9 @@
 import { existsSync, globSync, readdirSync, type Stats, statSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
 import { getSystemErrorMap } from "node:util";
+import { KirkeError } from "../../common/error.ts";
+import { suggest } from "../../common/suggest.ts";
 import { dataFiles, findFormat, type LocalFile } from "../../formats/formats.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { suggest } from "../../graph/suggest.ts";
 import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { KirkeError, messageOf } from "../../graph/error.ts";
+import { KirkeError, messageOf } from "../../common/error.ts";
+import { parseDuration } from "../../common/units.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
-import { parseDuration } from "../../graph/units.ts";
 import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";

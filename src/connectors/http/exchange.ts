@@ -4,7 +4,7 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { afterAbort, GRACE } from "../service/grace.ts";
 import { type Access, isIdempotent, type Request } from "./request.ts";

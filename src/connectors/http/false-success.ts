@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import { readPart } from "../../formats/bytes.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { ReadRequest } from "../connector.ts";
 import { faultIn, signOfMore } from "./envelope.ts";
 import type { Reply } from "./exchange.ts";

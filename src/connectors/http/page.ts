@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
+import { KirkeError, messageOf } from "../../common/error.ts";
+import { parseJson, stringifyJson } from "../../common/json.ts";
 import { chunksOf } from "../../formats/bytes.ts";
 import { type FormatEntry, findFormat, formatFor, type LocalFile, readFiles } from "../../formats/formats.ts";
-import { KirkeError, messageOf } from "../../graph/error.ts";
-import { parseJson, stringifyJson } from "../../graph/json.ts";
 import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import type { Reply } from "./exchange.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import type { NextPage, Paging } from "../../graph/service-options.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
+import { KirkeError } from "../../common/error.ts";
 import { type FormatEntry, type LocalFile, readFiles } from "../../formats/formats.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import type { ConnectorContext, ReadRequest, Source } from "../connector.ts";

@@ -1,6 +1,6 @@
 import { STATUS_CODES, validateHeaderName, validateHeaderValue } from "node:http";
-import { KirkeError } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
+import { KirkeError } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
 import type { SearchParams } from "../../graph/service-options.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { type Location, parseLocation } from "../location.ts";

@@ -1,7 +1,7 @@
+import { KirkeError } from "../../common/error.ts";
+import { withFailpoints } from "../../common/failpoint.ts";
 import { jsonLines } from "../../formats/formats.ts";
 import { counted } from "../../formats/refuse.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { withFailpoints } from "../../graph/failpoint.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import type { ConnectorContext, Source, WriteRequest, Written } from "../connector.ts";

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
+import { KirkeError } from "../../common/error.ts";
+import { withFailpoints } from "../../common/failpoint.ts";
 import { findFormat, writeFile } from "../../formats/formats.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { withFailpoints } from "../../graph/failpoint.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
 import type { ConnectorContext, Source, WriteRequest, WriteResult, Written } from "../connector.ts";
 import type { Location } from "../location.ts";

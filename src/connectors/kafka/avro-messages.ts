@@ -1,6 +1,6 @@
 import { appendFile, open, writeFile } from "node:fs/promises";
-import { KirkeError, messageOf } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
+import { KirkeError, messageOf } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, uniqueNames } from "../../staging/table.ts";

@@ -1,6 +1,6 @@
 import avro, { type ForSchemaOptions, type Schema } from "avsc";
-import { rawJson } from "../../graph/decimal.ts";
-import { stringifyJson } from "../../graph/json.ts";
+import { rawJson } from "../../common/decimal.ts";
+import { stringifyJson } from "../../common/json.ts";
 import { isoDate, isoTimestamp } from "../../staging/iso-time.ts";
 import { exactLong, isLong } from "./avro-long.ts";
 

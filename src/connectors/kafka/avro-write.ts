@@ -1,6 +1,6 @@
 import avro from "avsc";
-import { KirkeError, messageOf } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
+import { KirkeError, messageOf } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
 import type { Column } from "../../staging/table.ts";
 import { typeInfo, valueKind } from "../../types/logical.ts";
 import { exactLong, isLong } from "./avro-long.ts";

@@ -1,5 +1,5 @@
 import { fetchV11, type KafkaRecord, listOffsetsV2, type RecordsBatch } from "@platformatic/kafka";
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import type { Topic } from "./topic.ts";
 
 const READ_COMMITTED = 1;

@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import { jsonLine, jsonLines } from "../../formats/formats.ts";
-import { KirkeError } from "../../graph/error.ts";
 import { visitBytes } from "../../staging/decode-strings.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import { consume, type Message, type Range, storedRanges } from "./consumer.ts";

@@ -1,5 +1,5 @@
 import { createAPI, findErrorBy, initProducerIdV1, produceV7, ResponseError, Writer } from "@platformatic/kafka";
-import { withFailpoints } from "../../graph/failpoint.ts";
+import { withFailpoints } from "../../common/failpoint.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
 import { partitionOf } from "./partition.ts";

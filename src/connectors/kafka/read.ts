@@ -1,9 +1,9 @@
 import { isUtf8 } from "node:buffer";
 import { appendFile, writeFile } from "node:fs/promises";
+import { KirkeError, messageOf } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
 import { readFiles } from "../../formats/formats.ts";
 import { counted } from "../../formats/refuse.ts";
-import { KirkeError, messageOf } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { parseSchemaType } from "../../graph/schema.ts";
 import type { Reject } from "../../staging/table.ts";
 import type { ConnectorContext, ReadRequest, Source } from "../connector.ts";

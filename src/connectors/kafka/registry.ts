@@ -1,4 +1,4 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { Client } from "../http/client.ts";
 import { labelOf, payloadOf } from "../http/request.ts";

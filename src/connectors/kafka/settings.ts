@@ -1,6 +1,6 @@
 import type { BaseOptions, SASLOptions } from "@platformatic/kafka";
-import { KirkeError } from "../../graph/error.ts";
-import { suggest } from "../../graph/suggest.ts";
+import { KirkeError } from "../../common/error.ts";
+import { suggest } from "../../common/suggest.ts";
 import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { type AccessOptions, type Credentials, credentialsOf, tlsSettings } from "../service/credentials.ts";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { Base, type ClusterMetadata, type Connection, findErrorBy, NetworkError } from "@platformatic/kafka";
-import { KirkeError, messageOf } from "../../graph/error.ts";
+import { KirkeError, messageOf } from "../../common/error.ts";
 import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";

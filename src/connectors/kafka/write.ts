@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import { counted } from "../../formats/refuse.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { ConnectorContext, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { checkSendOnly } from "../service/outgoing.ts";

@@ -1,5 +1,5 @@
 import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
-import { KirkeError, messageOf } from "../../graph/error.ts";
+import { KirkeError, messageOf } from "../../common/error.ts";
 
 interface Clients {
   settings: string;

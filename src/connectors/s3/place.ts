@@ -1,6 +1,6 @@
 import { posix } from "node:path";
+import { KirkeError } from "../../common/error.ts";
 import { dataFiles } from "../../formats/formats.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { Bucket, type StoredObject } from "./bucket.ts";

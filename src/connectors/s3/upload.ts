@@ -10,7 +10,7 @@ import {
   type S3Client,
   UploadPartCommand,
 } from "@aws-sdk/client-s3";
-import { withFailpoints } from "../../graph/failpoint.ts";
+import { withFailpoints } from "../../common/failpoint.ts";
 import { inParallel } from "../service/parallel.ts";
 import { wasRefused } from "./client.ts";
 

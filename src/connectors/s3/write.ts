@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import type { GetObjectOutput } from "@aws-sdk/client-s3";
+import { KirkeError } from "../../common/error.ts";
 import { wantsGzip } from "../../formats/catalog.ts";
 import { findFormat, formatFor, writeFile } from "../../formats/formats.ts";
 import { isGzip } from "../../formats/gzip.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { ConnectorContext, Source, WriteRequest, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { contentTypeOf } from "../service/outgoing.ts";

@@ -1,7 +1,7 @@
 import type { ConnectionOptions } from "node:tls";
+import { KirkeError } from "../../common/error.ts";
 import { decoded } from "../../graph/credentials.ts";
 import type { DatabaseOptions } from "../../graph/database-options.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { ServiceOptions } from "../../graph/service-options.ts";
 import { tlsChoices } from "../sql/engines/server-address.ts";
 

@@ -1,8 +1,8 @@
+import { KirkeError } from "../../common/error.ts";
+import { parseJson } from "../../common/json.ts";
+import { suggest } from "../../common/suggest.ts";
 import { formatFor, wantsGzip } from "../../formats/catalog.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
-import { parseJson } from "../../graph/json.ts";
-import { suggest } from "../../graph/suggest.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import type { Column, Table } from "../../staging/table.ts";

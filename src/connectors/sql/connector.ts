@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
+import { KirkeError } from "../../common/error.ts";
 import { notRows } from "../../formats/not-rows.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { Connector, ConnectorContext, ReadRequest, Source } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
 import { intentOf, withSession } from "./engines/open.ts";

@@ -5,7 +5,7 @@ import { expect, test, vi } from "vitest";
 import { engineOf, needsOf, testDatabases } from "../../../test/databases.ts";
 import { testIo } from "../../../test/io.ts";
 import { describeWith } from "../../../test/servers/server.ts";
-import { Decimal } from "../../graph/decimal.ts";
+import { Decimal } from "../../common/decimal.ts";
 import { parseLocation } from "../location.ts";
 import { connectorFor } from "../registry.ts";
 import { connector } from "./connector.ts";

@@ -2,7 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { expect, test, vi } from "vitest";
 import { needsServers, testDatabases } from "../../../test/databases.ts";
 import { describeWith } from "../../../test/servers/server.ts";
-import { Decimal } from "../../graph/decimal.ts";
+import { Decimal } from "../../common/decimal.ts";
 
 const databases = testDatabases();
 const { fresh } = databases;

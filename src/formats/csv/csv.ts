@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import type { Ambiguity } from "../../types/ambiguous.ts";

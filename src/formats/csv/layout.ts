@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { readPart } from "../bytes.ts";

@@ -1,4 +1,4 @@
-import { exactNumber } from "../../graph/decimal.ts";
+import { exactNumber } from "../../common/decimal.ts";
 import { plainNumber, type Spelling } from "./spellings.ts";
 
 /** What the values of a column show, when they are read in one spelling. */

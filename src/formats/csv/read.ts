@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import { type Table, uniqueNames, withAsWritten } from "../../staging/table.ts";

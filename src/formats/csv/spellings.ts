@@ -1,4 +1,4 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { quoteText } from "../../staging/quote.ts";
 
 /** One way to write a kind of value. Patterns mean the same to JavaScript and to DuckDB. */

@@ -1,9 +1,9 @@
 import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { setImmediate } from "node:timers/promises";
+import { messageOf } from "../../common/error.ts";
+import { parseJson } from "../../common/json.ts";
+import { orderedKeys, orderedObject } from "../../common/key-order.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { messageOf } from "../../graph/error.ts";
-import { parseJson } from "../../graph/json.ts";
-import { orderedKeys, orderedObject } from "../../graph/key-order.ts";
 import { DEEPEST_NESTING } from "../../types/shape.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
 import { LARGEST_VALUE } from "../encoding.ts";

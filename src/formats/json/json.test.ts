@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { testFiles } from "../../../test/files.ts";
-import { Decimal } from "../../graph/decimal.ts";
-import { stringifyJson } from "../../graph/json.ts";
+import { Decimal } from "../../common/decimal.ts";
+import { stringifyJson } from "../../common/json.ts";
 
 const { parse, convert, staging, source, file } = testFiles();
 const late = (usual, ...rest) => `${`${usual}\n`.repeat(30_000)}${rest.join("\n")}\n`;

@@ -1,8 +1,8 @@
 import { constants } from "node:fs";
 import { copyFile, truncate } from "node:fs/promises";
+import { KirkeError } from "../../common/error.ts";
+import { parseJson, stringifyJson } from "../../common/json.ts";
 import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { parseJson, stringifyJson } from "../../graph/json.ts";
 import type { Table } from "../../staging/table.ts";
 import { chunksOf, missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import { asUtf8, encoded, readText } from "../encoding.ts";

@@ -1,5 +1,5 @@
+import { stringifyJson } from "../../common/json.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { recordsOf, withRecords } from "../../staging/records.ts";
 import type { Column, Table } from "../../staging/table.ts";

@@ -1,5 +1,5 @@
+import { stringifyJson } from "../../common/json.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
 import type { Placement, Updates } from "../merge.ts";

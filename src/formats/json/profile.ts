@@ -1,5 +1,5 @@
-import { Decimal } from "../../graph/decimal.ts";
-import { orderedKeys } from "../../graph/key-order.ts";
+import { Decimal } from "../../common/decimal.ts";
+import { orderedKeys } from "../../common/key-order.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { type Column, stringsOrigin, uniqueNames } from "../../staging/table.ts";
 import { Shape } from "../../types/shape.ts";

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
+import { stringifyJson } from "../../common/json.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { withRecords } from "../../staging/records.ts";
 import { selectList, type Table } from "../../staging/table.ts";

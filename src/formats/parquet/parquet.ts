@@ -1,5 +1,5 @@
+import { KirkeError, messageOf } from "../../common/error.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { KirkeError, messageOf } from "../../graph/error.ts";
 import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import type { Chunks } from "../bytes.ts";
 import { writeArchive } from "./archive.ts";
 import { MAIN_NAMESPACE, type TimeKind, XML_DECLARATION } from "./sheet-xml.ts";

@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
 import type { Placement } from "../merge.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { columnIndex, columnLetters, escapeCell } from "./values.ts";
 import { relationsOf, relationsPart, type Sheet, type Workbook } from "./workbook.ts";
 import { encodeXml } from "./xml.ts";

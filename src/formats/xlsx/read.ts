@@ -1,8 +1,8 @@
+import { KirkeError } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
+import { suggest } from "../../common/suggest.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import { stringifyJson } from "../../graph/json.ts";
-import { suggest } from "../../graph/suggest.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";

@@ -1,6 +1,6 @@
+import { KirkeError } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";

@@ -1,4 +1,4 @@
-import { exactNumber } from "../../graph/decimal.ts";
+import { exactNumber } from "../../common/decimal.ts";
 import { isoDate, isoTimestamp } from "../../staging/iso-time.ts";
 
 /** What a number format makes of a cell: a time of some kind, a code with this many digits, or just a number. */

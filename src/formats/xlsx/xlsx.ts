@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { Table } from "../../staging/table.ts";
 import { unionByName } from "../../staging/union.ts";
 import { isNumeric } from "../../types/logical.ts";

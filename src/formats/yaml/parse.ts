@@ -1,9 +1,9 @@
 import { isSeq, LineCounter, parseAllDocuments, type ScalarTag, type Tags } from "yaml";
-import { exactNumber } from "../../graph/decimal.ts";
-import { KirkeError, messageOf } from "../../graph/error.ts";
+import { exactNumber } from "../../common/decimal.ts";
+import { KirkeError, messageOf } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
+import { orderedObject } from "../../common/key-order.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import { stringifyJson } from "../../graph/json.ts";
-import { orderedObject } from "../../graph/key-order.ts";
 import { faultError } from "../refuse.ts";
 import { rowsAt } from "../stage-rows.ts";
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
-import { KirkeError } from "../../graph/error.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
 import type { Placement, Updates } from "../merge.ts";

@@ -1,6 +1,6 @@
 import { type ScalarTag, stringify, type Tags } from "yaml";
-import { Decimal } from "../../graph/decimal.ts";
-import { keyOrderOf, orderedKeys } from "../../graph/key-order.ts";
+import { Decimal } from "../../common/decimal.ts";
+import { keyOrderOf, orderedKeys } from "../../common/key-order.ts";
 import { isRecord } from "../stage-rows.ts";
 
 const decimalTag: ScalarTag = {

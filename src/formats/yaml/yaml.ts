@@ -1,6 +1,6 @@
+import { stringifyJson } from "../../common/json.ts";
 import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import type { Table } from "../../staging/table.ts";
 import { MEBIBYTE, writeChunks } from "../bytes.ts";
 import { encoded, readText } from "../encoding.ts";

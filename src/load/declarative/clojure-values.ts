@@ -1,5 +1,5 @@
-import { Decimal, exactNumber } from "../../graph/decimal.ts";
-import { orderedKeys, orderedObject } from "../../graph/key-order.ts";
+import { Decimal, exactNumber } from "../../common/decimal.ts";
+import { orderedKeys, orderedObject } from "../../common/key-order.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { Boxed, cljs, core } from "./jvm/core.ts";
 import { BigDecimal, double, Float, inferred, type Num, Whole, whole } from "./jvm/numbers.ts";

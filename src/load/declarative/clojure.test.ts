@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Decimal } from "../../graph/decimal.ts";
+import { Decimal } from "../../common/decimal.ts";
 import { compileClojure } from "./clojure.ts";
 
 async function evaluate(code, ins = []) {

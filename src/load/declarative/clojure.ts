@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type ErrorCode, KirkeError, messageOf } from "../../graph/error.ts";
-import type { Site } from "../../graph/site.ts";
+import { type ErrorCode, KirkeError, messageOf } from "../../common/error.ts";
+import type { Site } from "../../common/site.ts";
 import { ClojureValues } from "./clojure-values.ts";
 import { takeRefusal } from "./jvm/exceptions.ts";
 import { Files } from "./jvm/files.ts";

@@ -1,7 +1,7 @@
-import { type Decimal, exactNumber } from "../../graph/decimal.ts";
-import { KirkeError } from "../../graph/error.ts";
-import type { Site } from "../../graph/site.ts";
-import { suggest } from "../../graph/suggest.ts";
+import { type Decimal, exactNumber } from "../../common/decimal.ts";
+import { KirkeError } from "../../common/error.ts";
+import type { Site } from "../../common/site.ts";
+import { suggest } from "../../common/suggest.ts";
 import { parseDecimal } from "./numerals.ts";
 import type { ValueType } from "./value-types.ts";
 

@@ -1,7 +1,7 @@
 import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { formatHoneySql } from "./honeysql.ts";
 import { placeOf } from "./locations.ts";
 import { readEdn } from "./read-edn.ts";

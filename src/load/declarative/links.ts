@@ -1,7 +1,7 @@
+import { suggest } from "../../common/suggest.ts";
 import { isKeywordForm } from "../../connectors/location.ts";
 import { secretsIn } from "../../graph/credentials.ts";
 import { reach } from "../../graph/node.ts";
-import { suggest } from "../../graph/suggest.ts";
 import type { TaskDeclaration } from "./declarations.ts";
 import { type Form, fieldOf, itemsOf, nameOf, refuse } from "./form.ts";
 

@@ -1,6 +1,6 @@
+import { KirkeError } from "../../common/error.ts";
 import { parseLocation } from "../../connectors/location.ts";
 import type { Location } from "../../graph/builtins.ts";
-import { KirkeError } from "../../graph/error.ts";
 import { readOptionNames, writeOptionNames } from "../../graph/io-options.ts";
 import { plainOptionNames } from "./declarations.ts";
 import { type Fields, type Form, fieldsOf, refuse } from "./form.ts";

@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
+import { stringifyJson } from "../../common/json.ts";
 import type { Helpers, Rows } from "../../graph/context.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
 import type { ModuleSource } from "../../graph/pipeline.ts";
 import { Task } from "../../graph/task.ts";

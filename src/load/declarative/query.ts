@@ -1,7 +1,7 @@
+import { KirkeError } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
 import { isDatabase, parseLocation } from "../../connectors/location.ts";
 import { INERT } from "../../connectors/sql/read/params.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { replaceTasks } from "../../graph/nested-tasks.ts";
 import type { Task } from "../../graph/task.ts";
 import { type Fields, type Form, isNil } from "./form.ts";

@@ -1,4 +1,4 @@
-import type { Site } from "../../graph/site.ts";
+import type { Site } from "../../common/site.ts";
 import { type Atom, type Form, MAX_DEPTH, numberAtom, reference, refuse } from "./form.ts";
 
 const closers: Record<string, string> = { "[": "]", "(": ")", "{": "}", "#{": "}" };

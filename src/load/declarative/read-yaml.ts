@@ -1,5 +1,5 @@
 import { isAlias, isMap, isScalar, LineCounter, type ParsedNode, parseAllDocuments, type Scalar } from "yaml";
-import type { Site } from "../../graph/site.ts";
+import type { Site } from "../../common/site.ts";
 import { type Atom, type Form, MAX_DEPTH, type MapForm, numberAtom, reference, refuse } from "./form.ts";
 
 /** Aliases can make a small file stand for a huge one. */

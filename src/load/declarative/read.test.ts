@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringify } from "yaml";
-import { Decimal } from "../../graph/decimal.ts";
-import { KirkeError } from "../../graph/error.ts";
+import { Decimal } from "../../common/decimal.ts";
+import { KirkeError } from "../../common/error.ts";
 import { readEdn } from "./read-edn.ts";
 import { readYaml } from "./read-yaml.ts";
 import { Values } from "./values.ts";

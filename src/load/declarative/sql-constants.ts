@@ -1,6 +1,6 @@
-import { Decimal } from "../../graph/decimal.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
+import { Decimal } from "../../common/decimal.ts";
+import { KirkeError } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { typeOfParam } from "../../graph/params.ts";
 import { type ParamSpec, Task } from "../../graph/task.ts";

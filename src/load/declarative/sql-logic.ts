@@ -1,6 +1,6 @@
+import { KirkeError } from "../../common/error.ts";
+import { suggest } from "../../common/suggest.ts";
 import { concat } from "../../graph/builtins.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { suggest } from "../../graph/suggest.ts";
 import { Task } from "../../graph/task.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { camelCase } from "./form.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { logger } from "../../graph/logger.ts";
 import { parseSchemaType, type SchemaType } from "../../graph/schema.ts";
 import { defineTrigger, predicates, type Trigger, validator } from "../../graph/trigger.ts";

@@ -1,6 +1,6 @@
+import { KirkeError } from "../../common/error.ts";
 import { concat, converter } from "../../graph/builtins.ts";
 import { defineTask } from "../../graph/define.ts";
-import { KirkeError } from "../../graph/error.ts";
 import { definedAt, Task } from "../../graph/task.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import { defineTrigger, type Trigger } from "../../graph/trigger.ts";

@@ -1,6 +1,6 @@
+import { suggest } from "../../common/suggest.ts";
 import { param } from "../../graph/builtins.ts";
 import type { SchemaType } from "../../graph/schema.ts";
-import { suggest } from "../../graph/suggest.ts";
 import { definedAt, type ParamSpec, Task } from "../../graph/task.ts";
 import {
   camelCase,

@@ -1,5 +1,5 @@
+import { KirkeError } from "../../common/error.ts";
 import { type Helpers, skip } from "../../graph/context.ts";
-import { KirkeError } from "../../graph/error.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { isEffect, type Spec } from "../../graph/task.ts";
 import { errorPolicy } from "../../graph/task-options.ts";

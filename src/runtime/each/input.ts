@@ -1,5 +1,5 @@
-import { KirkeError } from "../../graph/error.ts";
-import { keyOrderOf, withKeyOrder } from "../../graph/key-order.ts";
+import { KirkeError } from "../../common/error.ts";
+import { keyOrderOf, withKeyOrder } from "../../common/key-order.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import type { Spec } from "../../graph/task.ts";
 import { type RowBatch, readRows } from "../../staging/read-rows.ts";

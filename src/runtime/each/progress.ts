@@ -1,5 +1,5 @@
 import { crc32 } from "node:zlib";
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Column } from "../../staging/table.ts";
 import type { Progress } from "../../state/checkpoints.ts";

@@ -1,5 +1,5 @@
+import { isIndexKey } from "../../common/key-order.ts";
 import { skip } from "../../graph/context.ts";
-import { isIndexKey } from "../../graph/key-order.ts";
 import { isEffect } from "../../graph/task.ts";
 import { type RowUse, rowUse } from "../../planner/columns-used.ts";
 import { quoteName } from "../../staging/quote.ts";

@@ -1,4 +1,4 @@
-import { withFailpoints } from "../../graph/failpoint.ts";
+import { withFailpoints } from "../../common/failpoint.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";

@@ -1,5 +1,5 @@
-import { parseJson } from "../../graph/json.ts";
-import { secretsOf } from "../../graph/secrets.ts";
+import { parseJson } from "../../common/json.ts";
+import { secretsOf } from "../../common/secrets.ts";
 import type { Reject } from "../../staging/table.ts";
 import type { Job } from "../job.ts";
 import { isSealed, sealJson, unsealJson } from "../secrets/markers.ts";

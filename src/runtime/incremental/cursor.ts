@@ -1,8 +1,8 @@
+import { exactNumber } from "../../common/decimal.ts";
+import { KirkeError } from "../../common/error.ts";
+import { suggest } from "../../common/suggest.ts";
+import { type Duration, parseDuration } from "../../common/units.ts";
 import type { ReadRequest } from "../../connectors/connector.ts";
-import { exactNumber } from "../../graph/decimal.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { suggest } from "../../graph/suggest.ts";
-import { type Duration, parseDuration } from "../../graph/units.ts";
 import { isoTimestamp } from "../../staging/iso-time.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { withRecordColumn } from "../../staging/records.ts";

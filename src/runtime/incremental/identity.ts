@@ -1,7 +1,7 @@
+import { stringifyJson } from "../../common/json.ts";
 import { isKeywordForm, isLocal, type Location, parseLocation } from "../../connectors/location.ts";
 import { secretsIn } from "../../graph/credentials.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { inputsOf, replaceTasks } from "../../graph/nested-tasks.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import type { ParamSpec, Task } from "../../graph/task.ts";

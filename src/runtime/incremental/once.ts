@@ -1,6 +1,6 @@
-import { KirkeError } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
-import { suggest } from "../../graph/suggest.ts";
+import { KirkeError } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
+import { suggest } from "../../common/suggest.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { withRecordColumn } from "../../staging/records.ts";

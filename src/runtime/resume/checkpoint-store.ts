@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
+import { holdsSecret, isDistinctive, mayHoldSecret } from "../../common/secrets.ts";
 import type { GraphNode } from "../../graph/node.ts";
-import { holdsSecret, isDistinctive, mayHoldSecret } from "../../graph/secrets.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Database } from "../../staging/database.ts";
 import { Staging } from "../../staging/staging.ts";

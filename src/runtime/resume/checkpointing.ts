@@ -1,9 +1,9 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
+import { onSecret } from "../../common/secrets.ts";
 import type { Graph } from "../../graph/graph.ts";
-import { stringifyJson } from "../../graph/json.ts";
 import { before, type GraphNode } from "../../graph/node.ts";
 import type { Pipeline } from "../../graph/pipeline.ts";
-import { onSecret } from "../../graph/secrets.ts";
 import { isEffect } from "../../graph/task.ts";
 import { type Checkpoint, loadCheckpoints, loadUnfinished, saveUnfinished } from "../../state/checkpoints.ts";
 import { digest } from "../../state/folder.ts";

@@ -1,6 +1,6 @@
+import type { Site } from "../../common/site.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import type { Pipeline } from "../../graph/pipeline.ts";
-import type { Site } from "../../graph/site.ts";
 import { Task } from "../../graph/task.ts";
 import { digest } from "../../state/folder.ts";
 import type { Store } from "../../state/store.ts";

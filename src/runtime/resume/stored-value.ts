@@ -1,4 +1,4 @@
-import { Decimal } from "../../graph/decimal.ts";
+import { Decimal } from "../../common/decimal.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { holdsSecret } from "../secrets/secrets.ts";
 

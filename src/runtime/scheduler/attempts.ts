@@ -1,6 +1,6 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
+import { parseDuration, parseRate } from "../../common/units.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
-import { parseDuration, parseRate } from "../../graph/units.ts";
 import { isInterruption } from "../failure.ts";
 import { stoppingChildren } from "../tasks/children.ts";
 

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import type { Graph } from "../../graph/graph.ts";
 import { mainInput, tasksIn } from "../../graph/nested-tasks.ts";
 import { before, type GraphNode, reach } from "../../graph/node.ts";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../graph/error.ts";
+import { messageOf } from "../../common/error.ts";
 import { isEffect, Task } from "../../graph/task.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import type { Trigger } from "../../graph/trigger.ts";

@@ -1,4 +1,4 @@
-import { KirkeError, reportOf } from "../../graph/error.ts";
+import { KirkeError, reportOf } from "../../common/error.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import type { TaskEnd, TaskStatus } from "../events.ts";
 import type { Result } from "../result.ts";

@@ -1,7 +1,7 @@
+import { isDistinctive } from "../../common/secrets.ts";
 import { isCredentialName, withoutScheme } from "../../graph/credential-names.ts";
 import { isPlainObject, tasksIn } from "../../graph/nested-tasks.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
-import { isDistinctive } from "../../graph/secrets.ts";
 import { Task } from "../../graph/task.ts";
 import { credentialsIn, declareSecret } from "./secrets.ts";
 

@@ -1,4 +1,4 @@
-import { patternOf, secretsOf } from "../../graph/secrets.ts";
+import { patternOf, secretsOf } from "../../common/secrets.ts";
 
 // What must be stored exactly, and holds a secret, gets a marker in the secret's place: a salt and a slow hash.
 // Only a process that knows the secret can put it back.

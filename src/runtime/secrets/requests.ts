@@ -1,8 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
 import type { ClientRequest } from "node:http";
+import { addSecret, isDistinctive, secretsOf } from "../../common/secrets.ts";
 import { isCredentialName, withoutScheme } from "../../graph/credential-names.ts";
-import { addSecret, isDistinctive, secretsOf } from "../../graph/secrets.ts";
 
 const current = new AsyncLocalStorage<{ fetched: boolean }>();
 

@@ -1,7 +1,7 @@
+import { parseJson, stringifyJson } from "../../common/json.ts";
+import { isDistinctive, secretsOf } from "../../common/secrets.ts";
 import { isCredentialName } from "../../graph/credential-names.ts";
-import { parseJson, stringifyJson } from "../../graph/json.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
-import { isDistinctive, secretsOf } from "../../graph/secrets.ts";
 import { isSealed, sealJson, unsealJson } from "./markers.ts";
 import { conceal } from "./secrets.ts";
 import { tokensIn } from "./tokens.ts";

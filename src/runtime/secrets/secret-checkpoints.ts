@@ -1,6 +1,6 @@
+import { holdsSecret, isDistinctive, mayHoldSecret, secretsOf } from "../../common/secrets.ts";
 import { isCredentialName } from "../../graph/credential-names.ts";
 import { consumersOf, type GraphNode, reach } from "../../graph/node.ts";
-import { holdsSecret, isDistinctive, mayHoldSecret, secretsOf } from "../../graph/secrets.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Checkpoint } from "../../state/checkpoints.ts";
 import { lostError } from "../resume/resume.ts";

@@ -1,7 +1,7 @@
+import { addSecret, hasSecrets, isDistinctive, mask, type SecretKind } from "../../common/secrets.ts";
 import { secretsIn } from "../../graph/credentials.ts";
-import { addSecret, hasSecrets, isDistinctive, mask, type SecretKind } from "../../graph/secrets.ts";
 
-export { holdsSecret, mask } from "../../graph/secrets.ts";
+export { holdsSecret, mask } from "../../common/secrets.ts";
 
 function concealAs(kind: SecretKind, secret: unknown): void {
   if (typeof secret === "number" || typeof secret === "bigint" || secret instanceof URL)

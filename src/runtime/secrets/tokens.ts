@@ -1,6 +1,6 @@
+import { addSecret, isDistinctive } from "../../common/secrets.ts";
 import { isCredentialName, isOAuthName, withoutScheme } from "../../graph/credential-names.ts";
 import { consumersOf, type GraphNode } from "../../graph/node.ts";
-import { addSecret, isDistinctive } from "../../graph/secrets.ts";
 import { isEffect } from "../../graph/task.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { allRows } from "../../staging/read-rows.ts";

@@ -1,7 +1,7 @@
+import { KirkeError } from "../../common/error.ts";
+import { withFailpoints } from "../../common/failpoint.ts";
 import type { Connector, ConnectorContext } from "../../connectors/connector.ts";
 import type { Location } from "../../connectors/location.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { withFailpoints } from "../../graph/failpoint.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
 import type { Checkpoint } from "../../state/checkpoints.ts";
 

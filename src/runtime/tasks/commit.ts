@@ -1,6 +1,6 @@
+import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext, WriteResult } from "../../connectors/connector.ts";
 import { isDatabase } from "../../connectors/location.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { Counts, WriteCounts } from "../../graph/io-options.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import type { Job } from "../job.ts";

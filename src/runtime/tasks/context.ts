@@ -1,7 +1,7 @@
 import { format } from "node:util";
+import { KirkeError } from "../../common/error.ts";
+import { parseJson, stringifyJson } from "../../common/json.ts";
 import type { Helpers } from "../../graph/context.ts";
-import { KirkeError } from "../../graph/error.ts";
-import { parseJson, stringifyJson } from "../../graph/json.ts";
 import { Task } from "../../graph/task.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import { allRows } from "../../staging/read-rows.ts";

@@ -1,5 +1,5 @@
-import { KirkeError } from "../../graph/error.ts";
-import { orderedKeys, orderedObject } from "../../graph/key-order.ts";
+import { KirkeError } from "../../common/error.ts";
+import { orderedKeys, orderedObject } from "../../common/key-order.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";

@@ -1,8 +1,8 @@
+import { KirkeError } from "../../common/error.ts";
 import type { Source } from "../../connectors/connector.ts";
 import { connectorFor } from "../../connectors/registry.ts";
 import type { Rows } from "../../graph/context.ts";
 import { databaseCopyOptionNames } from "../../graph/database-options.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { CopyOptions } from "../../graph/io-options.ts";
 import { Task } from "../../graph/task.ts";
 import type { CopyPlan } from "../../planner/copy-command.ts";

@@ -1,4 +1,4 @@
-import { isIndexKey, restoreKeyOrder } from "../../graph/key-order.ts";
+import { isIndexKey, restoreKeyOrder } from "../../common/key-order.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { type ColumnBatch, readRows } from "../../staging/read-rows.ts";
 import { Staging } from "../../staging/staging.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";

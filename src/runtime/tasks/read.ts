@@ -1,11 +1,11 @@
+import { KirkeError } from "../../common/error.ts";
+import { parseJson, stringifyJson } from "../../common/json.ts";
+import { withoutFetchedTokens } from "../../common/secrets.ts";
 import type { Connector, ConnectorContext, ReadRequest } from "../../connectors/connector.ts";
 import { isDatabase, isLocal, type Location } from "../../connectors/location.ts";
 import { connectorFor } from "../../connectors/registry.ts";
-import { KirkeError } from "../../graph/error.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import { parseJson, stringifyJson } from "../../graph/json.ts";
 import type { GraphNode } from "../../graph/node.ts";
-import { withoutFetchedTokens } from "../../graph/secrets.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import { usableOptions } from "../../planner/location-uses.ts";
 import { type Table, withAsWritten } from "../../staging/table.ts";

@@ -1,4 +1,4 @@
-import { KirkeError, messageOf } from "../../graph/error.ts";
+import { KirkeError, messageOf } from "../../common/error.ts";
 import type { Trigger } from "../../graph/trigger.ts";
 import { checksInPassing } from "../../planner/edges.ts";
 import { isInterruption, userError } from "../failure.ts";

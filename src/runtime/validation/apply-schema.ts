@@ -1,7 +1,7 @@
-import { KirkeError } from "../../graph/error.ts";
-import { restoreKeyOrder } from "../../graph/key-order.ts";
+import { KirkeError } from "../../common/error.ts";
+import { restoreKeyOrder } from "../../common/key-order.ts";
+import { suggest } from "../../common/suggest.ts";
 import type { Schema } from "../../graph/schema.ts";
-import { suggest } from "../../graph/suggest.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, holdsStrings, selectList, type Table } from "../../staging/table.ts";

@@ -1,5 +1,5 @@
 import { appendFileSync, existsSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { quotePath } from "../../staging/quote.ts";
 import type { Reject } from "../../staging/table.ts";
 import type { EventBody } from "../events.ts";

@@ -1,7 +1,7 @@
-import { KirkeError } from "../../graph/error.ts";
-import { stringifyJson } from "../../graph/json.ts";
+import { KirkeError } from "../../common/error.ts";
+import { stringifyJson } from "../../common/json.ts";
+import { suggest } from "../../common/suggest.ts";
 import { parseSchemaType } from "../../graph/schema.ts";
-import { suggest } from "../../graph/suggest.ts";
 import type { Rule } from "../../graph/trigger.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";

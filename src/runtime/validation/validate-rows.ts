@@ -1,4 +1,4 @@
-import { KirkeError } from "../../graph/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import type { Staging } from "../../staging/staging.ts";

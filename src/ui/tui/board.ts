@@ -1,4 +1,4 @@
-import type { ErrorReport } from "../../graph/error.ts";
+import type { ErrorReport } from "../../common/error.ts";
 import type { RunEvent } from "../../runtime/events.ts";
 import { formatClock } from "../figures.ts";
 import { shortPath } from "../paths.ts";

@@ -1,4 +1,4 @@
-import type { ErrorReport } from "../../graph/error.ts";
+import type { ErrorReport } from "../../common/error.ts";
 import type { RunEvent } from "../../runtime/events.ts";
 import type { Grid } from "../grid.ts";
 import type { Schedule } from "../view.ts";

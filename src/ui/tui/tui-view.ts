@@ -1,5 +1,5 @@
-import { messageOf, reportOf } from "../../graph/error.ts";
-import { callers } from "../../graph/site.ts";
+import { messageOf, reportOf } from "../../common/error.ts";
+import { callers } from "../../common/site.ts";
 import { mask, masked } from "../../runtime/secrets/secrets.ts";
 import { logFromUserCode } from "../../runtime/tasks/task-log.ts";
 import { counted } from "../figures.ts";

@@ -1,5 +1,5 @@
-import { KirkeError } from "../../../graph/error.ts";
-import { withFailpoints } from "../../../graph/failpoint.ts";
+import { KirkeError } from "../../../common/error.ts";
+import { withFailpoints } from "../../../common/failpoint.ts";
 import { withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
 import type { CarriedKeys } from "../schema/carried-keys.ts";

@@ -1,5 +1,5 @@
+import { KirkeError } from "../../../common/error.ts";
 import type { DatabaseCopyOptions } from "../../../graph/database-options.ts";
-import { KirkeError } from "../../../graph/error.ts";
 import type { Session } from "../engines/session.ts";
 import { findTable } from "../read/read-table.ts";
 import type { TableChoice, TableName } from "../schema/model.ts";

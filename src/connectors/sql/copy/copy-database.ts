@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import type { ReadOptions, WriteOptions } from "../../../graph/io-options.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ConnectorContext, Source, WriteResult } from "../../connector.ts";

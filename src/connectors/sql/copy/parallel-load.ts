@@ -1,5 +1,5 @@
 import { availableParallelism } from "node:os";
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import { withSession } from "../engines/open.ts";
 import type { Input } from "../schema/model.ts";
 import type { Job } from "../write/job.ts";

@@ -1,8 +1,8 @@
+import { rawJson } from "../../../common/decimal.ts";
+import { KirkeError } from "../../../common/error.ts";
+import { orderedObject } from "../../../common/key-order.ts";
+import { suggest } from "../../../common/suggest.ts";
 import type { Row } from "../../../graph/context.ts";
-import { rawJson } from "../../../graph/decimal.ts";
-import { KirkeError } from "../../../graph/error.ts";
-import { orderedObject } from "../../../graph/key-order.ts";
-import { suggest } from "../../../graph/suggest.ts";
 import { quoteName } from "../../../staging/quote.ts";
 import { allRows } from "../../../staging/read-rows.ts";
 import type { Staging } from "../../../staging/staging.ts";

@@ -1,5 +1,5 @@
+import { KirkeError } from "../../../common/error.ts";
 import { findFormat } from "../../../formats/catalog.ts";
-import { KirkeError } from "../../../graph/error.ts";
 import { stemOf } from "../../../graph/naming.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import type { Column, Table } from "../../../staging/table.ts";

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, realpathSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import type { Intent } from "./session.ts";

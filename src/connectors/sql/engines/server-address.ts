@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import type { ConnectionOptions } from "node:tls";
+import { KirkeError, messageOf } from "../../../common/error.ts";
 import { splitUrl } from "../../../graph/credentials.ts";
 import type { DatabaseOptions } from "../../../graph/database-options.ts";
-import { KirkeError, messageOf } from "../../../graph/error.ts";
 import type { Location } from "../../location.ts";
 import { folded, type Pairs, queryPairs, unescaped } from "../../location-settings.ts";
 

@@ -1,5 +1,5 @@
+import { withFailpoints } from "../../../common/failpoint.ts";
 import type { DatabaseOptions } from "../../../graph/database-options.ts";
-import { withFailpoints } from "../../../graph/failpoint.ts";
 import { quoteName } from "../../../staging/quote.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { typeInfo } from "../../../types/logical.ts";

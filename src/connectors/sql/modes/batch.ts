@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import { allRows } from "../../../staging/read-rows.ts";
 import { ORDINAL } from "../engines/session.ts";
 import { joinSql } from "../schema/foreign-keys.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import type { ColumnDef, TableDef } from "../schema/model.ts";
 import { quoted } from "../schema/names.ts";
 import type { Job } from "../write/job.ts";

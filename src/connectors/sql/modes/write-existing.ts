@@ -1,5 +1,5 @@
-import { KirkeError } from "../../../graph/error.ts";
-import { suggest } from "../../../graph/suggest.ts";
+import { KirkeError } from "../../../common/error.ts";
+import { suggest } from "../../../common/suggest.ts";
 import type { Column } from "../../../staging/table.ts";
 import { type ColumnDef, hasIndexOn, primaryKeyOf } from "../schema/model.ts";
 import { named, namesOf, quoted } from "../schema/names.ts";

@@ -1,5 +1,5 @@
-import { Decimal } from "../../../graph/decimal.ts";
-import { stringifyJson } from "../../../graph/json.ts";
+import { Decimal } from "../../../common/decimal.ts";
+import { stringifyJson } from "../../../common/json.ts";
 
 /** A parameter in a form that every driver binds exactly: a date or a decimal as its text, and an object as JSON. */
 export function plainParam(value: unknown): null | string | number | bigint | boolean | Uint8Array {

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ReadRequest } from "../../connector.ts";
 import type { Location } from "../../location.ts";

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Block } from "../schema/model.ts";
 

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import type { Session } from "../engines/session.ts";
 import type { Engine, ForeignKey } from "./model.ts";
 

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { crc32 } from "node:zlib";
-import { KirkeError } from "../../../graph/error.ts";
-import { suggest } from "../../../graph/suggest.ts";
+import { KirkeError } from "../../../common/error.ts";
+import { suggest } from "../../../common/suggest.ts";
 import type { TableName } from "./model.ts";
 
 /** A name of at most `limit` by `measure`. A longer one keeps its start and ends in a hash of the whole. */

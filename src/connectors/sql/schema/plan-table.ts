@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import type { Column } from "../../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../../types/logical.ts";
 import type { Session } from "../engines/session.ts";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { withFailpoints } from "../../../graph/failpoint.ts";
+import { withFailpoints } from "../../../common/failpoint.ts";
 import type { Session } from "../engines/session.ts";
 
 /** How a session makes its commit known to a later run. A receipt is JSON, and is kept in the state folder. */

@@ -1,5 +1,5 @@
+import { KirkeError } from "../../../common/error.ts";
 import type { Conversion as How } from "../../../graph/database-options.ts";
-import { KirkeError } from "../../../graph/error.ts";
 import { quoteName, quoteText } from "../../../staging/quote.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import { holdsStrings, selectList, type Table } from "../../../staging/table.ts";

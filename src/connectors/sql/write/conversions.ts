@@ -1,6 +1,6 @@
+import { KirkeError } from "../../../common/error.ts";
+import { suggest } from "../../../common/suggest.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
-import { KirkeError } from "../../../graph/error.ts";
-import { suggest } from "../../../graph/suggest.ts";
 import type { Column } from "../../../staging/table.ts";
 import { TIMESTAMPTZ } from "../../../types/logical.ts";
 import type { Engine, NativeType } from "../schema/model.ts";

@@ -1,5 +1,5 @@
+import { KirkeError } from "../../../common/error.ts";
 import type { Conversion as How } from "../../../graph/database-options.ts";
-import { KirkeError } from "../../../graph/error.ts";
 import { quoteName, quoteText } from "../../../staging/quote.ts";
 import { type Column, holdsStrings, type Table } from "../../../staging/table.ts";
 import { textOf } from "../../../staging/text.ts";

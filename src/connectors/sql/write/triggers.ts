@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../graph/error.ts";
+import { KirkeError } from "../../../common/error.ts";
 import type { Mode } from "../../../graph/io-options.ts";
 import type { TableName } from "../schema/model.ts";
 import { change, type Job } from "./job.ts";

@@ -1,5 +1,5 @@
-import { KirkeError } from "../../../graph/error.ts";
-import { suggest } from "../../../graph/suggest.ts";
+import { KirkeError } from "../../../common/error.ts";
+import { suggest } from "../../../common/suggest.ts";
 import type { ConnectorContext, WriteRequest, WriteResult } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";

@@ -1,6 +1,6 @@
 import { userInfo } from "node:os";
 import type { ConnectionOptions } from "node:tls";
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { Location } from "../../../location.ts";
 import { choiceOf, flagOf, settingsOf, unsupported, type Vocabulary } from "../../../location-settings.ts";
 import { portOf, tlsChoices, tlsMode, urlPairs } from "../server-address.ts";

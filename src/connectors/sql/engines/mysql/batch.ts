@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import { ORDINAL } from "../session.ts";
 import { errnoOf, ROW_TOO_WIDE } from "./connect.ts";
 import { TABLE_OPTIONS } from "./row-width.ts";

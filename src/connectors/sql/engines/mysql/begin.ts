@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { MysqlSession } from "./session.ts";
 import { settingsFor } from "./settings.ts";
 

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { Extra, TableDef, TableName } from "../../schema/model.ts";
 import { BUILDING, namesOf, quoted } from "../../schema/names.ts";
 import { LOADS } from "../../write/commit-tokens.ts";

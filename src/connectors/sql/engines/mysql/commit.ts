@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { KirkeError } from "../../../../graph/error.ts";
-import { withFailpoints } from "../../../../graph/failpoint.ts";
+import { KirkeError } from "../../../../common/error.ts";
+import { withFailpoints } from "../../../../common/failpoint.ts";
 import type { TableName } from "../../schema/model.ts";
 import { BUILDING, workName } from "../../schema/names.ts";
 import { type Mark, Marks } from "../../write/commit-tokens.ts";

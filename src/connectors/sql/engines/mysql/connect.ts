@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import mysql, { type Connection, type SslOptions } from "mysql2";
-import { KirkeError, messageOf } from "../../../../graph/error.ts";
+import { KirkeError, messageOf } from "../../../../common/error.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { connectionError } from "../server-address.ts";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { ResultSetHeader } from "mysql2";
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import { quoteName } from "../../../../staging/quote.ts";
 import { readColumns } from "../../../../staging/read-rows.ts";
 import type { Table } from "../../../../staging/table.ts";

@@ -1,5 +1,5 @@
 import type { FieldPacket, PrepareStatementInfo } from "mysql2";
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { Table } from "../../../../staging/table.ts";
 import { plainParam } from "../../read/params.ts";
 import { selectSql } from "../../read/read-table.ts";

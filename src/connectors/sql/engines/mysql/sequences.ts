@@ -1,4 +1,4 @@
-import { messageOf } from "../../../../graph/error.ts";
+import { messageOf } from "../../../../common/error.ts";
 import type { ColumnDef, Extra, TableDef } from "../../schema/model.ts";
 import { explaining } from "../../schema/names.ts";
 import { namesIn } from "./definition.ts";

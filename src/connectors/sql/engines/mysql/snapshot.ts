@@ -1,5 +1,5 @@
 import type { Connection } from "mysql2";
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { TableChoice, TableName } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
 import { connect, errnoOf, sever } from "./connect.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import { fieldsOf } from "../../read/unreadable.ts";
 import type { Block } from "../../schema/model.ts";
 import type { Load } from "../session.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import { isNumeric } from "../../../../types/logical.ts";
 import type { ColumnDef, TableDef } from "../../schema/model.ts";
 import { ownName } from "./building.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { Input, TableDef, TableName } from "../../schema/model.ts";
 import { BUILDING, workName } from "../../schema/names.ts";
 import type { PostgresSession } from "./session.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { ForeignKey, TableDef, TableName } from "../../schema/model.ts";
 import { namesOf, quoted } from "../../schema/names.ts";
 import { ancestorsOf, descendantsOf, familySql, oidsOf } from "./relations.ts";

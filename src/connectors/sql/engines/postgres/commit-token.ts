@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { withFailpoints } from "../../../../graph/failpoint.ts";
+import { withFailpoints } from "../../../../common/failpoint.ts";
 import { type CommitTokens, isMark, type Mark, Marks } from "../../write/commit-tokens.ts";
 import { withSession } from "../open.ts";
 import type { Session } from "../session.ts";

@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import type pg from "pg";
-import { messageOf } from "../../../../graph/error.ts";
+import { messageOf } from "../../../../common/error.ts";
 import type { ConnectionPlan } from "./connect-plan.ts";
 
 /**

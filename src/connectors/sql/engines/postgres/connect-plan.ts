@@ -3,7 +3,7 @@ import { isIP, type SocketConnectOpts } from "node:net";
 import { userInfo } from "node:os";
 import type { ConnectionOptions } from "node:tls";
 import type pg from "pg";
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { choiceOf, flagOf, integerOf, unsupported } from "../../../location-settings.ts";

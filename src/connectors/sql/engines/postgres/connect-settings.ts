@@ -1,5 +1,5 @@
+import { KirkeError } from "../../../../common/error.ts";
 import { unquoted } from "../../../../graph/credentials.ts";
-import { KirkeError } from "../../../../graph/error.ts";
 import { isKeywordForm, type Location } from "../../../location.ts";
 import { choiceOf, flagOf, type Pairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
 import { tlsMode, urlPairs } from "../server-address.ts";

@@ -1,7 +1,7 @@
 import { Socket, type SocketConnectOpts } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
-import { KirkeError, messageOf } from "../../../../graph/error.ts";
+import { KirkeError, messageOf } from "../../../../common/error.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { connectionError } from "../server-address.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import { decoderFor, fieldsOf, unquoted } from "../../read/unreadable.ts";
 import { CSV, copyOut } from "./copy.ts";
 import type { PostgresSession } from "./session.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { TableChoice, TableName } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
 import { descendantsOf, oidsOf, type Relation } from "./relations.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import { quoteName } from "../../../../staging/quote.ts";
 import type { ColumnDef, StreamWire } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";

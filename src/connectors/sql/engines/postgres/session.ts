@@ -1,5 +1,5 @@
 import type pg from "pg";
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { Column, Table } from "../../../../staging/table.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";

@@ -1,4 +1,4 @@
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { Intent } from "../session.ts";
 import type { PostgresSession } from "./session.ts";
 

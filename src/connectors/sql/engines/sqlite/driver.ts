@@ -1,5 +1,5 @@
 import type { SQLInputValue } from "node:sqlite";
-import { KirkeError, messageOf } from "../../../../graph/error.ts";
+import { KirkeError, messageOf } from "../../../../common/error.ts";
 import { plainParam } from "../../read/params.ts";
 
 const [BUSY, CONSTRAINT, MISMATCH] = [5, 19, 20];

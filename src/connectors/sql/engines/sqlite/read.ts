@@ -1,5 +1,5 @@
 import { setImmediate as turn } from "node:timers/promises";
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import { quoteName } from "../../../../staging/quote.ts";
 import type { Table } from "../../../../staging/table.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";

@@ -1,6 +1,6 @@
 import type { DatabaseSync, SQLInputValue, StatementSync } from "node:sqlite";
 import { setTimeout as sleep, setImmediate as turn } from "node:timers/promises";
-import { KirkeError } from "../../../../graph/error.ts";
+import { KirkeError } from "../../../../common/error.ts";
 import type { Column, Table } from "../../../../staging/table.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";

@@ -13,7 +13,7 @@ export interface Site {
 const pathOf = (script: string): string => (script.startsWith("file:") ? fileURLToPath(script) : script);
 
 // The bundle's chunks lie flat in one folder; in a checkout this file is one level below `src`.
-const ownFolder = dirname(pathOf(import.meta.url)).replace(/[\\/]graph$/, "");
+const ownFolder = dirname(pathOf(import.meta.url)).replace(/[\\/]common$/, "");
 
 function isUsers(script: string): boolean {
   const path = pathOf(script);
