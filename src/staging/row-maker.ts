@@ -1,16 +1,14 @@
 import { isIndexKey, withKeyOrder } from "../common/key-order.ts";
+import { thresholds } from "../common/thresholds.ts";
 
 export type RowMaker = (columns: readonly unknown[][], count: number) => unknown[];
-
-/** V8 gives a literal with more keys than this a class of its own, which `{ ...row }` copies ten times as slowly. */
-const WIDEST_LITERAL = 120;
 
 /** Compiles the loop that turns columns into plain objects, all of one hidden class. */
 export function rowMaker(names: readonly string[], scalar = false): RowMaker {
   if (scalar) return ([values]) => values!.slice();
   const keys = names.map((name) => JSON.stringify(name));
   const blank = {};
-  const wide = names.length > WIDEST_LITERAL;
+  const wide = names.length > thresholds.literalKeys;
   for (const name of wide ? names : [])
     Object.defineProperty(blank, name, { value: null, writable: true, enumerable: true, configurable: true });
   // In a literal, a bare `__proto__` would set the prototype.

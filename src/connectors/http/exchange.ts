@@ -5,12 +5,11 @@ import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
 import { KirkeError } from "../../common/error.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { afterAbort, GRACE } from "../service/grace.ts";
 import { type Access, isIdempotent, type Request } from "./request.ts";
 
-/** A body longer than this goes to a temporary file as it arrives. */
-const LONGEST_IN_MEMORY = 4 * 2 ** 20;
 const LONGEST_SILENCE = 120_000;
 
 export type Body = Buffer | { path: string };
@@ -54,7 +53,7 @@ async function collect(stream: Readable, io: ConnectorContext, totalBytes: numbe
     for await (const part of stream) {
       parts.push(part);
       bytes += part.length;
-      if (bytes <= LONGEST_IN_MEMORY) continue;
+      if (bytes <= thresholds.httpMemoryBytes) continue;
       if (!spill) {
         const path = io.staging.tempPath();
         spill = { path, file: await open(path, "w") };

@@ -1,4 +1,5 @@
 import { KirkeError } from "../../common/error.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { readColumns } from "../../staging/read-rows.ts";
@@ -16,8 +17,6 @@ import { mayHaveGap } from "./table-end.ts";
 import { findTwins, mayHaveTwins } from "./twins.ts";
 import { Typing } from "./typing.ts";
 import { followsRfc4180 } from "./verbatim.ts";
-
-const SAMPLE_CELLS = 40_000;
 
 /** Whether the failure is DuckDB's verdict on the file, rather than an interrupt or a full disk. */
 const isParseFailure = (error: unknown): boolean => error instanceof KirkeError && error.code === "task";
@@ -37,7 +36,7 @@ export function sampleInto(
       for (const [at, position] of positions[index]!.entries()) typing.add(position, fields[at]!);
       empty ||= fields.every((field) => field === null);
       cells += fields.length;
-      if (cells > SAMPLE_CELLS) return empty;
+      if (cells > thresholds.csvSampleCells) return empty;
     }
   }
   return empty;

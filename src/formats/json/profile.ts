@@ -1,5 +1,6 @@
 import { Decimal } from "../../common/decimal.ts";
 import { orderedKeys } from "../../common/key-order.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { type Column, stringsOrigin, uniqueNames } from "../../staging/table.ts";
 import { Shape } from "../../types/shape.ts";
@@ -13,7 +14,6 @@ const integer = (digits: number): string => `-?(?:0|[1-9]\\d{0,${digits - 1}})`;
 const SHORT_FRACTION = String.raw`-?(?=[\d.]{3,${SAFE_DIGITS + 1}}[^\d.])(?:0|[1-9]\d*)\.\d+`;
 const LONG_FRACTION = String.raw`(-?(?:0|[1-9]\d*)\.\d+)`;
 const NO_NEGATIVE_ZERO = String.raw`(?!-0(?:\.0*)?[^\d.])`;
-const LARGEST_PATTERN = 40_000;
 
 const keyPattern = (key: string): string => RegExp.escape(Buffer.from(JSON.stringify(key)).toString("latin1"));
 
@@ -137,7 +137,7 @@ export class Survey {
     );
     const source = `\\{${space}${members.join("")}\\}${lines ? "\\r?\\n" : "[ \\t\\r\\n]*,[ \\t\\r\\n]*"}`;
     if (source === this.#pattern?.source) return;
-    this.#tooWide = source.length > LARGEST_PATTERN;
+    this.#tooWide = source.length > thresholds.jsonPatternLength;
     this.#pattern = this.#tooWide ? undefined : new RegExp(source, "y");
     this.#captures = source.includes(LONG_FRACTION);
   }

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { stringifyJson } from "../../common/json.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
@@ -13,9 +14,6 @@ import { type Fault, type Place, refuse } from "../refuse.ts";
 import { rowsAt, stageRows } from "../stage-rows.ts";
 import { type Framing, framingOf, type Item, readItems } from "./items.ts";
 import { Survey } from "./profile.ts";
-
-/** Below this many bytes a file, parsing it here is quicker than having DuckDB open it. */
-const SMALL_FILE = 64 * 1024;
 
 interface Framed extends LocalFile {
   framing: Framing;
@@ -79,7 +77,13 @@ async function surveyed(
   const size = (): number => files.reduce((sum, { path }) => sum + statSync(path).size, 0);
   const totalBytes = size();
   const plain = (file: Framed): boolean => file.framing === framing && readPart(file.path, 0, 1).bytes[0] !== 0xef;
-  if (options.rows || framing === "documents" || totalBytes < SMALL_FILE * files.length || !files.every(plain)) return;
+  if (
+    options.rows ||
+    framing === "documents" ||
+    totalBytes < thresholds.duckdbJsonBytes * files.length ||
+    !files.every(plain)
+  )
+    return;
   const survey = new Survey(framing);
   const faults = async (found: Fault[]): Promise<void> => {
     if (!io.reject) await refuse(found, io);

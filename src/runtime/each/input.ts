@@ -1,5 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import { keyOrderOf, withKeyOrder } from "../../common/key-order.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import type { Spec } from "../../graph/task.ts";
 import { type RowBatch, readRows } from "../../staging/read-rows.ts";
@@ -7,8 +8,6 @@ import { describeValue } from "../../types/shape.ts";
 import { inputResult, type Job } from "../job.ts";
 
 export type Batches = AsyncIterable<RowBatch<unknown>>;
-
-const ARRAY_BATCH = 2048;
 
 /** An `each` may change the object that it is given, and another task may be given the same array. */
 const copied = (item: unknown): unknown =>
@@ -43,8 +42,8 @@ export function eachInput(
   }
   async function* open(): Batches {
     for (const list of [first, items as unknown[]]) {
-      for (let at = 0; at < list.length; at += ARRAY_BATCH)
-        yield { rows: list.slice(at, at + ARRAY_BATCH).map(copied) };
+      for (let at = 0; at < list.length; at += thresholds.arrayBatchItems)
+        yield { rows: list.slice(at, at + thresholds.arrayBatchItems).map(copied) };
     }
     if (job.feed) for await (const rows of job.feed.channel.batches((wait) => job.waiting(wait))) yield { rows };
     if (input?.kind === "table") yield* readRows(job.scope.staging, job.items ?? input.table);

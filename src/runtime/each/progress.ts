@@ -1,5 +1,6 @@
 import { crc32 } from "node:zlib";
 import { KirkeError } from "../../common/error.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Column } from "../../staging/table.ts";
 import type { Progress } from "../../state/checkpoints.ts";
@@ -11,9 +12,6 @@ import { itemText } from "../tasks/context.ts";
 import type { Output } from "../tasks/output.ts";
 import { type Call, CallsAhead } from "./ahead.ts";
 import type { Batches } from "./input.ts";
-
-/** Below this many milliseconds an item, starting again costs less than keeping track. */
-const SLOW_ITEM = 0.05;
 
 /** How long a call that finished out of turn may go unsaved. */
 const AHEAD_UNSAVED = 100;
@@ -154,7 +152,11 @@ export class Tracker {
     const now = performance.now();
     const [calls, earlier] = [this.#calls + count, this.#calls];
     this.#calls = calls;
-    if (!this.#effect && calls >> 6 !== earlier >> 6 && (now - this.#began - this.#overhead) / calls < SLOW_ITEM)
+    if (
+      !this.#effect &&
+      calls >> 6 !== earlier >> 6 &&
+      (now - this.#began - this.#overhead) / calls < thresholds.trackedItemMs
+    )
       this.active = false;
     // Saving only a count is quick. Rows take a file each time, so the longer the task runs the rarer that is.
     const wait =

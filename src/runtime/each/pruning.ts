@@ -1,4 +1,5 @@
 import { isIndexKey } from "../../common/key-order.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import { skip } from "../../graph/context.ts";
 import { isEffect } from "../../graph/task.ts";
 import { type RowUse, rowUse } from "../../planner/columns-used.ts";
@@ -10,9 +11,6 @@ import { inputResult, type Job } from "../job.ts";
 import type { Result } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
 import { type EachSpec, runEach } from "./each.ts";
-
-/** Below this many cells, reading the function's source would take longer than it saves. */
-const WORTHWHILE = 300_000;
 
 /** Stands in the output for a row that was skipped, so that the output lines up with the input. */
 const SKIPPED = "kirke skipped";
@@ -79,7 +77,7 @@ export async function runNarrowly(job: Job, spec: EachSpec): Promise<Result> {
     (options.onError ?? "fail") !== "fail" ||
     isEffect(node.task) ||
     job.outlets?.some(({ closed }) => !closed);
-  if (!table || table.scalar || table.count * table.columns.length < WORTHWHILE || seenWhole)
+  if (!table || table.scalar || table.count * table.columns.length < thresholds.prunedCells || seenWhole)
     return runWhole(job, spec);
   const use = await rowUse(spec.run);
   const columns = table.columns.filter(({ name }) => use?.names.has(name));

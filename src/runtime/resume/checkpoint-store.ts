@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { holdsSecret, isDistinctive, mayHoldSecret } from "../../common/secrets.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Database } from "../../staging/database.ts";
@@ -18,8 +19,6 @@ import { canUnseal, rowTexts, saveSealed, secretsInTable, unsealTable } from "..
 import { sealedRecord, secretsToSeek, withholdsValue } from "../secrets/secret-checkpoints.ts";
 import { decodeValue, encodeValue, sizeOfData } from "./stored-value.ts";
 
-/** A table of up to this many cells is saved as soon as it is made. */
-const SMALL_TABLE = 250_000;
 /** A larger one is saved once the run has gone on for about ten times as long as saving takes, or when the run fails. */
 const CELLS_PER_MILLISECOND = 2000;
 /** An array is saved unless that would take longer than its task did. */
@@ -241,7 +240,7 @@ export class CheckpointStore {
         .finally(() => this.#saving.delete(saving));
       this.#saving.add(saving);
     };
-    if (vital || cells <= SMALL_TABLE) await keep();
+    if (vital || cells <= thresholds.eagerCheckpointCells) await keep();
     else if (node.exported || this.keepsAll || node.dependents.length > 1) {
       const quicklyReadAgain = task.spec.kind === "read" && record.files && !node.exported && !this.keepsAll;
       if (!quicklyReadAgain) keepAlongside();

@@ -1,4 +1,5 @@
 import { KirkeError } from "../../../common/error.ts";
+import { thresholds } from "../../../common/thresholds.ts";
 import type { ReadOptions, WriteOptions } from "../../../graph/io-options.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ConnectorContext, Source, WriteResult } from "../../connector.ts";
@@ -70,15 +71,14 @@ async function serverInputs(source: Session, defs: readonly TableDef[], { fetchT
   });
 }
 
-/** A connection of its own pays off for a table of about this many rows. */
-const LARGE = 50_000;
-
 async function lanesOf(
   source: Session,
   defs: readonly TableDef[],
   keys: readonly ForeignKey[],
 ): Promise<Lanes | undefined> {
-  const large = new Set(defs.filter(({ estimate = 0 }) => estimate >= LARGE).map(({ name }) => name));
+  const large = new Set(
+    defs.filter(({ estimate = 0 }) => estimate >= thresholds.parallelLoadRows).map(({ name }) => name),
+  );
   // A key's column may have to take the type of the one that it refers to, so those two are made one after the other.
   const holds = ({ name }: TableName, columns: string[]): string =>
     String(columns.map((column) => named(named(defs, name)?.columns ?? [], column)?.type.holds));

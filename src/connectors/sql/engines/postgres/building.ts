@@ -1,4 +1,5 @@
 import { KirkeError } from "../../../../common/error.ts";
+import { thresholds } from "../../../../common/thresholds.ts";
 import type { Input, TableDef, TableName } from "../../schema/model.ts";
 import { BUILDING, workName } from "../../schema/names.ts";
 import type { PostgresSession } from "./session.ts";
@@ -6,8 +7,6 @@ import type { PostgresSession } from "./session.ts";
 // Each table, index and sequence that a transaction makes or changes takes a lock until it ends, and all of a server's
 // connections share one fixed store of locks.
 
-/** A write of more tables than this saves locks where it can. */
-export const MANY_TABLES = 100;
 const DROPPED_AT_ONCE = 50;
 
 const lockKey = (name: string): string => `hashtext('kirke'), hashtext(${name})`;
@@ -40,7 +39,7 @@ export async function lockTables(session: PostgresSession, names: readonly strin
       { hint: "Raise the server's max_locks_per_transaction, or copy the tables in parts with include." },
     );
   }
-  const many = names.length > MANY_TABLES;
+  const many = names.length > thresholds.manyTables;
   const list = many ? [] : names.map((name) => `'${workName(name)}'`).sort();
   const rows = await session.texts(`select pg_advisory_xact_lock${many ? "" : "_shared"}(${lockKey("'*'")});
     select pg_advisory_xact_lock(${lockKey("name")}) from unnest(array[${list}]::text[]) name;

@@ -1,11 +1,9 @@
 import { KirkeError } from "../../../../common/error.ts";
+import { thresholds } from "../../../../common/thresholds.ts";
 import type { ForeignKey, TableDef, TableName } from "../../schema/model.ts";
 import { namesOf, quoted } from "../../schema/names.ts";
 import { ancestorsOf, descendantsOf, familySql, oidsOf } from "./relations.ts";
 import type { PostgresSession } from "./session.ts";
-
-/** The product of two tables' pages at which one scan of the child for each row of the parent takes some seconds. */
-const SLOW_PAGES = 10_000;
 
 /** Whether the key has no index to find a deleted row's children by, and this user may take it out of force. */
 async function isSlow(session: PostgresSession, { table, parent, name }: ForeignKey): Promise<boolean> {
@@ -17,7 +15,7 @@ async function isSlow(session: PostgresSession, { table, parent, name }: Foreign
     select 1 from pg_constraint k join pg_class c on c.oid = k.conrelid
     where c.oid = ${session.catalog.relation(table).oid} and k.conname = ${session.literal(name!)} and pg_has_role(c.relowner, 'usage')
       and not exists (select from pg_index where indrelid = c.oid and indkey[0] = any(k.conkey) and indisvalid and indpred is null)
-      and ${pagesOf(table)} * ${pagesOf(parent)} > ${SLOW_PAGES}`);
+      and ${pagesOf(table)} * ${pagesOf(parent)} > ${thresholds.slowDeletePages}`);
   return rows.length > 0;
 }
 

@@ -1,5 +1,6 @@
 import type pg from "pg";
 import { KirkeError } from "../../../../common/error.ts";
+import { thresholds } from "../../../../common/thresholds.ts";
 import type { Column, Table } from "../../../../staging/table.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
@@ -24,7 +25,7 @@ import type { TargetTrigger } from "../../write/triggers.ts";
 import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
 import { adaptTable, lackOf } from "./adapt.ts";
 import { advanceSequences, takesIdentity } from "./advance.ts";
-import { adoptTable, lockTables, MANY_TABLES, nameParts, needsBatches, reuseBatch } from "./building.ts";
+import { adoptTable, lockTables, nameParts, needsBatches, reuseBatch } from "./building.ts";
 import { Catalog } from "./catalog.ts";
 import { clearPostgres } from "./clear.ts";
 import { TransactionIds } from "./commit-token.ts";
@@ -216,7 +217,7 @@ export class PostgresSession extends Session {
   }
 
   override async lock(names: readonly string[]): Promise<void> {
-    this.#manyTables = names.length > MANY_TABLES;
+    this.#manyTables = names.length > thresholds.manyTables;
     if (this.io.dryRun) return;
     for (let left = await lockTables(this, names); left.length > 0; left = await lockTables(this, names)) {
       // They must be gone for other connections too, before those can use the names of their indexes.
