@@ -1,6 +1,6 @@
 import { closeSync, createReadStream, createWriteStream, fstatSync, openSync, readSync } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import type { ConnectorContext } from "../connectors/connector.ts";
+import type { FormatContext } from "./contract.ts";
 
 export const MEBIBYTE = 2 ** 20;
 
@@ -19,7 +19,7 @@ export function readPart(path: string, start: number, length: number, into?: Buf
 }
 
 /** A file's bytes from `start` on. A small file takes one call, which counts when there are thousands. */
-export async function* chunksOf(path: string, { signal }: ConnectorContext, start = 0): AsyncGenerator<Buffer> {
+export async function* chunksOf(path: string, { signal }: FormatContext, start = 0): AsyncGenerator<Buffer> {
   signal.throwIfAborted();
   const { bytes, size } = readPart(path, start, MEBIBYTE);
   yield bytes;

@@ -1,4 +1,3 @@
-import type { ConnectorContext } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema.ts";
 import { quoteName } from "../staging/quote.ts";
@@ -6,6 +5,7 @@ import { readColumns } from "../staging/read-rows.ts";
 import { stringsOrigin, type Table } from "../staging/table.ts";
 import { type Conversion, convert } from "../types/convert.ts";
 import { isNumeric } from "../types/logical.ts";
+import type { FormatContext } from "./contract.ts";
 import { spelledText } from "./origin.ts";
 import { type Field, fitting, proving, withValues } from "./proof.ts";
 import { excerpt, type Fault, type Place, refuse } from "./refuse.ts";
@@ -50,7 +50,7 @@ export async function refuseMisfits(
   fields: readonly Field[],
   schema: Schema,
   places: Places,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<void> {
   const { from, tests } = withValues(`(select *, row_number() over () as kirke_row from ${source})`, fields);
   const cases = tests.flatMap((test, index) =>
@@ -94,7 +94,7 @@ export function withSchema(
   table: Table,
   { schema }: ReadOptions,
   places: Places,
-  io: ConnectorContext,
+  io: FormatContext,
   flat = false,
 ): Table {
   if (!schema) return table;

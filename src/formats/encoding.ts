@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { KirkeError } from "../common/error.ts";
-import type { ConnectorContext } from "../connectors/connector.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "./bytes.ts";
+import type { FormatContext } from "./contract.ts";
 import type { LocalFile } from "./format.ts";
 
 /** The most that is held in memory as one value: a JSON or YAML document, a line, or a whole file as text or bytes. */
@@ -31,7 +31,7 @@ const WORD = /\p{L}{0,20}[^\p{ASCII}\s]\p{L}{0,20}/gu;
 const ENOUGH_LETTERS = 8;
 
 /** The file's first part that is not UTF-8 text. ASCII in UTF-16 is valid UTF-8, but has a NUL beside each letter. */
-async function firstOtherPart(path: string, io: ConnectorContext, headOnly: boolean): Promise<Buffer | undefined> {
+async function firstOtherPart(path: string, io: FormatContext, headOnly: boolean): Promise<Buffer | undefined> {
   const head = readPart(path, 0, SAMPLE).bytes;
   if (head.subarray(0, 2).includes(0)) return head;
   const decoder = new TextDecoder("utf-8", { fatal: true });
@@ -62,7 +62,7 @@ async function detect(sample: Buffer): Promise<string> {
 export async function asUtf8(
   file: LocalFile,
   given: string | undefined,
-  io: ConnectorContext,
+  io: FormatContext,
   headOnly = false,
 ): Promise<Utf8File> {
   const other = namesUtf8(given) ? await firstOtherPart(file.path, io, headOnly) : undefined;
@@ -99,7 +99,7 @@ export async function asUtf8(
   return { ...file, path, encoding };
 }
 
-export async function* textChunksOf(path: string, io: ConnectorContext, start = 0): AsyncGenerator<string> {
+export async function* textChunksOf(path: string, io: FormatContext, start = 0): AsyncGenerator<string> {
   const decoder = new StringDecoder();
   for await (const chunk of chunksOf(path, io, start)) yield decoder.write(chunk);
   yield decoder.end();
@@ -116,7 +116,7 @@ export function readWhole({ path, label }: LocalFile, limit = LARGEST_VALUE): Bu
 export async function readText(
   file: LocalFile,
   encoding: string | undefined,
-  io: ConnectorContext,
+  io: FormatContext,
   limit?: number,
 ): Promise<string> {
   return new TextDecoder().decode(readWhole(await asUtf8(file, encoding, io), limit));

@@ -1,7 +1,7 @@
-import type { ConnectorContext, WriteRequest } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import type { Column, Table } from "../staging/table.ts";
 import type { Ambiguity } from "../types/ambiguous.ts";
+import type { FormatContext, WriteRequest } from "./contract.ts";
 import type { Placement, Updates } from "./merge.ts";
 
 export interface LocalFile {
@@ -52,13 +52,13 @@ export interface ExistingFile {
 /** Bytes to and from a table. A format never sees gzip, and its writers may be called again on the same path. */
 export interface Format {
   /** The rows of one or more files, joined by column name. */
-  read(files: readonly LocalFile[], options: ReadOptions, io: ConnectorContext): Promise<Table>;
+  read(files: readonly LocalFile[], options: ReadOptions, io: FormatContext): Promise<Table>;
   /** The number of rows in each file, in a format that records it. */
-  counts?(files: readonly LocalFile[], io: ConnectorContext): Promise<number[]>;
+  counts?(files: readonly LocalFile[], io: FormatContext): Promise<number[]>;
   /** The whole of one file, in a format that is text or bytes rather than rows. */
-  value?(file: LocalFile, options: ReadOptions, io: ConnectorContext): Promise<string | Uint8Array>;
+  value?(file: LocalFile, options: ReadOptions, io: FormatContext): Promise<string | Uint8Array>;
   /** Gives the number of rows written. */
-  write(table: Table, file: TargetFile, options: WriteRequest, io: ConnectorContext): Promise<number>;
+  write(table: Table, file: TargetFile, options: WriteRequest, io: FormatContext): Promise<number>;
   /** Undefined if the file holds nothing to keep that `write` would not keep. */
-  open(file: LocalFile, options: WriteRequest, io: ConnectorContext): Promise<ExistingFile | undefined>;
+  open(file: LocalFile, options: WriteRequest, io: FormatContext): Promise<ExistingFile | undefined>;
 }

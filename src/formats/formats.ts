@@ -1,8 +1,8 @@
-import type { ConnectorContext, Source } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import type { Table } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";
 import { formatFor } from "./catalog.ts";
+import type { FormatContext, Source } from "./contract.ts";
 import { isOneValue, type LocalFile } from "./format.ts";
 import { unpacked } from "./gzip.ts";
 import { readPartitioned } from "./partitions.ts";
@@ -15,7 +15,7 @@ export { dataFiles } from "./listing.ts";
 export { checkWriteOptions, type FileCounts, writeFile } from "./write-file.ts";
 
 /** A glob can make the same decision a thousand times, and a settled read makes it twice. */
-function withFewNotices(io: ConnectorContext): ConnectorContext {
+function withFewNotices(io: FormatContext): FormatContext {
   const told = new Set<string>();
   const notice = (message: string): void => {
     if (told.has(message) || told.size > 20) return;
@@ -28,7 +28,7 @@ function withFewNotices(io: ConnectorContext): ConnectorContext {
 export async function readFiles(
   files: readonly LocalFile[],
   options: ReadOptions,
-  given: ConnectorContext,
+  given: FormatContext,
 ): Promise<Source> {
   const io = withFewNotices(given);
   const entries = files.map(({ label }) => formatFor(label, options));
@@ -41,7 +41,7 @@ export async function readFiles(
     const tables: Table[] = [];
     for (const run of runs) {
       const format = await formatFor(run[0]!.label, options).load();
-      const read = (some: readonly LocalFile[], io: ConnectorContext): Promise<Table> => format.read(some, options, io);
+      const read = (some: readonly LocalFile[], io: FormatContext): Promise<Table> => format.read(some, options, io);
       tables.push(await readPartitioned(run, { read, counts: format.counts }, options, io));
     }
     return tables.length > 1 ? unionWithOwnKeys(io.staging, tables) : (tables[0] ?? emptyTable());

@@ -1,5 +1,5 @@
 import { KirkeError } from "../common/error.ts";
-import type { ConnectorContext } from "../connectors/connector.ts";
+import type { FormatContext } from "./contract.ts";
 import type { judgeFirstRow } from "./find-header.ts";
 import { isEmpty, type Line, textOf } from "./line-shape.ts";
 import { counted, excerpt, type Fault } from "./refuse.ts";
@@ -23,7 +23,7 @@ export function withoutOptions(error: unknown): never {
   throw new KirkeError("data", error.message, { hint: "Rows can only be added where there is one table." });
 }
 
-export function noticeTitles(label: string, lines: number, io: ConnectorContext): void {
+export function noticeTitles(label: string, lines: number, io: FormatContext): void {
   io.notice(`${label}: skipped ${counted(lines, "line")} above the header. \`skipLines\` overrides that.`);
 }
 
@@ -31,7 +31,7 @@ export function noticeFirstRow(
   label: string,
   line: number,
   verdict: ReturnType<typeof judgeFirstRow>,
-  io: ConnectorContext,
+  io: FormatContext,
 ): void {
   if (verdict === "data")
     io.notice(`${label}: line ${line} is like the rows below it, so it is data. \`header: true\` makes it the header.`);
@@ -39,7 +39,7 @@ export function noticeFirstRow(
     io.notice(`${label}: took line ${line} for the header, though it has numbers. \`header: false\` makes it data.`);
 }
 
-export function noticeNotes(label: string, lines: readonly Line[], io: ConnectorContext): void {
+export function noticeNotes(label: string, lines: readonly Line[], io: FormatContext): void {
   const notes = lines.filter((line) => !isEmpty(line));
   const [first] = notes;
   if (!first) return;
@@ -48,6 +48,6 @@ export function noticeNotes(label: string, lines: readonly Line[], io: Connector
   io.notice(`${label}: left out ${count} of notes, from line ${first.number} (${text}). \`padRows\` keeps such lines.`);
 }
 
-export function noticeEmptyRows(label: string, rows: number, io: ConnectorContext): void {
+export function noticeEmptyRows(label: string, rows: number, io: FormatContext): void {
   if (rows > 0) io.notice(`${label}: left out ${counted(rows, "empty row")}. \`keepEmptyRows\` keeps such rows.`);
 }

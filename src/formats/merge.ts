@@ -1,5 +1,4 @@
 import { KirkeError } from "../common/error.ts";
-import type { ConnectorContext, Preview } from "../connectors/connector.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
@@ -8,6 +7,7 @@ import { textOf } from "../staging/text.ts";
 import { unionByName } from "../staging/union.ts";
 import { convert } from "../types/convert.ts";
 import { typeInfo, valueKind } from "../types/logical.ts";
+import type { FormatContext, Preview } from "./contract.ts";
 import type { ExistingFile } from "./format.ts";
 
 /** Where the new rows of a merge go. */
@@ -54,7 +54,7 @@ function placing(places: string): Placement["place"] {
 /** An append, as a merge in which no row matches. */
 export function appending(
   patch: NonNullable<ExistingFile["patch"]>,
-  io: ConnectorContext,
+  io: FormatContext,
 ): NonNullable<ExistingFile["append"]> {
   return async (table, path) => {
     const rows = await io.staging.stage(table);

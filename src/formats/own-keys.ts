@@ -1,12 +1,12 @@
 import { KirkeError } from "../common/error.ts";
 import { parseJson } from "../common/json.ts";
 import { orderedKeys, orderedObject } from "../common/key-order.ts";
-import type { ConnectorContext } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { readColumns, readRows } from "../staging/read-rows.ts";
 import { recordsOf, withoutRecordColumn, withRecordColumn, withRecords } from "../staging/records.ts";
 import type { Table } from "../staging/table.ts";
 import { stageItems } from "../staging/table-writer.ts";
+import type { FormatContext } from "./contract.ts";
 import { type Places, withSchema } from "./declared.ts";
 import { isRecord } from "./stage-rows.ts";
 
@@ -30,7 +30,7 @@ export async function withRecordTexts(
   texts: AsyncIterable<string[]>,
   exact: boolean,
   label: string,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<Table> {
   if (table.scalar) return table;
   const staged = await stageItems(io.staging, texts);
@@ -49,12 +49,12 @@ export function narrowedTo(table: Table, names: readonly string[]): Table {
 }
 
 /** As `withSchema`, for a table that may have records. */
-export function withSchemaAndKeys(table: Table, options: ReadOptions, places: Places, io: ConnectorContext): Table {
+export function withSchemaAndKeys(table: Table, options: ReadOptions, places: Places, io: FormatContext): Table {
   return options.schema ? withoutRecordColumn(withSchema(withRecordColumn(table, true), options, places, io)) : table;
 }
 
 /** A table's rows in batches, each without the keys that its record lacks, and under the keys that its file had. */
-export async function* ownRows(table: Table, io: ConnectorContext): AsyncGenerator<unknown[]> {
+export async function* ownRows(table: Table, io: FormatContext): AsyncGenerator<unknown[]> {
   if (table.scalar || (!recordsOf(table) && table.columns.every(({ key }) => key === undefined))) {
     for await (const { rows } of readRows(io.staging, table)) yield rows;
     return;

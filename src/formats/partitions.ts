@@ -1,9 +1,9 @@
 import { KirkeError } from "../common/error.ts";
-import type { ConnectorContext } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import { withoutRecordColumn, withRecordColumn } from "../staging/records.ts";
 import { type Column, selectList, type Table, withAsWritten } from "../staging/table.ts";
+import type { FormatContext } from "./contract.ts";
 import type { LocalFile } from "./format.ts";
 
 type Values = Map<string, string | null>;
@@ -55,16 +55,16 @@ function typeOf(texts: readonly (string | null)[]): string {
 const total = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
 
 export interface PartitionReader {
-  read(files: readonly LocalFile[], io: ConnectorContext): Promise<Table>;
+  read(files: readonly LocalFile[], io: FormatContext): Promise<Table>;
   /** The number of rows in each file, where that is known without reading them. */
-  counts?(files: readonly LocalFile[], io: ConnectorContext): Promise<number[]>;
+  counts?(files: readonly LocalFile[], io: FormatContext): Promise<number[]>;
 }
 
 /** The number of rows in each partition, from the files' own records or else from a second read. */
 async function rowCounts(
   partitions: readonly Partition[],
   reader: PartitionReader,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<number[]> {
   const known = await reader.counts?.(
     partitions.flatMap(({ files }) => files),
@@ -91,7 +91,7 @@ export async function readPartitioned(
   files: readonly LocalFile[],
   reader: PartitionReader,
   { schema = {} }: ReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<Table> {
   const whole = await reader.read(files, io);
   const partitions = partitionsOf(files);

@@ -1,11 +1,11 @@
 import { KirkeError } from "../common/error.ts";
-import type { ConnectorContext, WriteRequest } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
 import { readBytes } from "../staging/read-rows.ts";
 import type { Column, Table } from "../staging/table.ts";
 import { stageItems, stageValue } from "../staging/table-writer.ts";
 import { MEBIBYTE, missingLineEnd, writeChunks } from "./bytes.ts";
+import type { FormatContext, WriteRequest } from "./contract.ts";
 import { asUtf8, LARGEST_VALUE, readText, readWhole, textChunksOf } from "./encoding.ts";
 import { type ExistingFile, type Format, isOneValue, type LocalFile } from "./format.ts";
 import { spelledText } from "./origin.ts";
@@ -23,7 +23,7 @@ function writeText(
   table: Table,
   file: LocalFile,
   options: WriteRequest,
-  io: ConnectorContext,
+  io: FormatContext,
   before = "",
 ): Promise<number> {
   const column = onlyColumn(table, file.label);
@@ -32,7 +32,7 @@ function writeText(
   return writeLines(sql, file, { before, after, between: options.lineEnding, encoding: options.encoding }, io);
 }
 
-async function writeBytes(table: Table, { path, label }: LocalFile, io: ConnectorContext): Promise<number> {
+async function writeBytes(table: Table, { path, label }: LocalFile, io: FormatContext): Promise<number> {
   const column = onlyColumn(table, label);
   if (column && column.type !== "BLOB" && column.type !== "VARCHAR")
     throw new KirkeError("usage", `cannot write ${label}: column "${column.name}" holds ${column.type}, not bytes`);
@@ -59,7 +59,7 @@ function appendOnly(label: string, tail: ExistingFile["tail"]): ExistingFile {
   return { table: refusal, rewrite: refusal, tail };
 }
 
-async function openText(given: LocalFile, options: WriteRequest, io: ConnectorContext): Promise<ExistingFile> {
+async function openText(given: LocalFile, options: WriteRequest, io: FormatContext): Promise<ExistingFile> {
   const { encoding, ...file } = await asUtf8(given, options.encoding, io);
   const before = missingLineEnd(file.path, options.lineEnding);
   return appendOnly(file.label, (table, path) =>
@@ -75,7 +75,7 @@ function whole(name: string, value: NonNullable<Format["value"]>): Pick<Format, 
   async function* rows(
     files: readonly LocalFile[],
     options: ReadOptions,
-    io: ConnectorContext,
+    io: FormatContext,
   ): AsyncGenerator<unknown[]> {
     for (const file of files) yield [{ file: file.label, [name]: await value(file, options, io) }];
   }
@@ -93,7 +93,7 @@ function whole(name: string, value: NonNullable<Format["value"]>): Pick<Format, 
 async function* linesOf(
   files: readonly LocalFile[],
   options: ReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
 ): AsyncGenerator<string[]> {
   for (const given of files) {
     const file = await asUtf8(given, options.encoding, io);

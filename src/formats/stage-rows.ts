@@ -1,11 +1,11 @@
 import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
-import type { ConnectorContext } from "../connectors/connector.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { MOST_COLUMNS } from "../staging/batch-builder.ts";
 import { type Column, type Table, uniqueNames } from "../staging/table.ts";
 import { TableWriter } from "../staging/table-writer.ts";
 import { isNumeric } from "../types/logical.ts";
+import type { FormatContext } from "./contract.ts";
 import { NumberSpan } from "./number-span.ts";
 import { UNPADDED } from "./origin.ts";
 
@@ -43,7 +43,7 @@ function isDictionary(value: unknown): boolean {
 export async function stageRows(
   batches: AsyncIterable<Iterable<unknown>> | Iterable<Iterable<unknown>>,
   label: () => string,
-  io: ConnectorContext,
+  io: FormatContext,
   isDocument: () => boolean = () => false,
 ): Promise<Table> {
   const writer = new TableWriter(io.staging);

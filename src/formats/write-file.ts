@@ -2,7 +2,6 @@ import { constants, statSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
-import type { ConnectorContext, Preview, Source, WriteRequest } from "../connectors/connector.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
 import { recordsOf, withoutRecordColumn, withRecordColumn } from "../staging/records.ts";
@@ -10,6 +9,7 @@ import { type Column, selectList, type Table, withProof } from "../staging/table
 import { emptyTable, stageValue } from "../staging/table-writer.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
+import type { FormatContext, Preview, Source, WriteRequest } from "./contract.ts";
 import { encoded } from "./encoding.ts";
 import { checkAmbiguous, withTextKeys } from "./existing-columns.ts";
 import type { ExistingFile, Format, TargetFile } from "./format.ts";
@@ -28,7 +28,7 @@ interface Job {
   format: Format;
   file: TargetFile;
   options: WriteRequest;
-  io: ConnectorContext;
+  io: FormatContext;
 }
 
 /** `tail`: the path holds only what is to follow the existing file. */
@@ -158,7 +158,7 @@ async function append(table: Table, existing: ExistingFile, job: Job): Promise<O
 
 /** `onError` is for the new rows. A bad row of the file's own that was set aside would be gone from the file. */
 function openExisting(path: string, { format, file, options, io }: Job): Promise<ExistingFile | undefined> {
-  const strict: ConnectorContext = Object.create(io, { reject: { value: undefined }, staging: { value: io.staging } });
+  const strict: FormatContext = Object.create(io, { reject: { value: undefined }, staging: { value: io.staging } });
   return format.open({ path, label: file.label }, options, strict);
 }
 
@@ -276,7 +276,7 @@ async function previewOf(
   { changes }: Outcome,
   target: TargetFile,
   { mode = "replace", sheet }: WriteRequest,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<Preview> {
   const action = !target.existing ? "create" : { replace: "replace", append: "append to", merge: "merge into" }[mode];
   const samples: Preview["samples"] = {};
@@ -295,7 +295,7 @@ export async function writeFile(
   source: Source,
   target: TargetFile,
   options: WriteRequest,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<FileCounts> {
   const { label } = target;
   checkWriteOptions(label, options);

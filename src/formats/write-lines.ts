@@ -1,6 +1,6 @@
-import type { ConnectorContext } from "../connectors/connector.ts";
 import { quoteText } from "../staging/quote.ts";
 import { writeChunks } from "./bytes.ts";
+import type { FormatContext } from "./contract.ts";
 import { encoded, namesUtf8, textChunksOf } from "./encoding.ts";
 import type { LocalFile } from "./format.ts";
 
@@ -13,12 +13,7 @@ export interface LineStyle {
 }
 
 /** Writes a query's one column of text as it is, by default a value to a line. Gives the number of values. */
-export async function writeLines(
-  sql: string,
-  file: LocalFile,
-  style: LineStyle,
-  io: ConnectorContext,
-): Promise<number> {
+export async function writeLines(sql: string, file: LocalFile, style: LineStyle, io: FormatContext): Promise<number> {
   const { before = "", between = "\n", after, encoding } = style;
   const direct = namesUtf8(encoding) && (before === "" || after !== undefined);
   const path = direct ? file.path : io.staging.tempPath();

@@ -1,5 +1,6 @@
 import type { ErrorReport } from "../common/error.ts";
-import type { Progress, Written } from "../connectors/connector.ts";
+import type { Written } from "../connectors/connector.ts";
+import type { Progress } from "../formats/contract.ts";
 import type { TaskKind } from "../graph/task.ts";
 import type { Reject } from "../staging/table.ts";
 

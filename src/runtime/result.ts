@@ -1,4 +1,5 @@
-import type { Source, Written } from "../connectors/connector.ts";
+import type { Written } from "../connectors/connector.ts";
+import type { Source } from "../formats/contract.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Column, Table } from "../staging/table.ts";

@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { reportOf } from "../common/error.ts";
-import type { ConnectorContext, Progress } from "../connectors/connector.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
+import type { Progress } from "../formats/contract.ts";
 import type { GraphNode } from "../graph/node.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
 import { Staging } from "../staging/staging.ts";

@@ -1,4 +1,4 @@
-import type { Progress } from "../connectors/connector.ts";
+import type { Progress } from "../formats/contract.ts";
 import type { RunEvent, TaskEnd, TaskOutline, TaskStatus } from "../runtime/events.ts";
 import type { Reject } from "../staging/table.ts";
 

@@ -1,5 +1,6 @@
 import { stringifyJson } from "../common/json.ts";
-import type { Preview, Written } from "../connectors/connector.ts";
+import type { Written } from "../connectors/connector.ts";
+import type { Preview } from "../formats/contract.ts";
 import { counted, formatCount } from "./figures.ts";
 import type { Paint } from "./paint.ts";
 import { clipped, visible, visibleLines } from "./visible.ts";

@@ -2,7 +2,7 @@ import { createReadStream, writeFileSync } from "node:fs";
 import { basename, extname } from "node:path";
 import { createInterface } from "node:readline";
 import { parseJson } from "../../common/json.ts";
-import type { Progress } from "../../connectors/connector.ts";
+import type { Progress } from "../../formats/contract.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { EventBody } from "../../runtime/events.ts";
 import { targetsOf } from "../../runtime/incremental/identity.ts";

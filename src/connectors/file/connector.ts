@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { accessSync, constants, type Stats } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
+import type { Source, WriteRequest } from "../../formats/contract.ts";
 import {
   checkWriteOptions,
   type FileCounts,
@@ -10,7 +11,7 @@ import {
   readFiles,
   writeFile,
 } from "../../formats/formats.ts";
-import type { Connector, ConnectorContext, Source, WriteRequest } from "../connector.ts";
+import type { Connector, ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { type CommitToken, stampOf, wasRenamed } from "./commit-token.ts";
 import { fileError, filesAt, matchesOf, statOf } from "./paths.ts";

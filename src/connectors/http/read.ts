@@ -1,9 +1,10 @@
 import { rmSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
+import type { Source } from "../../formats/contract.ts";
 import { type FormatEntry, type LocalFile, readFiles } from "../../formats/formats.ts";
 import type { Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
-import type { ConnectorContext, ReadRequest, Source } from "../connector.ts";
+import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
 import { Client, isSuccess } from "./client.ts";

@@ -1,10 +1,11 @@
 import { KirkeError } from "../../common/error.ts";
 import { withFailpoints } from "../../common/failpoint.ts";
+import type { Source, WriteRequest } from "../../formats/contract.ts";
 import { jsonLines } from "../../formats/formats.ts";
 import { counted } from "../../formats/refuse.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
-import type { ConnectorContext, Source, WriteRequest, Written } from "../connector.ts";
+import type { ConnectorContext, Written } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
 import { columnText, refuse, sampleOf } from "../service/outgoing.ts";
 import { inParallel } from "../service/parallel.ts";

@@ -1,9 +1,10 @@
 import { statSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
 import { withFailpoints } from "../../common/failpoint.ts";
+import type { Source, WriteRequest } from "../../formats/contract.ts";
 import { findFormat, writeFile } from "../../formats/formats.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
-import type { ConnectorContext, Source, WriteRequest, WriteResult, Written } from "../connector.ts";
+import type { ConnectorContext, WriteResult, Written } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { Journal } from "../service/journal.ts";
 import { checkSendOnly, contentTypeOf } from "../service/outgoing.ts";

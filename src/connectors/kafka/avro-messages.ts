@@ -1,10 +1,11 @@
 import { appendFile, open, writeFile } from "node:fs/promises";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
+import type { WriteRequest } from "../../formats/contract.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, uniqueNames } from "../../staging/table.ts";
-import type { ConnectorContext, WriteRequest } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { PREVIEW_ROWS, refuse } from "../service/outgoing.ts";
 import { avroWriter } from "./avro-write.ts";
 import { keyOf, type Messages, missingKey, NO_KEY, tooLarge } from "./messages.ts";

@@ -1,10 +1,11 @@
 import { KirkeError } from "../../common/error.ts";
+import type { WriteRequest } from "../../formats/contract.ts";
 import { jsonLine, jsonLines } from "../../formats/formats.ts";
 import { visitBytes } from "../../staging/decode-strings.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import { rawVector, STRING_WIDTH } from "../../staging/vectors.ts";
-import type { ConnectorContext, WriteRequest } from "../connector.ts";
+import type { ConnectorContext } from "../connector.ts";
 import { columnNamed, columnText, refuse, sampleOf } from "../service/outgoing.ts";
 import type { Producer } from "./producer.ts";
 import type { Slice } from "./record-batch.ts";

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
+import type { Source, WriteRequest } from "../../formats/contract.ts";
 import { counted } from "../../formats/refuse.ts";
-import type { ConnectorContext, Source, WriteRequest, WriteResult } from "../connector.ts";
+import type { ConnectorContext, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { checkSendOnly } from "../service/outgoing.ts";
 import { jsonMessages } from "./messages.ts";

@@ -1,5 +1,6 @@
+import type { Source } from "../../formats/contract.ts";
 import { checkWriteOptions, findFormat, readFiles } from "../../formats/formats.ts";
-import type { Connector, ConnectorContext, ReadRequest, Source } from "../connector.ts";
+import type { Connector, ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
 import { inParallel } from "../service/parallel.ts";

@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
+import type { Source } from "../../formats/contract.ts";
 import { notRows } from "../../formats/not-rows.ts";
-import type { Connector, ConnectorContext, ReadRequest, Source } from "../connector.ts";
+import type { Connector, ConnectorContext, ReadRequest } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
 import { intentOf, withSession } from "./engines/open.ts";
 import { checkParams, detachedInputs, readSelection, selectionOf, tableInput } from "./read/read-table.ts";

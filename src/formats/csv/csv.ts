@@ -1,10 +1,10 @@
 import { KirkeError } from "../../common/error.ts";
-import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import type { Ambiguity } from "../../types/ambiguous.ts";
 import { isNumeric, typeInfo } from "../../types/logical.ts";
 import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
+import type { FormatContext, WriteRequest } from "../contract.ts";
 import { asUtf8, encoded } from "../encoding.ts";
 import { holdsDecimalCommas } from "../existing-columns.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
@@ -84,7 +84,7 @@ function styleIn(layout: Layout, names: readonly string[], choices: readonly Cho
 }
 
 /** The lines under a file's table, which stay under it when rows are added. */
-async function notesIn(layout: Layout, io: ConnectorContext): Promise<CsvRecord[]> {
+async function notesIn(layout: Layout, io: FormatContext): Promise<CsvRecord[]> {
   if (!mayEndEarly(layout)) return [];
   for await (const { others: [other] = [], notes } of partsOf(layout, io)) {
     if (other) throw faultError(other);
@@ -97,7 +97,7 @@ async function open(
   file: LocalFile,
   usual: string,
   options: WriteRequest,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<ExistingFile | undefined> {
   const { delimiter, header, encoding } = options;
   const reading = { delimiter, header, encoding, inferTypes: false, keepEmptyRows: true };

@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { readPart } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import type { Utf8File } from "../encoding.ts";
 import { findHeader, judgeFirstRow } from "../find-header.ts";
 import { noticeFirstRow, noticeTitles, twoTables } from "../layout-messages.ts";
@@ -123,7 +123,7 @@ function headerAmong({ records, width }: Candidate, options: FileReadOptions): R
   return { index: first < 0 ? records.length : first };
 }
 
-function tell(layout: Layout, usual: string, titles: number, options: FileReadOptions, io: ConnectorContext): void {
+function tell(layout: Layout, usual: string, titles: number, options: FileReadOptions, io: FormatContext): void {
   const { file, delimiter, quote, padded, names } = layout;
   if (names.length === 0) io.notice(`${file.label} is empty.`);
   if (delimiter !== usual && options.delimiter === undefined) {
@@ -141,7 +141,7 @@ export function guessLayout(
   file: Utf8File,
   usual: string,
   options: FileReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
   bytes = HEAD_BYTES,
 ): Layout {
   const head = readPart(file.path, 0, bytes);

@@ -1,10 +1,10 @@
 import { KirkeError } from "../../common/error.ts";
 import { thresholds } from "../../common/thresholds.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import { type Table, uniqueNames, withAsWritten } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
+import type { FormatContext } from "../contract.ts";
 import { refuseMisfits } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
@@ -48,7 +48,7 @@ class CsvRead {
   readonly #rows: TextRows;
   readonly #typing: Typing;
   readonly #options: ReadOptions;
-  readonly #io: ConnectorContext;
+  readonly #io: FormatContext;
   readonly #label: string;
   /** Starts again with Kirke's own parser. Absent if this read already uses it. */
   readonly #carefully: (() => Promise<Table>) | undefined;
@@ -62,7 +62,7 @@ class CsvRead {
     rows: TextRows,
     typing: Typing,
     options: ReadOptions,
-    io: ConnectorContext,
+    io: FormatContext,
     carefully?: () => Promise<Table>,
   ) {
     this.#layouts = layouts;
@@ -219,7 +219,7 @@ export async function readCsv(
   files: readonly LocalFile[],
   usual: string,
   options: ReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
   careful = false,
 ): Promise<Table> {
   const layouts: Layout[] = [];

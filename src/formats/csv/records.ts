@@ -1,5 +1,5 @@
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { MEBIBYTE } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import { textChunksOf } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
 import type { Line } from "../line-shape.ts";
@@ -133,7 +133,7 @@ export async function* readRecords(
   file: LocalFile,
   dialect: Dialect,
   { offset, line }: { offset: number; line: number },
-  io: ConnectorContext,
+  io: FormatContext,
 ): AsyncGenerator<CsvRecord[]> {
   let rest = "";
   let wanted = 0;

@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { chunksOf, MEBIBYTE, writeChunks } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import { noticeNotes } from "../layout-messages.ts";
 import { counted, type Fault, type Place, refuse } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
@@ -36,7 +36,7 @@ function hintFor({ fields, problem }: CsvRecord, { names }: Layout): string {
     : "Quote any value that holds the delimiter, or check `delimiter` and `skipLines`.";
 }
 
-async function* allRows(layout: Layout, io: ConnectorContext): AsyncGenerator<Part> {
+async function* allRows(layout: Layout, io: FormatContext): AsyncGenerator<Part> {
   for await (const rows of readRecords(layout.file, layout, layout.body, io)) yield { rows };
 }
 
@@ -44,7 +44,7 @@ async function* allRows(layout: Layout, io: ConnectorContext): AsyncGenerator<Pa
 async function* goodRecords(
   layout: Layout,
   options: FileReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
   onFaults?: (faults: Fault[]) => Promise<void>,
 ): AsyncGenerator<CsvRecord[]> {
   const width = layout.names.length;
@@ -80,7 +80,7 @@ export async function* placesOf(
   layouts: readonly Layout[],
   options: FileReadOptions,
   keepsEmpty: boolean,
-  io: ConnectorContext,
+  io: FormatContext,
 ): AsyncGenerator<Place[]> {
   for (const layout of layouts) {
     for await (const records of goodRecords(layout, options, io)) {
@@ -96,7 +96,7 @@ function readCsv(paths: readonly string[], width: number, settings: string): str
     allow_quoted_nulls = false, strict_mode = true, compression = 'none', hive_partitioning = false, ${settings})`;
 }
 
-async function hasLoneReturn({ file }: Layout, io: ConnectorContext): Promise<boolean> {
+async function hasLoneReturn({ file }: Layout, io: FormatContext): Promise<boolean> {
   let last = "";
   for await (const chunk of chunksOf(file.path, io)) {
     const text = chunk.toString("latin1");
@@ -110,7 +110,7 @@ async function hasLoneReturn({ file }: Layout, io: ConnectorContext): Promise<bo
  * Whether DuckDB's reader either takes the files as Kirke's does, or fails. It does neither with a file of one column,
  * where it makes up NULLs, with a CR that has no LF after it, where it drops a character, or with notes.
  */
-export async function isRegular(layouts: readonly Layout[], io: ConnectorContext): Promise<boolean> {
+export async function isRegular(layouts: readonly Layout[], io: FormatContext): Promise<boolean> {
   const [first] = layouts as [Layout];
   const form = ({ names, delimiter, lineEnding, quote, escape: mark, padded }: Layout): string =>
     JSON.stringify([names, delimiter, lineEnding, quote, mark, padded]);
@@ -124,7 +124,7 @@ export async function isRegular(layouts: readonly Layout[], io: ConnectorContext
 }
 
 /** Has DuckDB read the files as they are. The scan fails if a row is irregular after all. */
-export async function directRows(layouts: readonly Layout[], io: ConnectorContext): Promise<TextRows> {
+export async function directRows(layouts: readonly Layout[], io: FormatContext): Promise<TextRows> {
   const { names, delimiter, lineEnding } = layouts[0]!;
   // DuckDB takes the first line break for the file's kind, even one in quotes, and then silently finds no rows.
   const header = layouts[0]!.header || layouts.some(({ startsPlainly }) => !startsPlainly);
@@ -150,7 +150,7 @@ export async function tidiedRows(
   positions: readonly number[][],
   width: number,
   options: FileReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<TextRows> {
   const totalBytes = layouts.reduce((sum, { file }) => sum + statSync(file.path).size, 0);
   let [longest, bytes] = [0, 0];

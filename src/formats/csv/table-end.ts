@@ -1,5 +1,5 @@
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { chunksOf, readPart } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import { mayBeNote, TableEnd } from "../find-end.ts";
 import { twoTables } from "../layout-messages.ts";
 import { isEmpty, type Line } from "../line-shape.ts";
@@ -16,7 +16,7 @@ export interface Part {
   notes?: CsvRecord[];
 }
 
-export async function* partsOf(layout: Layout, io: ConnectorContext): AsyncGenerator<Part> {
+export async function* partsOf(layout: Layout, io: FormatContext): AsyncGenerator<Part> {
   const { file, top, header } = layout;
   const end = new TableEnd<Line & { record: CsvRecord }>(top!, header);
   const recordsOf = (lines: readonly { record: CsvRecord }[]): CsvRecord[] => lines.map(({ record }) => record);
@@ -37,7 +37,7 @@ function gapPattern({ delimiter }: Layout): RegExp {
 }
 
 /** Whether the file may have an empty row between two others. It reads all of the file, but parses none. */
-export async function mayHaveGap(layout: Layout, io: ConnectorContext): Promise<boolean> {
+export async function mayHaveGap(layout: Layout, io: FormatContext): Promise<boolean> {
   const gap = gapPattern(layout);
   let rest = "";
   for await (const chunk of chunksOf(layout.file.path, io, layout.body.offset)) {

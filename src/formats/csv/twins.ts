@@ -1,5 +1,5 @@
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { quoteText } from "../../staging/quote.ts";
+import type { FormatContext } from "../contract.ts";
 import type { Typing } from "./typing.ts";
 
 // Twins are two cells of a column that differ only by zeros at the end of a fraction, as versions 1.1 and 1.10 do.
@@ -11,7 +11,7 @@ export const mayHaveTwins = (typing: Typing): number[] =>
     .flatMap(({ tally }, index) => (tally?.spelling.mark && !tally.ending && !typing.declared[index] ? index : []));
 
 /** Makes text of the columns that have twins among the rows of `from`. False if there are none. */
-export async function findTwins(from: string, typing: Typing, io: ConnectorContext): Promise<boolean> {
+export async function findTwins(from: string, typing: Typing, io: FormatContext): Promise<boolean> {
   const [fields, choices] = [typing.fields(), typing.choices()];
   const cells = mayHaveTwins(typing).map((index) => {
     const { raw } = fields[index]!;

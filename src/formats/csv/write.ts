@@ -1,10 +1,10 @@
-import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { convert } from "../../types/convert.ts";
 import { isNumeric, typeInfo, valueKind } from "../../types/logical.ts";
 import { chunksOf, writeChunks } from "../bytes.ts";
+import type { FormatContext, WriteRequest } from "../contract.ts";
 import { encoded, namesUtf8, textChunksOf } from "../encoding.ts";
 import { passesForData } from "../find-header.ts";
 import { spelledText } from "../origin.ts";
@@ -126,7 +126,7 @@ export async function writeText(
   before: string,
   file: { path: string; label: string },
   style: Style,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<number> {
   const { delimiter, lineEnding, encoding } = style;
   const names = table.columns.map(({ name }) => name);

@@ -3,9 +3,9 @@ import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../common/error.ts";
 import { parseJson } from "../../common/json.ts";
 import { orderedKeys, orderedObject } from "../../common/key-order.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { DEEPEST_NESTING } from "../../types/shape.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
 import { type Fault, faultError, type Place } from "../refuse.ts";
@@ -189,7 +189,7 @@ export async function* readItems(
   file: LocalFile,
   framing: Framing,
   visitor: ItemVisitor,
-  io: ConnectorContext,
+  io: FormatContext,
 ): AsyncGenerator<Item[]> {
   const splitter = new Splitter(file.label, framing, visitor.skip);
   const descriptor = openSync(file.path, "r");

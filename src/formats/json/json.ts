@@ -2,9 +2,9 @@ import { constants } from "node:fs";
 import { copyFile, truncate } from "node:fs/promises";
 import { KirkeError } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
-import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import type { Table } from "../../staging/table.ts";
 import { chunksOf, missingLineEnd, readPart, writeChunks } from "../bytes.ts";
+import type { FormatContext, WriteRequest } from "../contract.ts";
 import { asUtf8, encoded, readText } from "../encoding.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
 import { appending } from "../merge.ts";
@@ -16,7 +16,7 @@ import { membersOf, partsOf } from "./members.ts";
 import { patchedItems } from "./patch.ts";
 import { readJson } from "./read.ts";
 
-async function linesOf(table: Table, io: ConnectorContext): Promise<string> {
+async function linesOf(table: Table, io: FormatContext): Promise<string> {
   const { line, from } = await linesWithOwnKeys(table, io);
   return `select ${line} from (${from})`;
 }
@@ -25,7 +25,7 @@ async function writeJsonLines(
   table: Table,
   file: LocalFile,
   options: WriteRequest,
-  io: ConnectorContext,
+  io: FormatContext,
   before = "",
 ): Promise<number> {
   return writeLines(
@@ -40,7 +40,7 @@ async function writeList(
   table: Table,
   file: LocalFile,
   { encoding }: WriteRequest,
-  io: ConnectorContext,
+  io: FormatContext,
   before = "[",
   after = "]",
 ): Promise<number> {
@@ -54,7 +54,7 @@ async function writeList(
   return rows;
 }
 
-async function writeJson(table: Table, file: LocalFile, options: WriteRequest, io: ConnectorContext): Promise<number> {
+async function writeJson(table: Table, file: LocalFile, options: WriteRequest, io: FormatContext): Promise<number> {
   const lines = table.document ? await io.staging.texts(`${await linesOf(table, io)} limit 2`) : [];
   if (lines.length !== 1) return writeList(table, file, options, io);
   await writeChunks(file.path, [
@@ -82,7 +82,7 @@ function patching(
   items: () => AsyncIterable<string[]> | Iterable<string[]>,
   { before, between, after, encoding }: Layout,
   label: string,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Required<Pick<ExistingFile, "ownKeys" | "patch" | "append">> {
   const patch: ExistingFile["patch"] = (rows, placement, updates, path) => {
     async function* texts(): AsyncGenerator<string> {
@@ -104,7 +104,7 @@ async function open(
   given: LocalFile,
   lines: boolean,
   request: WriteRequest,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<ExistingFile | undefined> {
   const file = await asUtf8(given, request.encoding, io);
   const options = { ...request, encoding: file.encoding };
@@ -155,7 +155,7 @@ export const jsonLines: Format = {
   open: (file, options, io) => open(file, true, options, io),
 };
 
-async function isCollection(file: LocalFile, encoding: string | undefined, io: ConnectorContext): Promise<boolean> {
+async function isCollection(file: LocalFile, encoding: string | undefined, io: FormatContext): Promise<boolean> {
   return /"type"\s*:\s*"FeatureCollection"/.test(await readText(file, encoding, io));
 }
 

@@ -1,11 +1,11 @@
 import { stringifyJson } from "../../common/json.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { recordsOf, withRecords } from "../../staging/records.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
 import { jsonOf } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
+import type { FormatContext } from "../contract.ts";
 import { isUnpadded, spelledText } from "../origin.ts";
 import { ownRows } from "../own-keys.ts";
 
@@ -30,7 +30,7 @@ export function jsonLine({ columns, scalar }: Pick<Table, "columns" | "scalar">)
 }
 
 /** As `jsonLine`, where a row that came of a file keeps its own keys. Select `line` and any column from `(from)`. */
-export async function jsonLines(table: Table, io: ConnectorContext): Promise<{ line: string; from: string }> {
+export async function jsonLines(table: Table, io: FormatContext): Promise<{ line: string; from: string }> {
   let records = recordsOf(table);
   if (!records) return { line: jsonLine(table), from: table.sql };
   async function* texts(): AsyncGenerator<string[]> {

@@ -1,7 +1,7 @@
 import { stringifyJson } from "../../common/json.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
+import type { FormatContext } from "../contract.ts";
 import type { Placement, Updates } from "../merge.ts";
 import { parseItem } from "./items.ts";
 import { jsonLines } from "./line.ts";
@@ -31,7 +31,7 @@ function updated(old: string, given: string, key: readonly string[]): string {
 async function* editsOf(
   rows: Table,
   placement: Placement,
-  io: ConnectorContext,
+  io: FormatContext,
 ): AsyncGenerator<[row: number | null, text: string]> {
   const { line, from } = await jsonLines(rows, io);
   const texts = { columns: [{ name: "text", type: "VARCHAR" }], sql: `select ${line} as text from (${from})` };
@@ -45,7 +45,7 @@ export async function* patchedItems(
   rows: Table,
   placement: Placement,
   updates: Updates,
-  io: ConnectorContext,
+  io: FormatContext,
 ): AsyncGenerator<string[]> {
   const edits = editsOf(rows, placement, io);
   try {

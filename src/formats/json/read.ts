@@ -1,12 +1,12 @@
 import { statSync } from "node:fs";
 import { stringifyJson } from "../../common/json.ts";
 import { thresholds } from "../../common/thresholds.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { withRecords } from "../../staging/records.ts";
 import { selectList, type Table } from "../../staging/table.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import { asUtf8 } from "../encoding.ts";
 import { isOneValue, type LocalFile } from "../format.ts";
 import { KeyCheck, withRecordTexts, withSchemaAndKeys } from "../own-keys.ts";
@@ -23,7 +23,7 @@ interface Framed extends LocalFile {
 async function* rowsOf(
   files: readonly Framed[],
   options: ReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
   faults?: (faults: Fault[]) => Promise<void>,
 ): AsyncGenerator<Item[]> {
   for (const file of files) {
@@ -35,7 +35,7 @@ async function* rowsOf(
   }
 }
 
-async function parsed(files: readonly Framed[], options: ReadOptions, io: ConnectorContext): Promise<Table> {
+async function parsed(files: readonly Framed[], options: ReadOptions, io: FormatContext): Promise<Table> {
   let label = files[0]!.label;
   const keys = new KeyCheck();
   let nonFinite: Item | undefined;
@@ -68,11 +68,7 @@ async function parsed(files: readonly Framed[], options: ReadOptions, io: Connec
 }
 
 /** The rows through DuckDB's reader, if that is exact for them. */
-async function surveyed(
-  files: readonly Framed[],
-  options: ReadOptions,
-  io: ConnectorContext,
-): Promise<Table | undefined> {
+async function surveyed(files: readonly Framed[], options: ReadOptions, io: FormatContext): Promise<Table | undefined> {
   const { framing } = files[0]!;
   const size = (): number => files.reduce((sum, { path }) => sum + statSync(path).size, 0);
   const totalBytes = size();
@@ -118,7 +114,7 @@ export async function readJson(
   given: readonly LocalFile[],
   lines: boolean,
   options: ReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<Table> {
   const framed = async (headOnly: boolean): Promise<Framed[]> => {
     const found: Framed[] = [];

@@ -1,11 +1,11 @@
 import { constants } from "node:fs";
 import { appendFile, copyFile, rm, truncate } from "node:fs/promises";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
 import type { Table } from "../../staging/table.ts";
 import { lambdaName } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
 import { readPart } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import type { LocalFile } from "../format.ts";
 
 // DuckDB cuts an INT96 timestamp to microseconds. It gives all 12 bytes from a copy whose footer declares them as bytes.
@@ -66,7 +66,7 @@ const asText: Leaf = (count) => {
 };
 
 /** The rows of files with one schema, with every digit of their timestamps. `cut` is the table as DuckDB reads it. */
-export async function withNanoseconds(cut: Table, files: readonly LocalFile[], io: ConnectorContext): Promise<Table> {
+export async function withNanoseconds(cut: Table, files: readonly LocalFile[], io: FormatContext): Promise<Table> {
   const copies = files.map(() => io.staging.tempPath());
   for (const [at, { path }] of files.entries()) await redeclaredCopy(path, copies[at]!);
   const whole = await io.staging.select(

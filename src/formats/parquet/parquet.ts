@@ -1,5 +1,4 @@
 import { KirkeError, messageOf } from "../../common/error.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
@@ -7,6 +6,7 @@ import { unionByName } from "../../staging/union.ts";
 import { convert } from "../../types/convert.ts";
 import { mapLeaves, someLeaf } from "../../types/logical.ts";
 import { readPart } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import type { Format, LocalFile } from "../format.ts";
 import { withNanoseconds } from "./int96.ts";
 
@@ -25,7 +25,7 @@ interface Run {
 }
 
 /** Consecutive files with one schema. DuckDB would cast the others to the first one's types, and round. */
-async function runsOf(files: readonly LocalFile[], io: ConnectorContext): Promise<Run[]> {
+async function runsOf(files: readonly LocalFile[], io: FormatContext): Promise<Run[]> {
   const found =
     await io.staging.texts(`select file_name, any_value(name) filter (precision > 38), any_value(name) filter (type = 'INT96'),
       md5(string_agg(concat_ws(' ', name, type, num_children, repetition_type, converted_type, precision, scale, logical_type), ',' order by column_id))
@@ -47,12 +47,12 @@ async function runsOf(files: readonly LocalFile[], io: ConnectorContext): Promis
 }
 
 /** Spark writes most of the INT96 that there is, and counts in microseconds. */
-async function areFromSpark(files: readonly LocalFile[], io: ConnectorContext): Promise<boolean> {
+async function areFromSpark(files: readonly LocalFile[], io: FormatContext): Promise<boolean> {
   const marks = `select count(*) from parquet_kv_metadata(${list(files)}) where key = 'org.apache.spark.version'`;
   return (await io.staging.run(marks)) === files.length;
 }
 
-async function read(files: readonly LocalFile[], io: ConnectorContext): Promise<Table> {
+async function read(files: readonly LocalFile[], io: FormatContext): Promise<Table> {
   files.forEach(checkEnds);
   const tables: Table[] = [];
   try {
@@ -71,7 +71,7 @@ async function read(files: readonly LocalFile[], io: ConnectorContext): Promise<
   return real.length > 1 ? unionByName(io.staging, real) : (real[0] ?? emptyTable());
 }
 
-async function counts(files: readonly LocalFile[], io: ConnectorContext): Promise<number[]> {
+async function counts(files: readonly LocalFile[], io: FormatContext): Promise<number[]> {
   const found = await io.staging.texts(
     `select file_name, num_rows::VARCHAR from parquet_file_metadata(${list(files)})`,
   );
@@ -91,7 +91,7 @@ const losesDetail = (type: string): boolean => /^(INTERVAL|TIME WITH TIME ZONE)$
  * SQL for a column in a type that Parquet holds exactly. DuckDB would write a HUGEINT as a DOUBLE, cut an interval to
  * milliseconds and move a time to UTC.
  */
-async function stored(table: Table, { name, type }: Column, label: string, io: ConnectorContext): Promise<string> {
+async function stored(table: Table, { name, type }: Column, label: string, io: FormatContext): Promise<string> {
   const reference = quoteName(name);
   if (!someLeaf(type, (leaf) => isHuge(leaf) || losesDetail(leaf))) return reference;
   if (!someLeaf(type, losesDetail)) {
@@ -109,7 +109,7 @@ async function stored(table: Table, { name, type }: Column, label: string, io: C
   return convert(reference, type, "VARCHAR").value;
 }
 
-async function write(given: Table, { path, label }: LocalFile, io: ConnectorContext): Promise<number> {
+async function write(given: Table, { path, label }: LocalFile, io: FormatContext): Promise<number> {
   const needsLook = given.columns.some(({ type }) => someLeaf(type, (leaf) => isHuge(leaf) || losesDetail(leaf)));
   const table = needsLook ? await io.staging.stage(given) : given;
   const values = new Map<Column, string>();

@@ -5,8 +5,8 @@ import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
 import yauzl, { type Entry, type Options, type ZipFile } from "yauzl";
 import { KirkeError } from "../../common/error.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { type Chunks, MEBIBYTE, readPart } from "../bytes.ts";
+import type { FormatContext } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
 
@@ -68,7 +68,7 @@ export function unreadable(label: string, why: string, hint?: string): KirkeErro
 
 export async function withArchive<T>(
   { path, label }: LocalFile,
-  io: ConnectorContext,
+  io: FormatContext,
   use: (archive: Archive) => Promise<T>,
 ): Promise<T> {
   if (readPart(path, 0, 4).bytes.toString("hex") === "d0cf11e0")

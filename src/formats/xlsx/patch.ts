@@ -1,7 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
+import type { FormatContext } from "../contract.ts";
 import type { Placement } from "../merge.ts";
 import { WorkbookEdit } from "./edit.ts";
 import { grownTables, withGrownRanges } from "./ranges.ts";
@@ -30,7 +30,7 @@ export async function patchSheet(
   workbook: Workbook,
   { sheet, old, rows, placement }: SheetPatch,
   path: string,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<void> {
   const { label } = workbook.archive;
   const cannot = (why: string, hint = "Write to another sheet, or replace this one."): KirkeError =>

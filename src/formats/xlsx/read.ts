@@ -1,11 +1,11 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
 import { suggest } from "../../common/suggest.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
+import type { FormatContext } from "../contract.ts";
 import { withSchema } from "../declared.ts";
 import { TableEnd } from "../find-end.ts";
 import { findHeader, judgeFirstRow } from "../find-header.ts";
@@ -65,7 +65,7 @@ async function divide(
   batches: AsyncGenerator<SheetRow[]>,
   options: ReadOptions,
   label: string,
-  io: ConnectorContext,
+  io: FormatContext,
   onFaults?: (faults: Fault[]) => Promise<void>,
 ): Promise<Division> {
   const { skipLines, keepEmptyRows, padRows } = options;
@@ -130,7 +130,7 @@ export async function readSheet(
   workbook: Workbook,
   sheet: Sheet,
   options: ReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
 ): Promise<SheetTable> {
   const label = `${workbook.archive.label}, sheet "${sheet.name}"`;
   const findings: Findings = {};
@@ -200,7 +200,7 @@ function sheetsToTry(workbook: Workbook, { sheet: name }: ReadOptions): Sheet[] 
 }
 
 /** The sheet that `sheet` names, or else the first that has anything in it. */
-export function readWorkbook(file: LocalFile, options: ReadOptions, io: ConnectorContext): Promise<Table> {
+export function readWorkbook(file: LocalFile, options: ReadOptions, io: FormatContext): Promise<Table> {
   return withArchive(file, io, async (archive) => {
     const workbook = await openWorkbook(archive);
     const sheets = sheetsToTry(workbook, options);
@@ -220,7 +220,7 @@ async function* placesIn(
   file: LocalFile,
   sheet: Sheet,
   options: ReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
 ): AsyncGenerator<Place[]> {
   yield* await withArchive(file, io, async (archive) => {
     const cells = readCells(await openWorkbook(archive), sheet, {});

@@ -1,10 +1,10 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { typeInfo, valueKind } from "../../types/logical.ts";
+import type { FormatContext } from "../contract.ts";
 import { SAFE_DIGITS } from "../number-span.ts";
 import { columnLetters, escapeCell, type NumberFormat, numberShownAs, serialOf } from "./values.ts";
 import { encodeXml } from "./xml.ts";
@@ -123,7 +123,7 @@ export class CellWriter {
     return this.cell(value, at, row, typeof value === "number" && typeof format === "string" ? undefined : style);
   }
 
-  report(io: ConnectorContext): void {
+  report(io: FormatContext): void {
     for (const name of this.#inexact)
       io.notice(`${this.#grid.label}: wrote values of "${name}" as text where a cell could not hold them exactly.`);
   }
@@ -134,7 +134,7 @@ export async function* rowsXml(
   table: Table,
   grid: Grid,
   tally: { rows: number },
-  io: ConnectorContext,
+  io: FormatContext,
 ): AsyncGenerator<string> {
   const writer = new CellWriter(table, grid);
   for await (const batch of readColumns(io.staging, writer.view)) {

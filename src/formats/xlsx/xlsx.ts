@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
-import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import type { Table } from "../../staging/table.ts";
 import { unionByName } from "../../staging/union.ts";
 import { isNumeric } from "../../types/logical.ts";
+import type { FormatContext, WriteRequest } from "../contract.ts";
 import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
 import { withoutOptions } from "../layout-messages.ts";
 import { appending } from "../merge.ts";
@@ -23,7 +23,7 @@ function targetSheet(workbook: Workbook, { sheet }: WriteRequest): Sheet | undef
   });
 }
 
-const withWorkbook = <T>(file: LocalFile, io: ConnectorContext, use: (workbook: Workbook) => Promise<T>): Promise<T> =>
+const withWorkbook = <T>(file: LocalFile, io: FormatContext, use: (workbook: Workbook) => Promise<T>): Promise<T> =>
   withArchive(file, io, async (archive) => use(await openWorkbook(archive)));
 
 const attachments: Record<string, string> = {
@@ -33,7 +33,7 @@ const attachments: Record<string, string> = {
   comments: "notes",
 };
 
-async function noticeRemoved({ archive }: Workbook, { name, part }: Sheet, io: ConnectorContext): Promise<void> {
+async function noticeRemoved({ archive }: Workbook, { name, part }: Sheet, io: FormatContext): Promise<void> {
   const relations = archive.has(relationsPart(part)) ? await relationsOf(archive, part) : [];
   const removed = new Set(relations.flatMap(({ type }) => attachments[type] ?? []));
   if (removed.size > 0)
@@ -46,7 +46,7 @@ async function writeSheet(
   table: Table,
   file: TargetFile,
   options: WriteRequest,
-  io: ConnectorContext,
+  io: FormatContext,
   workbook?: Workbook,
 ): Promise<number> {
   const edit = new WorkbookEdit(file.label, workbook);
@@ -72,9 +72,9 @@ async function writeSheet(
   return tally.rows;
 }
 
-async function open(file: LocalFile, options: WriteRequest, io: ConnectorContext): Promise<ExistingFile | undefined> {
+async function open(file: LocalFile, options: WriteRequest, io: FormatContext): Promise<ExistingFile | undefined> {
   // What a reader is told of the old rows does not concern a write, which leaves them as they are.
-  const quiet: ConnectorContext = Object.create(io, { notice: { value() {} }, staging: { value: io.staging } });
+  const quiet: FormatContext = Object.create(io, { notice: { value() {} }, staging: { value: io.staging } });
   const found = await withWorkbook(file, io, async (workbook): Promise<[Sheet, SheetTable] | undefined> => {
     const sheet = targetSheet(workbook, options);
     return (

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
 import { KirkeError } from "../../common/error.ts";
-import type { ConnectorContext } from "../../connectors/connector.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
+import type { FormatContext } from "../contract.ts";
 import type { Placement, Updates } from "../merge.ts";
 import { ownRows } from "../own-keys.ts";
 import { isRecord } from "../stage-rows.ts";
@@ -78,7 +78,7 @@ export async function patchedYaml(
   parsed: Parsed,
   table: Table,
   label: string,
-  io: ConnectorContext,
+  io: FormatContext,
   merge?: { placement: Placement; updates: Updates },
 ): Promise<{ text: string; added: number }> {
   const given = (await Array.fromAsync(ownRows(table, io))).flat(1);

@@ -1,8 +1,8 @@
 import { stringifyJson } from "../../common/json.ts";
-import type { ConnectorContext, WriteRequest } from "../../connectors/connector.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import type { Table } from "../../staging/table.ts";
 import { MEBIBYTE, writeChunks } from "../bytes.ts";
+import type { FormatContext, WriteRequest } from "../contract.ts";
 import { encoded, readText } from "../encoding.ts";
 import { type Format, isOneValue, type LocalFile } from "../format.ts";
 import { notAList } from "../json/json.ts";
@@ -16,7 +16,7 @@ import { toYaml } from "./print.ts";
 /** The parser needs about a hundred times a document's size in memory. */
 const LARGEST_YAML = 32 * MEBIBYTE;
 
-async function parse(file: LocalFile, options: ReadOptions, io: ConnectorContext): Promise<Parsed> {
+async function parse(file: LocalFile, options: ReadOptions, io: FormatContext): Promise<Parsed> {
   const text = await readText(file, options.encoding, io, LARGEST_YAML);
   return parseYaml(text, file.label, options, (message) => io.notice(message));
 }
@@ -24,7 +24,7 @@ async function parse(file: LocalFile, options: ReadOptions, io: ConnectorContext
 async function read(
   files: readonly LocalFile[],
   options: ReadOptions,
-  io: ConnectorContext,
+  io: FormatContext,
   isTarget = false,
 ): Promise<Table> {
   let [label, document, exact] = ["", false, true];
@@ -64,7 +64,7 @@ async function read(
   return withSchemaAndKeys({ ...table, document }, options, places, io);
 }
 
-async function write(table: Table, file: LocalFile, options: WriteRequest, io: ConnectorContext): Promise<number> {
+async function write(table: Table, file: LocalFile, options: WriteRequest, io: FormatContext): Promise<number> {
   let count = 0;
   async function* texts(): AsyncGenerator<string> {
     for await (const rows of ownRows(table, io)) {

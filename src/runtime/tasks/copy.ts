@@ -1,6 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
-import type { Source } from "../../connectors/connector.ts";
 import { connectorFor } from "../../connectors/registry.ts";
+import type { Source } from "../../formats/contract.ts";
 import type { Rows } from "../../graph/context.ts";
 import { databaseCopyOptionNames } from "../../graph/database-options.ts";
 import type { CopyOptions } from "../../graph/io-options.ts";

@@ -1,8 +1,8 @@
 import { combineErrors, KirkeError } from "../../common/error.ts";
 import { applicableOptions } from "../../connectors/applicable-options.ts";
-import type { Source } from "../../connectors/connector.ts";
 import { isLocal } from "../../connectors/location.ts";
 import { connectorFor } from "../../connectors/registry.ts";
+import type { Source } from "../../formats/contract.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { problemsOf } from "../../graph/option-checks.ts";
 import { Task } from "../../graph/task.ts";

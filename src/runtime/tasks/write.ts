@@ -1,9 +1,9 @@
 import { KirkeError } from "../../common/error.ts";
 import { formatOf } from "../../connectors/applicable-options.ts";
-import type { Source, WriteRequest } from "../../connectors/connector.ts";
 import { isDatabase, type Location } from "../../connectors/location.ts";
 import { connectorFor } from "../../connectors/registry.ts";
 import { formats } from "../../formats/catalog.ts";
+import type { Source, WriteRequest } from "../../formats/contract.ts";
 import type { ExecuteOptions, WriteOptions } from "../../graph/io-options.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { inputResult, type Job, namedTables } from "../job.ts";

@@ -1,8 +1,9 @@
 import { KirkeError } from "../../../common/error.ts";
 import { thresholds } from "../../../common/thresholds.ts";
+import type { Source } from "../../../formats/contract.ts";
 import type { ReadOptions, WriteOptions } from "../../../graph/io-options.ts";
 import type { Table } from "../../../staging/table.ts";
-import type { ConnectorContext, Source, WriteResult } from "../../connector.ts";
+import type { ConnectorContext, WriteResult } from "../../connector.ts";
 import { isLocal, type Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";

@@ -1,6 +1,7 @@
+import type { Preview, WriteRequest } from "../../../formats/contract.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
 import type { Mode } from "../../../graph/io-options.ts";
-import type { Preview, WriteRequest, Written } from "../../connector.ts";
+import type { Written } from "../../connector.ts";
 import type { Session } from "../engines/session.ts";
 import type { ForeignKey, Input, TableDef, TableName } from "../schema/model.ts";
 

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../../common/error.ts";
 import { suggest } from "../../../common/suggest.ts";
-import type { ConnectorContext, WriteRequest, WriteResult } from "../../connector.ts";
+import type { WriteRequest } from "../../../formats/contract.ts";
+import type { ConnectorContext, WriteResult } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";
 import type { Input } from "../schema/model.ts";

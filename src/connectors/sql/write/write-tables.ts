@@ -1,8 +1,9 @@
 import { KirkeError } from "../../../common/error.ts";
 import { suggest } from "../../../common/suggest.ts";
+import type { WriteRequest } from "../../../formats/contract.ts";
 import type { Table } from "../../../staging/table.ts";
 import { emptyTable } from "../../../staging/table-writer.ts";
-import type { WriteRequest, WriteResult } from "../../connector.ts";
+import type { WriteResult } from "../../connector.ts";
 import { buildTables } from "../copy/build-tables.ts";
 import type { Lanes } from "../copy/parallel-load.ts";
 import type { Session } from "../engines/session.ts";
