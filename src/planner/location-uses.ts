@@ -36,10 +36,10 @@ function servesSeveral(task: Task<unknown>): boolean {
 
 /** A task's options for one of its locations. One that has no use there is refused, or left out with a notice. */
 export function usableOptions(
-  scope: { node: GraphNode; notice(message: string): void },
+  context: { node: GraphNode; notice(message: string): void },
   use: LocationUse,
 ): CopyOptions {
-  return applicableOptions(use, (message) => scope.notice(message), servesSeveral(scope.node.task));
+  return applicableOptions(use, (message) => context.notice(message), servesSeveral(context.node.task));
 }
 
 /** The options that can be refused before anything runs. */

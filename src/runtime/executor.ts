@@ -10,7 +10,7 @@ import type { RunContext } from "./run-context.ts";
 export interface OpeningRun {
   pipeline: Pipeline;
   graph: Graph;
-  host: Omit<RunContext, "call">;
+  run: Omit<RunContext, "call">;
   /** It may go on from the last run's checkpoints. */
   resumes: boolean;
   signal?: AbortSignal;

@@ -14,7 +14,7 @@ import type { TaskContext } from "./task-context.ts";
 
 /** A task that is ready to run, with its inputs. */
 export interface Job {
-  readonly scope: TaskContext;
+  readonly context: TaskContext;
   /** By task. An input that is not a task is here, under itself, once a trigger or a payload has replaced it. */
   readonly results: Map<unknown, Result>;
   /** `ctx.payload`. */
@@ -40,8 +40,8 @@ export interface Job {
 }
 
 /** A value with each task in it replaced by its result. */
-export function resolved({ results, scope }: Job, value: unknown): unknown {
-  return replaceTasks(value, (task) => userValue(results.get(task)!, scope.staging));
+export function resolved({ results, context }: Job, value: unknown): unknown {
+  return replaceTasks(value, (task) => userValue(results.get(task)!, context.staging));
 }
 
 /** The result for one of a task's inputs, which is a task or a value with tasks inside. */
@@ -62,21 +62,21 @@ export function namedTables(input: unknown): Record<string, unknown> | undefined
 const columnsRead = new WeakMap<TaskContext, Map<string, Column>>();
 
 /** Counts a table that a task's own code has read among its inputs, if its objects cannot keep the order of its columns. */
-export function noteColumns({ scope }: Job, columns: readonly Column[]): void {
+export function noteColumns({ context }: Job, columns: readonly Column[]): void {
   if (!columns.some(({ name }) => isIndexKey(name))) return;
-  const noted = columnsRead.get(scope) ?? new Map<string, Column>();
+  const noted = columnsRead.get(context) ?? new Map<string, Column>();
   for (const column of columns) noted.set(column.name, column);
-  columnsRead.set(scope, noted);
+  columnsRead.set(context, noted);
 }
 
 /** The columns of a job's input tables. A column that comes back under one of these names keeps its type. */
-export function inputColumns({ results, scope }: Job): Column[] {
+export function inputColumns({ results, context }: Job): Column[] {
   const given = [...results.values()]
     .reverse()
     .flatMap((result) =>
       result.kind === "table" ? result.table.columns : result.kind === "value" ? (result.like ?? []) : [],
     );
-  return [...(columnsRead.get(scope)?.values() ?? []), ...given];
+  return [...(columnsRead.get(context)?.values() ?? []), ...given];
 }
 
 /** A task's options with the tasks among them replaced by their results, and checked again. */

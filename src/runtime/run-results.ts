@@ -21,18 +21,18 @@ export class RunResults {
   readonly #graph: Graph;
   readonly #staging: Staging;
   readonly #results: ReadonlyMap<GraphNode, Result>;
-  readonly #journals: readonly CheckpointStore[];
+  readonly #stores: readonly CheckpointStore[];
 
   constructor(
     graph: Graph,
     staging: Staging,
     results: ReadonlyMap<GraphNode, Result>,
-    journals: readonly CheckpointStore[],
+    stores: readonly CheckpointStore[],
   ) {
     this.#graph = graph;
     this.#staging = staging;
     this.#results = results;
-    this.#journals = journals;
+    this.#stores = stores;
   }
 
   /** A task's value, or its rows as an array, with nothing masked. Undefined if it was skipped or ran inside its consumer. */
@@ -76,8 +76,8 @@ export class RunResults {
 
   /** The rows that the tasks set aside. */
   async rejects(): Promise<(Reject & { task: string })[]> {
-    const files = this.#journals.flatMap((journal) =>
-      [...journal.records.values()].flatMap(({ rejects }) => (rejects ? journal.path(rejects.file) : [])),
+    const files = this.#stores.flatMap((checkpoints) =>
+      [...checkpoints.records.values()].flatMap(({ rejects }) => (rejects ? checkpoints.path(rejects.file) : [])),
     );
     return files.length > 0 ? this.#staging.all(rejectsQuery(files)) : [];
   }

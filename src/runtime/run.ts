@@ -46,7 +46,7 @@ export class Run {
   readonly #pipeline: Pipeline;
   readonly #settings: RunSettings;
   readonly #store = new Store();
-  readonly #host: Omit<RunContext, "call">;
+  readonly #run: Omit<RunContext, "call">;
   readonly #cleanups: (() => unknown)[] = [];
   readonly #locations = new Map<string, UsedLocation>();
   /** The tasks that have asked for `ctx.lastRun`. */
@@ -68,7 +68,7 @@ export class Run {
       memory: settings.memory,
       scratchParent: file ? () => join(makeStateFolder(), "tmp") : undefined,
     });
-    this.#host = {
+    this.#run = {
       pipeline: file ? portablePath(file) : (name ?? "-"),
       database,
       memory: settings.executor?.memory ?? settings.remembers ?? localMemory(this.#store),
@@ -84,7 +84,7 @@ export class Run {
       param: (task) => this.#params.get(this.graph.nodeOf(task)),
       recall: (node, kind) => {
         if (kind === "lastRun") this.#recalled.add(node);
-        return this.#remembered.get(memoryKey(this.#host, node, kind).scope);
+        return this.#remembered.get(memoryKey(this.#run, node, kind).scope);
       },
     };
   }
@@ -108,7 +108,7 @@ export class Run {
     this.#params = values;
     if (this.#pipeline.file) captureConsole();
     this.#remembered = new Map(
-      (await this.#host.memory.loadTaskState(this.#host.pipeline)).map((entry) => [entry.scope, entry]),
+      (await this.#run.memory.loadTaskState(this.#run.pipeline)).map((entry) => [entry.scope, entry]),
     );
     return nodes;
   }
@@ -121,18 +121,18 @@ export class Run {
     work: (scheduler: Scheduler) => Promise<void>,
   ): Promise<void> {
     const { signal, given } = this.#settings;
-    const host = this.#host;
-    const { journal, basis, kept } = checkpointing;
+    const run = this.#run;
+    const { checkpoints, basis, kept } = checkpointing;
     const scheduler = new Scheduler({
-      host,
+      run,
       graph: this.graph,
       nodes,
-      journal,
+      checkpoints,
       basis,
       kept,
       wanted,
       executor: this.#delegate,
-      given: (node) => givenResult(node, given, this.#params, host.database),
+      given: (node) => givenResult(node, given, this.#params, run.database),
     });
     this.#scheduler = scheduler;
     this.#checkpointing = checkpointing;
@@ -145,45 +145,45 @@ export class Run {
       signal?.removeEventListener("abort", stop);
     }
     const tracksLastRun = (node: GraphNode): boolean =>
-      this.#recalled.has(node) || (journal.lasts && "needs" in node.task.spec);
-    if (!host.dryRun)
-      this.#owed = (await advanceMemory(host, scheduler, journal, tracksLastRun)).map(({ name }) => name);
-    if (this.#owed.length > 0 && journal.lasts && !scheduler.failure) {
+      this.#recalled.has(node) || (checkpoints.lasts && "needs" in node.task.spec);
+    if (!run.dryRun)
+      this.#owed = (await advanceMemory(run, scheduler, checkpoints, tracksLastRun)).map(({ name }) => name);
+    if (this.#owed.length > 0 && checkpoints.lasts && !scheduler.failure) {
       const message = `the new rows have yet to reach ${this.#owed.join(", ")}: run with --resume to deliver them`;
-      host.emit({ type: "notice", message });
+      run.emit({ type: "notice", message });
     }
-    await journal.settle(scheduler.failure !== undefined || this.#owed.length > 0);
+    await checkpoints.close(scheduler.failure !== undefined || this.#owed.length > 0);
     if (scheduler.failure) throw scheduler.failure.error;
   }
 
   async #execute(started: (dryRun: boolean) => void): Promise<void> {
-    const host = this.#host;
+    const run = this.#run;
     const { file } = this.#pipeline;
     let settings = this.#settings;
     const resumes = settings.start === "resume" || settings.start === "watch";
     this.#delegate = await settings.executor?.open({
       pipeline: this.#pipeline,
       graph: this.graph,
-      host,
+      run,
       resumes,
       signal: settings.signal,
     });
-    const lasts = file !== undefined && !host.dryRun;
-    const unfinished = lasts && settings.start === "resume" ? loadUnfinished(this.#store, host.pipeline) : undefined;
+    const lasts = file !== undefined && !run.dryRun;
+    const unfinished = lasts && settings.start === "resume" ? loadUnfinished(this.#store, run.pipeline) : undefined;
     if (unfinished && !settings.only && !settings.from)
       settings = { ...settings, only: unfinished.only, from: unfinished.from };
     const nodes = await this.#prepare(() => this.graph.select(settings));
     const wanted = new Set(settings.wanted?.flatMap((name) => this.graph.named(name)));
     const checkpointing = lasts
-      ? await openCheckpoints(this.#store, host, {
+      ? await openCheckpoints(this.#store, run, {
           pipeline: this.#pipeline,
           graph: this.graph,
           nodes,
           wanted,
           settings,
         })
-      : withoutCheckpoints(host);
-    started(host.dryRun);
+      : withoutCheckpoints(run);
+    started(run.dryRun);
     const shown = (others: readonly GraphNode[]): GraphNode[] =>
       others.filter(({ task }) => task.spec.kind !== "param" && !settings.given?.has(task));
     const tasks = shown(nodes).map((node) => ({
@@ -192,20 +192,20 @@ export class Run {
       effect: isEffect(node.task),
       needs: shown(before(node)).map(({ name }) => name),
     }));
-    host.emit({ type: "run-start", pipeline: file, dryRun: host.dryRun, tasks });
+    run.emit({ type: "run-start", pipeline: file, dryRun: run.dryRun, tasks });
     if (settings.start === "resume" && !unfinished && !settings.from)
-      host.emit({
+      run.emit({
         type: "notice",
-        message: host.dryRun
+        message: run.dryRun
           ? "a dry run does not resume, so it shows every task"
           : "there is no unfinished run to resume, so every task runs",
       });
-    for (const message of this.#pipeline.warnings ?? []) host.emit({ type: "notice", message });
-    for (const [{ name }, message] of checkpointing.notices) host.emit({ type: "notice", task: name, message });
+    for (const message of this.#pipeline.warnings ?? []) run.emit({ type: "notice", message });
+    for (const [{ name }, message] of checkpointing.notices) run.emit({ type: "notice", task: name, message });
     await this.#schedule(nodes, wanted, checkpointing, (scheduler) => scheduler.run());
     for (const task of this.graph.unreached.filter((task) => !this.graph.has(task))) {
       const site = siteOf(task);
-      host.emit({
+      run.emit({
         type: "notice",
         message: `the ${task.spec.kind}${site ? ` at ${portablePath(site.file)}:${site.line}` : ""} did not run: no export reaches it`,
       });
@@ -215,7 +215,7 @@ export class Run {
   /** Runs the pipeline. It never rejects. */
   async execute(): Promise<RunOutcome> {
     const began = performance.now();
-    const { pipeline, emit } = this.#host;
+    const { pipeline, emit } = this.#run;
     let id: number | undefined;
     let failure: { cause: unknown } | undefined;
     const fail = (cause: unknown): void => {
@@ -248,11 +248,13 @@ export class Run {
       fail(error);
     }
     await this.#delegate?.end(!failure);
-    const journal = this.#checkpointing?.journal;
+    const checkpoints = this.#checkpointing?.checkpoints;
     const resumable =
       failure !== undefined &&
-      journal?.lasts === true &&
-      [...journal.records.values()].some(({ table, value, commit, progress }) => table || value || commit || progress);
+      checkpoints?.lasts === true &&
+      [...checkpoints.records.values()].some(
+        ({ table, value, commit, progress }) => table || value || commit || progress,
+      );
     const summary = { status: statusNow(), error: errorNow(), ms: performance.now() - began, resumable };
     emit({ type: "run-end", ...summary });
     return { ...summary, cause: failure?.cause, tasks };
@@ -268,7 +270,7 @@ export class Run {
       this.#settings.params,
     ).values;
     let result: Result | undefined;
-    await this.#schedule([], new Set(), withoutCheckpoints(this.#host), async (scheduler) => {
+    await this.#schedule([], new Set(), withoutCheckpoints(this.#run), async (scheduler) => {
       result = await scheduler
         .call(task, undefined, payload === undefined ? undefined : { value: payload })
         .catch((error) => void scheduler.stop(error));
@@ -278,12 +280,12 @@ export class Run {
   }
 
   get staging(): Staging {
-    return new Staging(this.#host.database, { signal: this.#settings.signal });
+    return new Staging(this.#run.database, { signal: this.#settings.signal });
   }
 
   get results(): RunResults {
-    const journals = this.#scheduler ? [this.#checkpointing!.journal, this.#scheduler.callJournal] : [];
-    return new RunResults(this.graph, this.staging, this.#scheduler?.results ?? new Map(), journals);
+    const stores = this.#scheduler ? [this.#checkpointing!.checkpoints, this.#scheduler.callCheckpoints] : [];
+    return new RunResults(this.graph, this.staging, this.#scheduler?.results ?? new Map(), stores);
   }
 
   /** The locations that the tasks that ran have read or written. */
@@ -294,7 +296,7 @@ export class Run {
   async close(): Promise<void> {
     this.#cleanups.unshift(
       () => this.#store.close(),
-      () => this.#host.database.close(),
+      () => this.#run.database.close(),
     );
     await cleanUp(this.#cleanups);
   }

@@ -16,9 +16,9 @@ const PROGRESS_EVERY = 100;
 
 /** One execution of one task: where it reports, and what stops it. */
 export class TaskContext {
-  readonly host: RunContext;
+  readonly run: RunContext;
   readonly node: GraphNode;
-  readonly ledger: TaskCheckpoint;
+  readonly checkpoint: TaskCheckpoint;
   readonly signal: AbortSignal;
   /** The task's options with their tasks resolved. */
   readonly options: TaskOptions;
@@ -31,29 +31,29 @@ export class TaskContext {
   readonly #noticed = new Set<string>();
   #ended = false;
 
-  constructor(host: RunContext, node: GraphNode, ledger: TaskCheckpoint, signal: AbortSignal, options: TaskOptions) {
-    this.host = host;
+  constructor(run: RunContext, node: GraphNode, checkpoint: TaskCheckpoint, signal: AbortSignal, options: TaskOptions) {
+    this.run = run;
     this.node = node;
-    this.ledger = ledger;
+    this.checkpoint = checkpoint;
     this.signal = signal;
     this.options = options;
     this.staging = this.stagingFor(signal);
-    this.rejects = new Rejects(node.name, options.maxRejects, () => ledger.path(".rejects"), host.emit);
+    this.rejects = new Rejects(node.name, options.maxRejects, () => checkpoint.path(".rejects"), run.emit);
     this.throttle = limiter(options.rate);
   }
 
   stagingFor(signal: AbortSignal): Staging {
-    return new Staging(this.host.database, { signal, onProgress: (fraction) => this.progress({ fraction }) });
+    return new Staging(this.run.database, { signal, onProgress: (fraction) => this.progress({ fraction }) });
   }
 
   log(message: string): void {
-    this.host.emit({ type: "log", task: this.node.name, message });
+    this.run.emit({ type: "log", task: this.node.name, message });
   }
 
   /** A notice is given once, however often a call per item or a second attempt repeats it. */
   notice(message: string): void {
     if (this.#noticed.size < 1000 && !this.#noticed.has(message))
-      this.host.emit({ type: "notice", task: this.node.name, message });
+      this.run.emit({ type: "notice", task: this.node.name, message });
     if (this.#noticed.size < 1000) this.#noticed.add(message);
   }
 
@@ -66,7 +66,7 @@ export class TaskContext {
       clearTimeout(entry.timer);
       entry.timer = undefined;
       entry.at = performance.now();
-      this.host.emit({ type: "task-progress", task: this.node.name, ...entry.latest });
+      this.run.emit({ type: "task-progress", task: this.node.name, ...entry.latest });
     };
     const wait = entry.at + PROGRESS_EVERY - performance.now();
     if (wait <= 0 || progress.done) send();
@@ -77,7 +77,7 @@ export class TaskContext {
   policy(overrides?: Partial<AttemptPolicy>): AttemptPolicy {
     const { retries, timeout } = this.options;
     const onRetry = (attempt: number, delayMs: number, error: unknown): void =>
-      this.host.emit({ type: "task-retry", task: this.node.name, attempt, delayMs, error: reportOf(userError(error)) });
+      this.run.emit({ type: "task-retry", task: this.node.name, attempt, delayMs, error: reportOf(userError(error)) });
     return { retries, timeout, signal: this.signal, throttle: this.throttle, onRetry, ...overrides };
   }
 
@@ -89,16 +89,16 @@ export class TaskContext {
     return {
       staging: this.stagingFor(signal),
       signal,
-      dryRun: this.host.dryRun,
-      resumable: this.ledger.lasts,
+      dryRun: this.run.dryRun,
+      resumable: this.checkpoint.lasts,
       notice: (message) => this.notice(message),
       progress: (progress) => this.progress(progress),
       conceal,
-      defer: (cleanup) => this.host.defer(cleanup),
+      defer: (cleanup) => this.run.defer(cleanup),
       throttle: async () => this.throttle?.(signal),
       beforeCommit: async () => {},
       resumeFolder: () => {
-        const folder = this.ledger.path(".resume");
+        const folder = this.checkpoint.path(".resume");
         mkdirSync(folder, { recursive: true, mode: 0o700 });
         return folder;
       },
@@ -112,7 +112,7 @@ export class TaskContext {
   end(): void {
     for (const { timer, latest } of this.#ended ? [] : this.#progress.values()) {
       clearTimeout(timer);
-      if (timer) this.host.emit({ type: "task-progress", task: this.node.name, ...latest });
+      if (timer) this.run.emit({ type: "task-progress", task: this.node.name, ...latest });
     }
     this.#ended = true;
   }

@@ -18,24 +18,24 @@ export interface Batch {
 }
 
 /** Whether the task has progress that a run without the cluster made. */
-export const beganLocally = ({ ledger: { earlier } }: TaskContext): boolean =>
+export const beganLocally = ({ checkpoint: { earlier } }: TaskContext): boolean =>
   earlier?.progress !== undefined && earlier.progress.checksum !== IN_BATCHES;
 
 /** The batches of an `each`, kept beside its checkpoint so that a resume does only what is left. */
 export class BatchLog {
   /** Those of the run being resumed, in order. */
   earlier: Batch[] = [];
-  readonly #scope: TaskContext;
+  readonly #context: TaskContext;
   readonly #path: string | undefined;
   #noted = false;
 
-  constructor(scope: TaskContext) {
-    this.#scope = scope;
-    if (!scope.ledger.lasts) return;
-    const folder = scope.ledger.path(".resume");
+  constructor(context: TaskContext) {
+    this.#context = context;
+    if (!context.checkpoint.lasts) return;
+    const folder = context.checkpoint.path(".resume");
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     this.#path = join(folder, "batches.jsonl");
-    if (!scope.ledger.earlier?.progress || !existsSync(this.#path)) this.reset();
+    if (!context.checkpoint.earlier?.progress || !existsSync(this.#path)) this.reset();
     else {
       // A record ends with a tab, so one that a crash cut short is seen.
       const lines = readFileSync(this.#path, "utf8").split("\n");
@@ -60,6 +60,6 @@ export class BatchLog {
   /** Tells the checkpoint that some items are done, and what the rejects are so far. */
   noteProgress(): void {
     this.#noted = true;
-    this.#scope.ledger.noteProgress({ items: 0, checksum: IN_BATCHES, segments: [] }, this.#scope.rejects);
+    this.#context.checkpoint.noteProgress({ items: 0, checksum: IN_BATCHES, segments: [] }, this.#context.rejects);
   }
 }

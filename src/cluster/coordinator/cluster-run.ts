@@ -40,51 +40,65 @@ export class ClusterRun implements Delegate {
 
   /** This waits for the first task, since only then is it certain that the last run's checkpoints are this one's. */
   async #begin(lasts: boolean): Promise<Begun> {
-    const { pipeline, graph, host, resumes } = this.#opening;
-    const marker = lasts ? `${pipelineFolder(host.pipeline)}.cluster` : undefined;
+    const { pipeline, graph, run, resumes } = this.#opening;
+    const marker = lasts ? `${pipelineFolder(run.pipeline)}.cluster` : undefined;
     const earlier = marker && existsSync(marker) ? readFileSync(marker, "utf8") : "";
     const id = randomUUID();
     const folder = /^runs\/[\w-]+$/.test(earlier) ? earlier : `runs/${id}`;
     if (folder === earlier && !resumes) await this.#store.clear(folder);
     if (marker) writeFileSync(marker, folder, { mode: 0o600 });
     const catalog = await catalogOf(pipeline, graph);
-    const luggage = new ArtifactStore(this.#store, folder, host.database);
-    const run = { id, folder, pipeline: host.pipeline, dryRun: host.dryRun, concurrency: host.concurrency };
+    const artifacts = new ArtifactStore(this.#store, folder, run.database);
+    const summary = { id, folder, pipeline: run.pipeline, dryRun: run.dryRun, concurrency: run.concurrency };
     const reader = new FunctionReader(
       graph.nodes.map(({ task }) => task),
       pipeline.sources,
     );
-    const shipping = new Shipping(catalog, luggage, reader);
-    return { dispatcher: this.#dispatcher, luggage, run, workers: new Set(), catalog, shipping, reader, marker };
+    const shipping = new Shipping(catalog, artifacts, reader);
+    return {
+      dispatcher: this.#dispatcher,
+      artifacts,
+      run: summary,
+      workers: new Set(),
+      catalog,
+      shipping,
+      reader,
+      marker,
+    };
   }
 
   async perform(job: Job, performHere: Here): Promise<Result> {
-    const { node, ledger } = job.scope;
-    this.#begun ??= this.#begin(ledger.lasts);
+    const { node, checkpoint } = job.context;
+    this.#begun ??= this.#begin(checkpoint.lasts);
     const begun = await this.#begun;
-    const here: Here = (job) => performHere(job).finally(() => "run" in node.task.spec && begun.luggage.forgetValues());
+    const here: Here = (job) =>
+      performHere(job).finally(() => "run" in node.task.spec && begun.artifacts.forgetValues());
     const task = begun.catalog.get(node);
     if (task === undefined || job.called) return here(job);
     begun.shipping.inputs.set(node, job.results);
-    const placement = beganLocally(job.scope) ? "here" : placementOf(job, begun.reader);
+    const placement = beganLocally(job.context) ? "here" : placementOf(job, begun.reader);
     if (placement === "here") return here(job);
-    const errand = new RemoteTask(job, task, begun);
-    if (placement === "by table") return here({ ...job, fetchTable: await tableFetcher(errand) });
-    return (await dispatchTask(errand)) ?? here(job);
+    const remote = new RemoteTask(job, task, begun);
+    if (placement === "by table") return here({ ...job, fetchTable: await tableFetcher(remote) });
+    return (await dispatchTask(remote)) ?? here(job);
   }
 
   async end(succeeded: boolean): Promise<void> {
     const begun = await this.#begun?.catch(() => undefined);
     if (!begun) return;
-    const { run, workers, marker } = begun;
-    const { pipeline, host } = this.#opening;
-    for (const address of workers) void this.#dispatcher.link.tell(address, { type: "run-end", run: run.id });
+    const {
+      run: { id, folder },
+      workers,
+      marker,
+    } = begun;
+    const { pipeline, run } = this.#opening;
+    for (const address of workers) void this.#dispatcher.link.tell(address, { type: "run-end", run: id });
     try {
       if (marker && (!succeeded || unfinishedRun(pipeline.file!))) return;
-      await this.#store.clear(run.folder);
+      await this.#store.clear(folder);
       if (marker) rmSync(marker, { force: true });
     } catch (error) {
-      host.emit({ type: "notice", message: `the run's files are still in the store: ${messageOf(error)}` });
+      run.emit({ type: "notice", message: `the run's files are still in the store: ${messageOf(error)}` });
     }
   }
 }

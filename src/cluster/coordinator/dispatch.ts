@@ -13,61 +13,61 @@ import { slicesOf } from "./slices.ts";
 import { type EachSpec, needsWholeInput, SplitEach } from "./split-each.ts";
 
 /** Has workers read the tables of a whole-database copy. */
-export async function tableFetcher(errand: RemoteTask): Promise<Job["fetchTable"]> {
-  const { scope, results } = errand.job;
-  const inputs = await errand.context.shipping.ship(scope.node, results);
+export async function tableFetcher(remote: RemoteTask): Promise<Job["fetchTable"]> {
+  const { context, results } = remote.job;
+  const inputs = await remote.coordination.shipping.ship(context.node, results);
   if (!inputs) return undefined;
   return async (table, snapshot): Promise<Table> => {
-    const result = await errand.accept(await errand.send({ inputs, part: { table, snapshot } }));
+    const result = await remote.accept(await remote.send({ inputs, part: { table, snapshot } }));
     return (result as Extract<Result, { kind: "table" }>).table;
   };
 }
 
 /** Whether the items of an `each` can be done apart from one another. */
-function canSplit({ job: { scope, fedIncrementally }, context }: RemoteTask, spec: EachSpec): boolean {
-  const { host, node, options } = scope;
-  if (options.concurrency === 1 || host.concurrency === 1) return false;
+function canSplit({ job: { context, fedIncrementally }, coordination }: RemoteTask, spec: EachSpec): boolean {
+  const { run, node, options } = context;
+  if (options.concurrency === 1 || run.concurrency === 1) return false;
   // The rejects of earlier runs come first, and those of this run are kept together.
   if (errorPolicy(options).skips && fedIncrementally(spec.input)) return false;
-  return !host.recall(node, "state") && !context.reader.ofTask(node.task).some(({ usesState }) => usesState);
+  return !run.recall(node, "state") && !coordination.reader.ofTask(node.task).some(({ usesState }) => usesState);
 }
 
 /** Undefined if the items cannot be shared out. */
-async function inBatches(errand: RemoteTask, log: BatchLog): Promise<Result | undefined> {
-  const { job } = errand;
-  const { node, staging } = job.scope;
+async function inBatches(remote: RemoteTask, log: BatchLog): Promise<Result | undefined> {
+  const { job } = remote;
+  const { node, staging } = job.context;
   const spec = node.task.spec as EachSpec;
   const [first] = log.earlier;
-  if (first ? first.count === undefined : !canSplit(errand, spec)) return undefined;
+  if (first ? first.count === undefined : !canSplit(remote, spec)) return undefined;
   const input = inputResult(job, spec.input);
   const from = node.needs.find(({ task }) => task === spec.input);
-  if (await errand.context.shipping.isPrivate(from, input)) return undefined;
+  if (await remote.coordination.shipping.isPrivate(from, input)) return undefined;
   const others = [...job.results].filter(([key]) => key !== spec.input || needsWholeInput(node.task));
-  const inputs = await errand.context.shipping.ship(node, new Map(others));
+  const inputs = await remote.coordination.shipping.ship(node, new Map(others));
   const own = staging.child();
   try {
     const slices = inputs && (await slicesOf(input, own, first ? 0 : 2));
-    return slices && (await new SplitEach(errand, inputs, slices, log).run());
+    return slices && (await new SplitEach(remote, inputs, slices, log).run());
   } finally {
     await own.dispose();
   }
 }
 
 /** Undefined if the task must run on the coordinator. */
-async function whole(errand: RemoteTask, log?: BatchLog): Promise<Result | undefined> {
-  const { scope, results } = errand.job;
-  const { node, options } = scope;
-  const inputs = await errand.context.shipping.ship(node, results);
+async function whole(remote: RemoteTask, log?: BatchLog): Promise<Result | undefined> {
+  const { context, results } = remote.job;
+  const { node, options } = context;
+  const inputs = await remote.coordination.shipping.ship(node, results);
   if (!inputs) return undefined;
   const batch: Batch = log?.earlier[0] ?? { from: 0 };
   const piece: Piece = log ? { inputs, tracks: true, batch, onAdvance: () => log.save(batch) } : { inputs };
-  const outcome = await errand.send(piece);
+  const outcome = await remote.send(piece);
   if (outcome.lacks) throw lacking(outcome.lacks);
   // Rows with a token that only their worker knows have not really arrived.
   if (outcome.result?.kind === "table" && !canUnseal(outcome.result.table.markers)) outcome.result = undefined;
-  const result = await errand.accept(outcome);
+  const result = await remote.accept(outcome);
   if (result) return result;
-  errand.context.shipping.withheld.add(node);
+  remote.coordination.shipping.withheld.add(node);
   if (!isEffect(node.task)) return undefined;
   const why = "its result is secret or is not plain data";
   if (consumersOf(node).length > 0 || options.triggers?.output?.length || options.schema) {
@@ -75,23 +75,23 @@ async function whole(errand: RemoteTask, log?: BatchLog): Promise<Result | undef
       hint: "Return only data, and make a client or a token in a task of its own.",
     });
   }
-  scope.notice(`${why}, so it stayed on its worker`);
+  context.notice(`${why}, so it stayed on its worker`);
   return { kind: "value", value: undefined };
 }
 
 /** Has workers do a task. Undefined if it turns out that it must run on the coordinator. */
-export async function dispatchTask(errand: RemoteTask, splits = true): Promise<Result | undefined> {
-  const { scope } = errand.job;
-  const log = scope.node.task.spec.kind === "each" ? new BatchLog(scope) : undefined;
+export async function dispatchTask(remote: RemoteTask, splits = true): Promise<Result | undefined> {
+  const { context } = remote.job;
+  const log = context.node.task.spec.kind === "each" ? new BatchLog(context) : undefined;
   if (!splits) log?.reset();
   try {
-    const joined = log && splits ? await inBatches(errand, log) : undefined;
-    return joined ?? (await whole(errand, log));
+    const joined = log && splits ? await inBatches(remote, log) : undefined;
+    return joined ?? (await whole(remote, log));
   } catch (error) {
-    if (!(error instanceof PlacementFallback) || isEffect(scope.node.task)) throw error;
+    if (!(error instanceof PlacementFallback) || isEffect(context.node.task)) throw error;
     log?.reset();
-    scope.rejects.count = scope.rejects.bytes = 0;
-    scope.state = undefined;
-    return error.to === "one worker" ? dispatchTask(errand, false) : undefined;
+    context.rejects.count = context.rejects.bytes = 0;
+    context.state = undefined;
+    return error.to === "one worker" ? dispatchTask(remote, false) : undefined;
   }
 }

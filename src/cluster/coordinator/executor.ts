@@ -27,11 +27,11 @@ export async function connectCluster(address: ClusterAddress): Promise<Executor>
     },
     async open(opening) {
       // Two ticks that overlapped would both read from the same cursor.
-      const release = serves ? await takeTurn(redis, address.queue, opening.host.pipeline, opening.signal) : undefined;
-      const run = new ClusterRun(opening, dispatcher, store);
+      const release = serves ? await takeTurn(redis, address.queue, opening.run.pipeline, opening.signal) : undefined;
+      const cluster = new ClusterRun(opening, dispatcher, store);
       return {
-        perform: (job, here) => run.perform(job, here),
-        end: (succeeded) => run.end(succeeded).finally(release),
+        perform: (job, here) => cluster.perform(job, here),
+        end: (succeeded) => cluster.end(succeeded).finally(release),
       };
     },
     async close() {

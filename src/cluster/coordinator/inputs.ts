@@ -27,18 +27,18 @@ export class Shipping {
   /** The tasks whose results a worker found to be secret, or not data. */
   readonly withheld = new Set<GraphNode>();
   readonly #catalog: Catalog;
-  readonly #luggage: ArtifactStore;
+  readonly #artifacts: ArtifactStore;
   readonly #reader: FunctionReader;
 
-  constructor(catalog: Catalog, luggage: ArtifactStore, reader: FunctionReader) {
+  constructor(catalog: Catalog, artifacts: ArtifactStore, reader: FunctionReader) {
     this.#reader = reader;
     this.#catalog = catalog;
-    this.#luggage = luggage;
+    this.#artifacts = artifacts;
   }
 
   /** Whether a result is one that must not leave this process, though it may look like plain data. */
   async isPrivate(from: GraphNode | undefined, result: Result): Promise<boolean> {
-    if (result.kind === "table") return this.#luggage.holdsSecret(result.table);
+    if (result.kind === "table") return this.#artifacts.holdsSecret(result.table);
     if (!from || result.kind !== "value") return false;
     if (from.task.spec.kind === "param") return hasCredentials(result.value);
     return this.withheld.has(from) || isToken(from, result.value);
@@ -46,7 +46,7 @@ export class Shipping {
 
   async #input(slot: number, from: GraphNode | undefined, result: Result): Promise<Input | undefined> {
     const isParam = from?.task.spec.kind === "param";
-    const packed = (await this.isPrivate(from, result)) ? undefined : await this.#luggage.pack(result, isParam);
+    const packed = (await this.isPrivate(from, result)) ? undefined : await this.#artifacts.pack(result, isParam);
     if (packed) return { slot, ...packed };
     if (!from || result.kind !== "value") return undefined;
     if (isParam) return { slot, kind: "param", identity: identityOf(from.task, result.value) };

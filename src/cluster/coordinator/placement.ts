@@ -14,12 +14,12 @@ const writesHere = (location: Location): boolean => isLocal(location) || ["http"
  * `by table` is a copy whose tables workers read, while the coordinator holds its snapshot and its one transaction.
  */
 export function placementOf(job: Job, reader: FunctionReader): "here" | "worker" | "by table" {
-  const { task } = job.scope.node;
+  const { task } = job.context.node;
   const { spec } = task;
   const variable = reader.sharedVariable(task);
   if (variable)
-    job.scope.notice(`runs on the coordinator, since it uses \`${variable}\`, which the pipeline changes as it runs`);
-  if (variable || reader.startsTasks(task) || isCredentialSource(job.scope.node)) return "here";
+    job.context.notice(`runs on the coordinator, since it uses \`${variable}\`, which the pipeline changes as it runs`);
+  if (variable || reader.startsTasks(task) || isCredentialSource(job.context.node)) return "here";
   if ("location" in spec) {
     const stays = spec.kind === "write" ? writesHere : isLocal;
     return stays(locate(resolved(job, spec.location))) ? "here" : "worker";
@@ -29,7 +29,7 @@ export function placementOf(job: Job, reader: FunctionReader): "here" | "worker"
     return input.kind === "value" && input.secret ? "here" : "worker";
   }
   if (spec.kind !== "copy") return "worker";
-  const options = job.scope.options as CopyOptions;
+  const options = job.context.options as CopyOptions;
   const { from, to, wholeDatabase } = planCopy(resolved(job, spec.from), resolved(job, spec.to), options);
   if (wholeDatabase && from.kind === "postgres") return "by table";
   const reshapes = Object.values(options.tables ?? {}).some((table) => typeof table === "function");

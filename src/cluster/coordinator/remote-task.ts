@@ -20,10 +20,10 @@ import { type Shipping, tasksBehind } from "./inputs.ts";
 
 const REJECTS_AT_ONCE = 1000;
 
-/** What the errands of one run share. */
+/** What the remote tasks of one run share. */
 export interface Coordination {
   dispatcher: Dispatcher;
-  luggage: ArtifactStore;
+  artifacts: ArtifactStore;
   shipping: Shipping;
   reader: FunctionReader;
   run: Assignment["run"];
@@ -43,14 +43,14 @@ export interface Piece extends Pick<Assignment, "inputs" | "share" | "part" | "t
 /** The coordinator's side of one task that workers do, whole or in pieces. */
 export class RemoteTask {
   readonly job: Job;
-  readonly context: Coordination;
+  readonly coordination: Coordination;
   readonly #task: string;
   readonly #shown = new Set<string>();
 
-  constructor(job: Job, task: string, context: Coordination) {
+  constructor(job: Job, task: string, coordination: Coordination) {
     this.job = job;
     this.#task = task;
-    this.context = context;
+    this.coordination = coordination;
   }
 
   tasksFor(inputs: readonly Input[]): string[] {
@@ -58,31 +58,31 @@ export class RemoteTask {
   }
 
   #show(event: EventBody, { onProgress }: Piece): void {
-    const { scope } = this.job;
-    if (event.type === "notice") scope.notice(event.message);
-    else if (event.type !== "task-progress") scope.host.emit(event);
+    const { context } = this.job;
+    if (event.type === "notice") context.notice(event.message);
+    else if (event.type !== "task-progress") context.run.emit(event);
     else {
       const { type: _type, task: _task, ...progress } = event;
       if (onProgress) onProgress(progress);
-      else scope.progress(progress);
+      else context.progress(progress);
     }
   }
 
   async #assignment({ inputs, share, part, tracks }: Piece): Promise<Assignment> {
     const { job } = this;
-    const { host, node } = job.scope;
+    const { run, node } = job.context;
     const { kind } = node.task.spec;
     const hasContext = kind === "run" || kind === "each";
     const incremental = slotsOf(node).flatMap((key, slot) => (job.fedIncrementally(key) ? slot : []));
-    const state = host.recall(node, "state")?.value;
+    const state = run.recall(node, "state")?.value;
     return {
       task: this.#task,
-      run: this.context.run,
+      run: this.coordination.run,
       inputs,
       incremental,
-      targets: kind === "read" || kind === "copy" || incremental.length > 0 ? targetsOf(host, node) : undefined,
-      lastRun: hasContext ? (host.recall(node, "lastRun")?.value as string | undefined) : undefined,
-      state: state === undefined || share ? undefined : await this.context.luggage.wrap(state),
+      targets: kind === "read" || kind === "copy" || incremental.length > 0 ? targetsOf(run, node) : undefined,
+      lastRun: hasContext ? (run.recall(node, "lastRun")?.value as string | undefined) : undefined,
+      state: state === undefined || share ? undefined : await this.coordination.artifacts.wrap(state),
       share,
       part,
       tracks,
@@ -91,25 +91,25 @@ export class RemoteTask {
 
   /** Has a worker do a piece. A commit is noted in this process's checkpoint before the worker may make it. */
   async send(piece: Piece): Promise<Outcome> {
-    const { scope } = this.job;
-    const { host, node, ledger } = scope;
-    const { dispatcher, luggage, workers } = this.context;
-    const { batch, signal = scope.signal } = piece;
+    const { context } = this.job;
+    const { run, node, checkpoint } = context;
+    const { dispatcher, artifacts, workers } = this.coordination;
+    const { batch, signal = context.signal } = piece;
     const assignment = await this.#assignment(piece);
     const resumed = batch?.advance;
-    let commit = ledger.earlier?.commit;
+    let commit = checkpoint.earlier?.commit;
     let notedNow = false;
     const report = async (report: Report): Promise<unknown> => {
       switch (report.type) {
         case "throttle":
-          return scope.throttle?.(signal);
+          return context.throttle?.(signal);
         case "recall": {
-          const entries = await host.memory.load(report.scope);
-          return luggage.wrap(entries, entries.length === 0);
+          const entries = await run.memory.load(report.scope);
+          return artifacts.wrap(entries, entries.length === 0);
         }
         case "commit":
           [commit, notedNow] = [report.commit, true];
-          return ledger.noteCommit(commit);
+          return checkpoint.noteCommit(commit);
         case "events":
           for (const event of report.events) this.#show(event, piece);
           if (!batch || !report.advance) return undefined;
@@ -121,12 +121,12 @@ export class RemoteTask {
       name: node.name,
       tasks: this.tasksFor(piece.inputs),
       signal,
-      notice: (message) => scope.notice(message),
+      notice: (message) => context.notice(message),
       report,
       begin: ({ name, address }, again) => {
         workers.add(address);
-        if (again) scope.notice(`its worker was lost, so ${name} took over`);
-        if (!this.#shown.has(name)) host.emit({ type: "task-start", task: node.name, worker: name });
+        if (again) context.notice(`its worker was lost, so ${name} took over`);
+        if (!this.#shown.has(name)) run.emit({ type: "task-start", task: node.name, worker: name });
         this.#shown.add(name);
         // What a function keeps between items was lost with its worker, so only an effect goes on from the middle.
         const advance = isEffect(node.task) ? batch?.advance : resumed;
@@ -136,9 +136,9 @@ export class RemoteTask {
   }
 
   async #addRejects(key: string): Promise<void> {
-    const { rejects, options } = this.job.scope;
+    const { rejects, options } = this.job.context;
     const pending: Reject[] = [];
-    for await (const line of createInterface(createReadStream(await this.context.luggage.getFile(key)))) {
+    for await (const line of createInterface(createReadStream(await this.coordination.artifacts.getFile(key)))) {
       const { task: _task, ...reject } = JSON.parse(line);
       pending.push(reject);
       // The one that goes past the limit must come last, since the error names it.
@@ -150,20 +150,20 @@ export class RemoteTask {
 
   /** Makes an outcome the task's own, or throws its error. Undefined if the result could not travel. */
   async accept({ result, error, inExecutor, remains, rejects }: Outcome): Promise<Result | undefined> {
-    const { scope } = this.job;
-    const { luggage } = this.context;
+    const { context } = this.job;
+    const { artifacts } = this.coordination;
     if (rejects) await this.#addRejects(rejects.file);
-    if (error) throw errorFrom(rebased(error, scope.node.task, "in"), inExecutor);
-    const { written, state, pending = [] } = remains ? await luggage.unwrap<Remains>(remains) : {};
-    if (state !== undefined) scope.state = parseJson(state) as Record<string, unknown>;
+    if (error) throw errorFrom(rebased(error, context.node.task, "in"), inExecutor);
+    const { written, state, pending = [] } = remains ? await artifacts.unwrap<Remains>(remains) : {};
+    if (state !== undefined) context.state = parseJson(state) as Record<string, unknown>;
     for (const { change, bytes } of pending) {
-      if (!("file" in change)) scope.ledger.remember(change);
+      if (!("file" in change)) context.checkpoint.remember(change);
       else {
-        const path = scope.ledger.path(extname(change.file));
+        const path = context.checkpoint.path(extname(change.file));
         writeFileSync(path, bytes!);
-        scope.ledger.remember({ ...change, file: basename(path) });
+        context.checkpoint.remember({ ...change, file: basename(path) });
       }
     }
-    return result && { ...(await luggage.unpack(result)), written };
+    return result && { ...(await artifacts.unpack(result)), written };
   }
 }

@@ -29,7 +29,7 @@ export const needsWholeInput = (task: Task<unknown>): boolean =>
 
 /** One `each`, done in batches by all the workers that have it, and joined in order. */
 export class SplitEach {
-  readonly #errand: RemoteTask;
+  readonly #remote: RemoteTask;
   readonly #inputs: Input[];
   readonly #slices: Slices;
   readonly #log: BatchLog;
@@ -43,8 +43,8 @@ export class SplitEach {
   #returns: boolean | undefined;
 
   /** `inputs` leaves out the items, unless the worker `needsWholeInput`. */
-  constructor(errand: RemoteTask, inputs: Input[], slices: Slices, log: BatchLog) {
-    this.#errand = errand;
+  constructor(remote: RemoteTask, inputs: Input[], slices: Slices, log: BatchLog) {
+    this.#remote = remote;
     this.#inputs = inputs;
     this.#slices = slices;
     this.#log = log;
@@ -54,7 +54,7 @@ export class SplitEach {
   /** The batches of the run being resumed, less the outcomes whose items have changed since. */
   async #resumed(): Promise<Share[]> {
     const { total, fingerprint } = this.#slices;
-    const { scope } = this.#errand.job;
+    const { context } = this.#remote.job;
     const earlier = this.#log.earlier as Share[];
     const done = earlier.reduce(
       (sum, { count, outcome, advance }) => sum + (outcome ? count : (advance?.progress?.items ?? 0)),
@@ -64,25 +64,25 @@ export class SplitEach {
     for (const batch of earlier) {
       const count = Math.min(batch.count, total - batch.from);
       const holds = batch.outcome ? batch.fingerprint === (await fingerprint(batch.from, batch.count)) : count > 0;
-      if (!holds && (batch.outcome || batch.advance) && isEffect(scope.node.task)) throw changedInput(done);
+      if (!holds && (batch.outcome || batch.advance) && isEffect(context.node.task)) throw changedInput(done);
       if (count > 0) batches.push(holds ? { ...batch, count } : { from: batch.from, count });
     }
     this.#log.reset(batches);
     const kept = batches.reduce((sum, { count, outcome }) => sum + (outcome ? count : 0), 0);
-    if (kept > 0) scope.notice(`going on with ${kept} items already done`);
+    if (kept > 0) context.notice(`going on with ${kept} items already done`);
     return batches;
   }
 
   /** Gives each batch once there is room for it. Every slot has one more waiting, so that no worker is ever idle. */
   async *#batches(resumed: Share[]): AsyncGenerator<{ rows: Share[] }> {
-    const { job, context } = this.#errand;
-    const { host, node, options } = job.scope;
-    const calls = Math.min(options.concurrency ?? 1, host.concurrency);
+    const { job, coordination } = this.#remote;
+    const { run, node, options } = job.context;
+    const calls = Math.min(options.concurrency ?? 1, run.concurrency);
     const unit = calls * ((node.task.spec as EachSpec).batch ?? 1);
-    const tasks = this.#errand.tasksFor(this.#inputs);
+    const tasks = this.#remote.tasksFor(this.#inputs);
     for (let from = 0; from < this.#slices.total; ) {
-      const slots = Math.max(1, slotsIn(await context.dispatcher.members(tasks)));
-      const room = Math.min(2 * slots, Math.floor(host.concurrency / calls));
+      const slots = Math.max(1, slotsIn(await coordination.dispatcher.members(tasks)));
+      const room = Math.min(2 * slots, Math.floor(run.concurrency / calls));
       while (this.#underWay.size >= room) await Promise.race(this.#underWay);
       const left = this.#slices.total - from;
       const batch = resumed.shift() ?? { from, count: batchSize({ left, slots, unit, pace: this.#pace }) };
@@ -95,20 +95,20 @@ export class SplitEach {
     if (done === undefined) this.#doneIn.delete(batch);
     else this.#doneIn.set(batch, done);
     const rows = this.#doneIn.values().reduce((sum, count) => sum + count, this.#done);
-    this.#errand.job.scope.progress({ rows, totalRows: this.#slices.total });
+    this.#remote.job.context.progress({ rows, totalRows: this.#slices.total });
   }
 
   async #send(batch: Share): Promise<Outcome> {
-    const { job, context } = this.#errand;
-    const { node, ledger } = job.scope;
+    const { job, coordination } = this.#remote;
+    const { node, checkpoint } = job.context;
     const { from, count } = batch;
     this.#log.save(batch);
     const [input, fingerprint] = await Promise.all([
-      context.luggage.pack(this.#slices.cut(from, count)),
-      ledger.lasts ? this.#slices.fingerprint(from, count) : undefined,
+      coordination.artifacts.pack(this.#slices.cut(from, count)),
+      checkpoint.lasts ? this.#slices.fingerprint(from, count) : undefined,
     ]);
     const slot = slotsOf(node).indexOf((node.task.spec as EachSpec).input);
-    const outcome = await this.#errand.send({
+    const outcome = await this.#remote.send({
       inputs: needsWholeInput(node.task) ? this.#inputs : [{ slot, ...input! }, ...this.#inputs],
       share: { input: input!, offset: from },
       tracks: isEffect(node.task),
@@ -141,7 +141,7 @@ export class SplitEach {
     if ("failure" in ended) throw ended.failure;
     const { lacks, returns = this.#returns } = ended.outcome;
     if (lacks) throw lacking(lacks);
-    const { table } = (await this.#errand.accept(ended.outcome)) as Extract<Result, { kind: "table" }>;
+    const { table } = (await this.#remote.accept(ended.outcome)) as Extract<Result, { kind: "table" }>;
     this.#returns ??= returns;
     if (returns !== this.#returns) throw mixedReturns(returns!, ended.batch.from + 1);
     // An empty table is kept only until there is another, for its columns.
@@ -158,8 +158,8 @@ export class SplitEach {
   }
 
   async run(): Promise<Result> {
-    const { job } = this.#errand;
-    const { signal, rejects, staging, options } = job.scope;
+    const { job } = this.#remote;
+    const { signal, rejects, staging, options } = job.context;
     const stop = (): void => this.#stop.abort(interruption());
     const batches = this.#batches(await this.#resumed());
     signal.throwIfAborted();

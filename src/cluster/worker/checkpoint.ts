@@ -11,13 +11,13 @@ import type { Outbox } from "./outbox.ts";
 export interface LedgerSetting {
   /** A folder of this task's own. */
   folder: string;
-  luggage: ArtifactStore;
+  artifacts: ArtifactStore;
   outbox: Outbox;
   /** Settles once the coordinator has it on disk, and only while this worker holds the job. */
   noteCommit(commit: Checkpoint["commit"]): Promise<void>;
 }
 
-/** A ledger whose notes go to the coordinator's checkpoint, and whose files go to the store. */
+/** A checkpoint whose notes go to the coordinator's checkpoint, and whose files go to the store. */
 export class WorkerCheckpoint implements TaskCheckpoint {
   earlier: TaskCheckpoint["earlier"];
   lasts = false;
@@ -34,11 +34,11 @@ export class WorkerCheckpoint implements TaskCheckpoint {
 
   /** Fetches what earlier deliveries left. */
   async resume({ earlier = {}, tracks = false }: Assignment): Promise<void> {
-    const { luggage } = this.#setting;
+    const { artifacts } = this.#setting;
     const { commit, progress, rejects, pending, lost } = earlier;
-    for (const segment of progress?.segments ?? []) this.#segments.set(segment.file, await luggage.getTable(segment));
-    if (rejects) copyFileSync(await luggage.getFile(rejects.file), this.path(".rejects"));
-    this.earlier = { commit, progress, rejects, pending: pending && (await luggage.unwrap(pending)) };
+    for (const segment of progress?.segments ?? []) this.#segments.set(segment.file, await artifacts.getTable(segment));
+    if (rejects) copyFileSync(await artifacts.getFile(rejects.file), this.path(".rejects"));
+    this.earlier = { commit, progress, rejects, pending: pending && (await artifacts.unwrap(pending)) };
     this.lasts = tracks;
     this.#inDoubt = lost === true && commit?.accumulates === true;
   }
@@ -67,19 +67,19 @@ export class WorkerCheckpoint implements TaskCheckpoint {
       const path = this.path(".sent");
       copyFileSync(this.path(".rejects"), path);
       truncateSync(path, bytes);
-      this.#rejects = { file: await this.#setting.luggage.putFile(path, ".jsonl"), count, bytes };
+      this.#rejects = { file: await this.#setting.artifacts.putFile(path, ".jsonl"), count, bytes };
     }
     return this.#rejects;
   }
 
   noteProgress(noted: Progress, { count, bytes }: { count: number; bytes: number }): void {
-    const { outbox, luggage } = this.#setting;
+    const { outbox, artifacts } = this.#setting;
     const progress = { ...noted, segments: [...noted.segments] };
     const pending = count > 0 ? this.#changes() : [];
     outbox.advance(async () => ({
       progress,
       rejects: await this.storeRejects({ count, bytes }),
-      pending: pending.length > 0 ? await luggage.wrap(pending) : undefined,
+      pending: pending.length > 0 ? await artifacts.wrap(pending) : undefined,
     }));
   }
 
@@ -101,7 +101,7 @@ export class WorkerCheckpoint implements TaskCheckpoint {
   }
 
   keep(table: StagedTable): Promise<KeptTable> {
-    return this.#setting.luggage.putTable(table);
+    return this.#setting.artifacts.putTable(table);
   }
 
   restore({ file }: KeptTable): StagedTable {

@@ -11,7 +11,7 @@ const IDLE_MS = 60_000;
 /** What a worker keeps for one run: its DuckDB, the files that it has fetched and the results that cannot travel. */
 export class WorkerCache {
   readonly database: Database;
-  readonly luggage: ArtifactStore;
+  readonly artifacts: ArtifactStore;
   /** By the key of their task. */
   readonly made = new Map<string, Promise<Result>>();
   readonly cleanups: (() => unknown)[];
@@ -21,7 +21,7 @@ export class WorkerCache {
 
   constructor(store: ObjectStore, folder: string, memory: string | undefined) {
     this.database = new Database({ memory });
-    this.luggage = new ArtifactStore(store, folder, this.database);
+    this.artifacts = new ArtifactStore(store, folder, this.database);
     this.cleanups = [() => this.database.close()];
   }
 }

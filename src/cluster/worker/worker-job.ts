@@ -37,13 +37,13 @@ export interface Hold {
 
 /** Reads one table of a whole-database copy. */
 async function readPart(job: Job, { table, snapshot }: NonNullable<Assignment["part"]>): Promise<Result> {
-  const { scope } = job;
-  const spec = scope.node.task.spec as Extract<Spec, { kind: "copy" }>;
+  const { context } = job;
+  const spec = context.node.task.spec as Extract<Spec, { kind: "copy" }>;
   const { planCopy } = await import("../../planner/copy-command.ts");
   const { readSnapshotTable } = await import("../../connectors/sql/copy/copy-database.ts");
-  const { from, source } = planCopy(resolved(job, spec.from), resolved(job, spec.to), scope.options);
-  const rows = await readSnapshotTable(from, source, table, snapshot, scope.io(scope.signal));
-  return { kind: "table", table: await scope.staging.stage(rows) };
+  const { from, source } = planCopy(resolved(job, spec.from), resolved(job, spec.to), context.options);
+  const rows = await readSnapshotTable(from, source, table, snapshot, context.io(context.signal));
+  return { kind: "table", table: await context.staging.stage(rows) };
 }
 
 /** The worker's side of one assignment: it builds the job that the coordinator had, and calls the same `perform`. */
@@ -55,7 +55,7 @@ export class WorkerJob {
   readonly #node: GraphNode;
   readonly #outbox: Outbox;
   readonly #files: Staging;
-  readonly #scopes: TaskContext[] = [];
+  readonly #contexts: TaskContext[] = [];
   #state: string | undefined;
   #lacks: Outcome["lacks"];
 
@@ -77,9 +77,9 @@ export class WorkerJob {
     throw interruption();
   }
 
-  #host(): RunContext {
+  #runContext(): RunContext {
     const { run, targets, lastRun, share } = this.#assignment;
-    const { database, luggage, cleanups } = this.#bench;
+    const { database, artifacts, cleanups } = this.#bench;
     const notHere = (): never => {
       throw new TypeError("only the coordinator has that");
     };
@@ -92,7 +92,7 @@ export class WorkerJob {
       targets,
       database,
       memory: {
-        load: async (scope) => luggage.unwrap(await this.#hold.ask<Parcel>({ type: "recall", scope })),
+        load: async (scope) => artifacts.unwrap(await this.#hold.ask<Parcel>({ type: "recall", scope })),
         loadTaskState: notHere,
         apply: notHere,
       },
@@ -110,13 +110,13 @@ export class WorkerJob {
     };
   }
 
-  #ledger(): WorkerCheckpoint {
+  #checkpoint(): WorkerCheckpoint {
     const folder = this.#files.tempPath();
     mkdirSync(folder);
     const { ask, renew } = this.#hold;
     return new WorkerCheckpoint({
       folder,
-      luggage: this.#bench.luggage,
+      artifacts: this.#bench.artifacts,
       outbox: this.#outbox,
       noteCommit: (commit) => renew().then(() => ask({ type: "commit", commit })),
     });
@@ -124,50 +124,50 @@ export class WorkerJob {
 
   #input(node: GraphNode, input: Input): Promise<Result> | Result {
     if (input.kind === "param") return this.#repertoire.param(node.needs[input.slot]!, input.identity);
-    if (input.kind !== "remade") return this.#bench.luggage.unpack(input);
+    if (input.kind !== "remade") return this.#bench.artifacts.unpack(input);
     const maker = this.#repertoire.tasks.get(input.task)!;
     return cached(this.#bench.made, input.task, async () => {
-      const job = await this.#job(maker, input.inputs, this.#ledger());
+      const job = await this.#job(maker, input.inputs, this.#checkpoint());
       return this.#perform(job).catch((error) => Promise.reject(blame(error, maker)));
     });
   }
 
-  async #job(node: GraphNode, inputs: readonly Input[], ledger: WorkerCheckpoint): Promise<Job> {
+  async #job(node: GraphNode, inputs: readonly Input[], checkpoint: WorkerCheckpoint): Promise<Job> {
     const slots = slotsOf(node);
     const results = new Map(
       await Promise.all(inputs.map(async (input) => [slots[input.slot], await this.#input(node, input)] as const)),
     );
     const options = resolvedOptions(node.task, results, this.#bench.database);
-    const scope = new TaskContext(this.#host(), node, ledger, this.#hold.controller.signal, options);
-    this.#scopes.push(scope);
+    const context = new TaskContext(this.#runContext(), node, checkpoint, this.#hold.controller.signal, options);
+    this.#contexts.push(context);
     const incremental = node === this.#node ? this.#assignment.incremental.map((slot) => slots[slot]) : [];
-    return { scope, results, fedIncrementally: (task) => incremental.includes(task), waiting: (other) => other };
+    return { context, results, fedIncrementally: (task) => incremental.includes(task), waiting: (other) => other };
   }
 
   async #perform(job: Job): Promise<Result> {
-    const { scope } = job;
+    const { context } = job;
     const { part } = this.#assignment;
     const result = await withTaskLog(
-      (message) => scope.log(message),
-      () => concealingTokens(job, () => (part && scope.node === this.#node ? readPart(job, part) : perform(job))),
+      (message) => context.log(message),
+      () => concealingTokens(job, () => (part && context.node === this.#node ? readPart(job, part) : perform(job))),
     );
-    if (result.kind !== "value" || !isToken(scope.node, result.value)) return result;
+    if (result.kind !== "value" || !isToken(context.node, result.value)) return result;
     conceal(result.value);
     return { ...result, secret: true };
   }
 
-  async #work(ledger: WorkerCheckpoint, outcome: Outcome): Promise<void> {
+  async #work(checkpoint: WorkerCheckpoint, outcome: Outcome): Promise<void> {
     const { task, inputs, state, share } = this.#assignment;
-    const { luggage, made } = this.#bench;
-    this.#state = state && (await luggage.unwrap(state));
-    await ledger.resume(this.#assignment);
+    const { artifacts, made } = this.#bench;
+    this.#state = state && (await artifacts.unwrap(state));
+    await checkpoint.resume(this.#assignment);
     const job: Job = {
-      ...(await this.#job(this.#node, inputs, ledger)),
-      share: share && { input: await luggage.unpack(share.input), offset: share.offset },
+      ...(await this.#job(this.#node, inputs, checkpoint)),
+      share: share && { input: await artifacts.unpack(share.input), offset: share.offset },
     };
-    const { scope } = job;
+    const { context } = job;
     // A rate holds for all batches together, so each call waits for its turn from the coordinator.
-    if (share && scope.throttle) Object.assign(scope, { throttle: () => this.#hold.ask({ type: "throttle" }) });
+    if (share && context.throttle) Object.assign(context, { throttle: () => this.#hold.ask({ type: "throttle" }) });
     const began = performance.now();
     const result = await this.#perform(job);
     if (this.#lacks) return;
@@ -175,14 +175,14 @@ export class WorkerJob {
     outcome.returns = job.share?.returns;
     const remains: Remains = {
       written: result.written,
-      state: scope.state && sealState(scope.state),
-      pending: ledger.pending(),
+      state: context.state && sealState(context.state),
+      pending: checkpoint.pending(),
     };
-    const holdsData = remains.state !== undefined || remains.pending.length > 0 || scope.host.dryRun;
+    const holdsData = remains.state !== undefined || remains.pending.length > 0 || context.run.dryRun;
     if (holdsData || remains.written)
-      outcome.remains = await luggage.wrap({ ...remains, written: masked(remains.written) }, !holdsData);
-    luggage.forgetValues();
-    outcome.result = await luggage.pack(result);
+      outcome.remains = await artifacts.wrap({ ...remains, written: masked(remains.written) }, !holdsData);
+    artifacts.forgetValues();
+    outcome.result = await artifacts.pack(result);
     if (!outcome.result) made.set(task, Promise.resolve(result));
   }
 
@@ -194,18 +194,18 @@ export class WorkerJob {
       outcome.error ??= masked(rebased(reportOf(blame(error, this.#node)), this.#node.task, "out"));
       outcome.inExecutor ??= error instanceof ExecutorError;
     };
-    const ledger = this.#ledger();
-    await this.#work(ledger, outcome).catch(fail);
+    const checkpoint = this.#checkpoint();
+    await this.#work(checkpoint, outcome).catch(fail);
     // An error that nothing caught fails the run, even if the task then ended well. A write that has committed stands.
     const { aborted, reason } = this.#hold.controller.signal;
     if (aborted && !isInterruption(reason) && "run" in this.#node.task.spec) {
       outcome.inExecutor = true;
       fail(reason);
     }
-    for (const scope of this.#scopes) scope.end();
+    for (const context of this.#contexts) context.end();
     await this.#outbox.flush();
-    const rejects = this.#scopes.find(({ node }) => node === this.#node)?.rejects;
-    outcome.rejects = rejects && (await ledger.storeRejects(rejects).catch((error) => void fail(error)));
+    const rejects = this.#contexts.find(({ node }) => node === this.#node)?.rejects;
+    outcome.rejects = rejects && (await checkpoint.storeRejects(rejects).catch((error) => void fail(error)));
     await this.#files.dispose();
     return { ...outcome, lacks: this.#lacks };
   }

@@ -82,7 +82,7 @@ class Each {
     this.#output = output;
     this.#tracker = tracker;
     this.#carried = carried;
-    this.#skips = errorPolicy(job.scope.options).skips;
+    this.#skips = errorPolicy(job.context.options).skips;
     this.#total = total;
     this.done = (job.share?.offset ?? 0) + (earlier?.items ?? 0);
     this.returns = earlier?.returns;
@@ -93,7 +93,7 @@ class Each {
   }
 
   #report(): void {
-    this.#job.scope.progress({ rows: this.done, totalRows: this.#total });
+    this.#job.context.progress({ rows: this.done, totalRows: this.#total });
   }
 
   #expect(returns: boolean): void {
@@ -111,13 +111,13 @@ class Each {
         : isGenerator(value) || (this.#spec.batch && Array.isArray(value))
           ? value
           : undefined;
-    if (many) await drain(many as Iterable<unknown>, this.#output, this.#job.scope.signal, undefined, source);
+    if (many) await drain(many as Iterable<unknown>, this.#output, this.#job.context.signal, undefined, source);
     else if (value !== undefined && this.#output.add(value, source)) await this.#output.flush();
   }
 
   async #fail(thrown: unknown, item: unknown): Promise<void> {
-    const { scope } = this.#job;
-    scope.signal.throwIfAborted();
+    const { context } = this.#job;
+    context.signal.throwIfAborted();
     const error = userError(thrown, { row: this.done + 1 });
     this.#report();
     await handle(this.#job, error, item);
@@ -130,15 +130,15 @@ class Each {
     }));
     this.rejected += rejects.length;
     this.#carried?.keep(rejects);
-    scope.rejects.add(rejects);
+    context.rejects.add(rejects);
   }
 
   /** One call at a time, with no promise for an item unless the function makes one. */
   async inTurn(batches: Batches): Promise<void> {
     const { run, batch } = this.#spec;
     const [output, tracker, pacer] = [this.#output, this.#tracker, new Pacer()];
-    const context = contextFor(this.#job);
-    const { signal } = this.#job.scope;
+    const ctx = contextFor(this.#job);
+    const { signal } = this.#job.context;
     for await (const { rows, originals } of batches) {
       for (let at = 0; at < rows.length; at++) {
         const item = rows[at];
@@ -146,7 +146,7 @@ class Each {
         const mark = tracker.active ? tracker.start(this.#itemsOf(item)) : 0;
         let value: unknown;
         try {
-          value = run(item, context);
+          value = run(item, ctx);
           if (typeof (value as PromiseLike<unknown> | undefined)?.then === "function") value = await value;
           if (this.#skips && isGenerator(value)) value = await Yielded.from(value);
         } catch (error) {
@@ -179,7 +179,7 @@ class Each {
   /** Several calls at a time, or calls with a rate, a timeout or retries. */
   inWindow(batches: Batches, width: number): Promise<void> {
     const job = this.#job;
-    const [tracker, policy, needs] = [this.#tracker, job.scope.policy(), needsOf(job)];
+    const [tracker, policy, needs] = [this.#tracker, job.context.policy(), needsOf(job)];
     const shared = contextFor(job, undefined, needs);
     const contextOf = (signal: AbortSignal): Helpers =>
       signal === policy.signal ? shared : contextFor(job, signal, needs);
@@ -215,43 +215,43 @@ class Each {
       call,
       take,
       ({ failure }) => failure !== undefined && (!this.#skips || policy.signal.aborted),
-      isEffect(job.scope.node.task) ? GRACE : 0,
+      isEffect(job.context.node.task) ? GRACE : 0,
     );
   }
 }
 
 export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
-  const { scope } = job;
-  const { ledger, options } = scope;
+  const { context } = job;
+  const { checkpoint, options } = context;
   const carried = errorPolicy(options).skips ? await carriedRejects(job, spec.input, "items") : undefined;
   const input = eachInput(job, spec, carried?.items ?? []);
-  let earlier = ledger.earlier?.progress;
+  let earlier = checkpoint.earlier?.progress;
   const rest = earlier && (await remainder(input.open(), earlier));
-  if (earlier && !rest && isEffect(scope.node.task)) throw changedInput(earlier.items);
+  if (earlier && !rest && isEffect(context.node.task)) throw changedInput(earlier.items);
   if (earlier && rest) {
-    if (!job.share && earlier.items > 0) scope.notice(`going on after item ${earlier.items}`);
-    scope.rejects.resume(ledger.earlier!.rejects);
+    if (!job.share && earlier.items > 0) context.notice(`going on after item ${earlier.items}`);
+    context.rejects.resume(checkpoint.earlier!.rejects);
     carried?.resume();
   } else earlier = undefined;
 
   const declared = schemaColumns(options.schema);
   const output = new Output(
     job,
-    earlier?.segments.map((segment) => ledger.restore(segment)),
+    earlier?.segments.map((segment) => checkpoint.restore(segment)),
   );
-  const tracker = new Tracker(scope, output, [...inputColumns(job), ...declared], earlier);
+  const tracker = new Tracker(context, output, [...inputColumns(job), ...declared], earlier);
   const each = new Each(job, spec, output, tracker, carried, input.total, earlier);
   const batches = spec.batch ? grouped(rest ?? input.open(), spec.batch) : (rest ?? input.open());
-  const width = Math.min(options.concurrency ?? 1, scope.host.concurrency);
+  const width = Math.min(options.concurrency ?? 1, context.run.concurrency);
   const plain =
     width === 1 && !earlier?.ahead?.length && !options.retries && options.timeout === undefined && !options.rate;
   try {
-    await unlessAborted(plain ? each.inTurn(batches) : each.inWindow(batches, width), scope.signal, GRACE);
-    scope.signal.throwIfAborted();
+    await unlessAborted(plain ? each.inTurn(batches) : each.inWindow(batches, width), context.signal, GRACE);
+    context.signal.throwIfAborted();
     await output.end();
     const like = [...inputColumns(job), ...((await job.feed?.columns()) ?? []), ...declared];
     if (job.share) job.share.returns = each.returns;
-    else if (each.done > (carried?.items.length ?? 0)) scope.rejects.refuseAll(each.done, each.rejected);
+    else if (each.done > (carried?.items.length ?? 0)) context.rejects.refuseAll(each.done, each.rejected);
     return { kind: "table", table: await output.finish(like) };
   } catch (error) {
     output.close();

@@ -46,7 +46,7 @@ export function eachInput(
         yield { rows: list.slice(at, at + thresholds.arrayBatchItems).map(copied) };
     }
     if (job.feed) for await (const rows of job.feed.channel.batches((wait) => job.waiting(wait))) yield { rows };
-    if (input?.kind === "table") yield* readRows(job.scope.staging, job.items ?? input.table);
+    if (input?.kind === "table") yield* readRows(job.context.staging, job.items ?? input.table);
   }
   return { open, total: input && first.length + (input.kind === "table" ? input.table.count : items.length) };
 }

@@ -60,7 +60,7 @@ export function changedInput(items: number): KirkeError {
 export class Tracker {
   /** While it is true, `start` and `finished` must be called for each item. */
   active: boolean;
-  readonly #scope: TaskContext;
+  readonly #context: TaskContext;
   readonly #output: Output;
   readonly #like: readonly Column[];
   readonly #effect: boolean;
@@ -79,18 +79,18 @@ export class Tracker {
   readonly #taken: Call[] = [];
   #noting: NodeJS.Timeout | undefined;
 
-  constructor(scope: TaskContext, output: Output, like: readonly Column[], earlier?: Progress) {
-    this.#scope = scope;
+  constructor(context: TaskContext, output: Output, like: readonly Column[], earlier?: Progress) {
+    this.#context = context;
     this.#output = output;
     this.#like = like;
-    this.#effect = isEffect(scope.node.task);
-    this.active = scope.ledger.lasts;
+    this.#effect = isEffect(context.node.task);
+    this.active = context.checkpoint.lasts;
     this.#progress = { items: 0, checksum: 0, ...earlier, segments: [...(earlier?.segments ?? [])] };
     this.#started = this.#progress.checksum;
-    this.#boundary = { rows: output.count, count: scope.rejects.count, bytes: scope.rejects.bytes };
+    this.#boundary = { rows: output.count, count: context.rejects.count, bytes: context.rejects.bytes };
     this.#saved = { progress: { ...this.#progress }, boundary: this.#boundary };
     this.#ahead = new CallsAhead(earlier?.ahead);
-    if (earlier?.state) scope.state = unsealState(earlier.state, (message) => scope.notice(message));
+    if (earlier?.state) context.state = unsealState(earlier.state, (message) => context.notice(message));
   }
 
   get #savedRows(): number {
@@ -129,9 +129,9 @@ export class Tracker {
     clearTimeout(this.#noting);
     this.#noting = undefined;
     if (!this.active) return;
-    const { ledger, state } = this.#scope;
+    const { checkpoint, state } = this.#context;
     const [{ progress, boundary }, began] = [this.#saved, performance.now()];
-    ledger.noteProgress({ ...progress, ahead: this.#ahead.list(), state: state && sealState(state) }, boundary);
+    checkpoint.noteProgress({ ...progress, ahead: this.#ahead.list(), state: state && sealState(state) }, boundary);
     this.#noteCost = state ? performance.now() - began : 0;
   }
 
@@ -146,7 +146,7 @@ export class Tracker {
   /** The output of these items has been added. Gives a promise if progress is being saved. */
   finished(count: number, mark: number, returns: boolean | undefined, call?: Call): Promise<void> | undefined {
     if (call) this.#taken.push(call);
-    const { rejects } = this.#scope;
+    const { rejects } = this.#context;
     Object.assign(this.#progress, { items: this.#progress.items + count, checksum: mark, returns });
     this.#boundary = { rows: this.#output.count, count: rejects.count, bytes: rejects.bytes };
     const now = performance.now();
@@ -168,11 +168,11 @@ export class Tracker {
 
   async save(): Promise<void> {
     if (!this.active || (this.#progress.items === 0 && !this.isAhead)) return;
-    const { ledger } = this.#scope;
+    const { checkpoint } = this.#context;
     const [progress, boundary, taken] = [{ ...this.#progress }, this.#boundary, this.#taken.splice(0)];
     const segment = boundary.rows > this.#savedRows ? await this.#output.cut(this.#like, boundary.rows) : undefined;
-    if (segment && !this.#effect) declareSecret(await tokensInColumns(this.#scope.staging, segment, this.#like));
-    if (segment) progress.segments.push(await ledger.keep(segment));
+    if (segment && !this.#effect) declareSecret(await tokensInColumns(this.#context.staging, segment, this.#like));
+    if (segment) progress.segments.push(await checkpoint.keep(segment));
     this.#saved = { progress, boundary };
     this.#ahead.forget(taken);
     this.#note();

@@ -68,7 +68,7 @@ async function runWhole(job: Job, spec: EachSpec): Promise<Result> {
 
 /** Runs an `each`, and leaves in DuckDB the columns of a large table that its function provably never looks at. */
 export async function runNarrowly(job: Job, spec: EachSpec): Promise<Result> {
-  const { node, options, staging } = job.scope;
+  const { node, options, staging } = job.context;
   const input = job.feed || job.share ? undefined : inputResult(job, spec.input);
   const table = input?.kind === "table" ? input.table : undefined;
   // A reject or a handler gets the whole row, and so does a consumer that is live.
@@ -93,8 +93,8 @@ export async function runNarrowly(job: Job, spec: EachSpec): Promise<Result> {
   const { run } = spec;
   const result = await runEach(narrow, {
     ...spec,
-    run(row, context) {
-      const item = run(row, context);
+    run(row, ctx) {
+      const item = run(row, ctx);
       return item === skip ? placeholder : item;
     },
   });

@@ -14,20 +14,22 @@ import { memoryKey } from "./identity.ts";
  * hold back rows which another has had: a new run would repeat those, so the run stays open for a resume.
  */
 export async function advanceMemory(
-  host: Omit<RunContext, "call">,
+  run: Omit<RunContext, "call">,
   scheduler: Scheduler,
-  journal: CheckpointStore,
+  checkpoints: CheckpointStore,
   tracksLastRun: (node: GraphNode) => boolean,
 ): Promise<GraphNode[]> {
-  const finished = (node: GraphNode): boolean => journal.records.get(node.name)?.status === "done";
-  const skipped = (node: GraphNode): boolean => journal.records.get(node.name)?.status === "skipped";
+  const finished = (node: GraphNode): boolean => checkpoints.records.get(node.name)?.status === "done";
+  const skipped = (node: GraphNode): boolean => checkpoints.records.get(node.name)?.status === "skipped";
   // `skip` says that an effect is not wanted for these rows, where `onError` only puts it off.
   const declined = (effect: GraphNode): boolean =>
     skipped(effect) &&
-    [...reach([effect], ({ needs }) => needs.filter(skipped))].every(({ name }) => !journal.records.get(name)!.rejects);
+    [...reach([effect], ({ needs }) => needs.filter(skipped))].every(
+      ({ name }) => !checkpoints.records.get(name)!.rejects,
+    );
   const wouldDouble = (effect: GraphNode): boolean =>
     finished(effect) &&
-    journal.records.get(effect.name)!.commit?.accumulates === true &&
+    checkpoints.records.get(effect.name)!.commit?.accumulates === true &&
     !(effect.task.options.once && effectsFedBy(effect).every(finished));
   const holders = (effects: readonly GraphNode[]): GraphNode[] => {
     const sent = effects.some(wouldDouble);
@@ -47,26 +49,26 @@ export async function advanceMemory(
   const ready = [...scheduler.ends.all.keys()].filter(
     (node) =>
       finished(node) &&
-      (journal.records.get(node.name)!.pending || tracksLastRun(node)) &&
+      (checkpoints.records.get(node.name)!.pending || tracksLastRun(node)) &&
       (hasEffects ? delivered(node) : scheduler.failure === undefined),
   );
-  const changes: MemoryChange[] = ready.flatMap((node) => journal.pendingOf(node.name));
+  const changes: MemoryChange[] = ready.flatMap((node) => checkpoints.pendingOf(node.name));
   for (const node of ready.filter(tracksLastRun)) {
-    const began = journal.records.get(node.name)!.began;
-    changes.push({ ...memoryKey(host, node, "lastRun"), value: JSON.stringify(new Date(began)) });
+    const began = checkpoints.records.get(node.name)!.began;
+    changes.push({ ...memoryKey(run, node, "lastRun"), value: JSON.stringify(new Date(began)) });
   }
-  for (const [name, { status }] of scheduler.callJournal.records)
-    if (status === "done") changes.push(...scheduler.callJournal.pendingOf(name));
-  if (changes.length > 0) await withFailpoints("memory.advance", () => host.memory.apply(changes));
+  for (const [name, { status }] of scheduler.callCheckpoints.records)
+    if (status === "done") changes.push(...scheduler.callCheckpoints.pendingOf(name));
+  if (changes.length > 0) await withFailpoints("memory.advance", () => run.memory.apply(changes));
   for (const { name } of ready) {
-    const record = journal.records.get(name)!;
+    const record = checkpoints.records.get(name)!;
     if (!record.pending) continue;
     // The empty list still marks the record as one that had something to remember.
     record.pending = [];
-    journal.save(name);
+    checkpoints.save(name);
   }
   const marksRows = ({ name }: GraphNode): boolean =>
-    journal.records.get(name)?.pending?.some(({ kind }) => kind !== "state" && kind !== "rejects") === true;
+    checkpoints.records.get(name)?.pending?.some(({ kind }) => kind !== "state" && kind !== "rejects") === true;
   const held = [...scheduler.ends.all.keys()].filter((node) => finished(node) && marksRows(node)).map(effectsFedBy);
   return [...new Set(held.filter((effects) => effects.some(wouldDouble)).flatMap(holders))];
 }

@@ -18,15 +18,15 @@ export interface Carried {
 /** Undefined unless `input` comes of an incremental read. `step` tells apart the places where one task rejects rows. */
 export async function carriedRejects(job: Job, input: unknown, step: string): Promise<Carried | undefined> {
   if (!job.fedIncrementally(input)) return undefined;
-  const { host, node, ledger } = job.scope;
-  const key = memoryKey(host, node, "rejects", [step, host.pipeline, targetsOf(host, node)]);
-  const [stored] = await host.memory.load(key.scope);
+  const { run, node, checkpoint } = job.context;
+  const key = memoryKey(run, node, "rejects", [step, run.pipeline, targetsOf(run, node)]);
+  const [stored] = await run.memory.load(key.scope);
   const lines = (text: unknown): string[] => (text ? (text as string).split("\n") : []);
   const carried = lines(stored?.value).map(unsealJson);
   const sealed = (item: string): string => sealJson(item, secretsOf("declared", "short"));
   const waiting = carried.filter(isSealed).map(sealed);
   if (waiting.length > 0)
-    job.scope.notice(
+    job.context.notice(
       `${waiting.length} of the rows rejected earlier held a secret that this run lacks, and cannot be tried again`,
     );
   let kept = [...waiting];
@@ -39,8 +39,8 @@ export async function carriedRejects(job: Job, input: unknown, step: string): Pr
       return kept.join("\n");
     },
   };
-  const before = ledger.earlier?.pending?.find(({ scope }) => scope === key.scope);
-  ledger.remember(change);
+  const before = checkpoint.earlier?.pending?.find(({ scope }) => scope === key.scope);
+  checkpoint.remember(change);
   return {
     items: carried.filter((line) => !isSealed(line)).map(parseJson),
     keep(rejects) {

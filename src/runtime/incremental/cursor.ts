@@ -41,21 +41,21 @@ function rank(text: string, order: Order): string {
 
 /** Reads only what earlier runs have not delivered, right on ties and on rows that arrive late. */
 export class Cursor {
-  readonly #scope: TaskContext;
+  readonly #context: TaskContext;
   readonly #column: string;
   readonly #lookback: Duration;
   readonly #key: MemoryKey;
   #mark: Mark | undefined;
 
-  constructor(scope: TaskContext, column: string, lookback: Duration | undefined, key: MemoryKey) {
-    this.#scope = scope;
+  constructor(context: TaskContext, column: string, lookback: Duration | undefined, key: MemoryKey) {
+    this.#context = context;
     this.#column = column;
     this.#lookback = lookback ?? 0;
     this.#key = key;
   }
 
   async since(): Promise<ReadRequest["since"]> {
-    const [entry] = await this.#scope.host.memory.load(this.#key.scope);
+    const [entry] = await this.#context.run.memory.load(this.#key.scope);
     this.#mark = entry && JSON.parse(entry.value as string);
     return (
       this.#mark && {
@@ -68,8 +68,11 @@ export class Cursor {
   async #orderOf({ sql }: StagedTable, { name, type }: Column): Promise<Order> {
     const text = textOf(quoteName(name), type);
     const none = async (failing: string): Promise<boolean> =>
-      (await this.#scope.staging.texts(`select 'found' from (${sql}) where ${text} is not null and ${failing} limit 1`))
-        .length === 0;
+      (
+        await this.#context.staging.texts(
+          `select 'found' from (${sql}) where ${text} is not null and ${failing} limit 1`,
+        )
+      ).length === 0;
     const typed = isNumeric(type) ? "number" : ["date", "timestamp"].includes(typeInfo(type).kind) ? "time" : undefined;
     if (typed && (this.#mark?.order ?? typed) === typed) return typed;
     for (const order of this.#mark ? [this.#mark.order] : (["number", "time"] as const)) {
@@ -118,7 +121,7 @@ export class Cursor {
 
   /** The rows that are new. The cursor moves once the effects that they feed have committed. */
   async newRows(table: StagedTable): Promise<StagedTable> {
-    const { staging, ledger } = this.#scope;
+    const { staging, checkpoint } = this.#context;
     if (table.count === 0) return table;
     const column = table.columns.find(({ name }) => name === this.#column);
     if (!column) {
@@ -139,7 +142,7 @@ export class Cursor {
       `${rank(`cast(${staging.bind(value)} as VARCHAR)`, order)}${order === "text" ? "" : ` - ${this.#reach(order)}`}`;
     const atOrPast = (expression: string, floor: string): string => `coalesce(${expression} >= ${floor}, true)`;
     const seenKey = { ...this.#key, scope: `seen ${this.#key.scope}`, kind: "seen" as const };
-    const seen = await loadKeys(this.#scope, seenKey);
+    const seen = await loadKeys(this.#context, seenKey);
 
     const whole = withRecordColumn(table);
     // Equal rows are numbered, so that a second copy of a row is new.
@@ -175,7 +178,7 @@ export class Cursor {
         `select cast(${order === "time" ? `cast(${floor} as BIGINT)` : floor} as VARCHAR)`,
       );
       const next: Mark = { value, order, floor: floorText!, since: this.#since(least, floorText!, order) };
-      ledger.remember({ ...this.#key, value: JSON.stringify(next) });
+      checkpoint.remember({ ...this.#key, value: JSON.stringify(next) });
     } else if (!mark) {
       throw new KirkeError("data", `the cursor "${column.name}" has no value in any row`, { column: column.name });
     }
@@ -183,7 +186,7 @@ export class Cursor {
       ? ` union select id, value from (${seen.sql}) where ${atOrPast(rank("value", order), floor)}`
       : "";
     await rememberKeys(
-      this.#scope,
+      this.#context,
       seenKey,
       `select "kirke id" as id, ${text} as value from (${identified(floor)})${stillAtEdge}`,
       false,

@@ -33,16 +33,16 @@ export function paramIdentity(task: Task<unknown>, value: unknown): unknown {
 }
 
 /** What a location or an option will be, as far as is known before anything runs: a computed one goes by its params. */
-function foreseen(host: Pick<RunContext, "param">, value: unknown): unknown {
+function foreseen(run: Pick<RunContext, "param">, value: unknown): unknown {
   return replaceTasks(value, (task) => {
-    if (task.spec.kind === "param") return paramIdentity(task, host.param(task));
+    if (task.spec.kind === "param") return paramIdentity(task, run.param(task));
     const params = [...reach([task], inputsOf)].filter(({ spec }) => spec.kind === "param");
-    return { computedFrom: params.map((param) => paramIdentity(param, host.param(param))) };
+    return { computedFrom: params.map((param) => paramIdentity(param, run.param(param))) };
   });
 }
 
 /** Where an effect goes. Undefined for user code. */
-export function targetOf(host: Pick<RunContext, "param">, { spec, options }: Task<unknown>): unknown {
+export function targetOf(run: Pick<RunContext, "param">, { spec, options }: Task<unknown>): unknown {
   const location =
     spec.kind === "copy" ? spec.to : spec.kind === "write" || spec.kind === "execute" ? spec.location : undefined;
   if (location === undefined) return undefined;
@@ -52,29 +52,29 @@ export function targetOf(host: Pick<RunContext, "param">, { spec, options }: Tas
     sheet?: unknown;
     target?: { table?: unknown };
   };
-  return [place(foreseen(host, location)), foreseen(host, target?.table ?? toTable ?? table ?? sheet ?? null)];
+  return [place(foreseen(run, location)), foreseen(run, target?.table ?? toTable ?? table ?? sheet ?? null)];
 }
 
 /** A digest of where the effects that a node feeds go. */
-export function targetsOf(host: RunContext, node: GraphNode): string {
-  if (host.targets) return host.targets;
+export function targetsOf(run: RunContext, node: GraphNode): string {
+  if (run.targets) return run.targets;
   const targets = effectsFedBy(node).map((effect) =>
-    stringifyJson(targetOf(host, effect.task) ?? [host.pipeline, effect.name]),
+    stringifyJson(targetOf(run, effect.task) ?? [run.pipeline, effect.name]),
   );
-  return digest(stringifyJson(targets.length > 0 ? [...new Set(targets)].sort() : [host.pipeline]));
+  return digest(stringifyJson(targets.length > 0 ? [...new Set(targets)].sort() : [run.pipeline]));
 }
 
 export type MemoryKey = Omit<MemoryEntry, "value" | "count">;
 
 /** Names something that a task remembers. It belongs to the task's name together with `about`. */
 export function memoryKey(
-  host: Pick<RunContext, "pipeline">,
+  run: Pick<RunContext, "pipeline">,
   { name }: GraphNode,
   kind: MemoryKind,
   about?: unknown,
   label = "",
 ): MemoryKey {
-  const { pipeline } = host;
+  const { pipeline } = run;
   const scope =
     about === undefined ? JSON.stringify([kind, pipeline, name]) : `${kind} ${digest(stringifyJson([name, about]))}`;
   return { scope, pipeline, task: name, kind, label: mask(label) };

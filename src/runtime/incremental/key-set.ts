@@ -17,10 +17,10 @@ export function stableText({ name, type }: Column): string {
 
 /** The remembered keys of a scope as a query, and the number of files that they lie in. Undefined if there are none. */
 export async function loadKeys(
-  { host, staging }: TaskContext,
+  { run, staging }: TaskContext,
   { scope }: MemoryKey,
 ): Promise<{ sql: string; parts: number } | undefined> {
-  const paths = (await host.memory.load(scope)).map(({ value }) => {
+  const paths = (await run.memory.load(scope)).map(({ value }) => {
     const path = staging.tempPath(".parquet");
     writeFileSync(path, value);
     return quotePath(path);
@@ -32,12 +32,12 @@ export async function loadKeys(
 
 /** Queues a query's rows to be remembered, beside the scope's keys or in their place. */
 export async function rememberKeys(
-  { ledger, staging }: TaskContext,
+  { checkpoint, staging }: TaskContext,
   key: MemoryKey,
   sql: string,
   adds: boolean,
 ): Promise<void> {
-  const path = ledger.path(`.${key.kind}`);
+  const path = checkpoint.path(`.${key.kind}`);
   const count = await staging.run(`copy (${sql}) to ${quoteText(path)} (format parquet)`);
-  if (count > 0 || !adds) ledger.remember({ ...key, file: basename(path), count, adds });
+  if (count > 0 || !adds) checkpoint.remember({ ...key, file: basename(path), count, adds });
 }

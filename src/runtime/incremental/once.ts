@@ -60,20 +60,20 @@ export interface Unsent {
 }
 
 /** The rows whose keys this effect has not yet sent, the first of each. */
-export async function unsent(scope: TaskContext, result: Result, once: Once, tables: number): Promise<Unsent> {
+export async function unsent(context: TaskContext, result: Result, once: Once, tables: number): Promise<Unsent> {
   if (tables > 1) throw new KirkeError("usage", "`once` applies to a write of one table");
-  const { host, node, staging } = scope;
+  const { run, node, staging } = context;
   const table = await stagedTableOf(result, staging);
   if (table.count === 0) return { rows: { kind: "table", table, incremental: true }, async remember() {} };
-  const target = targetOf(host, node.task);
+  const target = targetOf(run, node.task);
   const key = memoryKey(
-    host,
+    run,
     node,
     "once",
-    target ?? host.pipeline,
+    target ?? run.pipeline,
     Array.isArray(target) && typeof target[0] === "string" ? target[0] : "",
   );
-  const [keyed, known] = await Promise.all([withKeys(staging, table, once), loadKeys(scope, key)]);
+  const [keyed, known] = await Promise.all([withKeys(staging, table, once), loadKeys(context, key)]);
   await staging.allowMoreMemory();
   // Only keys are joined, and rows are numbered, which takes one thread, only if some must be told apart.
   const fresh = staging.tableName();
@@ -98,12 +98,12 @@ export async function unsent(scope: TaskContext, result: Result, once: Once, tab
           ? `select key from ${fresh}`
           : `select ${KEY} as key from ${numbered({ columns: [], sql: await withKeys(staging, rows, once) })}
             where ${ROW_NUMBER} not in (select unnest(${staging.bind(rejected)}))`;
-      await rememberKeys(scope, key, `${sent}${compacts ? ` union all ${known.sql}` : ""}`, !compacts);
+      await rememberKeys(context, key, `${sent}${compacts ? ` union all ${known.sql}` : ""}`, !compacts);
     },
   });
   if (count === table.count) return outcome(table);
-  scope.rejects.partial = known !== undefined;
-  scope.notice(`${table.count - count} of ${table.count} rows were left out: their keys were already sent`);
+  context.rejects.partial = known !== undefined;
+  context.notice(`${table.count - count} of ${table.count} rows were left out: their keys were already sent`);
   const whole = withRecordColumn(table);
   const rows =
     count === 0

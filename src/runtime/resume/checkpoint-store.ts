@@ -117,7 +117,7 @@ export class CheckpointStore {
     this.forget([from]);
   }
 
-  /** Begins a task's record. What is left of it from the run being resumed becomes the ledger's `earlier`. */
+  /** Begins a task's record. What is left of it from the run being resumed becomes its checkpoint's `earlier`. */
   open(node: GraphNode, name: string, basis: Pick<Checkpoint, "inputs" | "code" | "target">): TaskCheckpoint {
     const earlier = this.records.get(name);
     const { stamp = newStamp(), commit, progress, rejects, pending } = earlier ?? {};
@@ -270,7 +270,7 @@ export class CheckpointStore {
   }
 
   /** Waits for the tables being saved. After a failure, those that were put off are saved too. */
-  async settle(failed: boolean): Promise<void> {
+  async close(failed: boolean): Promise<void> {
     for (const [timer, keep] of this.#postponed) {
       clearTimeout(timer);
       if (failed) keep();

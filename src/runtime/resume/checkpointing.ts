@@ -24,12 +24,12 @@ import {
   type ResumePlan,
   refuseRenamedEffects,
   repeatRefusal,
-  settleDoubts,
+  resolveUnknownCommits,
   wouldRepeat,
 } from "./resume.ts";
 
 export interface Checkpointing extends ResumePlan {
-  journal: CheckpointStore;
+  checkpoints: CheckpointStore;
   basis: Basis;
   /** Call it if the run succeeds. The tasks that are `owed` stay for a resume. */
   succeeded(owed: readonly string[]): void;
@@ -49,7 +49,7 @@ type RunHost = Omit<RunContext, "call">;
 /** For a run that neither resumes nor can be resumed. */
 export function withoutCheckpoints({ pipeline, database }: RunHost): Checkpointing {
   return {
-    journal: new CheckpointStore(pipeline, database),
+    checkpoints: new CheckpointStore(pipeline, database),
     basis: () => ({ inputs: [] }),
     kept: new Set(),
     notices: [],
@@ -57,15 +57,15 @@ export function withoutCheckpoints({ pipeline, database }: RunHost): Checkpointi
   };
 }
 
-function lock(host: RunHost, file: string): void {
-  const unlock = lockPipeline(host.pipeline);
+function lock(run: RunHost, file: string): void {
+  const unlock = lockPipeline(run.pipeline);
   if (unlock) {
-    host.defer(unlock);
+    run.defer(unlock);
     return;
   }
   const holder = listRuns({ pipeline: file }).find(({ status, dryRun }) => status === "running" && !dryRun);
   const who = holder ? `process ${holder.pid}, since ${new Date(holder.started).toISOString()}` : "another process";
-  throw new KirkeError("usage", `${host.pipeline} is already being run by ${who}`, {
+  throw new KirkeError("usage", `${run.pipeline} is already being run by ${who}`, {
     hint: "Wait for it to end, or set KIRKE_STATE to give this run a state of its own.",
   });
 }
@@ -73,44 +73,44 @@ function lock(host: RunHost, file: string): void {
 /** Takes the pipeline's staging, and decides what becomes of the last run's checkpoints. */
 export async function openCheckpoints(
   store: Store,
-  host: RunHost,
+  run: RunHost,
   { pipeline, graph, nodes, wanted, settings }: RunPlan,
 ): Promise<Checkpointing> {
-  lock(host, pipeline.file!);
+  lock(run, pipeline.file!);
   clearOldStaging(store);
   const { start, only, from } = settings;
-  const unfinished = loadUnfinished(store, host.pipeline);
-  const journal = new CheckpointStore(
-    host.pipeline,
-    host.database,
+  const unfinished = loadUnfinished(store, run.pipeline);
+  const checkpoints = new CheckpointStore(
+    run.pipeline,
+    run.database,
     store,
-    unfinished || start === "watch" ? loadCheckpoints(store, host.pipeline) : undefined,
+    unfinished || start === "watch" ? loadCheckpoints(store, run.pipeline) : undefined,
   );
-  journal.keepsAll = start === "watch";
+  checkpoints.keepsAll = start === "watch";
   const byName = new Map(graph.nodes.map((node) => [node.name, node]));
-  declareCredentials(graph.nodes, host.param);
-  host.defer(onSecret((secret) => journal.erase(secret)));
+  declareCredentials(graph.nodes, run.param);
+  run.defer(onSecret((secret) => checkpoints.erase(secret)));
   const recorded = (): [Checkpoint, GraphNode][] =>
-    nodes.flatMap((node) => (journal.records.has(node.name) ? [[journal.records.get(node.name)!, node]] : []));
+    nodes.flatMap((node) => (checkpoints.records.has(node.name) ? [[checkpoints.records.get(node.name)!, node]] : []));
   for (const [record, node] of recorded()) unsealRecord(record, node);
   const repeated = (): string[] =>
-    [...journal.records].filter(([name, record]) => wouldRepeat(record, byName.get(name))).map(([name]) => name);
+    [...checkpoints.records].filter(([name, record]) => wouldRepeat(record, byName.get(name))).map(([name]) => name);
   const targetDigest = ({ task }: GraphNode): string | undefined => {
-    const target = targetOf(host, task);
+    const target = targetOf(run, task);
     return target === undefined ? undefined : digest(stringifyJson(target));
   };
   if (unfinished && start !== "fresh") {
     // A task that the failed run had already is nobody's heir.
-    followRenames(journal, graph.nodes, (node) =>
+    followRenames(checkpoints, graph.nodes, (node) =>
       nodes.includes(node) && !unfinished.tasks.includes(node.name) ? targetDigest(node) : undefined,
     );
-    refuseRenamedEffects(journal, graph.nodes, unfinished.tasks);
+    refuseRenamedEffects(checkpoints, graph.nodes, unfinished.tasks);
   }
-  if (unfinished) await settleDoubts(journal, nodes, host.param);
+  if (unfinished) await resolveUnknownCommits(checkpoints, nodes, run.param);
   if (unfinished && start === undefined && repeated().length > 0) {
     // A look at part of the pipeline can do no harm, as long as it leaves the failed run as it is.
-    if (!nodes.some(({ name, task }) => isEffect(task) || journal.records.get(name)?.startedEffect))
-      return withoutCheckpoints(host);
+    if (!nodes.some(({ name, task }) => isEffect(task) || checkpoints.records.get(name)?.startedEffect))
+      return withoutCheckpoints(run);
     throw repeatRefusal(repeated());
   }
 
@@ -122,8 +122,8 @@ export async function openCheckpoints(
     : undefined;
   const stampOf = ({ name, task }: GraphNode): string =>
     task.spec.kind === "param"
-      ? digest(stringifyJson(paramIdentity(task, host.param(task))))
-      : (journal.records.get(name)?.stamp ?? "");
+      ? digest(stringifyJson(paramIdentity(task, run.param(task))))
+      : (checkpoints.records.get(name)?.stamp ?? "");
   const basis: Basis = (node) => ({
     inputs: before(node).map(stampOf),
     code: digests?.digest(node),
@@ -134,16 +134,16 @@ export async function openCheckpoints(
   const changed = new Set(settings.changed?.flatMap((name) => byName.get(name) ?? []));
   const reruns = start === "watch" && settings.changed !== undefined;
   let plan: ResumePlan = { kept: new Set(), notices: [] };
-  if (resumes || reruns) plan = await planResume(journal, nodes, basis, wanted, resumes ? undefined : changed);
-  else journal.forget([...journal.records.keys()]);
+  if (resumes || reruns) plan = await planResume(checkpoints, nodes, basis, wanted, resumes ? undefined : changed);
+  else checkpoints.forget([...checkpoints.records.keys()]);
   const names = new Set(nodes.map(({ name }) => name));
   const runs = (node: GraphNode): boolean => names.has(node.name) && !plan.kept.has(node);
   for (const [record, node] of recorded()) refuseLostRows(record, node, runs, wanted.has(node));
-  await journal.unseal();
+  await checkpoints.unseal();
   const covers = !resumes || unfinished.tasks.every((name) => names.has(name) || !byName.has(name));
-  if (covers) saveUnfinished(store, host.pipeline, { only, from, tasks: [...names] });
+  if (covers) saveUnfinished(store, run.pipeline, { only, from, tasks: [...names] });
   const succeeded = (owed: readonly string[]): void => {
-    if (covers) saveUnfinished(store, host.pipeline, owed.length > 0 ? { only: owed, tasks: [...owed] } : undefined);
+    if (covers) saveUnfinished(store, run.pipeline, owed.length > 0 ? { only: owed, tasks: [...owed] } : undefined);
   };
-  return { ...plan, journal, basis, succeeded };
+  return { ...plan, checkpoints, basis, succeeded };
 }

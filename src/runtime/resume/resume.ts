@@ -24,13 +24,13 @@ export function wouldRepeat(record: Checkpoint, node: GraphNode | undefined): bo
 }
 
 /** Asks the targets about the commits that a crash left in doubt, wherever their locations are known before the run. */
-export async function settleDoubts(
-  journal: CheckpointStore,
+export async function resolveUnknownCommits(
+  checkpoints: CheckpointStore,
   nodes: readonly GraphNode[],
   param: (task: Task<unknown>) => unknown,
 ): Promise<void> {
   for (const { name, task } of nodes) {
-    const record = journal.records.get(name);
+    const record = checkpoints.records.get(name);
     const { spec, options } = task;
     const given =
       spec.kind === "copy"
@@ -44,7 +44,7 @@ export async function settleDoubts(
     const [text, resolved] = replaceTasks([given[0], rest], param) as [unknown, object];
     const save = async (commit: Checkpoint["commit"]): Promise<void> => {
       record.commit = commit;
-      journal.save(name, true);
+      checkpoints.save(name, true);
     };
     const ask = async (): Promise<unknown> => {
       const location = parseLocation(text);
@@ -58,32 +58,32 @@ export async function settleDoubts(
 
 /** Gives what a task had committed to the new task with the same target, if the old name is gone. */
 export function followRenames(
-  journal: CheckpointStore,
+  checkpoints: CheckpointStore,
   nodes: readonly GraphNode[],
   targetOf: (node: GraphNode) => string | undefined,
 ): void {
   const names = new Set(nodes.map(({ name }) => name));
-  for (const [name, record] of [...journal.records]) {
+  for (const [name, record] of [...checkpoints.records]) {
     if (names.has(name) || !record.commit?.accumulates || record.target === undefined) continue;
-    const heir = nodes.find((node) => !journal.records.has(node.name) && targetOf(node) === record.target);
-    if (heir) journal.rename(name, heir.name);
+    const heir = nodes.find((node) => !checkpoints.records.has(node.name) && targetOf(node) === record.target);
+    if (heir) checkpoints.rename(name, heir.name);
   }
 }
 
 /** Your own code has no target to be known by, so a new effect may be one that has run under a name that is gone. */
 export function refuseRenamedEffects(
-  journal: CheckpointStore,
+  checkpoints: CheckpointStore,
   nodes: readonly GraphNode[],
   earlier: readonly string[],
 ): void {
   const names = new Set(nodes.map(({ name }) => name));
   const [gone] =
-    [...journal.records].find(
+    [...checkpoints.records].find(
       ([name, record]) =>
         !names.has(name) && record.target === undefined && (record.progress || wouldRepeat(record, undefined)),
     ) ?? [];
   const added = nodes.find(
-    ({ name, task }) => task.options.effect && !earlier.includes(name) && !journal.records.has(name),
+    ({ name, task }) => task.options.effect && !earlier.includes(name) && !checkpoints.records.has(name),
   );
   if (!gone || !added) return;
   throw new KirkeError(
@@ -139,7 +139,7 @@ export interface ResumePlan {
  * which follows a finished run, may repeat effects, and knows which inputs have changed.
  */
 export async function planResume(
-  journal: CheckpointStore,
+  checkpoints: CheckpointStore,
   nodes: readonly GraphNode[],
   basisOf: Basis,
   wanted: ReadonlySet<GraphNode>,
@@ -149,11 +149,11 @@ export async function planResume(
   const notices: ResumePlan["notices"] = [];
   const stale: string[] = [];
   const committed = (node: GraphNode): boolean => {
-    const record = journal.records.get(node.name);
+    const record = checkpoints.records.get(node.name);
     return !changed && record !== undefined && wouldRepeat(record, node) && record.target === basisOf(node).target;
   };
   for (const node of nodes) {
-    const record = journal.records.get(node.name);
+    const record = checkpoints.records.get(node.name);
     if (node.task.spec.kind === "param") valid.add(node);
     if (!record) continue;
     const { code, inputs } = basisOf(node);
@@ -165,7 +165,7 @@ export async function planResume(
       String(record.inputs) === String(inputs) &&
       (changed !== undefined || (await filesUnchanged(record)));
     const intact = [record.table, ...(record.progress?.segments ?? [])].every(
-      (table) => !table || existsSync(journal.path(table.file)),
+      (table) => !table || existsSync(checkpoints.path(table.file)),
     );
     // Once an effect has had the rows of an incremental read, its cursor may only move past exactly those rows.
     const pinned =
@@ -194,13 +194,13 @@ export async function planResume(
         ]);
     } else stale.push(node.name);
   }
-  journal.forget(stale);
+  checkpoints.forget(stale);
 
   // A finished task whose result was not stored runs again if anything that runs needs it. An effect never does.
   const kept = new Set<GraphNode>();
   const selected = new Set(nodes);
   for (const node of nodes.toReversed()) {
-    const record = journal.records.get(node.name);
+    const record = checkpoints.records.get(node.name);
     if (!valid.has(node) || !record) continue;
     const needed =
       wanted.has(node) ||

@@ -25,11 +25,11 @@ import { TaskEnds } from "./task-ends.ts";
 const [TASKS_AT_ONCE, HEAVY_AT_ONCE] = [256, 8];
 
 export interface Schedule {
-  host: Omit<RunContext, "call">;
+  run: Omit<RunContext, "call">;
   graph: Graph;
-  /** The nodes to settle, in running order. */
+  /** The nodes to run, in running order. */
   nodes: readonly GraphNode[];
-  journal: CheckpointStore;
+  checkpoints: CheckpointStore;
   basis: Basis;
   /** Those whose results come from the journal, and those whose results will be asked for afterwards. */
   kept: ReadonlySet<GraphNode>;
@@ -53,9 +53,9 @@ export class Scheduler {
   readonly results = new Map<GraphNode, Result>();
   readonly ends: TaskEnds;
   /** The records of the tasks that others started. They are not resumed. */
-  readonly callJournal: CheckpointStore;
+  readonly callCheckpoints: CheckpointStore;
   readonly #schedule: Schedule;
-  readonly #host: RunContext;
+  readonly #run: RunContext;
   readonly #controller = new AbortController();
   readonly #outcomes = new Map<GraphNode, Promise<Result>>();
   readonly #alongside = new Set<Promise<unknown>>();
@@ -66,21 +66,21 @@ export class Scheduler {
   readonly #incremental = new Set<GraphNode>();
 
   constructor(schedule: Schedule) {
-    const { host, nodes, kept, journal, executor } = schedule;
+    const { run, nodes, kept, checkpoints, executor } = schedule;
     this.#schedule = schedule;
-    declareCredentials(schedule.graph.nodes, host.param);
-    this.#host = { ...host, call: (...args) => this.call(...args) };
-    this.ends = new TaskEnds(host.emit);
-    this.callJournal = new CheckpointStore(host.pipeline, host.database);
+    declareCredentials(schedule.graph.nodes, run.param);
+    this.#run = { ...run, call: (...args) => this.call(...args) };
+    this.ends = new TaskEnds(run.emit);
+    this.callCheckpoints = new CheckpointStore(run.pipeline, run.database);
     this.#running = new Set(nodes.filter((node) => !kept.has(node)));
-    const limited = Number.isFinite(host.concurrency);
+    const limited = Number.isFinite(run.concurrency);
     this.#slots = [
       new Semaphore(limited || executor ? Number.POSITIVE_INFINITY : HEAVY_AT_ONCE),
-      new Semaphore(limited ? host.concurrency : TASKS_AT_ONCE),
+      new Semaphore(limited ? run.concurrency : TASKS_AT_ONCE),
     ];
     setMaxListeners(0, this.#controller.signal);
-    for (const [consumer, producer] of executor || host.concurrency === 1 ? [] : liveEdges(nodes)) {
-      if (!this.#running.has(consumer) || journal.records.get(consumer.name)?.progress) continue;
+    for (const [consumer, producer] of executor || run.concurrency === 1 ? [] : liveEdges(nodes)) {
+      if (!this.#running.has(consumer) || checkpoints.records.get(consumer.name)?.progress) continue;
       const channel = new Channel();
       this.#feeds.set(consumer, { producer, channel });
       this.#outlets.set(producer, [...(this.#outlets.get(producer) ?? []), channel]);
@@ -94,7 +94,7 @@ export class Scheduler {
     for (const { channel } of this.#feeds.values()) channel.close();
   }
 
-  /** Settles every node. It never rejects: see `failure`. */
+  /** Runs every node. It never rejects: see `failure`. */
   async run(): Promise<void> {
     await Promise.allSettled(this.#schedule.nodes.map((node) => this.#outcome(node)));
     await this.drain();
@@ -114,7 +114,7 @@ export class Scheduler {
   #outcome(node: GraphNode): Promise<Result> {
     let outcome = this.#outcomes.get(node);
     if (!outcome) {
-      outcome = this.#settle(node).finally(() => {
+      outcome = this.#resultOf(node).finally(() => {
         for (const channel of [...(this.#outlets.get(node) ?? []), this.#feeds.get(node)?.channel]) channel?.close();
       });
       outcome.catch((error) => this.stop(error));
@@ -123,14 +123,14 @@ export class Scheduler {
     return outcome;
   }
 
-  async #settle(node: GraphNode): Promise<Result> {
-    const { kept, journal, given } = this.#schedule;
+  async #resultOf(node: GraphNode): Promise<Result> {
+    const { kept, checkpoints, given } = this.#schedule;
     let result = await given(node);
     if (!result && kept.has(node)) {
-      result = journal.resultOf(node.name) ?? lostResult(node);
+      result = checkpoints.resultOf(node.name) ?? lostResult(node);
       this.ends.end(node, "kept", {
         began: performance.now(),
-        rejects: journal.records.get(node.name)!.rejects?.count,
+        rejects: checkpoints.records.get(node.name)!.rejects?.count,
         result,
       });
     }
@@ -187,9 +187,9 @@ export class Scheduler {
     }
     const replaced = tasksIn(main);
     const others = node.needs.filter((need) => need !== feed?.producer && !replaced.includes(need.task));
-    const [settled] = await Promise.all([Promise.all(others.map(outcome)), Promise.all(node.after.map(outcome))]);
-    for (const [at, { task }] of others.entries()) results.set(task, settled[at]!);
-    if (settled.some(({ kind }) => kind === "skipped")) return undefined;
+    const [given] = await Promise.all([Promise.all(others.map(outcome)), Promise.all(node.after.map(outcome))]);
+    for (const [at, { task }] of others.entries()) results.set(task, given[at]!);
+    if (given.some(({ kind }) => kind === "skipped")) return undefined;
     if (!feed) return { results };
     const produced = this.#outcome(feed.producer);
     if (await feed.channel.opened)
@@ -216,41 +216,42 @@ export class Scheduler {
 
   async #execute(node: GraphNode, call?: Call): Promise<Result> {
     const { basis, wanted, executor } = this.#schedule;
-    const journal = call ? this.callJournal : this.#schedule.journal;
+    const checkpoints = call ? this.callCheckpoints : this.#schedule.checkpoints;
     const { signal } = this.#controller;
     const heavy = !("run" in node.task.spec);
     const turn = new Turn(call ? [] : this.#slots.slice(heavy ? 0 : 1));
     let began = performance.now();
-    let scope: TaskContext | undefined;
+    let context: TaskContext | undefined;
     try {
       const inputs = await this.#gather(node, call);
       await turn.begin();
       signal.throwIfAborted();
       began = performance.now();
-      const record = call ? `${node.name} ${journal.records.size}` : node.name;
-      const ledger = journal.open(node, record, call ? { inputs: [] } : basis(node));
+      const record = call ? `${node.name} ${checkpoints.records.size}` : node.name;
+      const checkpoint = checkpoints.open(node, record, call ? { inputs: [] } : basis(node));
       const later: (() => Promise<void>)[] = [];
       let result: Result = { kind: "skipped" };
       if (inputs) {
-        scope = new TaskContext(
-          this.#host,
+        context = new TaskContext(
+          this.#run,
           node,
-          ledger,
+          checkpoint,
           signal,
-          resolvedOptions(node.task, inputs.results, this.#host.database),
+          resolvedOptions(node.task, inputs.results, this.#run.database),
         );
         const job: Job = {
           ...inputs,
-          scope,
+          context,
           payload: call?.payload?.value,
           called: call !== undefined,
-          lazy: !call && !executor && !wanted.has(node) && !journal.keepsAll && runsInsideConsumer(node, this.#running),
+          lazy:
+            !call && !executor && !wanted.has(node) && !checkpoints.keepsAll && runsInsideConsumer(node, this.#running),
           outlets: call ? undefined : this.#outlets.get(node),
           fedIncrementally: (task) => this.#incremental.size > 0 && this.#fedIncrementally(task),
           waiting: (other) => turn.waiting(other),
         };
-        const log = (message: string): void => job.scope.log(message);
-        this.#host.emit({ type: "task-start", task: node.name });
+        const log = (message: string): void => job.context.log(message);
+        this.#run.emit({ type: "task-start", task: node.name });
         result = await withTaskLog(log, () =>
           runStep(job, {
             perform: executor ? (job) => executor.perform(job, perform) : perform,
@@ -258,17 +259,17 @@ export class Scheduler {
               side === "input" ? this.#track(start()) : later.push(() => withTaskLog(log, start)),
           }),
         );
-        scope.end();
-        journal.noteRejects(record, scope.rejects, true);
+        context.end();
+        checkpoints.noteRejects(record, context.rejects, true);
       }
-      await journal.finish(node, result, performance.now() - began, record);
-      if (call?.caller && journal.records.get(record)!.commit?.accumulates)
-        this.#schedule.journal.noteStartedEffect(call.caller.name);
+      await checkpoints.finish(node, result, performance.now() - began, record);
+      if (call?.caller && checkpoints.records.get(record)!.commit?.accumulates)
+        this.#schedule.checkpoints.noteStartedEffect(call.caller.name);
       if (result.kind === "lazy") this.ends.hold(node, { began });
       else
         this.ends.end(node, result.kind === "skipped" ? "skipped" : "done", {
           began,
-          rejects: scope?.rejects.count,
+          rejects: context?.rejects.count,
           result,
         });
       if (!call) this.results.set(node, result);
@@ -276,13 +277,13 @@ export class Scheduler {
       return result;
     } catch (thrown) {
       const error = signal.aborted ? thrown : blame(thrown, node);
-      scope?.end();
-      if (scope && !call) journal.noteRejects(node.name, scope.rejects, false);
+      context?.end();
+      if (context && !call) checkpoints.noteRejects(node.name, context.rejects, false);
       const own =
         !signal.aborted && !isInterruption(error) && (!(error instanceof KirkeError) || error.task === node.name);
       this.ends.end(node, own ? "failed" : "cancelled", {
-        began: scope ? began : performance.now(),
-        rejects: scope?.rejects.count,
+        began: context ? began : performance.now(),
+        rejects: context?.rejects.count,
         error,
       });
       if (!call) this.stop(error);

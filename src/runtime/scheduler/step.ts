@@ -24,7 +24,7 @@ const SKIPPED: Result = { kind: "skipped" };
 
 /** The inputs that a task's input triggers see, and how they make one payload. */
 async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload">> {
-  const { node, options } = job.scope;
+  const { node, options } = job.context;
   const { spec } = node.task;
   const oneOrAll = (values: unknown[]): unknown => (values.length > 1 ? values : values[0]);
   if (spec.kind === "run")
@@ -54,16 +54,16 @@ async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload
 }
 
 async function performOrSkip(job: Job, hooks: StepHooks): Promise<Result> {
-  const { node, options, ledger, rejects, signal } = job.scope;
+  const { node, options, checkpoint, rejects, signal } = job.context;
   const { kind } = node.task.spec;
   const ownEffect = isEffect(node.task) && !["write", "copy", "execute"].includes(kind);
-  if (ownEffect) await ledger.noteCommit({ accumulates: true });
+  if (ownEffect) await checkpoint.noteCommit({ accumulates: true });
   try {
     return await concealingTokens(job, () => hooks.perform(job));
   } catch (error) {
     if (isInterruption(error) || signal.aborted || error instanceof ExecutorError) throw error;
     // A call that threw is taken not to have had its effect. The items before it are in the progress of their `each`.
-    if (ownEffect) await ledger.noteCommit(undefined);
+    if (ownEffect) await checkpoint.noteCommit(undefined);
     // The tasks that have items apply `onError` to each.
     if (kind === "each" || kind === "read" || kind === "copy") throw error;
     await handle(job, error, undefined);
@@ -75,14 +75,14 @@ async function performOrSkip(job: Job, hooks: StepHooks): Promise<Result> {
 
 /** One task from start to end: its input triggers, its own work, its schema and its output triggers. */
 export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
-  const { scope, results } = job;
-  const { host, node, options, ledger } = scope;
+  const { context, results } = job;
+  const { run, node, options, checkpoint } = context;
   const { task } = node;
   const { kind } = task.spec;
   const stores = kind === "write" || kind === "copy";
   const { input = [], output = [] } = options.triggers ?? {};
-  if (host.dryRun && isEffect(task) && !stores && kind !== "execute") {
-    scope.notice("left out of the dry run, as it has an effect");
+  if (run.dryRun && isEffect(task) && !stores && kind !== "execute") {
+    context.notice("left out of the dry run, as it has an effect");
     return SKIPPED;
   }
 
@@ -107,12 +107,12 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
     if (options.once && subjects.keys.length > 0) {
       const { unsent } = await import("../incremental/once.ts");
       const [key] = subjects.keys;
-      const { rows, remember } = await unsent(scope, inputResult(job, key), options.once, subjects.keys.length);
+      const { rows, remember } = await unsent(context, inputResult(job, key), options.once, subjects.keys.length);
       results.set(key, rows);
-      const before = scope.rejects.count;
+      const before = context.rejects.count;
       // An item that an `each` rejects was not sent. Those of an incremental read are carried to the next run anyway.
       if (stores || job.fedIncrementally(key)) await remember();
-      else rememberSent = () => remember(scope.rejects.lines(before));
+      else rememberSent = () => remember(context.rejects.lines(before));
     }
   }
 
@@ -137,7 +137,7 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
     incremental: result.incremental || (kind === "each" && options.once !== undefined),
   };
 
-  if (scope.state) ledger.remember({ ...memoryKey(host, node, "state"), value: sealState(scope.state) });
+  if (context.state) checkpoint.remember({ ...memoryKey(run, node, "state"), value: sealState(context.state) });
   if (result.kind !== "lazy") return result;
   // A query needs its tables opened, and opening them here lets several sources load at once.
   return job.lazy
@@ -146,5 +146,5 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
         result,
         node.dependents.every((consumer) => consumer.task.spec.kind !== "write"),
       )
-    : computed(result, scope.staging);
+    : computed(result, context.staging);
 }

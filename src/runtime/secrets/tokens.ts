@@ -58,7 +58,7 @@ export async function tokensInColumns(
 }
 
 async function tokensOf(job: Job, result: Result, fetched: boolean): Promise<string[]> {
-  const { node, staging } = job.scope;
+  const { node, staging } = job.context;
   const { task } = node;
   // A resume cannot do without the result of an effect, so only a name that leaves no doubt counts there.
   const isName = isEffect(task) ? isOAuthName : isCredentialName;
@@ -76,7 +76,7 @@ async function tokensOf(job: Job, result: Result, fetched: boolean): Promise<str
 export async function concealingTokens(job: Job, work: () => Promise<Result>): Promise<Result> {
   const { result, fetched } = await watchingRequests(work);
   const tokens = await tokensOf(job, result, fetched);
-  if (tokens.length > 0) noteToken(job.scope.node);
+  if (tokens.length > 0) noteToken(job.context.node);
   for (const token of fetched ? tokens : []) addSecret(token, "fetched");
   declareSecret(tokens);
   return result;

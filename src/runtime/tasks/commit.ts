@@ -34,7 +34,7 @@ function totals({ written }: WriteResult): WriteCounts {
 
 /** Gives each attempt its way to set rows aside. A retry meets the same rows again, and they count once. */
 function rejectsOfAttempts(job: Job): () => ConnectorContext["reject"] {
-  const { options } = job.scope;
+  const { options } = job.context;
   // `once` has taken every row as sent, so such a write stays all or nothing.
   if (!errorPolicy(options).skips || options.once) return () => undefined;
   let reported = 0;
@@ -50,13 +50,17 @@ function rejectsOfAttempts(job: Job): () => ConnectorContext["reject"] {
 
 /** Applies a change so that it happens once: each commit is noted first, and one whose outcome was lost is looked into. */
 export async function commit(job: Job, { connector, location, options, accumulates, apply }: Change): Promise<Result> {
-  const { scope } = job;
-  const { ledger } = scope;
+  const { context } = job;
+  const { checkpoint } = context;
   const rejecter = rejectsOfAttempts(job);
-  scope.host.uses({ task: scope.node.name, use: "write", location, options });
-  const log = new CommitLog({ connector, location, options }, ledger.earlier?.commit, ledger.noteCommit.bind(ledger));
+  context.run.uses({ task: context.node.name, use: "write", location, options });
+  const log = new CommitLog(
+    { connector, location, options },
+    checkpoint.earlier?.commit,
+    checkpoint.noteCommit.bind(checkpoint),
+  );
   // The run may be stopping, but the target must still be asked and tidied.
-  const patient = (): ConnectorContext => scope.io(AbortSignal.timeout(scope.signal.aborted ? 3000 : 15_000));
+  const patient = (): ConnectorContext => context.io(AbortSignal.timeout(context.signal.aborted ? 3000 : 15_000));
 
   const found = (): WriteResult => {
     if (options.returning) {
@@ -64,7 +68,7 @@ export async function commit(job: Job, { connector, location, options, accumulat
         hint: "Read them from the table in another task, and remove `returning`.",
       });
     }
-    scope.notice(
+    context.notice(
       `the write to ${location.label} had committed when contact was lost, so it is not repeated and its counts are unknown`,
     );
     return { written: [] };
@@ -75,7 +79,7 @@ export async function commit(job: Job, { connector, location, options, accumulat
       await log.begin(receipt, accumulates);
       signal.throwIfAborted();
     };
-    const io = scope.io(signal, { beforeCommit, reject: rejecter() });
+    const io = context.io(signal, { beforeCommit, reject: rejecter() });
     const earlier = log.commit;
     // A replace or a merge is simply done again. A table with no mode would refuse its own rows.
     if (earlier && !earlier.accumulates && !(isDatabase(location) && options.mode === undefined))
@@ -88,19 +92,19 @@ export async function commit(job: Job, { connector, location, options, accumulat
         throw unknownOutcome(location);
     }
     const result = await apply(io);
-    if (!scope.host.dryRun && result.written.length > 0) await log.confirm(patient(), accumulates);
+    if (!context.run.dryRun && result.written.length > 0) await log.confirm(patient(), accumulates);
     return result;
   };
   let outcome: WriteResult;
   try {
-    outcome = await withAttempts(connectorPolicy(scope, connector), attempt);
+    outcome = await withAttempts(connectorPolicy(context, connector), attempt);
   } catch (error) {
-    if (!log.commit) await ledger.noteCommit(undefined);
+    if (!log.commit) await checkpoint.noteCommit(undefined);
     if (!log.commit || !(await log.resolve(patient()).catch(() => undefined))) throw error;
     outcome = found();
   }
   const { written, returned } = outcome;
   if (returned)
-    return { kind: "table", table: await scope.stagingFor(new AbortController().signal).stage(returned), written };
+    return { kind: "table", table: await context.stagingFor(new AbortController().signal).stage(returned), written };
   return { kind: "value", value: totals(outcome), written };
 }

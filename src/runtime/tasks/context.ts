@@ -12,19 +12,19 @@ import { resultOfValue, userValue } from "../result.ts";
 import { unsealState } from "../secrets/sealed-state.ts";
 
 /** The helpers of `ctx`. `signal` is that of one attempt. */
-export function helpersFor(job: Job, signal: AbortSignal = job.scope.signal): Helpers {
-  const { scope } = job;
+export function helpersFor(job: Job, signal: AbortSignal = job.context.signal): Helpers {
+  const { context } = job;
   return {
     signal,
-    dryRun: scope.host.dryRun,
+    dryRun: context.run.dryRun,
     payload: job.payload,
-    log: (...values) => scope.log(format(...values)),
-    progress: (rows, totalRows) => scope.progress({ rows, totalRows }),
+    log: (...values) => context.log(format(...values)),
+    progress: (rows, totalRows) => context.progress({ rows, totalRows }),
     async query<R>(strings: TemplateStringsArray | string, ...values: unknown[]) {
       if (typeof strings === "string" && values.length > 0)
         throw new KirkeError("usage", "ctx.query binds values only as a template tag: write ctx.query`select …`");
       const { buildQuery } = await import("./query.ts");
-      const staging = scope.stagingFor(signal);
+      const staging = context.stagingFor(signal);
       try {
         const inputs = values.map((value) => ({ result: resultOfValue(value) }));
         const table = await buildQuery(staging, typeof strings === "string" ? [strings] : strings, inputs);
@@ -40,33 +40,33 @@ export function helpersFor(job: Job, signal: AbortSignal = job.scope.signal): He
     async run<T>(task: Task<T>, ...payload: unknown[]) {
       if (!(task instanceof Task)) throw new KirkeError("usage", "ctx.run needs a task");
       const result = await job.waiting(
-        scope.host.call(task, scope.node, payload.length > 0 ? { value: payload[0] } : undefined),
+        context.run.call(task, context.node, payload.length > 0 ? { value: payload[0] } : undefined),
       );
-      return userValue(result, scope.staging) as T;
+      return userValue(result, context.staging) as T;
     },
     get lastRun() {
-      const entry = scope.host.recall(scope.node, "lastRun");
+      const entry = context.run.recall(context.node, "lastRun");
       return entry && (parseJson(entry.value as string) as string);
     },
     get state() {
-      const stored = (): string => (scope.host.recall(scope.node, "state")?.value as string | undefined) ?? "{}";
-      scope.state ??= unsealState(stored(), (message) => scope.notice(message));
-      return scope.state;
+      const stored = (): string => (context.run.recall(context.node, "state")?.value as string | undefined) ?? "{}";
+      context.state ??= unsealState(stored(), (message) => context.notice(message));
+      return context.state;
     },
   };
 }
 
 /** The results of a task's `needs`, by name. */
 export function needsOf(job: Job): Record<string, unknown> {
-  const { spec } = job.scope.node.task;
+  const { spec } = job.context.node.task;
   return "needs" in spec ? (resolved(job, spec.needs) as Record<string, unknown>) : {};
 }
 
 /** `ctx`: the helpers, with each need in place of any helper of its name. */
 export function contextFor(job: Job, signal?: AbortSignal, needs = needsOf(job)): Helpers {
-  const context = helpersFor(job, signal);
-  for (const [name, value] of Object.entries(needs)) Object.defineProperty(context, name, { value, enumerable: true });
-  return context;
+  const ctx = helpersFor(job, signal);
+  for (const [name, value] of Object.entries(needs)) Object.defineProperty(ctx, name, { value, enumerable: true });
+  return ctx;
 }
 
 /** An item as the `rejects` table holds it. */
@@ -83,7 +83,7 @@ export async function handle(job: Job, error: unknown, item: unknown): Promise<v
   const original =
     error instanceof KirkeError && error.code === "task" && error.cause instanceof Error ? error.cause : error;
   try {
-    await errorPolicy(job.scope.options).handler?.(original as Error, item, helpersFor(job));
+    await errorPolicy(job.context.options).handler?.(original as Error, item, helpersFor(job));
   } catch (thrown) {
     throw thrown === original ? error : userError(thrown);
   }
@@ -91,7 +91,7 @@ export async function handle(job: Job, error: unknown, item: unknown): Promise<v
 
 /** Sets aside rows that a reader or a check refused. */
 export async function rejectRows(job: Job, rejects: readonly Reject[]): Promise<void> {
-  if (errorPolicy(job.scope.options).handler) {
+  if (errorPolicy(job.context.options).handler) {
     for (const { reason, item, line, column, file } of rejects) {
       await handle(
         job,
@@ -100,5 +100,5 @@ export async function rejectRows(job: Job, rejects: readonly Reject[]): Promise<
       );
     }
   }
-  job.scope.rejects.add(rejects);
+  job.context.rejects.add(rejects);
 }

@@ -12,8 +12,8 @@ import { type Result, sourceOf } from "../result.ts";
 import { commit } from "./commit.ts";
 
 export async function copyWholeDatabase(job: Job, { from, to, source, target }: CopyPlan): Promise<Result> {
-  const { scope } = job;
-  const options = scope.options as CopyOptions;
+  const { context } = job;
+  const options = context.options as CopyOptions;
   const unusable =
     (options.once === undefined ? undefined : "once") ??
     (Object.values(options.triggers ?? {})
@@ -28,18 +28,18 @@ export async function copyWholeDatabase(job: Job, { from, to, source, target }: 
   const { copyDatabase } = await import("../../connectors/sql/copy/copy-database.ts");
   const own = Object.fromEntries(databaseCopyOptionNames.map((name) => [name, options[name]]));
   const reshape = async (table: string, rows: Source): Promise<Source> => {
-    const raw = new Task<Rows>({ kind: "run", needs: {}, run() {} }, { id: `${scope.node.name}.${table}` });
-    const staged: Result = { kind: "table", table: await scope.staging.stage(await rows.table()) };
+    const raw = new Task<Rows>({ kind: "run", needs: {}, run() {} }, { id: `${context.node.name}.${table}` });
+    const staged: Result = { kind: "table", table: await context.staging.stage(await rows.table()) };
     const shaped = await (async () => (options.tables![table] as (rows: Task<Rows>) => unknown)(raw))().catch((error) =>
       Promise.reject(userError(error)),
     );
     if (!(shaped instanceof Task)) throw new KirkeError("usage", `tables.${table} must return a task`);
-    const result = await job.waiting(scope.host.call(shaped, scope.node, undefined, new Map([[raw, staged]])));
+    const result = await job.waiting(context.run.call(shaped, context.node, undefined, new Map([[raw, staged]])));
     if (result.kind === "skipped")
       throw new KirkeError("task", `the task for tables.${table} was skipped, so the table has no rows to copy`);
-    return sourceOf(result, scope.staging);
+    return sourceOf(result, context.staging);
   };
-  scope.host.uses({ task: scope.node.name, use: "read", location: from, options: source });
+  context.run.uses({ task: context.node.name, use: "read", location: from, options: source });
   return commit(job, {
     connector: await connectorFor(to),
     location: to,

@@ -72,7 +72,7 @@ export class Output {
   /** Rows that came before `earlier` were never passed on, so then none are. */
   constructor(job: Job, earlier: readonly StagedTable[] = []) {
     this.#job = job;
-    this.#staging = new Staging(job.scope.host.database);
+    this.#staging = new Staging(job.context.run.database);
     this.#segments = [...earlier];
     this.#outlets = earlier.length > 0 ? [] : (job.outlets ?? []);
     this.count = earlier.reduce((sum, { count }) => sum + count, 0);
@@ -85,7 +85,7 @@ export class Output {
 
   /** True when `flush` must come before the next item. `source` is the index of its input row in the current batch. */
   add(item: unknown, source?: number): boolean {
-    if (this.#closed) this.#job.scope.signal.throwIfAborted();
+    if (this.#closed) this.#job.context.signal.throwIfAborted();
     const full = this.#writer.add(item, source);
     this.count++;
     if (this.#lingering === undefined && this.#outlets.length > 0)
@@ -127,7 +127,7 @@ export class Output {
       await new Promise(setImmediate);
       this.#breathed = performance.now();
     }
-    this.#job.scope.signal.throwIfAborted();
+    this.#job.context.signal.throwIfAborted();
   }
 
   /** Ends a segment, and gives the items since the last one, up to the `count`th of all. */

@@ -11,7 +11,7 @@ import { runOnce } from "./user-code.ts";
 
 /** A table whose failures are its own task's, though it is scanned by another. */
 function answerable(job: Job, table: Table): Table {
-  const { staging, node } = job.scope;
+  const { staging, node } = job.context;
   const settle = async (): Promise<Table> =>
     table.settle ? answerable(job, await table.settle()) : staging.stage(table);
   if (table.count !== undefined && !table.settle) return table;
@@ -30,28 +30,28 @@ export async function leftToConsumer(
   const table = (): Promise<Table> =>
     source.table().then(
       (table) => (table.settle ? answerable(job, table) : table),
-      (error) => Promise.reject(blame(error, job.scope.node)),
+      (error) => Promise.reject(blame(error, job.context.node)),
     );
   const opened = open ? await table() : undefined;
   return { ...result, source: opened ? { table: async () => opened } : { ...source, table } };
 }
 
 /** Computes a table now, or leaves it to the task's one consumer. */
-async function tableResult(job: Job, build: (staging: Job["scope"]["staging"]) => Promise<Table>): Promise<Result> {
-  const { scope } = job;
+async function tableResult(job: Job, build: (staging: Job["context"]["staging"]) => Promise<Table>): Promise<Result> {
+  const { context } = job;
   if (job.lazy) {
-    const table = answerable(job, await build(scope.staging));
+    const table = answerable(job, await build(context.staging));
     return { kind: "lazy", source: { table: async () => table } };
   }
-  return withAttempts(scope.policy({ cooperative: true }), async (signal) => {
-    const staging = scope.stagingFor(signal);
+  return withAttempts(context.policy({ cooperative: true }), async (signal) => {
+    const staging = context.stagingFor(signal);
     return { kind: "table", table: await staging.stage(await build(staging)) };
   });
 }
 
 /** A task's own work, without its triggers, its schema or its checkpoint. A copy of one table is a read and a write. */
 export async function perform(job: Job): Promise<Result> {
-  const { node, options, staging, signal } = job.scope;
+  const { node, options, staging, signal } = job.context;
   const { spec } = node.task;
   switch (spec.kind) {
     case "param":
@@ -95,7 +95,7 @@ export async function perform(job: Job): Promise<Result> {
     case "execute": {
       const { write, execute } = await import("./write.ts");
       const to = resolved(job, spec.location);
-      const usable = usableOptions(job.scope, { location: locate(to, options as object), use: spec.kind, options });
+      const usable = usableOptions(job.context, { location: locate(to, options as object), use: spec.kind, options });
       return spec.kind === "write"
         ? write(job, spec.input, to, usable)
         : execute(job, to, resolved(job, spec.statements), usable);
@@ -103,9 +103,9 @@ export async function perform(job: Job): Promise<Result> {
     case "copy": {
       const [from, to] = [resolved(job, spec.from), resolved(job, spec.to)];
       const plan = planCopy(from, to, options);
-      const target = usableOptions(job.scope, { location: plan.to, use: "write", options: plan.target });
+      const target = usableOptions(job.context, { location: plan.to, use: "write", options: plan.target });
       if (plan.wholeDatabase) {
-        const source = usableOptions(job.scope, { location: plan.from, use: "read", options: plan.source });
+        const source = usableOptions(job.context, { location: plan.from, use: "read", options: plan.source });
         return (await import("./copy.ts")).copyWholeDatabase(job, { ...plan, source, target });
       }
       if (!job.results.has(spec)) job.results.set(spec, await readForCopy(job));
@@ -116,7 +116,7 @@ export async function perform(job: Job): Promise<Result> {
 
 /** The rows of a copy of one table. Its `perform` finds them in the results, under its spec. */
 export async function readForCopy(job: Job): Promise<Result> {
-  const { node, options } = job.scope;
+  const { node, options } = job.context;
   const spec = node.task.spec as Extract<typeof node.task.spec, { kind: "copy" }>;
   const from = resolved(job, spec.from);
   const { source } = planCopy(from, resolved(job, spec.to), options);

@@ -36,35 +36,35 @@ function checkOptions(options: ReadOptions): void {
 const limiters = new WeakMap<TaskContext, Map<string, TaskContext["throttle"]>>();
 
 /** All of a task's calls with one `rate` share it. */
-function throttleFor(scope: TaskContext, rate: string | undefined): TaskContext["throttle"] {
+function throttleFor(context: TaskContext, rate: string | undefined): TaskContext["throttle"] {
   // The rate of an `each` already paces the call that this read is part of.
-  if (rate === undefined) return scope.node.task.spec.kind === "each" ? undefined : scope.throttle;
-  const byRate = limiters.get(scope) ?? new Map();
-  limiters.set(scope, byRate.set(rate, byRate.get(rate) ?? limiter(rate)));
+  if (rate === undefined) return context.node.task.spec.kind === "each" ? undefined : context.throttle;
+  const byRate = limiters.get(context) ?? new Map();
+  limiters.set(context, byRate.set(rate, byRate.get(rate) ?? limiter(rate)));
   return byRate.get(rate);
 }
 
 /** One attempt of a call as a job of its own, with the call's options. Its rejects wait in a temporary file. */
 function jobFor(caller: Job, signal: AbortSignal, options: ReadOptions): Job {
-  const { host, node, ledger } = caller.scope;
+  const { run, node, checkpoint } = caller.context;
   const { skips, handler } = errorPolicy(options);
   const onError: ReadOptions["onError"] = {
     action: skips ? "skip" : "fail",
     handler: handler && ((error, item) => handler(error, item, helpersFor(caller, signal))),
   };
   let path: string | undefined;
-  const scope: TaskContext = new TaskContext(
-    Object.create(host, { emit: { value() {} } }),
+  const context: TaskContext = new TaskContext(
+    Object.create(run, { emit: { value() {} } }),
     node,
-    Object.create(ledger, { path: { value: () => (path ??= scope.staging.tempPath()) } }),
+    Object.create(checkpoint, { path: { value: () => (path ??= context.staging.tempPath()) } }),
     signal,
     { ...options, onError },
   );
-  return { ...caller, scope, fedIncrementally: () => false };
+  return { ...caller, context, fedIncrementally: () => false };
 }
 
 async function itemsOf(source: Source, job: Job, caller: Job): Promise<unknown[]> {
-  const { staging, options, rejects } = job.scope;
+  const { staging, options, rejects } = job.context;
   if (source.value !== undefined) return [source.value];
   if (source.items && !options.schema) return source.items();
   let table = await staging.stage(withoutRecords(await source.table()));
@@ -84,25 +84,25 @@ export async function readItems(
   given: unknown,
   options: ReadOptions,
 ): Promise<unknown[]> {
-  const { scope } = job;
-  const { host, node } = scope;
+  const { context } = job;
+  const { run, node } = context;
   const location = locate(given, options);
   checkOptions(options);
   const check = (formats?: readonly string[]): unknown =>
-    applicableOptions({ location, use: "read", options, formats }, (message) => scope.notice(message));
+    applicableOptions({ location, use: "read", options, formats }, (message) => context.notice(message));
   check();
   const connector = await connectorFor(location);
-  if (isLocal(location)) host.uses({ task: node.name, use: "read", location, options });
-  const throttle = throttleFor(scope, options.rate);
-  const policy = connectorPolicy(scope, connector, {
+  if (isLocal(location)) run.uses({ task: node.name, use: "read", location, options });
+  const throttle = throttleFor(context, options.rate);
+  const policy = connectorPolicy(context, connector, {
     signal: outer,
     retries: options.retries,
     timeout: options.timeout,
   });
   return withAttempts(policy, async (signal) => {
     const call = jobFor(job, signal, options);
-    const { staging, rejects } = call.scope;
-    const io = scope.io(signal, {
+    const { staging, rejects } = call.context;
+    const io = context.io(signal, {
       staging,
       throttle: async () => throttle?.(signal),
       progress() {},
@@ -110,14 +110,14 @@ export async function readItems(
       reject: errorPolicy(options).skips ? (found) => rejectRows(call, found) : undefined,
     });
     try {
-      await noteVersion(scope, connector, location, options, io);
+      await noteVersion(context, connector, location, options, io);
       const source = await connector.read(location, options, io);
       if (source.formats) check(source.formats);
       const items = await itemsOf(source, call, job);
-      scope.rejects.add(rejects.list().map((reject) => ({ ...reject, file: reject.file ?? location.label })));
+      context.rejects.add(rejects.list().map((reject) => ({ ...reject, file: reject.file ?? location.label })));
       return items;
     } finally {
-      call.scope.end();
+      call.context.end();
       await staging.dispose();
     }
   });

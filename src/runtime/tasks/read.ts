@@ -18,22 +18,26 @@ import { rejectRows } from "./context.ts";
 import { locate } from "./locate.ts";
 
 /** How the task's `retries` and `timeout` apply to a connector's work. */
-export function connectorPolicy(scope: TaskContext, connector: Connector, own?: Partial<AttemptPolicy>): AttemptPolicy {
+export function connectorPolicy(
+  context: TaskContext,
+  connector: Connector,
+  own?: Partial<AttemptPolicy>,
+): AttemptPolicy {
   const left = connector.retriesItself ? { retries: undefined, timeout: undefined } : {};
-  return scope.policy({ cooperative: true, throttle: undefined, ...own, ...left });
+  return context.policy({ cooperative: true, throttle: undefined, ...own, ...left });
 }
 
 export async function noteVersion(
-  scope: TaskContext,
+  context: TaskContext,
   connector: Connector,
   location: Location,
   options: ReadOptions,
   io: ConnectorContext,
 ): Promise<void> {
-  if (!scope.ledger.lasts || !isLocal(location) || location.address === "-") return;
+  if (!context.checkpoint.lasts || !isLocal(location) || location.address === "-") return;
   const version = await connector.version?.(location, options, io).catch(() => undefined);
   if (version !== undefined)
-    scope.ledger.noteFile(`${location.kind === "file" ? "" : `${location.kind}:`}${location.address}`, version);
+    context.checkpoint.noteFile(`${location.kind === "file" ? "" : `${location.kind}:`}${location.address}`, version);
 }
 
 /** Only a write uses the JSON text of each row, and staging it is costly. */
@@ -49,47 +53,47 @@ const feedsOnlyColumns = ({ task, dependents }: GraphNode): boolean =>
  * is always staged.
  */
 export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boolean): Promise<Result> {
-  const { scope } = job;
-  const { host, node, ledger } = scope;
+  const { context } = job;
+  const { run, node, checkpoint } = context;
   const location = locate(given, all);
-  const options = usableOptions(scope, { location, use: "read", options: all });
-  if (!isDatabase(location) || !lazy) await host.database.openEarly();
+  const options = usableOptions(context, { location, use: "read", options: all });
+  if (!isDatabase(location) || !lazy) await run.database.openEarly();
   const connector = await connectorFor(location);
-  host.uses({ task: node.name, use: "read", location, options });
+  run.uses({ task: node.name, use: "read", location, options });
   const { table, sheet, rows, cursor: column } = all;
   const { query, params } = all.template ?? all;
   const keyAt = (place: string, kind: "cursor" | "position"): MemoryKey =>
     memoryKey(
-      host,
+      run,
       node,
       kind,
-      [place, { table, query, params, sheet, rows, column }, targetsOf(host, node)],
+      [place, { table, query, params, sheet, rows, column }, targetsOf(run, node)],
       [location.label, table, column].filter(Boolean).join(" "),
     );
   // A new token must not start a new cursor. One that was stored under a lasting token stays where it is.
   const exact = placeOf(location);
   const general = column === undefined ? exact : withoutFetchedTokens(exact);
-  const isStored = general !== exact && (await host.memory.load(keyAt(exact, "cursor").scope)).length > 0;
+  const isStored = general !== exact && (await run.memory.load(keyAt(exact, "cursor").scope)).length > 0;
   const keyOf = (kind: "cursor" | "position"): MemoryKey => keyAt(isStored ? exact : general, kind);
   const cursor =
     column === undefined
       ? undefined
-      : new (await import("../incremental/cursor.ts")).Cursor(scope, column, options.lookback, keyOf("cursor"));
-  const [position] = connector.incremental ? await host.memory.load(keyOf("position").scope) : [];
+      : new (await import("../incremental/cursor.ts")).Cursor(context, column, options.lookback, keyOf("cursor"));
+  const [position] = connector.incremental ? await run.memory.load(keyOf("position").scope) : [];
   const request: ReadRequest = { ...options, since: await cursor?.since() };
   const incremental = cursor !== undefined || connector.incremental;
 
-  const policy = connectorPolicy(scope, connector, { retries: options.retries, timeout: options.timeout });
+  const policy = connectorPolicy(context, connector, { retries: options.retries, timeout: options.timeout });
   const result = await withAttempts(policy, async (signal): Promise<Result> => {
-    scope.rejects.count = scope.rejects.bytes = 0;
-    const io = scope.io(signal, {
-      reject: errorPolicy(scope.options).skips ? (rejects) => rejectRows(job, rejects) : undefined,
+    context.rejects.count = context.rejects.bytes = 0;
+    const io = context.io(signal, {
+      reject: errorPolicy(context.options).skips ? (rejects) => rejectRows(job, rejects) : undefined,
       position: () => position && parseJson(position.value as string),
-      advance: (next) => ledger.remember({ ...keyOf("position"), value: stringifyJson(next) }),
+      advance: (next) => checkpoint.remember({ ...keyOf("position"), value: stringifyJson(next) }),
     });
-    await noteVersion(scope, connector, location, options, io);
+    await noteVersion(context, connector, location, options, io);
     const source = await connector.read(location, request, io);
-    if (source.formats) usableOptions(scope, { location, use: "read", options, formats: source.formats });
+    if (source.formats) usableOptions(context, { location, use: "read", options, formats: source.formats });
     if (source.value !== undefined && cursor)
       throw new KirkeError(
         "usage",
@@ -99,7 +103,7 @@ export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boo
     if (lazy && !incremental && !io.reject) return { kind: "lazy", source, address: location.address };
     const table = await source.table();
     const staged = await io.staging.stage(feedsOnlyColumns(node) ? withoutRecords(table) : table);
-    scope.rejects.refuseAll(staged.count + scope.rejects.count, scope.rejects.count);
+    context.rejects.refuseAll(staged.count + context.rejects.count, context.rejects.count);
     if (lazy && !incremental) withAsWritten(staged, table.asWritten);
     return { kind: "table", table: staged, incremental };
   });

@@ -20,16 +20,16 @@ export interface Subjects {
 }
 
 async function fire(job: Job, trigger: Trigger, { side, keys, payload }: Subjects, index: number): Promise<void> {
-  const { results, scope } = job;
+  const { results, context } = job;
   const own = trigger.payload === undefined ? undefined : inputResult(job, trigger.payload);
   if (trigger.kind === "custom") {
     const seen = own
-      ? userValue(own, scope.staging)
-      : payload(keys.map((key) => userValue(results.get(key)!, scope.staging)));
+      ? userValue(own, context.staging)
+      : payload(keys.map((key) => userValue(results.get(key)!, context.staging)));
     const running = (async () => trigger.run(seen, helpersFor(job)))().catch((error) =>
-      Promise.reject(scope.signal.aborted ? scope.signal.reason : userError(error)),
+      Promise.reject(context.signal.aborted ? context.signal.reason : userError(error)),
     );
-    await unlessAborted(running, scope.signal, GRACE);
+    await unlessAborted(running, context.signal, GRACE);
     return;
   }
   const { validate } = await import("../validation/validate.ts");
@@ -52,10 +52,10 @@ export async function runTriggers(
   subjects: Subjects,
 ): Promise<boolean> {
   if (!triggers?.length) return true;
-  const { results, scope } = job;
+  const { results, context } = job;
   for (const key of subjects.keys) {
     const result = inputResult(job, key);
-    results.set(key, triggers.every(checksInPassing) ? result : await computed(result, scope.staging));
+    results.set(key, triggers.every(checksInPassing) ? result : await computed(result, context.staging));
   }
   for (const [index, trigger] of triggers.entries()) {
     if (trigger.wait) await fire(job, trigger, subjects, index);
@@ -63,7 +63,7 @@ export async function runTriggers(
       const snapshot: Job = { ...job, results: new Map(results), waiting: (other) => other };
       const report = (error: unknown): void => {
         const where = error instanceof KirkeError && error.row ? ` at row ${error.row}` : "";
-        if (!isInterruption(error)) scope.notice(`an ${subjects.side} trigger failed${where}: ${messageOf(error)}`);
+        if (!isInterruption(error)) context.notice(`an ${subjects.side} trigger failed${where}: ${messageOf(error)}`);
       };
       subjects.alongside(() => fire(snapshot, trigger, subjects, index).catch(report));
     }

@@ -42,10 +42,10 @@ export async function drain(
 async function stream(job: Job, items: Generator | AsyncGenerator, signal: AbortSignal): Promise<Result> {
   const output = new Output(job);
   try {
-    await drain(items, output, signal, () => job.scope.progress({ rows: output.count }));
+    await drain(items, output, signal, () => job.context.progress({ rows: output.count }));
     return {
       kind: "table",
-      table: await output.finish([...inputColumns(job), ...schemaColumns(job.scope.options.schema)]),
+      table: await output.finish([...inputColumns(job), ...schemaColumns(job.context.options.schema)]),
     };
   } finally {
     await output.abandon();
@@ -54,18 +54,18 @@ async function stream(job: Job, items: Generator | AsyncGenerator, signal: Abort
 
 /** Runs a task that is one call of user code. */
 export async function runOnce(job: Job, spec: Extract<Spec, { kind: "run" | "pipe" }>): Promise<Result> {
-  const { scope } = job;
+  const { context } = job;
   const input = spec.kind === "pipe" ? inputResult(job, spec.input) : undefined;
   const attempt = async (signal: AbortSignal): Promise<Result> => {
     try {
-      const value = await spec.run(input ? userValue(input, scope.staging) : contextFor(job, signal));
+      const value = await spec.run(input ? userValue(input, context.staging) : contextFor(job, signal));
       if (value === skip) return { kind: "skipped" };
       return isGenerator(value) ? await stream(job, value, signal) : resultOfValue(value);
     } catch (error) {
       throw signal.aborted ? signal.reason : userError(error);
     }
   };
-  const result = await unlessAborted(withAttempts(scope.policy(), attempt), scope.signal, GRACE);
+  const result = await unlessAborted(withAttempts(context.policy(), attempt), context.signal, GRACE);
   if (result.kind !== "value") return result;
   const secret = input?.kind === "value" && input.secret;
   if (secret) conceal(result.value);

@@ -56,7 +56,7 @@ function tablesOf(
 
 /** Writes `input`, which is a key of the job's results or a value with tasks inside. */
 export async function write(job: Job, input: unknown, given: unknown, options: WriteOptions): Promise<Result> {
-  const { scope } = job;
+  const { context } = job;
   const location = locate(given, options);
   const connector = await connectorFor(location);
   const tables = tablesOf(job, input, location, options);
@@ -66,7 +66,7 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
     const result = inputResult(job, key);
     // Rows cannot stream out of a place while it is being changed.
     results.push(
-      result.kind === "lazy" && result.address === location.address ? await computed(result, scope.staging) : result,
+      result.kind === "lazy" && result.address === location.address ? await computed(result, context.staging) : result,
     );
   }
   const incremental = results.some(

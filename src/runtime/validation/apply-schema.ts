@@ -42,7 +42,7 @@ function checksFor(table: Table, declared: readonly Column[], schema: Schema): R
 
 /** Gives the declared columns their types, and checks every row. Other columns are kept as they are. */
 export async function applySchema(job: Job, result: Result, schema: Schema, subject: unknown): Promise<Result> {
-  const { staging, options } = job.scope;
+  const { staging, options } = job.context;
   const declared = schemaColumns(schema);
   const given = await tableOf(
     result.kind === "value" ? { ...result, like: [...(result.like ?? []), ...declared] } : result,

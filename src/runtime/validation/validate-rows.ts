@@ -86,7 +86,7 @@ export async function validateRows(
   sieveFor: (table: StagedTable) => RowValidator,
   { skips, subject, step }: ValidationOptions,
 ): Promise<StagedTable> {
-  const { staging, rejects } = job.scope;
+  const { staging, rejects } = job.context;
   const carried = skips ? await carriedRejects(job, subject, step) : undefined;
   const table = carried?.items.length
     ? await unionByName(staging, [await stageItems(staging, [carried.items], given.columns), given])

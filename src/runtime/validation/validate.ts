@@ -81,7 +81,7 @@ function checkedInPassing(
   rule: Rule,
   check: (table: StagedTable) => Promise<StagedTable>,
 ): Table {
-  const { staging, node } = job.scope;
+  const { staging, node } = job.context;
   const { holds } = ruleCheck(staging, table, rule);
   return {
     ...table,
@@ -99,7 +99,7 @@ export async function validate(
   subject: unknown,
   step: string,
 ): Promise<Result> {
-  const { staging, rejects } = job.scope;
+  const { staging, rejects } = job.context;
   const { skips } = validator;
   const rule = isRule(validator.rule) ? (resolved(job, validator.rule) as Rule) : validator.rule;
   const sieveFor = (table: StagedTable): RowValidator =>
