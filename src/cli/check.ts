@@ -1,8 +1,8 @@
 import { KirkeError, reportOf } from "../common/error.ts";
+import { counted } from "../common/wording.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { siteOf } from "../graph/task.ts";
 import { checkPipeline } from "../runtime/check.ts";
-import { counted } from "../ui/figures.ts";
 import { errorLines } from "../ui/format-error.ts";
 import { mark } from "../ui/marks.ts";
 import { paintFor } from "../ui/paint.ts";

@@ -1,13 +1,13 @@
 import { KirkeError } from "../common/error.ts";
 import { stringifyJson } from "../common/json.ts";
 import { orderedKeys } from "../common/key-order.ts";
+import { counted, formatCount } from "../common/wording.ts";
 import type { Comparison } from "../connectors/sql/diff/compare.ts";
 import { type Diff, type DiffOptions, diff } from "../connectors/sql/diff/diff.ts";
 import type { Row } from "../graph/context.ts";
 import { mask } from "../runtime/secrets/secrets.ts";
 import { withIo } from "../runtime/standalone-context.ts";
 import { locate } from "../runtime/tasks/locate.ts";
-import { counted, formatCount } from "../ui/figures.ts";
 import { clipped, visible, visibleJson } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";
 import { onInterrupt } from "./lifetime.ts";

@@ -1,10 +1,10 @@
 import { KirkeError } from "../common/error.ts";
+import { counted } from "../common/wording.ts";
 import type { StagedTable } from "../runtime/rows.ts";
 import type { Staging } from "../staging/staging.ts";
 import { selectList } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
 import { typeInfo } from "../types/logical.ts";
-import { counted } from "../ui/figures.ts";
 import { textCell } from "../ui/grid.ts";
 import { paintFor } from "../ui/paint.ts";
 import { tableLines } from "../ui/table.ts";

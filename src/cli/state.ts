@@ -1,10 +1,11 @@
 import { KirkeError } from "../common/error.ts";
 import { parseJson, stringifyJson } from "../common/json.ts";
 import { suggest } from "../common/suggest.ts";
+import { counted } from "../common/wording.ts";
 import { portablePath } from "../state/folder.ts";
 import { listState, resetState, type StateItem } from "../state/incremental.ts";
 import { lockPipeline } from "../state/lock.ts";
-import { counted, formatMoment } from "../ui/figures.ts";
+import { formatMoment } from "../ui/figures.ts";
 import { visible } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";
 import { writeOut } from "./print.ts";

@@ -1,4 +1,5 @@
 import { closest, distance } from "fastest-levenshtein";
+import { shortList } from "./wording.ts";
 
 /** A hint for a name that is not among `known`: the near miss if there is one, or else the choices. */
 export function suggest(name: string, known: readonly string[]): string | undefined {
@@ -6,5 +7,5 @@ export function suggest(name: string, known: readonly string[]): string | undefi
   const near = known.find((other) => other.toLowerCase() === name.toLowerCase()) ?? closest(name, known);
   if (distance(name.toLowerCase(), near.toLowerCase()) <= Math.max(2, name.length / 3))
     return `Did you mean "${near}"?`;
-  return `Choose from ${known.slice(0, 30).join(", ")}${known.length > 30 ? ", …" : ""}.`;
+  return `Choose from ${shortList(known, 30)}.`;
 }

@@ -1,3 +1,4 @@
+import { excerpt } from "../common/wording.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema.ts";
 import { quoteName } from "../staging/quote.ts";
@@ -8,7 +9,7 @@ import { isNumeric } from "../types/logical.ts";
 import type { FormatContext } from "./contract.ts";
 import { spelledText } from "./origin.ts";
 import { type Field, fitting, proving, withValues } from "./proof.ts";
-import { excerpt, type Fault, type Place, refuse } from "./refuse.ts";
+import { type Fault, type Place, refuse } from "./refuse.ts";
 
 /** Goes through the files again, and gives the place of every row in order. It is only needed to report a bad one. */
 export type Places = () => AsyncIterable<Iterable<Place>>;

@@ -1,8 +1,9 @@
 import { KirkeError } from "../common/error.ts";
+import { counted, excerpt } from "../common/wording.ts";
 import type { FormatContext } from "./contract.ts";
 import type { judgeFirstRow } from "./find-header.ts";
 import { isEmpty, type Line, textOf } from "./line-shape.ts";
-import { counted, excerpt, type Fault } from "./refuse.ts";
+import type { Fault } from "./refuse.ts";
 
 /** Why a file with two tables, which start at these lines, is refused. */
 export function twoTables(upper: number, lower: number, at: "upper" | "lower"): Pick<Fault, "reason" | "hint"> {

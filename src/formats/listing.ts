@@ -1,6 +1,6 @@
 import { KirkeError } from "../common/error.ts";
+import { counted } from "../common/wording.ts";
 import { findFormat } from "./catalog.ts";
-import { counted } from "./refuse.ts";
 
 /** What Spark, Hadoop, Hive, Excel and macOS leave among data: unfinished work, markers, checksums and lock files. */
 const LEFTOVER =

@@ -28,6 +28,3 @@ export async function refuse(faults: readonly Fault[], io: FormatContext): Promi
   if (!io.reject) throw faultError({ ...first, hint: first.hint ? `${first.hint} ${skip}` : skip });
   await io.reject(faults.map(({ reason, raw, file, line, column }) => ({ reason, item: raw, file, line, column })));
 }
-
-export const excerpt = (text: string): string => JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

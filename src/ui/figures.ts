@@ -1,15 +1,5 @@
 // Written by hand because the first Intl formatter costs more than a short run does.
 
-/** `1,234,567` */
-export function formatCount(count: number): string {
-  return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
-}
-
-/** `1 row`, `1,200 rows` */
-export function counted(count: number, noun: string): string {
-  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
-}
-
 /** At most three digits and a prefix: `950`, `12.3k`, `4.5M`. */
 export function formatShort(value: number): string {
   let scaled = value;

@@ -1,7 +1,7 @@
 import type { ErrorReport } from "../common/error.ts";
 import type { Site } from "../common/site.ts";
+import { formatCount } from "../common/wording.ts";
 import { masked } from "../runtime/secrets/secrets.ts";
-import { formatCount } from "./figures.ts";
 import { type Paint, paintFor } from "./paint.ts";
 import { shortPath } from "./paths.ts";
 import { type SourceLine, sourceLine } from "./source-line.ts";

@@ -1,5 +1,6 @@
+import { formatCount } from "../common/wording.ts";
 import type { RunRecord, TaskRecord } from "../state/history.ts";
-import { formatCount, formatDuration, formatMoment } from "./figures.ts";
+import { formatDuration, formatMoment } from "./figures.ts";
 import { errorLines } from "./format-error.ts";
 import type { Grid } from "./grid.ts";
 import { mark } from "./marks.ts";

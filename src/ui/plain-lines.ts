@@ -1,5 +1,6 @@
+import { counted } from "../common/wording.ts";
 import type { RunEvent } from "../runtime/events.ts";
-import { counted, formatDuration, formatMoment, formatShort } from "./figures.ts";
+import { formatDuration, formatMoment, formatShort } from "./figures.ts";
 import { mark } from "./marks.ts";
 import type { Paint } from "./paint.ts";
 import { rowsOf, type TaskState, taskFraction } from "./run-state.ts";

@@ -1,6 +1,7 @@
 import type { ErrorReport } from "../common/error.ts";
+import { counted, formatCount, shortList } from "../common/wording.ts";
 import type { Reject } from "../staging/table.ts";
-import { counted, formatCount, formatDuration } from "./figures.ts";
+import { formatDuration } from "./figures.ts";
 import { errorLines } from "./format-error.ts";
 import { mark } from "./marks.ts";
 import type { Paint } from "./paint.ts";
@@ -13,10 +14,11 @@ import { writtenLines } from "./written.ts";
 const MOST_TARGETS = 30;
 const MOST_NAMES = 6;
 
-function names(tasks: readonly TaskState[]): string {
-  const shown = tasks.slice(0, MOST_NAMES).map(({ name }) => visible(name));
-  return shown.join(", ") + (tasks.length > MOST_NAMES ? ` and ${formatCount(tasks.length - MOST_NAMES)} more` : "");
-}
+const names = (tasks: readonly TaskState[]): string =>
+  shortList(
+    tasks.map(({ name }) => visible(name)),
+    MOST_NAMES,
+  );
 
 function readLines(run: RunState, paint: Paint): string[] {
   const reads = run.withStatus("done").filter((task) => task.kind === "read" && task.end?.rows !== undefined);

@@ -1,7 +1,7 @@
 import { stringifyJson } from "../common/json.ts";
+import { counted, formatCount } from "../common/wording.ts";
 import type { Written } from "../connectors/connector.ts";
 import type { Preview } from "../formats/contract.ts";
-import { counted, formatCount } from "./figures.ts";
 import type { Paint } from "./paint.ts";
 import { clipped, visible, visibleLines } from "./visible.ts";
 

@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
 import { withFailpoints } from "../../common/failpoint.ts";
+import { counted } from "../../common/wording.ts";
 import type { Source, WriteRequest } from "../../formats/contract.ts";
 import { jsonLines } from "../../formats/formats.ts";
-import { counted } from "../../formats/refuse.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import type { ConnectorContext, Written } from "../connector.ts";

@@ -1,6 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
+import { counted } from "../../common/wording.ts";
 import type { Source, WriteRequest } from "../../formats/contract.ts";
-import { counted } from "../../formats/refuse.ts";
 import type { ConnectorContext, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { checkSendOnly } from "../service/outgoing.ts";

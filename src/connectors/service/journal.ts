@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { counted } from "../../formats/refuse.ts";
+import { counted } from "../../common/wording.ts";
 import type { ConnectorContext } from "../connector.ts";
 
 /** Identifies a request by what it carries. */

@@ -1,4 +1,4 @@
-import { excerpt } from "../refuse.ts";
+import { excerpt, shortList } from "../../common/wording.ts";
 import type { Profile, Tally } from "./profile.ts";
 import { plainNumber } from "./spellings.ts";
 
@@ -79,9 +79,8 @@ export function describeChoices(choices: readonly Choice[], names: readonly stri
     return `left as written, but could be ${kind === "date" ? "dates" : "numbers"} like ${ways}. Set \`${option}\` to say.`;
   });
   return [...Map.groupBy(names.keys(), (index) => sentences[index])].flatMap(([sentence, indexes]) => {
-    const listed = indexes.slice(0, 5).map((index) => `"${names[index]}"`);
-    const more = indexes.length > 5 ? ` and ${indexes.length - 5} more` : "";
-    return sentence ? `${listed.join(", ")}${more} ${indexes.length > 1 ? "were" : "was"} ${sentence}` : [];
+    const listed = shortList(indexes.map((index) => `"${names[index]}"`));
+    return sentence ? `${listed} ${indexes.length > 1 ? "were" : "was"} ${sentence}` : [];
   });
 }
 
@@ -89,10 +88,7 @@ export function describeChoices(choices: readonly Choice[], names: readonly stri
 export function describeTwins(profiles: readonly Profile[], names: readonly string[]): string[] {
   const listed = profiles.flatMap(({ twins }, index) => (twins ? `"${names[index]}" (${twins.join(" and ")})` : []));
   if (listed.length === 0) return [];
-  const more = listed.length > 3 ? ` and ${listed.length - 3} more` : "";
-  return [
-    `cells that would be equal as numbers keep ${listed.slice(0, 3).join(", ")}${more} as text. \`schema\` makes them numbers.`,
-  ];
+  return [`cells that would be equal as numbers keep ${shortList(listed, 3)} as text. \`schema\` makes them numbers.`];
 }
 
 /** What to tell the user about the columns of numbers that a stray word keeps as text. */
@@ -102,7 +98,6 @@ export function describeSpoilers(profiles: readonly Profile[], names: readonly s
       spoiler !== undefined && !/^\+?\d/.test(spoiler) && counts.numerals >= counts.others * 2,
   );
   if (spoiled.length === 0) return [];
-  const listed = spoiled.slice(0, 3).map(([index, { spoiler }]) => `"${names[index]}" (${excerpt(spoiler!)})`);
-  const more = spoiled.length > 3 ? ` and ${spoiled.length - 3} more` : "";
-  return [`words among the numbers keep ${listed.join(", ")}${more} as text. \`nulls\` names words that mean NULL.`];
+  const listed = spoiled.map(([index, { spoiler }]) => `"${names[index]}" (${excerpt(spoiler!)})`);
+  return [`words among the numbers keep ${shortList(listed, 3)} as text. \`nulls\` names words that mean NULL.`];
 }

@@ -1,5 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import { thresholds } from "../../common/thresholds.ts";
+import { shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import { type Table, uniqueNames, withAsWritten } from "../../staging/table.ts";
@@ -71,7 +72,10 @@ class CsvRead {
     this.#options = options;
     this.#io = io;
     this.#carefully = carefully;
-    this.#label = layouts[0]!.file.label + (layouts.length > 1 ? ` and ${layouts.length - 1} more` : "");
+    this.#label = shortList(
+      layouts.map(({ file }) => file.label),
+      1,
+    );
     const keepsEmpty = options.keepEmptyRows ?? typing.names.length === 1;
     this.#filled = keepsEmpty ? undefined : `(${typing.names.map((_, index) => `c${index} is not null`).join(" or ")})`;
   }

@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
+import { counted } from "../../common/wording.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { chunksOf, MEBIBYTE, writeChunks } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { noticeNotes } from "../layout-messages.ts";
-import { counted, type Fault, type Place, refuse } from "../refuse.ts";
+import { type Fault, type Place, refuse } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
 import { type CsvRecord, lineOf, readRecords } from "./records.ts";
 import { mayEndEarly, type Part, partsOf } from "./table-end.ts";

@@ -1,3 +1,4 @@
+import { shortList } from "../../common/wording.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { unreadable } from "./archive.ts";
 import { columnIndex, Moment, numericCell, unescapeCell } from "./values.ts";
@@ -26,13 +27,13 @@ export interface Findings {
 /** What a reader of the rows under `headerRow` should be told. */
 export function noticesOf({ uncalculated, stale, merged = [] }: Findings, headerRow: number): string[] {
   const calculate = "Save the file in a spreadsheet program to calculate them.";
-  const [range, ...others] = merged.filter((one) => Number(/\d+$/.exec(one)) > headerRow);
+  const ranges = merged.filter((one) => Number(/\d+$/.exec(one)) > headerRow);
   return [
     uncalculated && `formulas that were never calculated, such as ${uncalculated}, are NULL. ${calculate}`,
     stale &&
       `the workbook changed after formulas such as ${stale} were calculated, so they may be out of date. ${calculate}`,
-    range &&
-      `the merged cells ${range}${others.length > 0 ? ` and ${others.length} more` : ""} have their value in the first cell, and NULL in the others.`,
+    ranges.length > 0 &&
+      `the merged cells ${shortList(ranges, 1)} have their value in the first cell, and NULL in the others.`,
   ].filter((notice) => typeof notice === "string");
 }
 

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
 import { suggest } from "../../common/suggest.ts";
+import { shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
@@ -180,7 +181,7 @@ export async function readSheet(
   const mixed = columns.filter(({ type }) => type === "JSON").map(({ name }) => `"${name}"`);
   if (mixed.length > 0) {
     io.notice(
-      `${label}: cells of several kinds, as a row of totals or units gives, make ${mixed.slice(0, 5).join(", ")} JSON. \`nulls\` names words that mean NULL.`,
+      `${label}: read ${shortList(mixed)} as JSON, since the cells are of several kinds, as under a row of units or above one of totals. \`nulls\` names words that mean NULL.`,
     );
   }
   for (const notice of noticesOf(findings, top)) io.notice(`${label}: ${notice}`);

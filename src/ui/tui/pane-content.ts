@@ -1,4 +1,4 @@
-import { counted, formatCount } from "../figures.ts";
+import { counted, formatCount } from "../../common/wording.ts";
 import { errorLines } from "../format-error.ts";
 import type { Grid } from "../grid.ts";
 import type { Paint } from "../paint.ts";

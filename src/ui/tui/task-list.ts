@@ -1,5 +1,6 @@
 import stringWidth from "string-width";
-import { formatCount, formatDuration, formatShort, formatWait } from "../figures.ts";
+import { formatCount } from "../../common/wording.ts";
+import { formatDuration, formatShort, formatWait } from "../figures.ts";
 import { mark } from "../marks.ts";
 import type { Paint } from "../paint.ts";
 import { fractionOf, rowsOf, type TaskState, taskFraction } from "../run-state.ts";

@@ -1,8 +1,8 @@
 import { messageOf, reportOf } from "../../common/error.ts";
 import { callers } from "../../common/site.ts";
+import { counted } from "../../common/wording.ts";
 import { mask, masked } from "../../runtime/secrets/secrets.ts";
 import { logFromUserCode } from "../../runtime/tasks/task-log.ts";
-import { counted } from "../figures.ts";
 import { withSource } from "../format-error.ts";
 import { gridOf } from "../grid.ts";
 import type { Paint } from "../paint.ts";

@@ -1,5 +1,6 @@
 import { KirkeError } from "../../../common/error.ts";
 import { thresholds } from "../../../common/thresholds.ts";
+import { shortList } from "../../../common/wording.ts";
 import type { Source } from "../../../formats/contract.ts";
 import type { ReadOptions, WriteOptions } from "../../../graph/io-options.ts";
 import type { Table } from "../../../staging/table.ts";
@@ -36,8 +37,7 @@ function tellOfObjects(io: ConnectorContext, objects: readonly Extra[]): void {
     ({ what }) => /^(materialized |foreign |unlogged |virtual )?\S+/.exec(what)![0],
   )) {
     const names = [...new Set(group.map(({ what }) => what.slice(kind.length + 1)))];
-    const rest = names.length > LISTED ? ` and ${names.length - LISTED} more` : "";
-    io.notice(`not carried: ${kind}${names.length > 1 ? "s" : ""} ${names.slice(0, LISTED).join(", ")}${rest}`);
+    io.notice(`not carried: ${kind}${names.length > 1 ? "s" : ""} ${shortList(names, LISTED)}`);
   }
 }
 

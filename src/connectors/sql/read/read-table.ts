@@ -1,4 +1,5 @@
 import { KirkeError } from "../../../common/error.ts";
+import { shortList } from "../../../common/wording.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ReadRequest } from "../../connector.ts";
 import type { Location } from "../../location.ts";
@@ -18,10 +19,7 @@ export function onlyTable(session: Session, tables: readonly TableName[]): Table
   if (plain.length === 1) return plain[0]!;
   const names = namesOf(plain);
   throw new KirkeError("usage", `${session.location.label} has ${names.length || "no"} tables: say which to read`, {
-    hint:
-      names.length > 0
-        ? `Give a query, or a table: ${names.slice(0, 30).join(", ")}${names.length > 30 ? ", …" : ""}.`
-        : undefined,
+    hint: names.length > 0 ? `Give a query, or a table: ${shortList(names, 30)}.` : undefined,
   });
 }
 

@@ -1,10 +1,11 @@
+import { shortList } from "../../../common/wording.ts";
 import type { Column } from "../../../staging/table.ts";
 import type { Session } from "../engines/session.ts";
 import type { Site } from "../modes/write-new.ts";
 import type { Job } from "../write/job.ts";
 import { adaptKey } from "./foreign-keys.ts";
 import { type ForeignKey, sameColumns, type TableDef, type TableName } from "./model.ts";
-import { named, quoted } from "./names.ts";
+import { named } from "./names.ts";
 
 /** The most tables that one line of the summary names. */
 const NAMED = 20;
@@ -114,9 +115,8 @@ export class CarriedKeys implements Site {
       }
     }
     for (const [what, group] of Map.groupBy(this.#lost, ({ what }) => what)) {
-      const tables = [...new Set(group.map(({ table }) => table))];
-      const more = tables.length > NAMED ? ` and ${tables.length - NAMED} more` : "";
-      this.#session.io.notice(`not carried: ${what}, of ${quoted(tables.slice(0, NAMED))}${more}`);
+      const tables = [...new Set(group.map(({ table }) => `"${table}"`))];
+      this.#session.io.notice(`not carried: ${what}, of ${shortList(tables, NAMED)}`);
     }
     return keys;
   }

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { crc32 } from "node:zlib";
 import { KirkeError } from "../../../common/error.ts";
 import { suggest } from "../../../common/suggest.ts";
+import { shortList } from "../../../common/wording.ts";
 import type { TableName } from "./model.ts";
 
 /** A name of at most `limit` by `measure`. A longer one keeps its start and ends in a hash of the whole. */
@@ -85,5 +86,4 @@ export function pairByName<T extends { name: string }>(
 }
 
 /** The first five names in quotes, and the number of any others. */
-export const quotedFew = (names: readonly string[]): string =>
-  quoted(names.slice(0, 5)) + (names.length > 5 ? ` and ${names.length - 5} more` : "");
+export const quotedFew = (names: readonly string[]): string => shortList(names.map((name) => `"${name}"`));
