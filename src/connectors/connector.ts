@@ -93,3 +93,6 @@ export interface Connector {
   /** A cheap token that changes when the content does, for `--resume` and watching. Undefined if there is none. */
   version?(location: Location, options: ReadOptions, io: ConnectorContext): Promise<string | undefined>;
 }
+
+/** How long a request that is under way may go on after an abort. Its answer spares a resume from sending it again. */
+export const ABORT_DELAY = 3000;

@@ -1,4 +1,5 @@
 import { KirkeError } from "../common/error.ts";
+import { inParallel } from "../common/limit.ts";
 import { connectorFor } from "../connectors/registry.ts";
 import { Graph } from "../graph/graph.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
@@ -62,11 +63,7 @@ export async function checkPipeline(
   };
   const queue = nodes.filter(({ name }) => !graph.problems.some(({ task }) => task === name));
   const found = new Map<GraphNode, unknown>();
-  const work = async (): Promise<void> => {
-    for (let node = queue.shift(); node; node = queue.shift())
-      await look(node).catch((error) => found.set(node, blame(error, node)));
-  };
-  await Promise.all(Array.from({ length: 8 }, work));
+  await inParallel(queue, 8, (node) => look(node).catch((error) => found.set(node, blame(error, node))));
   for (const error of nodes.flatMap((node) => found.get(node) ?? [])) {
     if (!(error instanceof KirkeError)) throw error;
     problems.push(Object.assign(error, { message: mask(error.message), hint: error.hint && mask(error.hint) }));

@@ -1,5 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { reportOf } from "../common/error.ts";
+import { rateLimiter } from "../common/limit.ts";
 import type { ConnectorContext } from "../connectors/connector.ts";
 import type { Progress } from "../formats/contract.ts";
 import type { GraphNode } from "../graph/node.ts";
@@ -8,7 +9,7 @@ import { Staging } from "../staging/staging.ts";
 import type { Reject } from "../staging/table.ts";
 import { userError } from "./failure.ts";
 import type { RunContext, TaskCheckpoint } from "./run-context.ts";
-import { type AttemptPolicy, limiter } from "./scheduler/attempts.ts";
+import type { AttemptPolicy } from "./scheduler/attempts.ts";
 import { conceal } from "./secrets/secrets.ts";
 import { Rejects } from "./validation/rejects.ts";
 
@@ -39,7 +40,7 @@ export class TaskContext {
     this.options = options;
     this.staging = this.stagingFor(signal);
     this.rejects = new Rejects(node.name, options.maxRejects, () => checkpoint.path(".rejects"), run.emit);
-    this.throttle = limiter(options.rate);
+    this.throttle = rateLimiter(options.rate);
   }
 
   stagingFor(signal: AbortSignal): Staging {

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
+import { unlessAborted } from "../../common/abort.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
-import { unlessAborted } from "../../runtime/scheduler/attempts.ts";
 import { Link, orTimeout } from "../transport/link.ts";
 import {
   type Assignment,

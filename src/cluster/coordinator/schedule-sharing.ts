@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
+import { unlessAborted } from "../../common/abort.ts";
 import { interruption } from "../../runtime/failure.ts";
-import { unlessAborted } from "../../runtime/scheduler/attempts.ts";
 import { digest } from "../../state/folder.ts";
 import { orTimeout } from "../transport/link.ts";
 import { connectRedis, ignore, PREFIX, queueFailed, REMOVED_WHEN_DONE, workerOptions } from "../transport/redis.ts";

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import type { Redis } from "ioredis";
+import { unlessAborted } from "../../common/abort.ts";
 import { type ErrorReport, KirkeError, reportOf } from "../../common/error.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
-import { unlessAborted } from "../../runtime/scheduler/attempts.ts";
 import { masked } from "../../runtime/secrets/secrets.ts";
 import { ignore, PREFIX } from "./redis.ts";
 

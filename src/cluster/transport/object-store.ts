@@ -2,8 +2,8 @@ import { copyFile, mkdir, mkdtempDisposable, readFile, rm, writeFile } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { KirkeError, messageOf } from "../../common/error.ts";
+import { inParallel } from "../../common/limit.ts";
 import { parseLocation } from "../../connectors/location.ts";
-import { inParallel } from "../../connectors/service/parallel.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 
 const DELETES_AT_ONCE = 16;

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { accessSync, constants, type Stats } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
+import { Mutex } from "../../common/limit.ts";
 import type { Source, WriteRequest } from "../../formats/contract.ts";
 import {
   checkWriteOptions,
@@ -15,8 +16,11 @@ import type { Connector, ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { type CommitToken, stampOf, wasRenamed } from "./commit-token.ts";
 import { fileError, filesAt, matchesOf, statOf } from "./paths.ts";
-import { checkWritable, followLinks, inTurn, replaceFile } from "./replace.ts";
+import { checkWritable, followLinks, replaceFile } from "./replace.ts";
 import { isStandardInput, isStandardOutput, sendTo, spooled } from "./streams.ts";
+
+/** The writes to one path run one after another, so that each sees what the last one made. */
+const writes = new Mutex();
 
 const isDevice = (stats?: Stats): boolean => stats !== undefined && !stats.isFile() && !stats.isDirectory();
 
@@ -49,7 +53,7 @@ async function writeStream(
     (findFormat({ label }) || source.value !== undefined ? undefined : options.delimiter ? "csv" : "jsonl");
   const counts = await writeFile(source, { path, label }, { ...options, format }, io);
   if (io.dryRun) return counts;
-  const delivered = await inTurn(address, () => sendTo(address, path, io));
+  const delivered = await writes.run(() => sendTo(address, path, io), address);
   if (!delivered && options.incremental) throw new KirkeError("io", `cannot write ${label}: the pipe was closed`);
   return counts;
 }
@@ -66,7 +70,7 @@ function writeRegular(
   if (io.dryRun) return write(io.staging.tempPath());
   const builds =
     (options.mode ?? "replace") !== "replace" || findFormat({ format: options.format, label })?.name === "xlsx";
-  return inTurn(path, () => replaceFile({ path, label, builds }, write, io));
+  return writes.run(() => replaceFile({ path, label, builds }, write, io), path);
 }
 
 async function explained<T>(action: "read" | "write", { label }: Location, work: () => Promise<T>): Promise<T> {

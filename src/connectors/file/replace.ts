@@ -71,19 +71,6 @@ function removeEmpty(folder: string, top: string): void {
   }
 }
 
-const turns = new Map<string, Promise<unknown>>();
-
-/** Runs the writes to one path one after another, so that each sees what the last one made. */
-export async function inTurn<T>(path: string, work: () => Promise<T>): Promise<T> {
-  const turn = (turns.get(path) ?? Promise.resolve()).then(work, work);
-  turns.set(path, turn);
-  try {
-    return await turn;
-  } finally {
-    if (turns.get(path) === turn) turns.delete(path);
-  }
-}
-
 /**
  * Has `write` make a new file beside `path`, and renames it over that. If the new content `builds` on the old, a change
  * that another program made meanwhile is an error, since it would be lost.

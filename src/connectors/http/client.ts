@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { KirkeError, messageOf } from "../../common/error.ts";
+import { backoff, retry } from "../../common/retry.ts";
 import { parseDuration } from "../../common/units.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import type { ConnectorContext } from "../connector.ts";
@@ -147,34 +147,33 @@ export class Client {
     return `The server may have acted on this ${request.method}, so it was not repeated. Set retries to allow that.`;
   }
 
-  async #withRetries(request: Request): Promise<Reply> {
+  #withRetries(request: Request): Promise<Reply> {
     const io = this.#io;
-    for (let tries = 0; ; tries++) {
-      let wait = Math.min(LONGEST_BACKOFF, this.#delay * 2 ** tries) * (1 + Math.random() / 4);
+    const once = async (): Promise<Reply> => {
       await io.throttle();
-      try {
-        this.#unrefused++;
-        const reply = await exchange(request, this.access, this.#timeout, io);
-        if (reply.status >= 400 && reply.status < 500) this.#unrefused--;
-        const limited = reply.status === 429 || (reply.status === 403 && "retry-after" in reply.headers);
-        const passing = limited || (passingStatuses.includes(reply.status) && this.#mayRepeat(request));
-        if (!passing || tries >= (this.#retries ?? (limited ? RATE_LIMIT_RETRIES : RETRIES))) return reply;
-        const asked = retryAfter(reply.headers) ?? 0;
-        const minutes = Math.ceil(asked / 60_000);
-        if (asked > LONGEST_RETRY_AFTER) throw statusError(request.method, reply, `Try again in ${minutes} minutes.`);
-        if (asked >= 30_000) io.notice(`${request.url.host} asked for a pause of ${Math.round(asked / 1000)}s`);
-        if (asked > 0) wait = asked;
-      } catch (error) {
-        if (io.signal.aborted || error instanceof KirkeError) throw error;
-        const cause = error as NodeJS.ErrnoException;
-        const inDoubt = lostMidway.includes(cause.code!);
-        if (neverSent.includes(cause.code!) || /^ENOTFOUND$|CERT/.test(cause.code!)) this.#unrefused--;
-        const passing = neverSent.includes(cause.code!) || (inDoubt && this.#mayRepeat(request));
-        if (!passing || tries >= (this.#retries ?? RETRIES)) {
-          throw networkError(request, cause, inDoubt ? this.#unrepeatedHint(request) : undefined);
-        }
-      }
-      await sleep(wait, undefined, { signal: io.signal }).catch(() => io.signal.throwIfAborted());
-    }
+      this.#unrefused++;
+      return exchange(request, this.access, this.#timeout, io);
+    };
+    const afterResult = (reply: Reply, attempt: number): number | undefined => {
+      if (reply.status >= 400 && reply.status < 500) this.#unrefused--;
+      const limited = reply.status === 429 || (reply.status === 403 && "retry-after" in reply.headers);
+      const passing = limited || (passingStatuses.includes(reply.status) && this.#mayRepeat(request));
+      if (!passing || attempt > (this.#retries ?? (limited ? RATE_LIMIT_RETRIES : RETRIES))) return undefined;
+      const asked = retryAfter(reply.headers) ?? 0;
+      const minutes = Math.ceil(asked / 60_000);
+      if (asked > LONGEST_RETRY_AFTER) throw statusError(request.method, reply, `Try again in ${minutes} minutes.`);
+      if (asked >= 30_000) io.notice(`${request.url.host} asked for a pause of ${Math.round(asked / 1000)}s`);
+      return asked || backoff(attempt, this.#delay, LONGEST_BACKOFF);
+    };
+    const afterError = (error: unknown, attempt: number): number | undefined => {
+      if (error instanceof KirkeError) return undefined;
+      const cause = error as NodeJS.ErrnoException;
+      const inDoubt = lostMidway.includes(cause.code!);
+      if (neverSent.includes(cause.code!) || /^ENOTFOUND$|CERT/.test(cause.code!)) this.#unrefused--;
+      const passing = neverSent.includes(cause.code!) || (inDoubt && this.#mayRepeat(request));
+      if (passing && attempt <= (this.#retries ?? RETRIES)) return backoff(attempt, this.#delay, LONGEST_BACKOFF);
+      throw networkError(request, cause, inDoubt ? this.#unrepeatedHint(request) : undefined);
+    };
+    return retry(once, { signal: io.signal, afterResult, afterError });
   }
 }

@@ -4,10 +4,11 @@ import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
 import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:zlib";
+import { onAbort } from "../../common/abort.ts";
 import { KirkeError } from "../../common/error.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { afterAbort, GRACE } from "../service/grace.ts";
+import { ABORT_DELAY } from "../connector.ts";
 import { type Access, isIdempotent, type Request } from "./request.ts";
 
 const LONGEST_SILENCE = 120_000;
@@ -95,7 +96,7 @@ export async function exchange(
     stopped = Object.assign(new Error(why), { code: "ETIMEDOUT" });
     outgoing.destroy(stopped);
   };
-  using _stopper = afterAbort(io.signal, isIdempotent(method) ? 0 : GRACE, () => stop("aborted"));
+  using _stopper = onAbort(io.signal, () => stop("aborted"), isIdempotent(method) ? 0 : ABORT_DELAY);
   const deadline = timeout ? setTimeout(stop, timeout, `no whole reply within ${timeout / 1000}s`) : undefined;
   outgoing.on("timeout", () => stop(`the server was silent for ${silence / 1000}s`));
   try {

@@ -1,5 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import { withFailpoints } from "../../common/failpoint.ts";
+import { inParallel } from "../../common/limit.ts";
 import { counted } from "../../common/wording.ts";
 import type { Source, WriteRequest } from "../../formats/contract.ts";
 import { jsonLines } from "../../formats/formats.ts";
@@ -8,7 +9,6 @@ import { type Table, withProof } from "../../staging/table.ts";
 import type { ConnectorContext, Written } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
 import { columnText, refuse, sampleOf } from "../service/outgoing.ts";
-import { inParallel } from "../service/parallel.ts";
 import type { Client } from "./client.ts";
 import type { Reply } from "./exchange.ts";
 import { writeError } from "./false-success.ts";

@@ -1,14 +1,15 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Base, type ClusterMetadata, type Connection, findErrorBy, NetworkError } from "@platformatic/kafka";
+import { onAbort } from "../../common/abort.ts";
 import { KirkeError, messageOf } from "../../common/error.ts";
+import { backoff, retry } from "../../common/retry.ts";
 import type { ConnectorContext } from "../connector.ts";
+import { ABORT_DELAY } from "../connector.ts";
 import type { Location } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";
-import { afterAbort, GRACE } from "../service/grace.ts";
 import { type KafkaSettings, kafkaSettings } from "./settings.ts";
 
-/** The waits between attempts, long enough in all for a new leader to be elected. */
-const RETRY_DELAYS = [100, 200, 500, 1000, 2000, 4000, 8000];
+/** With waits that double from 125 ms, long enough in all for a new leader to be elected. */
+const RETRIES = 7;
 
 /** The client wraps an error in several others; the innermost says what happened. */
 function innermost(error: unknown): unknown {
@@ -45,7 +46,7 @@ export class Topic {
     use: (topic: Topic) => Promise<T>,
   ): Promise<T> {
     const topic = new Topic(at.label, kafkaSettings(at, options, io), io.signal);
-    using _closer = afterAbort(io.signal, GRACE, () => topic.#close());
+    using _closer = onAbort(io.signal, () => topic.#close(), ABORT_DELAY);
     try {
       return await use(topic);
     } catch (error) {
@@ -83,16 +84,12 @@ export class Topic {
     return new KirkeError("io", `${this.#label} failed: ${why.replace(/\.$/, "")}`, { hint, cause });
   }
 
-  async #retrying<T>(attempt: (again: boolean) => Promise<T>, mayPass: (error: unknown) => boolean): Promise<T> {
-    for (let tries = 0; ; tries++) {
-      this.#signal.throwIfAborted();
-      try {
-        return await attempt(tries > 0);
-      } catch (error) {
-        if (tries === RETRY_DELAYS.length || !mayPass(error)) throw this.#failure(error);
-        await sleep(RETRY_DELAYS[tries], undefined, { signal: this.#signal });
-      }
-    }
+  async #retrying<T>(work: (attempt: number) => Promise<T>, mayPass: (error: unknown) => boolean): Promise<T> {
+    this.#signal.throwIfAborted();
+    return retry(work, {
+      signal: this.#signal,
+      afterError: (error, attempt) => (attempt <= RETRIES && mayPass(error) ? backoff(attempt, 125, 8000) : undefined),
+    }).catch((error) => Promise.reject(this.#failure(error)));
   }
 
   async #refresh(autocreateTopics = false): Promise<ClusterMetadata> {
@@ -128,8 +125,8 @@ export class Topic {
   /** Puts a request to a partition's leader, again if the connection drops or the leader moves. */
   atLeader<T>(partition: number, request: (connection: Connection) => Promise<T>): Promise<T> {
     return this.#retrying(
-      async (again) => {
-        const { brokers, topics } = again ? await this.#refresh() : this.#metadata!;
+      async (attempt) => {
+        const { brokers, topics } = attempt > 1 ? await this.#refresh() : this.#metadata!;
         const leader = brokers.get(topics.get(this.name)!.partitions[partition]!.leader);
         if (!leader) throw new NetworkError(`partition ${partition} has no leader`);
         return request(await this.#client.connections.get(leader));

@@ -12,10 +12,13 @@ import {
   ListObjectsV2Command,
   type Tag,
 } from "@aws-sdk/client-s3";
+import { retry } from "../../common/retry.ts";
 import { isMissing, s3Client, s3Error, withReader } from "./client.ts";
 import { abortUpload, type UploadOptions, upload } from "./upload.ts";
 
 const DOWNLOAD_ATTEMPTS = 3;
+
+class CutShort extends Error {}
 
 export interface StoredObject {
   key: string;
@@ -72,20 +75,20 @@ export class Bucket {
 
   /** Copies a whole object to a file, and gives what the store says of it. */
   get(key: string, path: string): Promise<GetObjectOutput> {
-    return this.#attempt("read", key, async () => {
-      // The SDK's own retries end where the body begins.
-      for (let attempt = 1; ; attempt++) {
-        const command = new GetObjectCommand({ Bucket: this.name, Key: key });
-        const found = await withReader((client) => client.send(command, this.#abort));
-        try {
-          await pipeline(found.Body as Readable, createWriteStream(path), { signal: this.#abort.abortSignal });
-          return found;
-        } catch (cause) {
-          if ((cause as NodeJS.ErrnoException).code !== "ECONNRESET") throw cause;
-          if (attempt === DOWNLOAD_ATTEMPTS) throw new Error("the download was cut short", { cause });
-        }
-      }
-    });
+    const download = async (): Promise<GetObjectOutput> => {
+      const command = new GetObjectCommand({ Bucket: this.name, Key: key });
+      const found = await withReader((client) => client.send(command, this.#abort));
+      await pipeline(found.Body as Readable, createWriteStream(path), { signal: this.#abort.abortSignal }).catch(
+        (cause) => {
+          throw cause.code === "ECONNRESET" ? new CutShort("the download was cut short", { cause }) : cause;
+        },
+      );
+      return found;
+    };
+    // The SDK's own retries end where the body begins.
+    const afterError = (error: unknown, attempt: number): 0 | undefined =>
+      error instanceof CutShort && attempt < DOWNLOAD_ATTEMPTS ? 0 : undefined;
+    return this.#attempt("read", key, () => retry(download, { afterError }));
   }
 
   async tags(key: string): Promise<Tag[]> {

@@ -1,9 +1,9 @@
+import { inParallel } from "../../common/limit.ts";
 import type { Source } from "../../formats/contract.ts";
 import { checkWriteOptions, findFormat, readFiles } from "../../formats/formats.ts";
 import type { Connector, ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
-import { inParallel } from "../service/parallel.ts";
 import { type CommitToken, landed } from "./commit-token.ts";
 import { existingObjectsAt, objectsAt, placeOf } from "./place.ts";
 import { addsObjects, targetKey, writeObject } from "./write.ts";

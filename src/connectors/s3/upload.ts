@@ -11,7 +11,7 @@ import {
   UploadPartCommand,
 } from "@aws-sdk/client-s3";
 import { withFailpoints } from "../../common/failpoint.ts";
-import { inParallel } from "../service/parallel.ts";
+import { inParallel } from "../../common/limit.ts";
 import { wasRefused } from "./client.ts";
 
 const PART_BYTES = 16 * 2 ** 20;

@@ -1,3 +1,4 @@
+import { unlessAborted } from "../../common/abort.ts";
 import { KirkeError } from "../../common/error.ts";
 import { type Helpers, skip } from "../../graph/context.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
@@ -7,7 +8,7 @@ import { userError } from "../failure.ts";
 import { type Carried, carriedRejects } from "../incremental/carried-rejects.ts";
 import { inputColumns, type Job } from "../job.ts";
 import type { Result } from "../result.ts";
-import { unlessAborted, withAttempts } from "../scheduler/attempts.ts";
+import { withAttempts } from "../scheduler/attempts.ts";
 import { contextFor, handle, itemText, needsOf } from "../tasks/context.ts";
 import { isGenerator, Output, Pacer } from "../tasks/output.ts";
 import { drain, GRACE } from "../tasks/user-code.ts";

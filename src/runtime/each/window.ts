@@ -1,4 +1,4 @@
-import { unlessAborted } from "../scheduler/attempts.ts";
+import { unlessAborted } from "../../common/abort.ts";
 import type { Batches } from "./input.ts";
 
 /** How many finished calls may wait for a slow one ahead of them. */

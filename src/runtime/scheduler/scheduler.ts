@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { KirkeError } from "../../common/error.ts";
+import { Semaphore } from "../../common/limit.ts";
 import type { Graph } from "../../graph/graph.ts";
 import { mainInput, tasksIn } from "../../graph/nested-tasks.ts";
 import { before, type GraphNode, reach } from "../../graph/node.ts";
@@ -17,7 +18,7 @@ import { TaskContext } from "../task-context.ts";
 import { perform } from "../tasks/perform.ts";
 import { withTaskLog } from "../tasks/task-log.ts";
 import { Channel } from "./channel.ts";
-import { Semaphore, Turn } from "./semaphore.ts";
+import { Turn } from "./semaphore.ts";
 import { runStep } from "./step.ts";
 import { TaskEnds } from "./task-ends.ts";
 

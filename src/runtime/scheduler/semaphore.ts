@@ -1,24 +1,4 @@
-/** A count of things that may be under way at once. Waiters are served in order. */
-export class Semaphore {
-  #free: number;
-  readonly #waiters = new Set<() => void>();
-
-  constructor(count: number) {
-    this.#free = count;
-  }
-
-  take(): Promise<void> | undefined {
-    if (this.#free === 0) return new Promise((resolve) => this.#waiters.add(resolve));
-    this.#free--;
-    return undefined;
-  }
-
-  give(): void {
-    const [first] = this.#waiters;
-    if (!first) this.#free++;
-    else if (this.#waiters.delete(first)) first();
-  }
-}
+import type { Semaphore } from "../../common/limit.ts";
 
 /** One task's hold on its slots. It lets go while the task waits for another, so that waiting never starves that one. */
 export class Turn {

@@ -1,4 +1,5 @@
 import { combineErrors, KirkeError } from "../../common/error.ts";
+import { rateLimiter } from "../../common/limit.ts";
 import { applicableOptions } from "../../connectors/applicable-options.ts";
 import { isLocal } from "../../connectors/location.ts";
 import { connectorFor } from "../../connectors/registry.ts";
@@ -10,7 +11,7 @@ import { errorPolicy } from "../../graph/task-options.ts";
 import { allRows } from "../../staging/read-rows.ts";
 import { type Job, noteColumns } from "../job.ts";
 import { stagedTableOf } from "../result.ts";
-import { limiter, withAttempts } from "../scheduler/attempts.ts";
+import { withAttempts } from "../scheduler/attempts.ts";
 import { temporaryFolder } from "../standalone-context.ts";
 import { TaskContext } from "../task-context.ts";
 import { helpersFor, rejectRows } from "./context.ts";
@@ -40,7 +41,7 @@ function throttleFor(context: TaskContext, rate: string | undefined): TaskContex
   // The rate of an `each` already paces the call that this read is part of.
   if (rate === undefined) return context.node.task.spec.kind === "each" ? undefined : context.throttle;
   const byRate = limiters.get(context) ?? new Map();
-  limiters.set(context, byRate.set(rate, byRate.get(rate) ?? limiter(rate)));
+  limiters.set(context, byRate.set(rate, byRate.get(rate) ?? rateLimiter(rate)));
   return byRate.get(rate);
 }
 

@@ -1,10 +1,10 @@
+import { unlessAborted } from "../../common/abort.ts";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import type { Trigger } from "../../graph/trigger.ts";
 import { checksInPassing } from "../../planner/edges.ts";
 import { isInterruption, userError } from "../failure.ts";
 import { inputResult, type Job } from "../job.ts";
 import { computed, type Result, userValue } from "../result.ts";
-import { unlessAborted } from "../scheduler/attempts.ts";
 import { helpersFor } from "./context.ts";
 import { GRACE } from "./user-code.ts";
 

@@ -1,9 +1,10 @@
+import { unlessAborted } from "../../common/abort.ts";
 import { skip } from "../../graph/context.ts";
 import type { Spec } from "../../graph/task.ts";
 import { userError } from "../failure.ts";
 import { inputColumns, inputResult, type Job } from "../job.ts";
 import { type Result, resultOfValue, userValue } from "../result.ts";
-import { unlessAborted, withAttempts } from "../scheduler/attempts.ts";
+import { withAttempts } from "../scheduler/attempts.ts";
 import { conceal } from "../secrets/secrets.ts";
 import { schemaColumns } from "../validation/schema.ts";
 import { contextFor } from "./context.ts";

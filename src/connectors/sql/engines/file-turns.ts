@@ -1,11 +1,12 @@
 import { existsSync, mkdirSync, realpathSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { KirkeError } from "../../../common/error.ts";
+import { Mutex } from "../../../common/limit.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import type { Intent } from "./session.ts";
 
-const queues = new Map<string, Promise<unknown>>();
+const sessions = new Mutex();
 
 function realPath(path: string): string {
   return existsSync(path) || dirname(path) === path
@@ -33,15 +34,7 @@ export async function withFile<T>(
   isEmpty: (path: string) => boolean,
 ): Promise<T> {
   const path = realPath(location.address);
-  const before = queues.get(path);
-  const [turn, aborted] = [Promise.withResolvers<void>(), Promise.withResolvers<void>()];
-  const mine = Promise.all([before, turn.promise]);
-  queues.set(path, mine);
-  const abort = (): void => aborted.resolve();
-  io.signal.addEventListener("abort", abort);
-  try {
-    await Promise.race([before, aborted.promise]);
-    io.signal.throwIfAborted();
+  const open = async (): Promise<T> => {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (stats?.isDirectory()) throw new KirkeError("io", `cannot open ${location.label}: it is a folder`);
     if (stats) return await use(path);
@@ -55,9 +48,6 @@ export async function withFile<T>(
       if (top) removeEmptyFolders(dirname(path), top);
       throw error;
     }
-  } finally {
-    io.signal.removeEventListener("abort", abort);
-    turn.resolve();
-    void mine.then(() => queues.get(path) === mine && queues.delete(path));
-  }
+  };
+  return sessions.run(open, path, io.signal);
 }
