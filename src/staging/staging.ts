@@ -11,7 +11,7 @@ import { decodeStrings } from "./decode-strings.ts";
 import { placeholderFor } from "./placeholder.ts";
 import { allRows } from "./read-rows.ts";
 import { withoutRecordColumn, withRecordColumn } from "./records.ts";
-import { type Column, selectList, type Table, uniqueNames, withProof } from "./table.ts";
+import { type Column, metadataOf, selectList, type Table, uniqueNames, withProof } from "./table.ts";
 
 export interface StagingScope {
   /** Aborting it interrupts the queries. */
@@ -185,9 +185,8 @@ export class Staging {
   /** Computes a table once and keeps its rows, proving its types on the way. A staged table is given back as it is. */
   stage(table: Table): Promise<Table & { count: number }> {
     return withProof(table, async (given) => {
-      const { count, scalar, document, records } = given;
-      if (count !== undefined && !given.settle)
-        return { columns: given.columns, sql: given.sql, count, scalar, document, records };
+      const { count, records } = given;
+      if (count !== undefined && !given.settle) return { ...metadataOf(given), sql: given.sql, count, records };
       const { columns, sql } = withRecordColumn(given);
       await this.allowThreadsFor({ columns, sql });
       const name = this.tableName();
@@ -195,7 +194,7 @@ export class Staging {
       const staged =
         (await this.run(`create table ${name} as select ${selectList(columns)} from (${sql})`)) ||
         (await this.run(`select count(*) from ${name}`));
-      return withoutRecordColumn({ columns, sql: `select * from ${name}`, count: staged, scalar, document });
+      return withoutRecordColumn({ ...metadataOf(given), columns, sql: `select * from ${name}`, count: staged });
     });
   }
 

@@ -2,10 +2,10 @@ import { mapLeaves, TIMESTAMPTZ, typeInfo } from "../types/logical.ts";
 import { quoteName, quotePath, quoteText } from "./quote.ts";
 import { withoutRecordColumn, withRecordColumn } from "./records.ts";
 import type { Staging } from "./staging.ts";
-import { selectList, type Table } from "./table.ts";
+import { metadataOf, selectList, type Table, type TableMetadata } from "./table.ts";
 
 /** What a Parquet file cannot say about the table that it holds. */
-export type TableOutline = Pick<Table, "columns" | "scalar" | "document"> & { count: number };
+export type TableOutline = TableMetadata & { count: number };
 
 const native = new Set([
   "BOOLEAN",
@@ -32,12 +32,12 @@ function storedType(type: string): string {
 
 /** Writes a proven table to Parquet for Kirke itself to read back. Types that Parquet would alter go as text. */
 export async function saveTable(staging: Staging, table: Table, path: string): Promise<TableOutline> {
-  const { columns, sql, scalar, document } = withRecordColumn(table);
+  const { columns, sql } = withRecordColumn(table);
   const list = columns.map(({ name, type }, index) => `cast(${quoteName(name)} as ${storedType(type)}) as c${index}`);
   const count = await staging.run(
     `copy (select ${list.join(", ") || selectList([])} from (${sql})) to ${quoteText(path)} (format parquet)`,
   );
-  return { columns, count, scalar, document };
+  return { ...metadataOf(table), columns, count };
 }
 
 /** The table that `saveTable` wrote, read in place. */

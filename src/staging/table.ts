@@ -1,3 +1,5 @@
+// biome-ignore lint/style/noRestrictedImports: a definition is plain data, which staging only carries
+import type { TableDef } from "../connectors/sql/schema/model.ts";
 import { quoteName } from "./quote.ts";
 import type { Records } from "./records.ts";
 
@@ -6,6 +8,11 @@ export interface Column {
   name: string;
   /** The type as DuckDB's DESCRIBE spells it, such as `BIGINT`, `DECIMAL(12,2)`, `JSON` or `STRUCT(a VARCHAR)[]`. */
   type: string;
+  /**
+   * Absent if the type is declared: by the source, a schema or a query. A guessed type comes from the values so far,
+   * and an unknown one stands in until there is a value.
+   */
+  certainty?: "guessed" | "unknown";
   /** The key that a file has for it, where that could not be its name. */
   key?: string;
   /** Set by a schema: no value is NULL, and a new table's column is NOT NULL. */
@@ -14,6 +21,45 @@ export interface Column {
   form?: "bigint" | "decimal";
   /** The source's own type, so that a target that has it can restore it. It lasts while name and type do. */
   origin?: { engine: string; type: string };
+  /**
+   * How its file writes values, where that is not the usual way. Unpadded numbers have no zeros at the end of their
+   * fraction (`4` and `4.6`), and spaced timestamps have a space, not a `T`, after the date.
+   */
+  notation?: "unpadded" | "spaced";
+  /**
+   * What its text is known to be. A string comes from JSON or TypeScript, and is never the source text of JSON. A cell
+   * comes from a format that has nothing but text for a nested value. See `jsonSource`.
+   */
+  text?: "string" | "cell";
+  /** It stayed text because its values can be read in two ways, as 04/03/2024 and 1.500 can. */
+  ambiguity?: "date" | "number";
+}
+
+/** A typed column whose values were text in their file. */
+export interface ColumnSpelling {
+  name: string;
+  /** The companion column with that text. Where it is absent or NULL, the text is the value's `spelledText`. */
+  companion?: string;
+  /** The pattern of the text, if that follows a local convention, as `25/03/2024` and `1.234,5` do. */
+  local?: string;
+}
+
+/** All that is known of a table besides its rows. It is plain JSON, and staging and saving keep all of it. */
+export interface TableMetadata {
+  /** Empty when rows of no known shape never came. */
+  columns: readonly Column[];
+  /** The one column holds items that were not objects, such as numbers. */
+  scalar?: boolean;
+  /** The one row was a document that was not a list, and is written back as one. */
+  document?: boolean;
+  /** The database table that these rows are from, with its keys, constraints and defaults. New rows have none. */
+  definition?: TableDef;
+  spellings?: readonly ColumnSpelling[];
+  /**
+   * A column cannot tell an absent key from null. So where rows differ in their keys, or in the order of them, a
+   * companion column holds each row's JSON text or, once a step has changed its values, a list of its keys.
+   */
+  record?: { companion: string; holds: "text" | "keys" };
 }
 
 const STRINGS = { engine: "json", type: "string" };
@@ -28,17 +74,11 @@ export const holdsStrings = ({ origin }: Column): boolean =>
   origin?.engine === STRINGS.engine && origin.type === STRINGS.type;
 
 /** Rows that DuckDB can scan, in a fixed order. */
-export interface Table {
-  /** Empty when rows of no known shape never came. Select columns by name, never with `*`. */
-  columns: readonly Column[];
-  /** A SELECT of the rows. Use it in parentheses. */
+export interface Table extends TableMetadata {
+  /** A SELECT of the columns and their companions. Use it in parentheses, and select by name, never with `*`. */
   sql: string;
   /** Known once the rows are staged. A table without it is computed again on each scan: scan it once, or `stage` it. */
   count?: number;
-  /** The one column holds items that were not objects, such as numbers. */
-  scalar?: boolean;
-  /** The one row was a document that was not a list, and is written back as one. */
-  document?: boolean;
   /** Present where the rows of a JSON or YAML file differ in their keys. Ask `recordsOf`. */
   records?: Records;
   /**
@@ -61,6 +101,22 @@ export interface Table {
 /** Sets `asWritten`. It is not enumerable, so a spread that changes the rows leaves it behind. */
 export function withAsWritten<T extends Table>(table: T, asWritten: Table["asWritten"]): T {
   return Object.defineProperty(table, "asWritten", { value: asWritten });
+}
+
+export function metadataOf({ columns, scalar, document, definition, spellings, record }: TableMetadata): TableMetadata {
+  return { columns, scalar, document, definition, spellings, record };
+}
+
+/** The columns and then their companions: all that a step must select to keep a table's metadata true. */
+export function storedColumns({ columns, spellings = [], record }: TableMetadata): Column[] {
+  const texts = spellings.flatMap(({ companion }) => (companion ? { name: companion, type: "VARCHAR" } : []));
+  const records = record ? [{ name: record.companion, type: record.holds === "text" ? "VARCHAR" : "VARCHAR[]" }] : [];
+  return [...columns, ...texts, ...records];
+}
+
+/** Some of a table's rows, with all of its metadata. `from` is what follows FROM in a query for them. */
+export function rowsFrom(table: TableMetadata, from: string): Table {
+  return { ...metadataOf(table), sql: `select ${selectList(storedColumns(table))} from ${from}` };
 }
 
 /** A row that was set aside, as the `rejects` table holds it. */
