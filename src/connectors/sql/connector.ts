@@ -4,11 +4,12 @@ import type { Source } from "../../formats/contract.ts";
 import { notRows } from "../../formats/not-rows.ts";
 import type { Connector, ConnectorContext, ReadRequest } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
+import { isMark } from "./engines/contract/commit-tokens.ts";
 import { intentOf, withSession } from "./engines/open.ts";
+import { commitWrite } from "./engines/session.ts";
 import { checkParams, detachedInputs, readSelection, selectionOf, tableInput } from "./read/read-table.ts";
 import type { Input } from "./schema/model.ts";
 import { explaining } from "./schema/names.ts";
-import { isMark } from "./write/commit-tokens.ts";
 import { checkMode, writeInputs } from "./write/write-inputs.ts";
 import type { Plan } from "./write/write-tables.ts";
 
@@ -27,10 +28,10 @@ function directOf(location: Location, options: ReadRequest, io: ConnectorContext
         async beforeChanging(target, defs, keys) {
           const apart =
             keys.length === 0 && [table, ...defs].every(({ kind }) => kind === "table") && defs[0]!.name !== table.name;
-          if (target.identity !== source.identity || apart) return;
+          if (target.driver.identity !== source.driver.identity || apart) return;
           await input.table();
-          input.wire = undefined;
-          await source.run("rollback");
+          input.stream = undefined;
+          await source.driver.run("rollback");
         },
       };
       return { result: await use(input, plan) };
@@ -87,13 +88,13 @@ export const connector: Connector = {
     const target = location.label;
     if (io.dryRun) return { written: [{ target, rows: 0, preview: { statements: [...statements], samples: {} } }] };
     return withSession(location, intentOf(options, "execute"), io, async (session) => {
-      await session.receipts.expect();
+      await session.tokens.expect();
       let rows = 0;
       for (const [at, sql] of statements.entries()) {
         const which = statements.length > 1 ? `statement ${at + 1}` : "the SQL";
-        rows += await explaining(`cannot run ${which} in ${target}`, () => session.execute(sql, params));
+        rows += await explaining(`cannot run ${which} in ${target}`, () => session.driver.execute(sql, params));
       }
-      await explaining(`cannot commit in ${target}`, () => session.commit());
+      await explaining(`cannot commit in ${target}`, () => commitWrite(session));
       return { written: [{ target, rows }] };
     });
   },
@@ -102,14 +103,14 @@ export const connector: Connector = {
     if (!receipt) return undefined;
     if (isLocal(location) && !statSync(location.address, { throwIfNoEntry: false })) return false;
     // A session that writes waits for a writer that is still at work, and is never on a standby that lags.
-    return withSession(location, intentOf(options, "write"), io, (session) => session.receipts.committed(receipt));
+    return withSession(location, intentOf(options, "write"), io, (session) => session.tokens.committed(receipt));
   },
 
   async forget(location, receipt, options, io) {
     if (!isMark(receipt) || (isLocal(location) && !statSync(location.address, { throwIfNoEntry: false }))) return;
     await withSession(location, intentOf(options, "write"), io, async (session) => {
-      await session.receipts.forget(receipt);
-      await session.finish();
+      await session.tokens.forget(receipt);
+      await session.driver.commit();
     });
   },
 
@@ -118,7 +119,7 @@ export const connector: Connector = {
     if (use === "write" && isLocal(location) && !statSync(location.address, { throwIfNoEntry: false })) return;
     await withSession(location, intentOf(options, "read"), io, async (session) => {
       if (use === "read" && options.table !== undefined) await selectionOf(session, options);
-      else await session.tables();
+      else await session.catalog.tables();
     });
   },
 

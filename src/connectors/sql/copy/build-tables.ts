@@ -33,7 +33,7 @@ function refuseUnknownCounters(jobs: readonly Job[]): void {
 /** Lists the source's extensions that the target lacks. */
 async function listMissing(session: Session, extensions: readonly Extra[]): Promise<void> {
   if (extensions.length === 0) return;
-  const [found] = await session.texts(`select ${extensions.map(({ present }) => `exists (${present})`)}`);
+  const [found] = await session.driver.texts(`select ${extensions.map(({ present }) => `exists (${present})`)}`);
   const names = extensions.filter((_, at) => found![at] !== "t").map(({ what }) => what.replace("extension ", ""));
   if (names.length > 0) session.io.notice(`not carried: extension${names.length > 1 ? "s" : ""} ${names.join(", ")}`);
 }
@@ -53,7 +53,7 @@ async function inBatches<T>(
   for (let at = 0; at < items.length; at += BATCH) {
     await withSession(location, intent, io, async (side) => {
       for (const item of items.slice(at, at + BATCH)) await work(side, item);
-      await withFailpoints("batch.commit", () => side.finish());
+      await withFailpoints("batch.commit", () => side.driver.commit());
     });
   }
 }
@@ -70,10 +70,10 @@ async function buildInBatches(
 ): Promise<ForeignKey[]> {
   const apart = new Set(fresh.filter(({ input }) => !input.like?.native?.partitions));
   await inBatches(session, [...apart], async (side, job) => {
-    const own = { ...job, session: side, building: session.building(job.target, true) };
+    const own = { ...job, session: side, building: session.editor.workTables!.reserve(job.target) };
     await build(own);
     Object.assign(job, { def: own.def, filled: own.filled });
-    if (job.def) await side.nameParts(job.def);
+    if (job.def) await side.editor.workTables!.nameParts(job.def);
   });
   for (const job of fresh) if (!apart.has(job)) await build(job);
   const built = new Set([...apart].map(({ target }) => target.name));
@@ -82,17 +82,21 @@ async function buildInBatches(
   );
   await explaining(`cannot write to ${session.location.label}`, async () => {
     await inBatches(session, early, async (side, key) => {
-      const add = await side.holdKeys(
+      const add = await side.editor.holdKeys(
         { create: [key], suspend: [], all: [key] },
-        async (_, sql) => void (await side.run(sql)),
+        async (_, sql) => void (await side.driver.run(sql)),
       );
       await add();
     });
     await withFailpoints("batch.adopt", async () => {
-      for (const { def, target } of apart) if (def) await session.adopt(def, target);
+      for (const { def, target } of apart) if (def) def.sql = await session.editor.workTables!.adopt(def, target);
     });
   });
   return late;
+}
+
+async function createObject({ editor, io }: Session, sql: string): Promise<void> {
+  for (const notice of await editor.createObject(sql)) io.notice(notice);
 }
 
 /** Makes and loads a write's new tables, after the objects that they need, and gives the foreign keys that they still lack. */
@@ -107,13 +111,17 @@ export async function buildTables(
   const { extensions = [], made = [] } = Object.groupBy(given, ({ present }) => (present ? "extensions" : "made"));
   await listMissing(session, extensions);
   const objects = session.io.dryRun ? [] : made;
-  if (!session.io.dryRun && session.needsBatches(fresh.map(({ input }) => input)) && (await canConnect(session))) {
-    await inBatches(session, objects, (side, { sql }) => side.createObject(sql!("")));
+  if (
+    !session.io.dryRun &&
+    session.editor.workTables?.needed(fresh.map(({ input }) => input)) &&
+    (await canConnect(session))
+  ) {
+    await inBatches(session, objects, (side, { sql }) => createObject(side, sql!.join("")));
     return buildInBatches(session, fresh, carried, build);
   }
   for (const { sql, update } of objects) {
-    if (fresh.length > 0) await session.createObject(sql!(""));
-    else if (update) await session.createObject(update);
+    if (fresh.length > 0) await createObject(session, sql!.join(""));
+    else if (update) await createObject(session, update);
   }
   const built = lanes ? await buildInLanes(fresh, lanes, build) : [];
   for (const job of fresh) if (!built.includes(job)) await build(job);

@@ -21,10 +21,10 @@ interface Treatment {
   reshapers: string[];
 }
 
-function parentsByChild(source: Session, all: readonly TableName[]): Map<string, TableName[]> {
+function parentsByChild(all: readonly TableName[]): Map<string, TableName[]> {
   const parents = new Map<string, TableName[]>();
   for (const table of all)
-    for (const { name } of source.childrenOf(table)) parents.set(name, [...(parents.get(name) ?? []), table]);
+    for (const name of table.children ?? []) parents.set(name, [...(parents.get(name) ?? []), table]);
   return parents;
 }
 
@@ -52,7 +52,7 @@ export function chooseTables(
     if (entries.has(table)) throw new KirkeError("usage", `tables names "${table.name}" twice`);
     entries.set(table, name);
   }
-  const parents = parentsByChild(source, all);
+  const parents = parentsByChild(all);
   const parentsOf = ({ name }: TableName): TableName[] => parents.get(name) ?? [];
   const treatmentOf = (table: TableName): Treatment => {
     const entry = entries.get(table);

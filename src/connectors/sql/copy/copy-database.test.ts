@@ -33,8 +33,10 @@ const shop = (engine) => [
 const schemaOf = (db) =>
   databases.task((io) =>
     withSession(db.location, { use: "read" }, io, async (session) => {
-      const tables = await session.describe((await session.tables()).filter(({ kind }) => kind === "table"));
-      return { tables, keys: tables.length > 0 ? await session.foreignKeys(tables, false) : [] };
+      const tables = await session.catalog.describe(
+        (await session.catalog.tables()).filter(({ kind }) => kind === "table"),
+      );
+      return { tables, keys: tables.length > 0 ? await session.catalog.foreignKeys(tables, false) : [] };
     }),
   );
 
@@ -198,10 +200,10 @@ describeWith(needsOf.postgres, "from Postgres", () => {
     const db = await fresh("postgres", "create table t as select 1 as n");
     const { count } = await databases.task((io) =>
       withSession(db.location, { use: "read" }, io, async (first) => {
-        const snapshot = await first.exportSnapshot();
+        const snapshot = await first.driver.exportSnapshot();
         await db.execute("insert into t values (2)");
         return withSession(db.location, { use: "read", snapshot }, io, async (second) => {
-          const [table] = await second.describe(await second.tables());
+          const [table] = await second.catalog.describe(await second.catalog.tables());
           return io.staging.stage(await tableInput(second, table, true).table());
         });
       }),

@@ -50,14 +50,14 @@ export function readSnapshotTable(
   io: ConnectorContext,
 ): Promise<Table> {
   return withSession(from, { ...intentOf(source, "read"), snapshot, whole: true }, io, async (session) => {
-    const { tables } = await session.holdTables((all) => ({ tables: [findTable(session, all, table)] }));
-    const [def] = await session.describe(tables);
+    const { tables } = await session.catalog.holdTables((all) => ({ tables: [findTable(session, all, table)] }));
+    const [def] = await session.catalog.describe(tables);
     return io.staging.stage(await tableInput(session, def!, true).table());
   });
 }
 
 async function serverInputs(source: Session, defs: readonly TableDef[], { fetchTable }: CopyHooks): Promise<Input[]> {
-  const snapshot = fetchTable && (await source.exportSnapshot?.());
+  const snapshot = fetchTable && (await source.driver.exportSnapshot?.());
   if (!snapshot) return defs.map((def) => tableInput(source, def, true));
   return defs.map((def) => {
     const own = tableInput(source, def, true);
@@ -88,14 +88,14 @@ async function lanesOf(
       for (const { name } of [table, parent]) large.delete(name);
   }
   if (large.size < 2 || isLocal(source.location)) return undefined;
-  const snapshot = await source.exportSnapshot?.();
+  const snapshot = await source.driver.exportSnapshot?.();
   return {
-    suits: ({ name, wire, reshaped }) => large.has(name) && wire !== undefined && !reshaped,
+    suits: ({ name, stream, reshaped }) => large.has(name) && stream !== undefined && !reshaped,
     // Without a snapshot to share, the tables take turns on the one connection, and only the target's work overlaps.
     withInput: (input, signal, use) =>
       snapshot
         ? withSession(source.location, { ...source.intent, snapshot }, { ...source.io, signal }, async (own) => {
-            await own.holdTables(() => ({ tables: [input.like!] }));
+            await own.catalog.holdTables(() => ({ tables: [input.like!] }));
             await use(tableInput(own, input.like!, true));
           })
         : use(input),
@@ -121,22 +121,22 @@ export async function copyDatabase(
       { ...intentOf(options.source, "read"), whole: true },
       reading,
       async (source) => {
-        const { tables, leftOut, reshapers, notices } = await source.holdTables((all) =>
+        const { tables, leftOut, reshapers, notices } = await source.catalog.holdTables((all) =>
           chooseTables(source, all, options),
         );
-        const objects = await source.otherObjects();
-        const defs = await source.describe(tables);
+        const objects = await source.catalog.otherObjects();
+        const defs = await source.catalog.describe(tables);
         if (defs.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
         const carried = objects.filter(({ sql }) => sql && from.kind === to.kind);
-        const sourceKeys = await source.foreignKeys(defs, false);
+        const sourceKeys = await source.catalog.foreignKeys(defs, false);
         for (const { name, estimate } of defs) io.progress({ part: name, rows: 0, totalRows: estimate });
         const plan: Plan = {
           sourceKeys,
           lanes: await lanesOf(source, defs, sourceKeys),
           objects: carried,
           leftOut: namesOf(leftOut),
-          async beforeChanging({ identity }) {
-            if (identity && identity === source.identity)
+          async beforeChanging({ driver: { identity } }) {
+            if (identity && identity === source.driver.identity)
               throw new KirkeError("usage", `cannot copy ${from.label} onto itself`);
           },
         };

@@ -1,6 +1,7 @@
 import { availableParallelism } from "node:os";
 import { KirkeError } from "../../../common/error.ts";
 import { withSession } from "../engines/open.ts";
+import { commitWrite } from "../engines/session.ts";
 import type { Input } from "../schema/model.ts";
 import type { Job } from "../write/job.ts";
 
@@ -23,7 +24,9 @@ export async function buildInLanes(
   lanes: Lanes,
   build: (job: Job) => Promise<void>,
 ): Promise<Job[]> {
-  const waiting = jobs.filter(({ session, input, target }) => session.buildsApart(target, input) && lanes.suits(input));
+  const waiting = jobs.filter(
+    ({ session, input, target }) => session.editor.workTables?.suits(target, input) && lanes.suits(input),
+  );
   if (waiting.length < 2 || waiting[0]!.session.io.dryRun) return [];
   waiting.sort((a, b) => b.input.like!.estimate! - a.input.like!.estimate!);
   const { session } = waiting[0]!;
@@ -33,14 +36,14 @@ export async function buildInLanes(
   const built: Job[] = [];
   const lane = async (): Promise<void> => {
     for (let job = waiting.shift(); job; job = waiting.shift()) {
-      const own = { ...job, building: session.building(job.target, true) };
+      const own = { ...job, building: session.editor.workTables!.reserve(job.target) };
       let begun = false;
       try {
         await lanes.withInput(job.input, signal, (input) =>
           withSession(session.location, session.intent, io, async (side) => {
             begun = true;
             await build(Object.assign(own, { session: side, input }));
-            await side.commit();
+            await commitWrite(side);
           }),
         );
       } catch (error) {
@@ -53,8 +56,8 @@ export async function buildInLanes(
   await Promise.all(Array.from({ length: Math.min(MOST, Math.max(2, availableParallelism())) }, lane));
   signal.throwIfAborted();
   for (const { def, target } of built) {
-    await session.nameParts(def!);
-    await session.adopt(def!, target);
+    await session.editor.workTables!.nameParts(def!);
+    def!.sql = await session.editor.workTables!.adopt(def!, target);
   }
   return built;
 }

@@ -51,12 +51,12 @@ async function sidesOf(
     return [{ name: stemOf(location.label), rows: await source.table() }];
   }
   return withSession(location, { use: "read", rowSecurity, encoding }, io, async (session) => {
-    const { tables } = await session.holdTables((all) => {
+    const { tables } = await session.catalog.holdTables((all) => {
       const name = table ?? named(all, guess)?.name;
       if (whole) return { tables: all.filter(({ kind }) => kind === "table") };
       return { tables: [name ? findTable(session, all, name) : onlyTable(session, all)] };
     });
-    const defs = await session.describe(tables);
+    const defs = await session.catalog.describe(tables);
     const sides: Side[] = [];
     for (const def of defs)
       sides.push({ name: def.name, rows: await tableInput(session, def, whole).table(), key: primaryKeyOf(def) });

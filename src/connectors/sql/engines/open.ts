@@ -17,7 +17,7 @@ export function intentOf(options: Partial<Intent>, use: Intent["use"]): Intent {
 export const withSession: Open = async (location, intent, io, use) => {
   io.signal.throwIfAborted();
   if (intent.password) io.conceal(String(intent.password));
-  const { open } = await engines[location.kind as Engine]();
+  const { open } = await engines[location.kind]!();
   try {
     return await open(location, intent, io, use);
   } catch (error) {

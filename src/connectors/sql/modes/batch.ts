@@ -1,10 +1,10 @@
 import { KirkeError } from "../../../common/error.ts";
 import { allRows } from "../../../staging/read-rows.ts";
-import { ORDINAL } from "../engines/session.ts";
+import { ORDINAL } from "../engines/contract/bulk.ts";
+import { countRows } from "../engines/contract/driver.ts";
 import { joinSql } from "../schema/foreign-keys.ts";
 import { type ColumnDef, hasIndexOn, primaryKeyOf, type TableDef } from "../schema/model.ts";
 import { namesOf } from "../schema/names.ts";
-import { columnSql } from "../schema/plan-table.ts";
 import type { Job } from "../write/job.ts";
 import { keysOf, refuseEqualKeys, respelledColumns } from "./merge-keys.ts";
 
@@ -30,23 +30,22 @@ export async function loadBatch(
 ): Promise<Batch> {
   const { session, written } = job;
   const name = `kirke_batch_${++serial}`;
-  const list = columns.map(({ name, type }) => columnSql(session, { name, type, required: key.includes(name) }));
-  const body = [await session.ordinalSql(), ...list].join(", ");
-  await session.temporaryTable(name, body).catch((error) => {
+  const list = columns.map(({ name, type }) => ({ name, type, required: key.includes(name) }));
+  await session.bulk.createBatch(name, list).catch((error) => {
     if (error instanceof KirkeError && /denied/.test(error.message))
       Object.assign(error, { hint: "A merge, a dry run and `returning` need the right to create temporary tables." });
     throw error;
   });
   written.rows = await send(name, false);
   if (key.length === 0) return { from: name, columns, key, rows: written.rows };
-  await session.prepareBatch(name, key, job.def !== undefined && hasIndexOn(job.def, key));
-  const keys = session.list(key);
-  const rows = await session.count(`(select distinct ${keys} from ${keysOf(job, name, key)}) as k`);
+  await session.bulk.prepareBatch(name, key, job.def !== undefined && hasIndexOn(job.def, key));
+  const keys = session.dialect.list(key);
+  const rows = await countRows(session.driver, `(select distinct ${keys} from ${keysOf(job, name, key)}) as k`);
   written.duplicates = written.rows - rows;
   // A table that is being made has the batch's own columns.
   const def = job.def ?? { ...job.target, columns, indexes: [], extras: [] };
   if (written.duplicates > 0) await refuseEqualKeys({ ...job, def }, name, key);
-  return { from: rows < written.rows ? await session.lastRows(name, key) : name, columns, key, rows };
+  return { from: rows < written.rows ? await session.bulk.lastRows(name, key) : name, columns, key, rows };
 }
 
 /** Joins conditions as a balanced tree, since SQLite limits the depth of an expression to 1,000. */
@@ -60,17 +59,17 @@ async function sample(job: Job, kind: keyof Job["preview"]["samples"], query: st
   const { session, preview, written } = job;
   if (!written[kind]) return;
   const { staging } = session.io;
-  const table = await session.read({ query: `${query} limit ${SAMPLES}`, params: [] }, job.part);
+  const table = await session.bulk.read({ query: `${query} limit ${SAMPLES}`, params: [] }, job.part);
   preview.samples[kind] = await allRows(staging, await staging.stage(table));
 }
 
 export async function previewClear(job: Job, table: TableDef): Promise<void> {
-  job.written.deleted = await job.session.count(table.sql);
+  job.written.deleted = await countRows(job.session.driver, table.sql);
   await sample(job, "deleted", `select * from ${table.sql}`);
 }
 
 const matching = ({ session }: Job, key: readonly string[]): string =>
-  key.map((name) => `t.${session.quote(name)} = s.${session.quote(name)}`).join(" and ");
+  key.map((name) => `t.${session.dialect.quote(name)} = s.${session.dialect.quote(name)}`).join(" and ");
 
 /** Refuses an update that the database would pass on to the rows of another table. */
 async function refuseCascades(
@@ -83,7 +82,8 @@ async function refuseCascades(
   for (const key of job.inbound) {
     const changing = key.parentColumns.filter((name) => job.filled.includes(name) && !batch.key.includes(name));
     if (changing.length === 0 || ["no action", "restrict"].includes(key.onUpdate)) continue;
-    const reached = await session.count(
+    const reached = await countRows(
+      session.driver,
       `${batch.from} as s join ${table.sql} as t on ${matching(job, batch.key)}
        join ${key.table.sql} as c on ${joinSql(session, key, "t")} where ${anyOf(changing.map(differs))}`,
     );
@@ -100,14 +100,14 @@ async function refuseClashes(job: Job, table: TableDef, { from }: Batch): Promis
   const { session } = job;
   for (const { kind, columns } of table.indexes) {
     if (kind === "plain" || !columns.every((name) => job.filled.includes(name))) continue;
-    const list = session.list(columns, "s.");
-    const present = columns.map((name) => `s.${session.quote(name)} is not null`).join(" and ");
+    const list = session.dialect.list(columns, "s.");
+    const present = columns.map((name) => `s.${session.dialect.quote(name)} is not null`).join(" and ");
     const queries = [`select ${list} from ${from} as s where ${present} group by ${list} having count(*) > 1`];
     if (job.mode === "append" && !job.isNew) {
       queries.push(`select ${list} from ${from} as s join ${table.sql} as t on ${matching(job, columns)}`);
     }
     for (const query of queries) {
-      const [clash] = await session.texts(`${query} limit 1`);
+      const [clash] = await session.driver.texts(`${query} limit 1`);
       if (clash) throw new KirkeError("data", `(${columns.join(", ")})=(${clash.join(", ")}) would be there twice`);
     }
   }
@@ -119,20 +119,20 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
   const { dryRun } = session.io;
   const { from, key } = batch;
   const names = namesOf(batch.columns);
-  const select = `select ${session.list(names, "s.")} from`;
+  const select = `select ${session.dialect.list(names, "s.")} from`;
   const inOrder = `order by s.${ORDINAL}`;
   let fresh = `${from} as s`;
   /** The rows that the statements would change if no trigger skipped any. They are counted only if one could. */
   let due = 0;
   const countDue = async (rows: string): Promise<void> => {
-    if (job.triggers) due += await session.count(rows);
+    if (job.triggers) due += await countRows(session.driver, rows);
   };
   if (key.length > 0) written.updated = 0;
   if (key.length > 0 && !job.isNew) {
     const on = matching(job, key);
     const differs = (name: string): string => {
-      const [column, quoted] = [table.columns.find((other) => other.name === name), session.quote(name)];
-      return column ? session.differs(`t.${quoted}`, `s.${quoted}`, column.type) : `s.${quoted} is not null`;
+      const [column, quoted] = [table.columns.find((other) => other.name === name), session.dialect.quote(name)];
+      return column ? session.dialect.differs(`t.${quoted}`, `s.${quoted}`, column.type) : `s.${quoted} is not null`;
     };
     const matched = `${from} as s join ${table.sql} as t on ${on}`;
     const respelled = await respelledColumns(job, table, key, matched);
@@ -141,35 +141,35 @@ export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promi
     await refuseCascades(job, table, batch, differs);
     if (others.length > 0 && dryRun) {
       const changed = `${matched} where ${where}`;
-      written.updated = await session.count(changed);
+      written.updated = await countRows(session.driver, changed);
       await sample(job, "updated", `${select} ${changed} ${inOrder}`);
     } else if (others.length > 0) {
       await countDue(`${matched} where ${where}`);
-      written.updated = await session.run(session.updateSql(table.sql, from, others, on, where));
+      written.updated = await session.driver.run(session.dialect.updateSql(table.sql, from, others, on, where));
     }
-    fresh = session.unmatchedSql(from, table.sql, on, key[0]!);
+    fresh = session.dialect.unmatchedSql(from, table.sql, on, key[0]!);
   }
   if (dryRun) {
     if (key.length === 0) await refuseClashes(job, table, batch);
-    written.inserted = await session.count(fresh);
+    written.inserted = await countRows(session.driver, fresh);
     return sample(job, "inserted", `${select} ${fresh} ${inOrder}`);
   }
   await countDue(fresh);
-  const insert = session.insertSql(table.sql, names, `${select} ${fresh} ${inOrder}`);
+  const insert = session.dialect.insertSql(table.sql, names, `${select} ${fresh} ${inOrder}`);
   const known = key.length > 0 ? key : primaryKeyOf(table);
   const on = known?.every((name) => names.includes(name)) ? matching(job, known) : undefined;
   const unnumbered =
     options.returning &&
     key.length === 0 &&
-    (!on || (await session.count(`${from} as s where s.${session.quote(known![0]!)} is null`)) > 0);
+    (!on || (await countRows(session.driver, `${from} as s where s.${session.dialect.quote(known![0]!)} is null`)) > 0);
   if (!unnumbered) {
     // MySQL refuses an INSERT that lacks a required column even if it has no rows, as when a merge only updates.
     const partial = key.length > 0 && table.columns.some(({ name, required }) => required && !names.includes(name));
-    written.inserted = partial && (await session.count(fresh)) === 0 ? 0 : await session.run(insert);
+    written.inserted = partial && (await countRows(session.driver, fresh)) === 0 ? 0 : await session.driver.run(insert);
     job.stored = `from ${from} as s join ${table.sql} as t on ${on} ${inOrder}`;
   } else {
     const keyed = on && `exists (select 1 from ${from} as s where ${on})`;
-    ({ count: written.inserted, stored: job.stored } = await session.insertTracked(table, insert, keyed));
+    ({ count: written.inserted, stored: job.stored } = await session.bulk.insertTracked(table, insert, keyed));
   }
   // A key that is not unique in the table can match more rows than were sent.
   if (job.triggers) job.skipped = Math.min(batch.rows, Math.max(0, due - written.inserted - (written.updated ?? 0)));

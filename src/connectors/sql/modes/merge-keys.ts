@@ -8,27 +8,27 @@ import type { Job } from "../write/job.ts";
 /** The columns of a key in which the table may take different texts for equal. */
 export function inexactColumns({ session, def }: Job, key: readonly string[]): ColumnDef[] {
   if (!def) return [];
-  return def.columns.filter((column) => key.includes(column.name) && !session.comparesExactly(def, column));
+  return def.columns.filter((column) => key.includes(column.name) && !session.types.comparesExactly(def, column));
 }
 
 /** A batch's keys, as what follows FROM. A batch table may lack the table's collations, which the union gives them. */
 export function keysOf(job: Job, batch: string, key: readonly string[]): string {
   const { session, def } = job;
-  if (job.isNew || session.describesCollations || inexactColumns(job, key).length === 0) return batch;
+  if (job.isNew || session.capabilities.describesCollations || inexactColumns(job, key).length === 0) return batch;
   const columns = key.map((name) =>
-    def!.columns.some((column) => column.name === name) ? session.quote(name) : "null",
+    def!.columns.some((column) => column.name === name) ? session.dialect.quote(name) : "null",
   );
-  const list = key.map((name, at) => `${columns[at]} as ${session.quote(name)}`);
-  return `(select ${list.join(", ")} from ${def!.sql} where 1 = 0 union all select ${session.list(key)} from ${batch}) as u`;
+  const list = key.map((name, at) => `${columns[at]} as ${session.dialect.quote(name)}`);
+  return `(select ${list.join(", ")} from ${def!.sql} where 1 = 0 union all select ${session.dialect.list(key)} from ${batch}) as u`;
 }
 
 /** Refuses a batch with keys that differ, and that the table takes for one. */
 export async function refuseEqualKeys(job: Job, batch: string, key: readonly string[]): Promise<void> {
   const { session } = job;
   for (const { name } of inexactColumns(job, key)) {
-    const text = session.exactText(session.quote(name));
-    const pairs = await session.texts(`select min(${text}), max(${text}) from ${keysOf(job, batch, key)}
-      group by ${session.list(key)} having min(${text}) <> max(${text}) order by 1 limit 5`);
+    const text = session.dialect.exactText(session.dialect.quote(name));
+    const pairs = await session.driver.texts(`select min(${text}), max(${text}) from ${keysOf(job, batch, key)}
+      group by ${session.dialect.list(key)} having min(${text}) <> max(${text}) order by 1 limit 5`);
     if (pairs.length === 0) continue;
     const listed = pairs.map((pair) => pair.map((value) => JSON.stringify(value)).join(" and ")).join("; ");
     throw new KirkeError("data", `the rows have different keys that its column "${name}" takes for one: ${listed}`, {
@@ -52,12 +52,14 @@ export async function respelledColumns(
   const { session } = job;
   const respelled: string[] = [];
   for (const { name } of inexactColumns(job, key)) {
-    const [stored, given] = ["t", "s"].map((side) => session.exactText(`${side}.${session.quote(name)}`));
-    const [example] = await session.texts(
+    const [stored, given] = ["t", "s"].map((side) =>
+      session.dialect.exactText(`${side}.${session.dialect.quote(name)}`),
+    );
+    const [example] = await session.driver.texts(
       `select ${stored}, ${given} from ${matched} where ${stored} <> ${given} limit 1`,
     );
     if (!example) continue;
-    const referring = (await session.foreignKeys([table], true)).filter(
+    const referring = (await session.catalog.foreignKeys([table], true)).filter(
       ({ parent, parentColumns }) => parent.name === table.name && parentColumns.includes(name),
     );
     const [before, after] = example.map((value) => JSON.stringify(value));

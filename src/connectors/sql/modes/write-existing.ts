@@ -3,7 +3,6 @@ import { suggest } from "../../../common/suggest.ts";
 import type { Column } from "../../../staging/table.ts";
 import { type ColumnDef, hasIndexOn, primaryKeyOf } from "../schema/model.ts";
 import { named, namesOf, quoted } from "../schema/names.ts";
-import { columnSql } from "../schema/plan-table.ts";
 import { stagedInput } from "../write/as-written.ts";
 import { convertedColumns } from "../write/conversions.ts";
 import { type Job, prepare } from "../write/job.ts";
@@ -30,25 +29,25 @@ export const noKey = (): KirkeError =>
 export async function addColumns(job: Job): Promise<ColumnDef[]> {
   const { session, input } = job;
   const def = job.def!;
-  const lacks = ({ name }: Column): boolean => !named(def.columns, session.fitName(name));
-  if (input.wire && !input.wire.columns.some(lacks)) return [];
+  const lacks = ({ name }: Column): boolean => !named(def.columns, session.dialect.fitName(name));
+  if (input.stream && !input.stream.columns.some(lacks)) return [];
   job.input = await stagedInput(input, session.io.staging);
   const table = await job.input.table();
-  await session.studyTypes(table.columns);
+  for (const notice of await session.types.study(table.columns)) session.io.notice(notice);
   const added = convertedColumns(job, table.columns)
     .filter(lacks)
-    .map((column) => ({ name: session.fitName(column.name), type: session.typeFor(column, {}) }));
-  for (const sql of await session.prerequisites(
+    .map((column) => ({ name: session.dialect.fitName(column.name), type: session.types.typeFor(column, {}) }));
+  for (const sql of await session.editor.prerequisites(
     def,
     added.map(({ type }) => type),
   )) {
     await prepare(job, sql);
   }
   for (const column of added) {
-    const sql = columnSql(session, column);
+    const sql = session.dialect.columnSql(column);
     job.preview.statements.push(`alter table ${def.sql} add column ${sql}`);
     if (session.io.dryRun) continue;
-    await session.addColumn(def, column, sql);
+    await session.editor.addColumn(def, column);
     def.columns.push(column);
     session.io.notice(`added the column "${column.name}" (${column.type.type}) to "${def.name}"`);
   }
@@ -56,7 +55,7 @@ export async function addColumns(job: Job): Promise<ColumnDef[]> {
 }
 
 function targetsOf({ session }: Job, columns: readonly Column[], known: readonly ColumnDef[]): ColumnDef[] {
-  const targets = columns.map(({ name }) => named(known, session.fitName(name)));
+  const targets = columns.map(({ name }) => named(known, session.dialect.fitName(name)));
   const missing = namesOf(columns.filter((_, at) => !targets[at]));
   if (missing.length === 0) return targets as ColumnDef[];
   const near = suggest(missing[0]!, namesOf(known));
@@ -91,14 +90,13 @@ export async function writeExisting(job: Job, pretended: readonly ColumnDef[]): 
         targets: all.map((target) => (target.generated ? undefined : target)),
         key,
         run: (send, filled) =>
-          session.attempt(async () => {
+          session.driver.attempt(async () => {
             job.filled = namesOf(filled);
             if (filled.length > 0 && (mode === "merge" || options.returning || session.io.dryRun)) {
               return applyBatch(job, def, await loadBatch(job, filled, key, send));
             }
             written.inserted = await send(def.sql, false);
-            job.skipped = filled.length > 0 ? session.skippedRows : 0;
-            written.rows = written.inserted + job.skipped;
+            written.rows = written.inserted + job.skipped!;
           }),
       };
     },

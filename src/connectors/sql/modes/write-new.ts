@@ -2,7 +2,7 @@ import type { Column } from "../../../staging/table.ts";
 import { TIMESTAMPTZ } from "../../../types/logical.ts";
 import { type ForeignKey, type NativeType, primaryKeyOf, type TableDef } from "../schema/model.ts";
 import { named, namesOf, quotedFew } from "../schema/names.ts";
-import { createSql, type Design, design, type Loosened } from "../schema/plan-table.ts";
+import { type Design, design, type Loosened } from "../schema/plan-table.ts";
 import type { ConversionError } from "../write/conversion-errors.ts";
 import { change, type Job, prepare } from "../write/job.ts";
 import { loadRows } from "../write/load-rows.ts";
@@ -26,9 +26,9 @@ async function nameIndexes({ session, input }: Job, def: TableDef, site: Site): 
   const same = input.like?.columns[0]?.type.engine === session.engine && input.like.name === def.name;
   for (const index of def.indexes) {
     const { name, kind, columns } = index;
-    if (kind === "primary" && session.inline.includes(kind)) index.name = undefined;
+    if (kind === "primary" && session.dialect.inlineKeys.includes(kind)) index.name = undefined;
     else if (kind === "primary" && !(same && name)) index.name = await site.freeName(`${table}_pkey`);
-    else if (name && same && session.indexNamesPerTable) continue;
+    else if (name && same && session.capabilities.indexNamesPerTable) continue;
     else if (name && (same || name.toLowerCase().includes(table.toLowerCase()))) index.name = await site.freeName(name);
     else index.name = await site.freeName(`${table}_${name ?? `${columns.join("_")}_key`}`);
   }
@@ -37,11 +37,11 @@ async function nameIndexes({ session, input }: Job, def: TableDef, site: Site): 
 /** Makes a table, loads it, and then adds its indexes. A column that cannot hold a value is made roomier if it can be. */
 export async function writeNew(job: Job, site: Site): Promise<void> {
   const { session, options, written, mode } = job;
-  const input = { ...job.input, like: job.input.like && (await session.adapt(job.input.like)) };
+  const input = { ...job.input, like: job.input.like && (await session.editor.adapt(job.input.like)) };
   const { io } = session;
   const table = {
     ...job.target,
-    sql: io.dryRun ? job.target.sql : (job.building ?? session.building(job.target, false)),
+    sql: io.dryRun ? job.target.sql : (job.building ?? session.editor.building(job.target)),
   };
   const loosened = new Map<string, Loosened>();
   let made: Design | undefined;
@@ -66,7 +66,7 @@ export async function writeNew(job: Job, site: Site): Promise<void> {
     async place(columns) {
       rowColumns = columns;
       if (columns.length === 0) return { targets: [], key: [], run: async () => {} };
-      await session.studyTypes(columns);
+      for (const notice of await session.types.study(columns)) session.io.notice(notice);
       const wanted = options.key ?? (mode === "merge" ? input.like && primaryKeyOf(input.like) : undefined);
       if (mode === "merge" && !wanted?.length) throw noKey();
       const key = wanted?.length ? keyIn(columns, wanted) : undefined;
@@ -92,15 +92,15 @@ export async function writeNew(job: Job, site: Site): Promise<void> {
       }
       made = redesign();
       const { def } = made;
-      const merged = mode === "merge" ? key!.map((name) => session.fitName(name)) : [];
-      const create = made.create ?? createSql(session, def, foreignKeys);
+      const merged = mode === "merge" ? key!.map((name) => session.dialect.fitName(name)) : [];
+      const create = made.create ?? session.dialect.createSql(def, foreignKeys);
       return {
         targets: def.columns.map((column) => (column.generated ? undefined : column)),
         key: merged,
         run: (send, filled) =>
-          session.attemptNew(def, async () => {
+          session.driver.attempt(async () => {
             job.filled = namesOf(filled);
-            const before = await session.prerequisites(
+            const before = await session.editor.prerequisites(
               def,
               def.columns.map(({ type }) => type),
             );
@@ -110,17 +110,18 @@ export async function writeNew(job: Job, site: Site): Promise<void> {
             if (mode === "merge" || io.dryRun) return applyBatch(job, def, await loadBatch(job, filled, merged, send));
             written.rows = written.inserted = await send(def.sql, !def.native?.partitions);
             job.stored = `from ${def.sql} as t`;
-          }),
+          }, def),
       };
     },
   });
   if (!made || rowColumns.length === 0)
     return io.notice(`"${table.name}" was not made: there are no rows to take its columns from`);
-  const { def, lost } = made;
+  const { def, lost, notice } = made;
+  if (notice) io.notice(notice);
   job.def = def;
-  await session.advance(def, io.dryRun ? [] : def.columns.filter(({ identity }) => identity));
+  await session.editor.advance(def, io.dryRun ? [] : def.columns.filter(({ identity }) => identity));
   await nameIndexes(job, def, site);
-  for (const sql of [...session.indexStatements(def), ...def.extras.map((extra) => extra.sql!(def.sql))])
+  for (const sql of [...session.dialect.indexStatements(def), ...def.extras.map((extra) => extra.sql!.join(def.sql))])
     await change(job, sql);
   for (const [at, { name }] of def.columns.entries()) {
     const column = rowColumns[at]!;

@@ -9,7 +9,7 @@ import { explaining, named, namesOf, noSuchTable } from "../schema/names.ts";
 
 /** The table that a name means: as it is written, with the default schema in front, or in another letter case. */
 export function findTable(session: Session, tables: readonly TableName[], name: string): TableName {
-  const table = named(tables, name) ?? named(tables, session.newTable(name).name);
+  const table = named(tables, name) ?? named(tables, session.dialect.newTable(name).name);
   if (!table) throw noSuchTable(name, session.location.label, tables);
   return table;
 }
@@ -29,10 +29,10 @@ export async function selectionOf(session: Session, { table, query, params, sinc
     throw new KirkeError("usage", "a read takes a table or a query, not both");
   if (query !== undefined) return { query: query.replace(/[\s;]+$/, ""), params: checkParams(params) };
   if (params) throw new KirkeError("usage", "params are for a query, and this read has none");
-  const { tables } = await session.holdTables((all) => ({
+  const { tables } = await session.catalog.holdTables((all) => ({
     tables: [table === undefined ? onlyTable(session, all) : findTable(session, all, table)],
   }));
-  const [def] = await session.describe(tables);
+  const [def] = await session.catalog.describe(tables);
   const column = since && named(def!.columns, since.column);
   return {
     table: def!,
@@ -50,7 +50,7 @@ export function checkParams(params: readonly unknown[] = []): readonly unknown[]
 
 export function readSelection(session: Session, selection: Selection, part?: string): Promise<Table> {
   const what = "table" in selection ? `"${selection.table.name}" from` : "the query in";
-  return explaining(`cannot read ${what} ${session.location.label}`, () => session.read(selection, part));
+  return explaining(`cannot read ${what} ${session.location.label}`, () => session.bulk.read(selection, part));
 }
 
 /**
@@ -69,7 +69,7 @@ export function tableInput(session: Session, table: TableDef, whole: boolean): I
   return {
     name: table.name,
     like: table,
-    wire: session.wire?.(table, whole),
+    stream: session.bulk.stream?.(table, whole),
     table: () => (rows ??= readSelection(session, { table, ownRows: whole }, whole ? table.name : undefined)),
   };
 }
@@ -81,7 +81,7 @@ export async function detachedInputs(
   whole: boolean,
   to: Location,
 ): Promise<Input[]> {
-  if (session.setAside && to.kind === session.engine) return session.setAside(tables, whole);
+  if (session.bulk.setAside && to.kind === session.engine) return session.bulk.setAside(tables, whole);
   const inputs = tables.map((table) => tableInput(session, table, whole));
   for (const input of inputs) await input.table();
   return inputs;
@@ -96,6 +96,6 @@ export function selectSql(
 ): string {
   const select = `select ${list.join(", ")} from ${from}`;
   if (!since) return select;
-  const column = session.quote(since.column);
+  const column = session.dialect.quote(since.column);
   return `${select} where ${column} >= ${since.placeholder} or ${column} is null`;
 }

@@ -3,7 +3,6 @@ import type { Column } from "../../../staging/table.ts";
 import type { Session } from "../engines/session.ts";
 import type { Site } from "../modes/write-new.ts";
 import type { Job } from "../write/job.ts";
-import { adaptKey } from "./foreign-keys.ts";
 import { type ForeignKey, sameColumns, type TableDef, type TableName } from "./model.ts";
 import { named } from "./names.ts";
 
@@ -31,7 +30,7 @@ export class CarriedKeys implements Site {
     this.#session = session;
     this.#jobs = new Map(jobs.map((job) => [job.target.name, job]));
     const bySource = new Map(jobs.map((job) => [job.input.name, job]));
-    const fitted = (names: readonly string[]): string[] => names.map((name) => session.fitName(name));
+    const fitted = (names: readonly string[]): string[] => names.map((name) => session.dialect.fitName(name));
     for (const key of sourceKeys) {
       const [child, parent] = [bySource.get(key.table.name), bySource.get(key.parent.name)];
       if (!child?.isNew) continue;
@@ -39,9 +38,9 @@ export class CarriedKeys implements Site {
         ({ kind, columns }) => kind !== "plain" && sameColumns(columns, key.parentColumns),
       );
       if (!parent) this.#lose(key, "that table was left out");
-      else if (!session.foreignKeysCarried)
+      else if (!session.capabilities.carriesForeignKeys)
         this.lose(key.table, "foreign keys (the target cannot add one to a loaded table)");
-      else if (!session.takesKey(key))
+      else if (!session.dialect.adaptKey(key))
         this.#lose(key, `the target has no ${/NOT \w+/.exec(key.timing ?? "")?.[0] ?? `ON DELETE ${key.onDelete}`}`);
       else if (!unique) this.#lose(key, "what it refers to is not a unique key");
       else {
@@ -66,8 +65,8 @@ export class CarriedKeys implements Site {
   }
 
   keysOf({ target }: Job, columns: readonly Column[]): ForeignKey[] {
-    const names = columns.map(({ name }) => ({ name: this.#session.fitName(name) }));
-    const keys = (this.#byTable.get(target.name) ?? []).map((key) => adaptKey(this.#session.engine, key));
+    const names = columns.map(({ name }) => ({ name: this.#session.dialect.fitName(name) }));
+    const keys = (this.#byTable.get(target.name) ?? []).map((key) => this.#session.dialect.adaptKey(key)!);
     return keys.filter((key) => {
       const parent = this.defOf(key.parent.name);
       return (
@@ -82,12 +81,12 @@ export class CarriedKeys implements Site {
   }
 
   async freeName(wanted: string): Promise<string> {
-    this.#taken ??= this.#session
+    this.#taken ??= this.#session.catalog
       .takenNames()
       .then((names) => new Set([...names, ...this.#jobs.keys()].map((name) => name.toLowerCase())));
     const taken = await this.#taken;
     for (let count = 1; ; count++) {
-      const name = this.#session.fitName(count === 1 ? wanted : `${wanted}_${count}`);
+      const name = this.#session.dialect.fitName(count === 1 ? wanted : `${wanted}_${count}`);
       if (taken.has(name.toLowerCase())) continue;
       taken.add(name.toLowerCase());
       return name;
@@ -107,7 +106,7 @@ export class CarriedKeys implements Site {
       else {
         const name = await this.freeName(key.name ?? `${table!.name.replace(/^.*\./, "")}_${columns.join("_")}_fkey`);
         const required = columns.some((column) => named(table!.columns, column)!.required);
-        const adapted = adaptKey(this.#session.engine, key, required);
+        const adapted = this.#session.dialect.adaptKey(key, required)!;
         for (const clause of clausesOf(key))
           if (clause && !clausesOf(adapted).includes(clause))
             this.lose(key.table, `${clause.toUpperCase()} of the foreign key (${columns.join(", ")})`);

@@ -1,6 +1,12 @@
 import type { Column, Table } from "../../../staging/table.ts";
 
-export type Engine = "postgres" | "mysql" | "sqlite" | "duckdb";
+// Everything here but `Input` and the streams is plain JSON, so that it survives staging, checkpoints and a cluster.
+
+/** The name under which an engine is registered. */
+export type Engine = string;
+
+/** A statement as the pieces around its table's name, so that `join(table)` gives it for any table. */
+export type Template = string[];
 
 /** A database's own type, with what it can hold. It is plain data, and is the `origin` of a column that was read. */
 export interface NativeType {
@@ -78,7 +84,7 @@ export interface Index {
   columns: string[];
   descending?: string[];
   /** Where it says more than that, such as DEFERRABLE: the statement that makes it in the same engine. */
-  sql?(table: string): string;
+  sql?: Template;
   /** For people: what is lost without `sql`. */
   clauses?: string;
 }
@@ -89,7 +95,7 @@ export interface Extra {
   /** It is part of `TableDef.native.create`. */
   declared?: boolean;
   /** The statement that gives it to a loaded table of the same engine. */
-  sql?(table: string): string;
+  sql?: Template;
   /** `sql` names no column and makes no named object, so it also suits a table that was renamed or reshaped. */
   anyTable?: boolean;
   /** For an object outside tables: the statement that brings it up to date in a target that has it already. */
@@ -106,6 +112,8 @@ export interface TableName {
   /** Set unless it is the default one. */
   schema?: string;
   kind: "table" | "view" | "partition";
+  /** The names of the tables that inherit from it, without its partitions. Missing if there are none. */
+  children?: string[];
 }
 
 /** The tables that a read wants, and those that the user has asked it to leave out. */
@@ -144,22 +152,38 @@ export interface ForeignKey {
   sql?: string;
 }
 
+export type TriggerEvent = "insert" | "update" | "delete";
+
+/** A trigger of a target's table that is in force. */
+export interface TargetTrigger {
+  /** For people, as in `trigger count_comments`. */
+  what: string;
+  table: TableName;
+  events: readonly TriggerEvent[];
+  /** A write cannot be right while it is in force. */
+  unsupported?: boolean;
+  /** The statements that turn it off and on again inside a transaction, or why there are none. */
+  switch: { off: string; on: string } | { refusal: string };
+}
+
+export const ALL_EVENTS: readonly TriggerEvent[] = ["insert", "update", "delete"];
+
 /** A table, or a query with its parameters. */
 export type Selection =
   | { table: TableDef; since?: { column: string; value: unknown }; ownRows?: boolean }
   | { query: string; params: readonly unknown[] };
 
 /** Rows that another database can load as they are, without DuckDB. */
-export type BulkStream = StreamWire | FileWire;
+export type BulkStream = ServerStream | FileStream;
 
-export interface FileWire {
-  engine: "sqlite";
+export interface FileStream {
+  engine: Engine;
   columns: readonly Column[];
   file: string;
   table: string;
 }
 
-export interface StreamWire {
+export interface ServerStream {
   engine: Engine;
   columns: readonly Column[];
   /** The named columns, in Postgres's binary COPY format or in the CSV that `spool.ts` describes. */
@@ -172,11 +196,11 @@ export interface Block {
   rows: number;
 }
 
-/** What goes into one table. `table` may be called again, and also after `wire` was tried. */
+/** What goes into one table. `table` may be called again, and also after `stream` was tried. */
 export interface Input {
   name: string;
   table(): Promise<Table>;
-  wire?: BulkStream;
+  stream?: BulkStream;
   /** The source's table, whose keys, indexes and defaults a new table takes. */
   like?: TableDef;
   /** User code made the rows, so they may not be what `like` says. */

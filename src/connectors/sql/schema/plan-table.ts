@@ -2,7 +2,6 @@ import { KirkeError } from "../../../common/error.ts";
 import type { Column } from "../../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../../types/logical.ts";
 import type { Session } from "../engines/session.ts";
-import { foreignKeySql } from "./foreign-keys.ts";
 import {
   type ColumnDef,
   type Extra,
@@ -39,6 +38,8 @@ export interface Brief {
 export interface Design {
   def: TableDef;
   lost: string[];
+  /** What the table had to give up for the width of its rows. */
+  notice?: string;
   /** The source's own CREATE TABLE, where it can be used as it is. */
   create?: string;
 }
@@ -91,7 +92,7 @@ function indexesOf(
   // SQLite lets a primary key hold NULLs. A key that the write was given must still have none.
   const holdsNulls = (name: string): boolean =>
     Boolean(loosened.get(name)?.nullable && !reshaped && !key?.includes(name));
-  const fitted = (names: readonly string[]): string[] => names.map((name) => session.fitName(name));
+  const fitted = (names: readonly string[]): string[] => names.map((name) => session.dialect.fitName(name));
   const indexes = (like?.indexes ?? []).flatMap((index) => {
     if (index.columns.every((name) => named(columns, name))) {
       const present = (names: readonly string[]): string[] => fitted(names.map((name) => named(columns, name)!.name));
@@ -127,18 +128,16 @@ export function design(session: Session, brief: Brief): Design {
   const keyWidthOf = (name: string): number | undefined =>
     Math.max(0, ...keys.filter((key) => key.includes(name)).map((key) => key.length)) || undefined;
   const levelOf = ({ name }: Column): number => loosened.get(name)?.type ?? 0;
-  const typed = columns.map((column): ColumnDef => {
-    const name = session.fitName(column.name);
+  const usual = columns.map((column): ColumnDef => {
+    const name = session.dialect.fitName(column.name);
     const level = levelOf(column);
     const hints = { roomier: level > 1, keyWidth: keyWidthOf(name), wideRow: declared > 15_000 };
-    const own = session.typeFor(level > 0 ? { ...column, origin: undefined } : column, hints);
+    const own = session.types.typeFor(level > 0 ? { ...column, origin: undefined } : column, hints);
     const parent = level === 0 && !sameEngine ? brief.parentTypes.get(name) : undefined;
     return { name, type: parent && parent.holds !== own.holds ? parent : own };
   });
-  session.narrowRow?.(
-    typed,
-    columns.map((column, at) => (keyWidthOf(typed[at]!.name) ? 2 : levelOf(column))),
-  );
+  const levels = columns.map((column, at) => (keyWidthOf(usual[at]!.name) ? 2 : levelOf(column)));
+  const { columns: typed, notice } = session.types.fitRow(brief.table.name, usual, levels);
   const defs = columns.map((column, at): ColumnDef => {
     const { name, type } = typed[at]!;
     const nullable = loosened.get(column.name)?.nullable;
@@ -157,18 +156,18 @@ export function design(session: Session, brief: Brief): Design {
     const shared = source.identity && source.default && native && brief.wholeDatabase;
     const increment = source.identity?.increment;
     if (shared) def.default = source.default;
-    else if (source.identity && session.canNumber(def, primary) && (sameEngine || !increment?.startsWith("-"))) {
+    else if (source.identity && session.types.canNumber(def, primary) && (sameEngine || !increment?.startsWith("-"))) {
       const { next, always, options } = source.identity;
       def.identity = sameEngine
         ? { next, increment, always: native && always, options: native ? options : undefined }
         : { next };
-      // AUTO_INCREMENT has no step of its own.
-      if (increment && (!sameEngine || session.engine === "mysql")) lost.push(`the increment ${increment} of ${about}`);
+      if (increment && (!sameEngine || !session.capabilities.identityIncrements))
+        lost.push(`the increment ${increment} of ${about}`);
     } else if (source.identity) lost.push(`the numbering of ${about}`);
     const given = source.identity ? undefined : source.default;
     if (given?.sql && native && (brief.wholeDatabase || !given.sql.includes("nextval(")))
       def.default = { sql: given.sql };
-    else if (given && suits(given, type) && session.defaultSql({ ...def, default: given }))
+    else if (given && suits(given, type) && session.dialect.defaultSql({ ...def, default: given }))
       def.default = { ...given, sql: undefined };
     else if (given) lost.push(`the default of ${about}`);
     if (source.generated?.sql && native && !input.reshaped) def.generated = source.generated;
@@ -189,7 +188,7 @@ export function design(session: Session, brief: Brief): Design {
   const retyped = like?.columns.filter(({ name, type }) => named(defs, name)?.type.type !== type.type) ?? [];
   const whole = intact && retyped.length === 0;
   const holds = ({ sql }: Index | Extra): boolean =>
-    intact && sql !== undefined && !retyped.some((column) => mayName(sql(""), column));
+    intact && sql !== undefined && !retyped.some((column) => mayName(sql.join(""), column));
   const extras = (like?.extras ?? []).filter((extra) => holds(extra) || (sameEngine && extra.anyTable && extra.sql));
   lost.push(...new Set(like?.extras.filter((extra) => !extras.includes(extra)).map(({ what }) => what)));
   for (const index of indexes.filter((index) => !holds(index))) {
@@ -204,8 +203,8 @@ export function design(session: Session, brief: Brief): Design {
   const create =
     input.reshaped || indexes.length !== like?.indexes.length
       ? undefined
-      : session.createVerbatim?.(def, brief.foreignKeys);
-  if (!create) return { def, lost };
+      : session.dialect.verbatimSql?.(def, brief.foreignKeys);
+  if (!create) return { def, lost, notice };
   // The statement holds all that it says of the columns, formulas and NULLs in a primary key among them.
   def.columns = defs.map((column, at) => ({
     ...column,
@@ -213,35 +212,4 @@ export function design(session: Session, brief: Brief): Design {
     required: like!.columns[at]!.required,
   }));
   return { def, create, lost: like!.extras.filter(({ sql, declared }) => !sql && !declared).map(({ what }) => what) };
-}
-
-export function columnSql(session: Session, column: ColumnDef): string {
-  const { name, type, required, generated, identity, clauses = [] } = column;
-  const fallback = column.default?.sql ?? session.defaultSql(column);
-  return [
-    session.quote(name),
-    session.typeSql(type),
-    type.collation && `collate ${type.collation}`,
-    generated?.sql,
-    // MySQL 5.7 makes a TIMESTAMP NOT NULL unless it is told otherwise.
-    !generated && (required ? "not null" : type.engine === "mysql" && type.type.startsWith("timestamp") && "null"),
-    identity ? session.identitySql(column) : fallback && `default ${fallback}`,
-    ...clauses.map(({ sql }) => sql),
-  ]
-    .filter(Boolean)
-    .join(" ");
-}
-
-export function createSql(session: Session, table: TableDef, foreignKeys: readonly ForeignKey[]): string {
-  const columns = table.columns.map((column) => columnSql(session, column));
-  const keyed = session.engine === "sqlite" && table.columns.some(({ identity }) => identity);
-  const keys = table.indexes.flatMap(({ kind, columns }) => {
-    if ((kind !== "primary" && kind !== "constraint") || !session.inline.includes(kind)) return [];
-    return kind === "primary" && keyed
-      ? []
-      : [`${kind === "primary" ? "primary key" : "unique"} (${session.list(columns)})`];
-  });
-  const foreign = session.inline.includes("foreign") ? foreignKeys.map((key) => foreignKeySql(session, key)) : [];
-  const body = [...columns, ...keys, ...foreign].join(",\n  ");
-  return `create table ${table.sql} (\n  ${body}\n) ${session.tableOptions(table)}`.trimEnd();
 }

@@ -24,5 +24,5 @@ export function wantedAsWritten(routes: readonly Route[]): string[] | undefined 
 export async function stagedInput(input: Input, staging: Staging): Promise<Input> {
   const source = await input.table();
   const table = withAsWritten(await staging.stage(source), source.asWritten);
-  return { ...input, wire: undefined, table: async () => table };
+  return { ...input, stream: undefined, table: async () => table };
 }

@@ -3,7 +3,7 @@ import { suggest } from "../../../common/suggest.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
 import type { Column } from "../../../staging/table.ts";
 import { TIMESTAMPTZ } from "../../../types/logical.ts";
-import type { Engine, NativeType } from "../schema/model.ts";
+import type { NativeType } from "../schema/model.ts";
 import { named, namesOf } from "../schema/names.ts";
 import type { Job } from "./job.ts";
 
@@ -27,7 +27,7 @@ function splitKey(jobs: readonly Job[], key: string): [Job, string] {
     const table =
       named(tables, name) ??
       named(tables, name.replace(/^(public|main)\./, "")) ??
-      named(tables, session.newTable(name).name);
+      named(tables, session.dialect.newTable(name).name);
     if (table) return [table.job, key.slice(dot + 1)];
   }
   if (part === undefined) return [jobs[0]!, key];
@@ -79,11 +79,6 @@ export function assignConversions(jobs: readonly Job[]): void {
   }
 }
 
-const DURATIONS: Partial<Record<Engine, NativeType>> = {
-  postgres: { engine: "postgres", type: "interval", holds: "VARCHAR" },
-  mysql: { engine: "mysql", type: "time(6)", holds: "TIME", digits: 6 },
-};
-
 /** The columns as a new table, or a new column, has to be made for them. */
 export function convertedColumns(job: Job, columns: readonly Column[]): readonly Column[] {
   const conversions = conversionsFor(job, columns);
@@ -91,7 +86,7 @@ export function convertedColumns(job: Job, columns: readonly Column[]): readonly
     const { name, required, origin } = column;
     const how = conversions.get(name);
     if (!how) return column;
-    if (how === "microseconds") return { name, required, type: "INTERVAL", origin: DURATIONS[job.session.engine] };
+    if (how === "microseconds") return { name, required, type: "INTERVAL", origin: job.session.types.duration };
     if (how !== "round") return { name, required, type: TIMESTAMPTZ };
     // SQLite does not hold its values to the places that a column declares.
     const declared = (origin as NativeType | undefined)?.holds;

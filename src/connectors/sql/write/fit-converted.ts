@@ -128,7 +128,7 @@ export function fitConverted(
   }
   // The user has said that these are numbers, so a column of times that can store numbers may.
   const origin = how === "round" && isNumeric(made.type) ? target : undefined;
-  const fitted = session.fit(made.value, { name, type: made.type, origin }, target);
+  const fitted = session.types.fit(made.value, { name, type: made.type, origin }, target);
   return {
     fitted: { ...fitted, exact: [made.exact, fitted.exact].filter(Boolean).join(" and ") || undefined },
     conversion: { how, succeeds: made.exact ?? "true" },

@@ -38,11 +38,11 @@ export interface Job {
 /** Runs a statement that changes the schema, or in a dry run only notes it. */
 export async function change({ session, preview }: Job, sql: string): Promise<void> {
   if (session.io.dryRun) preview.statements.push(sql);
-  else await session.run(sql);
+  else await session.driver.run(sql);
 }
 
-/** The same for a schema or a type. A dry run's batch table needs the types too: only Postgres has any, and it rolls them back. */
+/** The same for a schema or a type. A dry run's batch table needs the types too. */
 export async function prepare(job: Job, sql: string): Promise<void> {
   await change(job, sql);
-  if (job.session.io.dryRun && job.session.engine === "postgres") await job.session.run(sql);
+  if (job.session.io.dryRun && job.session.capabilities.rollsBackPrerequisites) await job.session.driver.run(sql);
 }

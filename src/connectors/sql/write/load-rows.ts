@@ -1,7 +1,9 @@
 import { KirkeError } from "../../../common/error.ts";
 import { quoteName } from "../../../staging/quote.ts";
 import type { Column, Table } from "../../../staging/table.ts";
-import type { Feed, Session } from "../engines/session.ts";
+import type { Feed } from "../engines/contract/bulk.ts";
+import { FatalError } from "../engines/contract/driver.ts";
+import type { Session } from "../engines/session.ts";
 import type { BulkStream, ColumnDef } from "../schema/model.ts";
 import { wantedAsWritten } from "./as-written.ts";
 import { type ConversionError, findMisfits, misfitError, withoutMisfits } from "./conversion-errors.ts";
@@ -26,12 +28,12 @@ export interface Loader {
 }
 
 const mayRetry = (error: unknown): boolean =>
-  error instanceof KirkeError && (error.code === "data" || error.code === "task") && !("final" in error);
+  error instanceof KirkeError && (error.code === "data" || error.code === "task") && !(error instanceof FatalError);
 
 /** Whether the target's type takes every value of the source's as it is printed, or else refuses it. */
 function takesAsItIs(session: Session, column: Column, { type }: ColumnDef): boolean {
-  const own = session.typeFor(column, {});
-  return own.type === type.type || (type.type === "text" && own.holds === "VARCHAR" && session.engine === "postgres");
+  const own = session.types.typeFor(column, {});
+  return own.type === type.type || (own.holds === "VARCHAR" && type.type === session.types.anyText);
 }
 
 function sender(job: Job, columns: ColumnDef[], feed: Feed): (into: string, fresh: boolean) => Promise<number> {
@@ -40,24 +42,28 @@ function sender(job: Job, columns: ColumnDef[], feed: Feed): (into: string, fres
   const onRows = (rows: number): void =>
     session.io.progress({ part, rows: Math.min(rows, totalRows ?? rows), totalRows });
   return async (into, fresh) => {
-    const rows = columns.length === 0 ? 0 : await session.load({ into, columns, feed, fresh, onRows });
-    onRows(rows);
-    return rows;
+    const { stored, skipped } =
+      columns.length === 0
+        ? { stored: 0, skipped: 0 }
+        : await session.bulk.load({ into, columns, feed, fresh, onRows });
+    job.skipped = skipped;
+    onRows(stored);
+    return stored;
   };
 }
 
-async function tryWire(job: Job, loader: Loader, wire: BulkStream): Promise<boolean> {
+async function tryStream(job: Job, loader: Loader, stream: BulkStream): Promise<boolean> {
   const { session } = job;
-  const { targets, run } = await loader.place(wire.columns);
-  if (!wire.columns.every((column, at) => !targets[at] || takesAsItIs(session, column, targets[at]))) return false;
+  const { targets, run } = await loader.place(stream.columns);
+  if (!stream.columns.every((column, at) => !targets[at] || takesAsItIs(session, column, targets[at]))) return false;
   const columns = targets.filter((target) => target !== undefined);
-  const names = wire.columns.filter((_, at) => targets[at]).map(({ name }) => name);
+  const names = stream.columns.filter((_, at) => targets[at]).map(({ name }) => name);
   try {
-    await run(sender(job, columns, { wire, names }), columns);
+    await run(sender(job, columns, { stream, names }), columns);
     return true;
   } catch (error) {
     // This way is a bet that every value fits. The other finds the ones that do not, where a server has not named them.
-    const final = wire.engine === "postgres" && session.engine === "postgres" && !session.io.reject;
+    const final = stream.engine === session.engine && session.capabilities.namesRefusedRows && !session.io.reject;
     if (mayRetry(error) && !final) return false;
     throw error;
   }
@@ -69,12 +75,12 @@ function routesOf(job: Job, table: Table, { targets, key }: Placement): Route[] 
   return table.columns.flatMap((column, at) => {
     const target = targets[at];
     if (!target) return [];
-    const filledIn = !isNew && ((target.identity && session.engine !== "postgres") || def?.triggers);
+    const filledIn = !isNew && ((target.identity && session.capabilities.identityFillsNull) || def?.triggers);
     const required = key.includes(target.name) || Boolean(target.required && !filledIn);
     const how = conversions.get(column.name);
     const route: Route = how
       ? { column, target, required, ...fitConverted(session, column, target.type, how) }
-      : { column, target, required, fitted: session.fit(quoteName(column.name), column, target.type) };
+      : { column, target, required, fitted: session.types.fit(quoteName(column.name), column, target.type) };
     return [withoutAmbiguous(route, job.mode === "merge" && key.includes(target.name))];
   });
 }
@@ -101,10 +107,16 @@ async function noticeEncodedJson({ session: { io } }: Job, table: Table, routes:
 export async function loadRows(job: Job, loader: Loader): Promise<void> {
   const { session, input } = job;
   const { io } = session;
-  if (input.wire && !job.conversions && session.takes(input.wire) && (await tryWire(job, loader, input.wire))) return;
+  if (
+    input.stream &&
+    !job.conversions &&
+    session.bulk.takes(input.stream) &&
+    (await tryStream(job, loader, input.stream))
+  )
+    return;
   let table = await input.table();
   let asWritten = job.isNew ? undefined : table.asWritten;
-  if (!session.savepoints) table = await io.staging.stage(table);
+  if (!session.capabilities.savepoints) table = await io.staging.stage(table);
   for (;;) {
     const placement = await loader.place(convertedColumns(job, table.columns));
     const routes = routesOf(job, table, placement);
@@ -115,15 +127,15 @@ export async function loadRows(job: Job, loader: Loader): Promise<void> {
       continue;
     }
     const fitted = fittedTable(table, routes);
-    let misfits = session.savepoints ? [] : await findMisfits(io.staging, table, routes);
+    let misfits = session.capabilities.savepoints ? [] : await findMisfits(io.staging, table, routes);
     if (misfits.length === 0) {
       try {
         const columns = routes.map(({ target }) => target);
         await placement.run(sender(job, columns, { table: fitted }), columns);
         return await noticeEncodedJson(job, table, routes);
       } catch (error) {
-        if (!mayRetry(error) || !session.savepoints) throw error;
-        if (table.settle || (fitted.verbatim && session.engine === "postgres")) {
+        if (!mayRetry(error) || !session.capabilities.savepoints) throw error;
+        if (table.settle || (fitted.verbatim && session.capabilities.loadsVerbatim)) {
           table = table.settle ? await table.settle() : { ...table, verbatim: undefined };
           continue;
         }

@@ -1,23 +1,8 @@
 import { KirkeError } from "../../../common/error.ts";
 import type { Mode } from "../../../graph/io-options.ts";
-import type { TableName } from "../schema/model.ts";
+import { countRows } from "../engines/contract/driver.ts";
+import type { TargetTrigger, TriggerEvent } from "../schema/model.ts";
 import { change, type Job } from "./job.ts";
-
-export type TriggerEvent = "insert" | "update" | "delete";
-
-/** A trigger of a target's table that is in force. */
-export interface TargetTrigger {
-  /** For people, as in `trigger count_comments`. */
-  what: string;
-  table: TableName;
-  events: readonly TriggerEvent[];
-  /** A write cannot be right while it is in force. */
-  unsupported?: boolean;
-  /** The statements that turn it off and on again inside a transaction, or why there are none. */
-  switch: { off: string; on: string } | { refusal: string };
-}
-
-export const ALL_EVENTS: readonly TriggerEvent[] = ["insert", "update", "delete"];
 
 const eventsOf: Record<Mode, readonly TriggerEvent[]> = {
   append: ["insert"],
@@ -33,7 +18,7 @@ export interface TriggerSwitch {
 /** The triggers that these writes to existing tables would fire. */
 async function triggersOf(jobs: readonly Job[]): Promise<(TargetTrigger & { job: Job })[]> {
   const byName = new Map(jobs.map((job) => [job.target.name, job]));
-  const found = (await jobs[0]?.session.triggersOf(jobs.map(({ target }) => target))) ?? [];
+  const found = (await jobs[0]?.session.catalog.triggers(jobs.map(({ target }) => target))) ?? [];
   return found
     .map((trigger) => ({ ...trigger, job: byName.get(trigger.table.name)! }))
     .filter(({ job, events }) => eventsOf[job.mode].some((event) => events.includes(event)));
@@ -41,7 +26,7 @@ async function triggersOf(jobs: readonly Job[]): Promise<(TargetTrigger & { job:
 
 /** Tells each job of the triggers that it will fire. It throws for one that a write cannot work with. */
 export async function allowTriggers(jobs: readonly Job[]): Promise<void> {
-  if (!jobs[0]?.session.triggersSkipRows) return;
+  if (!jobs[0]?.session.capabilities.triggersSkipRows) return;
   for (const { what, table, unsupported, job } of await triggersOf(jobs)) {
     job.triggers = [...new Set(job.triggers).add(what)];
     if (!unsupported) continue;
@@ -63,8 +48,8 @@ export function reportSkipped({ session, written, target, triggers, skipped }: J
 
 /** Says so if a table that a replace has emptied still has rows. Those of a child that was left out are meant to stay. */
 export async function reportUndeleted({ session, target, triggers }: Job, leftOut: readonly string[]): Promise<void> {
-  if (!triggers || (leftOut.length > 0 && session.childrenOf(target).length > 0)) return;
-  const left = await session.count(target.sql);
+  if (!triggers || (leftOut.length > 0 && target.children)) return;
+  const left = await countRows(session.driver, target.sql);
   if (left > 0)
     session.io.notice(`a trigger kept the replace from emptying "${target.name}": ${left} of its rows stayed`);
 }

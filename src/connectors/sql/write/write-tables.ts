@@ -6,7 +6,7 @@ import { emptyTable } from "../../../staging/table-writer.ts";
 import type { WriteResult } from "../../connector.ts";
 import { buildTables } from "../copy/build-tables.ts";
 import type { Lanes } from "../copy/parallel-load.ts";
-import type { Session } from "../engines/session.ts";
+import { commitWrite, type Session } from "../engines/session.ts";
 import { previewClear } from "../modes/batch.ts";
 import { addColumns, writeExisting } from "../modes/write-existing.ts";
 import { writeNew } from "../modes/write-new.ts";
@@ -24,14 +24,16 @@ async function planJobs(
   options: WriteRequest,
   several: boolean,
 ): Promise<Job[]> {
-  const wanted = inputs.map(({ name, like }) => session.newTable(name, like?.name === name ? like.schema : undefined));
-  await session.lock(namesOf(wanted));
-  const tables = await session.tables();
-  const fold = (name: string): string => (session.foldsCase ? name.toLowerCase() : name);
+  const wanted = inputs.map(({ name, like }) =>
+    session.dialect.newTable(name, like?.name === name ? like.schema : undefined),
+  );
+  await session.editor.lock(namesOf(wanted));
+  const tables = await session.catalog.tables();
+  const fold = (name: string): string => (session.capabilities.foldsCase ? name.toLowerCase() : name);
   const byName = new Map(tables.map((table) => [fold(table.name), table]));
   const found = inputs.map(({ name }, at) => byName.get(fold(name)) ?? byName.get(fold(wanted[at]!.name)));
   const defs = new Map(
-    (await session.describe(found.filter((table) => table !== undefined))).map((def) => [def.name, def]),
+    (await session.catalog.describe(found.filter((table) => table !== undefined))).map((def) => [def.name, def]),
   );
   const seen = new Set<string>();
   return inputs.map((input, at) => {
@@ -68,7 +70,7 @@ async function refuseUnsafe(session: Session, defs: readonly TableDef[], { mode 
   for (const { name, sql, unsafe, kind } of defs) {
     if (kind === "view" || unsafe)
       throw new KirkeError("usage", `cannot write to "${name}": ${unsafe ?? "it is a view"}`);
-    if (!mode && (await session.texts(`select 1 from ${sql} limit 1`)).length > 0) full.push(name);
+    if (!mode && (await session.driver.texts(`select 1 from ${sql} limit 1`)).length > 0) full.push(name);
   }
   if (full.length === 0) return;
   const which = `${quotedFew(full)} already ${full.length === 1 ? "has" : "have"}`;
@@ -88,8 +90,8 @@ async function returnedRows({ session, def, stored, options, input }: Job): Prom
     });
   });
   if (!stored || session.io.dryRun) return emptyTable(columns.map(columnOf));
-  const query = `select ${session.list(namesOf(columns), "t.")} ${stored}`;
-  return session.io.staging.stage(await session.read({ query, params: [] }));
+  const query = `select ${session.dialect.list(namesOf(columns), "t.")} ${stored}`;
+  return session.io.staging.stage(await session.bulk.read({ query, params: [] }));
 }
 
 /** Which of the target's own foreign keys cannot stay in force while the tables are loaded in this order. */
@@ -104,10 +106,12 @@ async function keysToSuspend(
   for (const key of keys) {
     const [child, parent] = [place.get(key.table.name), place.get(key.parent.name)];
     if (parent === undefined) continue;
-    // Postgres checks a statement's rows at its end, so a table may refer to itself in any order.
-    const backward = child !== undefined && (child < parent || (child === parent && session.engine !== "postgres"));
+    const backward =
+      child !== undefined && (child < parent || (child === parent && !session.capabilities.checksKeysPerStatement));
     const stranded =
-      child === undefined && replacing && (await session.texts(`select 1 from ${key.table.sql} limit 1`)).length > 0;
+      child === undefined &&
+      replacing &&
+      (await session.driver.texts(`select 1 from ${key.table.sql} limit 1`)).length > 0;
     if (backward || stranded) suspend.push(key);
   }
   return suspend;
@@ -141,7 +145,7 @@ export async function writeTables(
   await refuseUnsafe(session, defs, options);
   const replacing = options.mode === "replace";
   const rekeying = options.mode === "merge" && defs.some(({ indexes }) => indexes.length > 1 || options.key);
-  const keys = defs.length > 0 ? await session.foreignKeys(defs, replacing || rekeying) : [];
+  const keys = defs.length > 0 ? await session.catalog.foreignKeys(defs, replacing || rekeying) : [];
   if (defs.length > 0) await plan.beforeChanging?.(session, defs, keys);
   const byName = new Map(jobs.map((job) => [job.target.name, job]));
   const carried = new CarriedKeys(session, jobs, plan.sourceKeys ?? []);
@@ -158,7 +162,7 @@ export async function writeTables(
   const triggers = await triggerSwitch(targetTriggers === "off" ? old : []);
   if (targetTriggers === "fire") await allowTriggers(old);
   // With no mode, a second write is refused and not added, so only a resume needs to know of the first.
-  if (!io.dryRun && (options.mode === "append" || (!options.mode && io.resumable))) await session.receipts.expect();
+  if (!io.dryRun && (options.mode === "append" || (!options.mode && io.resumable))) await session.tokens.expect();
   // MySQL commits at each change of the schema, so all of those come before any row of an existing table is touched.
   const build = (job: Job): Promise<void> => on(job, () => writeNew(job, carried)).then(() => finished(job));
   const create = await buildTables(session, { fresh, old }, plan, carried, build);
@@ -169,7 +173,9 @@ export async function writeTables(
   const whole = <T>(work: () => Promise<T>): Promise<T> => explaining(`cannot write to ${location.label}`, work);
   await whole(triggers.off);
   const restore = await whole(() =>
-    session.holdKeys({ create, suspend, all }, (key, sql) => change(byName.get(key.table.name) ?? jobs[0]!, sql)),
+    session.editor.holdKeys({ create, suspend, all }, (key, sql) =>
+      change(byName.get(key.table.name) ?? jobs[0]!, sql),
+    ),
   );
 
   const emptied = replacing ? old.toReversed() : [];
@@ -177,7 +183,7 @@ export async function writeTables(
   else if (emptied.length > 0) {
     const inForce = keys.filter((key) => !suspend.includes(key));
     const counts = await whole(() =>
-      session.clear(
+      session.bulk.clear(
         emptied.map(({ def }) => def!),
         inForce,
         plan.leftOut ?? [],
@@ -201,12 +207,12 @@ export async function writeTables(
     const next = ({ name }: ColumnDef): string | undefined =>
       named(job.input.like?.columns ?? [], name)?.identity?.next;
     await on(job, () =>
-      session.advance(
+      session.editor.advance(
         job.def!,
         numbered.map((column) => ({ ...column, identity: { ...column.identity, next: next(column) } })),
       ),
     );
   }
-  await whole(() => session.commit());
+  await whole(() => commitWrite(session));
   return { written: jobs.map(({ written }) => written), returned };
 }

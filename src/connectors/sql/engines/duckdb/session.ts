@@ -18,8 +18,10 @@ import {
   type TableName,
 } from "../../schema/model.ts";
 import { namesOf, splitName } from "../../schema/names.ts";
-import { LOADS } from "../../write/commit-tokens.ts";
-import { type Intent, type Load, ORDINAL, Session } from "../session.ts";
+import { type Load, ORDINAL } from "../contract/bulk.ts";
+import { LOADS } from "../contract/commit-tokens.ts";
+import { LegacySession as Session } from "../legacy.ts";
+import type { Intent } from "../session.ts";
 
 const HERE = "database_name = current_database()";
 const PLACEHOLDER = new RegExp(`${INERT.source}|(?<mark>[?$]\\d+|\\?)`, "gi");
@@ -133,7 +135,7 @@ export class DuckdbSession extends Session {
         );
         if (names.every((part) => namesOf(def.columns).includes(part)))
           def.indexes.push({ name: name!, kind: unique === "true" ? "unique" : "plain", columns: names });
-        else def.extras.push({ what: `index ${name}`, sql: () => sql! });
+        else def.extras.push({ what: `index ${name}`, sql: [sql!] });
       }
       return def;
     });

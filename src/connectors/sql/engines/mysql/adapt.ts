@@ -1,5 +1,4 @@
 import { type ColumnDef, columnOf, type Extra, type TableDef } from "../../schema/model.ts";
-import { columnSql } from "../../schema/plan-table.ts";
 import { errnoOf } from "./connect.ts";
 import { namesIn } from "./definition.ts";
 import { additionOf } from "./indexes.ts";
@@ -18,7 +17,7 @@ async function understands(session: MysqlSession, like: TableDef, sql: string, o
   const plain = like.columns
     .filter(({ name }) => name !== own && names.includes(name))
     .map((column) => ({ name: column.name, required: column.required, type: session.typeFor(columnOf(column), {}) }));
-  const body = ["kirke_trial int", ...plain.map((column) => columnSql(session, column)), sql];
+  const body = ["kirke_trial int", ...plain.map((column) => session.dialect.columnSql(column)), sql];
   try {
     await session.run(`create temporary table kirke_trial (${body}) ${TABLE_OPTIONS}`);
   } catch (error) {
@@ -35,7 +34,7 @@ async function adaptColumn(session: MysqlSession, like: TableDef, column: Column
     understands(
       session,
       like,
-      columnSql(session, { name, type: session.typeFor(columnOf(column), {}), ...part }),
+      session.dialect.columnSql({ name, type: session.typeFor(columnOf(column), {}), ...part }),
       name,
     );
   const adapted: ColumnDef = { ...column, clauses: [] };

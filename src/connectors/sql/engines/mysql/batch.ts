@@ -1,5 +1,5 @@
 import { KirkeError } from "../../../../common/error.ts";
-import { ORDINAL } from "../session.ts";
+import { ORDINAL } from "../contract/bulk.ts";
 import { errnoOf, ROW_TOO_WIDE } from "./connect.ts";
 import { TABLE_OPTIONS } from "./row-width.ts";
 import type { MysqlSession } from "./session.ts";

@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../../common/error.ts";
 import type { Extra, TableDef, TableName } from "../../schema/model.ts";
 import { BUILDING, namesOf, quoted } from "../../schema/names.ts";
-import { LOADS } from "../../write/commit-tokens.ts";
+import { LOADS } from "../contract/commit-tokens.ts";
 import { restoreAstral } from "./astral.ts";
 import { columnOf } from "./columns.ts";
 import { after, type Definition, nameOf } from "./definition.ts";
@@ -55,7 +55,7 @@ function addIndex(session: MysqlSession, def: TableDef, parts: Texts[], definiti
   if (kind === "primary" && (prefixed || parts.some((part) => part[5] === "D")))
     def.extras.push({ what: "the prefix lengths or the order of the primary key" });
   if (parts.some((part) => part[3] === null))
-    def.extras.push({ what: `${unique ? "unique " : ""}index ${name}`, sql: words && sql });
+    def.extras.push({ what: `${unique ? "unique " : ""}index ${name}`, sql: words ? sql : undefined });
   // An index on the start of a long text may be too wide as a whole one, but a unique one is a rule that must be kept.
   else if (special || (prefixed && !unique && width > WIDEST_INDEX))
     def.extras.push({ what: `${special}index ${name}`, sql });
@@ -102,7 +102,7 @@ function addDefined(
   if (comment || [...columns.values()].some((words) => words.includes("COMMENT")))
     def.extras.push({
       what: "comments",
-      sql: (table) => `alter table ${table} ${comment ?? "comment ''"}`,
+      sql: ["alter table ", ` ${comment ?? "comment ''"}`],
       anyTable: true,
     });
   if (options.includes("VERSIONING")) def.extras.push({ what: "system versioning and past rows" });

@@ -3,7 +3,7 @@ import { KirkeError } from "../../../../common/error.ts";
 import { withFailpoints } from "../../../../common/failpoint.ts";
 import type { TableName } from "../../schema/model.ts";
 import { BUILDING, workName } from "../../schema/names.ts";
-import { type Mark, Marks } from "../../write/commit-tokens.ts";
+import { type Mark, Marks } from "../contract/commit-tokens.ts";
 import { connect, errnoOf, sever } from "./connect.ts";
 import type { MysqlSession } from "./session.ts";
 import { DAY } from "./settings.ts";
@@ -46,7 +46,7 @@ export class MysqlCommit extends Marks {
   #expected = false;
 
   constructor(session: MysqlSession) {
-    super(session);
+    super(session.driver, session.dialect, () => session.allNames());
     this.#session = session;
   }
 

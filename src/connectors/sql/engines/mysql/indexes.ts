@@ -1,13 +1,9 @@
-import type { TableDef } from "../../schema/model.ts";
+import type { TableDef, Template } from "../../schema/model.ts";
 import type { MysqlSession } from "./session.ts";
 
 /** The statement that adds an index or a constraint to a table, and its inverse. */
-export const adding =
-  (definition: string) =>
-  (table: string): string =>
-    `alter table ${table} add ${definition}`;
-export const additionOf = (sql: (table: string) => string): string | undefined =>
-  /^alter table t add (.*)$/s.exec(sql("t"))?.[1];
+export const adding = (definition: string): Template => ["alter table ", ` add ${definition}`];
+export const additionOf = (sql: Template): string | undefined => /^alter table t add (.*)$/s.exec(sql.join("t"))?.[1];
 
 /** One ALTER TABLE builds all the indexes in one pass. A plain index on long text takes its start. */
 export function mysqlIndexes(session: MysqlSession, { sql: table, columns: all, indexes }: TableDef): string[] {

@@ -9,7 +9,7 @@ import { toPrinted } from "../../read/printed.ts";
 import { fieldsOf } from "../../read/unreadable.ts";
 import type { Block, ColumnDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
-import type { Load } from "../session.ts";
+import type { Load } from "../contract/bulk.ts";
 import { rowError } from "./connect.ts";
 import type { MysqlSession } from "./session.ts";
 import { hasBlank } from "./types.ts";

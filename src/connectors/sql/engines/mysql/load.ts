@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import type { ResultSetHeader } from "mysql2";
-import type { Block, StreamWire } from "../../schema/model.ts";
+import type { Block, ServerStream } from "../../schema/model.ts";
 import { dump } from "../../write/dump.ts";
-import type { Load } from "../session.ts";
+import type { Load } from "../contract/bulk.ts";
 import { insertRows, stagedRows, wireRows } from "./insert.ts";
 import type { MysqlSession } from "./session.ts";
 import { refuseWarnings } from "./warnings.ts";
@@ -53,8 +53,8 @@ export async function loadMysql(session: MysqlSession, load: Load): Promise<numb
   const { feed, columns } = load;
   // Other loads leave the session in the server's own zone, which is the one that its defaults and triggers expect.
   if (columns.some(({ type }) => type.type.startsWith("timestamp"))) await session.useUtc();
-  if ("wire" in feed) {
-    const blocks = checkedWire(session, load, (feed.wire as StreamWire).open(feed.names, "csv", "mysql"));
+  if ("stream" in feed) {
+    const blocks = checkedWire(session, load, (feed.stream as ServerStream).open(feed.names, "csv", "mysql"));
     return session.localInfile ? loadData(session, load, blocks) : insertRows(session, load, wireRows(blocks, columns));
   }
   if (!session.localInfile) return insertRows(session, load, stagedRows(session, feed.table));

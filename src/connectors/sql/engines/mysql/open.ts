@@ -17,7 +17,7 @@ export const open: Open = async (location, intent, io, use) => {
   } catch (error) {
     io.signal.removeEventListener("abort", abort);
     // If this fails too, the next write to the database clears up.
-    await session.receipts.abandon().catch(() => {});
+    await session.tokens.abandon().catch(() => {});
     throw error;
   } finally {
     io.signal.removeEventListener("abort", abort);

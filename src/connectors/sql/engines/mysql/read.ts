@@ -12,7 +12,7 @@ import {
   type NativeType,
   primaryKeyOf,
   type Selection,
-  type StreamWire,
+  type ServerStream,
   type TableDef,
 } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
@@ -85,7 +85,7 @@ async function refuseCuts(session: MysqlSession): Promise<void> {
   );
 }
 
-export function mysqlWire(session: MysqlSession, table: TableDef): StreamWire {
+export function mysqlWire(session: MysqlSession, table: TableDef): ServerStream {
   return {
     engine: "mysql",
     columns: table.columns.map(columnOf),

@@ -50,7 +50,7 @@ export function narrowText(columns: ColumnDef[], levels: readonly (number | unde
 }
 
 /** What a new table had to give up in InnoDB's strict mode, if anything. */
-export function widthNotice({ name, columns }: TableDef): string | undefined {
+export function widthNotice({ name, columns }: Pick<TableDef, "name" | "columns">): string | undefined {
   const outcome = isTooWide(columns)
     ? "is a MyISAM table, which Kirke cannot write to again"
     : columns.some(({ type }) => narrowed.has(type)) && "has short VARCHARs for its text";

@@ -35,8 +35,8 @@ export async function sequenceObjects(session: MysqlSession, name: string): Prom
   const [what, quoted] = [`sequence ${name}`, session.quote(name)];
   const update = `do setval(${quoted}, ${next}, false)`;
   return [
-    { what, sql: () => `create sequence if not exists ${quoted} ${options}` },
-    { what, sql: () => update, update },
+    { what, sql: [`create sequence if not exists ${quoted} ${options}`] },
+    { what, sql: [update], update },
   ];
 }
 
@@ -45,7 +45,7 @@ export async function changeSequence(session: MysqlSession, sql: string): Promis
   const [name, creates] = [namesIn(sql)[0]!, sql.startsWith("create")];
   if (!session.mariadb) return creates ? session.io.notice(`not carried: sequence ${name}`) : undefined;
   const exists = (await session.allNames()).includes(name);
-  if (creates && !exists) session.receipts.undo.push(`drop sequence if exists ${session.quote(name)}`);
+  if (creates && !exists) session.tokens.undo.push(`drop sequence if exists ${session.quote(name)}`);
   if (creates || exists) await session.run(sql);
 }
 

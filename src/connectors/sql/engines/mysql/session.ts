@@ -4,7 +4,7 @@ import type { Column, Table } from "../../../../staging/table.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { hasStatement } from "../../read/params.ts";
-import { checkForeignKeys, foreignKeySql } from "../../schema/foreign-keys.ts";
+import { checkForeignKeys } from "../../schema/foreign-keys.ts";
 import type {
   BulkStream,
   ColumnDef,
@@ -15,11 +15,16 @@ import type {
   TableChoice,
   TableDef,
   TableName,
+  TargetTrigger,
 } from "../../schema/model.ts";
 import { BUILDING, mysqlName } from "../../schema/names.ts";
 import type { Fitted } from "../../write/fit.ts";
-import type { TargetTrigger } from "../../write/triggers.ts";
-import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { type Load, ORDINAL } from "../contract/bulk.ts";
+import { fatal } from "../contract/driver.ts";
+import type { KeyPlan } from "../contract/editor.ts";
+import type { TypeHints } from "../contract/types.ts";
+import { LegacySession as Session } from "../legacy.ts";
+import type { Intent } from "../session.ts";
 import { adaptMysql } from "./adapt.ts";
 import { createBatch, lastRowsByJoin, refusePaddedKeys } from "./batch.ts";
 import { describeMysql, mysqlObjects, mysqlTables } from "./catalog.ts";
@@ -62,7 +67,7 @@ export class MysqlSession extends Session {
   collations = new Set<string>();
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
-  override readonly receipts: MysqlCommit = new MysqlCommit(this);
+  override readonly tokens: MysqlCommit = new MysqlCommit(this);
   readonly #definitions = new Map<string, Promise<Definition | undefined>>();
   /** The tables whose next id is to be raised, which commits and so must wait for the end. */
   readonly #counters: { table: TableDef; next: bigint }[] = [];
@@ -183,20 +188,16 @@ export class MysqlSession extends Session {
     return readMysql(this, selection, part);
   }
 
-  override wire(table: TableDef): BulkStream | undefined {
+  override stream(table: TableDef): BulkStream | undefined {
     return this.intent.encoding ? undefined : mysqlWire(this, table);
   }
 
   override lock(names: readonly string[]): Promise<void> {
-    return this.receipts.lock(names);
-  }
-
-  override buildsApart(): boolean {
-    return true;
+    return this.tokens.lock(names);
   }
 
   override building(table: TableName): string {
-    return this.receipts.building(table);
+    return this.tokens.building(table);
   }
 
   override async attemptNew<T>(table: TableName, work: () => Promise<T>): Promise<T> {
@@ -207,22 +208,28 @@ export class MysqlSession extends Session {
     } catch (error) {
       await this.run("rollback")
         .then(() => this.run(`drop table if exists ${table.sql}`))
-        .catch(() => Object.assign(error!, { final: true }));
+        .catch(() => Promise.reject(fatal(error)));
       throw error;
     }
   }
 
   override async addColumn(table: TableDef, column: ColumnDef, sql: string): Promise<void> {
     await super.addColumn(table, column, sql);
-    this.receipts.undo.push(`alter table ${table.sql} drop column ${this.quote(column.name)}`);
+    this.tokens.undo.push(`alter table ${table.sql} drop column ${this.quote(column.name)}`);
   }
 
   typeFor(column: Column, hints: TypeHints): NativeType {
     return mysqlType(column, hints, this);
   }
 
-  override narrowRow(columns: ColumnDef[], levels: readonly (number | undefined)[]): void {
-    if (this.strictRows) narrowText(columns, levels);
+  override fitRow(
+    name: string,
+    columns: ColumnDef[],
+    levels: readonly number[],
+  ): { columns: ColumnDef[]; notice?: string } {
+    if (!this.strictRows) return { columns };
+    narrowText(columns, levels);
+    return { columns, notice: widthNotice({ name, columns }) };
   }
 
   override fit(reference: string, column: Column, type: NativeType): Fitted {
@@ -268,8 +275,6 @@ export class MysqlSession extends Session {
   }
 
   override indexStatements(table: TableDef): string[] {
-    const notice = this.strictRows && widthNotice(table);
-    if (notice) this.io.notice(notice);
     return mysqlIndexes(this, table);
   }
 
@@ -337,7 +342,10 @@ export class MysqlSession extends Session {
     const off = suspend.length > 0 || this.intent.unchecked;
     if (create.length > 0 || off) await this.run("set foreign_key_checks = 0");
     for (const [table, keys] of Map.groupBy(create, (key) => key.table.sql)) {
-      await change(keys[0]!, `alter table ${table} ${keys.map((key) => `add ${foreignKeySql(this, key)}`).join(", ")}`);
+      await change(
+        keys[0]!,
+        `alter table ${table} ${keys.map((key) => `add ${this.dialect.foreignKeySql(key)}`).join(", ")}`,
+      );
     }
     if (create.length > 0 && !off) await this.run("set foreign_key_checks = 1");
     return () => checkForeignKeys(this, off ? all : all.filter((key) => create.includes(key)));
@@ -355,7 +363,7 @@ export class MysqlSession extends Session {
   async finish(): Promise<void> {
     this.committing = true;
     await this.run("commit");
-    if (!(await this.receipts.rename())) throw new KirkeError("io", "a new table was dropped before it got its name");
+    if (!(await this.tokens.rename())) throw new KirkeError("io", "a new table was dropped before it got its name");
     for (const { table, next } of this.#counters) await raiseCounter(this, table, next);
   }
 }

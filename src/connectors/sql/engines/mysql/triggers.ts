@@ -1,5 +1,5 @@
 import type { TableName } from "../../schema/model.ts";
-import { ALL_EVENTS, type TargetTrigger, type TriggerEvent } from "../../write/triggers.ts";
+import { ALL_EVENTS, type TargetTrigger, type TriggerEvent } from "../../schema/model.ts";
 import { hasPrivilege } from "./privileges.ts";
 import type { MysqlSession } from "./session.ts";
 

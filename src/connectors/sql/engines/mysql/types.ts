@@ -3,7 +3,7 @@ import type { Column } from "../../../../staging/table.ts";
 import { isNested, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { decimalType, type NativeType, originOf } from "../../schema/model.ts";
 import { checked, type Fitted, fitValue } from "../../write/fit.ts";
-import type { TypeHints } from "../session.ts";
+import type { TypeHints } from "../contract/types.ts";
 import { unescaped } from "./definition.ts";
 
 const integers: Record<string, string> = {

@@ -1,5 +1,5 @@
 import type { ResultSetHeader } from "mysql2";
-import type { Load } from "../session.ts";
+import type { Load } from "../contract/bulk.ts";
 import { rowError } from "./connect.ts";
 import type { MysqlSession } from "./session.ts";
 import { hasBlank } from "./types.ts";

@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { fieldsOf } from "../../read/unreadable.ts";
 import type { Block } from "../../schema/model.ts";
-import type { Load } from "../session.ts";
+import type { Load } from "../contract/bulk.ts";
 import type { MysqlSession } from "./session.ts";
 import { ROUNDED } from "./types.ts";
 

@@ -19,7 +19,7 @@ const CALL = /(?<![\w.])[a-z_][a-z\d_]*(?=\()/g;
 
 /** Why the target cannot run some SQL that another Postgres printed, if it cannot. */
 export async function lackOf(session: PostgresSession, sql = ""): Promise<string | undefined> {
-  const { version, catalog } = session;
+  const { version, system: catalog } = session;
   const words = sql.replace(INERT, "");
   const since = CLAUSES.find(([clause, since]) => version < since && clause.test(words))?.[1];
   if (since) return `it needs Postgres ${since}, and the target runs ${version}`;
@@ -37,14 +37,14 @@ export async function adaptTable(session: PostgresSession, like: TableDef): Prom
     if (why) extras.push({ what: `${what} (${why})` });
     return why !== undefined;
   };
-  for (const extra of like.extras) if (!(await loses(extra.what, extra.sql?.("")))) extras.push(extra);
+  for (const extra of like.extras) if (!(await loses(extra.what, extra.sql?.join("")))) extras.push(extra);
   for (const { ...column } of like.columns) {
     if (await loses(`the default of "${column.name}"`, column.default?.sql)) column.default = undefined;
     if (await lackOf(session, column.generated?.sql)) column.generated = {};
     columns.push(column);
   }
   for (const index of like.indexes) {
-    const lost = await loses(`${index.clauses} of index ${index.name}`, index.sql?.(""));
+    const lost = await loses(`${index.clauses} of index ${index.name}`, index.sql?.join(""));
     indexes.push(lost ? { ...index, sql: undefined, clauses: undefined } : index);
   }
   const adapted = { ...like, columns, indexes, extras };

@@ -72,7 +72,6 @@ export async function nameParts(session: PostgresSession, def: TableDef): Promis
 /** Gives a table that another connection built its own name. */
 export async function adoptTable(session: PostgresSession, def: TableDef, table: TableName): Promise<void> {
   await session.run(`alter table ${def.sql} rename to ${session.quote(ownName(table))}`);
-  def.sql = table.sql;
 }
 
 /** Gives an earlier batch table a new name and columns, since a dropped table keeps its locks. False if there is none. */

@@ -52,7 +52,7 @@ type Texts = (string | null)[];
 
 /** The statements that make a table's partitions, with what each has of its own. The rest of that joins its extras. */
 async function partitionsOf(session: PostgresSession, def: TableDef): Promise<string[]> {
-  const rows = await session.catalog.texts(`
+  const rows = await session.system.texts(`
     with recursive t(relid, parentrelid, level) as (
       select inhrelid::regclass, inhparent::regclass, 1 from pg_inherits where inhparent = ${session.literal(def.sql)}::regclass
       union all select inhrelid::regclass, relid, level + 1 from t join pg_inherits on inhparent = relid)
@@ -239,10 +239,9 @@ export class Catalog {
       const clauses = indexClauses(tail, constraint).join(" and ");
       const simple = !clauses;
       const own = session.quote(name!);
-      const sql = (table: string): string =>
-        constraint
-          ? `alter table ${table} add constraint ${own} ${constraint}`
-          : `create ${kind === "plain" ? "" : "unique "}index ${own} on ${table}${tail}`;
+      const sql = constraint
+        ? ["alter table ", ` add constraint ${own} ${constraint}`]
+        : [`create ${kind === "plain" ? "" : "unique "}index ${own} on `, tail];
       if (columns && (simple || (kind !== "plain" && tail.startsWith(" USING btree")))) {
         const names: string[] = JSON.parse(columns);
         const descending = names.filter((_, at) => Number(options!.split(" ")[at]) & 1);
@@ -286,10 +285,10 @@ export class Catalog {
       else if (kind === "partitioned")
         def.native = { suffix: `partition by ${text}`, partitions: await partitionsOf(session, def) };
       else if (kind === "comment") {
-        const on = (table: string): string => (name ? `column ${table}.${session.quote(name)}` : `table ${table}`);
-        def.extras.push({ what: "comments", sql: (table) => `comment on ${on(table)} is ${session.literal(text!)}` });
+        const [what, column] = name ? ["column", `.${session.quote(name)}`] : ["table", ""];
+        def.extras.push({ what: "comments", sql: [`comment on ${what} `, `${column} is ${session.literal(text!)}`] });
       } else {
-        const sql = (table: string): string => `alter table ${table} add constraint ${session.quote(name!)} ${text}`;
+        const sql = ["alter table ", ` add constraint ${session.quote(name!)} ${text}`];
         def.extras.push({ what: `${kind} ${name}`, sql: portable === "t" ? sql : undefined });
         def.triggers ||= kind === "trigger" || kind === "rule" || kind === "policy";
       }
@@ -349,7 +348,7 @@ export class Catalog {
       const extension = /^extension (.*)/s.exec(what!)?.[1];
       if (!extension) return { what: what! };
       const present = `select from pg_extension where extname = ${this.#session.literal(extension)}`;
-      return { what: what!, present, sql: () => `create extension ${this.#session.quote(extension)}` };
+      return { what: what!, present, sql: [`create extension ${this.#session.quote(extension)}`] };
     });
     return [...objects, ...(await sharedSequences(this.#session, tables))];
   }

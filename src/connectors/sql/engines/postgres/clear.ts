@@ -8,12 +8,12 @@ import type { PostgresSession } from "./session.ts";
 /** Whether the key has no index to find a deleted row's children by, and this user may take it out of force. */
 async function isSlow(session: PostgresSession, { table, parent, name }: ForeignKey): Promise<boolean> {
   const pagesOf = (end: TableName): string => {
-    const root = session.catalog.relation(end);
+    const root = session.system.relation(end);
     return `(select sum(pg_relation_size(o)) / 8192 from unnest('{${oidsOf([root, ...descendantsOf(root)])}}'::oid[]) o)`;
   };
   const rows = await session.texts(`
     select 1 from pg_constraint k join pg_class c on c.oid = k.conrelid
-    where c.oid = ${session.catalog.relation(table).oid} and k.conname = ${session.literal(name!)} and pg_has_role(c.relowner, 'usage')
+    where c.oid = ${session.system.relation(table).oid} and k.conname = ${session.literal(name!)} and pg_has_role(c.relowner, 'usage')
       and not exists (select from pg_index where indrelid = c.oid and indkey[0] = any(k.conkey) and indisvalid and indpred is null)
       and ${pagesOf(table)} * ${pagesOf(parent)} > ${thresholds.slowDeletePages}`);
   return rows.length > 0;
@@ -29,7 +29,7 @@ export async function clearPostgres(
   keys: readonly ForeignKey[],
   leftOut: readonly string[],
 ): Promise<number[]> {
-  const { catalog } = session;
+  const { system: catalog } = session;
   const guarded = tables.find((table) => catalog.relation(table).guarded);
   if (guarded) {
     throw new KirkeError("usage", `row-level security can hide rows of "${guarded.name}" that a replace must delete`, {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { withFailpoints } from "../../../../common/failpoint.ts";
-import { type CommitTokens, isMark, type Mark, Marks } from "../../write/commit-tokens.ts";
+import { type CommitTokens, isMark, type Mark, Marks } from "../contract/commit-tokens.ts";
+import type { LegacySession as Session } from "../legacy.ts";
 import { withSession } from "../open.ts";
-import type { Session } from "../session.ts";
 
 interface CommitToken {
   /** Missing if an old server could not be given a mark. */
@@ -34,7 +34,7 @@ export class TransactionIds implements CommitTokens {
 
   constructor(session: Session) {
     this.#session = session;
-    this.#marks = new Marks(session);
+    this.#marks = new Marks(session.driver, session.dialect, () => session.allNames());
   }
 
   async expect(): Promise<void> {
@@ -60,10 +60,10 @@ export class TransactionIds implements CommitTokens {
     const { location, intent, io } = this.#session;
     const signal = AbortSignal.any([io.signal, AbortSignal.timeout(SIDE_CONNECTION_MS)]);
     return withSession(location, { ...intent, use: "write" }, { ...io, signal }, async (side) => {
-      const [[timeline] = []] = await side.texts(
+      const [[timeline] = []] = await side.driver.texts(
         `set local synchronous_commit = local; select ${TIMELINE}, lo_unlink(lo_create(0))`,
       );
-      await side.finish();
+      await side.driver.commit();
       return timeline!;
     });
   }

@@ -86,7 +86,7 @@ export async function holdTables<T extends TableChoice>(
   for (let tries = 0; tries < TRIES; tries++) {
     const choice = choose(await session.tables());
     const { tables, leftOut = [] } = choice;
-    const roots = tables.map((table) => session.catalog.relation(table));
+    const roots = tables.map((table) => session.system.relation(table));
     const early = withinBudget(session, roots);
     const wanted = [...early].flatMap(familyOf).flatMap(({ table, lockable }) => (lockable ? table.sql : []));
     if (session.intent.snapshot) await joinSnapshot(session, roots);

@@ -1,4 +1,4 @@
-import { checkForeignKeys, foreignKeySql } from "../../schema/foreign-keys.ts";
+import { checkForeignKeys } from "../../schema/foreign-keys.ts";
 import type { ForeignKey, TableName } from "../../schema/model.ts";
 import type { PostgresSession } from "./session.ts";
 
@@ -14,10 +14,10 @@ export async function addKeys(session: PostgresSession, keys: readonly ForeignKe
   const forced =
     tables.length === 0
       ? []
-      : await session.texts(`select distinct w.oid from ${session.catalog.each(tables)} join pg_class c on c.oid = w.oid
+      : await session.texts(`select distinct w.oid from ${session.system.each(tables)} join pg_class c on c.oid = w.oid
           where c.relforcerowsecurity and pg_has_role(c.relowner, 'usage')`);
   for (const [table] of forced) await session.run(`alter table ${table} no force row level security`);
-  for (const key of keys) await change(key, `alter table ${key.table.sql} add ${foreignKeySql(session, key)}`);
+  for (const key of keys) await change(key, `alter table ${key.table.sql} add ${session.dialect.foreignKeySql(key)}`);
   for (const [table] of forced) await session.run(`alter table ${table} force row level security`);
 }
 

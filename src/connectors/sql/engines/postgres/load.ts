@@ -1,9 +1,9 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { quoteName } from "../../../../staging/quote.ts";
-import type { ColumnDef, StreamWire } from "../../schema/model.ts";
+import type { ColumnDef, ServerStream } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import { alongside, dump, fileBlocks } from "../../write/dump.ts";
-import type { Load } from "../session.ts";
+import type { Load } from "../contract/bulk.ts";
 import { CSV, copyIn } from "./copy.ts";
 import type { PostgresSession } from "./session.ts";
 
@@ -14,7 +14,7 @@ interface Loaded {
 
 export async function loadPostgres(session: PostgresSession, load: Load): Promise<number> {
   const { into } = load;
-  const { guarded } = session.catalog.relation({ name: into, sql: into, kind: "table" });
+  const { guarded } = session.system.relation({ name: into, sql: into, kind: "table" });
   const { sent, stored } = await (guarded ? insertRows : copyRows)(session, load);
   session.skippedRows = sent - stored;
   return stored;
@@ -35,19 +35,19 @@ async function insertRows(session: PostgresSession, load: Load): Promise<Loaded>
 async function copyRows(session: PostgresSession, { into, columns, feed, fresh, onRows }: Load): Promise<Loaded> {
   const copy = (format: string): string =>
     `copy ${into} (${session.list(namesOf(columns))}) from stdin (${format}${fresh ? ", freeze" : ""})`;
-  if ("wire" in feed) {
-    const { wire, names } = feed as { wire: StreamWire; names: string[] };
+  if ("stream" in feed) {
+    const { stream, names } = feed as { stream: ServerStream; names: string[] };
     // Other types have oids, or a binary form, that is not the same in two databases.
     const same = ({ type }: ColumnDef, at: number): boolean =>
       !type.needs &&
       !/^(reg|aclitem)/.test(type.type) &&
-      wire.columns.find(({ name }) => name === names[at])!.origin!.type === type.type;
-    const binary = wire.engine === "postgres" && columns.every(same);
+      stream.columns.find(({ name }) => name === names[at])!.origin!.type === type.type;
+    const binary = stream.engine === "postgres" && columns.every(same);
     let sent = 0;
     const stored = await copyIn(
       session.client,
       copy(binary ? "format binary" : CSV),
-      wire.open(names, binary ? "binary" : "csv", "postgres"),
+      stream.open(names, binary ? "binary" : "csv", "postgres"),
       (rows) => {
         // The binary format's trailer comes in a message of its own, as each row does.
         sent = binary ? rows - 1 : rows;

@@ -23,7 +23,7 @@ export const open: Open = async (location, intent, io, use) => {
     if (session.apart.length > 0 && !session.committing) {
       // Taking their locks again clears them up. If that fails, the next write to the database does it.
       const patient = { ...io, signal: AbortSignal.timeout(30_000) };
-      await open(location, intent, patient, (tidy) => tidy.lock(session.apart)).catch(() => {});
+      await open(location, intent, patient, (tidy) => tidy.editor.lock(session.apart)).catch(() => {});
     }
   }
 };

@@ -12,6 +12,7 @@ import {
   type TableDef,
 } from "../../schema/model.ts";
 import { explaining } from "../../schema/names.ts";
+import { fatal } from "../contract/driver.ts";
 import { CSV, copyOut } from "./copy.ts";
 import { AS_STORED, readsBytes } from "./encoding.ts";
 import { lockLate } from "./hold.ts";
@@ -60,16 +61,14 @@ async function* blamingSource(
   try {
     yield* blocks;
   } catch (error) {
-    await explaining(`cannot read "${name}" from ${session.location.label}`, () =>
-      Promise.reject(Object.assign(error!, { final: true })),
-    );
+    await explaining(`cannot read "${name}" from ${session.location.label}`, () => Promise.reject(fatal(error)));
   }
 }
 
 export function postgresWire(session: PostgresSession, table: TableDef, ownRows: boolean): BulkStream | undefined {
   if (readsBytes(session) || table.columns.some(({ type }) => type.money)) return undefined;
   const { kind, columns, native } = table;
-  const { children, guarded } = session.catalog.relation(table);
+  const { children, guarded } = session.system.relation(table);
   // COPY of a table is quicker than COPY of a query and locks no index, but it gives none of the descendants' rows.
   const alone = ownRows ? !table.descendants : children.length === 0;
   const plain =
@@ -105,12 +104,12 @@ async function fieldsOf(session: PostgresSession, { sql, params }: Statement): P
   await session.query(`declare kirke no scroll cursor for ${sql}`, params);
   const { fields } = await session.query("fetch forward 0 from kirke");
   await session.run("close kirke");
-  const [names = []] = await session.catalog.texts(
+  const [names = []] = await session.system.texts(
     `select ${fields.map((field) => `format_type(${field.dataTypeID}, ${field.dataTypeModifier})`)}`,
   );
   const columns = [];
   for (const [at, { name, dataTypeID }] of fields.entries()) {
-    columns.push({ name, type: await session.catalog.type(String(dataTypeID), names[at]!) });
+    columns.push({ name, type: await session.system.type(String(dataTypeID), names[at]!) });
   }
   return columns;
 }

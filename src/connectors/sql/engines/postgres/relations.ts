@@ -47,6 +47,10 @@ export async function listRelations(session: PostgresSession): Promise<Map<strin
     relation.children = (rows[at]![6]?.split(",") ?? []).flatMap((oid) => byOid.get(oid) ?? []);
   for (const parent of relations)
     for (const child of parent.children) if (child.table.kind === "partition") child.parent = parent;
+  for (const { table, children } of relations) {
+    const names = children.flatMap((child) => (child.parent ? [] : child.table.name));
+    if (names.length > 0) table.children = names;
+  }
   return new Map(relations.map((relation) => [relation.table.sql, relation]));
 }
 

@@ -7,7 +7,7 @@ import type { PostgresSession } from "./session.ts";
 export const rowSecurityExtra = (forced: boolean): Extra => ({
   what: "row-level security",
   anyTable: true,
-  sql: (table) => `alter table ${table} enable row level security${forced ? ", force row level security" : ""}`,
+  sql: ["alter table ", ` enable row level security${forced ? ", force row level security" : ""}`],
 });
 
 /** The server's refusal to read past a policy, with the policy's name and the remedy. It ends the transaction. */

@@ -41,9 +41,9 @@ export async function sequenceUses<T extends TableName>(
   // After a bulk change of the schema the catalog's statistics are stale, so each lookup is left just one index to use.
   const owned = `pg_depend where refclassid = 'pg_class'::regclass and refobjid = w.oid and refobjsubid = a.attnum
     and (classid = 'pg_class'::regclass) is true`;
-  const rows = await session.catalog.texts(`
+  const rows = await session.system.texts(`
     select w.at, a.attname, a.atttypid::regtype, s.oid, s.oid::regclass, pg_get_expr(d.adbin, d.adrelid), s.oid in (select objid from ${owned})
-    from ${session.catalog.each(tables)} join pg_attribute a on a.attrelid = w.oid and a.attnum > 0 and not a.attisdropped
+    from ${session.system.each(tables)} join pg_attribute a on a.attrelid = w.oid and a.attnum > 0 and not a.attisdropped
     left join pg_attrdef d on d.adrelid = w.oid and d.adnum = a.attnum
     cross join lateral (
       select objid from ${owned} and deptype = 'i'
@@ -135,7 +135,7 @@ export function identityOf(sequence: Sequence | undefined, { type }: SequenceUse
 export async function sharedSequences(session: PostgresSession, tables: readonly TableName[]): Promise<Extra[]> {
   const uses = await sequenceUses(session, tables);
   const used = new Set(uses.filter(({ alone }) => !alone).map(({ oid }) => oid));
-  const rows = await session.catalog.texts(`
+  const rows = await session.system.texts(`
     select c.oid, c.oid::regclass, case when n.nspname <> current_schema() then quote_ident(n.nspname) end
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
     where c.relkind = 'S' and ${USER_SCHEMA} and ${notOfExtension("pg_class", "c.oid")} and not exists (select from pg_depend
@@ -158,7 +158,7 @@ export async function sharedSequences(session: PostgresSession, tables: readonly
     const create = `create sequence if not exists ${name} as ${type} ${optionsOf(sequence, type)}`;
     return {
       what: `sequence ${name}`,
-      sql: () => [...(schema ? [`create schema if not exists ${schema}`] : []), create, move].join("; "),
+      sql: [[...(schema ? [`create schema if not exists ${schema}`] : []), create, move].join("; ")],
       update: `do ${session.literal(update)}`,
     };
   });

@@ -16,13 +16,17 @@ import type {
   TableChoice,
   TableDef,
   TableName,
+  TargetTrigger,
 } from "../../schema/model.ts";
 import { originOf } from "../../schema/model.ts";
 import { namesOf, postgresName, splitName, workName } from "../../schema/names.ts";
-import { LOADS } from "../../write/commit-tokens.ts";
 import type { Fitted } from "../../write/fit.ts";
-import type { TargetTrigger } from "../../write/triggers.ts";
-import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { type Load, ORDINAL } from "../contract/bulk.ts";
+import { LOADS } from "../contract/commit-tokens.ts";
+import type { KeyPlan } from "../contract/editor.ts";
+import type { TypeHints } from "../contract/types.ts";
+import { LegacySession as Session } from "../legacy.ts";
+import type { Intent } from "../session.ts";
 import { adaptTable, lackOf } from "./adapt.ts";
 import { advanceSequences, takesIdentity } from "./advance.ts";
 import { adoptTable, lockTables, nameParts, needsBatches, reuseBatch } from "./building.ts";
@@ -43,14 +47,14 @@ const bound = (value: unknown): unknown => (Array.isArray(value) ? value.map(bou
 export class PostgresSession extends Session {
   readonly engine = "postgres";
   readonly inline = [];
-  override readonly receipts: TransactionIds = new TransactionIds(this);
+  override readonly tokens: TransactionIds = new TransactionIds(this);
   readonly client: pg.Client;
   /** The schemas that the location names, with commas between them. */
   readonly searchPath: string | undefined;
   /** The server's major version, such as 9.6 or 15. */
   version = 0;
   server!: Server;
-  catalog!: Catalog;
+  system!: Catalog;
   held: Held | undefined;
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
@@ -95,7 +99,7 @@ export class PostgresSession extends Session {
     if (lock.length > 0) await this.run(`lock ${lock.map((table) => `only ${table}`)} in access share mode`);
     this.server = await studyServer(this);
     this.identity = this.server.identity;
-    this.catalog = new Catalog(this);
+    this.system = new Catalog(this);
   }
 
   /** `sql` if the server has this version or a later one. */
@@ -140,11 +144,11 @@ export class PostgresSession extends Session {
   }
 
   async tables(): Promise<TableName[]> {
-    return (await this.catalog.tables()).filter(({ name }) => name !== LOADS);
+    return (await this.system.tables()).filter(({ name }) => name !== LOADS);
   }
 
   async allNames(): Promise<string[]> {
-    return namesOf(await this.catalog.tables());
+    return namesOf(await this.system.tables());
   }
 
   override async holdTables<T extends TableChoice>(choose: (all: TableName[]) => T): Promise<T> {
@@ -153,12 +157,8 @@ export class PostgresSession extends Session {
     return choice;
   }
 
-  override childrenOf(table: TableName): TableName[] {
-    return this.catalog.relation(table).children.flatMap((child) => (child.parent ? [] : child.table));
-  }
-
   async describe(tables: readonly TableName[]): Promise<TableDef[]> {
-    const defs = await this.catalog.describe(tables);
+    const defs = await this.system.describe(tables);
     for (const def of defs) {
       const descendants = this.held?.descendants.get(def.sql);
       if (descendants?.length) def.descendants = descendants;
@@ -171,7 +171,7 @@ export class PostgresSession extends Session {
   }
 
   foreignKeys(tables: readonly TableName[], inbound: boolean): Promise<ForeignKey[]> {
-    return this.catalog.foreignKeys(tables, inbound);
+    return this.system.foreignKeys(tables, inbound);
   }
 
   override triggersOf(tables: readonly TableName[]): Promise<TargetTrigger[]> {
@@ -179,7 +179,7 @@ export class PostgresSession extends Session {
   }
 
   otherObjects(): Promise<Extra[]> {
-    return this.catalog.otherObjects(this.held?.tables ?? []);
+    return this.system.otherObjects(this.held?.tables ?? []);
   }
 
   override async createObject(sql: string): Promise<void> {
@@ -198,7 +198,7 @@ export class PostgresSession extends Session {
     return readPostgres(this, selection, part);
   }
 
-  override wire(table: TableDef, ownRows: boolean): BulkStream | undefined {
+  override stream(table: TableDef, ownRows: boolean): BulkStream | undefined {
     return postgresWire(this, table, ownRows);
   }
 

@@ -1,6 +1,5 @@
-import type { TableName } from "../../schema/model.ts";
-import type { TargetTrigger, TriggerEvent } from "../../write/triggers.ts";
-import type { Session } from "../session.ts";
+import type { TableName, TargetTrigger, TriggerEvent } from "../../schema/model.ts";
+import type { LegacySession as Session } from "../legacy.ts";
 
 /** The bits of `pg_trigger.tgtype`. A TRUNCATE counts as a delete. */
 const EVENT_BITS: [TriggerEvent, number][] = [

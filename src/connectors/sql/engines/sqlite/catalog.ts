@@ -10,7 +10,7 @@ import {
   type TableName,
 } from "../../schema/model.ts";
 import { named, namesOf } from "../../schema/names.ts";
-import { LOADS } from "../../write/commit-tokens.ts";
+import { LOADS } from "../contract/commit-tokens.ts";
 import type { SqliteSession } from "./session.ts";
 import { parseType } from "./types.ts";
 import { addVirtual } from "./virtual.ts";
@@ -60,10 +60,9 @@ function addIndexes(session: SqliteSession, def: TableDef, statements: ReadonlyM
     const collations = new Set(
       parts.map(([, , collation]) => collation!.toUpperCase()).filter((name) => name !== "BINARY"),
     );
-    const collated = sql && collations.size > 0 && { sql: () => sql, clauses: `COLLATE ${[...collations].join(", ")}` };
+    const collated = sql && collations.size > 0 && { sql: [sql], clauses: `COLLATE ${[...collations].join(", ")}` };
     if (plain) def.indexes.push({ name: sql && name!, kind, columns, descending, ...collated });
-    else
-      def.extras.push({ what: `${kind === "plain" ? "" : "unique "}index ${name}`, sql: sql ? () => sql : undefined });
+    else def.extras.push({ what: `${kind === "plain" ? "" : "unique "}index ${name}`, sql: sql ? [sql] : undefined });
   }
 }
 
@@ -133,7 +132,7 @@ export function sqliteObjects(session: SqliteSession): Extra[] {
     ),
     ...MARKERS.flatMap((marker) => {
       const value = session.rows(`pragma ${marker}`)[0]![0];
-      return value === "0" ? [] : { what: `${marker} ${value}`, sql: () => `pragma ${marker} = ${value}` };
+      return value === "0" ? [] : { what: `${marker} ${value}`, sql: [`pragma ${marker} = ${value}`] };
     }),
   ];
 }

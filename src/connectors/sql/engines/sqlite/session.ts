@@ -10,18 +10,22 @@ import type {
   BulkStream,
   ColumnDef,
   Extra,
-  FileWire,
+  FileStream,
   ForeignKey,
   Input,
   NativeType,
   Selection,
   TableDef,
   TableName,
+  TargetTrigger,
 } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import type { Fitted } from "../../write/fit.ts";
-import type { TargetTrigger } from "../../write/triggers.ts";
-import { type Intent, type KeyPlan, type Load, ORDINAL, Session, type TypeHints } from "../session.ts";
+import { type Load, ORDINAL } from "../contract/bulk.ts";
+import type { KeyPlan } from "../contract/editor.ts";
+import type { TypeHints } from "../contract/types.ts";
+import { LegacySession as Session } from "../legacy.ts";
+import type { Intent } from "../session.ts";
 import { describeSqlite, sqliteForeignKeys, sqliteObjects, sqliteTables } from "./catalog.ts";
 import { bound, guarded, isBusy, sqliteError } from "./driver.ts";
 import { loadTable } from "./load.ts";
@@ -200,7 +204,7 @@ export class SqliteSession extends Session {
   load({ into, columns, feed, onRows }: Load): Promise<number> {
     const insert = (rows: string): string => this.insertSql(into, namesOf(columns), rows);
     if ("table" in feed) return loadTable(this, feed.table, insert, onRows);
-    return loadSetAside(this, feed.wire as FileWire, feed.names, insert, onRows);
+    return loadSetAside(this, feed.stream as FileStream, feed.names, insert, onRows);
   }
 
   /** Outside a STRICT table, ANY would turn text into numbers. */

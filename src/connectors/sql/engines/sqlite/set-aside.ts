@@ -30,11 +30,11 @@ export async function setAside(session: SqliteSession, tables: readonly TableDef
         readSelection(own, { table: { ...def, sql: copy } }, whole ? def.name : undefined),
       );
     // Files can be attached to each other only if their text is in one encoding.
-    const wire =
+    const stream =
       encoding === "UTF-8" && !session.intent.encoding
         ? { engine: "sqlite" as const, columns: def.columns.map(columnOf), file, table: copy }
         : undefined;
-    inputs.push({ name: def.name, like: def, wire, table: () => (rows ??= read()) });
+    inputs.push({ name: def.name, like: def, stream, table: () => (rows ??= read()) });
   }
   await session.patiently("commit");
   return inputs;

@@ -1,6 +1,6 @@
 import type { TableName } from "../../schema/model.ts";
-import { ALL_EVENTS, type TargetTrigger } from "../../write/triggers.ts";
-import type { Session } from "../session.ts";
+import { ALL_EVENTS, type TargetTrigger } from "../../schema/model.ts";
+import type { LegacySession as Session } from "../legacy.ts";
 
 /** SQLite has no switch for a trigger, so it is dropped and made again in the load's transaction. */
 export async function sqliteTriggers(session: Session, tables: readonly TableName[]): Promise<TargetTrigger[]> {

@@ -66,7 +66,7 @@ function settingsOf(session: SqliteSession, table: VirtualTable): string[] {
 
 /** Adds what a table has through virtual tables: its own rowids and index, or the full-text indexes of its text. */
 export function addVirtual(session: SqliteSession, def: TableDef, all: readonly VirtualTable[]): void {
-  const extras = (what: string, statements: string[]): Extra[] => statements.map((sql) => ({ what, sql: () => sql }));
+  const extras = (what: string, statements: string[]): Extra[] => statements.map((sql) => ({ what, sql: [sql] }));
   for (const table of all) {
     if (table.content === def.name) {
       const create = table.create.replace("CREATE VIRTUAL TABLE", "$& IF NOT EXISTS");
