@@ -8,8 +8,8 @@ const digits = defineTask({
     for (let n = 0; n < 10; n++) yield n;
   },
 });
-const squares = defineTask({ each: digits, run: (n) => n * n });
-const scaled = defineTask({ each: squares, needs: { factor }, run: (n, { factor }) => n * factor });
+const squares = defineTask({ each: digits, parallel: true, run: (n) => n * n });
+const scaled = defineTask({ each: squares, needs: { factor }, parallel: true, run: (n, { factor }) => n * factor });
 
 const sum = scaled.pipe(async (rows) => {
   let total = 0;

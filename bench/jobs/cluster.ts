@@ -38,7 +38,7 @@ function scaling(name: string, source: string, expected: string, many: number, f
 }
 
 const counted = (items: number, run: string): string =>
-  `export const result = defineTask({ each: Array.from({ length: ${items} }, (_, n) => n), run: ${run} }).pipe((rows) => rows.count);`;
+  `export const result = defineTask({ each: Array.from({ length: ${items} }, (_, n) => n), parallel: true, run: ${run} }).pipe((rows) => rows.count);`;
 
 export const clusterJobs: Job[] = [
   scaling(

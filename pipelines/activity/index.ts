@@ -16,6 +16,7 @@ export function pseudonymize({ rows, columns, key }: Config): Task<Rows> {
     id: manifest.name,
     version: manifest.version,
     each: rows,
+    parallel: true,
     needs: { key },
     run(row, { key }) {
       const changed = { ...row };

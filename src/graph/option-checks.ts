@@ -89,6 +89,10 @@ const valueChecks: Record<string, (value: any, task: Task<unknown>) => unknown> 
   timeout: (timeout) => parseDuration(timeout, "timeout"),
   rate: parseRate,
   concurrency: (count) => wholeNumber(count, "concurrency", 1),
+  parallel(parallel, { spec }) {
+    demand(spec.kind === "each", "`parallel` belongs on a task with `each`");
+    demand(!(parallel instanceof Task), "`parallel` must be true or false, and cannot be a task");
+  },
   maxRejects: (count) => count === Number.POSITIVE_INFINITY || wholeNumber(count, "maxRejects", 0),
   onError: (policy) => typeof policy === "function" || oneOf(policy?.action ?? policy, "onError", ["fail", "skip"]),
   schema: (schema) => Object.values<string>(schema).map(parseSchemaType),
@@ -128,7 +132,7 @@ function checkOption(name: string, value: unknown, known: readonly string[], tas
   if (value === undefined) return;
   checkNames({ [name]: value }, known);
   checkKind(name, value);
-  if (!(value instanceof Task) || name === "after") valueChecks[name]?.(value, task);
+  if (!(value instanceof Task) || name === "after" || name === "parallel") valueChecks[name]?.(value, task);
 }
 
 function checkSpec({ spec }: Task<unknown>): void {

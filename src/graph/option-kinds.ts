@@ -46,6 +46,7 @@ export const optionKinds: Readonly<Record<string, Kind>> = {
   id: ["text", isScalar],
   version: ["text or a number", isScalar],
   effect: flag,
+  parallel: flag,
   retries: [
     "a count, or { times, delay }",
     (value) => isScalar(value) || hasOnly(value, { times: isScalar, delay: isScalar }),

@@ -22,6 +22,8 @@ export interface TaskOptions {
   timeout?: Duration;
   /** How many calls of an `each` are under way at once. Order is kept. */
   concurrency?: number;
+  /** The calls of this `each` share nothing, with each other or with other tasks, so a cluster's workers may make them. */
+  parallel?: boolean;
   /** The most calls or requests per period, such as `"10/s"`. */
   rate?: string;
   /** A bare handler means "skip". */
@@ -45,6 +47,7 @@ export const taskOptionNames = [
   "retries",
   "timeout",
   "concurrency",
+  "parallel",
   "rate",
   "onError",
   "maxRejects",

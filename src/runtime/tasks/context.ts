@@ -14,6 +14,12 @@ import { unsealState } from "../secrets/sealed-state.ts";
 /** The helpers of `ctx`. `signal` is that of one attempt. */
 export function helpersFor(job: Job, signal: AbortSignal = job.context.signal): Helpers {
   const { context } = job;
+  const refuseIfParallel = (helper: string): void => {
+    if (!context.options.parallel) return;
+    throw new KirkeError("usage", `the calls of a \`parallel\` task share nothing, so they cannot use ctx.${helper}`, {
+      hint: "Remove `parallel: true`.",
+    });
+  };
   return {
     signal,
     dryRun: context.run.dryRun,
@@ -38,6 +44,7 @@ export function helpersFor(job: Job, signal: AbortSignal = job.context.signal): 
       return (await import("./read-items.ts")).readItems(job, signal, location, options) as Promise<R[]>;
     },
     async run<T>(task: Task<T>, ...payload: unknown[]) {
+      refuseIfParallel("run");
       if (!(task instanceof Task)) throw new KirkeError("usage", "ctx.run needs a task");
       const result = await job.waiting(
         context.run.call(task, context.node, payload.length > 0 ? { value: payload[0] } : undefined),
@@ -49,6 +56,7 @@ export function helpersFor(job: Job, signal: AbortSignal = job.context.signal): 
       return entry && (parseJson(entry.value as string) as string);
     },
     get state() {
+      refuseIfParallel("state");
       const stored = (): string => (context.run.recall(context.node, "state")?.value as string | undefined) ?? "{}";
       context.state ??= unsealState(stored(), (message) => context.notice(message));
       return context.state;
