@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
-import { parseLocation } from "../src/connectors/location.ts";
+import { parseLocation } from "../src/connectors/parse-location.ts";
 import { connector } from "../src/connectors/sql/connector.ts";
 import { copyDatabase } from "../src/connectors/sql/copy/copy-database.ts";
 import { diff } from "../src/connectors/sql/diff/diff.ts";

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { connector } from "../src/connectors/file/connector.ts";
-import { parseLocation } from "../src/connectors/location.ts";
+import { parseLocation } from "../src/connectors/parse-location.ts";
 import { allRows } from "../src/staging/read-rows.ts";
 import { stageValue } from "../src/staging/table-writer.ts";
 import { testIo } from "./io.ts";

@@ -1,4 +1,4 @@
-import { parseLocation } from "../src/connectors/location.ts";
+import { parseLocation } from "../src/connectors/parse-location.ts";
 import { allRows } from "../src/staging/read-rows.ts";
 import { testIo } from "./io.ts";
 import { testStaging } from "./staging.ts";

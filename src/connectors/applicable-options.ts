@@ -1,7 +1,8 @@
 import { KirkeError } from "../common/error.ts";
-import { findFormat, formats } from "../formats/catalog.ts";
-import type { CopyOptions } from "../graph/io-options.ts";
+import { type FormatEntry, findFormat, formats } from "../formats/catalog.ts";
+import type { CopyOptions, OptionNames } from "../graph/io-options.ts";
 import type { Location } from "./location.ts";
+import { descriptors } from "./registry.ts";
 
 /** What a task does with a location. */
 export interface LocationUse {
@@ -12,71 +13,13 @@ export interface LocationUse {
   formats?: readonly string[];
 }
 
-/** Kinds of location, and names of formats, which count wherever the file lies. */
-type Places = readonly string[];
+/** Each connector and each format, with the options that it takes. */
+const takers = [...descriptors, ...formats.map(({ name, options }) => ({ title: name, options }))];
 
-const servers = ["postgres", "mysql"];
-const databases = [...servers, "sqlite", "duckdb"];
-const logins = [...servers, "http", "kafka"];
-const stores = ["file", "s3"];
-const csv = ["csv", "tsv"];
-const grids = [...csv, "xlsx"];
-const documents = ["json", "jsonl", "geojson", "yaml"];
-const texts = [...csv, ...documents, "text", "lines"];
-
-/** Where each option applies. One that is not here applies everywhere. */
-export const optionPlaces: Readonly<Record<string, Places | { read: Places; write: Places }>> = {
-  key: [...databases, ...stores, "kafka"],
-  toTable: databases,
-  rate: ["http"],
-  concurrency: { read: [], write: ["http"] },
-
-  format: [...stores, "http", "kafka"],
-  // A task's string is written in an encoding whatever the file is called.
-  encoding: { read: [...texts, ...servers], write: [...texts, "bytes"] },
-  sheet: ["xlsx"],
-  rows: [...documents, "kafka"],
-  header: grids,
-  skipLines: grids,
-  nulls: grids,
-  keepEmptyRows: grids,
-  delimiter: csv,
-  decimal: csv,
-  quote: csv,
-  escape: csv,
-  dateFormat: csv,
-  inferTypes: csv,
-  padRows: grids,
-  spreadsheet: csv,
-  lineEnding: [...csv, "jsonl", "text", "lines"],
-
-  username: logins,
-  password: logins,
-  tls: logins,
-  table: databases,
-  query: databases,
-  params: databases,
-  rowSecurity: ["postgres"],
-  addColumns: [...databases, ...stores],
-  returning: databases,
-  convert: databases,
-  targetTriggers: databases,
-
-  headers: { read: ["http"], write: ["http", "kafka"] },
-  bearer: ["http", "kafka"],
-  method: ["http"],
-  searchParams: ["http"],
-  body: ["http"],
-  paging: ["http"],
-  cursorParam: ["http"],
-  batch: ["http"],
-  wrap: ["http"],
-  sasl: ["kafka"],
-  registry: ["kafka"],
-  metadata: ["kafka"],
-  schemaName: ["kafka"],
-  maxMessageBytes: ["kafka"],
-};
+/** The options that only some connectors or formats take. Any other applies everywhere. */
+export const specificOptions: ReadonlySet<string> = new Set(
+  takers.flatMap(({ options }) => Object.values(options).flat()),
+);
 
 /** Options that choose the rows or the columns of a result, which would be another result without them. */
 const essential = ["query", "params", "metadata", "returning"];
@@ -84,18 +27,7 @@ const essential = ["query", "params", "metadata", "returning"];
 /** Options that any task takes, and that only set its pace. */
 const pacing = ["rate", "concurrency"];
 
-const titles: Record<string, string> = {
-  file: "files",
-  s3: "S3",
-  http: "HTTP",
-  kafka: "Kafka",
-  postgres: "Postgres",
-  mysql: "MySQL",
-  sqlite: "SQLite",
-  duckdb: "DuckDB",
-};
-
-const holdsFiles = ({ kind }: Location): boolean => [...stores, "http"].includes(kind);
+const holdsFiles = ({ descriptor }: Location): boolean => descriptor.capabilities.holds === "files";
 
 /** The format that a location's name and options give. Undefined if only its server or its files can tell. */
 export function formatOf({ location, use, options }: LocationUse): string | undefined {
@@ -112,21 +44,21 @@ export function formatOf({ location, use, options }: LocationUse): string | unde
   return found ?? (use === "write" && address === "-" ? "jsonl" : undefined);
 }
 
-function placesOf(name: string, use: LocationUse["use"]): Places | undefined {
-  const places = optionPlaces[name];
-  return places && "read" in places ? places[use === "read" ? "read" : "write"] : places;
-}
+const takes = ({ options }: { options: OptionNames }, name: string, use: LocationUse["use"]): boolean =>
+  (options[use] ?? options.write).some((other) => other === name);
 
-function formatsOf(one: LocationUse): readonly string[] {
+function formatsOf(one: LocationUse): readonly FormatEntry[] {
   if (!holdsFiles(one.location)) return [];
   const format = formatOf(one);
-  return one.formats ?? (format ? [format] : formats.map(({ name }) => name));
+  return formats.filter(({ name }) => one.formats?.includes(name) ?? (!format || name === format));
 }
 
 /** Whether an option has, or may turn out to have, a use there. */
 export function applies(name: string, one: LocationUse): boolean {
-  const places = placesOf(name, one.use);
-  return !places || places.includes(one.location.kind) || formatsOf(one).some((format) => places.includes(format));
+  return (
+    !specificOptions.has(name) ||
+    [one.location.descriptor, ...formatsOf(one)].some((taker) => takes(taker, name, one.use))
+  );
 }
 
 /**
@@ -137,15 +69,20 @@ export function applicableOptions(one: LocationUse, notice: (message: string) =>
   const { location, use, options } = one;
   if (location.readOnly && use !== "read")
     throw new KirkeError("usage", `cannot change ${location.label}: its settings make it read-only`);
+  const { modes } = location.descriptor;
+  if (use === "write" && options.mode !== undefined && !modes.includes(options.mode))
+    throw new KirkeError("usage", `cannot ${options.mode} ${location.label}: it has no such mode`, {
+      hint: `Use ${modes.join(" or ")}.`,
+    });
   const entries = Object.entries(options).filter(([name, value]) => {
     if (value === undefined || applies(name, one)) return true;
-    const places = placesOf(name, use)!;
-    const format = places.some((place) => !titles[place]) && (one.formats?.join(", ") || formatOf(one));
+    const format = formats.some((entry) => takes(entry, name, use)) && (one.formats?.join(", ") || formatOf(one));
     const label = location.address === "-" ? `standard ${use === "read" ? "input" : "output"}` : location.label;
     const action = { read: "a read of", write: "a write to", execute: "SQL in" }[use];
     const message = `"${name}" does not apply to ${action} ${label}${format ? ` as ${format}` : ""}`;
     if (several ? essential.includes(name) : !pacing.includes(name)) {
-      const hint = `It is for ${new Intl.ListFormat("en-GB").format(places.map((place) => titles[place] ?? place))}.`;
+      const titles = takers.flatMap((taker) => (takes(taker, name, use) ? taker.title : []));
+      const hint = `It is for ${new Intl.ListFormat("en-GB").format(titles)}.`;
       throw new KirkeError("usage", message, { hint });
     }
     notice(`${message}, and is left out`);

@@ -33,6 +33,18 @@ export interface ReadRequest extends ReadOptions {
   since?: { column: string; value: unknown };
 }
 
+/** A read of one whole table that has not begun. */
+export interface TableRead {
+  location: Location;
+  options: ReadRequest;
+  io: ConnectorContext;
+}
+
+export interface ConnectorSource extends Source {
+  /** Lets a target that is a database open the source itself, and take its rows in bulk with no staging. */
+  readonly direct?: TableRead;
+}
+
 /** What was done to one table, file or topic. */
 export interface Written extends Counts {
   /** For people, and so without credentials: a path, or a location and its table. */
@@ -49,16 +61,12 @@ export interface WriteResult {
 
 /** A place where rows live. Options arrive with their tasks resolved. Failures are `KirkeError`s. */
 export interface Connector {
-  /** The rows are only those past `ConnectorContext.position`, as a topic's are. */
-  readonly incremental?: boolean;
-  /** The connector applies `retries` and `timeout` to each request, so the engine leaves them alone. */
-  readonly retriesItself?: boolean;
-  read(location: Location, options: ReadRequest, io: ConnectorContext): Promise<Source>;
+  read(location: Location, options: ReadRequest, io: ConnectorContext): Promise<ConnectorSource>;
   /** All or nothing, wherever the target allows it. */
-  write(source: Source, location: Location, options: WriteRequest, io: ConnectorContext): Promise<WriteResult>;
+  write(source: ConnectorSource, location: Location, options: WriteRequest, io: ConnectorContext): Promise<WriteResult>;
   /** Related tables by name, in one transaction. */
   writeTables?(
-    sources: Record<string, Source>,
+    sources: Record<string, ConnectorSource>,
     location: Location,
     options: WriteRequest,
     io: ConnectorContext,

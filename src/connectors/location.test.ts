@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { KirkeError } from "../common/error.ts";
-import { parseLocation } from "./location.ts";
+import { parseLocation } from "./parse-location.ts";
 
 test.each([
   ["data/a.csv", "file", `${process.cwd()}/data/a.csv`],

@@ -1,20 +1,18 @@
-import type { Connector } from "./connector.ts";
-import type { Location, LocationKind } from "./location.ts";
+import type { Descriptor } from "./descriptor.ts";
+import { file } from "./file/descriptor.ts";
+import { http } from "./http/descriptor.ts";
+import { kafka } from "./kafka/descriptor.ts";
+import { s3 } from "./s3/descriptor.ts";
+import type { EngineDescriptor } from "./sql/engines/descriptor.ts";
+import { duckdb } from "./sql/engines/duckdb/descriptor.ts";
+import { mysql } from "./sql/engines/mysql/descriptor.ts";
+import { postgres } from "./sql/engines/postgres/descriptor.ts";
+import { sqlite } from "./sql/engines/sqlite/descriptor.ts";
 
-const database = (): Promise<{ connector: Connector }> => import("./sql/connector.ts");
+export const engines: readonly EngineDescriptor[] = [postgres, mysql, sqlite, duckdb];
 
-const connectors: Record<LocationKind, () => Promise<{ connector: Connector }>> = {
-  file: () => import("./file/connector.ts"),
-  sqlite: database,
-  duckdb: database,
-  postgres: database,
-  mysql: database,
-  http: () => import("./http/connector.ts"),
-  s3: () => import("./s3/connector.ts"),
-  kafka: () => import("./kafka/connector.ts"),
-};
+/** Every connector. Nothing that a connector loads may import this file: a location carries its own descriptor. */
+export const descriptors: readonly Descriptor[] = [file, ...engines, s3, http, kafka];
 
-/** Loads a location's connector on first use. */
-export async function connectorFor({ kind }: Location): Promise<Connector> {
-  return (await connectors[kind]()).connector;
-}
+export const descriptorFor = (scheme: string): Descriptor | undefined =>
+  descriptors.find(({ schemes }) => schemes.includes(scheme));

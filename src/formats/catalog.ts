@@ -1,5 +1,6 @@
 import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
+import type { OptionNames } from "../graph/io-options.ts";
 import type { Format } from "./format.ts";
 
 export interface FormatEntry {
@@ -10,8 +11,18 @@ export interface FormatEntry {
   binary?: boolean;
   /** It holds rows and nothing else, so `{ name: rows }` is not a document to it. */
   tabular?: boolean;
+  /** The options that it takes, wherever the file lies. */
+  options: OptionNames;
   load(): Promise<Format>;
 }
+
+const grid = ["header", "skipLines", "nulls", "keepEmptyRows", "padRows"] as const;
+const delimited: OptionNames = {
+  read: [...grid, "encoding", "delimiter", "decimal", "quote", "escape", "dateFormat", "inferTypes"],
+  write: ["header", "encoding", "delimiter", "decimal", "spreadsheet", "lineEnding"],
+};
+const document: OptionNames = { read: ["encoding", "rows"], write: ["encoding"] };
+const text: OptionNames = { read: ["encoding"], write: ["encoding", "lineEnding"] };
 
 export const formats: readonly FormatEntry[] = [
   {
@@ -19,6 +30,7 @@ export const formats: readonly FormatEntry[] = [
     tabular: true,
     extensions: ["csv", "psv"],
     mimeTypes: ["text/csv", "application/csv"],
+    options: delimited,
     load: async () => (await import("./csv/csv.ts")).delimited(","),
   },
   {
@@ -26,30 +38,35 @@ export const formats: readonly FormatEntry[] = [
     tabular: true,
     extensions: ["tsv", "tab"],
     mimeTypes: ["text/tab-separated-values"],
+    options: delimited,
     load: async () => (await import("./csv/csv.ts")).delimited("\t"),
   },
   {
     name: "json",
     extensions: ["json"],
     mimeTypes: ["application/json", "text/json"],
+    options: document,
     load: async () => (await import("./json/json.ts")).json,
   },
   {
     name: "jsonl",
     extensions: ["jsonl", "ndjson"],
     mimeTypes: ["application/x-ndjson", "application/ndjson", "application/jsonl", "application/jsonlines"],
+    options: { read: document.read, write: text.write },
     load: async () => (await import("./json/json.ts")).jsonLines,
   },
   {
     name: "geojson",
     extensions: ["geojson"],
     mimeTypes: ["application/geo+json"],
+    options: document,
     load: async () => (await import("./json/json.ts")).geoJson,
   },
   {
     name: "yaml",
     extensions: ["yaml", "yml"],
     mimeTypes: ["application/yaml", "application/x-yaml", "text/yaml"],
+    options: document,
     load: async () => (await import("./yaml/yaml.ts")).yaml,
   },
   {
@@ -58,6 +75,7 @@ export const formats: readonly FormatEntry[] = [
     extensions: ["parquet", "pq"],
     mimeTypes: ["application/vnd.apache.parquet", "application/x-parquet"],
     binary: true,
+    options: { read: [], write: [] },
     load: async () => (await import("./parquet/parquet.ts")).parquet,
   },
   {
@@ -66,20 +84,30 @@ export const formats: readonly FormatEntry[] = [
     extensions: ["xlsx", "xlsm"],
     mimeTypes: ["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"],
     binary: true,
+    options: { read: [...grid, "sheet"], write: ["header", "sheet"] },
     load: async () => (await import("./xlsx/xlsx.ts")).xlsx,
   },
   {
     name: "text",
     extensions: ["txt", "text", "md", "html", "htm", "xml", "svg", "sql", "log"],
     mimeTypes: ["text/plain", "text/html", "text/markdown", "text/xml", "application/xml"],
+    options: text,
     load: async () => (await import("./plain.ts")).text,
   },
-  { name: "lines", extensions: [], mimeTypes: ["text/plain"], load: async () => (await import("./plain.ts")).lines },
+  {
+    name: "lines",
+    extensions: [],
+    mimeTypes: ["text/plain"],
+    options: text,
+    load: async () => (await import("./plain.ts")).lines,
+  },
   {
     name: "bytes",
     extensions: ["bin", "png", "jpg", "jpeg", "gif", "webp", "pdf", "zip"],
     mimeTypes: ["application/octet-stream"],
     binary: true,
+    // A task's string is written in an encoding whatever the file is called.
+    options: { read: [], write: ["encoding"] },
     load: async () => (await import("./plain.ts")).bytes,
   },
 ];

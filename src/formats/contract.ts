@@ -43,8 +43,6 @@ export interface Source {
   readonly tables?: Record<string, Source>;
   /** The formats that a glob, a prefix or a server turned out to have. */
   readonly formats?: readonly string[];
-  /** Lets a database target take a database's rows through their bulk paths, with no staging. Only they know its shape. */
-  readonly direct?: unknown;
 }
 
 export interface WriteRequest extends WriteOptions {

@@ -54,6 +54,14 @@ export interface CopyOptions extends ReadOptions, WriteOptions, DatabaseCopyOpti
 
 export interface ExecuteOptions extends TaskOptions, DatabaseExecuteOptions {}
 
+/** The options that a connector or a format takes for each use. */
+export interface OptionNames {
+  read: readonly (keyof ReadOptions)[];
+  write: readonly (keyof WriteOptions | "toTable")[];
+  /** By default, those for a write. */
+  execute?: readonly (keyof (ExecuteOptions & WriteOptions) | "toTable")[];
+}
+
 export const readOptionNames: readonly string[] = [
   ...["cursor", "lookback", "watch"],
   ...fileReadOptionNames,

@@ -1,6 +1,6 @@
 import { KirkeError } from "../common/error.ts";
 import { inParallel } from "../common/limit.ts";
-import { connectorFor } from "../connectors/registry.ts";
+import { connectorFor } from "../connectors/location.ts";
 import { Graph } from "../graph/graph.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import { resolveParams } from "../graph/params.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
 import { kirke, tempFolder } from "../../test/cli.ts";
 import { freePort } from "../../test/servers/programs.ts";
-import { optionPlaces } from "../connectors/applicable-options.ts";
+import { specificOptions } from "../connectors/applicable-options.ts";
 import { copyOptionNames } from "../graph/io-options.ts";
 import { optionKinds } from "../graph/option-kinds.ts";
 import { copy, defineTask, execute, param, read, run, write } from "../index.ts";
@@ -44,7 +44,7 @@ test("every option of a location has a kind of value, and the places where it ap
   const everywhere = ["mode", "cursor", "lookback", "watch", "source", "target", "tables", "include"];
   const names = copyOptionNames.filter((name) => name !== "template");
   expect(names.filter((name) => !optionKinds[name])).toEqual([]);
-  expect(names.filter((name) => !optionPlaces[name] && !everywhere.includes(name))).toEqual([]);
+  expect(names.filter((name) => !specificOptions.has(name) && !everywhere.includes(name))).toEqual([]);
 });
 
 describe("an option that does not apply is refused by name", () => {

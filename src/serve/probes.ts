@@ -1,8 +1,7 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
 import type { Connector, ConnectorContext } from "../connectors/connector.ts";
-import { isDatabase } from "../connectors/location.ts";
-import { connectorFor } from "../connectors/registry.ts";
+import { connectorFor, isDatabase } from "../connectors/location.ts";
 import type { UsedLocation } from "../runtime/run-context.ts";
 import { withIo } from "../runtime/standalone-context.ts";
 import { quoteName } from "../staging/quote.ts";

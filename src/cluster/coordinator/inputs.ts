@@ -1,4 +1,4 @@
-import { parseLocation } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/parse-location.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Job } from "../../runtime/job.ts";

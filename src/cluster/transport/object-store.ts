@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { inParallel } from "../../common/limit.ts";
-import { parseLocation } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/parse-location.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 
 const DELETES_AT_ONCE = 16;

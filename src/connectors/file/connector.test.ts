@@ -7,7 +7,7 @@ import { describe, expect, test } from "vitest";
 import { kirke } from "../../../test/cli.ts";
 import { testFiles } from "../../../test/files.ts";
 import { testIo } from "../../../test/io.ts";
-import { parseLocation } from "../location.ts";
+import { parseLocation } from "../parse-location.ts";
 import { connector } from "./connector.ts";
 
 const { file, read, write, text, source, staging } = testFiles();

@@ -65,7 +65,12 @@ export class Client {
   /** The requests made, less those that surely had no effect. */
   #unrefused = 0;
 
-  constructor(location: Location, use: "read" | "write", options: AccessOptions & TaskOptions, io: ConnectorContext) {
+  constructor(
+    location: Pick<Location, "address" | "label">,
+    use: "read" | "write",
+    options: AccessOptions & TaskOptions,
+    io: ConnectorContext,
+  ) {
     const { retries, timeout } = options;
     [this.url, this.access] = resolveAccess(location, options, io);
     const { times, delay = FIRST_DELAY } = typeof retries === "object" ? retries : { times: retries };

@@ -6,7 +6,6 @@ import { isIdempotent } from "./request.ts";
 import { writeMethod, writeUrl } from "./write.ts";
 
 export const connector: Connector = {
-  retriesItself: true,
   read: readUrl,
   write: writeUrl,
   version: urlVersion,

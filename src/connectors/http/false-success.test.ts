@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { kirke, tempFolder } from "../../../test/cli.ts";
 import { serve } from "../../../test/servers/http.ts";
 import { driving, failureOf } from "../../../test/services.ts";
-import { parseLocation } from "../location.ts";
+import { parseLocation } from "../parse-location.ts";
 import { connector } from "./connector.ts";
 
 const { read, write, newIo } = driving(connector);

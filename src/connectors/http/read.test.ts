@@ -5,7 +5,7 @@ import { serve } from "../../../test/servers/http.ts";
 import { findProgram, freePort } from "../../../test/servers/programs.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving, failureOf } from "../../../test/services.ts";
-import { parseLocation } from "../location.ts";
+import { parseLocation } from "../parse-location.ts";
 import { connector } from "./connector.ts";
 
 const { read, check, version, newIo } = driving(connector);

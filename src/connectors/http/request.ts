@@ -1,9 +1,10 @@
 import { STATUS_CODES, validateHeaderName, validateHeaderValue } from "node:http";
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
+import { redactUrl } from "../../graph/credentials.ts";
 import type { SearchParams } from "../../graph/service-options.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { type Location, parseLocation } from "../location.ts";
+import type { Location } from "../location.ts";
 import { type AccessOptions, credentialsOf, tlsSettings } from "../service/credentials.ts";
 import type { Reply } from "./exchange.ts";
 
@@ -31,7 +32,7 @@ export const isSecretHeader = (name: string): boolean => secretName.test(name);
 export const isIdempotent = (method: string): boolean => ["GET", "HEAD", "PUT", "DELETE", "QUERY"].includes(method);
 
 /** A URL for people: without credentials. */
-export const labelOf = (url: URL): string => parseLocation(url.href).label;
+export const labelOf = (url: URL): string => redactUrl(url.href).label;
 
 export const LOGIN_HINT = "Check bearer, username and password, or headers.";
 
@@ -90,7 +91,7 @@ function checkedHeader(name: string, value: unknown): [string, string] {
 
 /** Parts a location into a URL with no user or password, and what gives access to it. */
 export function resolveAccess(
-  { address, label }: Location,
+  { address, label }: Pick<Location, "address" | "label">,
   options: AccessOptions,
   io: ConnectorContext,
 ): [URL, Access] {
@@ -104,7 +105,7 @@ export function resolveAccess(
   [url.username, url.password] = ["", ""];
   const headers = Object.entries(options.headers ?? {}).map(([name, value]) => checkedHeader(name, value));
   const tls = tlsSettings(options.tls);
-  const { secrets } = parseLocation(url);
+  const { secrets } = redactUrl(url.href);
   if (credentials && "bearer" in credentials) {
     headers.push(checkedHeader("authorization", `Bearer ${credentials.bearer}`));
   } else if (credentials) {

@@ -8,7 +8,6 @@ import { Topic } from "./topic.ts";
 import { checkWriteOptions, writeTopic } from "./write.ts";
 
 export const connector: Connector = {
-  incremental: true,
   read: readTopic,
   write: writeTopic,
   committed: (_location, _receipt, _options, io) => anythingSent(io),

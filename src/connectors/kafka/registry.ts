@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
+import { redactUrl } from "../../graph/credentials.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { Client } from "../http/client.ts";
 import { labelOf, payloadOf } from "../http/request.ts";
-import { parseLocation } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";
 
 /** A Confluent message starts with a zero byte and its schema's id. */
@@ -12,9 +12,10 @@ export const PREFIX_BYTES = 5;
 export class Registry {
   readonly #client: Client;
 
-  constructor({ registry, tls }: AccessOptions, io: ConnectorContext) {
-    const location = parseLocation(registry);
-    if (location.kind !== "http") throw new KirkeError("usage", `registry is not an HTTP URL: ${location.label}`);
+  constructor({ registry = "", tls }: AccessOptions, io: ConnectorContext) {
+    const location = { address: String(registry), ...redactUrl(String(registry)) };
+    if (!/^https?:/i.test(location.address))
+      throw new KirkeError("usage", `registry is not an HTTP URL: ${location.label}`);
     // Registering a schema twice gives the same id, so any request may be repeated.
     this.#client = new Client(
       location,

@@ -15,7 +15,7 @@ import { startS3 } from "../../../test/servers/s3.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving, failureOf } from "../../../test/services.ts";
 import { inParallel } from "../../common/limit.ts";
-import { parseLocation } from "../location.ts";
+import { parseLocation } from "../parse-location.ts";
 import { Bucket } from "./bucket.ts";
 import { checksumsFor, s3Client } from "./client.ts";
 import { connector } from "./connector.ts";

@@ -11,7 +11,7 @@ import { findProgram } from "../../../test/servers/programs.ts";
 import { startS3 } from "../../../test/servers/s3.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving } from "../../../test/services.ts";
-import { parseLocation } from "../location.ts";
+import { parseLocation } from "../parse-location.ts";
 import { connector } from "./connector.ts";
 
 const { write, newIo } = driving(connector);

@@ -10,7 +10,7 @@ import { needsPgbouncer, startPgbouncer } from "../../../test/servers/pgbouncer.
 import { startPostgres } from "../../../test/servers/postgres.ts";
 import { findProgram, freePort } from "../../../test/servers/programs.ts";
 import { describeWith } from "../../../test/servers/server.ts";
-import { parseLocation } from "../location.ts";
+import { parseLocation } from "../parse-location.ts";
 import { connector } from "./connector.ts";
 import { urlPairs } from "./engines/server-address.ts";
 

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
 import type { Source } from "../../formats/contract.ts";
 import { notRows } from "../../formats/not-rows.ts";
-import type { Connector, ConnectorContext, ReadRequest } from "../connector.ts";
+import type { Connector, TableRead } from "../connector.ts";
 import { isLocal, type Location } from "../location.ts";
 import { isMark } from "./engines/contract/commit-tokens.ts";
 import { intentOf, withSession } from "./engines/open.ts";
@@ -13,31 +13,31 @@ import { explaining } from "./schema/names.ts";
 import { checkMode, writeInputs } from "./write/write-inputs.ts";
 import type { Plan } from "./write/write-tables.ts";
 
-/** What `Source.direct` is: it opens the source, and keeps it open for as long as `use` may need it. */
-type Direct = <T>(to: Location, use: (input: Input, plan: Plan) => Promise<T>) => Promise<T>;
-
-function directOf(location: Location, options: ReadRequest, io: ConnectorContext): Direct {
-  return async (to, use) => {
-    const outcome = await withSession(location, intentOf(options, "read"), io, async (source) => {
-      const selection = await selectionOf(source, options);
-      const table = "table" in selection ? selection.table : undefined!;
-      if (isLocal(location)) return { input: (await detachedInputs(source, [table], false, to))[0] };
-      const input = tableInput(source, table, false);
-      const plan: Plan = {
-        // The open read holds locks that a change to the same tables would wait on for ever.
-        async beforeChanging(target, defs, keys) {
-          const apart =
-            keys.length === 0 && [table, ...defs].every(({ kind }) => kind === "table") && defs[0]!.name !== table.name;
-          if (target.driver.identity !== source.driver.identity || apart) return;
-          await input.table();
-          input.stream = undefined;
-          await source.driver.run("rollback");
-        },
-      };
-      return { result: await use(input, plan) };
-    });
-    return "input" in outcome ? use(outcome.input!, {}) : outcome.result;
-  };
+/** Opens the source of a write, and keeps it open for as long as `use` may need it. */
+async function withDirectInput<T>(
+  { location, options, io }: TableRead,
+  to: Location,
+  use: (input: Input, plan: Plan) => Promise<T>,
+): Promise<T> {
+  const outcome = await withSession(location, intentOf(options, "read"), io, async (source) => {
+    const selection = await selectionOf(source, options);
+    const table = "table" in selection ? selection.table : undefined!;
+    if (isLocal(location)) return { input: (await detachedInputs(source, [table], false, to))[0] };
+    const input = tableInput(source, table, false);
+    const plan: Plan = {
+      // The open read holds locks that a change to the same tables would wait on for ever.
+      async beforeChanging(target, defs, keys) {
+        const apart =
+          keys.length === 0 && [table, ...defs].every(({ kind }) => kind === "table") && defs[0]!.name !== table.name;
+        if (target.driver.identity !== source.driver.identity || apart) return;
+        await input.table();
+        input.stream = undefined;
+        await source.driver.run("rollback");
+      },
+    };
+    return { result: await use(input, plan) };
+  });
+  return "input" in outcome ? use(outcome.input!, {}) : outcome.result;
 }
 
 /** A file admits one session at a time, so the rows are asked for before the target is opened. */
@@ -51,7 +51,7 @@ export const connector: Connector = {
   async read(location, options, io) {
     const plain = options.query === undefined && !options.since;
     return {
-      direct: plain ? directOf(location, options, io) : undefined,
+      direct: plain ? { location, options, io } : undefined,
       table: () =>
         withSession(location, intentOf(options, "read"), io, async (session) =>
           readSelection(session, await selectionOf(session, options)),
@@ -62,8 +62,8 @@ export const connector: Connector = {
   async write(source, location, options, io) {
     checkMode(options);
     const { table } = options;
-    if (typeof source.direct === "function" && table !== "") {
-      return (source.direct as Direct)(location, (input, plan) =>
+    if (source.direct && table !== "") {
+      return withDirectInput(source.direct, location, (input, plan) =>
         writeInputs(location, [Object.assign(input, { name: table ?? input.name })], options, io, plan),
       );
     }

@@ -6,8 +6,8 @@ import { engineOf, needsOf, testDatabases } from "../../../test/databases.ts";
 import { testIo } from "../../../test/io.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { Decimal } from "../../common/decimal.ts";
-import { parseLocation } from "../location.ts";
-import { connectorFor } from "../registry.ts";
+import { connectorFor } from "../location.ts";
+import { parseLocation } from "../parse-location.ts";
 import { connector } from "./connector.ts";
 import { MysqlSession } from "./engines/mysql/session.ts";
 

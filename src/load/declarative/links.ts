@@ -1,5 +1,5 @@
 import { suggest } from "../../common/suggest.ts";
-import { isKeywordForm } from "../../connectors/location.ts";
+import { byKeywords } from "../../connectors/parse-location.ts";
 import { secretsIn } from "../../graph/credentials.ts";
 import { reach } from "../../graph/node.ts";
 import type { TaskDeclaration } from "./declarations.ts";
@@ -74,7 +74,7 @@ export class Links {
   #end(form: Form, from: Declared): Declared | Form {
     if (form.kind !== "atom") return form;
     const text = nameOf(form, "a location");
-    const isAddress = isKeywordForm(text) || secretsIn(text).length > 0;
+    const isAddress = byKeywords(text) !== undefined || secretsIn(text).length > 0;
     if (isAddress && !this.#byId.has(text)) return form;
     if (text.startsWith("id:") || !/[:/\\.*]|^-$/.test(text)) return this.#task(form, from);
     return this.#find(text, form, from) ?? form;

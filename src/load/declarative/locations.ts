@@ -1,5 +1,5 @@
 import { KirkeError } from "../../common/error.ts";
-import { parseLocation } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/parse-location.ts";
 import type { Location } from "../../graph/builtins.ts";
 import { readOptionNames, writeOptionNames } from "../../graph/io-options.ts";
 import { plainOptionNames } from "./declarations.ts";

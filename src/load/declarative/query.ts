@@ -1,6 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
-import { isDatabase, parseLocation } from "../../connectors/location.ts";
+import { isDatabase } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/parse-location.ts";
 import { INERT } from "../../connectors/sql/read/params.ts";
 import { replaceTasks } from "../../graph/nested-tasks.ts";
 import type { Task } from "../../graph/task.ts";

@@ -1,4 +1,5 @@
-import { isDatabase, parseLocation } from "../../connectors/location.ts";
+import { isDatabase } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/parse-location.ts";
 import type { Rows } from "../../graph/context.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { Task } from "../../graph/task.ts";

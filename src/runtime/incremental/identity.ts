@@ -1,5 +1,6 @@
 import { stringifyJson } from "../../common/json.ts";
-import { isKeywordForm, isLocal, type Location, parseLocation } from "../../connectors/location.ts";
+import { isLocal, type Location } from "../../connectors/location.ts";
+import { byKeywords, parseLocation } from "../../connectors/parse-location.ts";
 import { secretsIn } from "../../graph/credentials.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
 import { inputsOf, replaceTasks } from "../../graph/nested-tasks.ts";
@@ -16,7 +17,7 @@ export const placeOf = (location: Location): string =>
 
 const isUrl = (value: unknown): boolean =>
   value instanceof URL ||
-  (typeof value === "string" && (/^[a-z:]+(\+\w+|\d)?:\/\//i.test(value) || isKeywordForm(value)));
+  (typeof value === "string" && (/^[a-z:]+(\+\w+|\d)?:\/\//i.test(value) || byKeywords(value) !== undefined));
 
 function place(value: unknown): unknown {
   try {

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
-import { parseLocation } from "../../connectors/location.ts";
-import { connectorFor } from "../../connectors/registry.ts";
+import { connectorFor } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/parse-location.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
 import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
 import { before, type GraphNode } from "../../graph/node.ts";

@@ -97,7 +97,7 @@ export async function commit(job: Job, { connector, location, options, accumulat
   };
   let outcome: WriteResult;
   try {
-    outcome = await withAttempts(connectorPolicy(context, connector), attempt);
+    outcome = await withAttempts(connectorPolicy(context, location), attempt);
   } catch (error) {
     if (!log.commit) await checkpoint.noteCommit(undefined);
     if (!log.commit || !(await log.resolve(patient()).catch(() => undefined))) throw error;

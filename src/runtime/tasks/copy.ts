@@ -1,5 +1,5 @@
 import { KirkeError } from "../../common/error.ts";
-import { connectorFor } from "../../connectors/registry.ts";
+import { connectorFor } from "../../connectors/location.ts";
 import type { Source } from "../../formats/contract.ts";
 import type { Rows } from "../../graph/context.ts";
 import { databaseCopyOptionNames } from "../../graph/database-options.ts";

@@ -1,4 +1,5 @@
-import { type Location, parseLocation } from "../../connectors/location.ts";
+import type { Location } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/parse-location.ts";
 import { conceal } from "../secrets/secrets.ts";
 
 /** Parses a location, and conceals its credentials before anything can print them. */

@@ -1,8 +1,7 @@
 import { combineErrors, KirkeError } from "../../common/error.ts";
 import { rateLimiter } from "../../common/limit.ts";
 import { applicableOptions } from "../../connectors/applicable-options.ts";
-import { isLocal } from "../../connectors/location.ts";
-import { connectorFor } from "../../connectors/registry.ts";
+import { connectorFor, isLocal } from "../../connectors/location.ts";
 import type { Source } from "../../formats/contract.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { problemsOf } from "../../graph/option-checks.ts";
@@ -95,7 +94,7 @@ export async function readItems(
   const connector = await connectorFor(location);
   if (isLocal(location)) run.uses({ task: node.name, use: "read", location, options });
   const throttle = throttleFor(context, options.rate);
-  const policy = connectorPolicy(context, connector, {
+  const policy = connectorPolicy(context, location, {
     signal: outer,
     retries: options.retries,
     timeout: options.timeout,

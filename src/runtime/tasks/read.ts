@@ -2,8 +2,7 @@ import { KirkeError } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
 import { withoutFetchedTokens } from "../../common/secrets.ts";
 import type { Connector, ConnectorContext, ReadRequest } from "../../connectors/connector.ts";
-import { isDatabase, isLocal, type Location } from "../../connectors/location.ts";
-import { connectorFor } from "../../connectors/registry.ts";
+import { connectorFor, isDatabase, isLocal, type Location } from "../../connectors/location.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
@@ -20,10 +19,10 @@ import { locate } from "./locate.ts";
 /** How the task's `retries` and `timeout` apply to a connector's work. */
 export function connectorPolicy(
   context: TaskContext,
-  connector: Connector,
+  { descriptor }: Location,
   own?: Partial<AttemptPolicy>,
 ): AttemptPolicy {
-  const left = connector.retriesItself ? { retries: undefined, timeout: undefined } : {};
+  const left = descriptor.capabilities.retriesItself ? { retries: undefined, timeout: undefined } : {};
   return context.policy({ cooperative: true, throttle: undefined, ...own, ...left });
 }
 
@@ -79,11 +78,11 @@ export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boo
     column === undefined
       ? undefined
       : new (await import("../incremental/cursor.ts")).Cursor(context, column, options.lookback, keyOf("cursor"));
-  const [position] = connector.incremental ? await run.memory.load(keyOf("position").scope) : [];
+  const [position] = location.descriptor.capabilities.incremental ? await run.memory.load(keyOf("position").scope) : [];
   const request: ReadRequest = { ...options, since: await cursor?.since() };
-  const incremental = cursor !== undefined || connector.incremental;
+  const incremental = cursor !== undefined || location.descriptor.capabilities.incremental;
 
-  const policy = connectorPolicy(context, connector, { retries: options.retries, timeout: options.timeout });
+  const policy = connectorPolicy(context, location, { retries: options.retries, timeout: options.timeout });
   const result = await withAttempts(policy, async (signal): Promise<Result> => {
     context.rejects.count = context.rejects.bytes = 0;
     const io = context.io(signal, {

@@ -1,7 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import { formatOf } from "../../connectors/applicable-options.ts";
-import { isDatabase, type Location } from "../../connectors/location.ts";
-import { connectorFor } from "../../connectors/registry.ts";
+import { connectorFor, isDatabase, type Location } from "../../connectors/location.ts";
 import { formats } from "../../formats/catalog.ts";
 import type { Source, WriteRequest } from "../../formats/contract.ts";
 import type { ExecuteOptions, WriteOptions } from "../../graph/io-options.ts";

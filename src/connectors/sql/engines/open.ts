@@ -1,12 +1,5 @@
-import type { Engine } from "../schema/model.ts";
+import type { EngineDescriptor } from "./descriptor.ts";
 import type { Intent, Open } from "./session.ts";
-
-const engines: Record<Engine, () => Promise<{ open: Open }>> = {
-  postgres: () => import("./postgres/open.ts"),
-  mysql: () => import("./mysql/open.ts"),
-  sqlite: () => import("./sqlite/open.ts"),
-  duckdb: () => import("./duckdb/open.ts"),
-};
 
 export function intentOf(options: Partial<Intent>, use: Intent["use"]): Intent {
   const { username, password, tls, encoding, rowSecurity } = options;
@@ -17,7 +10,7 @@ export function intentOf(options: Partial<Intent>, use: Intent["use"]): Intent {
 export const withSession: Open = async (location, intent, io, use) => {
   io.signal.throwIfAborted();
   if (intent.password) io.conceal(String(intent.password));
-  const { open } = await engines[location.kind]!();
+  const { open } = await (location.descriptor as EngineDescriptor).loadEngine();
   try {
     return await open(location, intent, io, use);
   } catch (error) {

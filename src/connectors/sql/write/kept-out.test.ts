@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { needsOf, testDatabases } from "../../../../test/databases.ts";
 import { describeWith } from "../../../../test/servers/server.ts";
 import { connector as files } from "../../file/connector.ts";
-import { parseLocation } from "../../location.ts";
+import { parseLocation } from "../../parse-location.ts";
 
 const { fresh, folder } = testDatabases();
 const TABLE = "create table t (id integer primary key, v integer)";

@@ -1,6 +1,6 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { unquoted } from "../../../../graph/credentials.ts";
-import { isKeywordForm, type Location } from "../../../location.ts";
+import type { Location } from "../../../location.ts";
 import { choiceOf, flagOf, type Pairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
 import { tlsMode, urlPairs } from "../server-address.ts";
 import { servicePairs } from "./connect-files.ts";
@@ -105,7 +105,7 @@ function translated(pairs: Pairs): Map<string, string> {
 /** A location's settings. As in libpq, those that it lacks come from its service, and then from the PG* variables. */
 export function postgresSettings(location: Location): Map<string, string> {
   const { env } = process;
-  const own = translated(isKeywordForm(location.address) ? keywordPairs(location.address) : urlPairs(location));
+  const own = translated(/^\s*\w+\s*=/.test(location.address) ? keywordPairs(location.address) : urlPairs(location));
   const fromVariables = Object.entries(variables).flatMap(
     ([name, variable]): Pairs => (env[variable] ? [[name, env[variable]]] : []),
   );

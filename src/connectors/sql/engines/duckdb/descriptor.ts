@@ -1,0 +1,24 @@
+import { choiceOf, flagOf, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
+import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
+
+const vocabulary: Vocabulary = {
+  title: "DuckDB",
+  known: ["access_mode", "read_only"],
+  aliases: { "duckdb.read_only": "read_only" },
+  ignored: ["threads", "jdbc_stream_results"],
+  refused: { memory_limit: "Use --memory." },
+};
+
+export const duckdb: EngineDescriptor = describeEngine({
+  kind: "duckdb",
+  title: "DuckDB",
+  schemes: ["duckdb"],
+  extensions: ["duckdb"],
+  checkSettings(query) {
+    const settings = settingsOf(queryPairs(query), vocabulary);
+    const mode = choiceOf(settings, "access_mode", ["read_only", "read_write", "automatic"]);
+    return { readOnly: flagOf(settings, "read_only") || mode === "read_only" };
+  },
+  capabilities: { local: true },
+  loadEngine: () => import("./open.ts"),
+});

@@ -1,0 +1,11 @@
+import { loginOptions } from "../../../descriptor.ts";
+import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
+
+export const mysql: EngineDescriptor = describeEngine({
+  kind: "mysql",
+  title: "MySQL",
+  schemes: ["mysql", "mysql2", "mariadb"],
+  options: { read: [...loginOptions, "encoding"], write: loginOptions },
+  capabilities: { bulkFormats: ["csv"] },
+  loadEngine: () => import("./open.ts"),
+});

@@ -1,0 +1,26 @@
+import { choiceOf, flagOf, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
+import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
+
+const vocabulary: Vocabulary = {
+  title: "SQLite",
+  known: ["mode", "immutable"],
+  ignored: [
+    ...["cache", "uri", "timeout", "check_same_thread", "pool", "connection_limit", "pool_timeout", "socket_timeout"],
+    ...["busy_timeout", "journal_mode", "journal", "synchronous", "cache_size", "foreign_keys", "fk", "txlock"],
+  ],
+  refused: Object.fromEntries(["key", "password", "cipher"].map((name) => [name, "Decrypt the file first."])),
+};
+
+export const sqlite: EngineDescriptor = describeEngine({
+  kind: "sqlite",
+  title: "SQLite",
+  schemes: ["sqlite", "sqlite3"],
+  extensions: ["sqlite", "sqlite3", "db"],
+  checkSettings(query) {
+    const settings = settingsOf(queryPairs(query), vocabulary);
+    const mode = choiceOf(settings, "mode", ["ro", "rw", "rwc"]);
+    return { readOnly: flagOf(settings, "immutable") || mode === "ro" };
+  },
+  capabilities: { local: true, bulkFormats: ["attach"] },
+  loadEngine: () => import("./open.ts"),
+});
