@@ -27,6 +27,8 @@ export class KirkeError extends Error implements ErrorDetails {
   declare site?: Site;
   declare row?: number;
   declare column?: string;
+  /** The database has rolled back the transaction in which this happened, so nothing in it can be tried again. */
+  declare abortedTransaction?: boolean;
 
   constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {
     super(message, cause === undefined ? undefined : { cause });
