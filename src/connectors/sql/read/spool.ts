@@ -1,15 +1,14 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { quoteName, quotePath } from "../../../staging/quote.ts";
 import { type Column, type Table, uniqueNames } from "../../../staging/table.ts";
-import { typeInfo } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Block, NativeType } from "../schema/model.ts";
 import { explaining } from "../schema/names.ts";
-import { fromPrinted, isPlainCast } from "./printed.ts";
+import { isDated, type Parser, standardParser } from "./printed.ts";
 import { type KeyedColumn, refuseRows } from "./unreadable.ts";
 
 // Rows leave every database as the same CSV: commas, double quotes and line feeds, the bare word NULL for NULL, and
-// bytes as \x and hex digits. It is what Postgres's COPY and MySQL's LOAD DATA take, and DuckDB's quickest way in.
+// bytes as \x and hex digits. It is what servers' bulk loaders take, and DuckDB's quickest way in.
 
 export function csvField(value: unknown): string {
   if (value === null) return "NULL";
@@ -37,13 +36,19 @@ export interface Spool {
   rows: number;
   /** No row is longer than this. */
   longest: number;
+  parser: Parser;
 }
 
-/** Writes rows to a temporary file. */
-export async function spool(io: ConnectorContext, blocks: AsyncIterable<Block>, part?: string): Promise<Spool> {
+/** Writes rows to a temporary file. `parser` reads the values as their source printed them. */
+export async function spool(
+  io: ConnectorContext,
+  blocks: AsyncIterable<Block>,
+  part?: string,
+  parser = standardParser,
+): Promise<Spool> {
   const path = io.staging.tempPath(".csv");
   const file = openSync(path, "w", 0o600);
-  const made = { path, rows: 0, longest: 0 };
+  const made = { path, rows: 0, longest: 0, parser };
   try {
     // DuckDB would drop a byte order mark from the start of the first line.
     writeSync(file, "\n");
@@ -70,7 +75,6 @@ function scanSql({ path, rows, longest }: Spool, types: readonly string[], paral
     columns = {${types.map((type, index) => `c${index}: '${type}'`)}})`;
 }
 
-const isDated = (type: string): boolean => ["date", "timestamp"].includes(typeInfo(type).kind);
 const hasZeroDates = ({ origin, tries }: SpooledColumn): boolean =>
   !tries && origin.engine === "mysql" && isDated(origin.holds);
 const ZERO_DATE = "'0000-00-00[ 0:.]*'";
@@ -102,7 +106,7 @@ async function census(
       const exact =
         type === "DECIMAL"
           ? `regexp_full_match(${text}, '-?(0|[1-9]\\d*)(\\.\\d+)?')`
-          : fromPrinted(text, type, column.origin).exact;
+          : made.parser.parse(text, type).exact;
       const size = type === "DECIMAL" ? [digits("^-?0?(\\d*)"), digits("\\.(\\d*)")] : undefined;
       return { type, size, misfits: exact ? ask(`count(*) filter (not (${exact}))`) : undefined };
     });
@@ -142,7 +146,7 @@ async function refuseDates(
 ): Promise<string> {
   const conditions = places.map((index) => {
     const column = columns[index]!;
-    return fromPrinted(textAt(column, index), column.origin.holds, column.origin).exact;
+    return made.parser.parse(textAt(column, index), column.origin.holds).exact;
   });
   const scan = scanSql(
     made,
@@ -187,10 +191,10 @@ export async function spooledTable(
       const printed = !tries && type === "VARCHAR" && (origin.holds !== type || origin.numeral !== undefined);
       return { name: names[index]!, type, origin: printed ? ({ ...origin, printed } as NativeType) : origin };
     });
-    const direct = given.map((column, index) => isPlainCast(types[index]!, column.origin, isProven(index)));
+    const direct = types.map((type, index) => made.parser.isPlainCast(type, isProven(index)));
     const list = given.map((column, index) => {
       if (direct[index]) return `c${index} as ${quoteName(names[index]!)}`;
-      const { value, exact } = fromPrinted(textAt(column, index), types[index]!, column.origin);
+      const { value, exact } = made.parser.parse(textAt(column, index), types[index]!);
       const guarded =
         exact && !isProven(index) ? `case when ${exact} then ${value} else error('a type is in doubt') end` : value;
       return `${guarded} as ${quoteName(names[index]!)}`;

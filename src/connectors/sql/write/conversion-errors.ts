@@ -47,10 +47,11 @@ export async function findMisfits(
 
 const isNumber = (text: string | null): boolean => Boolean(text?.trim()) && Number.isFinite(Number(text));
 
-function reasonOf({ target: { type }, conversion, ambiguity }: Route, text: string | null): string {
+function reasonOf({ target: { type }, conversion, ambiguity, fitted }: Route, text: string | null): string {
   if (text === null) return "NULL is not allowed in it";
   if (ambiguity && hasAmbiguousSpelling(text, ambiguity)) return ambiguityReason(text, ambiguity);
-  if (type.engine === "postgres" && text.includes("\0")) return "Postgres cannot store a NUL character in text";
+  const own = fitted.reasonFor?.(text);
+  if (own) return own;
   const shown = JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
   const name = type.type || "the column";
   if (conversion?.how === "round") return `${name} cannot hold ${shown}, even rounded`;

@@ -4,8 +4,8 @@ import { quoteName, quoteText } from "../../../staging/quote.ts";
 import { Staging } from "../../../staging/staging.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ConnectorContext } from "../../connector.ts";
-import { toPrinted } from "../read/printed.ts";
-import type { Block, Engine } from "../schema/model.ts";
+import type { Print } from "../read/printed.ts";
+import type { Block } from "../schema/model.ts";
 
 const BLOCK_BYTES = 2 ** 19;
 
@@ -58,14 +58,14 @@ export async function alongside<T>(
 export async function dump<T>(
   io: ConnectorContext,
   table: Table,
-  engine: Engine,
+  print: Print,
   send: (blocks: AsyncIterable<Block>, rows: Promise<number>) => Promise<T>,
 ): Promise<T> {
   await io.staging.allowThreadsFor(table);
   const path = io.staging.tempPath(".csv");
   closeSync(openSync(path, "w", 0o600));
-  const list = table.columns.map(({ name, type }) => toPrinted(quoteName(name), type, engine));
-  // A lone \. ends Postgres's input, and MySQL tells a bare NULL by its quotes alone.
+  const list = table.columns.map(({ name, type }) => print(quoteName(name), type));
+  // A server may take a line with a lone \. for the end of its input, or tell a lone NULL by its quotes alone.
   const quotes = list.length === 1 ? ", force_quote *" : "";
   const sql = `copy (select ${list.join(", ")} from (${table.sql})) to ${quoteText(path)}
     (format csv, header false, nullstr 'NULL', new_line '\\n', use_tmp_file false${quotes})`;

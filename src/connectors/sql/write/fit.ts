@@ -6,12 +6,15 @@ import { textOf } from "../../../staging/text.ts";
 import { type Ambiguity, ambiguityOf, isAmbiguous } from "../../../types/ambiguous.ts";
 import { type Conversion, convert, isBase64, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, someLeaf, typeInfo } from "../../../types/logical.ts";
-import { arrayItems, toPrinted } from "../read/printed.ts";
+import type { Print } from "../read/printed.ts";
 import { type ColumnDef, type NativeType, originOf } from "../schema/model.ts";
-import { keepsDetail, timeKind } from "../schema/time-types.ts";
+import { timeKind } from "../schema/time-types.ts";
 
 /** A column's values as a target's type takes them. `type` is the DuckDB type of `value`. */
-export interface Fitted extends Conversion, Pick<Column, "type" | "form"> {}
+export interface Fitted extends Conversion, Pick<Column, "type" | "form"> {
+  /** Why the type refuses a value with this text, where the engine knows better than that it does not fit. */
+  reasonFor?(text: string): string | undefined;
+}
 
 /** `fitted`, and exact only where each of `checks` is true or NULL as well. */
 export function checked(fitted: Fitted, ...checks: (string | false | undefined)[]): Fitted {
@@ -53,36 +56,26 @@ function fitNumeral(
   return checked(fitted, typeInfo(column.type).kind === "float" ? `(${plain} or ${wide.exact})` : plain);
 }
 
-/** A value that the server holds and DuckDB's type for the column does not: where it is one, and its text. */
-function beyondDuckdb(reference: string, column: Column, type: NativeType): { is: string; text: string } | undefined {
-  const { kind } = typeInfo(column.type);
-  const text = textOf(reference, column.type);
-  if (type.engine === "mysql" && type.holds === "TIME" && kind !== "time") {
-    const hours = "-?([0-7]?\\d\\d|8[0-2]\\d|83[0-8])";
-    return { is: `regexp_full_match(${text}, '${hours}:[0-5]\\d:[0-5]\\d(\\.\\d{0,${type.digits}}0*)?')`, text };
-  }
-  if (type.engine !== "postgres" || !["text", "float", "json"].includes(kind)) return undefined;
-  if (type.numeral?.precision || (type.holds.startsWith("DECIMAL") && !type.item && type.type !== "money"))
-    return { is: kind === "float" ? `isnan(${reference})` : `upper(${text}) = 'NAN'`, text: "'NaN'" };
-  if (!type.item || kind !== "text") return undefined;
-  // An array as Postgres prints it, which may have several dimensions or bounds of its own.
-  const { exact = "true" } = fitValue("kirke_item", { name: "", type: "VARCHAR", origin: type.item }, type.item);
-  const items = arrayItems(`regexp_replace(${text}, '^[^{]*', '')`);
-  const printed = `regexp_full_match(${text}, '(?s)((\\[-?\\d+:-?\\d+\\])+=)?\\{.*\\}')`;
-  return { is: `(${printed} and len(list_filter(${items}, lambda kirke_item: not (${exact}))) = 0)`, text };
+/** What an engine's types hold besides, or refuse of, the values of the DuckDB types that they travel in. */
+export interface FitRules {
+  print: Print;
+  /** A value that the server holds and DuckDB's type for the column does not: where it is one, and its text. */
+  beyond(reference: string, column: Column, type: NativeType): { is: string; text: string } | undefined;
+  /** SQL that is true where the type holds a value that is text by now. */
+  holdsText?(value: string, type: NativeType): string;
 }
 
 /** Converts a column to a database's type, and says which values that type would refuse, round or cut short. */
-export function fitValue(reference: string, column: Column, type: NativeType): Fitted {
+export function fitValue(reference: string, column: Column, type: NativeType, rules?: FitRules): Fitted {
   const origin = originOf(column);
   if (origin?.printed && origin.engine === type.engine && origin.type === type.type) {
     return { value: reference, type: "VARCHAR" };
   }
-  const usual = fitWithinDuckdb(reference, column, type);
-  const rare = beyondDuckdb(reference, column, type);
-  if (!rare) return usual;
+  const usual = fitWithinDuckdb(reference, column, type, rules);
+  const rare = rules?.beyond(reference, column, type);
+  if (!rules || !rare) return usual;
   return {
-    value: `(case when ${rare.is} then ${rare.text} else cast(${toPrinted(usual.value, usual.type, type.engine)} as VARCHAR) end)`,
+    value: `(case when ${rare.is} then ${rare.text} else cast(${rules.print(usual.value, usual.type)} as VARCHAR) end)`,
     exact: `(case when ${rare.is} then true else ${usual.exact ?? "true"} end)`,
     type: "VARCHAR",
   };
@@ -92,7 +85,7 @@ export function fitValue(reference: string, column: Column, type: NativeType): F
 export const stringsToJson = (column: Column, holds: string): boolean =>
   holdsStrings(column) && holds === column.type.replace("VARCHAR", "JSON");
 
-function fitWithinDuckdb(reference: string, column: Column, type: NativeType): Fitted {
+function fitWithinDuckdb(reference: string, column: Column, type: NativeType, rules?: FitRules): Fitted {
   const origin = originOf(column);
   if (type.numeral) return fitNumeral(reference, column, type.numeral);
   // A database's JSON column stays JSON in a text column: its strings keep their quotes, and its null is not NULL.
@@ -105,7 +98,7 @@ function fitWithinDuckdb(reference: string, column: Column, type: NativeType): F
   const fitted = { ...conversion, type: type.holds };
   const { value } = fitted;
   const { length, bytes, digits, range, members, item } = type;
-  const each = item && fitValue("kirke_item", { name: "", type: item.holds }, item).exact;
+  const each = item && fitValue("kirke_item", { name: "", type: item.holds }, item, rules).exact;
   const size = type.holds === "BLOB" ? "octet_length" : "strlen";
   return checked(
     fitted,
@@ -115,9 +108,9 @@ function fitWithinDuckdb(reference: string, column: Column, type: NativeType): F
     digits !== undefined && digits < 6 && `microsecond(${value}) % ${10 ** (6 - digits)} = 0`,
     range && `${value} between ${range.map((end) => `cast('${end}' as ${type.holds})`).join(" and ")}`,
     members && `list_contains([${members.map(quoteText)}]::VARCHAR[], ${value})`,
-    type.holds === "VARCHAR" && timeKind(type) && `(not ${isNumeral(value)} and ${keepsDetail(value, type)})`,
+    type.holds === "VARCHAR" && timeKind(type) && `not ${isNumeral(value)}`,
     each && `len(list_filter(${value}, lambda kirke_item: not (${each}))) = 0`,
-    type.engine === "postgres" && type.holds === "VARCHAR" && `not contains(${value}, chr(0))`,
+    type.holds === "VARCHAR" && rules?.holdsText?.(value, type),
   );
 }
 

@@ -5,12 +5,12 @@ import { quoteName } from "../../../../staging/quote.ts";
 import { readColumns } from "../../../../staging/read-rows.ts";
 import type { Table } from "../../../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../../../types/logical.ts";
-import { toPrinted } from "../../read/printed.ts";
 import { fieldsOf } from "../../read/unreadable.ts";
 import type { Block, ColumnDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import type { Load } from "../contract/bulk.ts";
 import { rowError } from "./connect.ts";
+import { printMysql } from "./printed.ts";
 import type { MysqlSession } from "./session.ts";
 import { hasBlank } from "./types.ts";
 import { refuseWarnings, renumbered } from "./warnings.ts";
@@ -24,7 +24,7 @@ const BATCH_CHARACTERS = 2 ** 19;
 export async function* stagedRows(session: MysqlSession, table: Table): AsyncGenerator<string[]> {
   const values = table.columns.map(({ name, type }) => {
     const reference = quoteName(name);
-    const text = `cast(${toPrinted(reference, type, "mysql")} as VARCHAR)`;
+    const text = `cast(${printMysql(reference, type)} as VARCHAR)`;
     const quoted = `'"' || replace(replace(${text}, '\\', '\\\\'), '"', '""') || '"'`;
     // A numeral with no exponent is a decimal, which has no negative zero.
     const number = typeInfo(type).kind === "float" ? `if(${text} = '-0.0', '-0e0', ${text})` : text;

@@ -4,6 +4,7 @@ import type { Block, ServerStream } from "../../schema/model.ts";
 import { dump } from "../../write/dump.ts";
 import type { Load } from "../contract/bulk.ts";
 import { insertRows, stagedRows, wireRows } from "./insert.ts";
+import { printMysql } from "./printed.ts";
 import type { MysqlSession } from "./session.ts";
 import { refuseWarnings } from "./warnings.ts";
 import { checkedWire } from "./wire-checks.ts";
@@ -58,5 +59,5 @@ export async function loadMysql(session: MysqlSession, load: Load): Promise<numb
     return session.localInfile ? loadData(session, load, blocks) : insertRows(session, load, wireRows(blocks, columns));
   }
   if (!session.localInfile) return insertRows(session, load, stagedRows(session, feed.table));
-  return dump(session.io, feed.table, "mysql", (blocks) => loadData(session, load, blocks));
+  return dump(session.io, feed.table, printMysql, (blocks) => loadData(session, load, blocks));
 }

@@ -1,10 +1,12 @@
 import type { FieldPacket } from "mysql2";
 import type { Column } from "../../../../staging/table.ts";
+import { textOf } from "../../../../staging/text.ts";
 import { isNested, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { decimalType, type NativeType, originOf } from "../../schema/model.ts";
-import { checked, type Fitted, fitValue } from "../../write/fit.ts";
+import { checked, type FitRules, type Fitted, fitValue } from "../../write/fit.ts";
 import type { TypeHints } from "../contract/types.ts";
 import { unescaped } from "./definition.ts";
+import { printMysql } from "./printed.ts";
 
 const integers: Record<string, string> = {
   tinyint: "TINYINT",
@@ -183,6 +185,16 @@ export const ROUNDED = [
   ...Array.from({ length: 15 }, (_, at) => `\\d{${at + 1}}\\.\\d{${15 - at}}`),
 ].join("|");
 
+/** A TIME also holds lengths of time, of up to 838 hours. */
+const rules: FitRules = {
+  print: printMysql,
+  beyond(reference, column, { holds, digits }) {
+    if (holds !== "TIME" || typeInfo(column.type).kind === "time") return undefined;
+    const [text, hours] = [textOf(reference, column.type), "-?([0-7]?\\d\\d|8[0-2]\\d|83[0-8])"];
+    return { is: `regexp_full_match(${text}, '${hours}:[0-5]\\d:[0-5]\\d(\\.\\d{0,${digits}}0*)?')`, text };
+  },
+};
+
 export function fitMysql(reference: string, column: Column, type: NativeType, { mariadb }: Server): Fitted {
   // A tinyint(1) is a boolean only by custom.
   const numeric = type.type === "tinyint(1)" && typeInfo(column.type).kind === "integer";
@@ -192,6 +204,7 @@ export function fitMysql(reference: string, column: Column, type: NativeType, { 
     reference,
     column,
     numeric ? parseType("tinyint") : blank ? { ...type, members: [...type.members!, ""] } : type,
+    rules,
   );
   const { value } = fitted;
   if (type.type.startsWith("year")) {

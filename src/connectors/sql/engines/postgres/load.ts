@@ -5,6 +5,7 @@ import { namesOf } from "../../schema/names.ts";
 import { alongside, dump, fileBlocks } from "../../write/dump.ts";
 import type { Load } from "../contract/bulk.ts";
 import { CSV, copyIn } from "./copy.ts";
+import { print } from "./printed.ts";
 import type { PostgresSession } from "./session.ts";
 
 interface Loaded {
@@ -58,7 +59,7 @@ async function copyRows(session: PostgresSession, { into, columns, feed, fresh, 
   }
   const { table } = feed;
   if (!table.verbatim || columns.length < 2 || !/^[,;|\t]$/.test(table.verbatim.delimiter)) {
-    return dump(session.io, table, "postgres", async (blocks, rows) => ({
+    return dump(session.io, table, print, async (blocks, rows) => ({
       stored: await copyIn(session.client, copy(CSV), blocks, onRows),
       sent: await rows,
     }));

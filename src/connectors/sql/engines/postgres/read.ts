@@ -16,6 +16,7 @@ import { fatal } from "../contract/driver.ts";
 import { CSV, copyOut } from "./copy.ts";
 import { AS_STORED, readsBytes } from "./encoding.ts";
 import { lockLate } from "./hold.ts";
+import { parser } from "./printed.ts";
 import { familySql } from "./relations.ts";
 import type { PostgresSession } from "./session.ts";
 
@@ -184,6 +185,6 @@ export async function readPostgres(session: PostgresSession, selection: Selectio
   let blocks = blocksOf(session, statement, fields, bytes);
   if (table) blocks = whileLocked(session, table, blocks);
   if (bytes) blocks = validText(io, blocks, columns, intent.encoding);
-  const made = await spool(io, watched(blocks), part);
+  const made = await spool(io, watched(blocks), part, parser);
   return spooledTable(io, made, columns, table ? `"${table.name}"` : "the query", ancient);
 }

@@ -34,13 +34,14 @@ import { Catalog } from "./catalog.ts";
 import { clearPostgres } from "./clear.ts";
 import { TransactionIds } from "./commit-token.ts";
 import { postgresError } from "./connect.ts";
+import { fitPostgres } from "./fit.ts";
 import { type Held, holdTables } from "./hold.ts";
 import { addKeys, type Change, type Resume, suspendKey } from "./keys.ts";
 import { loadPostgres } from "./load.ts";
 import { postgresWire, readPostgres } from "./read.ts";
 import { beginSql, type Server, studyServer, versionOf } from "./transaction.ts";
 import { postgresTriggers } from "./triggers.ts";
-import { fitPostgres, postgresType } from "./types.ts";
+import { postgresType } from "./types.ts";
 
 const bound = (value: unknown): unknown => (Array.isArray(value) ? value.map(bound) : plainParam(value));
 

@@ -1,9 +1,6 @@
-import { quoteText } from "../../../../staging/quote.ts";
 import type { Column } from "../../../../staging/table.ts";
 import { isNested, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { decimalType, type NativeType, originOf } from "../../schema/model.ts";
-import { checked, type Fitted, fitValue } from "../../write/fit.ts";
-import type { Server } from "./transaction.ts";
 
 const plain: Record<string, string> = {
   boolean: "BOOLEAN",
@@ -87,26 +84,4 @@ export function postgresType(column: Column, roomier: boolean, has: (type: strin
   if (roomier && spell(column.type, undefined) === "jsonb") return parseType("json");
   if (roomier && typeInfo(column.type).kind === "timestamp") return parseType("text");
   return parseType(spell(column.type, origin));
-}
-
-/** `fitValue`, with the rules of jsonb and of money, whose digits and decimal point are those of the server's locale. */
-export function fitPostgres(
-  reference: string,
-  column: Column,
-  type: NativeType,
-  { scale, point }: Server["money"],
-): Fitted {
-  const fitted = fitValue(reference, column, withMoneyScale(type, scale));
-  if (type.money && point !== ".") {
-    const local = (value: string): string => `replace(cast(${value} as VARCHAR), '.', ${quoteText(point)})`;
-    return fitted.type.endsWith("[]")
-      ? { ...fitted, value: `list_transform(${fitted.value}, lambda amount: ${local("amount")})`, type: "VARCHAR[]" }
-      : { ...fitted, value: local(fitted.value), type: "VARCHAR" };
-  }
-  const text = `cast(${fitted.value} as VARCHAR)`;
-  return checked(
-    fitted,
-    type.type === "jsonb" &&
-      `(not contains(${text}, '\\u0000') or not contains(replace(${text}, '\\\\', ''), '\\u0000'))`,
-  );
 }

@@ -14,6 +14,7 @@ import {
   unquoted,
 } from "../../read/unreadable.ts";
 import { type Block, type NativeType, primaryKeyOf, type Selection } from "../../schema/model.ts";
+import { sqliteParser } from "./printed.ts";
 import type { SqliteSession } from "./session.ts";
 import { affinityOf, parseType } from "./types.ts";
 
@@ -160,7 +161,7 @@ export async function readSqlite(session: SqliteSession, selection: Selection, p
         replaced: false,
       }),
     );
-    return { seen, made: await spool(io, blocksOf(rows, seen, asJson), part) };
+    return { seen, made: await spool(io, blocksOf(rows, seen, asJson), part, sqliteParser) };
   };
   let { seen, made } = await fetch(session.iterate(statement, params), new Set());
   const columns = declared.map(({ name, type }, at) => spooledColumn(name, parseType(type ?? ""), seen[at]!));
