@@ -18,6 +18,7 @@ const shared = (name) => process.env.SHARED + "/" + name;
 
 const doubled = defineTask({
   each: sql\`select i::INTEGER as id from range(1, 201) t(i)\`,
+  parallel: true,
   async run({ id }, { signal }) {
     appendFileSync(shared("calls"), id + " " + process.pid + "\\n");
     while (id === 120 && existsSync(shared("gate"))) await sleep(10, undefined, { signal });
@@ -27,6 +28,8 @@ const doubled = defineTask({
 export const loaded = write(doubled, database, { table: "rows", mode: "append" });
 
 export const busy = defineTask({
+  each: [1],
+  parallel: true,
   run() {
     appendFileSync(shared("calls"), "busy " + process.pid + "\\n");
     while (existsSync(shared("gate")));

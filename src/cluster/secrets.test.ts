@@ -18,8 +18,8 @@ describeWith(redisNeeds, "on a cluster", () => {
       const fetched = defineTask({ needs: { login }, run: async ({ login, read }) => read("${origin}", { bearer: (await login.all())[0].access_token }) });
       const door = read("${origin}/door");
       const opened = read("${origin}", { bearer: door.pipe(async (rows) => (await rows.all())[0].x) });
-      const signed = defineTask({ each: [1, 2, 3], needs: { key }, run: (id, { key }) => ({ id, url: "/?k=" + key }) });
-      const lengths = defineTask({ each: signed, run: ({ url }) => ({ url, length: url.length }) });
+      const signed = defineTask({ each: [1, 2, 3], parallel: true, needs: { key }, run: (id, { key }) => ({ id, url: "/?k=" + key }) });
+      const lengths = defineTask({ each: signed, parallel: true, run: ({ url }) => ({ url, length: url.length }) });
       const noted = defineTask({ needs: { key }, run: ({ key, state }) => void (state.header = "Key " + key) });
       const saved = write(lengths, "out.csv");
       // The store keeps the objects of a run that fails.
@@ -34,7 +34,7 @@ describeWith(redisNeeds, "on a cluster", () => {
     await cluster.worker(["p.ts"]);
     const cwd = tempFolder({ "p.ts": pipeline });
     const { error, stderr, workersOf } = await cluster.run(["p.ts"], { cwd });
-    expect([error.message, workersOf("signed").length, workersOf("noted").length]).toEqual(["the end", 1, 1]);
+    expect([error.message, workersOf("signed").length, workersOf("noted").length]).toEqual(["the end", 1, 0]);
     expect(readFileSync(join(cwd, "out.csv"), "utf8")).toBe(`url,length\n${"/?k=m4rker-key,14\n".repeat(3)}`);
     expect(requests.flatMap(({ headers }) => headers.authorization ?? []).sort()).toEqual([
       "Bearer m4rker-door",

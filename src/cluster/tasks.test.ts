@@ -23,6 +23,7 @@ async function bothWorkers() {
 
 export const widened = defineTask({
   each: numbers,
+  parallel: true,
   onError: "skip",
   async run(row) {
     await bothWorkers();
@@ -42,9 +43,9 @@ export const decimals = numbers.pipe((rows) => rows.all()).pipe((rows) => rows.s
 let seen = 0;
 export const counted = defineTask({ each: numbers, run: () => ++seen });
 const total = defineTask({ after: [counted], run: () => seen });
-const grouped = defineTask({ each: numbers, batch: 7, run: (rows) => [rows.length] });
+const grouped = defineTask({ each: numbers, parallel: true, batch: 7, run: (rows) => [rows.length] });
 const reversed = defineTask({ run: () => [1, 2, 3] }).pipe((list) => list.reverse());
-const shaped = defineTask({ each: [1, 2, 3, 4], run: (n) => (n < 3 ? n : { n }) });
+const shaped = defineTask({ each: [1, 2, 3, 4], parallel: true, run: (n) => (n < 3 ? n : { n }) });
 const helper = defineTask({ run: () => "called" });
 const through = (ctx) => ctx.run(helper);
 export const all = defineTask({
@@ -62,18 +63,20 @@ export const all = defineTask({
   }),
 });
 
-const fails = (when) => ({ each: numbers, run({ i }) { if (when(i)) throw new Error("bad " + i); return i; } });
+const fails = (when) => ({ each: numbers, parallel: true, run({ i }) { if (when(i)) throw new Error("bad " + i); return i; } });
 export const failing = {
   row: defineTask(fails((i) => i === 222 || i === 290)),
   limit: defineTask({ ...fails((i) => i % 50 === 0), onError: "skip", maxRejects: 4 }),
   every: defineTask({ ...fails(() => true), onError: "skip" }),
-  stray: defineTask({ run: () => void Promise.reject(new Error("unheard")) ?? sleep(50) }),
+  stray: defineTask({ each: [1], parallel: true, run: () => void Promise.reject(new Error("unheard")) ?? sleep(50) }),
 };
 
 export const retried = defineTask({
+  each: [1],
+  parallel: true,
   retries: 1,
   timeout: "50ms",
-  async run(ctx) {
+  async run(_item, ctx) {
     console.log("attempt");
     await sleep(60_000, undefined, { signal: ctx.signal });
   },
@@ -84,6 +87,7 @@ export const remembered = defineTask({ each: [1, 2, 3], run: (_item, ctx) => bum
 
 export const sent = defineTask({
   each: numbers,
+  parallel: true,
   effect: true,
   run({ i }) {
     if (i === 150 && existsSync(shared("broken"))) throw new Error("refused");
@@ -97,20 +101,48 @@ const server = param({ env: "SERVER", default: "none" });
 const header = token.pipe((text) => "Bearer " + text);
 const session = defineTask({ needs: { token }, run: ({ token }) => "session-" + btoa(token) });
 const client = defineTask({ needs: { header }, run: ({ header }) => ({ size: () => header.length }) });
-export const leaky = defineTask({
+const sized = defineTask({
   each: [1, 2],
-  needs: { client, session, server },
-  run(item, { client, session, server }) {
-    if (item === 1) return console.log(client.size(), session.length, server.length);
-    throw new Error("cannot log in with " + process.env.TOKEN + " at " + server);
+  parallel: true,
+  needs: { client, session },
+  run: (item, { client, session }) => client.size() + " " + session.length,
+});
+export const leaky = defineTask({
+  each: sized,
+  parallel: true,
+  concurrency: 1,
+  needs: { token, server },
+  run(item, { token, server }) {
+    console.log(item, server.length);
+    throw new Error("cannot log in with " + token + " at " + server);
   },
 });
 
-export const versioned = defineTask({ version: process.env.VERSION ?? "1", onError: "skip", run: () => 1 });
+const [known, last, rates] = [new Set(), {}, {}];
+const isNew = (set, key) => set.size < set.add(key).size;
+const ids = (function* () { for (let id = 1; ; id++) yield id; })();
+const distinct = defineTask({ each: numbers, run: ({ i }) => (isNew(known, i % 5) ? i : skip) });
+const labelled = defineTask({ each: distinct, run: (i) => Object.assign(last, { before: last.i, i, id: ids.next().value }) && { ...last } });
+const filled = defineTask({ run: () => void Object.assign(rates, { eur: 3 }) });
+const lookup = defineTask({ after: [filled], run: () => new Map(Object.entries(rates)) });
+export const stateful = defineTask({
+  each: labelled,
+  parallel: true,
+  needs: { lookup },
+  run: (row, { lookup }) => ({ ...row, rate: lookup.get("eur") }),
+});
+
+export const refused = {
+  state: defineTask({ each: [1], parallel: true, run: (_item, ctx) => bump(ctx) }),
+  run: defineTask({ each: [1], parallel: true, run: (_item, ctx) => through(ctx) }),
+};
+
+export const versioned = defineTask({ each: [1], parallel: true, version: process.env.VERSION ?? "1", onError: "skip", run: () => 1 });
 
 const feed = defineTask({ every: "1s", run: () => [{ id: 1 }, { id: 2 }, { id: 3 }] });
 export const fired = defineTask({
   each: feed,
+  parallel: true,
   effect: true,
   once: "id",
   async run({ id }) {
@@ -148,6 +180,18 @@ describeWith(redisNeeds, "tasks on two workers", () => {
     expect(rejectsOf(split)).toEqual(rejectsOf(local));
     expect(split.workersOf("widened")).toHaveLength(2);
     expect(split.workersOf("counted")).toEqual([]);
+  });
+
+  test("tasks that do not say `parallel` share their variables as they do locally", async () => {
+    const [local, shared] = await bothWays("stateful");
+    expect(shared.rows).toEqual(local.rows);
+    expect(shared.rows).toHaveLength(5);
+    expect(shared.rows.at(-1)).toEqual({ before: 4, i: 5, id: 5, rate: 3 });
+    expect(shared.notices).toEqual([expect.stringContaining("is not plain data")]);
+  });
+
+  test.each(["state", "run"])("a parallel task cannot use ctx.%s, here or on a worker", async (helper) => {
+    for (const { error } of await bothWays(`refused.${helper}`)) expect(error.message).toContain(`use ctx.${helper}`);
   });
 
   test.each([
@@ -190,7 +234,7 @@ describeWith(redisNeeds, "tasks on two workers", () => {
     ).toEqual(each);
   });
 
-  test("secrets and clients are made on the worker, and reach neither Redis nor the store", async () => {
+  test("secrets and clients reach neither Redis nor the store", async () => {
     const monitor = await redis.monitor();
     const { error, events, stderr } = await cluster.run(["p.ts", "--only", "leaky"]);
     expect(error.message).toBe("cannot log in with *** at postgres://ann:***@127.0.0.1/db");

@@ -1,15 +1,16 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { TaskContext } from "../../runtime/task-context.ts";
+import type { Progress } from "../../state/checkpoints.ts";
 import type { Advance, Outcome } from "../transport/protocol.ts";
 
 /** No checksum of items is negative, so a run without the cluster never takes this progress for its own. */
 const IN_BATCHES = -1;
 
-/** Some of the items of an `each`. One without a `count` is the whole task. */
+/** Some of the items of an `each`. */
 export interface Batch {
   from: number;
-  count?: number;
+  count: number;
   /** Of its items. */
   fingerprint?: string;
   advance?: Advance;
@@ -17,9 +18,7 @@ export interface Batch {
   outcome?: Outcome;
 }
 
-/** Whether the task has progress that a run without the cluster made. */
-export const beganLocally = ({ checkpoint: { earlier } }: TaskContext): boolean =>
-  earlier?.progress !== undefined && earlier.progress.checksum !== IN_BATCHES;
+export const isInBatches = ({ checksum }: Progress): boolean => checksum === IN_BATCHES;
 
 /** The batches of an `each`, kept beside its checkpoint so that a resume does only what is left. */
 export class BatchLog {

@@ -1,20 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { messageOf } from "../../common/error.ts";
+import { type Placement, placementOf } from "../../planner/placement.ts";
 import type { Delegate, OpeningRun } from "../../runtime/executor.ts";
-import type { Job } from "../../runtime/job.ts";
+import { type Job, resolved } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
+import { isCredentialSource } from "../../runtime/secrets/credential-tasks.ts";
 import { unfinishedRun } from "../../state/checkpoints.ts";
 import { pipelineFolder } from "../../state/folder.ts";
 import { type Catalog, catalogOf } from "../catalog.ts";
-import { FunctionReader } from "../function-traits.ts";
 import { ArtifactStore } from "../transport/artifact-store.ts";
 import type { ObjectStore } from "../transport/object-store.ts";
-import { beganLocally } from "./batch-log.ts";
+import { isInBatches } from "./batch-log.ts";
 import { dispatchTask, tableFetcher } from "./dispatch.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-import { Shipping } from "./inputs.ts";
-import { placementOf } from "./placement.ts";
 import { type Coordination, RemoteTask } from "./remote-task.ts";
 
 type Here = (job: Job) => Promise<Result>;
@@ -25,7 +24,18 @@ interface Begun extends Coordination {
   marker?: string;
 }
 
-/** Decides for each task of one run where it goes, and sends it there. */
+/** The planner's placement, unless what the run has done so far ties the task to one place. */
+function placementNow(job: Job): Placement["take"] {
+  const { node, options, checkpoint } = job.context;
+  const progress = checkpoint.earlier?.progress;
+  // An `each` that is resumed goes on where it began.
+  if (progress) return isInBatches(progress) ? "split" : "coordinator";
+  // The results have a copy's own rows once a trigger, a schema or `once` has read them.
+  if (job.called || isCredentialSource(node) || job.results.has(node.task.spec)) return "coordinator";
+  return placementOf(node.task, options, (location) => resolved(job, location)).take;
+}
+
+/** Sends each task of one run to its place. */
 export class ClusterRun implements Delegate {
   readonly #opening: OpeningRun;
   readonly #dispatcher: Dispatcher;
@@ -50,21 +60,7 @@ export class ClusterRun implements Delegate {
     const catalog = await catalogOf(pipeline, graph);
     const artifacts = new ArtifactStore(this.#store, folder, run.database);
     const summary = { id, folder, pipeline: run.pipeline, dryRun: run.dryRun, concurrency: run.concurrency };
-    const reader = new FunctionReader(
-      graph.nodes.map(({ task }) => task),
-      pipeline.sources,
-    );
-    const shipping = new Shipping(catalog, artifacts, reader);
-    return {
-      dispatcher: this.#dispatcher,
-      artifacts,
-      run: summary,
-      workers: new Set(),
-      catalog,
-      shipping,
-      reader,
-      marker,
-    };
+    return { dispatcher: this.#dispatcher, artifacts, run: summary, workers: new Set(), catalog, marker };
   }
 
   async perform(job: Job, performHere: Here): Promise<Result> {
@@ -74,12 +70,10 @@ export class ClusterRun implements Delegate {
     const here: Here = (job) =>
       performHere(job).finally(() => "run" in node.task.spec && begun.artifacts.forgetValues());
     const task = begun.catalog.get(node);
-    if (task === undefined || job.called) return here(job);
-    begun.shipping.inputs.set(node, job.results);
-    const placement = beganLocally(job.context) ? "here" : placementOf(job, begun.reader);
-    if (placement === "here") return here(job);
+    const placement = placementNow(job);
+    if (task === undefined || placement === "coordinator") return here(job);
     const remote = new RemoteTask(job, task, begun);
-    if (placement === "by table") return here({ ...job, fetchTable: await tableFetcher(remote) });
+    if (placement === "tables on workers") return here({ ...job, fetchTable: await tableFetcher(remote) });
     return (await dispatchTask(remote)) ?? here(job);
   }
 

@@ -21,11 +21,11 @@ const LOOK_EVERY_MS = 500;
 const WIND_DOWN_MS = 5000;
 const MOST_DELIVERIES = 4;
 
-/** One piece of work for whichever worker has its tasks. */
+/** One piece of work for whichever worker has its task. */
 export interface Order {
   name: string;
-  /** The keys of the tasks that the worker must have. */
-  tasks: readonly string[];
+  /** The task's key in the `Catalog`. */
+  task: string;
   signal: AbortSignal;
   notice(message: string): void;
   /** A worker has taken it, and from now on is the only one that is heard. `again`: another had it before. */
@@ -97,8 +97,8 @@ export class Dispatcher {
     return this.#queues.get(pool)!;
   }
 
-  members(tasks: readonly string[]): Promise<Member[]> {
-    return membersWith(this.link, tasks).catch(queueFailed);
+  members(task: string): Promise<Member[]> {
+    return membersWith(this.link, task).catch(queueFailed);
   }
 
   /** The pool with the least of this process's work for each of its slots. */
@@ -113,7 +113,7 @@ export class Dispatcher {
 
   /** Makes sure that the order has a job in a queue that some worker serves, if there is any such worker. */
   async #place(id: string, open: Open): Promise<void> {
-    const members = await this.members(open.order.tasks);
+    const members = await this.members(open.order.task);
     if (open.job) {
       const { pool, id: jobId } = open.job;
       const queue = this.#queue(pool);

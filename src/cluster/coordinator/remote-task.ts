@@ -1,22 +1,18 @@
 import { createReadStream, writeFileSync } from "node:fs";
 import { basename, extname } from "node:path";
 import { createInterface } from "node:readline";
-import { parseJson } from "../../common/json.ts";
 import type { Progress } from "../../formats/contract.ts";
-import { isEffect } from "../../graph/task.ts";
 import type { EventBody } from "../../runtime/events.ts";
 import { targetsOf } from "../../runtime/incremental/identity.ts";
 import type { Job } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
 import type { Reject } from "../../staging/table.ts";
 import { rebased, slotsOf } from "../catalog.ts";
-import type { FunctionReader } from "../function-traits.ts";
 import type { ArtifactStore } from "../transport/artifact-store.ts";
 import { errorFrom } from "../transport/link.ts";
-import type { Assignment, Input, Outcome, Remains, Report } from "../transport/protocol.ts";
+import type { Assignment, Outcome, Remains, Report } from "../transport/protocol.ts";
 import type { Batch } from "./batch-log.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-import { type Shipping, tasksBehind } from "./inputs.ts";
 
 const REJECTS_AT_ONCE = 1000;
 
@@ -24,15 +20,13 @@ const REJECTS_AT_ONCE = 1000;
 export interface Coordination {
   dispatcher: Dispatcher;
   artifacts: ArtifactStore;
-  shipping: Shipping;
-  reader: FunctionReader;
   run: Assignment["run"];
   /** The addresses of the workers that have had a part in it. */
   workers: Set<string>;
 }
 
 /** What sets one piece of a task's work apart. */
-export interface Piece extends Pick<Assignment, "inputs" | "share" | "part" | "tracks"> {
+export interface Piece extends Pick<Assignment, "inputs" | "share" | "part"> {
   signal?: AbortSignal;
   /** Where an `each` stands. It is updated, and `onAdvance` is then called. */
   batch?: Batch;
@@ -44,17 +38,14 @@ export interface Piece extends Pick<Assignment, "inputs" | "share" | "part" | "t
 export class RemoteTask {
   readonly job: Job;
   readonly coordination: Coordination;
-  readonly #task: string;
+  /** Its key in the `Catalog`. */
+  readonly task: string;
   readonly #shown = new Set<string>();
 
   constructor(job: Job, task: string, coordination: Coordination) {
     this.job = job;
-    this.#task = task;
+    this.task = task;
     this.coordination = coordination;
-  }
-
-  tasksFor(inputs: readonly Input[]): string[] {
-    return [...new Set([this.#task, ...tasksBehind(inputs)])];
   }
 
   #show(event: EventBody, { onProgress }: Piece): void {
@@ -68,24 +59,20 @@ export class RemoteTask {
     }
   }
 
-  async #assignment({ inputs, share, part, tracks }: Piece): Promise<Assignment> {
+  #assignment({ inputs, share, part }: Piece): Assignment {
     const { job } = this;
     const { run, node } = job.context;
     const { kind } = node.task.spec;
-    const hasContext = kind === "run" || kind === "each";
     const incremental = slotsOf(node).flatMap((key, slot) => (job.fedIncrementally(key) ? slot : []));
-    const state = run.recall(node, "state")?.value;
     return {
-      task: this.#task,
+      task: this.task,
       run: this.coordination.run,
       inputs,
       incremental,
       targets: kind === "read" || kind === "copy" || incremental.length > 0 ? targetsOf(run, node) : undefined,
-      lastRun: hasContext ? (run.recall(node, "lastRun")?.value as string | undefined) : undefined,
-      state: state === undefined || share ? undefined : await this.coordination.artifacts.wrap(state),
+      lastRun: kind === "each" ? (run.recall(node, "lastRun")?.value as string | undefined) : undefined,
       share,
       part,
-      tracks,
     };
   }
 
@@ -95,8 +82,7 @@ export class RemoteTask {
     const { run, node, checkpoint } = context;
     const { dispatcher, artifacts, workers } = this.coordination;
     const { batch, signal = context.signal } = piece;
-    const assignment = await this.#assignment(piece);
-    const resumed = batch?.advance;
+    const assignment = this.#assignment(piece);
     let commit = checkpoint.earlier?.commit;
     let notedNow = false;
     const report = async (report: Report): Promise<unknown> => {
@@ -119,7 +105,7 @@ export class RemoteTask {
     };
     return dispatcher.run({
       name: node.name,
-      tasks: this.tasksFor(piece.inputs),
+      task: this.task,
       signal,
       notice: (message) => context.notice(message),
       report,
@@ -128,9 +114,7 @@ export class RemoteTask {
         if (again) context.notice(`its worker was lost, so ${name} took over`);
         if (!this.#shown.has(name)) run.emit({ type: "task-start", task: node.name, worker: name });
         this.#shown.add(name);
-        // What a function keeps between items was lost with its worker, so only an effect goes on from the middle.
-        const advance = isEffect(node.task) ? batch?.advance : resumed;
-        return { ...assignment, earlier: { ...advance, commit, lost: notedNow } };
+        return { ...assignment, earlier: { ...batch?.advance, commit, lost: notedNow } };
       },
     });
   }
@@ -154,8 +138,7 @@ export class RemoteTask {
     const { artifacts } = this.coordination;
     if (rejects) await this.#addRejects(rejects.file);
     if (error) throw errorFrom(rebased(error, context.node.task, "in"), inExecutor);
-    const { written, state, pending = [] } = remains ? await artifacts.unwrap<Remains>(remains) : {};
-    if (state !== undefined) context.state = parseJson(state) as Record<string, unknown>;
+    const { written, pending = [] } = remains ? await artifacts.unwrap<Remains>(remains) : {};
     for (const { change, bytes } of pending) {
       if (!("file" in change)) context.checkpoint.remember(change);
       else {

@@ -15,18 +15,18 @@ export interface Slices {
   fingerprint(from: number, count: number): Promise<string>;
 }
 
-/** Undefined for an input that is not at least `fewest` items of data. */
-export async function slicesOf(input: Result, staging: Staging, fewest: number): Promise<Slices | undefined> {
+/** Undefined for an input that is not rows or an array of plain data. */
+export async function slicesOf(input: Result, staging: Staging): Promise<Slices | undefined> {
   if (input.kind === "value") {
     const items = input.value;
-    if (!Array.isArray(items) || items.length < fewest || input.secret || !encodeData(items)) return undefined;
+    if (!Array.isArray(items) || input.secret || !encodeData(items)) return undefined;
     return {
       total: items.length,
       cut: (from, count) => ({ ...input, value: items.slice(from, from + count) }),
       fingerprint: async (from, count) => hash("sha256", itemText(items.slice(from, from + count))),
     };
   }
-  if (input.kind !== "table" || input.table.count < fewest) return undefined;
+  if (input.kind !== "table") return undefined;
   const { table } = input;
   // With its rows numbered, a slice costs no more at the end of a table than at its start.
   const name = staging.tableName();

@@ -1,9 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { sideInputs } from "../../graph/nested-tasks.ts";
-import { isEffect, type Spec, type Task } from "../../graph/task.ts";
-import { mixedReturns } from "../../runtime/each/each.ts";
+import { isEffect, type Task } from "../../graph/task.ts";
+import { type EachSpec, mixedReturns } from "../../runtime/each/each.ts";
 import { changedInput } from "../../runtime/each/progress.ts";
 import { inWindow } from "../../runtime/each/window.ts";
+import { ExecutorError } from "../../runtime/executor.ts";
 import { interruption } from "../../runtime/failure.ts";
 import { inputColumns } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
@@ -12,16 +13,13 @@ import { joinSegments } from "../../runtime/tasks/output.ts";
 import { schemaColumns } from "../../runtime/validation/schema.ts";
 import { slotsOf } from "../catalog.ts";
 import type { Input, Outcome } from "../transport/protocol.ts";
-import type { Batch, BatchLog } from "./batch-log.ts";
+import { type Batch, BatchLog } from "./batch-log.ts";
 import { batchSize } from "./batch-size.ts";
-import { lacking, PlacementFallback } from "./placement-fallback.ts";
 import type { RemoteTask } from "./remote-task.ts";
 import type { Slices } from "./slices.ts";
 import { slotsIn } from "./worker-registry.ts";
 
-export type EachSpec = Extract<Spec, { kind: "each" }>;
-type Share = Batch & { count: number };
-type Ended = { batch: Share } & ({ outcome: Outcome } | { failure: unknown });
+type Ended = { batch: Batch } & ({ outcome: Outcome } | { failure: unknown });
 
 /** Whether a worker needs the whole input besides its share, because the task also names it as a need or an option. */
 export const needsWholeInput = (task: Task<unknown>): boolean =>
@@ -43,24 +41,25 @@ export class SplitEach {
   #returns: boolean | undefined;
 
   /** `inputs` leaves out the items, unless the worker `needsWholeInput`. */
-  constructor(remote: RemoteTask, inputs: Input[], slices: Slices, log: BatchLog) {
+  constructor(remote: RemoteTask, inputs: Input[], slices: Slices) {
     this.#remote = remote;
     this.#inputs = inputs;
     this.#slices = slices;
-    this.#log = log;
+    this.#log = new BatchLog(remote.job.context);
     setMaxListeners(0, this.#stop.signal);
   }
 
   /** The batches of the run being resumed, less the outcomes whose items have changed since. */
-  async #resumed(): Promise<Share[]> {
+  async #resumed(): Promise<Batch[]> {
     const { total, fingerprint } = this.#slices;
     const { context } = this.#remote.job;
-    const earlier = this.#log.earlier as Share[];
+    // Earlier releases left out the count of a batch that was the whole task.
+    const earlier = this.#log.earlier.map((batch) => ({ ...batch, count: batch.count ?? total }));
     const done = earlier.reduce(
       (sum, { count, outcome, advance }) => sum + (outcome ? count : (advance?.progress?.items ?? 0)),
       0,
     );
-    const batches: Share[] = [];
+    const batches: Batch[] = [];
     for (const batch of earlier) {
       const count = Math.min(batch.count, total - batch.from);
       const holds = batch.outcome ? batch.fingerprint === (await fingerprint(batch.from, batch.count)) : count > 0;
@@ -74,15 +73,14 @@ export class SplitEach {
   }
 
   /** Gives each batch once there is room for it. Every slot has one more waiting, so that no worker is ever idle. */
-  async *#batches(resumed: Share[]): AsyncGenerator<{ rows: Share[] }> {
+  async *#batches(resumed: Batch[]): AsyncGenerator<{ rows: Batch[] }> {
     const { job, coordination } = this.#remote;
     const { run, node, options } = job.context;
     const calls = Math.min(options.concurrency ?? 1, run.concurrency);
     const unit = calls * ((node.task.spec as EachSpec).batch ?? 1);
-    const tasks = this.#remote.tasksFor(this.#inputs);
     for (let from = 0; from < this.#slices.total; ) {
-      const slots = Math.max(1, slotsIn(await coordination.dispatcher.members(tasks)));
-      const room = Math.min(2 * slots, Math.floor(run.concurrency / calls));
+      const slots = Math.max(1, slotsIn(await coordination.dispatcher.members(this.#remote.task)));
+      const room = options.concurrency === 1 ? 1 : Math.min(2 * slots, Math.floor(run.concurrency / calls));
       while (this.#underWay.size >= room) await Promise.race(this.#underWay);
       const left = this.#slices.total - from;
       const batch = resumed.shift() ?? { from, count: batchSize({ left, slots, unit, pace: this.#pace }) };
@@ -98,7 +96,7 @@ export class SplitEach {
     this.#remote.job.context.progress({ rows, totalRows: this.#slices.total });
   }
 
-  async #send(batch: Share): Promise<Outcome> {
+  async #send(batch: Batch): Promise<Outcome> {
     const { job, coordination } = this.#remote;
     const { node, checkpoint } = job.context;
     const { from, count } = batch;
@@ -111,7 +109,6 @@ export class SplitEach {
     const outcome = await this.#remote.send({
       inputs: needsWholeInput(node.task) ? this.#inputs : [{ slot, ...input! }, ...this.#inputs],
       share: { input: input!, offset: from },
-      tracks: isEffect(node.task),
       signal: this.#stop.signal,
       batch,
       onAdvance: () => this.#log.save(batch),
@@ -123,7 +120,7 @@ export class SplitEach {
     return outcome;
   }
 
-  #call(batch: Share): Promise<Ended> {
+  #call(batch: Batch): Promise<Ended> {
     const ended = (batch.outcome ? Promise.resolve(batch.outcome) : this.#send(batch)).then(
       (outcome): Ended => {
         if (outcome.result) this.#done += batch.count;
@@ -139,8 +136,7 @@ export class SplitEach {
 
   async #take(ended: Ended): Promise<void> {
     if ("failure" in ended) throw ended.failure;
-    const { lacks, returns = this.#returns } = ended.outcome;
-    if (lacks) throw lacking(lacks);
+    const { returns = this.#returns } = ended.outcome;
     const { table } = (await this.#remote.accept(ended.outcome)) as Extract<Result, { kind: "table" }>;
     this.#returns ??= returns;
     if (returns !== this.#returns) throw mixedReturns(returns!, ended.batch.from + 1);
@@ -148,16 +144,24 @@ export class SplitEach {
     const [first] = this.#segments;
     if (first && table.count === 0) return;
     if (first?.count === 0) this.#segments.pop();
-    else if (first && Boolean(first.scalar) !== Boolean(table.scalar))
-      throw new PlacementFallback(
-        "one worker",
-        "only some of the items that it gives are objects",
-        "Set concurrency: 1.",
-      );
     this.#segments.push(table);
   }
 
-  async run(): Promise<Result> {
+  /** A batch of objects has a column for each key, so it cannot be joined with a batch of other values. */
+  #startAgain(): undefined {
+    const { node, rejects } = this.#remote.job.context;
+    if (isEffect(node.task)) {
+      this.#log.noteProgress();
+      throw new ExecutorError("usage", "the effect has happened, but only some of the items that it gave are objects", {
+        hint: "Return an object for every item or for none, or remove `parallel: true`.",
+      });
+    }
+    this.#log.reset();
+    rejects.count = rejects.bytes = 0;
+  }
+
+  /** Undefined if the batches cannot be joined, so that the coordinator must do the task again. */
+  async run(): Promise<Result | undefined> {
     const { job } = this.#remote;
     const { signal, rejects, staging, options } = job.context;
     const stop = (): void => this.#stop.abort(interruption());
@@ -168,7 +172,7 @@ export class SplitEach {
       await inWindow(
         batches,
         Number.POSITIVE_INFINITY,
-        (batch) => this.#call(batch as Share),
+        (batch) => this.#call(batch as Batch),
         (ended) => this.#take(ended),
         (ended) => "failure" in ended || !ended.outcome.result,
       );
@@ -184,6 +188,7 @@ export class SplitEach {
     const rejected = rejects.count < this.#slices.total ? 0 : rejects.lines().length;
     if (rejected >= this.#slices.total) this.#log.reset();
     rejects.refuseAll(this.#slices.total, rejected);
+    if (new Set(this.#segments.map(({ scalar }) => scalar === true)).size > 1) return this.#startAgain();
     const like = [...inputColumns(job), ...schemaColumns(options.schema)];
     const [only, second] = this.#segments;
     return {

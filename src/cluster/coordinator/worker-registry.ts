@@ -11,17 +11,12 @@ export interface Member {
 export const offerOf = (task: string, { pool, slots, address }: Member): string =>
   ["has", task, pool, slots, address].join(":");
 
-/** The workers that have every one of these tasks. */
-export async function membersWith(link: Pick<Link<never, never>, "find">, tasks: readonly string[]): Promise<Member[]> {
-  const [first = [], ...others] = await Promise.all(
-    tasks.map(async (task) =>
-      (await link.find(`has:${task}:`)).map((offer): Member => {
-        const [, , pool, slots, address] = offer.split(":");
-        return { pool: pool!, slots: Number(slots), address: address! };
-      }),
-    ),
-  );
-  return first.filter(({ pool }) => others.every((members) => members.some((member) => member.pool === pool)));
+/** The workers that have a task. */
+export async function membersWith(link: Pick<Link<never, never>, "find">, task: string): Promise<Member[]> {
+  return (await link.find(`has:${task}:`)).map((offer) => {
+    const [, , pool, slots, address] = offer.split(":");
+    return { pool: pool!, slots: Number(slots), address: address! };
+  });
 }
 
 export const slotsIn = (members: readonly Member[]): number => members.reduce((sum, { slots }) => sum + slots, 0);

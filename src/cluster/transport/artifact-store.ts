@@ -15,7 +15,7 @@ import type { ObjectStore } from "./object-store.ts";
 import type { Packed, Parcel } from "./protocol.ts";
 
 /** Gives what `make` gave for this key before. A failure is not kept. */
-export function cached<K, V>(cache: Map<K, Promise<V>>, key: K, make: () => Promise<V>): Promise<V> {
+function cached<K, V>(cache: Map<K, Promise<V>>, key: K, make: () => Promise<V>): Promise<V> {
   if (!cache.has(key)) {
     const made = make();
     cache.set(key, made);

@@ -19,14 +19,10 @@ export type Input = { slot: number } & (
   | Packed
   /** The worker's own value of a param. `identity` is a digest of what it must have in common with the coordinator's. */
   | { kind: "param"; identity: string }
-  /** A result that cannot travel, which the worker makes for itself. */
-  | { kind: "remade"; task: string; inputs: Input[] }
 );
 
 /** How far an `each` has come. Files are keys in the store. */
-export interface Advance extends Pick<Checkpoint, "progress" | "rejects"> {
-  pending?: Parcel;
-}
+export type Advance = Pick<Checkpoint, "progress" | "rejects">;
 
 /** What a worker is asked to do. */
 export interface Assignment {
@@ -39,13 +35,10 @@ export interface Assignment {
   incremental: number[];
   targets?: string;
   lastRun?: string;
-  state?: Parcel;
   /** Only these items of an `each`, which has `offset` others before them. */
   share?: { input: Packed; offset: number };
   /** Only the read of this table of a whole-database copy. */
   part?: { table: string; snapshot: string };
-  /** Whether an `each` reports how far it is. */
-  tracks?: boolean;
   /** What earlier deliveries and runs left. `lost`: the commit is that of a worker that was lost in this run. */
   earlier?: Advance & { commit?: Checkpoint["commit"]; lost?: boolean };
 }
@@ -53,8 +46,6 @@ export interface Assignment {
 /** What a task leaves besides its result. */
 export interface Remains {
   written?: Written[];
-  /** `ctx.state`, as JSON. */
-  state?: string;
   /** Each change that has a `file` comes with that file's bytes. */
   pending: { change: PendingChange; bytes?: Uint8Array }[];
 }
@@ -65,8 +56,6 @@ export interface Outcome {
   error?: ErrorReport;
   /** The error is the cluster's, not the task's. */
   inExecutor?: boolean;
-  /** The task's code turned out to use a helper that this assignment cannot give it. */
-  lacks?: "run" | "state";
   remains?: Parcel;
   rejects?: Checkpoint["rejects"];
   /** Whether the function of an `each` returned anything. */

@@ -11,6 +11,8 @@ import type { Outbox } from "./outbox.ts";
 export interface LedgerSetting {
   /** A folder of this task's own. */
   folder: string;
+  /** Whether the coordinator keeps the progress of an `each`. */
+  lasts: boolean;
   artifacts: ArtifactStore;
   outbox: Outbox;
   /** Settles once the coordinator has it on disk, and only while this worker holds the job. */
@@ -20,7 +22,7 @@ export interface LedgerSetting {
 /** A checkpoint whose notes go to the coordinator's checkpoint, and whose files go to the store. */
 export class WorkerCheckpoint implements TaskCheckpoint {
   earlier: TaskCheckpoint["earlier"];
-  lasts = false;
+  readonly lasts: boolean;
   readonly #setting: LedgerSetting;
   readonly #pending = new Map<string, PendingChange>();
   readonly #segments = new Map<string, StagedTable>();
@@ -30,16 +32,16 @@ export class WorkerCheckpoint implements TaskCheckpoint {
 
   constructor(setting: LedgerSetting) {
     this.#setting = setting;
+    this.lasts = setting.lasts;
   }
 
   /** Fetches what earlier deliveries left. */
-  async resume({ earlier = {}, tracks = false }: Assignment): Promise<void> {
+  async resume(earlier: Assignment["earlier"] = {}): Promise<void> {
     const { artifacts } = this.#setting;
-    const { commit, progress, rejects, pending, lost } = earlier;
+    const { commit, progress, rejects, lost } = earlier;
     for (const segment of progress?.segments ?? []) this.#segments.set(segment.file, await artifacts.getTable(segment));
     if (rejects) copyFileSync(await artifacts.getFile(rejects.file), this.path(".rejects"));
-    this.earlier = { commit, progress, rejects, pending: pending && (await artifacts.unwrap(pending)) };
-    this.lasts = tracks;
+    this.earlier = { commit, progress, rejects };
     this.#inDoubt = lost === true && commit?.accumulates === true;
   }
 
@@ -73,29 +75,18 @@ export class WorkerCheckpoint implements TaskCheckpoint {
   }
 
   noteProgress(noted: Progress, { count, bytes }: { count: number; bytes: number }): void {
-    const { outbox, artifacts } = this.#setting;
     const progress = { ...noted, segments: [...noted.segments] };
-    const pending = count > 0 ? this.#changes() : [];
-    outbox.advance(async () => ({
-      progress,
-      rejects: await this.storeRejects({ count, bytes }),
-      pending: pending.length > 0 ? await artifacts.wrap(pending) : undefined,
-    }));
+    this.#setting.outbox.advance(async () => ({ progress, rejects: await this.storeRejects({ count, bytes }) }));
   }
 
   remember(change: PendingChange): void {
     this.#pending.set(change.scope, change);
   }
 
-  /** Copies, since a change may compute its value when it is read. */
-  #changes(): PendingChange[] {
-    return [...this.#pending.values()].map((change) => ({ ...change }));
-  }
-
   pending(): Remains["pending"] {
     const { folder } = this.#setting;
-    return this.#changes().map((change) => ({
-      change,
+    return [...this.#pending.values()].map((change) => ({
+      change: { ...change },
       bytes: "file" in change ? readFileSync(join(folder, change.file)) : undefined,
     }));
   }

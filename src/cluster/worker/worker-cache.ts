@@ -1,4 +1,3 @@
-import type { Result } from "../../runtime/result.ts";
 import { cleanUp } from "../../runtime/standalone-context.ts";
 import { Database } from "../../staging/database.ts";
 import { ArtifactStore } from "../transport/artifact-store.ts";
@@ -8,12 +7,10 @@ import type { Assignment } from "../transport/protocol.ts";
 /** A coordinator that dies never says that its run has ended. */
 const IDLE_MS = 60_000;
 
-/** What a worker keeps for one run: its DuckDB, the files that it has fetched and the results that cannot travel. */
+/** What a worker keeps for one run: its DuckDB, and the files that it has fetched. */
 export class WorkerCache {
   readonly database: Database;
   readonly artifacts: ArtifactStore;
-  /** By the key of their task. */
-  readonly made = new Map<string, Promise<Result>>();
   readonly cleanups: (() => unknown)[];
   users = 0;
   ended = false;

@@ -2,15 +2,14 @@ import { setMaxListeners } from "node:events";
 import { mkdirSync } from "node:fs";
 import { reportOf } from "../../common/error.ts";
 import type { GraphNode } from "../../graph/node.ts";
-import type { Spec } from "../../graph/task.ts";
+import { isEffect, type Spec } from "../../graph/task.ts";
 import type { EventBody } from "../../runtime/events.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
-import { blame, interruption, isInterruption } from "../../runtime/failure.ts";
+import { blame, isInterruption } from "../../runtime/failure.ts";
 import { memoryKey } from "../../runtime/incremental/identity.ts";
 import { type Job, resolved, resolvedOptions } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
 import type { RunContext } from "../../runtime/run-context.ts";
-import { sealState } from "../../runtime/secrets/sealed-state.ts";
 import { conceal, masked } from "../../runtime/secrets/secrets.ts";
 import { concealingTokens } from "../../runtime/secrets/tokens.ts";
 import { TaskContext } from "../../runtime/task-context.ts";
@@ -18,7 +17,6 @@ import { perform } from "../../runtime/tasks/perform.ts";
 import { withTaskLog } from "../../runtime/tasks/task-log.ts";
 import { Staging } from "../../staging/staging.ts";
 import { isToken, rebased, slotsOf } from "../catalog.ts";
-import { cached } from "../transport/artifact-store.ts";
 import type { Assignment, Input, Outcome, Parcel, Remains, Report } from "../transport/protocol.ts";
 import { WorkerCheckpoint } from "./checkpoint.ts";
 import { Outbox } from "./outbox.ts";
@@ -55,9 +53,7 @@ export class WorkerJob {
   readonly #node: GraphNode;
   readonly #outbox: Outbox;
   readonly #files: Staging;
-  readonly #contexts: TaskContext[] = [];
-  #state: string | undefined;
-  #lacks: Outcome["lacks"];
+  #context: TaskContext | undefined;
 
   constructor(assignment: Assignment, hold: Hold, bench: WorkerCache, repertoire: TaskRegistry) {
     this.#assignment = assignment;
@@ -70,15 +66,8 @@ export class WorkerJob {
     setMaxListeners(0, hold.controller.signal);
   }
 
-  /** Stops the task, since user code or `onError` could swallow an error. */
-  #lack(helper: Outcome["lacks"]): never {
-    this.#lacks = helper;
-    this.#hold.controller.abort(interruption());
-    throw interruption();
-  }
-
   #runContext(): RunContext {
-    const { run, targets, lastRun, share } = this.#assignment;
+    const { run, targets, lastRun } = this.#assignment;
     const { database, artifacts, cleanups } = this.#bench;
     const notHere = (): never => {
       throw new TypeError("only the coordinator has that");
@@ -100,13 +89,9 @@ export class WorkerJob {
       defer: (cleanup) => void cleanups.push(cleanup),
       uses() {},
       param: notHere,
-      recall: (node, kind) => {
-        if (node !== this.#node) return undefined;
-        if (kind === "state" && share) this.#lack("state");
-        const value = kind === "state" ? this.#state : lastRun;
-        return value === undefined ? undefined : { ...memoryKey(run, node, kind), value };
-      },
-      call: async () => this.#lack("run"),
+      recall: (node, kind) =>
+        kind === "state" ? notHere() : lastRun ? { ...memoryKey(run, node, kind), value: lastRun } : undefined,
+      call: notHere,
     };
   }
 
@@ -116,32 +101,36 @@ export class WorkerJob {
     const { ask, renew } = this.#hold;
     return new WorkerCheckpoint({
       folder,
+      lasts: this.#assignment.share !== undefined && isEffect(this.#node.task),
       artifacts: this.#bench.artifacts,
       outbox: this.#outbox,
       noteCommit: (commit) => renew().then(() => ask({ type: "commit", commit })),
     });
   }
 
-  #input(node: GraphNode, input: Input): Promise<Result> | Result {
-    if (input.kind === "param") return this.#repertoire.param(node.needs[input.slot]!, input.identity);
-    if (input.kind !== "remade") return this.#bench.artifacts.unpack(input);
-    const maker = this.#repertoire.tasks.get(input.task)!;
-    return cached(this.#bench.made, input.task, async () => {
-      const job = await this.#job(maker, input.inputs, this.#checkpoint());
-      return this.#perform(job).catch((error) => Promise.reject(blame(error, maker)));
-    });
-  }
-
-  async #job(node: GraphNode, inputs: readonly Input[], checkpoint: WorkerCheckpoint): Promise<Job> {
-    const slots = slotsOf(node);
-    const results = new Map(
-      await Promise.all(inputs.map(async (input) => [slots[input.slot], await this.#input(node, input)] as const)),
-    );
-    const options = resolvedOptions(node.task, results, this.#bench.database);
+  async #job(checkpoint: WorkerCheckpoint): Promise<Job> {
+    const { inputs, incremental, share } = this.#assignment;
+    const { artifacts, database } = this.#bench;
+    const [node, slots] = [this.#node, slotsOf(this.#node)];
+    const unpack = async (input: Input): Promise<[unknown, Result]> => [
+      slots[input.slot],
+      input.kind === "param"
+        ? this.#repertoire.param(node.needs[input.slot]!, input.identity)
+        : await artifacts.unpack(input),
+    ];
+    const results = new Map(await Promise.all(inputs.map(unpack)));
+    const options = resolvedOptions(node.task, results, database);
     const context = new TaskContext(this.#runContext(), node, checkpoint, this.#hold.controller.signal, options);
-    this.#contexts.push(context);
-    const incremental = node === this.#node ? this.#assignment.incremental.map((slot) => slots[slot]) : [];
-    return { context, results, fedIncrementally: (task) => incremental.includes(task), waiting: (other) => other };
+    this.#context = context;
+    // A rate holds for all batches together, so each call waits for its turn from the coordinator.
+    if (share && context.throttle) Object.assign(context, { throttle: () => this.#hold.ask({ type: "throttle" }) });
+    return {
+      context,
+      results,
+      share: share && { input: await artifacts.unpack(share.input), offset: share.offset },
+      fedIncrementally: (task) => incremental.some((slot) => slots[slot] === task),
+      waiting: (other) => other,
+    };
   }
 
   async #perform(job: Job): Promise<Result> {
@@ -149,7 +138,7 @@ export class WorkerJob {
     const { part } = this.#assignment;
     const result = await withTaskLog(
       (message) => context.log(message),
-      () => concealingTokens(job, () => (part && context.node === this.#node ? readPart(job, part) : perform(job))),
+      () => concealingTokens(job, () => (part ? readPart(job, part) : perform(job))),
     );
     if (result.kind !== "value" || !isToken(context.node, result.value)) return result;
     conceal(result.value);
@@ -157,33 +146,18 @@ export class WorkerJob {
   }
 
   async #work(checkpoint: WorkerCheckpoint, outcome: Outcome): Promise<void> {
-    const { task, inputs, state, share } = this.#assignment;
-    const { artifacts, made } = this.#bench;
-    this.#state = state && (await artifacts.unwrap(state));
-    await checkpoint.resume(this.#assignment);
-    const job: Job = {
-      ...(await this.#job(this.#node, inputs, checkpoint)),
-      share: share && { input: await artifacts.unpack(share.input), offset: share.offset },
-    };
-    const { context } = job;
-    // A rate holds for all batches together, so each call waits for its turn from the coordinator.
-    if (share && context.throttle) Object.assign(context, { throttle: () => this.#hold.ask({ type: "throttle" }) });
+    const { artifacts } = this.#bench;
+    await checkpoint.resume(this.#assignment.earlier);
+    const job = await this.#job(checkpoint);
     const began = performance.now();
     const result = await this.#perform(job);
-    if (this.#lacks) return;
     outcome.ms = performance.now() - began;
     outcome.returns = job.share?.returns;
-    const remains: Remains = {
-      written: result.written,
-      state: context.state && sealState(context.state),
-      pending: checkpoint.pending(),
-    };
-    const holdsData = remains.state !== undefined || remains.pending.length > 0 || context.run.dryRun;
-    if (holdsData || remains.written)
-      outcome.remains = await artifacts.wrap({ ...remains, written: masked(remains.written) }, !holdsData);
+    const remains: Remains = { written: masked(result.written), pending: checkpoint.pending() };
+    const holdsData = remains.pending.length > 0 || job.context.run.dryRun;
+    if (holdsData || remains.written) outcome.remains = await artifacts.wrap(remains, !holdsData);
     artifacts.forgetValues();
     outcome.result = await artifacts.pack(result);
-    if (!outcome.result) made.set(task, Promise.resolve(result));
   }
 
   /** Gives the outcome once all else that the task had to say has been heard. */
@@ -202,11 +176,11 @@ export class WorkerJob {
       outcome.inExecutor = true;
       fail(reason);
     }
-    for (const context of this.#contexts) context.end();
+    this.#context?.end();
     await this.#outbox.flush();
-    const rejects = this.#contexts.find(({ node }) => node === this.#node)?.rejects;
+    const rejects = this.#context?.rejects;
     outcome.rejects = rejects && (await checkpoint.storeRejects(rejects).catch((error) => void fail(error)));
     await this.#files.dispose();
-    return { ...outcome, lacks: this.#lacks };
+    return outcome;
   }
 }

@@ -129,7 +129,7 @@ export class ClusterWorker {
       .catch((error): Outcome => ({ ms: 0, error: masked(reportOf(error)), inExecutor: true }));
     await ask({ type: "end", outcome }).catch(ignore);
     const error = outcome.error?.code === "interrupted" ? undefined : outcome.error;
-    const status = abandoned ? "abandoned" : error ? "failed" : outcome.error || outcome.lacks ? "cancelled" : "done";
+    const status = abandoned ? "abandoned" : error ? "failed" : outcome.error ? "cancelled" : "done";
     onEvent({ type: "job-end", ...about, status, ms: performance.now() - began, error });
   }
 
