@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll } from "vitest";
 import { parseLocation } from "../src/connectors/parse-location.ts";
-import { connector } from "../src/connectors/sql/connector.ts";
+import { sqlConnector } from "../src/connectors/sql/connector.ts";
 import { copyDatabase } from "../src/connectors/sql/copy/copy-database.ts";
 import { diff } from "../src/connectors/sql/diff/diff.ts";
 import { allRows } from "../src/staging/read-rows.ts";
@@ -122,10 +122,10 @@ export function testDatabases() {
     const change = (options, settings, work) =>
       task(async (io) => {
         const result = await work(io);
-        for (const receipt of io.seen.receipts) await connector.forget(location, receipt, options, io);
+        for (const receipt of io.seen.receipts) await sqlConnector.forget(location, receipt, options, io);
         return result;
       }, settings);
-    const source = (options) => (io) => connector.read(location, options, io);
+    const source = (options) => (io) => sqlConnector.read(location, options, io);
     const table = async (options, io) => io.staging.stage(await (await source(options)(io)).table());
     const read = async (options) =>
       (await task(async (io) => ({ rows: await allRows(staging, await table(options, io)) }))).rows;
@@ -138,17 +138,17 @@ export function testDatabases() {
       /** A query's rows, as arrays. */
       query: async (query, params) => (await read({ query, params })).map(Object.values),
       execute: (statements, options = {}, settings) =>
-        change(options, settings, (io) => connector.execute(location, [statements].flat(), options, io)),
+        change(options, settings, (io) => sqlConnector.execute(location, [statements].flat(), options, io)),
       write: (rows, options, settings) =>
         change(options, settings, async (io) => {
-          const { written, returned } = await connector.write(await sourceOf(rows, io), location, options, io);
+          const { written, returned } = await sqlConnector.write(await sourceOf(rows, io), location, options, io);
           return { ...written[0], returned: returned && (await allRows(staging, returned)) };
         }),
       writeTables: (tables, options, settings) =>
         change(options, settings, async (io) => {
           const sources = {};
           for (const [name, rows] of Object.entries(tables)) sources[name] = await sourceOf(rows, io);
-          return connector.writeTables(sources, location, options, io);
+          return sqlConnector.writeTables(sources, location, options, io);
         }),
       change,
       copyTo: (to, { mode, source = {}, target = {}, hooks = {}, ...options } = {}, settings) =>

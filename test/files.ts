@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { connector } from "../src/connectors/file/connector.ts";
+import { fileConnector } from "../src/connectors/file/connector.ts";
 import { parseLocation } from "../src/connectors/parse-location.ts";
 import { allRows } from "../src/staging/read-rows.ts";
 import { stageValue } from "../src/staging/table-writer.ts";
@@ -20,7 +20,7 @@ export function testFiles() {
     return path;
   }
 
-  const source = (path, options = {}, io = ioFor(options)) => connector.read(parseLocation(path), options, io);
+  const source = (path, options = {}, io = ioFor(options)) => fileConnector.read(parseLocation(path), options, io);
 
   async function read(path, options = {}) {
     const io = ioFor(options);
@@ -36,7 +36,7 @@ export function testFiles() {
     const io = ioFor(options);
     const table = () => (typeof from === "string" ? staging.select(from) : stageValue(staging, from));
     const given = typeof from.table === "function" ? from : { table };
-    const { written } = await connector.write(given, parseLocation(path), options, io);
+    const { written } = await fileConnector.write(given, parseLocation(path), options, io);
     return { ...written[0], ...io.seen };
   }
 

@@ -17,7 +17,7 @@ export interface ConnectorContext extends FormatContext {
    * Call just before the step that makes an effect permanent, with the JSON that `Connector.committed` needs to find
    * out whether it did. It is on disk when this returns.
    */
-  beforeCommit(receipt?: unknown): Promise<void>;
+  beforeCommit(token?: unknown): Promise<void>;
   /** A folder whose files are there again when this task is resumed or retried, and gone on a fresh run. */
   resumeFolder(): string;
   /** The JSON last given to `advance` by a run that delivered everything it read, such as a topic's offsets. */
@@ -78,19 +78,19 @@ export interface Connector {
     io: ConnectorContext,
   ): Promise<WriteResult>;
   /**
-   * After a crash or a lost connection: did the commit with this receipt happen? Undefined if it cannot be known.
+   * After a crash or a lost connection: did the commit with this token happen? Undefined if it cannot be known.
    * Asking again must give the same answer, until `forget`.
    */
   committed?(
     location: Location,
-    receipt: unknown,
+    token: unknown,
     options: WriteOptions,
     io: ConnectorContext,
   ): Promise<boolean | undefined>;
-  /** Removes what the target holds for a receipt, once its outcome is on disk. It can be called twice. */
-  forget?(location: Location, receipt: unknown, options: WriteOptions, io: ConnectorContext): Promise<void>;
+  /** Removes what the target holds for a token, once its outcome is on disk. It can be called twice. */
+  forget?(location: Location, token: unknown, options: WriteOptions, io: ConnectorContext): Promise<void>;
   /** Whether doing this write a second time would add to the first. By default, only an append does. */
-  accumulates?(location: Location, options: WriteOptions): boolean;
+  nonIdempotent?(location: Location, options: WriteOptions): boolean;
   /** For `kirke check`: throws if the location cannot be reached or, for a read, lacks what is asked for. Changes nothing. */
   check(
     location: Location,

@@ -2,7 +2,7 @@ import type { Mode, OptionNames } from "../graph/io-options.ts";
 import type { Connector } from "./connector.ts";
 
 /** What the planner and the runtime may assume of a connector. */
-export interface Capabilities {
+export interface ConnectorCapabilities {
   /** What a location holds. Files are in a format, and so take that format's options. */
   holds: "tables" | "files" | "messages";
   /** Its locations are paths on this machine. */
@@ -35,7 +35,7 @@ export interface Descriptor {
   /** The options that it takes, besides those that every connector takes. Any other is refused. */
   options: OptionNames;
   modes: readonly Mode[];
-  capabilities: Capabilities;
+  capabilities: ConnectorCapabilities;
   load(): Promise<Connector>;
 }
 

@@ -20,7 +20,7 @@ export type Pairs = [name: string, value: string][];
 export const folded = (word: string): string => word.toLowerCase().replace(/[-_]/g, "");
 
 /** Text with each percent escape undone. A bare `%` stays. */
-export const unescaped = (text: string): string =>
+export const percentDecoded = (text: string): string =>
   text.replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll("%", ""), "hex").toString());
 
 export function queryPairs(query: string): Pairs {
@@ -30,7 +30,7 @@ export function queryPairs(query: string): Pairs {
     .map((pair) => {
       // JDBC takes a bare `ssl` as true.
       const [name = "", value] = (pair === "ssl" ? "ssl=true" : pair).split(/=(.*)/s);
-      if (value !== undefined) return [unescaped(name), unescaped(value)];
+      if (value !== undefined) return [percentDecoded(name), percentDecoded(value)];
       throw new KirkeError("usage", 'a setting of a location has no "="', {
         hint: "Write ?name=value&name=value, with %26 for an & inside a value.",
       });
@@ -50,18 +50,18 @@ export function settingsOf(pairs: Pairs, vocabulary: Vocabulary): Map<string, st
         hint: hint?.startsWith("Choose") ? suggest(given, known) : hint,
       });
     }
-    if (refused[name]) throw unsupported(given, title, refused[name]);
+    if (refused[name]) throw unsupportedSetting(given, title, refused[name]);
     if (!ignored.includes(name)) settings.set(aliases[name] ?? name, value);
   }
   return settings;
 }
 
-export function unsupported(setting: string, title: string, hint: string): KirkeError {
+export function unsupportedSetting(setting: string, title: string, hint: string): KirkeError {
   return new KirkeError("usage", `Kirke cannot obey the setting ${setting} of ${title} locations`, { hint });
 }
 
 /** A setting's value in the spelling of `choices`, or undefined if it is not set. */
-export function choiceOf<const T extends string>(
+export function choiceSetting<const T extends string>(
   settings: ReadonlyMap<string, string>,
   name: string,
   choices: readonly T[],
@@ -74,12 +74,12 @@ export function choiceOf<const T extends string>(
   });
 }
 
-export function flagOf(settings: ReadonlyMap<string, string>, name: string): boolean | undefined {
-  const value = choiceOf(settings, name, ["true", "false", "1", "0", "on", "off", "yes", "no"]);
+export function flagSetting(settings: ReadonlyMap<string, string>, name: string): boolean | undefined {
+  const value = choiceSetting(settings, name, ["true", "false", "1", "0", "on", "off", "yes", "no"]);
   return value && ["true", "1", "on", "yes"].includes(value);
 }
 
-export function integerOf(settings: ReadonlyMap<string, string>, name: string): number | undefined {
+export function integerSetting(settings: ReadonlyMap<string, string>, name: string): number | undefined {
   const value = settings.get(name)?.trim();
   if (!value || /^[-+]?\d{1,9}$/.test(value)) return value ? Number(value) : undefined;
   throw new KirkeError("usage", `the setting ${name} must be a whole number`);

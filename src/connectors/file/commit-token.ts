@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { readPart } from "../../formats/bytes.ts";
 
 /** What tells, after a crash, whether a new file was renamed over `path`. */
-export interface CommitToken {
+export interface FileToken {
   path: string;
   /** The stamps of the old file and of the new, which keeps its own when it is renamed. */
   before: string | undefined;
@@ -27,13 +27,13 @@ function digestBefore(path: string, position: number): string {
   return hash("sha256", readPart(path, position - length, length).bytes);
 }
 
-export function receiptFor(path: string, before: string | undefined, temporary: string): CommitToken {
+export function tokenFor(path: string, before: string | undefined, temporary: string): FileToken {
   const { size } = fs.statSync(temporary);
   return { path, before, after: stampOf(temporary)!, temporary, end: { size, digest: digestBefore(temporary, size) } };
 }
 
 /** Undefined if the file has since been changed in a way that hides the answer. */
-export function wasRenamed({ path, before, after, temporary, end }: CommitToken): boolean | undefined {
+export function wasRenamed({ path, before, after, temporary, end }: FileToken): boolean | undefined {
   const now = stampOf(path);
   if (now === after) return true;
   if (now === before || (temporary && fs.existsSync(temporary))) return false;

@@ -8,7 +8,7 @@ import { kirke } from "../../../test/cli.ts";
 import { testFiles } from "../../../test/files.ts";
 import { testIo } from "../../../test/io.ts";
 import { parseLocation } from "../parse-location.ts";
-import { connector } from "./connector.ts";
+import { fileConnector } from "./connector.ts";
 
 const { file, read, write, text, source, staging } = testFiles();
 const old = [
@@ -154,17 +154,17 @@ test("folders are made, links are followed and the mode is kept", async () => {
   expect(text(deep)).toBe("a\n1\n");
 });
 
-test("a receipt tells whether its write happened, and a killed run's leftovers go", async () => {
+test("a token tells whether its write happened, and a killed run's leftovers go", async () => {
   const path = file("a.csv", "a\n1\n");
   const io = testIo(staging);
-  let [receipt, leftover] = [];
+  let [token, leftover] = [];
   io.beforeCommit = async (given) => {
-    receipt = given;
+    token = given;
     leftover = fs.readdirSync(dirname(path)).find((name) => name !== "a.csv");
-    expect(await connector.committed(parseLocation(path), receipt)).toBe(false);
+    expect(await fileConnector.committed(parseLocation(path), token)).toBe(false);
   };
-  await connector.write(await source(path), parseLocation(path), { mode: "append" }, io);
-  expect(await connector.committed(parseLocation(path), receipt)).toBe(true);
+  await fileConnector.write(await source(path), parseLocation(path), { mode: "append" }, io);
+  expect(await fileConnector.committed(parseLocation(path), token)).toBe(true);
 
   const dead = leftover.replace(`-${process.pid}-`, `-${spawnSync("true").pid}-`);
   const folder = dirname(dirname(file(`${dead}/new`, "half")));
@@ -176,7 +176,7 @@ test("a receipt tells whether its write happened, and a killed run's leftovers g
 test("an append fails rather than lose what another program wrote meanwhile", async () => {
   const path = file("a.csv", "a\n1\n");
   const io = { ...testIo(staging), beforeCommit: () => writeFile(path, "a\n1\n22\n") };
-  await expect(connector.write(await source(path), parseLocation(path), { mode: "append" }, io)).rejects.toThrow(
+  await expect(fileConnector.write(await source(path), parseLocation(path), { mode: "append" }, io)).rejects.toThrow(
     "another program",
   );
   expect(text(path)).toBe("a\n1\n22\n");
@@ -184,13 +184,14 @@ test("an append fails rather than lose what another program wrote meanwhile", as
 
 test("`version` follows a file's content and a glob's matches, and `check` names what is wrong", async () => {
   const path = file("orders.csv", "a\n");
-  const version = () => connector.version(parseLocation(join(dirname(path), "*.csv")));
+  const version = () => fileConnector.version(parseLocation(join(dirname(path), "*.csv")));
   const versions = [await version(), await version()];
   fs.appendFileSync(path, "1\n");
   versions.push(await version());
   file("more.csv", "", dirname(path));
   expect(new Set([...versions, await version()]).size).toBe(3);
-  const check = (target, use, options = {}) => connector.check(parseLocation(target), use, options, testIo(staging));
+  const check = (target, use, options = {}) =>
+    fileConnector.check(parseLocation(target), use, options, testIo(staging));
   await expect(check(path.replace("orders", "order"), "read")).rejects.toMatchObject({
     hint: 'Did you mean "orders.csv"?',
   });

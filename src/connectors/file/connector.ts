@@ -14,7 +14,7 @@ import {
 } from "../../formats/formats.ts";
 import type { Connector, ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { type CommitToken, stampOf, wasRenamed } from "./commit-token.ts";
+import { type FileToken, stampOf, wasRenamed } from "./commit-token.ts";
 import { fileError, filesAt, matchesOf, statOf } from "./paths.ts";
 import { checkWritable, followLinks, replaceFile } from "./replace.ts";
 import { isStandardInput, isStandardOutput, sendTo, spooled } from "./streams.ts";
@@ -81,7 +81,7 @@ async function explained<T>(action: "read" | "write", { label }: Location, work:
   }
 }
 
-export const connector: Connector = {
+export const fileConnector: Connector = {
   read: (location, options, io) =>
     explained("read", location, async () => {
       const files = inputsOf(location, io);
@@ -100,9 +100,9 @@ export const connector: Connector = {
       };
     }),
 
-  committed: async (_location, receipt) => wasRenamed(receipt as CommitToken),
+  committed: async (_location, token) => wasRenamed(token as FileToken),
 
-  accumulates: ({ address }, { mode }) => mode === "append" && !isStream(address),
+  nonIdempotent: ({ address }, { mode }) => mode === "append" && !isStream(address),
 
   check: (location, use, options) =>
     explained(use, location, async () => {

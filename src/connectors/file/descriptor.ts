@@ -7,5 +7,5 @@ export const file: Descriptor = {
   options: { read: ["format"], write: ["format", "key", "addColumns"] },
   modes: ["replace", "append", "merge"],
   capabilities: { holds: "files", local: true, atomic: true },
-  load: async () => (await import("./connector.ts")).connector,
+  load: async () => (await import("./connector.ts")).fileConnector,
 };

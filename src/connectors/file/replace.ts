@@ -7,7 +7,7 @@ import { KirkeError } from "../../common/error.ts";
 import { withFailpoints } from "../../common/failpoint.ts";
 import { isRunning } from "../../staging/scratch.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { receiptFor, stampOf } from "./commit-token.ts";
+import { stampOf, tokenFor } from "./commit-token.ts";
 import { statOf } from "./paths.ts";
 
 /** The path that symbolic links lead to, whether or not a file is there yet. */
@@ -95,7 +95,7 @@ export async function replaceFile<T>(
     const old = statOf(path);
     if (old) keepOwnerAndMode(temporary, old);
     io.signal.throwIfAborted();
-    await io.beforeCommit(receiptFor(path, before, temporary));
+    await io.beforeCommit(tokenFor(path, before, temporary));
     if (builds && stampOf(path) !== before) {
       throw new KirkeError("io", `cannot write ${label}: another program changed it meanwhile`, {
         hint: "It is as that program left it. Run again.",

@@ -5,12 +5,12 @@ import { firstRequest, readUrl, urlVersion } from "./read.ts";
 import { isIdempotent } from "./request.ts";
 import { writeMethod, writeUrl } from "./write.ts";
 
-export const connector: Connector = {
+export const httpConnector: Connector = {
   read: readUrl,
   write: writeUrl,
   version: urlVersion,
-  committed: (_location, _receipt, _options, io) => anythingSent(io),
-  accumulates: (location, options) => !isIdempotent(writeMethod(location, options)),
+  committed: (_location, _token, _options, io) => anythingSent(io),
+  nonIdempotent: (location, options) => !isIdempotent(writeMethod(location, options)),
 
   async check(location, use, options, io) {
     const client = new Client(location, use, { ...options, retries: 0, timeout: options.timeout ?? "30s" }, io);

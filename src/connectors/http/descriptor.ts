@@ -13,5 +13,5 @@ export const http: Descriptor = {
   // A file that is PUT replaces. Rows that are sent are added or merged as the server sees fit.
   modes: ["replace", "append", "merge"],
   capabilities: { holds: "files", retriesItself: true },
-  load: async () => (await import("./connector.ts")).connector,
+  load: async () => (await import("./connector.ts")).httpConnector,
 };

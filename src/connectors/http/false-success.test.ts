@@ -5,9 +5,9 @@ import { kirke, tempFolder } from "../../../test/cli.ts";
 import { serve } from "../../../test/servers/http.ts";
 import { driving, failureOf } from "../../../test/services.ts";
 import { parseLocation } from "../parse-location.ts";
-import { connector } from "./connector.ts";
+import { httpConnector } from "./connector.ts";
 
-const { read, write, newIo } = driving(connector);
+const { read, write, newIo } = driving(httpConnector);
 const [json, html] = ["application/json", "text/html"].map((type) => ({ "content-type": type }));
 const loginPage = '<!-- app -->\n<html><form><input type="password"></form></html>';
 const answering = async (status, body, headers = {}) =>
@@ -124,7 +124,7 @@ describe("a write", () => {
     const { origin } = await serve((_, response) => response.writeHead(200, html).end(loginPage));
     const io = newIo();
     await expect(write(row, origin, {}, io)).rejects.toThrow("a login page");
-    expect(await connector.committed(parseLocation(origin), undefined, {}, io)).toBe(false);
+    expect(await httpConnector.committed(parseLocation(origin), undefined, {}, io)).toBe(false);
   });
 
   test("fails if it is redirected to any other web page, and stands if its result is missing", async () => {

@@ -14,7 +14,7 @@ import { valueAt } from "./value-at.ts";
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 /** The format of a reply: the option says, or else the URL, the name of the attachment or the Content-Type. */
-export function formatOf({ url, headers }: Reply, label: string, options: ReadRequest): FormatEntry {
+export function replyFormat({ url, headers }: Reply, label: string, options: ReadRequest): FormatEntry {
   const { format, rows, paging, delimiter } = options;
   const attachment = /filename="?([^";]+)/i.exec(headers["content-disposition"] ?? "")?.[1];
   const found =

@@ -4,10 +4,10 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { serve } from "../../../test/servers/http.ts";
 import { driving } from "../../../test/services.ts";
-import { connector } from "./connector.ts";
+import { httpConnector } from "./connector.ts";
 import { nextLink } from "./link-header.ts";
 
-const { read, version, newIo } = driving(connector);
+const { read, version, newIo } = driving(httpConnector);
 const all = Array.from({ length: 19 }, (_, id) => ({ id }));
 const pageOf = (number) => all.slice((number - 1) * 2, number * 2);
 const quick = { retries: { times: 3, delay: 1 } };

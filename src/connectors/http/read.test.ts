@@ -6,9 +6,9 @@ import { findProgram, freePort } from "../../../test/servers/programs.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving, failureOf } from "../../../test/services.ts";
 import { parseLocation } from "../parse-location.ts";
-import { connector } from "./connector.ts";
+import { httpConnector } from "./connector.ts";
 
-const { read, check, version, newIo } = driving(connector);
+const { read, check, version, newIo } = driving(httpConnector);
 const csv = "id,zip\n1,00501\n";
 const rows = [{ id: 1, zip: "00501" }];
 const typed = (type, body, headers) => (_, response) =>
@@ -54,7 +54,11 @@ describe("formats", () => {
 
   test("a small JSON reply gives exact items with no file and no query", async () => {
     const { origin } = await serve(() => '{"user":{"id":9007199254740993}}');
-    const source = await connector.read(parseLocation(origin), { rows: "user" }, { ...newIo(), staging: undefined });
+    const source = await httpConnector.read(
+      parseLocation(origin),
+      { rows: "user" },
+      { ...newIo(), staging: undefined },
+    );
     expect(await source.items()).toEqual([{ id: 9007199254740993n }]);
   });
 

@@ -10,7 +10,7 @@ import { fingerprint } from "../service/journal.ts";
 import { Client, isSuccess } from "./client.ts";
 import { checkLastPage, checkReadReply } from "./false-success.ts";
 import { nextLink } from "./link-header.ts";
-import { FetchedPage, formatOf } from "./page.ts";
+import { FetchedPage, replyFormat } from "./page.ts";
 import { checkPaging, Pager } from "./paging.ts";
 import { labelOf, methodOf, payloadOf, type Request, withParams } from "./request.ts";
 import { SavedPages } from "./saved-pages.ts";
@@ -42,7 +42,7 @@ async function* pagesOf(
     if (isSuccess(reply)) checkReadReply(first, reply, options);
     const untyped = !reply.headers["content-type"] && Buffer.isBuffer(reply.body) && reply.body.length === 0;
     if (!isSuccess(reply) || (untyped && options.format === undefined)) break;
-    format ??= formatOf(reply, labelOf(first.url), options);
+    format ??= replyFormat(reply, labelOf(first.url), options);
     const page = new FetchedPage(reply, format, options, io);
     const isNew = await pager.take(page);
     if (pager.request) saved?.keep(reply);

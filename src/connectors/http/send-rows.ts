@@ -8,7 +8,7 @@ import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import type { ConnectorContext, Written } from "../connector.ts";
 import { fingerprint, Journal } from "../service/journal.ts";
-import { columnText, refuse, sampleOf } from "../service/outgoing.ts";
+import { columnText, refuseRow, sampleOf } from "../service/outgoing.ts";
 import type { Client } from "./client.ts";
 import type { Reply } from "./exchange.ts";
 import { writeError } from "./false-success.ts";
@@ -86,7 +86,7 @@ export async function sendRows(
   for await (const { firstRow, rows } of names.length > 0 ? groupsOf(staged, 1, io) : []) {
     const column = names[rows[0]!.parts.findIndex(isUnfit)];
     if (column === undefined) continue;
-    await refuse(new KirkeError("data", "its URL would be incomplete", { column }), firstRow, rows[0]!.json, io);
+    await refuseRow(new KirkeError("data", "its URL would be incomplete", { column }), firstRow, rows[0]!.json, io);
     totalRows--;
   }
   if (io.dryRun) {

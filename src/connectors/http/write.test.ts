@@ -5,9 +5,9 @@ import { kirke, tempFolder } from "../../../test/cli.ts";
 import { serve } from "../../../test/servers/http.ts";
 import { driving, failureOf } from "../../../test/services.ts";
 import { parseLocation } from "../parse-location.ts";
-import { connector } from "./connector.ts";
+import { httpConnector } from "./connector.ts";
 
-const { write, newIo } = driving(connector);
+const { write, newIo } = driving(httpConnector);
 const numbers = (count) => `select range as id from range(${count})`;
 const sent = (requests) => requests.map(({ method, url, body }) => `${method} ${url} ${body}`);
 const accepting = () => serve(() => ({}));
@@ -51,14 +51,15 @@ test("a URL with an extension takes one file, which an incremental write may not
   );
 });
 
-test("only a POST or a PATCH accumulates", () => {
-  const accumulates = (path, options = {}) => connector.accumulates(parseLocation(`http://127.0.0.1${path}`), options);
+test("only a POST or a PATCH is not idempotent", () => {
+  const nonIdempotent = (path, options = {}) =>
+    httpConnector.nonIdempotent(parseLocation(`http://127.0.0.1${path}`), options);
   expect([
-    accumulates("/a"),
-    accumulates("/a.csv", { method: "POST" }),
-    accumulates("/a/{id}", { method: "PATCH" }),
+    nonIdempotent("/a"),
+    nonIdempotent("/a.csv", { method: "POST" }),
+    nonIdempotent("/a/{id}", { method: "PATCH" }),
   ]).toEqual([true, true, true]);
-  expect([accumulates("/a.csv"), accumulates("/a/{id}", { method: "PUT" })]).toEqual([false, false]);
+  expect([nonIdempotent("/a.csv"), nonIdempotent("/a/{id}", { method: "PUT" })]).toEqual([false, false]);
 });
 
 test("nothing is sent on a dry run, or if the last row cannot be computed", async () => {

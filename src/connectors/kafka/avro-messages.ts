@@ -6,11 +6,11 @@ import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, uniqueNames } from "../../staging/table.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { PREVIEW_ROWS, refuse } from "../service/outgoing.ts";
+import { PREVIEW_ROWS, refuseRow } from "../service/outgoing.ts";
 import { avroWriter } from "./avro-write.ts";
 import { keyOf, type Messages, missingKey, NO_KEY, tooLarge } from "./messages.ts";
 import type { Slice } from "./record-batch.ts";
-import { PREFIX_BYTES, Registry } from "./registry.ts";
+import { PREFIX_BYTES, SchemaRegistry } from "./schema-registry.ts";
 
 /** `shop.new-orders` gives the record `shop.new_orders`. */
 const nameFor = (topic: string): string =>
@@ -35,7 +35,7 @@ export async function avroMessages(
 ): Promise<Messages> {
   const table = await io.staging.stage(rows);
   const { schema, encode } = avroWriter(table.columns, options.schemaName ?? nameFor(topic));
-  const registry = options.registry ? new Registry(options, io) : undefined;
+  const registry = options.registry ? new SchemaRegistry(options, io) : undefined;
   const prefix = Buffer.alloc(registry ? PREFIX_BYTES : 0);
   const key = keyOf(table, options);
   const keyName = uniqueNames([...table.columns.map(({ name }) => name), "key"]).at(-1)!;
@@ -60,7 +60,7 @@ export async function avroMessages(
         if (count++ < PREVIEW_ROWS) sample.push(row);
       } catch (error) {
         const fault = error instanceof KirkeError ? error : new KirkeError("data", messageOf(error));
-        await refuse(fault, number, stringifyJson(row), io);
+        await refuseRow(fault, number, stringifyJson(row), io);
       }
     }
     const block = Buffer.concat(parts);

@@ -2,20 +2,20 @@ import type { Connector } from "../connector.ts";
 import { anythingSent } from "../service/journal.ts";
 import { storedRanges } from "./consumer.ts";
 import { readTopic } from "./read.ts";
-import { Registry } from "./registry.ts";
+import { SchemaRegistry } from "./schema-registry.ts";
 import { isAvro } from "./settings.ts";
 import { Topic } from "./topic.ts";
-import { checkWriteOptions, writeTopic } from "./write.ts";
+import { checkTopicOptions, writeTopic } from "./write.ts";
 
 export const connector: Connector = {
   read: readTopic,
   write: writeTopic,
-  committed: (_location, _receipt, _options, io) => anythingSent(io),
-  accumulates: () => true,
+  committed: (_location, _token, _options, io) => anythingSent(io),
+  nonIdempotent: () => true,
 
   async check(location, use, options, io) {
-    if (use === "write") checkWriteOptions(location, options);
-    if (isAvro(options) && options.registry) await new Registry(options, io).check();
+    if (use === "write") checkTopicOptions(location, options);
+    if (isAvro(options) && options.registry) await new SchemaRegistry(options, io).check();
     await Topic.open(location, options, io, async (topic) => {
       if (use === "read") await topic.existingPartitions();
       else if ((await topic.partitions()) === 0)

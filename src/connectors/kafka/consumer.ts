@@ -17,10 +17,10 @@ export interface Message extends Pick<KafkaRecord, "key" | "value"> {
 }
 
 /** From the first offset up to, and without, the last. */
-export type Range = readonly [bigint, bigint];
+export type OffsetRange = readonly [bigint, bigint];
 
 /** What each partition holds now, leaving out transactions that are still open. */
-export async function storedRanges(topic: Topic): Promise<Range[]> {
+export async function storedRanges(topic: Topic): Promise<OffsetRange[]> {
   const offsetAt = (partition: number, timestamp: bigint): Promise<bigint> =>
     topic.atLeader(partition, async (connection) => {
       const partitions = [{ partitionIndex: partition, currentLeaderEpoch: -1, timestamp }];
@@ -28,7 +28,7 @@ export async function storedRanges(topic: Topic): Promise<Range[]> {
       const { topics } = await listOffsetsV2.api.async(connection, CONSUMER, READ_COMMITTED, asked);
       return topics[0]!.partitions[0]!.offset;
     });
-  const rangeOf = (_: unknown, partition: number): Promise<Range> =>
+  const rangeOf = (_: unknown, partition: number): Promise<OffsetRange> =>
     Promise.all([offsetAt(partition, EARLIEST), offsetAt(partition, LATEST)]);
   return Promise.all(Array.from({ length: await topic.existingPartitions() }, rangeOf));
 }
@@ -49,7 +49,7 @@ export function committedBatches(
 }
 
 /** A partition's committed messages in a range, in order. It joins no consumer group. */
-export async function* consume(topic: Topic, partition: number, [from, to]: Range): AsyncGenerator<Message[]> {
+export async function* consume(topic: Topic, partition: number, [from, to]: OffsetRange): AsyncGenerator<Message[]> {
   let emptyFetches = 0;
   for (let next = from; next < to; ) {
     const wanted = { partition, fetchOffset: next, partitionMaxBytes: FETCH_BYTES };

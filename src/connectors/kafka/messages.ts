@@ -6,7 +6,7 @@ import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import { rawVector, STRING_WIDTH } from "../../staging/vectors.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { columnNamed, columnText, refuse, sampleOf } from "../service/outgoing.ts";
+import { columnNamed, columnText, refuseRow, sampleOf } from "../service/outgoing.ts";
 import type { Producer } from "./producer.ts";
 import type { Slice } from "./record-batch.ts";
 
@@ -65,7 +65,7 @@ export async function jsonMessages(
     const faults = await staging.select(`select row, value, ${size} as size from (${numbered}) where ${unfit}`);
     for await (const batch of readRows<{ row: number; value: string; size: number }>(staging, faults)) {
       for (const { row, value, size } of batch.rows) {
-        await refuse(size > room ? tooLarge(size) : missingKey(options), row, value, io);
+        await refuseRow(size > room ? tooLarge(size) : missingKey(options), row, value, io);
         count--;
       }
     }

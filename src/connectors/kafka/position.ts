@@ -1,7 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
-import { consume, type Message, type Range, storedRanges } from "./consumer.ts";
+import { consume, type Message, type OffsetRange, storedRanges } from "./consumer.ts";
 import type { Topic } from "./topic.ts";
 
 /** A message that was read, by which a later run recognises its partition. */
@@ -23,7 +23,12 @@ export function checksumOf({ offset, timestamp, key, value }: Message): Checksum
   return [String(offset), fingerprint(`${timestamp} ${key?.length} `, key ?? "", value ?? "").slice(0, 12)];
 }
 
-async function checksumAt(topic: Topic, partition: number, offset: bigint, [first]: Range): Promise<Checksum | null> {
+async function checksumAt(
+  topic: Topic,
+  partition: number,
+  offset: bigint,
+  [first]: OffsetRange,
+): Promise<Checksum | null> {
   if (offset < first) return null;
   const [message] = (await Array.fromAsync(consume(topic, partition, [offset, offset + 1n]))).flat();
   return message ? checksumOf(message) : null;
@@ -36,7 +41,10 @@ export function isRecreated(matches: readonly Match[], storedId?: string, presen
 }
 
 /** What each partition holds past the stored position, and the position at their ends but for the messages to come. */
-export async function unreadRanges(topic: Topic, io: ConnectorContext): Promise<{ ranges: Range[]; next: Position }> {
+export async function unreadRanges(
+  topic: Topic,
+  io: ConnectorContext,
+): Promise<{ ranges: OffsetRange[]; next: Position }> {
   const given = (io.position() ?? []) as Position | string[];
   // The first release stored the offsets alone.
   let stored: Position = Array.isArray(given) ? { offsets: given, last: [] } : given;
@@ -61,7 +69,7 @@ export async function unreadRanges(topic: Topic, io: ConnectorContext): Promise<
       { hint: "If it was cut back or the topic was made anew, read it all again after kirke state --reset." },
     );
   }
-  const ranges = held.map(([first, end], partition): Range => {
+  const ranges = held.map(([first, end], partition): OffsetRange => {
     const from = BigInt(stored.offsets[partition] ?? first);
     if (from >= first) return [from, end];
     io.notice(`Kafka deleted offsets ${from} to ${first - 1n} of partition ${partition} before they were read`);

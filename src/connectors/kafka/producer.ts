@@ -26,10 +26,10 @@ const produce = createAPI<Parameters<typeof produceRequest>, unknown>(
 );
 
 /** One partition's batches. Each waits for the one before it, which keeps a key's order through any retry. */
-interface Lane {
+interface PartitionQueue {
   filling: RecordBatch;
   sequence: number;
-  /** Stands for all that the lane has carried. Keyed batches after a changed one count as changed, to keep order. */
+  /** Stands for all that the queue has carried. Keyed batches after a changed one count as changed, to keep order. */
   history: string;
   last: Promise<void>;
 }
@@ -52,7 +52,7 @@ export class Producer {
   readonly #plan: ProducerPlan;
   readonly #io: ConnectorContext;
   readonly #journal: Journal;
-  readonly #lanes: Lane[];
+  readonly #queues: PartitionQueue[];
   readonly #batchBytes: number;
   readonly #pending = new Set<Promise<void>>();
   /** Messages with no key fill a batch, which then goes to the next partition in turn. */
@@ -71,7 +71,7 @@ export class Producer {
     this.#batchBytes = Math.min(plan.maxBytes, 1_000_000, Math.max(16_384, BUFFERED_BYTES / plan.partitions)) | 0;
     this.#turn = Math.floor(Math.random() * plan.partitions);
     this.#unkeyed = new RecordBatch(Math.min(plan.maxBytes, 1_000_000), plan.headers);
-    this.#lanes = Array.from({ length: plan.partitions }, (_, partition) => ({
+    this.#queues = Array.from({ length: plan.partitions }, (_, partition) => ({
       filling: new RecordBatch(this.#batchBytes, plan.headers),
       sequence: 0,
       history: String(partition),
@@ -83,23 +83,23 @@ export class Producer {
     if (key.length < 0) {
       while (!this.#unkeyed.add(key, value)) this.#sendUnkeyed();
     } else {
-      const partition = partitionOf(key, this.#lanes.length);
-      while (!this.#lanes[partition]!.filling.add(key, value)) this.#sendKeyed(partition);
+      const partition = partitionOf(key, this.#queues.length);
+      while (!this.#queues[partition]!.filling.add(key, value)) this.#sendKeyed(partition);
     }
   }
 
   #sendUnkeyed(): void {
     const batch = this.#unkeyed;
     this.#unkeyed = batch.next();
-    this.#send(this.#turn++ % this.#lanes.length, batch, fingerprint(batch.records));
+    this.#send(this.#turn++ % this.#queues.length, batch, fingerprint(batch.records));
   }
 
   #sendKeyed(partition: number): void {
-    const lane = this.#lanes[partition]!;
-    const batch = lane.filling;
-    lane.filling = batch.next();
-    lane.history = fingerprint(lane.history, batch.records);
-    this.#send(partition, batch, lane.history);
+    const queue = this.#queues[partition]!;
+    const batch = queue.filling;
+    queue.filling = batch.next();
+    queue.history = fingerprint(queue.history, batch.records);
+    this.#send(partition, batch, queue.history);
   }
 
   #count(rows: number): void {
@@ -112,11 +112,11 @@ export class Producer {
       this.#count(batch.count);
       return;
     }
-    const lane = this.#lanes[partition]!;
+    const queue = this.#queues[partition]!;
     const deliver = async (): Promise<void> => {
       if (this.#failure) return;
-      const bytes = batch.seal(this.#plan.identity, lane.sequence);
-      lane.sequence += batch.count;
+      const bytes = batch.seal(this.#plan.identity, queue.sequence);
+      queue.sequence += batch.count;
       await this.#topic.atLeader(partition, async (connection) => {
         this.#unrefused++;
         const send = (): Promise<unknown> => produce.async(connection, this.#topic.name, partition, bytes);
@@ -130,13 +130,13 @@ export class Producer {
       await withFailpoints("kafka.acknowledge", () => this.#journal.acknowledged(request));
       this.#count(batch.count);
     };
-    const sent: Promise<void> = lane.last
+    const sent: Promise<void> = queue.last
       .then(deliver)
       .catch((error) => {
         this.#failure ??= { error };
       })
       .finally(() => this.#pending.delete(sent));
-    lane.last = sent;
+    queue.last = sent;
     this.#pending.add(sent);
   }
 
@@ -152,7 +152,8 @@ export class Producer {
       try {
         await fill(this);
         if (this.#unkeyed.count > 0) this.#sendUnkeyed();
-        for (const [partition, { filling }] of this.#lanes.entries()) if (filling.count > 0) this.#sendKeyed(partition);
+        for (const [partition, { filling }] of this.#queues.entries())
+          if (filling.count > 0) this.#sendKeyed(partition);
       } catch (error) {
         this.#failure ??= { error };
       }

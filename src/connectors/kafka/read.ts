@@ -11,7 +11,7 @@ import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { consume, type Message } from "./consumer.ts";
 import { checksumOf, unreadRanges } from "./position.ts";
-import { PREFIX_BYTES, Registry } from "./registry.ts";
+import { PREFIX_BYTES, SchemaRegistry } from "./schema-registry.ts";
 import { isAvro } from "./settings.ts";
 import { Topic } from "./topic.ts";
 
@@ -38,7 +38,7 @@ async function valueReader(options: ReadRequest, io: ConnectorContext): Promise<
     const columns = Object.entries(options.schema).map(([name, type]) => ({ name, ...parseSchemaType(type) }));
     return { decode: avroReader(avroWriter(columns, "Row").schema) };
   }
-  const registry = new Registry(options, io);
+  const registry = new SchemaRegistry(options, io);
   const readers = new Map<number, (message: Buffer) => string>();
   const idOf = (value: Buffer | null): number | undefined =>
     value && value.length >= PREFIX_BYTES && value[0] === 0 ? value.readInt32BE(1) : undefined;

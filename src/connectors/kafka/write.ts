@@ -13,7 +13,7 @@ import { Topic } from "./topic.ts";
 /** Just under what a broker takes by default. */
 const MAX_MESSAGE_BYTES = 1_000_000;
 
-export function checkWriteOptions({ label }: Location, options: WriteRequest): void {
+export function checkTopicOptions({ label }: Location, options: WriteRequest): void {
   checkSendOnly(options, label);
   if (!isAvro(options) && options.schemaName !== undefined) {
     throw new KirkeError("usage", "schemaName has no use: the messages are JSON", { hint: 'Add format: "avro".' });
@@ -27,7 +27,7 @@ export function writeTopic(
   options: WriteRequest,
   io: ConnectorContext,
 ): Promise<WriteResult> {
-  checkWriteOptions(location, options);
+  checkTopicOptions(location, options);
   const maxBytes = options.maxMessageBytes ?? MAX_MESSAGE_BYTES;
   const headers = encodeHeaders(options.headers);
   const room = roomForOne(maxBytes, headers);

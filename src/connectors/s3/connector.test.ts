@@ -18,9 +18,9 @@ import { inParallel } from "../../common/limit.ts";
 import { parseLocation } from "../parse-location.ts";
 import { Bucket } from "./bucket.ts";
 import { checksumsFor, s3Client } from "./client.ts";
-import { connector } from "./connector.ts";
+import { s3Connector } from "./connector.ts";
 
-const { read, write, check, version, newIo, staging } = driving(connector);
+const { read, write, check, version, newIo, staging } = driving(s3Connector);
 const row = (id, name = "a") => `select ${id} as id, '${name}' as name`;
 
 describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "S3", () => {
@@ -75,8 +75,12 @@ describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "S3", () => {
     await put("log/_SUCCESS", "done");
     expect((await read(s3.url("log/"))).map(({ id }) => id)).toEqual([1, 2]);
     await expect(write(row(1), s3.url("log/"), { mode: "replace" })).rejects.toThrow("cannot replace");
-    const accumulates = (key, mode) => connector.accumulates(parseLocation(s3.url(key)), { mode });
-    expect([accumulates("log/"), accumulates("a.csv", "append"), accumulates("a.csv")]).toEqual([true, true, false]);
+    const nonIdempotent = (key, mode) => s3Connector.nonIdempotent(parseLocation(s3.url(key)), { mode });
+    expect([nonIdempotent("log/"), nonIdempotent("a.csv", "append"), nonIdempotent("a.csv")]).toEqual([
+      true,
+      true,
+      false,
+    ]);
   });
 
   test("an object is appended to and merged into, but not over another writer's change", async () => {
@@ -173,12 +177,12 @@ describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "S3", () => {
     expect(await version(s3.url("kept.csv"))).not.toBe(before);
   });
 
-  test("a receipt tells whether its write happened", async () => {
+  test("a token tells whether its write happened", async () => {
     const [location, io] = [s3.url("receipts/"), newIo()];
     await write(row(1), location, {}, io);
-    const crash = (receipt) => io.beforeCommit(receipt).then(() => Promise.reject(new Error("crash")));
+    const crash = (token) => io.beforeCommit(token).then(() => Promise.reject(new Error("crash")));
     await expect(write(row(2), location, {}, { ...io, beforeCommit: crash })).rejects.toThrow("crash");
-    const answers = io.seen.receipts.map((receipt) => connector.committed(parseLocation(location), receipt, {}, io));
+    const answers = io.seen.receipts.map((token) => s3Connector.committed(parseLocation(location), token, {}, io));
     expect(await Promise.all(answers)).toEqual([true, false]);
   });
 

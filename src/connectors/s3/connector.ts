@@ -4,21 +4,21 @@ import { checkWriteOptions, findFormat, readFiles } from "../../formats/formats.
 import type { Connector, ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
-import { type CommitToken, landed } from "./commit-token.ts";
-import { existingObjectsAt, objectsAt, placeOf } from "./place.ts";
+import { type ObjectToken, wasWritten } from "./commit-token.ts";
+import { existingObjectsAt, objectPathOf, objectsAt } from "./objects.ts";
 import { addsObjects, targetKey, writeObject } from "./write.ts";
 
 const DOWNLOADS_AT_ONCE = 16;
 
 async function readObjects(location: Location, options: ReadRequest, io: ConnectorContext): Promise<Source> {
-  const place = placeOf(location, io);
-  const { bucket } = place;
-  const objects = await existingObjectsAt(place, (text) => io.notice(text));
+  const path = objectPathOf(location, io);
+  const { bucket } = path;
+  const objects = await existingObjectsAt(path, (text) => io.notice(text));
   const files = objects.map(({ key, below }) => ({
     below,
     path: io.staging.tempPath(),
     label: `s3://${bucket.name}/${key}`,
-    matched: key !== place.key,
+    matched: key !== path.key,
   }));
   const totalBytes = objects.reduce((sum, { size }) => sum + size, 0);
   let bytes = 0;
@@ -37,22 +37,23 @@ async function readObjects(location: Location, options: ReadRequest, io: Connect
   );
 }
 
-export const connector: Connector = {
+export const s3Connector: Connector = {
   read: readObjects,
   write: writeObject,
-  accumulates: (location, { mode }) => mode === "append" || addsObjects(location.address.replace(/^s3:\/\/[^/]*/i, "")),
-  committed: (location, receipt, _options, io) => landed(placeOf(location, io).bucket, receipt as CommitToken),
+  nonIdempotent: (location, { mode }) =>
+    mode === "append" || addsObjects(location.address.replace(/^s3:\/\/[^/]*/i, "")),
+  committed: (location, token, _options, io) => wasWritten(objectPathOf(location, io).bucket, token as ObjectToken),
 
   async check(location, use, options, io) {
-    const place = placeOf(location, io);
-    if (use === "read") return void (await existingObjectsAt(place));
-    const key = targetKey(place.key, location.label, options, "");
-    checkWriteOptions(`s3://${place.bucket.name}/${key}`, options);
-    await place.bucket.list(key, { pageSize: 1 }).next();
+    const path = objectPathOf(location, io);
+    if (use === "read") return void (await existingObjectsAt(path));
+    const key = targetKey(path.key, location.label, options, "");
+    checkWriteOptions(`s3://${path.bucket.name}/${key}`, options);
+    await path.bucket.list(key, { pageSize: 1 }).next();
   },
 
   async version(location, _options, io) {
-    const objects = await objectsAt(placeOf(location, io));
+    const objects = await objectsAt(objectPathOf(location, io));
     return fingerprint(JSON.stringify(objects.map(({ key, etag }) => [key, etag])));
   },
 };

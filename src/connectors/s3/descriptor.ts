@@ -1,5 +1,5 @@
 import type { Descriptor } from "../descriptor.ts";
-import { unsupported } from "../location-settings.ts";
+import { unsupportedSetting } from "../location-settings.ts";
 
 const SETTING =
   /(?:^|[?&])((?:aws_)?(?:region|endpoint|profile|access_?key|secret|anon|version_?id|scheme|x-amz-)[\w-]*)=/i;
@@ -12,10 +12,14 @@ export const s3: Descriptor = {
   checkSettings(query) {
     const setting = SETTING.exec(query)?.[1];
     if (!setting) return { readOnly: false };
-    throw unsupported(setting, "S3", "Write s3://bucket/key, and set AWS_REGION, AWS_ENDPOINT_URL or AWS_PROFILE.");
+    throw unsupportedSetting(
+      setting,
+      "S3",
+      "Write s3://bucket/key, and set AWS_REGION, AWS_ENDPOINT_URL or AWS_PROFILE.",
+    );
   },
   options: { read: ["format"], write: ["format", "key", "addColumns"] },
   modes: ["replace", "append", "merge"],
   capabilities: { holds: "files", atomic: true },
-  load: async () => (await import("./connector.ts")).connector,
+  load: async () => (await import("./connector.ts")).s3Connector,
 };

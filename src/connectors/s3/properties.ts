@@ -1,5 +1,5 @@
 import type { GetObjectOutput, Grant, Tag } from "@aws-sdk/client-s3";
-import type { Properties } from "./upload.ts";
+import type { ObjectProperties } from "./upload.ts";
 
 const EVERYONE = "http://acs.amazonaws.com/groups/global/AllUsers";
 
@@ -9,7 +9,7 @@ export function carriedProperties(
   tags: readonly Tag[],
   grants: readonly Grant[],
   onLost: (what: string) => void,
-): Properties {
+): ObjectProperties {
   const isPublicRead = ({ Grantee, Permission }: Grant): boolean => Grantee?.URI === EVERYONE && Permission === "READ";
   if (!grants.every(isPublicRead)) onLost("the grants of its ACL");
   const isRetained = (object.ObjectLockRetainUntilDate?.getTime() ?? 0) > Date.now();

@@ -12,9 +12,9 @@ import { startS3 } from "../../../test/servers/s3.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving } from "../../../test/services.ts";
 import { parseLocation } from "../parse-location.ts";
-import { connector } from "./connector.ts";
+import { s3Connector } from "./connector.ts";
 
-const { write, newIo } = driving(connector);
+const { write, newIo } = driving(s3Connector);
 
 describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "an interrupted write to S3", () => {
   let s3 = null;
@@ -29,14 +29,14 @@ describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "an interrupted write 
   const textAt = async (key) => (await send(GetObjectCommand, key)).Body.transformToString();
   const uploads = async () => (await send(ListMultipartUploadsCommand)).Uploads ?? [];
   const append = (key, id, io) => write(`select ${id} as id`, s3.url(key), { mode: "append" }, io);
-  const ask = (key, receipt) => connector.committed(parseLocation(s3.url(key)), receipt, {}, newIo());
+  const ask = (key, token) => s3Connector.committed(parseLocation(s3.url(key)), token, {}, newIo());
   const project = (source) =>
     tempFolder({ "p.ts": `import { read, write } from "kirke";\nexport const saved = ${source};` });
 
-  /** The receipt of an append that lands, or that stops just before it would. */
-  async function receiptOf(key, lands) {
+  /** The token of an append that lands, or that stops just before it would. */
+  async function tokenOf(key, lands) {
     const io = newIo();
-    const stop = (receipt) => io.beforeCommit(receipt).then(() => Promise.reject(new Error("crash")));
+    const stop = (token) => io.beforeCommit(token).then(() => Promise.reject(new Error("crash")));
     if (lands) await append(key, 1, io);
     else await expect(append(key, 1, { ...io, beforeCommit: stop })).rejects.toThrow("crash");
     return io.seen.receipts.at(-1);
@@ -48,21 +48,21 @@ describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "an interrupted write 
       for (const exists of [true, false]) {
         const key = `${lands}-${exists}.csv`;
         if (exists) await send(PutObjectCommand, key, "id\n0\n");
-        const receipt = await receiptOf(key, lands);
-        expect(await ask(key, receipt)).toBe(lands);
+        const token = await tokenOf(key, lands);
+        expect(await ask(key, token)).toBe(lands);
         for (const id of [2, 3]) await append(key, id);
-        expect(await ask(key, receipt)).toBe(lands);
+        expect(await ask(key, token)).toBe(lands);
         await send(PutObjectCommand, key, "id\n7\n");
-        expect(await ask(key, receipt)).toBeUndefined();
+        expect(await ask(key, token)).toBeUndefined();
         await send(DeleteObjectCommand, key);
-        expect(await ask(key, receipt)).toBe(exists ? undefined : false);
+        expect(await ask(key, token)).toBe(exists ? undefined : false);
       }
     },
   );
 
   test("is known not to have landed if it lost a race", async () => {
     const io = newIo();
-    const race = (receipt) => io.beforeCommit(receipt).then(() => send(PutObjectCommand, "raced.csv", "id\n9\n"));
+    const race = (token) => io.beforeCommit(token).then(() => send(PutObjectCommand, "raced.csv", "id\n9\n"));
     await expect(append("raced.csv", 1, { ...io, beforeCommit: race })).rejects.toThrow("another writer");
     expect(await ask("raced.csv", io.seen.receipts.at(-1))).toBe(false);
   });

@@ -24,10 +24,10 @@ interface Target {
 }
 
 /** What an object has besides its content: its type, metadata, tags, encryption and so on. */
-export type Properties = Omit<CreateMultipartUploadRequest, keyof Target>;
+export type ObjectProperties = Omit<CreateMultipartUploadRequest, keyof Target>;
 
 /** How far an upload has come. */
-export interface Attempt {
+export interface UploadState {
   /** Names the parts, which stay in the bucket until the upload is completed or aborted. */
   uploadId?: string;
   /** The request that makes the object appear has not been sent, or was refused. */
@@ -35,11 +35,11 @@ export interface Attempt {
 }
 
 export interface UploadOptions {
-  properties?: Properties;
+  properties?: ObjectProperties;
   /** Fails unless the object still has this ETag or, for null, is still absent. */
   expected?: string | null;
   /** Runs before each step that a crash could leave half done, and after a refusal. */
-  record?(attempt: Attempt): Promise<void>;
+  record?(attempt: UploadState): Promise<void>;
   onProgress?(bytes: number, totalBytes: number): void;
   abortSignal?: AbortSignal;
 }
@@ -62,7 +62,7 @@ export async function abortUpload(client: S3Client, upload: AbortMultipartUpload
 export async function upload(client: S3Client, target: Target, path: string, options: UploadOptions): Promise<void> {
   const { properties, expected, record, onProgress, abortSignal } = options;
   const condition = expected === null ? { IfNoneMatch: "*" } : { IfMatch: expected };
-  const commit = async (step: string, attempt: Attempt, send: () => Promise<unknown>): Promise<void> => {
+  const commit = async (step: string, attempt: UploadState, send: () => Promise<unknown>): Promise<void> => {
     await record?.(attempt);
     await withFailpoints(step, send).catch(async (error) => {
       if (wasRefused(error)) await record?.({ ...attempt, unsent: true });

@@ -9,10 +9,10 @@ import type { ConnectorContext, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { contentTypeOf } from "../service/outgoing.ts";
 import type { Bucket } from "./bucket.ts";
-import { type CommitToken, versionOf, withLoad } from "./commit-token.ts";
-import { isPrefix, placeOf } from "./place.ts";
+import { etagDigest, type ObjectToken, withLoad } from "./commit-token.ts";
+import { isPrefix, objectPathOf } from "./objects.ts";
 import { carriedProperties } from "./properties.ts";
-import type { Properties } from "./upload.ts";
+import type { ObjectProperties } from "./upload.ts";
 
 /** Whether each write makes a new object. */
 export const addsObjects = (key: string): boolean => isPrefix(key) || key.includes("*");
@@ -37,7 +37,7 @@ async function propertiesOf(
   key: string,
   object: GetObjectOutput,
   io: ConnectorContext,
-): Promise<Properties> {
+): Promise<ObjectProperties> {
   // Many stores have no tags or ACLs, and few roles may read an ACL. Tags that are known to be there must not be lost.
   const [tags, grants] = await Promise.all([
     bucket.tags(key).catch((error) => (object.TagCount ? Promise.reject(error) : [])),
@@ -52,7 +52,7 @@ export async function writeObject(
   options: WriteRequest,
   io: ConnectorContext,
 ): Promise<WriteResult> {
-  const { bucket, key: given } = placeOf(location, io);
+  const { bucket, key: given } = objectPathOf(location, io);
   const load = randomBytes(8).toString("hex");
   const key = targetKey(given, location.label, options, load);
   const label = `s3://${bucket.name}/${key}`;
@@ -75,17 +75,17 @@ export async function writeObject(
     return { written: [{ ...written, preview: unchanged ? undefined : preview }] };
   }
   if (unchanged) return { written: [written] };
-  const receipt: CommitToken = { key, load, base: builds ? versionOf(earlier?.ETag) : undefined };
+  const token: ObjectToken = { key, load, base: builds ? etagDigest(earlier?.ETag) : undefined };
   const kept = earlier ? await propertiesOf(bucket, key, earlier, io) : {};
   await bucket.put(key, path, {
     properties: {
       ...kept,
       ContentType: kept.ContentType ?? contentTypeOf(label, options),
       ContentEncoding: isGzip(path) ? kept.ContentEncoding : undefined,
-      Metadata: withLoad(kept.Metadata, receipt),
+      Metadata: withLoad(kept.Metadata, token),
     },
     expected: builds ? (earlier?.ETag ?? null) : undefined,
-    record: (attempt) => io.beforeCommit({ ...receipt, ...attempt }),
+    record: (attempt) => io.beforeCommit({ ...token, ...attempt }),
     onProgress: (bytes, totalBytes) => io.progress({ bytes, totalBytes }),
   });
   return { written: [written] };

@@ -39,7 +39,7 @@ export function checkSendOnly({ mode, returning }: WriteOptions, label: string):
 }
 
 /** Fails the write, or with `onError: "skip"` sets the row aside. */
-export async function refuse(
+export async function refuseRow(
   { message, column, hint }: KirkeError,
   row: number,
   item: string,

@@ -11,7 +11,7 @@ import { startPostgres } from "../../../test/servers/postgres.ts";
 import { findProgram, freePort } from "../../../test/servers/programs.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { parseLocation } from "../parse-location.ts";
-import { connector } from "./connector.ts";
+import { sqlConnector } from "./connector.ts";
 import { urlPairs } from "./engines/server-address.ts";
 
 const databases = testDatabases();
@@ -180,7 +180,7 @@ for (const engine of ["postgres", "mysql"]) {
       let restarted = null;
       const load = databases.task((io) => {
         const source = { table: () => io.staging.select("select range as id, 'x' as name from range(20000000)") };
-        return connector.write(
+        return sqlConnector.write(
           source,
           db.location,
           { table: "t", mode: "replace" },
@@ -213,11 +213,11 @@ describe.each(["sqlite", "duckdb"])("a %s file", (engine) => {
 
   test("has a version that changes with its rows, and only then", async () => {
     const db = await fresh(engine, "create table t (id integer, name text)");
-    const before = await connector.version(db.location);
+    const before = await sqlConnector.version(db.location);
     await db.read({});
-    expect(await connector.version(db.location)).toBe(before);
+    expect(await sqlConnector.version(db.location)).toBe(before);
     await db.write(rows, { table: "t" });
-    expect(await connector.version(db.location)).not.toBe(before);
+    expect(await sqlConnector.version(db.location)).not.toBe(before);
   });
 });
 

@@ -47,7 +47,7 @@ async function inputOf(name: string, source: Source): Promise<Input> {
   return { name, table: async () => table };
 }
 
-export const connector: Connector = {
+export const sqlConnector: Connector = {
   async read(location, options, io) {
     const plain = options.query === undefined && !options.since;
     return {

@@ -8,7 +8,7 @@ import { describeWith } from "../../../test/servers/server.ts";
 import { Decimal } from "../../common/decimal.ts";
 import { connectorFor } from "../location.ts";
 import { parseLocation } from "../parse-location.ts";
-import { connector } from "./connector.ts";
+import { sqlConnector } from "./connector.ts";
 import { MysqlSession } from "./engines/mysql/session.ts";
 
 const databases = testDatabases();
@@ -378,9 +378,9 @@ for (const variant of Object.keys(needsOf)) {
           .write(source, db.location, { table: "people", mode: "append" }, { ...io, beforeCommit })
           .catch(() => {});
         const receipt = JSON.parse(JSON.stringify(io.seen.receipts[0]));
-        const ask = () => connector.committed(db.location, receipt, {}, io);
+        const ask = () => sqlConnector.committed(db.location, receipt, {}, io);
         expect([await ask(), await ask()]).toEqual([lands, lands]);
-        await connector.forget(db.location, receipt, {}, io);
+        await sqlConnector.forget(db.location, receipt, {}, io);
       }
       expect(await tablesOf(db)).toEqual([["people"]]);
     });
@@ -393,7 +393,7 @@ for (const variant of Object.keys(needsOf)) {
         progress: () => stop.abort(new Error("stopped")),
       };
       const source = { table: () => io.staging.select("select range as n from range(300000)") };
-      await expect(connector.write(source, db.location, { table: "t" }, io)).rejects.toThrow("stopped");
+      await expect(sqlConnector.write(source, db.location, { table: "t" }, io)).rejects.toThrow("stopped");
       expect(await tablesOf(db)).toEqual([["people"]]);
     });
 
@@ -468,11 +468,11 @@ describeWith(needsOf.mysql, "a MySQL write of old and new tables that is cut off
       return sql.startsWith("rename") ? Promise.reject(new Error("crash")) : run.call(this, sql);
     });
     const source = { table: () => io.staging.select("select 1 as id, 'Ada' as name") };
-    const write = connector.writeTables({ people: source, pets: source }, db.location, { mode: "append" }, io);
+    const write = sqlConnector.writeTables({ people: source, pets: source }, db.location, { mode: "append" }, io);
     await expect(write).rejects.toThrow("crash");
     crash.mockRestore();
     const receipt = JSON.parse(JSON.stringify(io.seen.receipts[0]));
-    return { db, committed: () => connector.committed(db.location, receipt, {}, io) };
+    return { db, committed: () => sqlConnector.committed(db.location, receipt, {}, io) };
   }
 
   test("is completed by the next run", async () => {

@@ -84,7 +84,7 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
     connector,
     location,
     options: request,
-    accumulates: connector.accumulates?.(location, request) ?? request.mode === "append",
+    accumulates: connector.nonIdempotent?.(location, request) ?? request.mode === "append",
     apply(io) {
       const sources: Source[] = results.map((result) => sourceOf(result, io.staging));
       if (!tables) return connector.write(sources[0]!, location, request, io);

@@ -1,5 +1,5 @@
 import type { OptionNames } from "../../../graph/io-options.ts";
-import type { Capabilities, Descriptor } from "../../descriptor.ts";
+import type { ConnectorCapabilities, Descriptor } from "../../descriptor.ts";
 import type { Open } from "./session.ts";
 
 export interface EngineDescriptor extends Descriptor {
@@ -10,7 +10,7 @@ export interface EngineDescriptor extends Descriptor {
 /** What an engine says of itself. Its options and capabilities are those that not every database has. */
 interface EngineTraits extends Omit<EngineDescriptor, "options" | "modes" | "capabilities" | "load"> {
   options?: OptionNames;
-  capabilities: Omit<Capabilities, "holds" | "atomic">;
+  capabilities: Omit<ConnectorCapabilities, "holds" | "atomic">;
 }
 
 /** Completes an engine's descriptor with what all databases share, since one connector serves them all. */
@@ -25,6 +25,6 @@ export function describeEngine({ options, capabilities, ...traits }: EngineTrait
     },
     modes: ["replace", "append", "merge"],
     capabilities: { ...capabilities, holds: "tables", atomic: true },
-    load: async () => (await import("../connector.ts")).connector,
+    load: async () => (await import("../connector.ts")).sqlConnector,
   };
 }

@@ -4,7 +4,7 @@ import { KirkeError, messageOf } from "../../../common/error.ts";
 import { splitUrl } from "../../../graph/credentials.ts";
 import type { DatabaseOptions } from "../../../graph/database-options.ts";
 import type { Location } from "../../location.ts";
-import { folded, type Pairs, queryPairs, unescaped } from "../../location-settings.ts";
+import { folded, type Pairs, percentDecoded, queryPairs } from "../../location-settings.ts";
 
 /**
  * A database URL as settings, under libpq's names and with those of its query last. `host` and `port` list one for each
@@ -25,7 +25,7 @@ export function urlPairs({ address, label }: Location): Pairs {
   const [user, password] = login?.split(/:(.*)/s) ?? [];
   const host = servers.map((server) => server![1] ?? server![2]).join();
   const parts = { user, password, host, port: servers.map((server) => server![3]).join(), dbname: database };
-  const given = Object.entries(parts).flatMap(([name, part]): Pairs => (part ? [[name, unescaped(part)]] : []));
+  const given = Object.entries(parts).flatMap(([name, part]): Pairs => (part ? [[name, percentDecoded(part)]] : []));
   return [...given, ...queryPairs(query)];
 }
 

@@ -1,4 +1,4 @@
-import { choiceOf, flagOf, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
+import { choiceSetting, flagSetting, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
 
 const vocabulary: Vocabulary = {
@@ -16,8 +16,8 @@ export const duckdb: EngineDescriptor = describeEngine({
   extensions: ["duckdb"],
   checkSettings(query) {
     const settings = settingsOf(queryPairs(query), vocabulary);
-    const mode = choiceOf(settings, "access_mode", ["read_only", "read_write", "automatic"]);
-    return { readOnly: flagOf(settings, "read_only") || mode === "read_only" };
+    const mode = choiceSetting(settings, "access_mode", ["read_only", "read_write", "automatic"]);
+    return { readOnly: flagSetting(settings, "read_only") || mode === "read_only" };
   },
   capabilities: { local: true },
   loadEngine: () => import("./open.ts"),

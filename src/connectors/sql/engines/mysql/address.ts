@@ -2,7 +2,13 @@ import { userInfo } from "node:os";
 import type { ConnectionOptions } from "node:tls";
 import { KirkeError } from "../../../../common/error.ts";
 import type { Location } from "../../../location.ts";
-import { choiceOf, flagOf, settingsOf, unsupported, type Vocabulary } from "../../../location-settings.ts";
+import {
+  choiceSetting,
+  flagSetting,
+  settingsOf,
+  unsupportedSetting,
+  type Vocabulary,
+} from "../../../location-settings.ts";
 import { portOf, tlsChoices, tlsMode, urlPairs } from "../server-address.ts";
 import type { Intent } from "../session.ts";
 
@@ -68,14 +74,14 @@ const vocabulary: Vocabulary = {
 
 /** The TLS mode, from whichever driver's settings give it. */
 function modeOf(settings: ReadonlyMap<string, string>): string | undefined {
-  const flag = (name: string): boolean | undefined => flagOf(settings, name);
+  const flag = (name: string): boolean | undefined => flagSetting(settings, name);
   const ssl = settings.get("ssl");
   // mysql2 takes a JSON object here.
   const checks = /^\{\s*"rejectUnauthorized"\s*:\s*(true|false)\s*\}$/.exec(ssl ?? "")?.[1];
   const named = settings.get("ssl-mode") ?? (checks ? (checks === "true" ? "verify-full" : "require") : ssl);
   if (named === undefined ? flag("useSSL") === false || flag("ssl_disabled") : tlsMode(named) === "disable")
     return "disable";
-  const strict = choiceOf(settings, "sslaccept", ["strict", "accept_invalid_certs"]) === "strict";
+  const strict = choiceSetting(settings, "sslaccept", ["strict", "accept_invalid_certs"]) === "strict";
   if (strict || flag("ssl_verify_identity")) return "verify-full";
   if (flag("verifyServerCertificate") && tlsMode(named ?? "prefer") !== "verify-full") return "verify-ca";
   return named ?? (flag("useSSL") || flag("requireSSL") || settings.has("sslaccept") ? "require" : undefined);
@@ -86,7 +92,7 @@ export function mysqlAddress(location: Location, intent: Intent): MysqlAddress {
   const settings = settingsOf(urlPairs(location), vocabulary);
   const text = (name: string): string | undefined => settings.get(name) || undefined;
   const [host, port, database] = ["host", "port", "dbname"].map(text);
-  if (host?.includes(",")) throw unsupported("of several hosts", "MySQL", "Name one host.");
+  if (host?.includes(",")) throw unsupportedSetting("of several hosts", "MySQL", "Name one host.");
   if (!database) {
     throw new KirkeError("usage", `${location.label} names no database`, {
       hint: "End the URL with one, as in mysql://host/shop.",
@@ -104,7 +110,7 @@ export function mysqlAddress(location: Location, intent: Intent): MysqlAddress {
     user: String(intent.username ?? text("user") ?? userInfo().username),
     password:
       intent.password === undefined ? (settings.get("password") ?? process.env.MYSQL_PWD) : String(intent.password),
-    allowPublicKeyRetrieval: flagOf(settings, "allowPublicKeyRetrieval") ?? false,
+    allowPublicKeyRetrieval: flagSetting(settings, "allowPublicKeyRetrieval") ?? false,
     tls: socketPath ? [false] : tlsChoices(intent, tls).map((choice) => choice && { ...choice, minVersion }),
   };
 }

@@ -6,7 +6,7 @@ import type pg from "pg";
 import { KirkeError } from "../../../../common/error.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
-import { choiceOf, flagOf, integerOf, unsupported } from "../../../location-settings.ts";
+import { choiceSetting, flagSetting, integerSetting, unsupportedSetting } from "../../../location-settings.ts";
 import { pem, portOf, tlsChoices, tlsMode } from "../server-address.ts";
 import type { Intent } from "../session.ts";
 import { passwordFromFile, usualTlsFile } from "./connect-files.ts";
@@ -52,23 +52,23 @@ const usage = (message: string): KirkeError => new KirkeError("usage", message);
 
 function refuseUnsupported(settings: Settings): void {
   const refuse = (setting: string, hint: string): never => {
-    throw unsupported(setting, "Postgres", hint);
+    throw unsupportedSetting(setting, "Postgres", hint);
   };
-  if (choiceOf(settings, "gssencmode", ["disable", "prefer", "require"]) === "require")
+  if (choiceSetting(settings, "gssencmode", ["disable", "prefer", "require"]) === "require")
     refuse("gssencmode=require", "Use TLS, with sslmode=verify-full.");
-  if (choiceOf(settings, "sslcertmode", ["disable", "allow", "require"]) === "require")
+  if (choiceSetting(settings, "sslcertmode", ["disable", "allow", "require"]) === "require")
     refuse("sslcertmode=require", "Leave it out. A certificate is sent whenever the server asks for one.");
-  if ((choiceOf(settings, "min_protocol_version", ["3.0", "3.2", "latest"]) ?? "3.0") !== "3.0")
+  if ((choiceSetting(settings, "min_protocol_version", ["3.0", "3.2", "latest"]) ?? "3.0") !== "3.0")
     refuse("min_protocol_version", "Kirke speaks version 3.0.");
   if (settings.get("sslcrldir")) refuse("sslcrldir", "Put the revocation lists in one file, and give it as sslcrl.");
-  if (settings.get("replication") === "database" || flagOf(settings, "replication"))
+  if (settings.get("replication") === "database" || flagSetting(settings, "replication"))
     refuse("replication", "Leave it out: Kirke needs an ordinary connection.");
 }
 
 function methodsOf(settings: Settings): string[] {
   const parts = settings.get("require_auth")?.split(",").filter(Boolean) ?? [];
   const named = parts.map(
-    (part) => choiceOf(new Map([["require_auth", part.replace(/^!/, "")]]), "require_auth", METHODS)!,
+    (part) => choiceSetting(new Map([["require_auth", part.replace(/^!/, "")]]), "require_auth", METHODS)!,
   );
   const forbidden = parts.filter((part) => part.startsWith("!")).length;
   if (forbidden === parts.length) return METHODS.filter((method) => !named.includes(method));
@@ -93,8 +93,8 @@ function tlsOf(settings: Settings, intent: Intent): Server["tls"] {
         ...choice,
         passphrase: file("sslpassword"),
         crl: pem(file("sslcrl") ?? (choice.ca && usualTlsFile("root.crl")))?.split(/(?=-----BEGIN)/),
-        minVersion: choiceOf(settings, "ssl_min_protocol_version", TLS_VERSIONS),
-        maxVersion: choiceOf(settings, "ssl_max_protocol_version", TLS_VERSIONS),
+        minVersion: choiceSetting(settings, "ssl_min_protocol_version", TLS_VERSIONS),
+        maxVersion: choiceSetting(settings, "ssl_max_protocol_version", TLS_VERSIONS),
       },
   );
   return mode === "allow" ? choices.reverse() : choices;
@@ -119,7 +119,11 @@ function serversOf(settings: Settings, intent: Intent, login: [string, string], 
     const host = hosts[at] || ip || SOCKET_FOLDERS.find((folder) => existsSync(socketIn(folder))) || "localhost";
     const isSocket = !ip && /^[/@]/.test(host);
     if (isSocket && settings.get("requirepeer"))
-      throw unsupported("requirepeer", "Postgres", "Keep the socket in a folder that only the server can write to.");
+      throw unsupportedSetting(
+        "requirepeer",
+        "Postgres",
+        "Keep the socket in a folder that only the server can write to.",
+      );
     if (!isSocket) tls ??= tlsOf(settings, intent);
     return {
       name: isSocket ? socketIn(host) : `${host}:${port}`,
@@ -137,35 +141,35 @@ function serversOf(settings: Settings, intent: Intent, login: [string, string], 
 export function planConnection(location: Location, intent: Intent, io: ConnectorContext): ConnectionPlan {
   const settings = postgresSettings(location);
   refuseUnsupported(settings);
-  if (flagOf(settings, "readOnly") && intent.use !== "read")
+  if (flagSetting(settings, "readOnly") && intent.use !== "read")
     throw usage(`cannot change ${location.label}: its settings make it read-only`);
   if (settings.has("sslmode")) tlsMode(settings.get("sslmode")!);
   const user = String(intent.username ?? settings.get("user") ?? "") || userInfo().username;
   const database = settings.get("dbname") || user;
   const servers = serversOf(settings, intent, [database, user], io);
-  const directTls = choiceOf(settings, "sslnegotiation", ["postgres", "direct"]) === "direct";
+  const directTls = choiceSetting(settings, "sslnegotiation", ["postgres", "direct"]) === "direct";
   if (directTls && servers.some(({ address, tls }) => "port" in address && tls.includes(false)))
     throw usage("sslnegotiation=direct needs an sslmode of require, verify-ca or verify-full");
-  const order = choiceOf(settings, "load_balance_hosts", ["disable", "random", "false", "true"]);
+  const order = choiceSetting(settings, "load_balance_hosts", ["disable", "random", "false", "true"]);
   const ranks = new Map(servers.map((server) => [server, order === "random" || order === "true" ? Math.random() : 0]));
   const roles = ["any", "read-write", "read-only", "primary", "standby", "prefer-standby"] as const;
-  const role = choiceOf(settings, "target_session_attrs", roles) ?? "any";
+  const role = choiceSetting(settings, "target_session_attrs", roles) ?? "any";
   return {
     servers: servers.sort((a, b) => ranks.get(a)! - ranks.get(b)!),
     roles: role === "prefer-standby" ? ["standby", "any"] : [role],
     methods: methodsOf(settings),
-    channelBinding: choiceOf(settings, "channel_binding", ["disable", "prefer", "require"]) ?? "prefer",
+    channelBinding: choiceSetting(settings, "channel_binding", ["disable", "prefer", "require"]) ?? "prefer",
     directTls,
-    sendsName: flagOf(settings, "sslsni") ?? true,
+    sendsName: flagSetting(settings, "sslsni") ?? true,
     driver: {
       user,
       database,
       options: settings.get("options"),
       application_name: settings.get("application_name"),
       fallback_application_name: settings.get("fallback_application_name") ?? "kirke",
-      keepAlive: flagOf(settings, "keepalives") ?? true,
-      keepAliveInitialDelayMillis: 1000 * Math.max(0, integerOf(settings, "keepalives_idle") ?? 0),
-      connectionTimeoutMillis: Math.min(1000 * (integerOf(settings, "connect_timeout") ?? 30), 2 ** 31 - 1),
+      keepAlive: flagSetting(settings, "keepalives") ?? true,
+      keepAliveInitialDelayMillis: 1000 * Math.max(0, integerSetting(settings, "keepalives_idle") ?? 0),
+      connectionTimeoutMillis: Math.min(1000 * (integerSetting(settings, "connect_timeout") ?? 30), 2 ** 31 - 1),
     },
     startup: Object.fromEntries(
       [...settings].filter(([name, value]) => ["timezone", "datestyle"].includes(name) && !/^(default)?$/i.test(value)),

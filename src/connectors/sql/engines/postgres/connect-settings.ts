@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { unquoted } from "../../../../graph/credentials.ts";
 import type { Location } from "../../../location.ts";
-import { choiceOf, flagOf, type Pairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
+import { choiceSetting, flagSetting, type Pairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
 import { tlsMode, urlPairs } from "../server-address.ts";
 import { servicePairs } from "./connect-files.ts";
 
@@ -87,17 +87,17 @@ function translated(pairs: Pairs): Map<string, string> {
   const settings = settingsOf(pairs, vocabulary);
   const imply = (name: string, value: string | false | undefined): unknown =>
     value && !settings.has(name) && settings.set(name, value);
-  const factory = choiceOf(settings, "sslfactory", [
+  const factory = choiceSetting(settings, "sslfactory", [
     "org.postgresql.ssl.NonValidatingFactory",
     "org.postgresql.ssl.DefaultJavaSSLFactory",
     "org.postgresql.ssl.LibPQFactory",
   ]);
   const ssl = settings.get("ssl");
   imply("sslmode", ssl === "true" && factory?.includes("NonValidating") ? "require" : ssl);
-  imply("sslmode", flagOf(settings, "requiressl") && "require");
-  const strict = choiceOf(settings, "sslaccept", ["strict", "accept_invalid_certs"]) === "strict";
+  imply("sslmode", flagSetting(settings, "requiressl") && "require");
+  const strict = choiceSetting(settings, "sslaccept", ["strict", "accept_invalid_certs"]) === "strict";
   if (strict && tlsMode(settings.get("sslmode") ?? "prefer") !== "disable") settings.set("sslmode", "verify-full");
-  const type = choiceOf(settings, "targetServerType", Object.keys(serverTypes) as (keyof typeof serverTypes)[]);
+  const type = choiceSetting(settings, "targetServerType", Object.keys(serverTypes) as (keyof typeof serverTypes)[]);
   imply("target_session_attrs", type && serverTypes[type]);
   return settings;
 }

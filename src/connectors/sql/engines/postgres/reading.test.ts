@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { needsOf, testDatabases } from "../../../../../test/databases.ts";
 import { connectPostgres, queryPostgres, someoneWaits } from "../../../../../test/servers/postgres.ts";
 import { describeWith } from "../../../../../test/servers/server.ts";
-import { connector } from "../../connector.ts";
+import { sqlConnector } from "../../connector.ts";
 import { readSnapshotTable } from "../../copy/copy-database.ts";
 
 const databases = testDatabases();
@@ -160,7 +160,7 @@ describeWith(needsOf.postgres, "Postgres as a source", () => {
       (options) => db.read({ table: "v", ...options }),
       (options) => db.diff(to, options),
       (options) =>
-        task(async (io) => ({ ok: await connector.check(db.location, "read", { table: "t", ...options }, io) })),
+        task(async (io) => ({ ok: await sqlConnector.check(db.location, "read", { table: "t", ...options }, io) })),
     ];
     for (const read of reads) {
       await expect(read({})).rejects.toMatchObject({

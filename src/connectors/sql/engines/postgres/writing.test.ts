@@ -2,7 +2,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { needsOf, testDatabases } from "../../../../../test/databases.ts";
 import { connectPostgres, queryPostgres } from "../../../../../test/servers/postgres.ts";
 import { describeWith } from "../../../../../test/servers/server.ts";
-import { connector } from "../../connector.ts";
+import { sqlConnector } from "../../connector.ts";
 
 const databases = testDatabases();
 const { fresh, at } = databases;
@@ -43,7 +43,7 @@ describeWith(needsOf.postgres, "Postgres as a target", () => {
         const beforeCommit = async () => {
           during = await values(db, `set lock_timeout = 100; ${read}`);
         };
-        return connector.write(rows, db.location, { table: "t", mode: "replace" }, { ...io, beforeCommit });
+        return sqlConnector.write(rows, db.location, { table: "t", mode: "replace" }, { ...io, beforeCommit });
       });
       expect(during).toEqual([1, 2]);
       expect(await older.query(read)).toEqual([["1"], ["2"]]);

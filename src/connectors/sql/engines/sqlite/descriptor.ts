@@ -1,4 +1,4 @@
-import { choiceOf, flagOf, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
+import { choiceSetting, flagSetting, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
 
 const vocabulary: Vocabulary = {
@@ -18,8 +18,8 @@ export const sqlite: EngineDescriptor = describeEngine({
   extensions: ["sqlite", "sqlite3", "db"],
   checkSettings(query) {
     const settings = settingsOf(queryPairs(query), vocabulary);
-    const mode = choiceOf(settings, "mode", ["ro", "rw", "rwc"]);
-    return { readOnly: flagOf(settings, "immutable") || mode === "ro" };
+    const mode = choiceSetting(settings, "mode", ["ro", "rw", "rwc"]);
+    return { readOnly: flagSetting(settings, "immutable") || mode === "ro" };
   },
   capabilities: { local: true, bulkFormats: ["attach"] },
   loadEngine: () => import("./open.ts"),

@@ -9,7 +9,7 @@ import type { AccessOptions } from "../service/credentials.ts";
 export const PREFIX_BYTES = 5;
 
 /** A Confluent schema registry. Its credentials are those in its own URL, never the brokers'. */
-export class Registry {
+export class SchemaRegistry {
   readonly #client: Client;
 
   constructor({ registry = "", tls }: AccessOptions, io: ConnectorContext) {

@@ -8,12 +8,12 @@ import { Bucket, type StoredObject } from "./bucket.ts";
 const WILDCARD = /[*?[{]/;
 
 /** A bucket and what is named in it: an object, a glob, or a prefix that ends in a slash. A key is taken as written. */
-export interface Place {
+export interface ObjectPath {
   bucket: Bucket;
   key: string;
 }
 
-export function placeOf({ address, label }: Location, { signal }: Pick<ConnectorContext, "signal">): Place {
+export function objectPathOf({ address, label }: Location, { signal }: Pick<ConnectorContext, "signal">): ObjectPath {
   const [, name, key = ""] = /^s3:\/\/([\w.-]+)(?:\/(.*))?$/is.exec(address) ?? [];
   if (name) return { bucket: new Bucket(name, signal), key };
   throw new KirkeError("usage", `${label} is not an S3 location`, {
@@ -26,8 +26,11 @@ export const isPrefix = (key: string): boolean => key === "" || key.endsWith("/"
 /** `below` is the key from the folder where the listing that found the object starts. */
 export type FoundObject = StoredObject & { below?: string };
 
-/** The objects at a place, in the order of their keys. */
-export async function objectsAt({ bucket, key }: Place, notice?: ConnectorContext["notice"]): Promise<FoundObject[]> {
+/** The objects at a path, in the order of their keys. */
+export async function objectsAt(
+  { bucket, key }: ObjectPath,
+  notice?: ConnectorContext["notice"],
+): Promise<FoundObject[]> {
   const wildcard = key.search(WILDCARD);
   // A key such as `report [1].csv` means itself if it exists.
   const exact = isPrefix(key) || key.includes("*") ? undefined : await bucket.head(key);
@@ -47,10 +50,10 @@ export async function objectsAt({ bucket, key }: Place, notice?: ConnectorContex
 }
 
 /** As `objectsAt`, where there must be some. */
-export async function existingObjectsAt(place: Place, notice?: ConnectorContext["notice"]): Promise<FoundObject[]> {
-  const objects = await objectsAt(place, notice);
+export async function existingObjectsAt(path: ObjectPath, notice?: ConnectorContext["notice"]): Promise<FoundObject[]> {
+  const objects = await objectsAt(path, notice);
   if (objects.length > 0) return objects;
-  const { bucket, key } = place;
+  const { bucket, key } = path;
   const several = isPrefix(key) || WILDCARD.test(key);
   // The answer to a HEAD does not tell a missing bucket from a missing key.
   const below = await bucket.list(several ? key : `${key}/`, { pageSize: 1 }).next();
