@@ -1,7 +1,7 @@
 import type pg from "pg";
 import { BlockQueue } from "../../read/block-queue.ts";
 import type { Block } from "../../schema/model.ts";
-import { postgresError } from "./connect.ts";
+import { postgresError } from "./connect/connect.ts";
 
 // COPY's part of the protocol: https://www.postgresql.org/docs/current/protocol-flow.html#PROTOCOL-COPY
 

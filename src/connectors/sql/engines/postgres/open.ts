@@ -1,5 +1,5 @@
 import type { Open } from "../session.ts";
-import { connect, sever } from "./connect.ts";
+import { connect, sever } from "./connect/connect.ts";
 import { withEncodingHint } from "./encoding.ts";
 import { explainPolicy } from "./row-security.ts";
 import { PostgresSession } from "./session.ts";

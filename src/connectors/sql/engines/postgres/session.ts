@@ -33,7 +33,7 @@ import { adoptTable, lockTables, nameParts, needsBatches, reuseBatch } from "./b
 import { Catalog } from "./catalog.ts";
 import { clearPostgres } from "./clear.ts";
 import { TransactionIds } from "./commit-token.ts";
-import { postgresError } from "./connect.ts";
+import { postgresError } from "./connect/connect.ts";
 import { fitPostgres } from "./fit.ts";
 import { type Held, holdTables } from "./hold.ts";
 import { addKeys, type Change, type Resume, suspendKey } from "./keys.ts";

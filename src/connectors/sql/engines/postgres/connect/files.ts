@@ -1,10 +1,10 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { KirkeError, messageOf } from "../../../../common/error.ts";
-import { suggest } from "../../../../common/suggest.ts";
-import type { ConnectorContext } from "../../../connector.ts";
-import type { Pairs } from "../../../location-settings.ts";
+import { KirkeError, messageOf } from "../../../../../common/error.ts";
+import { suggest } from "../../../../../common/suggest.ts";
+import type { ConnectorContext } from "../../../../connector.ts";
+import type { Pairs } from "../../../../location-settings.ts";
 
 function linesOf(path: string): string[] {
   try {

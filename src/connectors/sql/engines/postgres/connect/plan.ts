@@ -3,14 +3,14 @@ import { isIP, type SocketConnectOpts } from "node:net";
 import { userInfo } from "node:os";
 import type { ConnectionOptions } from "node:tls";
 import type pg from "pg";
-import { KirkeError } from "../../../../common/error.ts";
-import type { ConnectorContext } from "../../../connector.ts";
-import type { Location } from "../../../location.ts";
-import { choiceSetting, flagSetting, integerSetting, unsupportedSetting } from "../../../location-settings.ts";
-import { pem, portOf, tlsChoices, tlsMode } from "../server-address.ts";
-import type { Intent } from "../session.ts";
-import { passwordFromFile, usualTlsFile } from "./connect-files.ts";
-import { postgresSettings } from "./connect-settings.ts";
+import { KirkeError } from "../../../../../common/error.ts";
+import type { ConnectorContext } from "../../../../connector.ts";
+import type { Location } from "../../../../location.ts";
+import { choiceSetting, flagSetting, integerSetting, unsupportedSetting } from "../../../../location-settings.ts";
+import { pem, portOf, tlsChoices, tlsMode } from "../../server-address.ts";
+import type { Intent } from "../../session.ts";
+import { passwordFromFile, usualTlsFile } from "./files.ts";
+import { postgresSettings } from "./settings.ts";
 
 type Settings = ReadonlyMap<string, string>;
 

@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
 import type pg from "pg";
-import { messageOf } from "../../../../common/error.ts";
-import type { ConnectionPlan } from "./connect-plan.ts";
+import { messageOf } from "../../../../../common/error.ts";
+import type { ConnectionPlan } from "./plan.ts";
 
 /**
  * Holds a login to `require_auth` and `channel_binding`. Call it before connecting: it must see each of the server's

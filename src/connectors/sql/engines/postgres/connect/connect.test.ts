@@ -5,16 +5,16 @@ import { createServer } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from "vitest";
-import { tempFolder, writeFiles } from "../../../../../test/cli.ts";
-import { testDatabases } from "../../../../../test/databases.ts";
-import { selfSigned } from "../../../../../test/servers/certificate.ts";
+import { tempFolder, writeFiles } from "../../../../../../test/cli.ts";
+import { testDatabases } from "../../../../../../test/databases.ts";
+import { selfSigned } from "../../../../../../test/servers/certificate.ts";
 import {
   needsNewestPostgres,
   needsPostgres,
   newestPostgres,
   startPostgres,
-} from "../../../../../test/servers/postgres.ts";
-import { describeWith, findProgram, freePort } from "../../../../../test/servers/server.ts";
+} from "../../../../../../test/servers/postgres.ts";
+import { describeWith, findProgram, freePort } from "../../../../../../test/servers/server.ts";
 
 const { at } = testDatabases();
 const home = tempFolder();

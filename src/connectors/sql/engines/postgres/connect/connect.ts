@@ -1,13 +1,13 @@
 import { Socket, type SocketConnectOpts } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
-import { KirkeError, messageOf } from "../../../../common/error.ts";
-import type { ConnectorContext } from "../../../connector.ts";
-import type { Location } from "../../../location.ts";
-import { connectionError } from "../server-address.ts";
-import type { Intent } from "../session.ts";
-import { guardLogin } from "./connect-login.ts";
-import { type ConnectionPlan, planConnection, type Server, type ServerRole } from "./connect-plan.ts";
+import { KirkeError, messageOf } from "../../../../../common/error.ts";
+import type { ConnectorContext } from "../../../../connector.ts";
+import type { Location } from "../../../../location.ts";
+import { connectionError } from "../../server-address.ts";
+import type { Intent } from "../../session.ts";
+import { guardLogin } from "./login.ts";
+import { type ConnectionPlan, planConnection, type Server, type ServerRole } from "./plan.ts";
 
 const asText = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
 
