@@ -17,14 +17,21 @@ export function parentsFirst(names: readonly string[], keys: readonly ForeignKey
 }
 
 /** SQL that joins a key's rows, as `c`, to their parents. */
-export function joinSql(session: Session, { columns, parentColumns }: ForeignKey, parent: string): string {
+export function joinSql(
+  session: Pick<Session, "driver" | "dialect">,
+  { columns, parentColumns }: ForeignKey,
+  parent: string,
+): string {
   return columns
     .map((name, at) => `${parent}.${session.dialect.quote(parentColumns[at]!)} = c.${session.dialect.quote(name)}`)
     .join(" and ");
 }
 
 /** For engines that can only switch their checks off: throws for the first row whose parent is missing. */
-export async function checkForeignKeys(session: Session, keys: readonly ForeignKey[]): Promise<void> {
+export async function checkForeignKeys(
+  session: Pick<Session, "driver" | "dialect">,
+  keys: readonly ForeignKey[],
+): Promise<void> {
   for (const key of keys) {
     const present = key.columns.map((name) => `c.${session.dialect.quote(name)} is not null`).join(" and ");
     const [orphan] = await session.driver.texts(
