@@ -1,4 +1,5 @@
 import type { WriteOptions } from "../graph/io-options.ts";
+import type { SourceTextUse } from "../staging/source-text.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Reject, Table } from "../staging/table.ts";
 
@@ -23,6 +24,8 @@ export interface FormatContext {
   readonly signal: AbortSignal;
   /** A write must change nothing, and report its `preview`. */
   readonly dryRun: boolean;
+  /** The source text that the consumers of a read can use. Where this is absent, a reader keeps all of it. */
+  readonly sourceText?: SourceTextUse;
   /** Tells the user of a decision or of something left out. It appears in the summary. */
   notice(message: string): void;
   /** Totals so far. Cheap enough to call per batch. */
@@ -33,7 +36,7 @@ export interface FormatContext {
 
 /** Rows on their way from a read to their consumer. Nothing need be fetched until they are asked for. */
 export interface Source {
-  /** Call it once. The table may be unproven: see `Table.settle`. */
+  /** Call it once. The table may be unproven: see `Table.prove`. */
   table(): Promise<Table>;
   /** The whole value, where it is text or bytes rather than rows. */
   readonly value?: string | Uint8Array;

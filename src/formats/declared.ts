@@ -3,11 +3,11 @@ import type { ReadOptions } from "../graph/io-options.ts";
 import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema.ts";
 import { quoteName } from "../staging/quote.ts";
 import { readColumns } from "../staging/read-rows.ts";
-import { stringsOrigin, type Table } from "../staging/table.ts";
+import { spelledText, withRecordKeys } from "../staging/source-text.ts";
+import { storedColumns, stringsIf, type Table } from "../staging/table.ts";
 import { type Conversion, convert } from "../types/convert.ts";
 import { isNumeric } from "../types/logical.ts";
 import type { FormatContext } from "./contract.ts";
-import { spelledText } from "./origin.ts";
 import { type Field, fitting, proving, withValues } from "./proof.ts";
 import { type Fault, type Place, refuse } from "./refuse.ts";
 
@@ -92,14 +92,15 @@ export async function refuseMisfits(
  * format, which has no nested values, text that is declared as JSON is parsed rather than taken for a JSON string.
  */
 export function withSchema(
-  table: Table,
+  given: Table,
   { schema }: ReadOptions,
   places: Places,
   io: FormatContext,
   flat = false,
 ): Table {
-  if (!schema) return table;
-  const fields = table.columns.map((column): Field => {
+  if (!schema) return given;
+  const table = withRecordKeys(given);
+  const fields = storedColumns(table).map((column): Field => {
     const reference = quoteName(column.name);
     const raw = spelledText(reference, column);
     const declared = declaredType(schema, column.name);
@@ -109,16 +110,15 @@ export function withSchema(
         ? { value: raw }
         : convert(reference, column.type, declared.type, declared.type === "JSON" && !flat ? "same" : "declared");
     const field = declaredField(column.name, declared, raw, conversion);
-    const origin = flat ? undefined : stringsOrigin(declared.type);
-    return origin ? { ...field, column: { ...field.column, origin } } : field;
+    return flat ? field : { ...field, column: { ...field.column, ...stringsIf(declared.type) } };
   });
-  const { scalar, document } = table;
-  const columns = fields.map(({ column }) => column);
+  const { scalar, document, record } = table;
+  const columns = fields.slice(0, table.columns.length).map(({ column }) => column);
   const source = `(${table.sql})`;
-  const settle = async (): Promise<Table> => {
-    if (table.settle) return withSchema(await io.staging.stage(table), { schema }, places, io, flat);
+  const prove = async (): Promise<Table> => {
+    if (given.prove) return withSchema(await io.staging.stage(given), { schema }, places, io, flat);
     await refuseMisfits(source, fields, schema, places, io);
-    return { columns, sql: fitting(source, fields), scalar, document };
+    return { columns, sql: fitting(source, fields), scalar, document, record };
   };
-  return { columns, sql: proving(source, fields), scalar, document, settle };
+  return { columns, sql: proving(source, fields), scalar, document, record, prove };
 }

@@ -1,10 +1,10 @@
 import { quoteName, quoteText } from "../staging/quote.ts";
+import { spellingOf } from "../staging/source-text.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Table } from "../staging/table.ts";
 import { jsonOf } from "../staging/text.ts";
-import { type Ambiguity, ambiguityOf, isAmbiguous, refuseAmbiguous } from "../types/ambiguous.ts";
+import { type Ambiguity, isAmbiguous, refuseAmbiguous } from "../types/ambiguous.ts";
 import { typeInfo } from "../types/logical.ts";
-import { spellingsFor } from "./csv/spellings.ts";
 import type { ExistingFile } from "./format.ts";
 
 // The types of a CSV source come from its own values alone. These functions compare them with what the target holds.
@@ -23,38 +23,27 @@ const matching =
     `regexp_full_match(${json}, ${quoteText(pattern)})`;
 
 const NUMBER = matching(String.raw`-?\d.*`);
+const PLAIN_NUMBER = matching(String.raw`"-?\d+(\.\d+)?"`);
 const ISO_DATE = matching(String.raw`"\d{4}-\d\d-\d\d.*`);
 
-/** Whether a column has text such as `3,10`. */
-export const holdsDecimalCommas = (staging: Staging, old: Table, name: string): Promise<boolean> =>
-  holds(staging, old, name, matching(String.raw`"[-\d.]+,[\d,.]+"`));
-
 /**
- * The rows of a merge, with the source's own text in each key that the file holds as text. The CSV field `3.10` is then
- * the key "3.10", and not "3.1" too. `rows` is `source`, staged.
+ * The keys of a merge that the file holds as text, and that so match by the text that the source had. The CSV field
+ * `3.10` is then the key "3.10", and not "3.1" too. A local spelling counts only if the file has it as well.
  */
-export async function withTextKeys(
-  staging: Staging,
-  source: Table,
-  rows: Table,
-  key: readonly string[],
-  old: Table,
-): Promise<Table> {
-  if (!source.asWritten) return rows;
-  const [names, local]: [string[], string[]] = [[], []];
+export async function textKeys(staging: Staging, rows: Table, key: readonly string[], old: Table): Promise<string[]> {
+  const names: string[] = [];
   for (const { name, type } of rows.columns.filter((column) => key.includes(column.name))) {
-    if (!old.columns.some((one) => one.name === name && ["VARCHAR", "JSON"].includes(one.type))) continue;
+    const spelling = spellingOf(rows, name);
+    if (!spelling || !old.columns.some((one) => one.name === name && ["VARCHAR", "JSON"].includes(one.type))) continue;
     const has = (test: (json: string) => string): Promise<boolean> => holds(staging, old, name, test);
-    const { kind } = typeInfo(type);
-    if (kind === "date" || kind === "timestamp") {
-      const dates = spellingsFor({}).filter((spelling) => spelling.kind === "date" && spelling.plain);
-      if (await has(matching(`"(?:${dates.map(({ pattern }) => pattern).join("|")})"`))) local.push(name);
-    } else if (kind === "decimal" || kind === "float") {
-      if (await holdsDecimalCommas(staging, old, name)) local.push(name);
-      else if (await has(matching((await has(NUMBER)) ? String.raw`"-?\d*\.\d+"` : '".*'))) names.push(name);
-    }
+    const { local } = spelling;
+    const isText = local
+      ? await has((json) => `${matching(`"(?:${local})"`)(json)} and not ${PLAIN_NUMBER(json)}`)
+      : ["decimal", "float"].includes(typeInfo(type).kind) &&
+        (await has(matching((await has(NUMBER)) ? String.raw`"-?\d*\.\d+"` : '".*')));
+    if (isText) names.push(name);
   }
-  return names.length + local.length > 0 ? staging.stage(await source.asWritten([...names, ...local], local)) : rows;
+  return names;
 }
 
 /** Whether ambiguous text can join a column as it is. A date in a key cannot start one, since a later source may settle it. */
@@ -74,7 +63,7 @@ export async function checkAmbiguous(
 ): Promise<void> {
   let old: Table | undefined;
   for (const column of rows.columns) {
-    const kind = ambiguityOf(column);
+    const kind = column.ambiguity;
     if (!kind) continue;
     const isKey = key.includes(column.name);
     let taken = existing ? existing.takesAmbiguous?.(column.name, kind, isKey) : kind === "number" || !isKey;

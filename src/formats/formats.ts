@@ -1,12 +1,12 @@
 import type { ReadOptions } from "../graph/io-options.ts";
 import type { Table } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";
+import { unionByName } from "../staging/union.ts";
 import { formatFor } from "./catalog.ts";
 import type { FormatContext, Source } from "./contract.ts";
 import { isOneValue, type LocalFile } from "./format.ts";
 import { unpacked } from "./gzip.ts";
 import { readPartitioned } from "./partitions.ts";
-import { unionWithOwnKeys } from "./union.ts";
 
 export { type FormatEntry, findFormat, formatFor, formats } from "./catalog.ts";
 export type { LocalFile, TargetFile } from "./format.ts";
@@ -44,7 +44,7 @@ export async function readFiles(
       const read = (some: readonly LocalFile[], io: FormatContext): Promise<Table> => format.read(some, options, io);
       tables.push(await readPartitioned(run, { read, counts: format.counts }, options, io));
     }
-    return tables.length > 1 ? unionWithOwnKeys(io.staging, tables) : (tables[0] ?? emptyTable());
+    return tables.length > 1 ? unionByName(io.staging, tables) : (tables[0] ?? emptyTable());
   };
   const format = isOneValue(files) ? await entries[0]!.load() : undefined;
   return {

@@ -2,7 +2,7 @@ import { KirkeError } from "../common/error.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
-import { type Column, selectList, type Table } from "../staging/table.ts";
+import { type Column, metadataOf, selectList, storedColumns, type Table } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
 import { unionByName } from "../staging/union.ts";
 import { convert } from "../types/convert.ts";
@@ -41,11 +41,11 @@ const PLACE_COLUMNS = [
 
 /** `places` selects `kirke_source`, the number of a new row, with `kirke_row` and `kirke_changed`. */
 function placing(places: string): Placement["place"] {
-  return ({ columns, sql }) => {
-    const all = [...columns, ...PLACE_COLUMNS];
+  return (table) => {
+    const placed = { ...metadataOf(table), columns: [...table.columns, ...PLACE_COLUMNS] };
     return {
-      columns: all,
-      sql: `select ${selectList(all)} from (select *, row_number() over () as kirke_source from (${sql}))
+      ...placed,
+      sql: `select ${selectList(storedColumns(placed))} from (select *, row_number() over () as kirke_source from (${table.sql}))
         join (${places}) using (kirke_source) order by kirke_row nulls last, kirke_source`,
     };
   };
@@ -101,7 +101,8 @@ async function conformed(
     columns.push(fits ? target : column);
     values.push(`${fits ? value : quoteName(column.name)} as ${quoteName(column.name)}`);
   }
-  return { ...incoming, columns, sql: `select ${values.join(", ") || selectList([])} from (${incoming.sql})` };
+  const { count, scalar } = incoming;
+  return { columns, count, scalar, sql: `select ${values.join(", ") || selectList([])} from (${incoming.sql})` };
 }
 
 /** A file's rows and then the new ones. A column takes a wider type only if the new values need it. */

@@ -1,5 +1,4 @@
 import type { Column } from "../staging/table.ts";
-import { UNPADDED } from "./origin.ts";
 
 /** Numbers with up to this many decimals are taken for amounts, whose sums must be exact. */
 const AMOUNT_SCALE = 4;
@@ -33,6 +32,6 @@ export class NumberSpan {
   /** The column that these numbers make, if each of them is exact as a `number` or all are 64-bit integers. */
   column(name: string): Column {
     if (this.scale === 0) return { name, type: "BIGINT" };
-    return { name, type: this.isAmount ? `DECIMAL(18,${this.scale})` : "DOUBLE", origin: UNPADDED };
+    return { name, type: this.isAmount ? `DECIMAL(18,${this.scale})` : "DOUBLE", notation: "unpadded" };
   }
 }

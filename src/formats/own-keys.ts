@@ -1,13 +1,11 @@
 import { KirkeError } from "../common/error.ts";
 import { parseJson } from "../common/json.ts";
-import { orderedKeys, orderedObject } from "../common/key-order.ts";
-import type { ReadOptions } from "../graph/io-options.ts";
+import { orderedObject } from "../common/key-order.ts";
 import { readColumns, readRows } from "../staging/read-rows.ts";
-import { recordsOf, withoutRecordColumn, withRecordColumn, withRecords } from "../staging/records.ts";
-import type { Table } from "../staging/table.ts";
+import { withRecord, withRecordKeys } from "../staging/source-text.ts";
+import { rowsFrom, storedColumns, type Table, transformed } from "../staging/table.ts";
 import { stageItems } from "../staging/table-writer.ts";
 import type { FormatContext } from "./contract.ts";
-import { type Places, withSchema } from "./declared.ts";
 import { isRecord } from "./stage-rows.ts";
 
 /** Finds out whether rows differ in their keys, or in the order of them. */
@@ -32,44 +30,42 @@ export async function withRecordTexts(
   label: string,
   io: FormatContext,
 ): Promise<Table> {
-  if (table.scalar) return table;
+  if (table.scalar || io.sourceText?.record === false) return table;
   const staged = await stageItems(io.staging, texts);
   if (staged.count !== table.count) throw new KirkeError("io", `cannot read ${label}: it changed during the read`);
-  return withoutRecordColumn(withRecordColumn(withRecords(table, staged.sql), !exact));
+  const recorded = withRecord(table, staged.sql);
+  return exact ? recorded : withRecordKeys(recorded);
 }
 
 /** The table with only these columns, if its records say all the rest. Together the rows can have thousands of keys. */
-export function narrowedTo(table: Table, names: readonly string[]): Table {
-  const records = recordsOf(table);
-  const columns = table.columns.filter(({ name }) => names.includes(name));
-  if (!records?.column.exact || columns.length < names.length) return table;
-  const { settle } = table;
-  const narrow = withoutRecordColumn({ columns: [...columns, records.column], sql: records.sql, count: table.count });
-  return { ...narrow, settle: settle && (async () => narrowedTo(await settle(), names)) };
-}
-
-/** As `withSchema`, for a table that may have records. */
-export function withSchemaAndKeys(table: Table, options: ReadOptions, places: Places, io: FormatContext): Table {
-  return options.schema ? withoutRecordColumn(withSchema(withRecordColumn(table, true), options, places, io)) : table;
+export function narrowedTo(given: Table, names: readonly string[]): Table {
+  return transformed(given, (table) => {
+    const { record, count } = table;
+    const columns = table.columns.filter(({ name }) => names.includes(name));
+    if (record?.holds !== "text" || columns.length < names.length) return table;
+    return { ...rowsFrom({ columns, record }, `(${table.sql})`), count };
+  });
 }
 
 /** A table's rows in batches, each without the keys that its record lacks, and under the keys that its file had. */
 export async function* ownRows(table: Table, io: FormatContext): AsyncGenerator<unknown[]> {
-  if (table.scalar || (!recordsOf(table) && table.columns.every(({ key }) => key === undefined))) {
+  const { record, sql } = table;
+  if (table.scalar || (!record && table.columns.every(({ key }) => key === undefined))) {
     for await (const { rows } of readRows(io.staging, table)) yield rows;
     return;
   }
-  if (recordsOf(table)?.column.exact) {
-    for await (const { columns } of readColumns(io.staging, withRecordColumn(narrowedTo(table, []))))
+  if (record?.holds === "text") {
+    for await (const { columns } of readColumns(io.staging, { columns: storedColumns({ columns: [], record }), sql }))
       yield (columns[0] as string[]).map(parseJson);
     return;
   }
   const keys = table.columns.map(({ name, key }) => key ?? name);
   const indexes = new Map(keys.map((key, index) => [key, index]));
-  for await (const { columns, count } of readColumns(io.staging, withRecordColumn(table))) {
-    const records = columns[keys.length] as string[] | undefined;
+  const stored = { columns: storedColumns({ columns: table.columns, record }), sql };
+  for await (const { columns, count } of readColumns(io.staging, stored)) {
+    const records = columns[keys.length] as string[][] | undefined;
     const rows = Array.from({ length: count }, (_, row) => {
-      const own = records ? orderedKeys(parseJson(records[row]!) as object) : keys;
+      const own = records?.[row] ?? keys;
       return own
         .filter((key) => indexes.has(key))
         .map((key): [string, unknown] => [key, columns[indexes.get(key)!]![row]]);

@@ -1,8 +1,8 @@
 import { KirkeError } from "../common/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
-import { quoteName, quoteText } from "../staging/quote.ts";
-import { withoutRecordColumn, withRecordColumn } from "../staging/records.ts";
-import { type Column, selectList, type Table, withAsWritten } from "../staging/table.ts";
+import { quoteText } from "../staging/quote.ts";
+import { withValues } from "../staging/source-text.ts";
+import type { Column, Table } from "../staging/table.ts";
 import type { FormatContext } from "./contract.ts";
 import type { LocalFile } from "./format.ts";
 
@@ -75,9 +75,15 @@ async function rowCounts(
   for (const { files } of partitions) {
     // The read of all the files has given the notices and the rejects.
     const staging = io.staging.child();
-    const quiet = { staging, notice() {}, progress() {}, reject: io.reject && (async () => {}) };
+    const quiet = {
+      staging,
+      notice() {},
+      progress() {},
+      sourceText: { spellings: false, record: false },
+      reject: io.reject && (async () => {}),
+    };
     const table = await reader.read(files, Object.create(io, Object.getOwnPropertyDescriptors(quiet)));
-    counts.push((await staging.stage({ ...table, records: undefined })).count);
+    counts.push((await staging.stage(table)).count);
     await staging.dispose();
   }
   return counts;
@@ -117,19 +123,11 @@ export async function readPartitioned(
   const added = names.map(
     (name, at): Column => ({ name, type: Object.hasOwn(schema, name) ? "VARCHAR" : typeOf(texts[at]!) }),
   );
-  const list = added.map(({ name, type }, at) => {
-    const values = texts[at]!.map((text) => (text === null ? "null" : quoteText(text)));
-    return `cast([${values}] as ${type}[])[kirke_partition] as ${quoteName(name)}`;
+  const values = added.map(({ name, type }, at): [string, string] => {
+    const constants = texts[at]!.map((text) => (text === null ? "null" : quoteText(text)));
+    return [name, `cast([${constants}] as ${type}[])[kirke_partition]`];
   });
   const numbers = `select unnest(repeat([n], [${counts}][n])) as kirke_partition from range(1, ${counts.length + 1}) as t(n)`;
-  const extended = (rows: Table): Table => {
-    const { columns, sql } = withRecordColumn(rows, true);
-    return withoutRecordColumn({
-      columns: [...columns, ...added],
-      sql: `select ${selectList(columns)}, ${list} from (${sql}) positional join (${numbers})`,
-      count: rows.count,
-    });
-  };
-  const { asWritten } = whole;
-  return withAsWritten(extended(table), asWritten && (async (some, local) => extended(await asWritten(some, local))));
+  const numbered = { ...table, scalar: undefined, sql: `select * from (${table.sql}) positional join (${numbers})` };
+  return withValues(numbered, [...table.columns, ...added], new Map(values));
 }

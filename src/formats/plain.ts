@@ -2,13 +2,13 @@ import { KirkeError } from "../common/error.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
 import { readBytes } from "../staging/read-rows.ts";
+import { spelledText } from "../staging/source-text.ts";
 import type { Column, Table } from "../staging/table.ts";
 import { stageItems, stageValue } from "../staging/table-writer.ts";
 import { MEBIBYTE, missingLineEnd, writeChunks } from "./bytes.ts";
 import type { FormatContext, WriteRequest } from "./contract.ts";
 import { asUtf8, LARGEST_VALUE, readText, readWhole, textChunksOf } from "./encoding.ts";
 import { type ExistingFile, type Format, isOneValue, type LocalFile } from "./format.ts";
-import { spelledText } from "./origin.ts";
 import { faultError } from "./refuse.ts";
 import { writeLines } from "./write-lines.ts";
 

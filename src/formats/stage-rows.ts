@@ -7,7 +7,6 @@ import { TableWriter } from "../staging/table-writer.ts";
 import { isNumeric } from "../types/logical.ts";
 import type { FormatContext } from "./contract.ts";
 import { NumberSpan } from "./number-span.ts";
-import { UNPADDED } from "./origin.ts";
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
@@ -84,7 +83,7 @@ export async function stageRows(
       io.notice(`${label()}: the key "${key}" became the column "${column.name}", since names ignore case.`);
     }
     const unpadded = (column: Column): Column =>
-      isNumeric(column.type) && !column.type.endsWith("INT") ? { ...column, origin: UNPADDED } : column;
+      isNumeric(column.type) && !column.type.endsWith("INT") ? { ...column, notation: "unpadded" } : column;
     return { ...table, columns: table.columns.map(unpadded) };
   } finally {
     writer.abandon();

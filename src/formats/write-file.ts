@@ -4,14 +4,14 @@ import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
-import { recordsOf, withoutRecordColumn, withRecordColumn } from "../staging/records.ts";
-import { type Column, selectList, type Table, withProof } from "../staging/table.ts";
+import { asWritten, withValues } from "../staging/source-text.ts";
+import { type Column, rowsFrom, selectList, type Table, transformed, withProof } from "../staging/table.ts";
 import { emptyTable, stageValue } from "../staging/table-writer.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
 import type { FormatContext, Preview, Source, WriteRequest } from "./contract.ts";
 import { encoded } from "./encoding.ts";
-import { checkAmbiguous, withTextKeys } from "./existing-columns.ts";
+import { checkAmbiguous, textKeys } from "./existing-columns.ts";
 import type { ExistingFile, Format, TargetFile } from "./format.ts";
 import { isGzip, packed, unpacked } from "./gzip.ts";
 import { appended, type Merged, merged, SAMPLE_ROWS, Updates } from "./merge.ts";
@@ -33,6 +33,8 @@ interface Job {
 
 /** `tail`: the path holds only what is to follow the existing file. */
 type Outcome = Pick<Merged, "counts" | "changes"> & { tail?: boolean };
+
+const valuesOf = ({ columns, sql }: Table): string => `select ${selectList(columns)} from (${sql})`;
 
 export function checkWriteOptions(label: string, options: WriteRequest): void {
   const { mode = "replace", key = [], incremental } = options;
@@ -57,8 +59,7 @@ function named(table: Table, { names, byOrder }: ExistingFile, { file, options }
         `cannot add rows of ${table.columns.length} columns to ${file.label}: it has ${names.length} and no header`,
       );
     const columns = table.columns.map((column, index) => ({ ...column, name: names[index]! }));
-    const list = table.columns.map(({ name }, index) => `${quoteName(name)} as ${quoteName(names[index]!)}`);
-    return { ...table, columns, sql: `select ${list.join(", ") || selectList([])} from (${table.sql})` };
+    return withValues(table, columns, new Map(table.columns.map(({ name }, at) => [names[at]!, quoteName(name)])));
   }
   const unknown = table.columns.find(({ name }) => !names.includes(name));
   if (!unknown || options.addColumns) return table;
@@ -86,28 +87,21 @@ async function rewrite(existing: ExistingFile, old: Table, table: Table, { file,
   await existing.rewrite!({ ...table, document: false }, file.path);
 }
 
-async function merge(source: Table, existing: ExistingFile | undefined, job: Job): Promise<Outcome> {
+async function merge(table: Table, existing: ExistingFile | undefined, job: Job): Promise<Outcome> {
   const { format, file, options, io } = job;
-  const table = await io.staging.stage(source);
   let rows = existing ? named(table, existing, job) : table;
   const indexes = keyIndexes(table, job);
   const keyNames = indexes.map((index) => rows.columns[index]!.name);
   await checkAmbiguous(io.staging, rows, keyNames, existing, file.label);
   // Rows with keys of their own can have thousands of columns between them.
-  const compared = (all: Table): Table => {
-    if (existing ? !existing.ownKeys : !recordsOf(rows)) return all;
-    const columns = all.columns.filter((column) => keyNames.includes(column.name));
-    const { count, settle } = all;
-    return {
-      columns,
-      sql: `select ${selectList(columns)} from (${all.sql})`,
-      count,
-      settle: settle && (async () => compared(await settle())),
-    };
-  };
+  const compared = (given: Table): Table =>
+    transformed(given, (all) => {
+      if (existing ? !existing.ownKeys : !rows.record) return all;
+      const columns = all.columns.filter((column) => keyNames.includes(column.name));
+      return { ...rowsFrom({ columns }, `(${all.sql})`), count: all.count };
+    });
   const old = await io.staging.stage(compared(existing ? await existing.table() : emptyTable(rows.columns)));
-  if (existing && !existing.asWritten && !existing.byOrder)
-    rows = await withTextKeys(io.staging, source, rows, keyNames, old);
+  if (existing && !existing.asWritten) rows = asWritten(rows, await textKeys(io.staging, rows, keyNames, old));
   const key = indexes.map((index): Column => rows.columns[index]!);
   const absent = key.find(({ name }) => old.count > 0 && !old.columns.some((column) => column.name === name));
   if (absent) throw new KirkeError("data", `cannot merge into ${file.label}: it has no column "${absent.name}"`);
@@ -121,10 +115,9 @@ async function merge(source: Table, existing: ExistingFile | undefined, job: Job
   );
   const { placement, counts } = result;
   if (!existing) {
-    const latest = recordsOf(rows) && placement.place(withRecordColumn(rows));
-    const all = latest ? withoutRecordColumn({ ...latest, columns: withRecordColumn(rows).columns }) : result.table;
+    const all = rowsFrom(rows, `(${placement.place(rows).sql})`);
     await format.write(all, file, options, io);
-    return { counts, changes: { inserted: all.sql } };
+    return { counts, changes: { inserted: valuesOf(all) } };
   }
   const updates = new Updates();
   if (existing.patch) await existing.patch(existing.ownKeys ? rows : result.incoming, placement, updates, file.path);
@@ -143,7 +136,7 @@ async function append(table: Table, existing: ExistingFile, job: Job): Promise<O
   const proven = existing.names && !existing.adapt ? await io.staging.stage(table) : table;
   const rows = named({ ...proven, document: false }, existing, job);
   await checkAmbiguous(io.staging, rows, [], existing, file.label);
-  const changes = { inserted: table.sql };
+  const changes = { inserted: valuesOf(table) };
   const widens = rows.columns.some(({ name }) => existing.names?.includes(name) === false);
   const add = widens && !existing.patch ? undefined : (existing.tail ?? existing.append);
   if (add) {
@@ -179,11 +172,11 @@ async function writeRows(given: Table, job: Job): Promise<Outcome> {
   const { mode = "replace" } = options;
   const adds = mode !== "replace" && file.existing;
   const existing = adds ? await openExisting(adds, job) : undefined;
-  const table = (await existing?.asWritten?.(given)) ?? given;
-  if (mode === "merge" && table.columns.length > 0) {
-    const needed = existing?.ownKeys && !io.dryRun ? narrowedTo(table, [options.key!].flat()) : table;
-    return merge(needed, existing, job);
-  }
+  // A merge stages its rows in any case, and which of them go as text depends on their proven types.
+  const keys = mode === "merge" && existing?.ownKeys && !io.dryRun ? [options.key!].flat() : undefined;
+  const proven = mode === "merge" ? await io.staging.stage(keys ? narrowedTo(given, keys) : given) : given;
+  const table = (await existing?.asWritten?.(proven)) ?? proven;
+  if (mode === "merge" && table.columns.length > 0) return merge(table, existing, job);
   if (existing) return append(table, existing, job);
   const rows = await format.write(
     mode === "replace" || !table.document ? table : { ...table, document: false },
@@ -197,7 +190,7 @@ async function writeRows(given: Table, job: Job): Promise<Outcome> {
     ...((io.dryRun || mode !== "replace") && { inserted: rows }),
     ...(old && { deleted: old.count }),
   };
-  return { counts, changes: { inserted: table.sql, deleted: old?.sql } };
+  return { counts, changes: { inserted: valuesOf(table), deleted: old && valuesOf(old) } };
 }
 
 /** Writes a sheet for each table. Each goes into a copy of the workbook that the one before it made. */

@@ -23,7 +23,7 @@ export interface ColumnBatch {
   originals: Map<string, OriginalColumn>;
 }
 
-/** Reads a table's values in their TypeScript forms. A table with `settle` can fail midway: stage it first. */
+/** Reads a table's values in their TypeScript forms. A table with `prove` can fail midway: stage it first. */
 export async function* readColumns(staging: Staging, table: Table, offset = 0): AsyncGenerator<ColumnBatch> {
   const decoders = table.columns.map(decoderFor);
   const list = decoders.map(({ expression }) => expression).join(", ") || "1";

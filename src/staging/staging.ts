@@ -9,9 +9,21 @@ import { duckdb } from "./bindings.ts";
 import { type Database, databaseError } from "./database.ts";
 import { decodeStrings } from "./decode-strings.ts";
 import { placeholderFor } from "./placeholder.ts";
+import { quoteName } from "./quote.ts";
 import { allRows } from "./read-rows.ts";
-import { withoutRecordColumn, withRecordColumn } from "./records.ts";
-import { type Column, metadataOf, selectList, type Table, uniqueNames, withProof } from "./table.ts";
+import { stagedValue } from "./source-text.ts";
+import {
+  type Column,
+  metadataOf,
+  rowsFrom,
+  selectList,
+  storedColumns,
+  type Table,
+  type TableMetadata,
+  traitsOf,
+  uniqueNames,
+  withProof,
+} from "./table.ts";
 
 export interface StagingScope {
   /** Aborting it interrupts the queries. */
@@ -172,8 +184,8 @@ export class Staging {
         ? mapLeaves(found!, (leaf) => (leaf === '"NULL"' ? "VARCHAR" : leaf))
         : found!;
       const name = names[index]!;
-      const { origin, form } = known.get(`${name} ${type}`) ?? {};
-      return { name, type, ...(origin && { origin }), ...(form && { form }) };
+      const same = known.get(`${name} ${type}`);
+      return { name, type, ...(same && traitsOf(same)) };
     });
     if (columns.every(({ name, type }, index) => name === described[index]![0] && type === described[index]![1])) {
       return { columns, sql };
@@ -185,17 +197,31 @@ export class Staging {
   /** Computes a table once and keeps its rows, proving its types on the way. A staged table is given back as it is. */
   stage(table: Table): Promise<Table & { count: number }> {
     return withProof(table, async (given) => {
-      const { count, records } = given;
-      if (count !== undefined && !given.settle) return { ...metadataOf(given), sql: given.sql, count, records };
-      const { columns, sql } = withRecordColumn(given);
-      await this.allowThreadsFor({ columns, sql });
+      const metadata = metadataOf(given);
+      if (given.count !== undefined && !given.prove) return { ...metadata, sql: given.sql, count: given.count };
+      await this.allowThreadsFor(given);
       const name = this.tableName();
+      const list = selectList(storedColumns(given), (_, column) => stagedValue(given, column));
       // DuckDB makes several statements of a PIVOT, and then gives no count.
-      const staged =
-        (await this.run(`create table ${name} as select ${selectList(columns)} from (${sql})`)) ||
+      const count =
+        (await this.run(`create table ${name} as select ${list} from (${given.sql})`)) ||
         (await this.run(`select count(*) from ${name}`));
-      return withoutRecordColumn({ ...metadataOf(given), columns, sql: `select * from ${name}`, count: staged });
+      return { ...(await this.#lessEmptyCompanions(metadata, name)), count };
     });
+  }
+
+  /** Most files write each value as Kirke does, and then no later step need carry their spellings. */
+  async #lessEmptyCompanions(metadata: TableMetadata, from: string): Promise<Table> {
+    const companions = metadata.spellings?.flatMap(({ companion }) => companion ?? []) ?? [];
+    if (companions.length === 0) return rowsFrom(metadata, from);
+    const [counts] = await this.texts(
+      `select ${companions.map((name) => `count(${quoteName(name)})::VARCHAR`)} from ${from}`,
+    );
+    const empty = new Set<string | undefined>(companions.filter((_, at) => counts![at] === "0"));
+    const spellings = metadata.spellings!.map((one) =>
+      empty.has(one.companion) ? { ...one, companion: undefined } : one,
+    );
+    return rowsFrom({ ...metadata, spellings }, from);
   }
 
   /** Lets joins and sorts use a fair share of the machine before they spill, unless the user set a limit. */

@@ -1,8 +1,7 @@
 import { mapLeaves, TIMESTAMPTZ, typeInfo } from "../types/logical.ts";
 import { quoteName, quotePath, quoteText } from "./quote.ts";
-import { withoutRecordColumn, withRecordColumn } from "./records.ts";
 import type { Staging } from "./staging.ts";
-import { metadataOf, selectList, type Table, type TableMetadata } from "./table.ts";
+import { metadataOf, selectList, storedColumns, type Table, type TableMetadata } from "./table.ts";
 
 /** What a Parquet file cannot say about the table that it holds. */
 export type TableOutline = TableMetadata & { count: number };
@@ -32,19 +31,23 @@ function storedType(type: string): string {
 
 /** Writes a proven table to Parquet for Kirke itself to read back. Types that Parquet would alter go as text. */
 export async function saveTable(staging: Staging, table: Table, path: string): Promise<TableOutline> {
-  const { columns, sql } = withRecordColumn(table);
-  const list = columns.map(({ name, type }, index) => `cast(${quoteName(name)} as ${storedType(type)}) as c${index}`);
-  const count = await staging.run(
-    `copy (select ${list.join(", ") || selectList([])} from (${sql})) to ${quoteText(path)} (format parquet)`,
+  const list = storedColumns(table).map(
+    ({ name, type }, index) => `cast(${quoteName(name)} as ${storedType(type)}) as c${index}`,
   );
-  return { ...metadataOf(table), columns, count };
+  const count = await staging.run(
+    `copy (select ${list.join(", ") || selectList([])} from (${table.sql})) to ${quoteText(path)} (format parquet)`,
+  );
+  return { ...metadataOf(table), count };
 }
 
 /** The table that `saveTable` wrote, read in place. */
 export function savedTable(outline: TableOutline, path: string): Table & { count: number } {
-  const list = outline.columns.map(({ name, type }, index) => `cast(c${index} as ${type}) as ${quoteName(name)}`);
-  return withoutRecordColumn({
-    ...outline,
+  const list = storedColumns(outline).map(
+    ({ name, type }, index) => `cast(c${index} as ${type}) as ${quoteName(name)}`,
+  );
+  return {
+    ...metadataOf(outline),
+    count: outline.count,
     sql: `select ${list.join(", ") || selectList([])} from read_parquet(${quotePath(path)}, hive_partitioning = false)`,
-  });
+  };
 }

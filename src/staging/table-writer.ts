@@ -12,7 +12,7 @@ import { BadValue, type Encoded, encode, type Lane, putValidity, reuse } from ".
 import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
 import type { Staging } from "./staging.ts";
-import { type Column, selectList, stringsOrigin, type Table, uniqueNames } from "./table.ts";
+import { type Column, selectList, stringsIf, type Table, traitsOf, uniqueNames } from "./table.ts";
 import { validityBytes } from "./vectors.ts";
 
 interface StoredLane extends Lane {
@@ -22,7 +22,7 @@ interface StoredLane extends Lane {
 const allNull = new Uint8Array(validityBytes(CHUNK_ROWS));
 
 /**
- * Stages JavaScript items as a table. A column's type is settled only at the end, from all of its values: until then
+ * Stages JavaScript items as a table. A column's type is chosen only at the end, from all of its values: until then
  * each batch goes to the lane that holds it exactly, so a late key or a wider value never rewrites earlier rows.
  */
 export class TableWriter {
@@ -140,23 +140,22 @@ export class TableWriter {
     if (count === 0) return emptyTable();
     const names = uniqueNames(this.builder.columns.map(({ key }) => key));
     const hints = new Map(like.map((column) => [column.name, column]));
-    const settled = await Promise.all(names.map((name, index) => this.#settle(index, name, hints.get(name))));
+    const typed = await Promise.all(names.map((name, index) => this.#typeColumn(index, name, hints.get(name))));
     if (this.builder.unordered) {
       const order = restoreKeyOrder(names, [...hints.keys()]);
-      settled.sort((a, b) => order.indexOf(a.column.name) - order.indexOf(b.column.name));
+      typed.sort((a, b) => order.indexOf(a.column.name) - order.indexOf(b.column.name));
     }
-    const list =
-      settled.map(({ column, value }) => `${value} as ${quoteName(column.name)}`).join(", ") || selectList([]);
+    const list = typed.map(({ column, value }) => `${value} as ${quoteName(column.name)}`).join(", ") || selectList([]);
     const sql = `select ${list} from ${this.#name}`;
     // Only DuckDB knows which of a struct's names it spells with quotes.
-    const spelled = settled.some(({ column }) => column.type.includes("STRUCT"))
+    const spelled = typed.some(({ column }) => column.type.includes("STRUCT"))
       ? (await this.#staging.select(sql)).columns
       : undefined;
-    const columns = settled.map(({ column }, index) => ({ ...column, type: spelled?.[index]?.type ?? column.type }));
+    const columns = typed.map(({ column }, index) => ({ ...column, type: spelled?.[index]?.type ?? column.type }));
     return { columns, sql, count, scalar };
   }
 
-  async #settle(index: number, name: string, hint: Column | undefined): Promise<{ column: Column; value: string }> {
+  async #typeColumn(index: number, name: string, hint: Column | undefined): Promise<{ column: Column; value: string }> {
     const parts = this.#lanes.flatMap(({ column, type, kind }, lane) =>
       column === index
         ? [{ from: this.#name, expression: type === "JSON" ? `cast(l${lane} as JSON)` : `l${lane}`, type, kind }]
@@ -188,8 +187,9 @@ export class TableWriter {
         : values.length === 1
           ? values[0]!
           : `coalesce(${values.join(", ")})`;
-    const { origin, form }: Partial<Column> = type === hint?.type ? hint : { origin: stringsOrigin(type) };
-    return { column: { name, type, ...(origin && { origin }), ...(form && { form }) }, value };
+    const certainty = parts.length > 0 ? "guessed" : "unknown";
+    const isKnown = type === hint?.type && (hint.certainty !== "unknown" || parts.length === 0);
+    return { column: { name, type, ...(isKnown ? traitsOf(hint) : { certainty, ...stringsIf(type) }) }, value };
   }
 }
 

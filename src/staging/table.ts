@@ -1,7 +1,6 @@
 // biome-ignore lint/style/noRestrictedImports: a definition is plain data, which staging only carries
 import type { TableDef } from "../connectors/sql/schema/model.ts";
 import { quoteName } from "./quote.ts";
-import type { Records } from "./records.ts";
 
 export interface Column {
   /** Never empty, and unique in its table whatever the letter case: see `uniqueNames`. */
@@ -62,16 +61,14 @@ export interface TableMetadata {
   record?: { companion: string; holds: "text" | "keys" };
 }
 
-const STRINGS = { engine: "json", type: "string" };
+/** What `text` is for a column of this type that comes from JSON or TypeScript. */
+export const stringsIf = (type: string): Pick<Column, "text"> =>
+  /^VARCHAR(\[\])?$/.test(type) ? { text: "string" } : {};
 
-/**
- * The origin for a column of this type that comes from JSON or TypeScript. Their strings are never the source text of
- * JSON, as a CSV field or a database's text may be: in a JSON column, `"1234"` stays a string.
- */
-export const stringsOrigin = (type: string): Column["origin"] => (/^VARCHAR(\[\])?$/.test(type) ? STRINGS : undefined);
-
-export const holdsStrings = ({ origin }: Column): boolean =>
-  origin?.engine === STRINGS.engine && origin.type === STRINGS.type;
+/** What stays true of a column for as long as its name and its type do. */
+export function traitsOf({ name, type, key, required, ...traits }: Column): Partial<Column> {
+  return traits;
+}
 
 /** Rows that DuckDB can scan, in a fixed order. */
 export interface Table extends TableMetadata {
@@ -79,28 +76,25 @@ export interface Table extends TableMetadata {
   sql: string;
   /** Known once the rows are staged. A table without it is computed again on each scan: scan it once, or `stage` it. */
   count?: number;
-  /** Present where the rows of a JSON or YAML file differ in their keys. Ask `recordsOf`. */
-  records?: Records;
   /**
    * Present while the types are a guess, or a check is pending. A scan then fails on the first value that disproves
-   * it, and this gives the table to use instead or throws the error that names the row. `withProof` runs that loop.
+   * it. `withProof` runs that loop.
    */
-  settle?(): Promise<Table>;
+  prove?: Proof;
   /**
-   * The one file that holds exactly these rows as UTF-8 CSV in the quoting of RFC 4180, with ISO dates, plain numerals
-   * and NULL as an empty unquoted field. A database may load it as it is, provided that a scan of `sql` succeeds too.
+   * The one UTF-8 file that holds exactly these rows, with ISO dates, plain numerals and NULL as an empty unquoted
+   * field. A database may load it as it is, provided that it `followsRfc4180` and that a scan of `sql` succeeds too.
    */
-  verbatim?: { path: string; delimiter: string; header: boolean };
-  /**
-   * The proven rows, with these columns as the file's own text unless they are declared or in a local spelling. Those
-   * that `local` names too are its text in any spelling.
-   */
-  asWritten?(names: readonly string[], local?: readonly string[]): Promise<Table>;
+  csvFile?: { path: string; delimiter: string; header: boolean };
 }
 
-/** Sets `asWritten`. It is not enumerable, so a spread that changes the rows leaves it behind. */
-export function withAsWritten<T extends Table>(table: T, asWritten: Table["asWritten"]): T {
-  return Object.defineProperty(table, "asWritten", { value: asWritten });
+/** Goes through all the rows. It gives the table to use instead, or throws the error that names the row at fault. */
+export type Proof = () => Promise<Table>;
+
+/** Applies `change` to a table, and again to its proven form should that be needed. */
+export function transformed(table: Table, change: (table: Table) => Table): Table {
+  const { prove } = table;
+  return { ...change(table), prove: prove && (async () => transformed(await prove(), change)) };
 }
 
 export function metadataOf({ columns, scalar, document, definition, spellings, record }: TableMetadata): TableMetadata {
@@ -130,13 +124,13 @@ export interface Reject {
   column?: string;
 }
 
-/** Runs `use` on a table, and again on its settled form if that fails. `use` must leave nothing behind on failure. */
+/** Runs `use` on a table, and again on its proven form if that fails. `use` must leave nothing behind on failure. */
 export async function withProof<T>(table: Table, use: (table: Table) => Promise<T>): Promise<T> {
   try {
     return await use(table);
   } catch (error) {
-    if (!table.settle || (error as { code?: string }).code === "interrupted") throw error;
-    return withProof(await table.settle(), use);
+    if (!table.prove || (error as { code?: string }).code === "interrupted") throw error;
+    return withProof(await table.prove(), use);
   }
 }
 

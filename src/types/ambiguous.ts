@@ -3,14 +3,9 @@ import { quoteName } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Column, Table } from "../staging/table.ts";
 
-// A CSV column stays text if its values can be read in two ways, as 04/03/2024 and 1.500 can. Its origin says so.
+// A CSV column stays text if its values can be read in two ways, as 04/03/2024 and 1.500 can.
 
-export type Ambiguity = "date" | "number";
-
-export const ambiguousOrigin = (kind: Ambiguity): Column["origin"] => ({ engine: "ambiguous", type: kind });
-
-export const ambiguityOf = ({ type, origin }: Column): Ambiguity | undefined =>
-  type === "VARCHAR" && origin?.engine === "ambiguous" ? (origin.type as Ambiguity) : undefined;
+export type Ambiguity = NonNullable<Column["ambiguity"]>;
 
 const PATTERNS = { date: String.raw`^\d\d?[-/]\d\d?[-/]\d{4}`, number: String.raw`\d,\d|^\D?[1-9]\d{0,2}\.\d{3}\D?$` };
 
@@ -27,7 +22,7 @@ export const ambiguityHint = (kind: Ambiguity): string =>
 
 /** Throws if the column has an ambiguous value. `action` is what cannot be done with one. */
 export async function refuseAmbiguous(staging: Staging, table: Table, column: Column, action: string): Promise<void> {
-  const kind = ambiguityOf(column);
+  const kind = column.ambiguity;
   if (!kind) return;
   const reference = quoteName(column.name);
   const [[text] = []] = await staging.texts(

@@ -4,7 +4,7 @@ import { itemText } from "../../runtime/tasks/context.ts";
 import { numbered, ROW_NUMBER } from "../../runtime/validation/validate-rows.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { selectList } from "../../staging/table.ts";
+import { rowsFrom } from "../../staging/table.ts";
 import { encodeData } from "../transport/data.ts";
 
 /** The input of an `each`, in runs of items. */
@@ -38,7 +38,7 @@ export async function slicesOf(input: Result, staging: Staging): Promise<Slices 
     total: table.count,
     cut: (from, count) => ({
       ...input,
-      table: { ...table, count, sql: `select ${selectList(table.columns)} from ${rows(from, count)}` },
+      table: { ...rowsFrom(table, rows(from, count)), count },
     }),
     fingerprint: async (from, count) =>
       String(await staging.texts(`select sum(hash(${values.join(", ")}))::VARCHAR from ${rows(from, count)}`)),

@@ -6,8 +6,8 @@ import type { Result } from "../../runtime/result.ts";
 import type { StagedTable } from "../../runtime/rows.ts";
 import { canUnseal, saveSealed, secretsInTable, unsealTable } from "../../runtime/secrets/sealed-table.ts";
 import type { Database } from "../../staging/database.ts";
-import { withRecordColumn } from "../../staging/records.ts";
 import { Staging } from "../../staging/staging.ts";
+import { metadataOf } from "../../staging/table.ts";
 import { savedTable } from "../../staging/table-file.ts";
 import type { KeptTable } from "../../state/checkpoints.ts";
 import { decodeData, encodeData } from "./data.ts";
@@ -75,16 +75,15 @@ export class ArtifactStore {
     return decodeData("key" in parcel ? await this.#store.read(parcel.key) : Buffer.from(parcel.inline, "base64")) as T;
   }
 
-  async putTable(given: StagedTable): Promise<KeptTable> {
-    const table = withRecordColumn(given);
-    const { columns, count, scalar, document, sql } = table;
+  async putTable(table: StagedTable): Promise<KeptTable> {
+    const { columns, count, sql } = table;
     const stored = await cached(this.#tables, JSON.stringify([sql, columns]), async () => {
       const staging = this.#staging.child();
       const path = staging.tempPath(".parquet");
       const { markers } = await saveSealed(staging, table, secretsOf("declared"), path);
       return { markers, file: await this.putFile(path, ".parquet").finally(() => staging.dispose()) };
     });
-    return { columns, count, scalar, document, ...stored };
+    return { ...metadataOf(table), count, ...stored };
   }
 
   async getTable({ file, markers, ...outline }: KeptTable): Promise<StagedTable> {
@@ -95,7 +94,7 @@ export class ArtifactStore {
     }
     const saved = savedTable(outline, await this.getFile(file));
     const table = markers ? await unsealTable(this.#staging, saved, markers) : saved;
-    const { sql, columns } = withRecordColumn(table);
+    const { sql, columns } = table;
     this.#tables.set(JSON.stringify([sql, columns]), Promise.resolve({ file, markers }));
     return table;
   }

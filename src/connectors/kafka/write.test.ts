@@ -94,7 +94,7 @@ describeWith({ kcat: findProgram("kcat"), openssl: findProgram("openssl") }, "wr
 
   test("types that are a guess are settled first", async () => {
     const settled = await staging.select("select '007' as id");
-    const guess = { ...(await staging.select("select error('wrong')::INTEGER as id")), settle: async () => settled };
+    const guess = { ...(await staging.select("select error('wrong')::INTEGER as id")), prove: async () => settled };
     await write({ table: async () => guess }, kafka.url("settled"));
     expect(await idsIn("settled")).toEqual(["007"]);
   });

@@ -1,12 +1,13 @@
 import { KirkeError } from "../../common/error.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
+import { spellingOf } from "../../staging/source-text.ts";
 import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
 import type { Ambiguity } from "../../types/ambiguous.ts";
 import { isNumeric, typeInfo } from "../../types/logical.ts";
 import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
 import { asUtf8, encoded } from "../encoding.ts";
-import { holdsDecimalCommas } from "../existing-columns.ts";
+import { textKeys } from "../existing-columns.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
 import { withoutOptions } from "../layout-messages.ts";
 import { faultError } from "../refuse.ts";
@@ -17,7 +18,7 @@ import type { CsvRecord } from "./records.ts";
 import { clockOf } from "./spellings.ts";
 import { mayEndEarly, partsOf } from "./table-end.ts";
 import { Typing } from "./typing.ts";
-import { asText, asWritten, headerLine, markFor, type Style, styleOf, writeText } from "./write.ts";
+import { asText, headerLine, markFor, type Style, styleOf, withOwnText, writeText } from "./write.ts";
 
 /** How the file's first rows spell each column. */
 function choicesIn(
@@ -122,31 +123,18 @@ async function open(
     return mark + head.replace(/(\r\n?|\n)$/, "") + more;
   };
   /** The keys of a merge match by value. A fraction does not if the file's column is text, as 1.1 and 1.10 make it. */
-  const withOwnText = async (table: Table): Promise<Table> => {
+  const asWritten = async (table: Table): Promise<Table> => {
     // Another CSV file's numbers keep their own scale, since 3.1 may not mean 3.10.
-    if (table.asWritten) style.scale = undefined;
+    const { scale } = style;
+    style.scale = (name) => (spellingOf(table, name) ? undefined : scale!(name));
     const keys = options.mode === "merge" ? [options.key!].flat() : [];
     const isFraction = ({ name, type }: Column): boolean => keys.includes(name) && /^(DECIMAL|DOUBLE)/.test(type);
-    const fractions = table.columns.filter(isFraction).map(({ name }) => name);
-    if (!table.asWritten || fractions.length === 0) return asWritten(table, style, keys);
-    const old = await readCsv(
-      [file],
-      usual,
-      { ...reading, inferTypes: true },
-      Object.create(io, { notice: { value() {} }, staging: { value: io.staging } }),
-    );
-    const settled = (await old.settle?.()) ?? old;
-    const texts = fractions.filter((key) =>
-      settled.columns.some(({ name, type }) => name === key && type === "VARCHAR"),
-    );
-    const local: string[] = [];
-    for (const key of texts) if (await holdsDecimalCommas(io.staging, settled, key)) local.push(key);
-    return asWritten(
-      table,
-      style,
-      keys.filter((key) => !texts.includes(key)),
-      local,
-    );
+    if (!table.columns.some((column) => isFraction(column) && spellingOf(table, column.name)))
+      return withOwnText(table, style, keys);
+    const quiet = Object.create(io, { notice: { value() {} }, staging: { value: io.staging } });
+    const guessed = await readCsv([file], usual, { ...reading, inferTypes: true }, quiet);
+    const old = (await guessed.prove?.()) ?? guessed;
+    return withOwnText(table, style, keys, await textKeys(io.staging, table, keys, old));
   };
   const tail: ExistingFile["tail"] = (table, path) =>
     writeText(inOrder(adapt(table)), missingLineEnd(layout.file.path, style.lineEnding), { ...file, path }, style, io);
@@ -155,7 +143,7 @@ async function open(
     byOrder: !layout.header,
     table: () => readCsv([file], usual, reading, io),
     adapt,
-    asWritten: withOwnText,
+    asWritten,
     takesAmbiguous: (name, kind, isKey) => takesAmbiguous(choices[names.indexOf(name)] ?? {}, kind, isKey),
     plainKey: (text, key) => plainKey(text, key, choices[names.indexOf(key.name)] ?? {}, style, file.label),
     // Quotes in new rows would be misread in a file whose own quotes are ordinary characters.
@@ -178,7 +166,7 @@ export function delimited(usual: string): Format {
       const style = styleOf(options, /\.psv(\.gz)?$/i.test(file.label) ? "|" : usual);
       const names = table.columns.map(({ name }) => name);
       const header = options.header === false || names.length === 0 ? "" : headerLine(names, style);
-      return writeText(asText(await asWritten(table, style), style), markFor(style) + header, file, style, io);
+      return writeText(asText(withOwnText(table, style), style), markFor(style) + header, file, style, io);
     },
   };
 }

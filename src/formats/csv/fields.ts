@@ -1,11 +1,9 @@
 import type { DeclaredType } from "../../graph/schema.ts";
 import { quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
-import { ambiguousOrigin } from "../../types/ambiguous.ts";
 import { convert } from "../../types/convert.ts";
 import { TIMESTAMPTZ } from "../../types/logical.ts";
 import { declaredField } from "../declared.ts";
-import { SPACED, UNPADDED } from "../origin.ts";
 import type { Field } from "../proof.ts";
 import type { Choice } from "./choose.ts";
 import type { Tally } from "./profile.ts";
@@ -14,27 +12,27 @@ import { isoPattern, numberPattern } from "./spellings.ts";
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quoteText(pattern)})`;
 
 /** The type that holds what a tally has seen, and the pattern of the values that it holds. */
-function typeOf(tally: Tally): Pick<Column, "type" | "origin"> & { pattern: string } {
+function typeOf(tally: Tally): Pick<Column, "type" | "notation"> & { pattern: string } {
   const { spelling, whole, scale, leastScale, padded, timed, lettered } = tally;
   const { kind, pattern, plain } = spelling;
-  const origin = !padded && leastScale < scale ? UNPADDED : undefined;
+  const notation = !padded && leastScale < scale ? "unpadded" : undefined;
   if (kind === "boolean") return { type: "BOOLEAN", pattern };
   if (kind === "time") return { type: "TIME", pattern };
   if (kind === "instant") return { type: TIMESTAMPTZ, pattern };
-  if (kind === "float") return { type: "DOUBLE", pattern, origin };
+  if (kind === "float") return { type: "DOUBLE", pattern, notation };
   if (kind === "number") {
     const narrow = scale === 0 ? whole <= 19 && !tally.long : whole + scale <= 18;
     const type = narrow && scale === 0 ? "BIGINT" : `DECIMAL(${narrow ? 18 : 38},${scale})`;
-    return { type, pattern: numberPattern(spelling, scale), origin };
+    return { type, pattern: numberPattern(spelling, scale), notation };
   }
   if (!timed) return { type: "DATE", pattern: spelling.day! };
   if (plain) return { type: "TIMESTAMP", pattern };
   const type = scale > 6 ? "TIMESTAMP_NS" : "TIMESTAMP";
-  return { type, pattern: isoPattern(scale > 6 ? 9 : 6), origin: lettered ? undefined : SPACED };
+  return { type, pattern: isoPattern(scale > 6 ? 9 : 6), notation: lettered ? undefined : "spaced" };
 }
 
 function typedField(name: string, raw: string, tally: Tally): Field {
-  const { type, origin, pattern } = typeOf(tally);
+  const { type, notation, pattern } = typeOf(tally);
   const { plain, kind, mark } = tally.spelling;
   const value = `try_cast(${plain ? plain(raw) : raw} as ${type})`;
   const ends = mark && tally.ending ? ` and coalesce(regexp_matches(${raw}, ${quoteText(tally.ending)}), true)` : "";
@@ -44,7 +42,7 @@ function typedField(name: string, raw: string, tally: Tally): Field {
     const careful = `${raw} is null or (${typed} is not null and ${matches(raw, pattern)}${exact}${ends})`;
     // Printing the value back is the quickest proof, where the file spells it as DuckDB does.
     const printsBack =
-      !plain && (origin ? origin === SPACED : kind === "number" || kind === "boolean" || type === "DATE");
+      !plain && (notation ? notation === "spaced" : kind === "number" || kind === "boolean" || type === "DATE");
     // A date that is printed back could still be BC or infinite, which no pattern here allows.
     const usual =
       kind === "date" && type !== "TIMESTAMP_NS"
@@ -55,7 +53,7 @@ function typedField(name: string, raw: string, tally: Tally): Field {
       ? `(case when cast(${typed} as VARCHAR) is not distinct from ${raw}${usual}${fixed ? "" : ends} then true else ${careful} end)`
       : `(${careful})`;
   };
-  return { column: { name, type, ...(origin && { origin }) }, raw, value, fits };
+  return { column: { name, type, ...(notation && { notation }) }, raw, value, fits };
 }
 
 /** A column whose type comes from its values. `untried`: it has had none so far. */
@@ -65,8 +63,8 @@ export function inferredField(name: string, raw: string, { tally, doubt }: Choic
     matches(raw, spelling.kind === "number" ? numberPattern(spelling, scale) : spelling.pattern),
   );
   const fits = still ? `(${raw} is null or ${still.join(" and ")})` : `${raw} is null`;
-  const origin = doubt && ambiguousOrigin(doubt[0]!.spelling.kind === "date" ? "date" : "number");
-  const column = { name, type: "VARCHAR", ...(origin && { origin }) };
+  const column: Column = { name, type: "VARCHAR", text: "cell" };
+  if (doubt) column.ambiguity = doubt[0]!.spelling.kind === "date" ? "date" : "number";
   return { column, raw, value: raw, fits: still || untried ? () => fits : undefined };
 }
 

@@ -3,7 +3,8 @@ import { thresholds } from "../../common/thresholds.ts";
 import { shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { readColumns } from "../../staging/read-rows.ts";
-import { type Table, uniqueNames, withAsWritten } from "../../staging/table.ts";
+import { companionNames } from "../../staging/source-text.ts";
+import { type ColumnSpelling, type Table, uniqueNames } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import type { FormatContext } from "../contract.ts";
 import { refuseMisfits } from "../declared.ts";
@@ -17,7 +18,6 @@ import { directRows, isRegular, placesOf, type TextRows, tidiedRows } from "./ro
 import { mayHaveGap } from "./table-end.ts";
 import { findTwins, mayHaveTwins } from "./twins.ts";
 import { Typing } from "./typing.ts";
-import { followsRfc4180 } from "./verbatim.ts";
 
 /** Whether the failure is DuckDB's verdict on the file, rather than an interrupt or a full disk. */
 const isParseFailure = (error: unknown): boolean => error instanceof KirkeError && error.code === "task";
@@ -91,16 +91,34 @@ class CsvRead {
 
   /** The table as guessed. A guess that the user must be told of is settled first, so that what is told is true. */
   async guess(): Promise<Table> {
-    if (this.#notes().length > 0 || mayHaveTwins(this.#typing).length > 0) return this.settle();
-    const fields = this.#typing.fields();
-    const sql = proving(this.#from, fields, this.#emptyRows > 0 ? undefined : this.#filled);
-    return this.#table(fields, { sql, settle: () => this.settle() }, async (names, local) =>
-      (await this.settle()).asWritten!(names, local),
-    );
+    if (this.#notes().length > 0 || mayHaveTwins(this.#typing).length > 0) return this.prove();
+    const query = (fields: readonly Field[]): string =>
+      proving(this.#from, fields, this.#emptyRows > 0 ? undefined : this.#filled);
+    return { ...this.#table(this.#typing.fields(), query), prove: () => this.prove() };
   }
 
-  #table(fields: readonly Field[], rest: Omit<Table, "columns">, asWritten: Table["asWritten"], whole = true): Table {
-    const table = withAsWritten({ columns: fields.map(({ column }) => column), ...rest }, asWritten);
+  /** The spellings of the inferred columns, and a field for each companion. A plain integer or date has one spelling. */
+  #spellings(fields: readonly Field[]): { spellings?: ColumnSpelling[]; companions: Field[] } {
+    const companions: Field[] = [];
+    if (this.#io.sourceText?.spellings === false) return { companions };
+    const names = companionNames(
+      fields.map(({ column }) => column),
+      fields.map((_, index) => `text ${index}`),
+    );
+    const spellings = this.#typing.choices().flatMap(({ tally }, index): ColumnSpelling[] => {
+      if (!tally || this.#typing.declared[index]) return [];
+      const [{ column, raw }, companion] = [fields[index]!, names[index]!];
+      const local = tally.spelling.plain && tally.spelling.pattern;
+      if (!local && ["BIGINT", "DATE"].includes(column.type)) return [{ name: column.name }];
+      companions.push({ column: { name: companion, type: "VARCHAR" }, raw, value: raw });
+      return [{ name: column.name, companion, local }];
+    });
+    return { spellings, companions };
+  }
+
+  #table(fields: readonly Field[], query: (fields: readonly Field[]) => string, whole = true): Table {
+    const { spellings, companions } = this.#spellings(fields);
+    const table = { columns: fields.map(({ column }) => column), spellings, sql: query([...fields, ...companions]) };
     const { profiles, names } = this.#typing;
     for (const note of describeSpoilers(profiles, names)) this.#io.notice(`${this.#label}: ${note}`);
     const { single } = this.#rows;
@@ -108,13 +126,7 @@ class CsvRead {
       this.#typing.choices().every(({ tally }) => !tally?.spelling.plain) &&
       this.#typing.declared.every((declared) => !declared || declared.type === "VARCHAR");
     if (!single || !whole || !plain || !this.#typing.literal || this.#emptyRows > 0) return table;
-    let follows: boolean | undefined;
-    // Only a database asks for this, and the answer takes a pass over the file.
-    const get = (): Table["verbatim"] => {
-      follows ??= followsRfc4180(single.path, single.delimiter);
-      return follows ? single : undefined;
-    };
-    return Object.defineProperty(table, "verbatim", { get });
+    return { ...table, csvFile: single };
   }
 
   /** Shows the profiles every value that does not fit its field. Gives the fields that had any. */
@@ -146,7 +158,7 @@ class CsvRead {
   }
 
   /** Widens the types until every row fits. */
-  settle(): Promise<Table> {
+  prove(): Promise<Table> {
     this.#settling ??= this.#widen();
     return this.#settling;
   }
@@ -197,24 +209,7 @@ class CsvRead {
     const reading = this.#carefully ? { ...options, padRows: true } : options;
     const places = (): ReturnType<typeof placesOf> => placesOf(this.#layouts, reading, !this.#filled, io);
     if (!whole) await refuseMisfits(this.#from, fields, options.schema!, places, io);
-    return this.#table(
-      fields,
-      { sql: fitting(this.#from, fields) },
-      async (names, local) => this.#asWritten(fields, names, local),
-      whole,
-    );
-  }
-
-  #asWritten(settled: readonly Field[], names: readonly string[], local: readonly string[] = []): Table {
-    const choices = this.#typing.choices();
-    const fields = settled.map((field, index) => {
-      const { column, raw } = field;
-      const respelled = choices[index]!.tally?.spelling.plain && !local.includes(column.name);
-      const keeps =
-        this.#typing.declared[index] || column.type === "VARCHAR" || respelled || !names.includes(column.name);
-      return keeps ? field : { column: { name: column.name, type: "VARCHAR" }, raw, value: raw };
-    });
-    return { columns: fields.map(({ column }) => column), sql: fitting(this.#from, fields) };
+    return this.#table(fields, (all) => fitting(this.#from, all), whole);
   }
 }
 
@@ -249,5 +244,5 @@ export async function readCsv(
     io,
     direct ? () => readCsv(files, usual, options, io, true) : undefined,
   );
-  return hasEmptyRows && indexes.size > 1 ? read.settle() : read.guess();
+  return hasEmptyRows && indexes.size > 1 ? read.prove() : read.guess();
 }

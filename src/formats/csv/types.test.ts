@@ -4,6 +4,7 @@ import { testFiles } from "../../../test/files.ts";
 import { Decimal } from "../../common/decimal.ts";
 import { allRows } from "../../staging/read-rows.ts";
 import { withProof } from "../../staging/table.ts";
+import { followsRfc4180 } from "./verbatim.ts";
 
 const { parse, convert, source, file, staging } = testFiles();
 const lines = (values, delimiter = ",") =>
@@ -196,13 +197,16 @@ test("a row that breaks the schema is named by line and column, or set aside", a
 });
 
 test("only a file that a database would read alike is offered to it as it is", async () => {
-  const verbatim = async (text) => (await (await source(file("a.csv", text))).table()).verbatim;
+  const verbatim = async (text) => {
+    const { csvFile } = await (await source(file("a.csv", text))).table();
+    return csvFile && followsRfc4180(csvFile.path, csvFile.delimiter) ? csvFile : undefined;
+  };
   expect(await verbatim('a,b\n1,"x ""y""\n\nz"\n')).toMatchObject({ delimiter: ",", header: true });
   for (const text of ['a,b\n1,say "hi" now\n', "a,b\n1,x\n\n2,y\n", "a;b\n1,5;x\n", "a,b\n1,x\n,\n"])
     expect(await verbatim(text), text).toBeUndefined();
 });
 
 test("a settled table scans with no further proof", async () => {
-  const settled = await (await (await source(file("a.csv", late("1", "x")))).table()).settle();
-  expect([settled.settle, (await allRows(staging, settled)).at(-1).v]).toEqual([undefined, "x"]);
+  const settled = await (await (await source(file("a.csv", late("1", "x")))).table()).prove();
+  expect([settled.prove, (await allRows(staging, settled)).at(-1).v]).toEqual([undefined, "x"]);
 });

@@ -1,4 +1,5 @@
 import { quoteName, quoteText } from "../../staging/quote.ts";
+import { asWritten, spelledText, spellingOf } from "../../staging/source-text.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { convert } from "../../types/convert.ts";
@@ -7,7 +8,6 @@ import { chunksOf, writeChunks } from "../bytes.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
 import { encoded, namesUtf8, textChunksOf } from "../encoding.ts";
 import { passesForData } from "../find-header.ts";
-import { spelledText } from "../origin.ts";
 import { delimiterOf } from "./layout.ts";
 import { quotedField } from "./rows.ts";
 
@@ -87,21 +87,21 @@ function guarded(text: string, column: Column, style: Style): string {
 }
 
 /**
- * The rows of a CSV file with the text that they have there, except where the style changes it or `typed` names them.
- * The columns that `local` names keep their text in any case.
+ * The rows of a CSV file with the text that they have there, except where the style changes it, it is local, or `typed`
+ * names them. The columns that `texts` names keep their text in any case.
  */
-export async function asWritten(
+export function withOwnText(
   table: Table,
   style: Style,
   typed: readonly string[] = [],
-  local: readonly string[] = [],
-): Promise<Table> {
+  texts: readonly string[] = [],
+): Table {
   const restyled = ({ name, type }: Column): boolean =>
     isNumeric(type) ? style.decimal === "," || !!style.spreadsheet : !!style.dateFormat?.(name);
-  if (!table.asWritten) return table;
-  const { columns } = (await table.settle?.()) ?? table;
-  const names = columns.filter((one) => !restyled(one) && !typed.includes(one.name)).map(({ name }) => name);
-  return table.asWritten([...names, ...local], local);
+  const kept = table.columns.filter(
+    (column) => !restyled(column) && !typed.includes(column.name) && !spellingOf(table, column.name)?.local,
+  );
+  return asWritten(table, [...kept.map(({ name }) => name), ...texts]);
 }
 
 /** The table with every value as the text of its CSV field. */

@@ -1,18 +1,17 @@
 import { stringifyJson } from "../../common/json.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
-import { recordsOf, withRecords } from "../../staging/records.ts";
+import { spelledText, withRecord } from "../../staging/source-text.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
 import { jsonOf } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
 import type { FormatContext } from "../contract.ts";
-import { isUnpadded, spelledText } from "../origin.ts";
 import { ownRows } from "../own-keys.ts";
 
 function member(column: Column): string {
   const reference = quoteName(column.name);
   const json = jsonOf(reference, column.type);
-  if (!isUnpadded(column)) return `coalesce(${json}, 'null')`;
+  if (column.notation !== "unpadded") return `coalesce(${json}, 'null')`;
   const spelled = spelledText(reference, column);
   const isFloat = typeInfo(column.type).kind === "float";
   return `coalesce(${isFloat ? `case when isfinite(${reference}) then ${spelled} else ${json} end` : spelled}, 'null')`;
@@ -31,16 +30,16 @@ export function jsonLine({ columns, scalar }: Pick<Table, "columns" | "scalar">)
 
 /** As `jsonLine`, where a row that came of a file keeps its own keys. Select `line` and any column from `(from)`. */
 export async function jsonLines(table: Table, io: FormatContext): Promise<{ line: string; from: string }> {
-  let records = recordsOf(table);
-  if (!records) return { line: jsonLine(table), from: table.sql };
+  if (!table.record) return { line: jsonLine(table), from: table.sql };
   async function* texts(): AsyncGenerator<string[]> {
     for await (const rows of ownRows(table, io)) yield rows.map((row) => stringifyJson(row));
   }
-  if (!records.column.exact) records = withRecords(table, (await stageItems(io.staging, texts())).sql).records!;
-  const text = quoteName(records.column.name);
+  const { record, sql } =
+    table.record.holds === "text" ? table : withRecord(table, (await stageItems(io.staging, texts())).sql);
+  const text = quoteName(record!.companion);
   const unindented = String.raw`regexp_replace(${text}, '("(?:[^"\\]|\\.)*")|\s+', '\1', 'g')`;
   return {
     line: `case when contains(${text}, chr(10)) or contains(${text}, chr(13)) then ${unindented} else ${text} end`,
-    from: records.sql,
+    from: sql,
   };
 }

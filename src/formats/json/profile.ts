@@ -2,7 +2,7 @@ import { Decimal } from "../../common/decimal.ts";
 import { orderedKeys } from "../../common/key-order.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
-import { type Column, stringsOrigin, uniqueNames } from "../../staging/table.ts";
+import { type Column, stringsIf, uniqueNames } from "../../staging/table.ts";
 import { Shape } from "../../types/shape.ts";
 import { NumberSpan, SAFE_DIGITS } from "../number-span.ts";
 import { KeyCheck } from "../own-keys.ts";
@@ -151,9 +151,7 @@ export class Survey {
     for (const [name, { seen, shape }] of this.#columns) {
       const numeric = seen.kinds.size === 1 && seen.kinds.has("number");
       if (numeric && seen.span.scale > 0 && shape.type() === "JSON") return undefined;
-      columns.push(
-        numeric ? seen.span.column(name) : { name, type: shape.type(), origin: stringsOrigin(shape.type()) },
-      );
+      columns.push(numeric ? seen.span.column(name) : { name, type: shape.type(), ...stringsIf(shape.type()) });
     }
     return columns;
   }

@@ -3,13 +3,14 @@ import { stringifyJson } from "../../common/json.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
-import { withRecords } from "../../staging/records.ts";
+import { withRecord } from "../../staging/source-text.ts";
 import { selectList, type Table } from "../../staging/table.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
+import { withSchema } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import { isOneValue, type LocalFile } from "../format.ts";
-import { KeyCheck, withRecordTexts, withSchemaAndKeys } from "../own-keys.ts";
+import { KeyCheck, withRecordTexts } from "../own-keys.ts";
 import { type Fault, type Place, refuse } from "../refuse.ts";
 import { rowsAt, stageRows } from "../stage-rows.ts";
 import { type Framing, framingOf, type Item, readItems } from "./items.ts";
@@ -102,11 +103,11 @@ async function surveyed(files: readonly Framed[], options: ReadOptions, io: Form
     `select ${selectList(columns)} from read_json(${source}, columns = {${types}}, records = true, auto_detect = false)`,
     columns,
   );
-  if (!survey.keys.differ) return table;
+  if (!survey.keys.differ || io.sourceText?.record === false) return table;
   // The two scans would disagree about a line that is added to the file between them.
   const surveyedRows = { ...table, sql: `select * from (${table.sql}) limit ${survey.count}` };
   const texts = `select cast(json as VARCHAR) from read_json_objects(${source}) limit ${survey.count}`;
-  return { ...table, records: { ...withRecords(surveyedRows, texts).records!, of: table.sql } };
+  return withRecord(surveyedRows, texts);
 }
 
 /** Reads JSON files. `lines`: their name says that they are JSON Lines. */
@@ -135,5 +136,5 @@ export async function readJson(
   }
   const quick = await surveyed(files, options, io);
   // DuckDB refuses a few things that the survey lets by: bytes that are not UTF-8, or a key twice in one object.
-  return withSchemaAndKeys(quick ? { ...quick, settle: carefully } : await carefully(), options, places, io);
+  return withSchema(quick ? { ...quick, prove: carefully } : await carefully(), options, places, io);
 }

@@ -3,10 +3,11 @@ import type { ReadOptions } from "../../graph/io-options.ts";
 import type { Table } from "../../staging/table.ts";
 import { MEBIBYTE, writeChunks } from "../bytes.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
+import { withSchema } from "../declared.ts";
 import { encoded, readText } from "../encoding.ts";
 import { type Format, isOneValue, type LocalFile } from "../format.ts";
 import { notAList } from "../json/json.ts";
-import { KeyCheck, ownRows, withRecordTexts, withSchemaAndKeys } from "../own-keys.ts";
+import { KeyCheck, ownRows, withRecordTexts } from "../own-keys.ts";
 import type { Place } from "../refuse.ts";
 import { stageRows } from "../stage-rows.ts";
 import { type Parsed, parseYaml } from "./parse.ts";
@@ -61,7 +62,7 @@ async function read(
   );
   const table = keys.differ ? await withRecordTexts(staged, texts(), exact, label, io) : staged;
   batches.length = 0;
-  return withSchemaAndKeys({ ...table, document }, options, places, io);
+  return withSchema({ ...table, document }, options, places, io);
 }
 
 async function write(table: Table, file: LocalFile, options: WriteRequest, io: FormatContext): Promise<number> {

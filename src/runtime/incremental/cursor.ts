@@ -5,8 +5,7 @@ import { type Duration, parseDuration } from "../../common/units.ts";
 import type { ReadRequest } from "../../connectors/connector.ts";
 import { isoTimestamp } from "../../staging/iso-time.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
-import { withRecordColumn } from "../../staging/records.ts";
-import { type Column, selectList } from "../../staging/table.ts";
+import { type Column, rowsFrom } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../types/logical.ts";
 import type { StagedTable } from "../rows.ts";
@@ -144,7 +143,6 @@ export class Cursor {
     const seenKey = { ...this.#key, scope: `seen ${this.#key.scope}`, kind: "seen" as const };
     const seen = await loadKeys(this.#context, seenKey);
 
-    const whole = withRecordColumn(table);
     // Equal rows are numbered, so that a second copy of a row is new.
     const members = table.columns
       .toSorted((a, b) => (a.name < b.name ? -1 : 1))
@@ -153,17 +151,19 @@ export class Cursor {
     const identified = (
       floor: string,
     ): string => `select *, "kirke digest" || row_number() over (partition by "kirke digest" order by ${ROW_NUMBER}) as "kirke id"
-      from (select *, ${digest} as "kirke digest" from ${numbered({ columns: [], sql: `select * from (${whole.sql}) where ${atOrPast(ranked, floor)}` })})`;
+      from (select *, ${digest} as "kirke digest" from ${numbered({ columns: [], sql: `select * from (${table.sql}) where ${atOrPast(ranked, floor)}` })})`;
 
     const mark = this.#mark;
     // The edge of the last run is where its digests end, whatever `lookback` has become since.
     const earlierFloor =
       mark && rank(`cast(${staging.bind(mark.floor)} as VARCHAR)`, order === "time" ? "number" : order);
     const fresh = earlierFloor
-      ? await staging.stage({
-          columns: whole.columns,
-          sql: `select ${selectList(whole.columns)} from (${identified(earlierFloor)}) ${seen ? `where "kirke id" not in (select id from (${seen.sql}))` : ""} order by ${ROW_NUMBER}`,
-        })
+      ? await staging.stage(
+          rowsFrom(
+            table,
+            `(${identified(earlierFloor)}) ${seen ? `where "kirke id" not in (select id from (${seen.sql}))` : ""} order by ${ROW_NUMBER}`,
+          ),
+        )
       : table;
     if (fresh.count === 0) return fresh;
 

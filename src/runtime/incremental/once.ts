@@ -3,9 +3,8 @@ import { stringifyJson } from "../../common/json.ts";
 import { suggest } from "../../common/suggest.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import { readRows } from "../../staging/read-rows.ts";
-import { withRecordColumn } from "../../staging/records.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { selectList } from "../../staging/table.ts";
+import { rowsFrom } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
 import { refuseAmbiguous } from "../../types/ambiguous.ts";
 import { userError } from "../failure.ts";
@@ -104,11 +103,9 @@ export async function unsent(context: TaskContext, result: Result, once: Once, t
   if (count === table.count) return outcome(table);
   context.rejects.partial = known !== undefined;
   context.notice(`${table.count - count} of ${table.count} rows were left out: their keys were already sent`);
-  const whole = withRecordColumn(table);
   const rows =
     count === 0
-      ? `(${whole.sql}) where false`
-      : `${numbered(whole)} where ${ROW_NUMBER} in (${firstRows} semi join ${fresh} using (key) group by key) order by ${ROW_NUMBER}`;
-  const { columns, scalar } = whole;
-  return outcome(await staging.stage({ columns, scalar, sql: `select ${selectList(columns)} from ${rows}` }));
+      ? `(${table.sql}) where false`
+      : `${numbered(table)} where ${ROW_NUMBER} in (${firstRows} semi join ${fresh} using (key) group by key) order by ${ROW_NUMBER}`;
+  return outcome(await staging.stage({ ...rowsFrom(table, rows), document: undefined, definition: undefined }));
 }

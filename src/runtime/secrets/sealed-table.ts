@@ -1,7 +1,6 @@
 import { quoteName } from "../../staging/quote.ts";
-import { withRecordColumn } from "../../staging/records.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { selectList, type Table } from "../../staging/table.ts";
+import { metadataOf, selectList, storedColumns, type Table } from "../../staging/table.ts";
 import { saveTable, type TableOutline } from "../../staging/table-file.ts";
 import { textOf } from "../../staging/text.ts";
 import { valueKind } from "../../types/logical.ts";
@@ -28,11 +27,11 @@ export async function secretsInTable(staging: Staging, table: Table, secrets: re
 
 async function replaced(staging: Staging, table: Table, changes: readonly Replacement[]): Promise<Table> {
   const { replacedTable } = await import("../tasks/converter.ts");
-  const { columns, sql, scalar, document } = withRecordColumn(table);
+  const [columns, { sql }] = [storedColumns(table), table];
   let changed: Table = { columns: columns.map(({ name, type }) => ({ name, type })), sql };
   for (const change of changes) changed = await replacedTable(staging, changed, change);
   const list = selectList(columns, (reference, { type }) => `cast(${reference} as ${type})`);
-  return { columns, scalar, document, sql: `select ${list} from (${changed.sql})` };
+  return { ...metadataOf(table), sql: `select ${list} from (${changed.sql})` };
 }
 
 /** As `saveTable`, with a marker in the place of each of these secrets. */

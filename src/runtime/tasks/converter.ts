@@ -3,8 +3,9 @@ import { orderedKeys, orderedObject } from "../../common/key-order.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
+import { withValues } from "../../staging/source-text.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { selectList, type Table } from "../../staging/table.ts";
+import { metadataOf, rowsFrom, selectList, type Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
 import { lambdaName } from "../../staging/text.ts";
 import { someLeaf, typeInfo, valueKind } from "../../types/logical.ts";
@@ -52,30 +53,36 @@ function replacedSql(expression: string, type: string, replace: (text: string) =
 export async function replacedTable(staging: Staging, table: Table, change: Replacement): Promise<Table> {
   const [from, to] = [staging.bind(change.from), staging.bind(change.to)];
   const irregular = table.columns.filter(({ type }) => someLeaf(type, (leaf) => valueKind(leaf) === "any"));
-  const list = selectList(table.columns, (reference, column) =>
-    irregular.includes(column)
-      ? reference
-      : replacedSql(reference, column.type, (text) => `replace(${text}, ${from}, ${to})`),
-  );
-  const { columns, sql } = await staging.select(`select ${list} from (${table.sql})`, table.columns);
-  const settle = table.settle && (async () => replacedTable(staging, await table.settle!(), change));
-  const regular = {
-    columns: table.columns.length > 0 ? columns : [],
+  const values = new Map<string, string>();
+  for (const column of table.columns.filter((one) => someLeaf(one.type, isText) && !irregular.includes(one)))
+    values.set(
+      column.name,
+      replacedSql(quoteName(column.name), column.type, (text) => `replace(${text}, ${from}, ${to})`),
+    );
+  const changed = withValues(table, table.columns, values);
+  const { columns, sql } = await staging.select(changed.sql, table.columns);
+  const { prove } = table;
+  const regular: Table = {
+    ...metadataOf(changed),
+    columns: columns.slice(0, table.columns.length),
     sql,
-    scalar: table.scalar,
-    document: table.document,
+    prove: prove && (async () => replacedTable(staging, await prove(), change)),
   };
-  if (irregular.length === 0) return { ...regular, settle };
+  if (irregular.length === 0) return regular;
   // SQL cannot reach the strings inside JSON without rounding the numbers beside them.
-  const staged = await staging.stage({ ...regular, settle });
-  if (settle && staged.columns !== regular.columns) return staged;
+  const staged = await staging.stage(regular);
+  if (staged.count === 0 || (prove && staged.columns !== regular.columns)) return staged;
   async function* batches(): AsyncGenerator<unknown[]> {
-    for await (const { rows } of readRows(staging, { ...staged, scalar: false })) {
+    for await (const { rows } of readRows(staging, { columns: irregular, sql: staged.sql })) {
       for (const row of rows) for (const { name } of irregular) row[name] = replacedIn(row[name], change);
       yield rows;
     }
   }
-  return staged.count === 0
-    ? staged
-    : { ...(await stageItems(staging, batches(), staged.columns)), scalar: table.scalar, document: table.document };
+  const replaced = await stageItems(staging, batches(), irregular);
+  const others = `select * exclude (${selectList(irregular)}), 1 as "kirke one" from (${staged.sql})`;
+  const all = staged.columns.map((column) => replaced.columns.find(({ name }) => name === column.name) ?? column);
+  return {
+    ...rowsFrom({ ...staged, columns: all }, `(${others}) positional join (${replaced.sql})`),
+    count: staged.count,
+  };
 }

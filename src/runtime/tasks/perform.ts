@@ -12,12 +12,9 @@ import { runOnce } from "./user-code.ts";
 /** A table whose failures are its own task's, though it is scanned by another. */
 function answerable(job: Job, table: Table): Table {
   const { staging, node } = job.context;
-  const settle = async (): Promise<Table> =>
-    table.settle ? answerable(job, await table.settle()) : staging.stage(table);
-  if (table.count !== undefined && !table.settle) return table;
-  // A spread would drop `verbatim`, which is a getter so that only a database pays for it.
-  const copy: Table = Object.defineProperties({} as Table, Object.getOwnPropertyDescriptors(table));
-  return Object.assign(copy, { settle: () => settle().catch((error) => Promise.reject(blame(error, node))) });
+  const prove = async (): Promise<Table> => (table.prove ? answerable(job, await table.prove()) : staging.stage(table));
+  if (table.count !== undefined && !table.prove) return table;
+  return { ...table, prove: () => prove().catch((error) => Promise.reject(blame(error, node))) };
 }
 
 /** Makes a lazy result name its own task when it fails inside its consumer. */
@@ -29,7 +26,7 @@ export async function leftToConsumer(
   const { source } = result;
   const table = (): Promise<Table> =>
     source.table().then(
-      (table) => (table.settle ? answerable(job, table) : table),
+      (table) => (table.prove ? answerable(job, table) : table),
       (error) => Promise.reject(blame(error, job.context.node)),
     );
   const opened = open ? await table() : undefined;
@@ -81,12 +78,9 @@ export async function perform(job: Job): Promise<Result> {
       return tableResult(job, async (staging) => replacedTable(staging, await tableOf(input, staging), change));
     }
     case "concat": {
-      const { unionWithOwnKeys } = await import("../../formats/union.ts");
+      const { unionByName } = await import("../../staging/union.ts");
       return tableResult(job, async (staging) =>
-        unionWithOwnKeys(
-          staging,
-          await Promise.all(spec.input.map((input) => tableOf(inputResult(job, input), staging))),
-        ),
+        unionByName(staging, await Promise.all(spec.input.map((input) => tableOf(inputResult(job, input), staging)))),
       );
     }
     case "read":

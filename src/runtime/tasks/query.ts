@@ -25,6 +25,10 @@ function isTable({ result }: QueryInput, textBefore: string): boolean {
     : afterFrom && isPlainObject(value);
 }
 
+/** A query sees values and not their source text, so what it gives is written in each type's own spelling. */
+const visible = ({ columns, sql, spellings, record }: Table): string =>
+  spellings || record ? `select ${selectList(columns)} from (${sql})` : sql;
+
 /** Rows of no known shape never came, so any column that the query asks of them is as good as there. */
 async function describe(staging: Staging, sqlFor: (tables: Table[]) => string, tables: Table[]): Promise<Table> {
   const shapeless = tables.filter(({ columns, count }) => columns.length === 0 && count === 0);
@@ -83,16 +87,15 @@ export async function buildQuery(
   }
   const sqlFor = (tables: Table[]): string => {
     const subqueries = [...names.values()].map(
-      (name, at) => `${name} as ${tables[at]!.count === undefined ? "" : "not materialized "}(${tables[at]!.sql})`,
+      (name, at) => `${name} as ${tables[at]!.count === undefined ? "" : "not materialized "}(${visible(tables[at]!)})`,
     );
     return `${subqueries.length > 0 ? `with ${subqueries.join(", ")} ` : ""}select * from (\n${body}\n)`;
   };
   const build = async (tables: Table[]): Promise<Table> => {
-    const settle = async (): Promise<Table> =>
-      build(await Promise.all(tables.map((table) => table.settle?.() ?? table)));
-    if (!tables.some((table) => table.settle)) return describe(staging, sqlFor, tables);
+    const prove = async (): Promise<Table> => build(await Promise.all(tables.map((table) => table.prove?.() ?? table)));
+    if (!tables.some((table) => table.prove)) return describe(staging, sqlFor, tables);
     // A query can also fail to bind because a type was guessed wrong.
-    return describe(staging, sqlFor, tables).then((table) => ({ ...table, settle }), settle);
+    return describe(staging, sqlFor, tables).then((table) => ({ ...table, prove }), prove);
   };
   return build(await Promise.all([...names.keys()].map((result) => tableOf(result, staging))));
 }

@@ -15,7 +15,7 @@ import { temporaryFolder } from "../standalone-context.ts";
 import { TaskContext } from "../task-context.ts";
 import { helpersFor, rejectRows } from "./context.ts";
 import { locate } from "./locate.ts";
-import { connectorPolicy, noteVersion, withoutRecords } from "./read.ts";
+import { connectorPolicy, noteVersion } from "./read.ts";
 
 const anyRead = new Task({ kind: "read", location: "" });
 
@@ -67,7 +67,7 @@ async function itemsOf(source: Source, job: Job, caller: Job): Promise<unknown[]
   const { staging, options, rejects } = job.context;
   if (source.value !== undefined) return [source.value];
   if (source.items && !options.schema) return source.items();
-  let table = await staging.stage(withoutRecords(await source.table()));
+  let table = await staging.stage(await source.table());
   rejects.refuseAll(table.count + rejects.count, rejects.count);
   if (options.schema) {
     const { applySchema } = await import("../validation/apply-schema.ts");
@@ -106,6 +106,7 @@ export async function readItems(
       staging,
       throttle: async () => throttle?.(signal),
       progress() {},
+      sourceText: { spellings: false, record: false },
       resumeFolder: temporaryFolder(staging),
       reject: errorPolicy(options).skips ? (found) => rejectRows(call, found) : undefined,
     });

@@ -4,10 +4,9 @@ import { withoutFetchedTokens } from "../../common/secrets.ts";
 import type { Connector, ConnectorContext, ReadRequest } from "../../connectors/connector.ts";
 import { connectorFor, isDatabase, isLocal, type Location } from "../../connectors/location.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import type { GraphNode } from "../../graph/node.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import { usableOptions } from "../../planner/location-uses.ts";
-import { type Table, withAsWritten } from "../../staging/table.ts";
+import { sourceTextUse } from "../../planner/source-text-use.ts";
 import { type MemoryKey, memoryKey, placeOf, targetsOf } from "../incremental/identity.ts";
 import type { Job } from "../job.ts";
 import type { Result } from "../result.ts";
@@ -38,14 +37,6 @@ export async function noteVersion(
   if (version !== undefined)
     context.checkpoint.noteFile(`${location.kind === "file" ? "" : `${location.kind}:`}${location.address}`, version);
 }
-
-/** Only a write uses the JSON text of each row, and staging it is costly. */
-export const withoutRecords = (table: Table): Table => (table.records ? { ...table, records: undefined } : table);
-
-const feedsOnlyColumns = ({ task, dependents }: GraphNode): boolean =>
-  task.spec.kind === "read" &&
-  dependents.length > 0 &&
-  dependents.every(({ task }) => ["each", "sql", "convert"].includes(task.spec.kind));
 
 /**
  * Reads a location. With `lazy` its rows are left unopened, or unproven, for their one consumer. An incremental read
@@ -87,6 +78,7 @@ export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boo
     context.rejects.count = context.rejects.bytes = 0;
     const io = context.io(signal, {
       reject: errorPolicy(context.options).skips ? (rejects) => rejectRows(job, rejects) : undefined,
+      sourceText: sourceTextUse(node),
       position: () => position && parseJson(position.value as string),
       advance: (next) => checkpoint.remember({ ...keyOf("position"), value: stringifyJson(next) }),
     });
@@ -100,10 +92,8 @@ export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boo
       );
     if (source.value !== undefined) return { kind: "value", value: source.value };
     if (lazy && !incremental && !io.reject) return { kind: "lazy", source, address: location.address };
-    const table = await source.table();
-    const staged = await io.staging.stage(feedsOnlyColumns(node) ? withoutRecords(table) : table);
+    const staged = await io.staging.stage(await source.table());
     context.rejects.refuseAll(staged.count + context.rejects.count, context.rejects.count);
-    if (lazy && !incremental) withAsWritten(staged, table.asWritten);
     return { kind: "table", table: staged, incremental };
   });
   return cursor && result.kind === "table" ? { ...result, table: await cursor.newRows(result.table) } : result;

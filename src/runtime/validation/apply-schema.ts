@@ -4,7 +4,8 @@ import { suggest } from "../../common/suggest.ts";
 import type { Schema } from "../../graph/schema.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
-import { type Column, holdsStrings, selectList, type Table } from "../../staging/table.ts";
+import { withValues } from "../../staging/source-text.ts";
+import type { Column, Table } from "../../staging/table.ts";
 import { convert } from "../../types/convert.ts";
 import type { Job } from "../job.ts";
 import { type Result, tableOf } from "../result.ts";
@@ -79,16 +80,14 @@ export async function applySchema(job: Job, result: Result, schema: Schema, subj
   for (const column of passed.columns) {
     const typed = all.get(column.name);
     if (!typed) all.set(column.name, column);
-    else if (column.type === typed.type && !holdsStrings(column)) all.set(column.name, { ...typed, origin: undefined });
+    else if (column.type === typed.type) all.set(column.name, { ...typed, text: column.text });
   }
   const columns = restoreKeyOrder([...all.keys()], [...own.keys()]).map((name) => all.get(name)!);
-  const list = selectList(columns, (reference, { name, type }) =>
-    own.has(name) ? convert(reference, own.get(name)!.type, type, "declared").value : `cast(null as ${type})`,
-  );
+  const values = declared.map(({ name, type }): [string, string] => [
+    name,
+    own.has(name) ? convert(quoteName(name), own.get(name)!.type, type, "declared").value : `cast(null as ${type})`,
+  ]);
   const scalar = passed.scalar && columns.length === 1;
-  return {
-    kind: "table",
-    table: { ...passed, columns, scalar, sql: `select ${list} from (${passed.sql})` },
-    incremental,
-  };
+  const table = { ...withValues(passed, columns, new Map(values)), scalar, count: passed.count };
+  return { kind: "table", table, incremental };
 }

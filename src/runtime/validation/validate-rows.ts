@@ -2,7 +2,7 @@ import { KirkeError } from "../../common/error.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { type Reject, selectList, type Table } from "../../staging/table.ts";
+import { type Reject, rowsFrom, type Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
 import { jsonOf } from "../../staging/text.ts";
 import { unionByName } from "../../staging/union.ts";
@@ -25,7 +25,7 @@ export interface RowValidator {
   /** In order, with 1-based row numbers. With `firstOnly`, one is enough. */
   failures(firstOnly: boolean): AsyncIterable<Reject[]> | Iterable<Reject[]>;
   /** Called after `failures`. */
-  passing(): Promise<string> | string;
+  passing(): Promise<Table> | Table;
 }
 
 export const ROW_NUMBER = '"kirke row"';
@@ -60,7 +60,7 @@ export function sqlValidator(staging: Staging, table: Table, checks: readonly Ro
       for await (const { rows } of readRows<Reject>(staging, found))
         yield rows.map((row) => ({ ...row, column: row.column ?? undefined }));
     },
-    passing: () => `select ${selectList(table.columns)} from (${table.sql}) where ${all}`,
+    passing: () => rowsFrom(table, `(${table.sql}) where ${all}`),
   };
 }
 
@@ -83,7 +83,7 @@ export interface ValidationOptions {
 export async function validateRows(
   job: Job,
   given: StagedTable,
-  sieveFor: (table: StagedTable) => RowValidator,
+  validatorFor: (table: StagedTable) => RowValidator,
   { skips, subject, step }: ValidationOptions,
 ): Promise<StagedTable> {
   const { staging, rejects } = job.context;
@@ -91,16 +91,14 @@ export async function validateRows(
   const table = carried?.items.length
     ? await unionByName(staging, [await stageItems(staging, [carried.items], given.columns), given])
     : given;
-  const sieve = sieveFor(table);
+  const validator = validatorFor(table);
   let failed = 0;
-  for await (const failures of sieve.failures(!skips)) {
+  for await (const failures of validator.failures(!skips)) {
     if (!skips) throw refusal(failures[0]!);
     failed += failures.length;
     carried?.keep(failures);
     await rejectRows(job, failures);
   }
   if (given.count > 0) rejects.refuseAll(table.count, failed);
-  return failed === 0
-    ? table
-    : { ...table, sql: await sieve.passing(), count: table.count - failed, verbatim: undefined };
+  return failed === 0 ? table : { ...(await validator.passing()), count: table.count - failed };
 }

@@ -1,7 +1,7 @@
 import { isRule, type Rule, type StandardSchema, type Validator } from "../../graph/trigger.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { type Reject, selectList, type Table } from "../../staging/table.ts";
+import { type Reject, rowsFrom, type Table } from "../../staging/table.ts";
 import { blame, userError } from "../failure.ts";
 import { type Job, resolved } from "../job.ts";
 import { type Result, stagedTableOf } from "../result.ts";
@@ -58,7 +58,7 @@ async function* codeFailures(
   }
 }
 
-function codeSieve(staging: Staging, table: StagedTable, code: Code): RowValidator {
+function codeValidator(staging: Staging, table: StagedTable, code: Code): RowValidator {
   const lines: number[] = [];
   return {
     async *failures(firstOnly) {
@@ -67,14 +67,14 @@ function codeSieve(staging: Staging, table: StagedTable, code: Code): RowValidat
         yield failures;
       }
     },
-    async passing() {
-      const sql = `select ${selectList(table.columns)} from ${numbered(table)} where ${ROW_NUMBER} not in (select unnest(${staging.bind(lines)})) order by ${ROW_NUMBER}`;
-      return (await staging.stage({ columns: table.columns, sql })).sql;
+    passing() {
+      const others = `${ROW_NUMBER} not in (select unnest(${staging.bind(lines)}))`;
+      return staging.stage(rowsFrom(table, `${numbered(table)} where ${others} order by ${ROW_NUMBER}`));
     },
   };
 }
 
-/** The same rows, with the rule checked by whatever scans them. Should it fail, `settle` finds the row. */
+/** The same rows, with the rule checked by whatever scans them. Should it fail, `prove` finds the row. */
 function checkedInPassing(
   job: Job,
   table: Table,
@@ -84,10 +84,9 @@ function checkedInPassing(
   const { staging, node } = job.context;
   const { holds } = ruleCheck(staging, table, rule);
   return {
-    ...table,
-    count: undefined,
-    sql: `select * from (${table.sql}) where case when ${holds} then true else error('a row fails its validator') end`,
-    settle: async () => check(await staging.stage(table)).catch((error) => Promise.reject(blame(error, node))),
+    ...rowsFrom(table, `(${table.sql}) where case when ${holds} then true else error('a row fails its validator') end`),
+    csvFile: table.csvFile,
+    prove: async () => check(await staging.stage(table)).catch((error) => Promise.reject(blame(error, node))),
   };
 }
 
@@ -102,12 +101,12 @@ export async function validate(
   const { staging, rejects } = job.context;
   const { skips } = validator;
   const rule = isRule(validator.rule) ? (resolved(job, validator.rule) as Rule) : validator.rule;
-  const sieveFor = (table: StagedTable): RowValidator =>
+  const validatorFor = (table: StagedTable): RowValidator =>
     isRule(rule)
       ? sqlValidator(staging, table, table.count === 0 ? [] : [ruleCheck(staging, table, rule)])
-      : codeSieve(staging, table, rule);
+      : codeValidator(staging, table, rule);
   const check = (table: StagedTable): Promise<StagedTable> =>
-    validateRows(job, table, sieveFor, { skips, subject, step });
+    validateRows(job, table, validatorFor, { skips, subject, step });
   if (result.kind === "lazy" && isRule(rule) && !skips) {
     const table = await result.source.table();
     if (table.columns.length === 0) return { kind: "table", table: await check(await staging.stage(table)) };
@@ -119,7 +118,7 @@ export async function validate(
 
   const items = Array.isArray(result.value) ? result.value : [result.value];
   const failures = isRule(rule)
-    ? sieveFor(await stagedTableOf(result, staging)).failures(!skips)
+    ? validatorFor(await stagedTableOf(result, staging)).failures(!skips)
     : codeFailures(rule, [{ rows: items }], !skips);
   const failed = new Set<number>();
   for await (const batch of failures) {

@@ -1,5 +1,6 @@
 import { quoteName } from "../../../staging/quote.ts";
-import { type Column, holdsStrings } from "../../../staging/table.ts";
+import { jsonSource } from "../../../staging/source-text.ts";
+import type { Column } from "../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../staging/text.ts";
 import { type Conversion, convert, isBase64 } from "../../../types/convert.ts";
 import { isNested, someLeaf, typeInfo } from "../../../types/logical.ts";
@@ -32,7 +33,7 @@ function converted({ column, spelled }: Operand, to: string): Conversion {
     return { value: `(case when ${isBase64(text)} then try(from_base64(${text})) else encode(${text}) end)` };
   if (to !== "JSON" || column.type !== "VARCHAR") return convert(reference, column.type, to);
   const string = `cast(${jsonOf(reference, "VARCHAR")} as JSON)`;
-  return { value: holdsStrings(column) ? string : `coalesce(try_cast(${reference} as JSON), ${string})` };
+  return { value: `coalesce(try_cast(${jsonSource(reference, column)} as JSON), ${string})` };
 }
 
 /**

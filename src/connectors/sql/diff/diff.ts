@@ -1,6 +1,7 @@
 import { KirkeError } from "../../../common/error.ts";
 import { findFormat } from "../../../formats/catalog.ts";
 import { stemOf } from "../../../graph/naming.ts";
+import { asWritten, spellingOf } from "../../../staging/source-text.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { isNumeric } from "../../../types/logical.ts";
@@ -73,12 +74,13 @@ async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Ta
     other.type === "BLOB"
       ? type !== "VARCHAR"
       : other.type === "VARCHAR" && !originOf(other)?.numeral && !originOf(other)?.printed && isNumeric(type);
-  return Promise.all(
-    given.map(async ({ asWritten }, side) => {
-      const names = pairs.filter((pair) => needsText(pair[side]!, pair[1 - side]!)).map((pair) => pair[side]!.name);
-      return asWritten && names.length > 0 ? staging.stage(await asWritten(names)) : staged[side]!;
-    }),
-  );
+  return staged.map((table, side) => {
+    const names = pairs.filter((pair) => needsText(pair[side]!, pair[1 - side]!)).map((pair) => pair[side]!.name);
+    return asWritten(
+      table,
+      names.filter((name) => !spellingOf(table, name)?.local),
+    );
+  });
 }
 
 function refuseStrayFlags(a: Location, b: Location, { table, toTable, rowSecurity }: DiffOptions): void {

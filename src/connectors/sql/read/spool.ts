@@ -225,5 +225,5 @@ export async function spooledTable(
     likely[index] ? { ...column, tries: [], otherwise: likely[index] } : column,
   );
   const types = await census(io, made, open, about, true).catch(() => undefined);
-  return types ? { ...build(types, (index) => !likely[index], true), settle } : settle();
+  return types ? { ...build(types, (index) => !likely[index], true), prove: settle } : settle();
 }

@@ -2,7 +2,7 @@ import { KirkeError } from "../../../common/error.ts";
 import type { Conversion as How } from "../../../graph/database-options.ts";
 import { quoteName, quoteText } from "../../../staging/quote.ts";
 import type { Staging } from "../../../staging/staging.ts";
-import { holdsStrings, selectList, type Table } from "../../../staging/table.ts";
+import { rowsFrom, type Table } from "../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../staging/text.ts";
 import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../../types/ambiguous.ts";
 import { isNumeric } from "../../../types/logical.ts";
@@ -78,8 +78,8 @@ function hintFor({ route: { column, target, conversion, ambiguity }, text }: Con
   }
   if (type.holds === "BLOB" && column.type === "VARCHAR" && !originOf(column))
     return `If the text is base64, as Kirke writes bytes, declare it on the read: schema: { ${JSON.stringify(column.name)}: "blob" }. Or change ${usual}`;
-  if (type.holds === "JSON" && column.type === "VARCHAR" && !holdsStrings(column))
-    return `Text from a CSV file or a database must be JSON itself, with quotes around a string. Change ${usual}`;
+  if (type.holds === "JSON" && column.type === "VARCHAR" && column.text !== "string")
+    return `A CSV field must be JSON itself, with quotes around a string, and so must other text that starts with { or [. Change ${usual}`;
   const rounds = kind ? type.digits !== undefined : isNumeric(type.holds) || type.numeral;
   return rounds && /\.\d*[1-9]/.test(text) ? `Round it with ${option("round")}. Or change ${usual}` : `Change ${usual}`;
 }
@@ -120,6 +120,5 @@ export async function withoutMisfits(io: ConnectorContext, given: Table, routes:
     );
   }
   const good = doubtful.map(conditionOf).join(" and ");
-  const sql = `select ${selectList(table.columns)} from (${table.sql}) where ${good}`;
-  return { columns: table.columns, sql, count: table.count - count };
+  return { ...rowsFrom(table, `(${table.sql}) where ${good}`), count: table.count - count };
 }

@@ -1,9 +1,10 @@
 import { KirkeError } from "../../../common/error.ts";
 import type { Conversion as How } from "../../../graph/database-options.ts";
 import { quoteName, quoteText } from "../../../staging/quote.ts";
-import { type Column, holdsStrings, type Table } from "../../../staging/table.ts";
+import { jsonSource } from "../../../staging/source-text.ts";
+import type { Column, Table } from "../../../staging/table.ts";
 import { textOf } from "../../../staging/text.ts";
-import { type Ambiguity, ambiguityOf, isAmbiguous } from "../../../types/ambiguous.ts";
+import { type Ambiguity, isAmbiguous } from "../../../types/ambiguous.ts";
 import { type Conversion, convert, isBase64, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, someLeaf, typeInfo } from "../../../types/logical.ts";
 import type { Print } from "../read/printed.ts";
@@ -81,9 +82,14 @@ export function fitValue(reference: string, column: Column, type: NativeType, ru
   };
 }
 
-/** Whether a column's strings go to a column of JSON, or of lists of JSON, where each must stay a string. */
-export const stringsToJson = (column: Column, holds: string): boolean =>
-  holdsStrings(column) && holds === column.type.replace("VARCHAR", "JSON");
+/** In a column of JSON, or of lists of JSON, a string stays a string. */
+function converted(reference: string, column: Column, holds: string): Conversion {
+  if (holds !== column.type.replace("VARCHAR", "JSON") || originOf(column)?.holds === holds)
+    return convert(reference, column.type, holds);
+  return holds === "JSON" && column.text !== "string"
+    ? convert(jsonSource(reference, column), column.type, holds)
+    : convert(reference, column.type, holds, "same");
+}
 
 function fitWithinDuckdb(reference: string, column: Column, type: NativeType, rules?: FitRules): Fitted {
   const origin = originOf(column);
@@ -94,7 +100,7 @@ function fitWithinDuckdb(reference: string, column: Column, type: NativeType, ru
     ? { value: `cast(${reference} as VARCHAR)` }
     : type.holds === "VARCHAR" && typeInfo(column.type).kind === "float"
       ? { value: floatText(reference, column.type) }
-      : convert(reference, column.type, type.holds, stringsToJson(column, type.holds) ? "same" : "target");
+      : converted(reference, column, type.holds);
   const fitted = { ...conversion, type: type.holds };
   const { value } = fitted;
   const { length, bytes, digits, range, members, item } = type;
@@ -130,7 +136,7 @@ export interface Route {
 /** Refuses text that could be read in two ways, unless it stays text. A date in a merge's key would miss its row even then. */
 export function withoutAmbiguous(route: Route, isKey: boolean): Route {
   const { column, target, fitted } = route;
-  const kind = ambiguityOf(column);
+  const kind = column.ambiguity;
   if (!kind) return route;
   const { holds, numeral, type } = target.type;
   // SQLite reads a column of NUMERIC as text, but stores numerals in it as numbers.
@@ -165,6 +171,6 @@ export function fittedTable(table: Table, routes: readonly Route[]): Table {
     columns: routes.map(({ fitted: { type, form } }, index) => ({ name: `c${index}`, type, form })),
     sql: `select ${list.join(", ")} from (${table.sql})`,
     count: table.count,
-    verbatim: plain && routes.length === table.columns.length ? table.verbatim : undefined,
+    csvFile: plain && routes.length === table.columns.length ? table.csvFile : undefined,
   };
 }

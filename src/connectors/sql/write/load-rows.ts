@@ -1,5 +1,6 @@
 import { KirkeError } from "../../../common/error.ts";
 import { quoteName } from "../../../staging/quote.ts";
+import { asWritten } from "../../../staging/source-text.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import type { Feed } from "../engines/contract/bulk.ts";
 import { FatalError } from "../engines/contract/driver.ts";
@@ -8,7 +9,7 @@ import type { BulkStream, ColumnDef } from "../schema/model.ts";
 import { wantedAsWritten } from "./as-written.ts";
 import { type ConversionError, findMisfits, misfitError, withoutMisfits } from "./conversion-errors.ts";
 import { conversionsFor, convertedColumns } from "./conversions.ts";
-import { fittedTable, isRefusal, type Route, stringsToJson, withoutAmbiguous } from "./fit.ts";
+import { fittedTable, isRefusal, type Route, withoutAmbiguous } from "./fit.ts";
 import { fitConverted } from "./fit-converted.ts";
 import type { Job } from "./job.ts";
 
@@ -88,7 +89,7 @@ function routesOf(job: Job, table: Table, { targets, key }: Placement): Route[] 
 /** Code that is used to a driver may pass `JSON.stringify(value)` where it means the value. Only staged rows are looked at. */
 async function noticeEncodedJson({ session: { io } }: Job, table: Table, routes: readonly Route[]): Promise<void> {
   for (const { column, target } of table.count === undefined ? [] : routes) {
-    if (column.type !== "VARCHAR" || !stringsToJson(column, target.type.holds)) continue;
+    if (column.type !== "VARCHAR" || column.text !== "string" || target.type.holds !== "JSON") continue;
     const text = quoteName(column.name);
     const found = await io.staging.texts(
       `select 'JSON' from (${table.sql}) where left(${text}, 1) in ('{', '[') and json_valid(${text}) limit 1`,
@@ -115,15 +116,13 @@ export async function loadRows(job: Job, loader: Loader): Promise<void> {
   )
     return;
   let table = await input.table();
-  let asWritten = job.isNew ? undefined : table.asWritten;
   if (!session.capabilities.savepoints) table = await io.staging.stage(table);
   for (;;) {
     const placement = await loader.place(convertedColumns(job, table.columns));
     const routes = routesOf(job, table, placement);
-    const texts = wantedAsWritten(routes);
-    if (texts && asWritten) {
-      table = { ...(await asWritten(texts)), count: table.count };
-      asWritten = undefined;
+    const texts = job.isNew ? [] : wantedAsWritten(table, routes);
+    if (texts.length > 0) {
+      table = asWritten(table, texts);
       continue;
     }
     const fitted = fittedTable(table, routes);
@@ -135,8 +134,8 @@ export async function loadRows(job: Job, loader: Loader): Promise<void> {
         return await noticeEncodedJson(job, table, routes);
       } catch (error) {
         if (!mayRetry(error) || !session.capabilities.savepoints) throw error;
-        if (table.settle || (fitted.verbatim && session.capabilities.loadsVerbatim)) {
-          table = table.settle ? await table.settle() : { ...table, verbatim: undefined };
+        if (table.prove || (fitted.csvFile && session.capabilities.loadsVerbatim)) {
+          table = table.prove ? await table.prove() : { ...table, csvFile: undefined };
           continue;
         }
         misfits = isRefusal(error) ? await findMisfits(io.staging, table, routes) : [];

@@ -1,4 +1,5 @@
 import { KirkeError } from "../../../../common/error.ts";
+import { followsRfc4180 } from "../../../../formats/csv/verbatim.ts";
 import { quoteName } from "../../../../staging/quote.ts";
 import type { ColumnDef, ServerStream } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
@@ -58,13 +59,14 @@ async function copyRows(session: PostgresSession, { into, columns, feed, fresh, 
     return { sent, stored };
   }
   const { table } = feed;
-  if (!table.verbatim || columns.length < 2 || !/^[,;|\t]$/.test(table.verbatim.delimiter)) {
+  const file = columns.length > 1 ? table.csvFile : undefined;
+  if (!file || !/^[,;|\t]$/.test(file.delimiter) || !followsRfc4180(file.path, file.delimiter)) {
     return dump(session.io, table, print, async (blocks, rows) => ({
       stored: await copyIn(session.client, copy(CSV), blocks, onRows),
       sent: await rows,
     }));
   }
-  const { path, delimiter, header } = table.verbatim;
+  const { path, delimiter, header } = file;
   const scan = `select count(*), ${table.columns.map(({ name }) => `count(${quoteName(name)})`)} from (${table.sql})`;
   return alongside(session.io, scan, async (proof) => {
     let disproof: unknown;

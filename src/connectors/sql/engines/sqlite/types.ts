@@ -1,10 +1,11 @@
+import { jsonSource } from "../../../../staging/source-text.ts";
 import type { Column } from "../../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../../staging/text.ts";
 import { convert, isNumeral } from "../../../../types/convert.ts";
 import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { type NativeType, originOf } from "../../schema/model.ts";
 import { timeKind } from "../../schema/time-types.ts";
-import { checked, type Fitted, floatText, plainlyText, stringsToJson } from "../../write/fit.ts";
+import { checked, type Fitted, floatText, plainlyText } from "../../write/fit.ts";
 
 /** What SQLite does to a value on its way into a column: https://www.sqlite.org/datatype3.html#affname */
 export function affinityOf(type: string): "integer" | "text" | "none" | "real" | "numeric" {
@@ -79,10 +80,11 @@ export function fitSqlite(reference: string, column: Column, target: NativeType)
   // JSON spells these in another way than SQLite does.
   if (
     target.holds === "JSON" &&
-    (stringsToJson(column, "JSON") || !(["text", "json", "blob"].includes(kind) || isNumeric(type)))
+    ((type === "VARCHAR" && column.text === "string") || !(["text", "json", "blob"].includes(kind) || isNumeric(type)))
   )
     return fitByAffinity(`cast(${jsonOf(reference, type)} as JSON)`, { name: column.name, type: "JSON" }, target);
-  const fitted = fitByAffinity(reference, column, target);
+  const isText = target.holds === "JSON" && type === "VARCHAR" && originOf(column)?.holds !== "JSON";
+  const fitted = fitByAffinity(isText ? jsonSource(reference, column) : reference, column, target);
   // A column of times may hold numbers in SQLite, and those stay as they are in another such column.
   const origin = originOf(column);
   if (!timeKind(target) || (origin?.engine === "sqlite" && timeKind(origin))) return fitted;
