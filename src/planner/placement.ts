@@ -40,6 +40,6 @@ export function placementOf(
     return coordinator("your functions share one process");
   if (locations.some(isLocal)) return coordinator("a path means the coordinator's disk");
   const target = spec.kind === "write" || spec.kind === "copy" ? locations.at(-1) : undefined;
-  if (target?.descriptor.capabilities.holds === "messages") return coordinator("it notes each row that it has sent");
+  if (target && !target.descriptor.capabilities.atomic) return coordinator("it notes each row that it has sent");
   return { take: "worker", why: "it has no function and no path" };
 }
