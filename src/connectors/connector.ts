@@ -28,7 +28,7 @@ export interface ConnectorContext extends FormatContext {
 export interface ReadRequest extends ReadOptions {
   /**
    * On an incremental read: only rows whose `column` is at least `value` (a number, or ISO text for a time) or NULL
-   * are wanted. Push it down where the source can. The engine filters again, so more rows do no harm.
+   * are wanted. Push it down where the source can. The runtime filters again, so more rows do no harm.
    */
   since?: { column: string; value: unknown };
 }
@@ -59,8 +59,11 @@ export interface WriteResult {
   returned?: Table;
 }
 
-/** A place where rows live. Options arrive with their tasks resolved. Failures are `KirkeError`s. */
-export interface Connector {
+/**
+ * Reads and writes one kind of location. Options arrive with their tasks resolved, and failures are `KirkeError`s.
+ * A `Token` is the JSON by which the connector recognises one of its commits.
+ */
+export interface Connector<Token = unknown> {
   read(location: Location, options: ReadRequest, io: ConnectorContext): Promise<ConnectorSource>;
   /** All or nothing, wherever the target allows it. */
   write(source: ConnectorSource, location: Location, options: WriteRequest, io: ConnectorContext): Promise<WriteResult>;
@@ -83,12 +86,12 @@ export interface Connector {
    */
   committed?(
     location: Location,
-    token: unknown,
+    token: Token,
     options: WriteOptions,
     io: ConnectorContext,
   ): Promise<boolean | undefined>;
   /** Removes what the target holds for a token, once its outcome is on disk. It can be called twice. */
-  forget?(location: Location, token: unknown, options: WriteOptions, io: ConnectorContext): Promise<void>;
+  forget?(location: Location, token: Token, options: WriteOptions, io: ConnectorContext): Promise<void>;
   /** Whether doing this write a second time would add to the first. By default, only an append does. */
   nonIdempotent?(location: Location, options: WriteOptions): boolean;
   /** For `kirke check`: throws if the location cannot be reached or, for a read, lacks what is asked for. Changes nothing. */

@@ -125,6 +125,9 @@ const pathOf = (label: string): string => (/^(https?):\/\//i.test(label) ? label
 const withExtension = (extension = ""): FormatEntry | undefined =>
   formats.find(({ name, extensions }) => name === extension || extensions.includes(extension));
 
+/** Whether a format is read as one value, and not as rows. */
+export const isWhole = ({ name }: FormatEntry): boolean => name === "text" || name === "bytes";
+
 /** Whether what is written under this name is to be gzipped. */
 export const wantsGzip = ({ format = "", label = "" }: FormatClues): boolean =>
   [format, pathOf(label)].some((name) => /\.gz$/i.test(name));

@@ -14,10 +14,12 @@ import {
 } from "../../formats/formats.ts";
 import type { Connector, ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
+import { buildsOnExisting } from "../service/outgoing.ts";
 import { type FileToken, stampOf, wasRenamed } from "./commit-token.ts";
-import { fileError, filesAt, matchesOf, statOf } from "./paths.ts";
-import { checkWritable, followLinks, replaceFile } from "./replace.ts";
+import { fileError, filesAt, matchesOf } from "./paths.ts";
+import { checkWritable, replaceFile } from "./replace.ts";
 import { isStandardInput, isStandardOutput, sendTo, spooled } from "./streams.ts";
+import { followLinks, statOf } from "./system.ts";
 
 /** The writes to one path run one after another, so that each sees what the last one made. */
 const writes = new Mutex();
@@ -68,8 +70,7 @@ function writeRegular(
   const write = (temporary: string): Promise<FileCounts> =>
     writeFile(source, { path: temporary, label, existing: statOf(path) && path }, options, io);
   if (io.dryRun) return write(io.staging.tempPath());
-  const builds =
-    (options.mode ?? "replace") !== "replace" || findFormat({ format: options.format, label })?.name === "xlsx";
+  const builds = buildsOnExisting(label, options);
   return writes.run(() => replaceFile({ path, label, builds }, write, io), path);
 }
 
@@ -81,7 +82,7 @@ async function explained<T>(action: "read" | "write", { label }: Location, work:
   }
 }
 
-export const fileConnector: Connector = {
+export const fileConnector: Connector<FileToken> = {
   read: (location, options, io) =>
     explained("read", location, async () => {
       const files = inputsOf(location, io);
@@ -100,7 +101,7 @@ export const fileConnector: Connector = {
       };
     }),
 
-  committed: async (_location, token) => wasRenamed(token as FileToken),
+  committed: async (_location, token) => wasRenamed(token),
 
   nonIdempotent: ({ address }, { mode }) => mode === "append" && !isStream(address),
 

@@ -1,4 +1,4 @@
-import { existsSync, globSync, readdirSync, type Stats, statSync } from "node:fs";
+import { existsSync, globSync, readdirSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
 import { getSystemErrorMap } from "node:util";
 import { KirkeError } from "../../common/error.ts";
@@ -6,6 +6,7 @@ import { suggest } from "../../common/suggest.ts";
 import { dataFiles, findFormat, type LocalFile } from "../../formats/formats.ts";
 import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
+import { statOf } from "./system.ts";
 
 /** A failed system call as "cannot read x.csv: permission denied". Any other error is given back as it is. */
 export function fileError(cause: unknown, action: "read" | "write", label: string): unknown {
@@ -13,8 +14,6 @@ export function fileError(cause: unknown, action: "read" | "write", label: strin
   const why = syscall && errno !== undefined ? getSystemErrorMap().get(errno)?.[1] : undefined;
   return why ? new KirkeError("io", `cannot ${action} ${label}: ${why}`, { cause }) : cause;
 }
-
-export const statOf = (path: string): Stats | undefined => statSync(path, { throwIfNoEntry: false });
 
 const wildcard = /[*?[{]/;
 

@@ -2,22 +2,13 @@ import { createHash, randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { open } from "node:fs/promises";
 import { hostname } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { dirname, join } from "node:path";
 import { KirkeError } from "../../common/error.ts";
 import { withFailpoints } from "../../common/failpoint.ts";
 import { isRunning } from "../../staging/scratch.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { stampOf, tokenFor } from "./commit-token.ts";
-import { statOf } from "./paths.ts";
-
-/** The path that symbolic links lead to, whether or not a file is there yet. */
-export function followLinks(path: string): string {
-  if (statOf(path)) return fs.realpathSync(path);
-  const folder = dirname(path) === path ? path : followLinks(dirname(path));
-  const here = join(folder, basename(path));
-  const isLink = fs.lstatSync(here, { throwIfNoEntry: false })?.isSymbolicLink();
-  return isLink ? followLinks(resolve(folder, fs.readlinkSync(here))) : here;
-}
+import { removeEmptyFolders, statOf } from "./system.ts";
 
 /** Throws if the file could not be written: it is a folder, it is read-only, or its folder is. */
 export function checkWritable(path: string, label: string): void {
@@ -63,14 +54,6 @@ function keepOwnerAndMode(path: string, { uid, gid, mode }: fs.Stats): void {
   fs.chmodSync(path, mode & 0o7777);
 }
 
-function removeEmpty(folder: string, top: string): void {
-  try {
-    for (; folder.length >= top.length; folder = dirname(folder)) fs.rmdirSync(folder);
-  } catch {
-    // Something else has been written there.
-  }
-}
-
 /**
  * Has `write` make a new file beside `path`, and renames it over that. If the new content `builds` on the old, a change
  * that another program made meanwhile is an error, since it would be lost.
@@ -108,6 +91,6 @@ export async function replaceFile<T>(
     return result;
   } finally {
     fs.rmSync(work, { recursive: true, force: true });
-    if (made && !done) removeEmpty(folder, made);
+    if (made && !done) removeEmptyFolders(folder, made);
   }
 }

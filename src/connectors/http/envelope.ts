@@ -1,7 +1,5 @@
-import { readFileSync, statSync } from "node:fs";
-import { readPart } from "../../formats/bytes.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
-import type { Body } from "./exchange.ts";
+import { type Body, bytesOf, partOf } from "./body.ts";
 import { valueAt } from "./value-at.ts";
 
 /** The JSON object in which an API wraps its rows or its answer. */
@@ -19,18 +17,12 @@ const VERDICT_KEY =
 
 /** The body as a JSON object, if it is one in whose text `key` is found. Any other is not parsed. */
 function envelopeIn(body: Body, key: RegExp): Envelope | undefined {
-  const partAt = (start: number): Buffer =>
-    Buffer.isBuffer(body) ? body.subarray(start, start + EDGE_BYTES) : readPart(body.path, start, EDGE_BYTES).bytes;
-  const head = partAt(0);
+  const head = partOf(body, 0, EDGE_BYTES);
   if (!/^\s*\{/.test(head.toString("utf8", 0, 100))) return undefined;
-  const size = Buffer.isBuffer(body) ? body.length : statSync(body.path).size;
-  if (
-    !key.test(head.toString("latin1")) &&
-    !(size > EDGE_BYTES && key.test(partAt(size - EDGE_BYTES).toString("latin1")))
-  )
-    return undefined;
+  const edges = head.length < EDGE_BYTES ? [head] : [head, partOf(body, -EDGE_BYTES, EDGE_BYTES)];
+  if (!edges.some((edge) => key.test(edge.toString("latin1")))) return undefined;
   try {
-    return JSON.parse((Buffer.isBuffer(body) ? body : readFileSync(body.path)).toString().trim());
+    return JSON.parse(bytesOf(body).toString().trim());
   } catch {
     // It is JSON Lines, or the format's reader will say what is wrong with it.
     return undefined;

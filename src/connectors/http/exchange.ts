@@ -9,11 +9,10 @@ import { KirkeError } from "../../common/error.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { ABORT_DELAY } from "../connector.ts";
+import type { Body } from "./body.ts";
 import { type Access, isIdempotent, type Request } from "./request.ts";
 
 const LONGEST_SILENCE = 120_000;
-
-export type Body = Buffer | { path: string };
 
 export interface Reply {
   status: number;

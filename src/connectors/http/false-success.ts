@@ -1,6 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
-import { readPart } from "../../formats/bytes.ts";
 import type { ReadRequest } from "../connector.ts";
+import { partOf } from "./body.ts";
 import { faultIn, signOfMore } from "./envelope.ts";
 import type { Reply } from "./exchange.ts";
 import { excerptOf, LOGIN_HINT, labelOf, type Request, statusError } from "./request.ts";
@@ -8,8 +8,7 @@ import { excerptOf, LOGIN_HINT, labelOf, type Request, statusError } from "./req
 const LOGIN_PATH = /\/(log[-_]?[io]n|sign[-_]?in|sso|auth|authorize|authenticate)(\.(php|aspx?|html?|jsp))?\/?$/i;
 const LOGIN_FORM = /type=["']?password|<(title|h1|h2|button)[^>]*>[^<]*\b(log|sign)[- ]?[io]n\b/i;
 
-const startOf = ({ body }: Reply, bytes: number): string =>
-  (Buffer.isBuffer(body) ? body : readPart(body.path, 0, bytes).bytes).toString("utf8", 0, bytes);
+const startOf = ({ body }: Reply, bytes: number): string => partOf(body, 0, bytes).toString();
 
 /** Servers call any text HTML, so it must also look the part. */
 export const isWebPage = (reply: Reply): boolean =>

@@ -1,11 +1,13 @@
 import { createHash } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
 import { chunksOf } from "../../formats/bytes.ts";
+import { isWhole } from "../../formats/catalog.ts";
 import { type FormatEntry, findFormat, formatFor, type LocalFile, readFiles } from "../../formats/formats.ts";
 import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
+import { bytesOf, isBlank } from "./body.ts";
 import type { Reply } from "./exchange.ts";
 import { isWebPage } from "./false-success.ts";
 import { labelOf } from "./request.ts";
@@ -20,7 +22,7 @@ export function replyFormat({ url, headers }: Reply, label: string, options: Rea
   const found =
     findFormat({ format, label }) ?? findFormat({ label: attachment ?? url.href, mimeType: headers["content-type"] });
   // Servers call anything text or bytes, so an option that only fits another format counts for more.
-  const vague = format === undefined && (!found || ["text", "bytes"].includes(found.name));
+  const vague = format === undefined && (!found || isWhole(found));
   if (vague && delimiter !== undefined) return findFormat({ format: "csv" })!;
   if (vague && (rows !== undefined || paging)) return findFormat({ format: "json" })!;
   if (vague && !findFormat({ label }) && headers["content-type"]?.includes("html")) {
@@ -69,10 +71,6 @@ export class FetchedPage {
     return { ...this.#options, format: name, encoding: this.#options.encoding ?? (isDefault ? undefined : charset) };
   }
 
-  get isBlank(): boolean {
-    return Buffer.isBuffer(this.reply.body) && this.reply.body.length === 0;
-  }
-
   get file(): LocalFile {
     if (this.#file) return this.#file;
     const { body } = this.reply;
@@ -84,10 +82,9 @@ export class FetchedPage {
 
   /** Undefined in any other format. */
   get json(): unknown {
-    if (!this.format.name.endsWith("json") || this.isBlank) return undefined;
-    const { body } = this.reply;
+    if (!this.format.name.endsWith("json") || isBlank(this.reply.body)) return undefined;
     try {
-      this.#parsed ??= { value: parseJson(utf8.decode(Buffer.isBuffer(body) ? body : readFileSync(body.path))) };
+      this.#parsed ??= { value: parseJson(utf8.decode(bytesOf(this.reply.body))) };
     } catch (cause) {
       throw new KirkeError("data", `${this.#label} is not valid JSON: ${messageOf(cause)}`, { cause });
     }
@@ -96,7 +93,7 @@ export class FetchedPage {
 
   /** The rows of a JSON page. Undefined in any other format. */
   get rows(): unknown[] | undefined {
-    if (this.isBlank) return [];
+    if (isBlank(this.reply.body)) return [];
     if (this.format.name !== "json") return undefined;
     const { json } = this;
     const { rows: path, paging } = this.#options;

@@ -1,4 +1,5 @@
 import { KirkeError } from "../../common/error.ts";
+import { isWhole } from "../../formats/catalog.ts";
 import type { NextPage, Paging } from "../../graph/service-options.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
@@ -94,7 +95,7 @@ export class Pager {
     const { url, headers } = page.reply;
     if (this.#paging === false) return undefined;
     if (this.#paging === undefined) {
-      return ["text", "bytes"].includes(page.format.name) ? undefined : this.#requestFor(nextLink(headers.link), page);
+      return isWhole(page.format) ? undefined : this.#requestFor(nextLink(headers.link), page);
     }
     if (typeof this.#paging === "function") {
       return this.#requestFor(

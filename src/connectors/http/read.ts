@@ -1,5 +1,6 @@
 import { rmSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
+import { isWhole } from "../../formats/catalog.ts";
 import type { Source } from "../../formats/contract.ts";
 import { type FormatEntry, type LocalFile, readFiles } from "../../formats/formats.ts";
 import type { Table } from "../../staging/table.ts";
@@ -7,6 +8,7 @@ import { emptyTable } from "../../staging/table-writer.ts";
 import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
+import { isBlank } from "./body.ts";
 import { Client, isSuccess } from "./client.ts";
 import { checkLastPage, checkReadReply } from "./false-success.ts";
 import { nextLink } from "./link-header.ts";
@@ -40,7 +42,7 @@ async function* pagesOf(
   for (let pages = 1; pager.request; pages++) {
     const reply = saved?.recall() ?? (await client.send(pager.request, (status) => pager.endsWith(status)));
     if (isSuccess(reply)) checkReadReply(first, reply, options);
-    const untyped = !reply.headers["content-type"] && Buffer.isBuffer(reply.body) && reply.body.length === 0;
+    const untyped = !reply.headers["content-type"] && isBlank(reply.body);
     if (!isSuccess(reply) || (untyped && options.format === undefined)) break;
     format ??= replyFormat(reply, labelOf(first.url), options);
     const page = new FetchedPage(reply, format, options, io);
@@ -68,8 +70,7 @@ export async function readUrl(location: Location, options: ReadRequest, io: Conn
     io.progress({ rows });
   }
   const only = pages === 1 ? first : undefined;
-  const whole = only && ["text", "bytes"].includes(only.format.name);
-  if (!first || (only ? only.isBlank && !whole : files.length === 0)) {
+  if (!first || (only ? isBlank(only.reply.body) && !isWhole(only.format) : files.length === 0)) {
     return { table: async () => emptyTable(), items: async () => [] };
   }
   const read = (): Promise<Source> => readFiles(only ? [only.file] : files, first.readOptions, io);

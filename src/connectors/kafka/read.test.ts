@@ -92,7 +92,7 @@ describeWith({ kcat: findProgram("kcat") }, "reading from Kafka", () => {
     ["?sasl=plain", {}, "sasl has no use without"],
     ["", { sasl: "plain", bearer: "token" }, "sasl has no use with bearer"],
     ["", { bearer: "token", username: "ann" }, "bearer cannot go with"],
-    ["?security.protocol=SSL", {}, 'the unknown setting "security.protocol"'],
+    ["?security.protocol=SSL", {}, '"security.protocol" is not a setting of Kafka'],
   ])("a setting that would have no effect is refused: %s %j", async (query, options, message) => {
     await expect(read(kafka.url("log") + query, options)).rejects.toThrow(message);
   });

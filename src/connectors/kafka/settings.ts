@@ -3,6 +3,7 @@ import { KirkeError } from "../../common/error.ts";
 import { suggest } from "../../common/suggest.ts";
 import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
+import { flagSetting, queryPairs, settingsOf } from "../location-settings.ts";
 import { type AccessOptions, type Credentials, credentialsOf, tlsSettings } from "../service/credentials.ts";
 
 export interface KafkaSettings {
@@ -28,7 +29,7 @@ export function kafkaSettings(
   io: ConnectorContext,
 ): KafkaSettings {
   const shape = /^kafka:\/\/(?:([^:@]*)(?::(.*))?@)?([^/@?]+)\/([\w.-]{1,249})(?:\?([^@]*))?$/is;
-  const [, username = "", password = "", hosts, topic, query] = shape.exec(address) ?? [];
+  const [, username = "", password = "", hosts, topic, query = ""] = shape.exec(address) ?? [];
   const brokers = hosts?.split(",") ?? [];
   const isBroker = (broker: string): boolean => /^[^\s/]+$/.test(broker) && URL.canParse(`kafka://${broker}`);
   if (!topic || !brokers.every(isBroker)) {
@@ -36,16 +37,10 @@ export function kafkaSettings(
       hint: "Write kafka://host:port/topic. A topic's name has only letters, digits, dots, dashes and underscores.",
     });
   }
-  const { tls: urlTls, sasl: urlSasl, ...rest } = Object.fromEntries(new URLSearchParams(query));
-  const [unknown] = Object.keys(rest);
-  if (unknown !== undefined || (urlTls !== undefined && !["true", "false"].includes(urlTls))) {
-    const fault = unknown === undefined ? "a tls that is neither true nor false" : `the unknown setting "${unknown}"`;
-    throw new KirkeError("usage", `the Kafka location of ${topic} has ${fault}`, {
-      hint: "It can hold tls=true or tls=false, and sasl=<mechanism>.",
-    });
-  }
+  const settings = settingsOf(queryPairs(query), { title: "Kafka", known: ["tls", "sasl"], ignored: [] });
+  const urlTls = flagSetting(settings, "tls");
   const credentials = credentialsOf(options, { username, password });
-  const mechanism = options.sasl ?? urlSasl;
+  const mechanism = options.sasl ?? settings.get("sasl");
   if (mechanism !== undefined && (!credentials || "bearer" in credentials)) {
     throw new KirkeError(
       "usage",
@@ -53,7 +48,7 @@ export function kafkaSettings(
     );
   }
   // A password crosses the network in the clear only on request.
-  const tls = options.tls ?? (urlTls ? urlTls === "true" : credentials !== undefined);
+  const tls = options.tls ?? urlTls ?? credentials !== undefined;
   const sasl = credentials && saslFor(credentials, mechanism ?? "plain", io);
   return { topic, client: { bootstrapBrokers: brokers, tls: tls ? tlsSettings(tls) : undefined, sasl } };
 }

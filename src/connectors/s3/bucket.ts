@@ -59,6 +59,11 @@ export class Bucket {
     } while (ContinuationToken);
   }
 
+  /** Whether any key starts with `prefix`. Throws if the bucket cannot be reached. */
+  async hasPrefix(prefix: string): Promise<boolean> {
+    return !(await this.list(prefix, { pageSize: 1 }).next()).done;
+  }
+
   /** Undefined if there is no such object. */
   head(key: string): Promise<(StoredObject & { metadata: Metadata }) | undefined> {
     return this.#attempt("read", key, async () => {

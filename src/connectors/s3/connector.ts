@@ -1,4 +1,5 @@
 import { inParallel } from "../../common/limit.ts";
+import { isWhole } from "../../formats/catalog.ts";
 import type { Source } from "../../formats/contract.ts";
 import { checkWriteOptions, findFormat, readFiles } from "../../formats/formats.ts";
 import type { Connector, ConnectorContext, ReadRequest } from "../connector.ts";
@@ -29,27 +30,24 @@ async function readObjects(location: Location, options: ReadRequest, io: Connect
     io.progress({ bytes, totalBytes });
   });
   // Text and bytes are what a store calls an object that it was told nothing about.
-  const typed = files.length === 1 ? findFormat({ label: files[0]!.label, mimeType })?.name : undefined;
-  return readFiles(
-    files,
-    { ...options, format: options.format ?? (typed === "text" || typed === "bytes" ? undefined : typed) },
-    io,
-  );
+  const typed = files.length === 1 ? findFormat({ label: files[0]!.label, mimeType }) : undefined;
+  const format = options.format ?? (typed && !isWhole(typed) ? typed.name : undefined);
+  return readFiles(files, { ...options, format }, io);
 }
 
-export const s3Connector: Connector = {
+export const s3Connector: Connector<ObjectToken> = {
   read: readObjects,
   write: writeObject,
   nonIdempotent: (location, { mode }) =>
     mode === "append" || addsObjects(location.address.replace(/^s3:\/\/[^/]*/i, "")),
-  committed: (location, token, _options, io) => wasWritten(objectPathOf(location, io).bucket, token as ObjectToken),
+  committed: (location, token, _options, io) => wasWritten(objectPathOf(location, io).bucket, token),
 
   async check(location, use, options, io) {
     const path = objectPathOf(location, io);
     if (use === "read") return void (await existingObjectsAt(path));
     const key = targetKey(path.key, location.label, options, "");
     checkWriteOptions(`s3://${path.bucket.name}/${key}`, options);
-    await path.bucket.list(key, { pageSize: 1 }).next();
+    await path.bucket.hasPrefix(key);
   },
 
   async version(location, _options, io) {

@@ -56,12 +56,9 @@ export async function existingObjectsAt(path: ObjectPath, notice?: ConnectorCont
   const { bucket, key } = path;
   const several = isPrefix(key) || WILDCARD.test(key);
   // The answer to a HEAD does not tell a missing bucket from a missing key.
-  const below = await bucket.list(several ? key : `${key}/`, { pageSize: 1 }).next();
-  throw new KirkeError(
-    "io",
-    `cannot read s3://${bucket.name}/${key}: ${several ? "no object matches" : "there is no such object"}`,
-    {
-      hint: !several && !below.done ? "To read all that lies under it, end it with a slash." : undefined,
-    },
-  );
+  const isFolder = (await bucket.hasPrefix(several ? key : `${key}/`)) && !several;
+  const why = several ? "no object matches" : "there is no such object";
+  throw new KirkeError("io", `cannot read s3://${bucket.name}/${key}: ${why}`, {
+    hint: isFolder ? "To read all that lies under it, end it with a slash." : undefined,
+  });
 }

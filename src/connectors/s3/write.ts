@@ -3,11 +3,11 @@ import type { GetObjectOutput } from "@aws-sdk/client-s3";
 import { KirkeError } from "../../common/error.ts";
 import { wantsGzip } from "../../formats/catalog.ts";
 import type { Source, WriteRequest } from "../../formats/contract.ts";
-import { findFormat, formatFor, writeFile } from "../../formats/formats.ts";
+import { findFormat, writeFile } from "../../formats/formats.ts";
 import { isGzip } from "../../formats/gzip.ts";
 import type { ConnectorContext, WriteResult } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { contentTypeOf } from "../service/outgoing.ts";
+import { buildsOnExisting, contentTypeOf } from "../service/outgoing.ts";
 import type { Bucket } from "./bucket.ts";
 import { etagDigest, type ObjectToken, withLoad } from "./commit-token.ts";
 import { isPrefix, objectPathOf } from "./objects.ts";
@@ -56,10 +56,8 @@ export async function writeObject(
   const load = randomBytes(8).toString("hex");
   const key = targetKey(given, location.label, options, load);
   const label = `s3://${bucket.name}/${key}`;
-  const format = formatFor(label, options);
   const isNew = addsObjects(given);
-  // A workbook keeps its other sheets whatever the mode.
-  const builds = !isNew && (options.mode === "append" || options.mode === "merge" || format.name === "xlsx");
+  const builds = !isNew && buildsOnExisting(label, options);
   const existing = builds && (await bucket.head(key)) ? io.staging.tempPath() : undefined;
   const earlier = existing ? await bucket.get(key, existing) : undefined;
 
@@ -68,10 +66,7 @@ export async function writeObject(
   const unchanged = counts.rows === 0 && (isNew || (existing !== undefined && options.incremental));
   const written = { ...counts, target: unchanged || io.dryRun ? location.label : label };
   if (io.dryRun) {
-    await bucket
-      .list(key, { pageSize: 1 })
-      .next()
-      .catch((error) => io.notice(error.message));
+    await bucket.hasPrefix(key).catch((error) => io.notice(error.message));
     return { written: [{ ...written, preview: unchanged ? undefined : preview }] };
   }
   if (unchanged) return { written: [written] };

@@ -1,7 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { parseJson } from "../../common/json.ts";
 import { suggest } from "../../common/suggest.ts";
-import { formatFor, wantsGzip } from "../../formats/catalog.ts";
+import { findFormat, formatFor, wantsGzip } from "../../formats/catalog.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
@@ -31,11 +31,10 @@ export async function sampleOf(staging: Staging, sql: string): Promise<unknown[]
 }
 
 /** Refuses what only a target that stores rows can do. */
-export function checkSendOnly({ mode, returning }: WriteOptions, label: string): void {
+export function checkSendOnly({ mode }: WriteOptions, label: string): void {
   if (mode === "replace") {
     throw new KirkeError("usage", `cannot replace ${label}: rows can only be sent to it`, { hint: "Leave out mode." });
   }
-  if (returning) throw new KirkeError("usage", `${label} cannot return rows: only a database has returning`);
 }
 
 /** Fails the write, or with `onError: "skip"` sets the row aside. */
@@ -53,3 +52,7 @@ export async function refuseRow(
 export function contentTypeOf(label: string, options: WriteOptions): string {
   return wantsGzip({ format: options.format, label }) ? "application/gzip" : formatFor(label, options).mimeTypes[0]!;
 }
+
+/** Whether a write starts from what the file holds. A workbook keeps its other sheets whatever the mode. */
+export const buildsOnExisting = (label: string, { mode = "replace", format }: WriteOptions): boolean =>
+  mode !== "replace" || findFormat({ format, label })?.name === "xlsx";

@@ -3,6 +3,7 @@ import { KirkeError } from "../../common/error.ts";
 import type { Source } from "../../formats/contract.ts";
 import { notRows } from "../../formats/not-rows.ts";
 import type { Connector, TableRead } from "../connector.ts";
+import { statOf } from "../file/system.ts";
 import { isLocal, type Location } from "../location.ts";
 import { isMark } from "./engines/contract/commit-tokens.ts";
 import { intentOf, withSession } from "./engines/open.ts";
@@ -12,6 +13,8 @@ import type { Input } from "./schema/model.ts";
 import { explaining } from "./schema/names.ts";
 import { checkMode, writeInputs } from "./write/write-inputs.ts";
 import type { Plan } from "./write/write-tables.ts";
+
+const isMissingFile = (location: Location): boolean => isLocal(location) && !statOf(location.address);
 
 /** Opens the source of a write, and keeps it open for as long as `use` may need it. */
 async function withDirectInput<T>(
@@ -99,24 +102,24 @@ export const sqlConnector: Connector = {
     });
   },
 
-  async committed(location, receipt, options, io) {
-    if (!receipt) return undefined;
-    if (isLocal(location) && !statSync(location.address, { throwIfNoEntry: false })) return false;
+  async committed(location, token, options, io) {
+    if (!token) return undefined;
+    if (isMissingFile(location)) return false;
     // A session that writes waits for a writer that is still at work, and is never on a standby that lags.
-    return withSession(location, intentOf(options, "write"), io, (session) => session.tokens.committed(receipt));
+    return withSession(location, intentOf(options, "write"), io, (session) => session.tokens.committed(token));
   },
 
-  async forget(location, receipt, options, io) {
-    if (!isMark(receipt) || (isLocal(location) && !statSync(location.address, { throwIfNoEntry: false }))) return;
+  async forget(location, token, options, io) {
+    if (!isMark(token) || isMissingFile(location)) return;
     await withSession(location, intentOf(options, "write"), io, async (session) => {
-      await session.tokens.forget(receipt);
+      await session.tokens.forget(token);
       await session.driver.commit();
     });
   },
 
   async check(location, use, options, io) {
     if (use === "write") checkMode(options);
-    if (use === "write" && isLocal(location) && !statSync(location.address, { throwIfNoEntry: false })) return;
+    if (use === "write" && isMissingFile(location)) return;
     await withSession(location, intentOf(options, "read"), io, async (session) => {
       if (use === "read" && options.table !== undefined) await selectionOf(session, options);
       else await session.catalog.tables();
