@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type ErrorCode, KirkeError, messageOf } from "../../common/error.ts";
+import { Mutex } from "../../common/limit.ts";
 import type { Site } from "../../common/site.ts";
 import { ClojureValues } from "./clojure-values.ts";
 import { takeRefusal } from "./jvm/exceptions.ts";
@@ -17,17 +18,12 @@ export interface Script {
 }
 
 let starting: Promise<Runtime> | undefined;
-let previous: Promise<unknown> = Promise.resolve();
+const turns = new Mutex();
 
 /** There is one interpreter and one `ins`, so its users take turns. */
 function withRuntime<T>(use: (runtime: Runtime) => Promise<T>): Promise<T> {
   starting ??= startRuntime();
-  const turn = previous.then(() => starting!).then(use);
-  previous = turn.then(
-    () => {},
-    () => {},
-  );
-  return turn;
+  return turns.run(() => starting!.then(use));
 }
 
 /** The user's files for the namespaces that a script mentions, each behind those that it mentions itself. */

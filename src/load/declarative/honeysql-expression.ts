@@ -1,7 +1,8 @@
+import type { QuerySyntax } from "../../connectors/sql/engines/contract/query-syntax.ts";
 import type { Task } from "../../graph/task.ts";
 import { type Atom, type Form, isNil, isWord, type ListForm, nameOf, refuse } from "./form.ts";
 import { specialSyntax, sqlWords } from "./honeysql-syntax.ts";
-import { type Constants, type Dialect, holdsList, schemaTypeOf } from "./sql-constants.ts";
+import { type Constants, holdsList, schemaTypeOf } from "./sql-constants.ts";
 import type { Values } from "./values.ts";
 
 const words = (text: string): string[] => text.split(/\s+/);
@@ -20,8 +21,7 @@ const operators = words(
 /** Words that stand for a value, where in quotes they would name a column. */
 const niladic =
   /^(current[-_](date|time|timestamp|user|role|schema|catalog)|localtime(stamp)?|session[-_]user|null|true|false)$/i;
-const mysqlNiladic = /^utc[-_](date|time|timestamp)$/i;
-/** Functions of Postgres that take any type, and so cannot infer that of a bound value or a quoted one. */
+/** Functions that take any type, and so cannot infer that of a bound value or a quoted one. */
 const polymorphic =
   /^(concat(_ws)?|format|to_jsonb?|jsonb?_(build_\w+|agg|object_agg)|array_agg|count|num_\w+|pg_typeof)$/;
 /** Forms of HoneySQL that define tables, or that only other databases have. */
@@ -33,13 +33,13 @@ export const headOf = (form: Form | undefined): string | undefined =>
 
 /** Writes HoneySQL expressions as SQL. Call its methods in the order of the text, which is that of the placeholders. */
 export abstract class ExpressionWriter {
-  readonly dialect: Dialect;
+  readonly syntax: QuerySyntax;
   protected readonly constants: Constants;
   readonly #values: Values;
   #inline = false;
 
   constructor(constants: Constants, values: Values) {
-    this.dialect = constants.dialect;
+    this.syntax = constants.syntax;
     this.constants = constants;
     this.#values = values;
   }
@@ -51,7 +51,7 @@ export abstract class ExpressionWriter {
   abstract table(form: Form): string;
 
   #quote(name: string): string {
-    const mark = this.dialect === "mysql" ? "`" : '"';
+    const mark = this.syntax.quote;
     return name === "*" ? name : mark + name.replaceAll(mark, mark + mark) + mark;
   }
 
@@ -106,20 +106,19 @@ export abstract class ExpressionWriter {
     return text;
   }
 
-  /** An expression for a place that does not tell Postgres what type a text has. */
+  /** An expression for a place that does not tell the database what type a text has. */
   typed(form: Form): string {
     const param = this.#param(form);
     const type = param && schemaTypeOf(param);
     const isText = type ? /^(text|string|date|time|uuid)$/.test(type) : isConstant(form) && !(form as Atom).type;
     const text = this.expression(form);
-    const casts = isText && this.dialect === "postgres" && !this.constants.isTemplate && /^(E?'|\$)/.test(text);
+    const casts = isText && this.syntax.needsTypes && !this.constants.isTemplate && /^(E?'|\$)/.test(text);
     return casts ? `CAST(${text} AS ${type?.replace("string", "text") ?? "text"})` : text;
   }
 
   #word(form: Atom): string {
     const word = nameOf(form, "a name");
-    if (niladic.test(word) || (this.dialect === "mysql" && mysqlNiladic.test(word)))
-      return word.replaceAll("-", "_").toUpperCase();
+    if (niladic.test(word) || this.syntax.niladic?.test(word)) return word.replaceAll("-", "_").toUpperCase();
     if (!word.startsWith("%")) return this.name(form);
     const [name = "", ...columns] = word.slice(1).split(".");
     if (niladic.test(name) && columns.length === 0) return this.#functionName(name, form);
@@ -147,7 +146,7 @@ export abstract class ExpressionWriter {
     if ((operator === "=" || operator === "<>") && (isNil(left) || isNil(right))) {
       return `(${this.typed(isNil(left) ? right : left)} IS ${operator === "=" ? "" : "NOT "}NULL)`;
     }
-    if (operator.endsWith("ILIKE") && (this.dialect === "mysql" || this.dialect === "sqlite")) {
+    if (operator.endsWith("ILIKE") && !this.syntax.hasIlike) {
       const [, pattern = right, mark] = headOf(right) === "escape" ? (right as ListForm).items : [];
       const test = `LOWER(${this.expression(left)}) ${operator.replace("ILIKE", "LIKE")} LOWER(${this.expression(pattern)})`;
       return `(${test}${mark ? ` ESCAPE ${this.expression(mark)}` : ""})`;
@@ -179,14 +178,13 @@ export abstract class ExpressionWriter {
     const text = this.expression(form);
     const size = Number(/^\(?-?(\d+)\)?$/.exec(text)?.[1]);
     const widens = size < 2 ** 31 && (operator === "*" ? size >= 1000 : "+-".includes(operator) && size > 100_000);
-    return widens && (this.dialect === "postgres" || this.dialect === "duckdb") ? `CAST(${text} AS BIGINT)` : text;
+    return widens && this.syntax.casts ? `CAST(${text} AS BIGINT)` : text;
   }
 
   #infix(form: Form, name: string, operands: readonly Form[]): string {
     if (operands.length === 1 && ["+", "-", "~"].includes(name)) return `(${name} ${this.expression(operands[0]!)})`;
     if (operands.length < 2) refuse(form, `${name} takes 2 operands, but has ${operands.length}`);
-    // In MySQL, || means OR.
-    if (name === "||" && this.dialect === "mysql") return `CONCAT(${this.list(operands)})`;
+    if (name === "||" && this.syntax.concat) return `${this.syntax.concat}(${this.list(operands)})`;
     if (name === "with-ordinality") return this.list(operands, " WITH ORDINALITY ");
     return `(${operands.map((operand) => this.#operand(operand, name)).join(` ${name.toUpperCase()} `)})`;
   }
@@ -202,8 +200,7 @@ export abstract class ExpressionWriter {
       const isUnit = at === 0 && isWord(form) && /^(extract|timestamp(add|diff))$/.test(name);
       if (isUnit && /^\w+$/.test(nameOf(form, "a unit"))) return nameOf(form, "a unit").toUpperCase();
       const text = polymorphic.test(name) ? this.typed(form) : this.expression(form);
-      // Postgres rounds only a numeric to a number of digits.
-      const rounds = at === 0 && operands.length === 2 && /^(round|trunc)$/.test(name) && this.dialect === "postgres";
+      const rounds = at === 0 && operands.length === 2 && /^(round|trunc)$/.test(name) && this.syntax.needsTypes;
       return gap + (rounds && !this.constants.isTemplate ? `CAST(${text} AS NUMERIC)` : text);
     });
     return parts.join("");

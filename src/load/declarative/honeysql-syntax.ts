@@ -74,14 +74,10 @@ const array: Write = (sql, [items, type]) => {
 const interval: Write = (sql, [amount, ...rest]) => {
   if (rest.length === 0) {
     const text = sql.inline(amount);
-    return sql.dialect === "postgres" || sql.dialect === "duckdb" ? `CAST(${text} AS INTERVAL)` : `INTERVAL ${text}`;
+    return sql.syntax.casts ? `CAST(${text} AS INTERVAL)` : `INTERVAL ${text}`;
   }
   const units = rest.map((unit) => keywordOf(unit, "a unit of time")).join(" ");
-  if (sql.dialect !== "postgres") return `INTERVAL (${sql.expression(amount)}) ${units}`;
-  // Postgres's own syntax takes only a quoted amount.
-  const text = sql.expression(amount);
-  const isOwn = /^'/.test(text) && /^(YEAR|MONTH|DAY|HOUR|MINUTE|SECOND)\b/.test(units);
-  return isOwn ? `INTERVAL ${text} ${units}` : `(${text} * INTERVAL '1 ${units}')`;
+  return sql.syntax.interval(sql.expression(amount), units);
 };
 
 /** Text as it is, with a vector in it as an expression. */

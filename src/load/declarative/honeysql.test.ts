@@ -2,6 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { KirkeError } from "../../common/error.ts";
+import { descriptorFor } from "../../connectors/registry.ts";
 import { formatHoneySql } from "./honeysql.ts";
 import { placeOf } from "./locations.ts";
 import { readEdn } from "./read-edn.ts";
@@ -13,8 +14,9 @@ function formatted(form, constants) {
   return { query: formatHoneySql(form, constants, new Values()), params: constants.params };
 }
 
-const format = (text) => formatted(readEdn(text, "a.edn")[0], new Constants("sqlite", (value) => value));
-const template = (text, dialect) => formatted(readEdn(text, "a.edn")[0], new Constants(dialect));
+const syntaxOf = (engine) => descriptorFor(engine).syntax;
+const format = (text) => formatted(readEdn(text, "a.edn")[0], new Constants(syntaxOf("sqlite"), (value) => value));
+const template = (text, dialect) => formatted(readEdn(text, "a.edn")[0], new Constants(syntaxOf(dialect)));
 
 const database = new DatabaseSync(":memory:");
 database.exec(`
@@ -93,7 +95,7 @@ test("a cursor is named by the query's template, whatever its constants become",
 
 test("in YAML, a plain word is a name and a quoted one is a value", () => {
   const [form] = readYaml('{select: ["*"], from: [[foo, f]], where: [and, ["=", f.a, "baz"], [">", :b, c]]}', "a.yaml");
-  expect(formatted(form, new Constants("sqlite"))).toEqual({
+  expect(formatted(form, new Constants(syntaxOf("sqlite")))).toEqual({
     query: 'SELECT * FROM "foo" AS "f" WHERE (("f"."a" = ?) AND ("b" > "c"))',
     params: ["baz"],
   });

@@ -2,7 +2,7 @@ import { type Fields, type Form, fieldsOf, isNil, isWord, itemsOf, kebabCase, na
 import { ExpressionWriter, headOf } from "./honeysql-expression.ts";
 import { joinClauses, joinsOf } from "./honeysql-joins.ts";
 import { keywordOf, pairsOf, rawSql, sqlWords } from "./honeysql-syntax.ts";
-import type { Constants, Dialect } from "./sql-constants.ts";
+import type { Constants } from "./sql-constants.ts";
 import type { Values } from "./values.ts";
 
 const setOperations = ["union", "unionAll", "intersect", "except", "exceptAll"];
@@ -19,8 +19,6 @@ const clauses = {
   joins: joinClauses,
 };
 const directions = /^((asc|desc)(-nulls-(first|last))?|nulls-(first|last))$/;
-/** What stands for "no limit" in the databases that take no OFFSET without a LIMIT. */
-const unlimited: Partial<Record<Dialect, string>> = { mysql: "18446744073709551615", sqlite: "-1" };
 
 const keyword = (clause: string): string => sqlWords(kebabCase(clause));
 
@@ -143,10 +141,7 @@ class QueryWriter extends ExpressionWriter {
       if (row.kind !== "list") refuse(row, "values takes a vector for each row");
       return Array.from({ length: width }, (_, at) => (row.items[at] ? this.expression(row.items[at]) : "NULL"));
     });
-    if (this.dialect !== "mysql") return `VALUES ${cells.map((row) => `(${row.join(", ")})`).join(", ")}`;
-    // MySQL and MariaDB have no form of VALUES in common.
-    const selects = cells.map((row) => `SELECT ${row.map((cell, at) => `${cell} AS column_${at}`).join(", ")}`);
-    return `SELECT * FROM (${selects.join(" UNION ALL ")}) AS part`;
+    return this.syntax.values(cells);
   }
 
   #head(form: Form, fields: Fields): string {
@@ -198,7 +193,7 @@ class QueryWriter extends ExpressionWriter {
     each("orderBy", (item) => this.ordering(item));
     if (fields.limit && fields.fetch) refuse(fields.fetch, "a HoneySQL query has both limit and fetch");
     one(fields.fetch ? "fetch" : "limit", (item) => this.#count(item), "LIMIT");
-    const limitless = fields.offset && !fields.limit && !fields.fetch && unlimited[this.dialect];
+    const limitless = fields.offset && !fields.limit && !fields.fetch && this.syntax.noLimit;
     if (limitless) parts.push("LIMIT", limitless);
     one("offset", (item) => this.#count(item));
     return parts;

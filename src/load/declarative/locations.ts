@@ -1,5 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
+import { descriptorFor } from "../../connectors/registry.ts";
 import type { Location } from "../../graph/builtins.ts";
 import { readOptionNames, writeOptionNames } from "../../graph/io-options.ts";
 import { plainOptionNames } from "./declarations.ts";
@@ -20,7 +21,7 @@ const addressKeys = ["dbtype", "dbname", "host", "port"];
 const credentialKeys = ["url", "jdbcUrl", "username", "user", "password", ...addressKeys];
 
 function addressOf({ dbtype, dbname, host = "localhost", port }: Record<string, unknown>): string {
-  if (dbtype === "sqlite" || dbtype === "duckdb") return `${dbtype}:${dbname}`;
+  if (descriptorFor(String(dbtype))?.capabilities.local) return `${dbtype}:${dbname}`;
   return `${dbtype}://${host}${port ? `:${port}` : ""}/${encodeURIComponent(String(dbname))}`;
 }
 

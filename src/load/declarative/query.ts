@@ -1,21 +1,23 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
-import { isDatabase } from "../../connectors/location.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
+import { engines } from "../../connectors/registry.ts";
+import { type QuerySyntax, standardSyntax } from "../../connectors/sql/engines/contract/query-syntax.ts";
 import { INERT } from "../../connectors/sql/read/params.ts";
 import { replaceTasks } from "../../graph/nested-tasks.ts";
 import type { Task } from "../../graph/task.ts";
 import { type Fields, type Form, isNil } from "./form.ts";
 import { formatHoneySql } from "./honeysql.ts";
-import { Constants, type Dialect } from "./sql-constants.ts";
+import { Constants } from "./sql-constants.ts";
 import { derive } from "./steps.ts";
 import type { Values } from "./values.ts";
 
 const placeholders = new RegExp(`${INERT.source}|\\?\\?|\\?(?!\\d)|(?<![\\w$])\\$\\d+`, "gi");
 
-function dialectOf(url: unknown): Dialect {
+function syntaxOf(url: unknown): QuerySyntax {
   const location = parseLocation(url);
-  if (isDatabase(location)) return location.kind as Dialect;
+  const engine = engines.find((other) => other === location.descriptor);
+  if (engine) return engine.syntax;
   throw new KirkeError("usage", `a query needs a database, and ${location.label} is not one`);
 }
 
@@ -60,17 +62,20 @@ export function queryOptions(fields: Fields, location: unknown, values: Values):
     const [query, ...params] = fields.query?.kind === "list" ? (values.data(fields.query) as unknown[]) : [];
     return query ? { query, params } : {};
   }
-  const template = new Constants("postgres");
+  const template = new Constants(standardSyntax);
   const version = write(template);
   const inputs: Task<unknown>[] = [];
   // Which values are bound depends on neither the dialect nor the params' values.
-  const draft = new Constants("duckdb", (value) => replaceTasks(value, (param) => void inputs.push(param)) ?? null);
+  const draft = new Constants(
+    standardSyntax,
+    (value) => replaceTasks(value, (param) => void inputs.push(param)) ?? null,
+  );
   const text = write(draft);
   const query = derive({ location, inputs }, stringifyJson([version, text]), (given) => {
     const resolve = (value: unknown): unknown => replaceTasks(value, (param) => given.inputs[inputs.indexOf(param)]);
-    return write(new Constants(dialectOf(given.location), resolve));
+    return write(new Constants(syntaxOf(given.location), resolve));
   });
   if (!fields.cursor) return { query, params: draft.params };
-  const templateText = derive(location, version, (url) => write(new Constants(dialectOf(url))));
+  const templateText = derive(location, version, (url) => write(new Constants(syntaxOf(url))));
   return { query, params: draft.params, template: { query: templateText, params: template.params } };
 }

@@ -1,50 +1,37 @@
 import { Decimal } from "../../common/decimal.ts";
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
+import type { QuerySyntax } from "../../connectors/sql/engines/contract/query-syntax.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { typeOfParam } from "../../graph/params.ts";
 import { type ParamSpec, Task } from "../../graph/task.ts";
-import { quoteText } from "../../staging/quote.ts";
 import { doubleText, padded, parseDecimal, plainText } from "./numerals.ts";
 import type { ValueType } from "./value-types.ts";
 
-export type Dialect = "mysql" | "postgres" | "sqlite" | "duckdb";
-
-/** Quotes text so that no setting of the server changes how it reads. */
-function textLiteral(text: string, dialect: Dialect): string {
-  if (dialect === "mysql" && /[\\\0]/.test(text)) return `_utf8mb4 X'${Buffer.from(text).toString("hex")}'`;
-  if (dialect === "sqlite" && text.includes("\0"))
-    return `(${text.split("\0").map(quoteText).join(" || char(0) || ")})`;
-  if (dialect === "postgres" && text.includes("\0")) throw new KirkeError("usage", "Postgres has no text with a NUL");
-  if (dialect === "postgres" && text.includes("\\")) return `E${quoteText(text.replaceAll("\\", "\\\\"))}`;
-  return quoteText(text);
-}
-
-function doubleLiteral(double: number, dialect: Dialect): string {
-  if (dialect === "postgres" || dialect === "duckdb") return `CAST('${doubleText(double)}' AS DOUBLE PRECISION)`;
-  if (!Number.isFinite(double)) throw new KirkeError("usage", `a query for ${dialect} cannot hold ${double}`);
-  // MySQL's JDBC driver also writes a double into the statement as Java prints it.
+function doubleLiteral(double: number, syntax: QuerySyntax): string {
+  if (syntax.casts) return `CAST('${doubleText(double)}' AS DOUBLE PRECISION)`;
+  if (!Number.isFinite(double)) throw new KirkeError("usage", `a query for this database cannot hold ${double}`);
+  // A JDBC driver that binds no value also writes a double into the statement as Java prints it.
   return doubleText(double);
 }
 
-function numberLiteral(value: number | bigint | Decimal, type: ValueType | undefined, dialect: Dialect): string {
+function numberLiteral(value: number | bigint | Decimal, type: ValueType | undefined, syntax: QuerySyntax): string {
   const decimal = (type?.kind === "decimal" || value instanceof Decimal) && parseDecimal(String(value));
   if (decimal) {
     const digits = plainText(padded(decimal, type?.kind === "decimal" ? type.scale : 0));
-    return dialect === "postgres" && !digits.includes(".") ? `CAST(${digits} AS NUMERIC)` : digits;
+    return syntax.needsTypes && !digits.includes(".") ? `CAST(${digits} AS NUMERIC)` : digits;
   }
   const isWhole = type?.kind !== "double" && (typeof value === "bigint" || Number.isSafeInteger(value));
-  return isWhole ? String(value) : doubleLiteral(Number(value), dialect);
+  return isWhole ? String(value) : doubleLiteral(Number(value), syntax);
 }
 
-/** An `#inst`, which is in UTC unless it has an offset. SQLite has no such type, and compares the text. */
-function instantLiteral(text: string, dialect: Dialect): string {
-  if (dialect === "sqlite") return textLiteral(text, dialect);
+/** An `#inst`, which is in UTC unless it has an offset. */
+function instantLiteral(text: string, syntax: QuerySyntax): string {
+  if (!syntax.instant) return syntax.text(text);
   const [, start, fraction = "", offset = "Z"] = /^([-\d]+(?:[T ][:\d]+)?)(\.\d+)?(Z|[-+]\d\d:\d\d)?$/.exec(text) ?? [];
   const date = new Date(start?.replace(" ", "T") + "0000-01-01T00:00:00".slice(start?.length) + offset);
   if (Number.isNaN(date.getTime())) throw new KirkeError("usage", `"${text}" is not an instant`);
-  const utc = date.toISOString().slice(0, 19).replace("T", " ") + fraction;
-  return dialect === "mysql" ? `TIMESTAMP '${utc}'` : `TIMESTAMPTZ '${utc}+00'`;
+  return syntax.instant(date.toISOString().slice(0, 19).replace("T", " ") + fraction);
 }
 
 export const schemaTypeOf = (param: Task<unknown>): string => typeOfParam(param.spec as ParamSpec).replace("?", "");
@@ -63,14 +50,14 @@ function isBound(value: unknown): boolean {
  * an integer or `10` for text. A constant is therefore written as a literal of the type that JDBC gives it.
  */
 export class Constants {
-  readonly dialect: Dialect;
+  readonly syntax: QuerySyntax;
   /** The values for the placeholders that were written, the same in every dialect. */
   readonly params: unknown[] = [];
   /** Gives the value of a param. Without it the statement is a template, which has a placeholder for every value. */
   readonly #resolve: ((value: unknown) => unknown) | undefined;
 
-  constructor(dialect: Dialect, resolve?: (value: unknown) => unknown) {
-    this.dialect = dialect;
+  constructor(syntax: QuerySyntax, resolve?: (value: unknown) => unknown) {
+    this.syntax = syntax;
     this.#resolve = resolve;
   }
 
@@ -80,25 +67,25 @@ export class Constants {
 
   bind(value: unknown): string {
     this.params.push(value);
-    return this.dialect === "postgres" ? `$${this.params.length}` : "?";
+    return this.syntax.placeholder(this.params.length);
   }
 
   /** With `inline`, even a param that holds text is written out. */
   write(given: unknown, type?: ValueType, inline = false): string {
-    const { dialect } = this;
+    const { syntax } = this;
     if (!this.#resolve) return this.bind(given);
     if (isBound(given) && !inline) {
       const declared = given instanceof Task ? schemaTypeOf(given) : "";
       // Beside a date, these would cut an untyped timestamp to its day.
-      const casts = /^timestamp\w*$/.test(declared) && (dialect === "postgres" || dialect === "duckdb");
+      const casts = /^timestamp\w*$/.test(declared) && syntax.casts;
       return casts ? `CAST(${this.bind(given)} AS ${declared})` : this.bind(given);
     }
     const value = this.#resolve(given);
     if (value === null || typeof value === "boolean") return String(value).toUpperCase();
-    if (typeof value === "string") return (type?.kind === "instant" ? instantLiteral : textLiteral)(value, dialect);
+    if (typeof value === "string") return type?.kind === "instant" ? instantLiteral(value, syntax) : syntax.text(value);
     if (typeof value === "number" || typeof value === "bigint" || value instanceof Decimal)
-      return numberLiteral(value, type, dialect).replace(/^-.*/, "($&)");
-    return textLiteral(stringifyJson(value), dialect);
+      return numberLiteral(value, type, syntax).replace(/^-.*/, "($&)");
+    return syntax.text(stringifyJson(value));
   }
 
   /** Each item of a param's list. An item that is a list itself is a row. */

@@ -1,8 +1,10 @@
 import type { OptionNames } from "../../../graph/io-options.ts";
 import type { ConnectorCapabilities, Descriptor } from "../../descriptor.ts";
+import type { QuerySyntax } from "./contract/query-syntax.ts";
 import type { Open } from "./session.ts";
 
 export interface EngineDescriptor extends Descriptor {
+  syntax: QuerySyntax;
   /** Loads the engine and its driver. */
   loadEngine(): Promise<{ open: Open }>;
 }

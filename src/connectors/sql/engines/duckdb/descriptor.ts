@@ -1,4 +1,5 @@
 import { choiceSetting, flagSetting, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
+import { standardSyntax } from "../contract/query-syntax.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
 
 const vocabulary: Vocabulary = {
@@ -20,5 +21,6 @@ export const duckdb: EngineDescriptor = describeEngine({
     return { readOnly: flagSetting(settings, "read_only") || mode === "read_only" };
   },
   capabilities: { local: true },
+  syntax: standardSyntax,
   loadEngine: () => import("./open.ts"),
 });

@@ -1,5 +1,6 @@
 import { loginOptions } from "../../../descriptor.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
+import { syntax } from "./query-syntax.ts";
 
 export const postgres: EngineDescriptor = describeEngine({
   kind: "postgres",
@@ -8,5 +9,6 @@ export const postgres: EngineDescriptor = describeEngine({
   keywords: ["host", "hostaddr", "port", "dbname", "user", "password", "service", "sslmode"],
   options: { read: [...loginOptions, "encoding", "rowSecurity"], write: loginOptions },
   capabilities: { sharesSnapshot: true, bulkFormats: ["binary", "csv"] },
+  syntax,
   loadEngine: () => import("./open.ts"),
 });

@@ -1,5 +1,6 @@
 import { choiceSetting, flagSetting, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
+import { syntax } from "./query-syntax.ts";
 
 const vocabulary: Vocabulary = {
   title: "SQLite",
@@ -22,5 +23,6 @@ export const sqlite: EngineDescriptor = describeEngine({
     return { readOnly: flagSetting(settings, "immutable") || mode === "ro" };
   },
   capabilities: { local: true, bulkFormats: ["attach"] },
+  syntax,
   loadEngine: () => import("./open.ts"),
 });
