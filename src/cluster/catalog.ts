@@ -3,28 +3,25 @@ import manifest from "../../package.json" with { type: "json" };
 import type { ErrorReport } from "../common/error.ts";
 import { stringifyJson } from "../common/json.ts";
 import type { Graph } from "../graph/graph.ts";
-import { replaceTasks } from "../graph/nested-tasks.ts";
 import { consumersOf, type GraphNode } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { isEffect, siteOf, type Task } from "../graph/task.ts";
 import { paramIdentity } from "../runtime/incremental/identity.ts";
 import { namedTables } from "../runtime/job.ts";
-import { CodeDigests } from "../runtime/resume/code-digest.ts";
+import { definitionDigest, moduleDigests } from "../runtime/resume/code-digest.ts";
 import { digest } from "../state/folder.ts";
-import { Store } from "../state/store.ts";
 
 /** Each task's key. Two processes agree on it when they have the same name, code and `version`, and the same Kirke. */
 export type Catalog = ReadonlyMap<GraphNode, string>;
 
-export async function catalogOf(pipeline: Pipeline, { nodes }: Graph): Promise<Catalog> {
-  const store = new Store();
-  const digests = await CodeDigests.of(store, pipeline, nodes).finally(() => store.close());
-  const keyOf = (node: GraphNode): string => {
-    // The digest of the code leaves out how hard a task tries, and where its params come from.
-    const { retries, timeout, concurrency, rate } = node.task.options;
-    const effort = replaceTasks([retries, timeout, concurrency, rate], () => "task");
-    const needs = node.needs.map(({ name, task: { spec } }) => [name, spec.kind === "param" && spec.env]);
-    return digest(JSON.stringify([manifest.version, node.name, digests.digest(node), effort, needs]));
+export function catalogOf(pipeline: Pipeline, { nodes }: Graph): Catalog {
+  const { shared } = moduleDigests(
+    pipeline,
+    nodes.map(({ task }) => task),
+  );
+  const keyOf = ({ name, task, needs }: GraphNode): string => {
+    const inputs = needs.map(({ name, task: { spec } }) => [name, spec.kind === "param" && spec.env]);
+    return digest(JSON.stringify([manifest.version, name, shared, definitionDigest(task), inputs]));
   };
   return new Map(nodes.filter(({ task }) => task.spec.kind !== "param").map((node) => [node, keyOf(node)]));
 }

@@ -6,6 +6,8 @@ export interface ModuleSource {
   code: string;
   /** What each import specifier resolved to: a key of `Pipeline.sources`, or for a package `name@version`. */
   imports: Record<string, string>;
+  /** In an EDN or YAML pipeline: the part of the file that is not one task's own logic. */
+  shared?: string;
 }
 
 /** What a loader makes of a TypeScript, EDN or YAML file. */
@@ -20,6 +22,8 @@ export interface Pipeline {
   effects?: readonly Task<unknown>[];
   /** The user's own modules by URL, from which `--resume` tells which tasks an edit touches. */
   sources?: Readonly<Record<string, ModuleSource>>;
+  /** The user's modules that functions have imported since, each with its modification time when it was read. */
+  lateModules?(): Record<string, number>;
   /** Further names that `--only` takes, each for a set of tasks: the graphs of an EDN or YAML file. */
   groups?: Readonly<Record<string, readonly Task<unknown>[]>>;
   /** What `kirke check` should warn about. */

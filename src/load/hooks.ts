@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import {
   createRequire,
   type LoadFnOutput,
@@ -21,6 +21,9 @@ const require = createRequire(import.meta.url);
 
 /** The user's modules that have been loaded, by URL. */
 export const loadedSources = new Map<string, ModuleSource>();
+
+/** The path of each of those modules and its modification time, in the order in which they were loaded. */
+export const loadedFiles: [path: string, modified: number][] = [];
 
 const isUsers = (url: string): boolean =>
   url.startsWith("file:") && !url.startsWith(ownFolder) && !url.includes("/node_modules/");
@@ -45,7 +48,9 @@ const resolve: ResolveHookSync = (specifier, context, next) => {
 };
 
 function record(url: string, code: string): void {
-  if (isUsers(url) || entries.has(url)) loadedSources.set(url, { code, imports: {} });
+  if (!isUsers(url) && !entries.has(url)) return;
+  loadedSources.set(url, { code, imports: {} });
+  loadedFiles.push([fileURLToPath(url), statSync(new URL(url)).mtimeMs]);
 }
 
 const readText = (path: string): string => new TextDecoder().decode(readFileSync(path));

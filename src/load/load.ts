@@ -1,5 +1,6 @@
 import type { Pipeline } from "../graph/pipeline.ts";
 import { collectEffects } from "../graph/task.ts";
+import { loadedFiles } from "./hooks.ts";
 import { existingFile, forgetUserModules, importUserModule } from "./user-module.ts";
 
 export { importUserModule, type UserModule } from "./user-module.ts";
@@ -23,7 +24,11 @@ export function loadPipeline(file: string): Promise<Pipeline> {
   const ready = preloaded.get(file);
   preloaded.delete(file);
   if (ready) return Promise.resolve(ready);
-  const loading = previous.then(() => loadNow(file));
+  const loading = previous.then(async (): Promise<Pipeline> => {
+    const pipeline = await loadNow(file);
+    const loaded = loadedFiles.length;
+    return { ...pipeline, lateModules: () => Object.fromEntries(loadedFiles.slice(loaded)) };
+  });
   previous = loading.catch(() => {});
   return loading;
 }

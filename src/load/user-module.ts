@@ -37,7 +37,8 @@ function sourcesFrom(entry: string): Record<string, ModuleSource> {
   for (const url of urls) {
     const source = loadedSources.get(url);
     if (!source) continue;
-    sources[url] = source;
+    // A function that imports a module as it runs adds to the original.
+    sources[url] = { ...source, imports: { ...source.imports } };
     for (const imported of Object.values(source.imports)) urls.add(imported);
   }
   return sources;

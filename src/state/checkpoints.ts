@@ -32,10 +32,17 @@ export interface Progress {
 export interface Checkpoint {
   /** Identifies this result, so that later tasks can tell whether theirs was made from it. */
   stamp: string;
-  /** The stamps of its inputs, and digests of its code and of its target. */
+  /** The stamps of its inputs. */
   inputs: string[];
+  /** Digests of its own definition, of the modules less every task's function, and of its target. */
+  definition?: string;
   code?: string;
   target?: string;
+  /** A digest of all the code and params, which counts in the place of `code` once it has `startedTask`. */
+  wholeCode?: string;
+  startedTask?: boolean;
+  /** The modules that functions had imported as they ran, with their modification times. */
+  lateModules?: Record<string, number>;
   /** The local files that it read, each with the version that it had. */
   files?: [location: string, version: string][];
   /** When the task began, in milliseconds since 1970. */
@@ -58,6 +65,9 @@ export interface Checkpoint {
   startedEffect?: boolean;
   pending?: PendingChange[];
 }
+
+/** What a task's result depends on, as far as is known before it runs. */
+export type CheckpointBasis = Pick<Checkpoint, "inputs" | "definition" | "code" | "wholeCode" | "target">;
 
 export interface UnfinishedRun {
   only?: readonly string[];

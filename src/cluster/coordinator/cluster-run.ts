@@ -57,7 +57,7 @@ export class ClusterRun implements Delegate {
     const folder = /^runs\/[\w-]+$/.test(earlier) ? earlier : `runs/${id}`;
     if (folder === earlier && !resumes) await this.#store.clear(folder);
     if (marker) writeFileSync(marker, folder, { mode: 0o600 });
-    const catalog = await catalogOf(pipeline, graph);
+    const catalog = catalogOf(pipeline, graph);
     const artifacts = new ArtifactStore(this.#store, folder, run.database);
     const summary = { id, folder, pipeline: run.pipeline, dryRun: run.dryRun, concurrency: run.concurrency };
     return { dispatcher: this.#dispatcher, artifacts, run: summary, workers: new Set(), catalog, marker };

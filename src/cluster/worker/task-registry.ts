@@ -35,7 +35,7 @@ export class TaskRegistry {
       ((task.spec as ParamSpec).secret ? declareSecret : concealCredentials)(value);
     problems.push(...graphs.flatMap((graph) => graph.problems));
     if (problems.length > 0) throw combineErrors(problems);
-    const catalogs = await Promise.all(pipelines.map((pipeline, at) => catalogOf(pipeline, graphs[at]!)));
+    const catalogs = pipelines.map((pipeline, at) => catalogOf(pipeline, graphs[at]!));
     return new TaskRegistry(
       new Map(catalogs.flatMap((catalog) => [...catalog].map(([node, key]) => [key, node]))),
       values,

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { concat } from "../../graph/builtins.ts";
 import { defineTask } from "../../graph/define.ts";
 import { planGraph } from "../../graph/graph.ts";
@@ -13,9 +14,17 @@ import { readEdn } from "./read-edn.ts";
 import { Translation } from "./translate.ts";
 import { Values } from "./values.ts";
 
-async function readForms(file: string): Promise<Form[]> {
-  const text = new TextDecoder().decode(readFileSync(file));
+async function readForms(text: string, file: string): Promise<Form[]> {
   return /\.edn$/i.test(file) ? readEdn(text, file) : (await import("./read-yaml.ts")).readYaml(text, file);
+}
+
+/** What a file says, less its layout and its tasks' operations. */
+function withoutOperations(forms: readonly Form[], tasks: readonly TaskDeclaration[]): string {
+  const operations = new Set(tasks.map(({ fields }) => fields.operation));
+  return JSON.stringify(forms, function (key, value) {
+    if (key === "site" || operations.has(value)) return undefined;
+    return key === "value" ? `${typeof this.value} ${this.value}` : value;
+  });
 }
 
 const byId = (tasks: readonly Task<unknown>[]): Pipeline["exports"] =>
@@ -46,12 +55,16 @@ function groupsOf(graphs: readonly GraphDeclaration[], translation: Translation)
 /** Translates an EDN or YAML file into the tasks that a TypeScript pipeline would define. */
 export async function loadDeclarative(path: string): Promise<Pipeline> {
   const file = resolve(path);
-  const graphs = declarationsOf(await readForms(file));
+  const code = new TextDecoder().decode(readFileSync(file));
+  const forms = await readForms(code, file);
+  const graphs = declarationsOf(forms);
   const tasks = graphs.flatMap((graph) => graph.tasks);
   const links = new Links(tasks);
   const values = new Values(new Set(tasks.map(({ name }) => name)));
   for (const { params } of graphs) values.declare(params);
-  const sources: Sources = {};
+  const sources: Sources = {
+    [pathToFileURL(file).href]: { code, imports: {}, shared: withoutOperations(forms, tasks) },
+  };
   const logic = new Map<TaskDeclaration, Logic | undefined>();
   for (const task of tasks) logic.set(task, await logicOf(task, sources));
 

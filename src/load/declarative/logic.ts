@@ -45,7 +45,7 @@ async function plainData(input: unknown): Promise<unknown> {
   return (input as Rows).document ? rows[0] : rows;
 }
 
-/** `code` is all the text that the operation comes from, by which `--resume` tells whether it was edited. */
+/** `code` is the operation's own text, by which `--resume` tells whether it was edited. */
 function functionLogic(operation: Operation, code: readonly string[], defaults?: TaskOptions): Logic {
   return (inputs, params, options, paramTypes) => {
     const given = { ins: inputs.map(({ data }) => data), params };
@@ -72,15 +72,14 @@ function fileOf(form: Form): string {
 
 async function moduleLogic(value: Form, sources: Sources): Promise<Logic> {
   const loaded = await importUserModule(fileOf(value));
-  Object.assign(sources, loaded.sources);
   const operation = loaded.module.default;
   if (typeof operation !== "function") {
     refuse(value, "this module's default export is not a function", "Write `export default (ins) => …`.");
   }
-  return functionLogic(
-    (ins, ctx) => operation(ins, ctx),
-    Object.values(loaded.sources).map(({ code }) => code),
-  );
+  const [url, entry] = Object.entries(loaded.sources)[0]!;
+  const shared = entry.code.replace(`export default ${operation}`, "");
+  Object.assign(sources, { ...loaded.sources, [url]: { ...entry, shared }, ...sources });
+  return functionLogic((ins, ctx) => operation(ins, ctx), [entry.code]);
 }
 
 /** Loads a task's `:operation`, if it has one, and adds the files that it reads to `sources`. */
@@ -98,7 +97,7 @@ export async function logicOf(
   const texts: string[] = [];
   const readSource = (file: string): string => {
     const code = new TextDecoder().decode(readFileSync(file));
-    sources[pathToFileURL(file).href] = { code, imports: {} };
+    sources[pathToFileURL(file).href] = { code, imports: {}, shared: "" };
     texts.push(code);
     return code;
   };

@@ -3,11 +3,18 @@ import { basename, join } from "node:path";
 import { holdsSecret, isDistinctive, mayHoldSecret } from "../../common/secrets.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import type { GraphNode } from "../../graph/node.ts";
+import type { Pipeline } from "../../graph/pipeline.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Database } from "../../staging/database.ts";
 import { Staging } from "../../staging/staging.ts";
 import { savedTable } from "../../staging/table-file.ts";
-import { type Checkpoint, deleteCheckpoints, type KeptTable, saveCheckpoint } from "../../state/checkpoints.ts";
+import {
+  type Checkpoint,
+  type CheckpointBasis,
+  deleteCheckpoints,
+  type KeptTable,
+  saveCheckpoint,
+} from "../../state/checkpoints.ts";
 import { pipelineFolder } from "../../state/folder.ts";
 import type { MemoryChange } from "../../state/incremental.ts";
 import type { Store } from "../../state/store.ts";
@@ -28,11 +35,18 @@ const LONGEST_RECORD = 65_536;
 
 export const newStamp = (): string => Date.now().toString(36) + Math.random().toString(36).slice(2, 10);
 
+function noteFile(record: Checkpoint, location: string, version: string): void {
+  record.files ??= [];
+  if (record.files.length < 10_000 && !record.files.some(([known]) => known === location))
+    record.files.push([location, version]);
+}
+
 /** A run's checkpoints. Without a `store` they are only held in memory, for the changes that wait in them. */
 export class CheckpointStore {
   readonly records: Map<string, Checkpoint>;
   /** Every result is saved, as a watcher's next run wants. */
   keepsAll = false;
+  lateModules: Pipeline["lateModules"];
   readonly #pipeline: string;
   readonly #database: Database;
   readonly #store: Store | undefined;
@@ -62,6 +76,7 @@ export class CheckpointStore {
     const store = this.#store;
     const record = this.records.get(name);
     if (!store || !record) return;
+    record.lateModules = { ...record.lateModules, ...this.lateModules?.() };
     const save = (): void => saveCheckpoint(store, this.#pipeline, name, sealedRecord(record));
     if (durable) store.transaction(save, true);
     else save();
@@ -104,9 +119,13 @@ export class CheckpointStore {
       if (!stamps.has(file.split(".")[0]!)) rmSync(this.path(file), { recursive: true, force: true });
   }
 
-  noteStartedEffect(name: string): void {
+  /** A task has started another, and so depends on what that one does. `called` is its record, once it has ended. */
+  noteCall(name: string, called?: Checkpoint): void {
     const record = this.records.get(name);
-    if (!record || record.startedEffect) return;
+    if (!record) return;
+    record.startedTask = true;
+    for (const file of called?.files ?? []) noteFile(record, ...file);
+    if (record.startedEffect || !called?.commit?.accumulates) return;
     record.startedEffect = true;
     this.save(name, true);
   }
@@ -118,7 +137,7 @@ export class CheckpointStore {
   }
 
   /** Begins a task's record. What is left of it from the run being resumed becomes its checkpoint's `earlier`. */
-  open(node: GraphNode, name: string, basis: Pick<Checkpoint, "inputs" | "code" | "target">): TaskCheckpoint {
+  open(node: GraphNode, name: string, basis: CheckpointBasis): TaskCheckpoint {
     const earlier = this.records.get(name);
     const { stamp = newStamp(), commit, progress, rejects, pending } = earlier ?? {};
     const record: Checkpoint = {
@@ -126,6 +145,7 @@ export class CheckpointStore {
       stamp,
       began: earlier?.began ?? Date.now(),
       status: "started",
+      startedTask: earlier?.startedTask,
       startedEffect: earlier?.startedEffect,
       commit,
       progress,
@@ -141,11 +161,7 @@ export class CheckpointStore {
         if (suffix === ".resume") this.save(name);
         return path(suffix);
       },
-      noteFile(location, version) {
-        record.files ??= [];
-        if (record.files.length < 10_000 && !record.files.some(([known]) => known === location))
-          record.files.push([location, version]);
-      },
+      noteFile: (location, version) => noteFile(record, location, version),
       noteCommit: async (commit) => {
         if (!commit && !record.commit) return;
         // A resume must give the effects that have yet to commit the same rows as this one had.

@@ -17,6 +17,7 @@ import { declareCredentials } from "../secrets/credential-tasks.ts";
 import { refuseLostRows, unsealRecord } from "../secrets/secret-checkpoints.ts";
 import type { RunSettings } from "../settings.ts";
 import { CheckpointStore } from "./checkpoint-store.ts";
+import { definitionDigest, moduleDigests } from "./code-digest.ts";
 import {
   type Basis,
   followRenames,
@@ -70,6 +71,30 @@ function lock(run: RunHost, file: string): void {
   });
 }
 
+function targetDigest(run: RunHost, { task }: GraphNode): string | undefined {
+  const target = targetOf(run, task);
+  return target === undefined ? undefined : digest(stringifyJson(target));
+}
+
+function basisOf(run: RunHost, pipeline: Pipeline, graph: Graph, checkpoints: CheckpointStore): Basis {
+  const tasks = graph.nodes.map(({ task }) => task);
+  // The one task of a pipeline is never kept, unless it can stop halfway.
+  if (tasks.length === 1 && tasks[0]!.spec.kind === "run" && !checkpoints.keepsAll) return () => ({ inputs: [] });
+  const stampOf = ({ name, task }: GraphNode): string =>
+    task.spec.kind === "param"
+      ? digest(stringifyJson(paramIdentity(task, run.param(task))))
+      : (checkpoints.records.get(name)?.stamp ?? "");
+  const { shared, whole } = moduleDigests(pipeline, tasks);
+  const wholeCode = digest(whole + graph.nodes.filter(({ task }) => task.spec.kind === "param").map(stampOf));
+  return (node) => ({
+    inputs: before(node).map(stampOf),
+    definition: definitionDigest(node.task),
+    code: shared,
+    wholeCode,
+    target: targetDigest(run, node),
+  });
+}
+
 /** Takes the pipeline's staging, and decides what becomes of the last run's checkpoints. */
 export async function openCheckpoints(
   store: Store,
@@ -87,6 +112,7 @@ export async function openCheckpoints(
     unfinished || start === "watch" ? loadCheckpoints(store, run.pipeline) : undefined,
   );
   checkpoints.keepsAll = start === "watch";
+  checkpoints.lateModules = pipeline.lateModules;
   const byName = new Map(graph.nodes.map((node) => [node.name, node]));
   declareCredentials(graph.nodes, run.param);
   run.defer(onSecret((secret) => checkpoints.erase(secret)));
@@ -95,14 +121,10 @@ export async function openCheckpoints(
   for (const [record, node] of recorded()) unsealRecord(record, node);
   const repeated = (): string[] =>
     [...checkpoints.records].filter(([name, record]) => wouldRepeat(record, byName.get(name))).map(([name]) => name);
-  const targetDigest = ({ task }: GraphNode): string | undefined => {
-    const target = targetOf(run, task);
-    return target === undefined ? undefined : digest(stringifyJson(target));
-  };
   if (unfinished && start !== "fresh") {
     // A task that the failed run had already is nobody's heir.
     followRenames(checkpoints, graph.nodes, (node) =>
-      nodes.includes(node) && !unfinished.tasks.includes(node.name) ? targetDigest(node) : undefined,
+      nodes.includes(node) && !unfinished.tasks.includes(node.name) ? targetDigest(run, node) : undefined,
     );
     refuseRenamedEffects(checkpoints, graph.nodes, unfinished.tasks);
   }
@@ -114,27 +136,13 @@ export async function openCheckpoints(
     throw repeatRefusal(repeated());
   }
 
-  // The one task of a pipeline is never kept, unless it can stop halfway.
-  const tasks = graph.nodes.filter(({ task }) => task.spec.kind !== "param");
-  const comparable = tasks.length > 1 || tasks[0]?.task.spec.kind !== "run" || start === "watch";
-  const digests = comparable
-    ? await (await import("./code-digest.ts")).CodeDigests.of(store, pipeline, graph.nodes)
-    : undefined;
-  const stampOf = ({ name, task }: GraphNode): string =>
-    task.spec.kind === "param"
-      ? digest(stringifyJson(paramIdentity(task, run.param(task))))
-      : (checkpoints.records.get(name)?.stamp ?? "");
-  const basis: Basis = (node) => ({
-    inputs: before(node).map(stampOf),
-    code: digests?.digest(node),
-    target: targetDigest(node),
-  });
-
+  const basis = basisOf(run, pipeline, graph, checkpoints);
   const resumes = unfinished !== undefined && (start === "resume" || (start === "watch" && repeated().length > 0));
   const changed = new Set(settings.changed?.flatMap((name) => byName.get(name) ?? []));
   const reruns = start === "watch" && settings.changed !== undefined;
   let plan: ResumePlan = { kept: new Set(), notices: [] };
-  if (resumes || reruns) plan = await planResume(checkpoints, nodes, basis, wanted, resumes ? undefined : changed);
+  if (resumes || reruns)
+    plan = await planResume(checkpoints, nodes, basis, run.param, wanted, resumes ? undefined : changed);
   else checkpoints.forget([...checkpoints.records.keys()]);
   const names = new Set(nodes.map(({ name }) => name));
   const runs = (node: GraphNode): boolean => names.has(node.name) && !plan.kept.has(node);

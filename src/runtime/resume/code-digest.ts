@@ -1,141 +1,84 @@
-import type { Site } from "../../common/site.ts";
-import { type GraphNode, reach } from "../../graph/node.ts";
-import type { Pipeline } from "../../graph/pipeline.ts";
-import { Task } from "../../graph/task.ts";
+import type { ModuleSource, Pipeline } from "../../graph/pipeline.ts";
+import { type Spec, Task } from "../../graph/task.ts";
 import { digest } from "../../state/folder.ts";
-import type { Store } from "../../state/store.ts";
-import { outlineOf, type Statement } from "./outline.ts";
 
-interface Piece extends Statement {
-  /** Its text, less the functions of the tasks that are written in it. */
-  text: string;
-  mentions: Set<string>;
-  reached?: Set<string>;
-}
-
-interface Module {
-  pieces: Piece[];
-  lineStarts: number[];
-  imports: Record<string, string>;
-}
-
-const wordsIn = (text: string): Set<string> => new Set(text.match(/[\p{L}_$][\p{L}\d_$]*/gu));
-
-/** Options that change how hard a task tries, and not what it gives. */
-const effortOptions = ["retries", "timeout", "concurrency", "rate", "every", "watch"];
-
-/** A task's definition as text, with its functions' source and without the tasks that it needs. */
-function definitionOf({ spec, options }: Task<unknown>): string {
-  const seen = new WeakSet<object>();
-  return JSON.stringify([spec, options], function (key, value) {
-    if (this === options && effortOptions.includes(key)) return undefined;
+/** A digest of a task's own definition, with its functions' source and without the tasks that it needs. */
+export function definitionDigest({ spec, options }: Task<unknown>): string {
+  const seen = new Set<object>();
+  const plain = (_key: string, value: unknown): unknown => {
     if (value instanceof Task) return "task";
     if (typeof value === "function" || typeof value === "bigint") return String(value);
     if (typeof value !== "object" || value === null) return value;
     if (seen.has(value) || "~standard" in value) return "object";
     seen.add(value);
     return value;
-  });
+  };
+  return digest(JSON.stringify([spec, options], plain));
+}
+
+type Span = [start: number, end: number];
+
+/** Where a match of `pattern` that starts at `at` ends. */
+function endOfMatch(code: string, at: number, pattern: string): number | undefined {
+  const expression = Object.assign(new RegExp(pattern, "y"), { lastIndex: at });
+  return expression.test(code) ? expression.lastIndex : undefined;
 }
 
 /**
- * Tells whether a task's code has changed. Its digest covers its own definition, the statements that made it, and every
- * statement and local module that those could use. The function of another task counts only for that task.
+ * Where a task's function or query stands, if no other code can reach it: inside the call that defined the task, or
+ * under a name that nothing but that call mentions. The call is at `at`, in code that the compiler has laid out.
  */
-export class CodeDigests {
-  readonly #modules = new Map<string, Module>();
-  readonly #surroundings = new Map<string, string>();
-
-  static async of(store: Store, { sources = {} }: Pipeline, nodes: readonly GraphNode[]): Promise<CodeDigests> {
-    const digests = new CodeDigests();
-    const functions = new Set(nodes.flatMap(({ task: { spec } }) => ("run" in spec ? String(spec.run) : [])));
-    for (const [url, { code: withMap, imports }] of Object.entries(sources)) {
-      const code = withMap.replace(/\n\/\/# sourceMappingURL=.*\s*$/, "");
-      const pieces = (await outlineOf(store, url.replace(/\?.*/, ""), code)).map((statement) => {
-        let text = code.slice(statement.start, statement.end);
-        for (const source of /\brun\b|\.pipe\(/.test(text) ? functions : []) {
-          // Only a function written in place is cut: one with a name of its own may be a helper too.
-          const written = /^(async )?\*?run\(/.test(source) ? [source] : [`run: ${source}`, `.pipe(${source}`];
-          for (const form of written) text = text.replaceAll(form, "");
-        }
-        return { ...statement, text, mentions: wordsIn(text) };
-      });
-      digests.#modules.set(url, {
-        pieces,
-        imports,
-        lineStarts: [0, ...[...code.matchAll(/\n/g)].map(({ index }) => index + 1)],
-      });
-    }
-    return digests;
+function ownSpan(code: string, at: number, spec: Spec): Span | undefined {
+  const indent = /^\t*/.exec(code.slice(code.lastIndexOf("\n", at) + 1, at))![0];
+  const property = `defineTask\\(\\{(?: |\\n(?:(?!${indent}\\}).*\\n)*?${indent}\\t)`;
+  const start =
+    endOfMatch(code, at, `pipe\\(|(?=\`)|${property}(?:run: |query: sql|(?=(?:async )?\\*?run\\())`) ?? code.length;
+  if (spec.kind === "sql") {
+    const end = endOfMatch(code, start, `\`${spec.strings.map(RegExp.escape).join("\\$\\{[\\w$]+\\}")}\``);
+    return end ? [start, end] : undefined;
   }
+  if (!("run" in spec)) return undefined;
+  const source = String(spec.run);
+  if (code.startsWith(source, start)) return [start, start + source.length];
+  const name = code.slice(start, endOfMatch(code, start, "\\w+(?=[,)\\s])") ?? start);
+  if (name === "" || name !== spec.run.name || code.split(new RegExp(`\\b${name}\\b`)).length !== 3) return undefined;
+  const lead = source.includes(` ${name}(`) ? "\n" : `\nconst ${name} = `;
+  const declared = code.indexOf(lead + source);
+  return declared < 0 ? undefined : [declared + lead.length, declared + lead.length + source.length];
+}
 
-  /** The whole text of a module and of all that it imports. A package stands for itself by name and version. */
-  #imported(target: string): string[] {
-    const targets = reach([target], (url) => Object.values(this.#modules.get(url)?.imports ?? {}));
-    return [...targets].flatMap(
-      (url) => this.#modules.get(url)?.pieces.map(({ text }) => text) ?? url.replace(/\?.*/, ""),
-    );
+/** A module's code, less the functions and queries that belong to one task each. */
+function withoutOwnCode(code: string, tasks: readonly Task<unknown>[]): string {
+  const lineStarts = [0, ...code.matchAll(/\n/g).map(({ index }) => index + 1)];
+  const byCall = new Map(
+    tasks.map(({ frames: [call], spec }) => [lineStarts[call!.line - 1]! + (call!.column ?? 1) - 1, spec]),
+  );
+  const spans = [...byCall].map(([at, spec]) => ownSpan(code, at, spec)).filter((span) => span !== undefined);
+  let [text, from] = ["", 0];
+  for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
+    text += code.slice(from, start);
+    from = Math.max(from, end);
   }
+  return text + code.slice(from);
+}
 
-  /** The names that a statement mentions, with those in the module's functions that it may call. */
-  #reached({ pieces }: Module, piece: Piece): Set<string> {
-    const called = ({ mentions }: Piece): Piece[] =>
-      pieces.filter(
-        ({ declares, text }) => declares.some((name) => mentions.has(name)) && /=>|\bfunction\b|\bclass\b/.test(text),
-      );
-    piece.reached ??= new Set([...reach([piece], called)].flatMap(({ mentions }) => [...mentions]));
-    return piece.reached;
-  }
-
-  #usedFrom({ file, line, column = 1 }: Site, own: Set<string>): string[] {
-    const module = this.#modules.get(file);
-    if (!module) return [];
-    const at = module.lineStarts[line - 1]! + column - 1;
-    const names = new Set(own);
-    const used = new Set(
-      module.pieces.filter(
-        ({ start, end, imports, declares }) =>
-          (start <= at && at < end) || (imports !== undefined && declares.length === 0),
-      ),
-    );
-    for (let size = -1; size !== used.size; ) {
-      size = used.size;
-      for (const { mentions, imports } of used) if (imports === undefined) for (const name of mentions) names.add(name);
-      const declared = new Set(module.pieces.filter(({ declares }) => declares.some((name) => names.has(name))));
-      const variables = [...declared].flatMap(({ declares, imports, text }) =>
-        imports === undefined && !/^(export )?(async )?function/.test(text) ? declares : [],
-      );
-      // A bare statement, such as `lookup.set(…)` or `fill()`, may change a variable that it reaches.
-      const changes = module.pieces.filter(
-        (piece) =>
-          piece.declares.length === 0 &&
-          !piece.text.startsWith("export") &&
-          variables.some((name) => this.#reached(module, piece).has(name)),
-      );
-      for (const piece of [...declared, ...changes]) used.add(piece);
-    }
-    const isStatic = (specifier: string): boolean =>
-      module.pieces.some(({ imports, text }) => imports !== undefined && text.includes(JSON.stringify(specifier)));
-    const imported = Object.entries(module.imports).filter(([specifier]) =>
-      isStatic(specifier)
-        ? [...used].some(({ text }) => text.includes(JSON.stringify(specifier)))
-        : names.has("import"),
-    );
-    const texts = module.pieces
-      .filter((piece) => used.has(piece) && piece.imports === undefined)
-      .map(({ text }) => text);
-    return [...texts, ...imported.flatMap(([, target]) => this.#imported(target))];
-  }
-
-  digest({ task }: GraphNode): string {
-    const code = "run" in task.spec ? String(task.spec.run) : "";
-    const key = JSON.stringify([task.frames, code]);
-    if (!this.#surroundings.has(key)) {
-      this.#surroundings.set(
-        key,
-        digest(task.frames.flatMap((frame) => this.#usedFrom(frame, wordsIn(code))).join("\n")),
-      );
-    }
-    return digest(this.#surroundings.get(key) + definitionOf(task));
-  }
+/**
+ * Digests of the user's modules and of the versions of the packages that they import, the same in any folder.
+ * `shared` leaves out each task's own function, which is in that task's `definitionDigest`, and `whole` does not.
+ * No statement is judged to be harmless, so any other edit changes both.
+ */
+export function moduleDigests(
+  { sources = {} }: Pipeline,
+  tasks: readonly Task<unknown>[],
+): { shared: string; whole: string } {
+  const modules = Object.entries(sources);
+  const imported = new Set(modules.flatMap(([, { imports }]) => Object.values(imports)));
+  const packages = [...imported].filter((target) => !Object.hasOwn(sources, target)).sort();
+  const byModule = Map.groupBy(tasks, ({ frames }) => frames[0]?.file);
+  const sharedPart = ([url, { code, shared }]: [string, ModuleSource]): string =>
+    shared !== undefined && !imported.has(url) ? shared : withoutOwnCode(code, byModule.get(url) ?? []);
+  return {
+    shared: digest(JSON.stringify([packages, modules.map(sharedPart)])),
+    whole: digest(JSON.stringify([packages, modules.map(([, { code }]) => code)])),
+  };
 }

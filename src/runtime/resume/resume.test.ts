@@ -46,11 +46,10 @@ test.each(["fail", "kill"])(
     expect((await p.run()).ran).toBe("1 2 3 4");
     p.remove(how);
     p.edit("p.ts", "n + 100", "n + 200");
-    p.edit("p.ts", '"a"', '"ab"');
     expect(await p.run("--resume", "--print", "last")).toMatchObject({
       code: 0,
       ran: "4 5",
-      stdout: "[212]\n",
+      stdout: "[211]\n",
       stderr: expect.stringContaining("one, two, three"),
     });
     expect((await p.run("--resume")).ran).toBe("1 2 3 4 5");
@@ -64,6 +63,110 @@ test("an edit to a helper reruns all that could use it, and a new param all that
   expect((await p.run("--resume")).ran).toBe("1 2 3 4");
   expect((await p.run("--resume", "--offset", "1")).ran).toBe("2 3 4");
   expect((await p.run()).ran).toBe("1 2 3 4");
+});
+
+const vatOf = `const taxed = defineTask({ run() { ran("taxed"); return vat(); } });
+export const last = taxed.pipe((n) => { trap(); return n; });`;
+
+test.each([
+  [
+    "an imported object",
+    `import { settings } from "./s.ts"; settings.vat = 19; const vat = () => settings.vat;`,
+    "p.ts",
+  ],
+  ["an initializer", "const s = {}; const unused = Object.assign(s, { vat: 19 }); const vat = () => s.vat;", "p.ts"],
+  ["a global", `import "./global.ts"; const vat = () => globalThis.rate;`, "global.ts"],
+  ["JSON", `import s from "./s.json"; const vat = () => s.vat;`, "s.json"],
+  ["a module that a function imports", `const vat = async () => (await import("./s.json")).default.vat;`, "s.json"],
+  ["a function that is a task's too", "const vat = () => 19;\nexport const other = defineTask({ run: vat });", "p.ts"],
+  [
+    "a definition that is an object",
+    "const d = { run: () => 19 }, vat = d.run;\nexport const other = defineTask(d);",
+    "p.ts",
+  ],
+])("a resume sees a change to %s", async (_, setup, file) => {
+  const p = project(`${setup}\n${vatOf}`, {
+    "s.ts": "export const settings = { vat: 0 };",
+    "global.ts": "globalThis.rate = 19;",
+    "s.json": '{ "vat": 19 }',
+    fail: "",
+  });
+  await p.run();
+  p.remove("fail");
+  p.edit(file, "19", "21");
+  expect((await p.run("--resume", "--print", "last")).stdout).toBe("21\n");
+});
+
+test.each([
+  ["function", "p.ts", "* 1", "* 2"],
+  ["input file", "in.csv", "19", "38"],
+])("a task that starts another runs again after a change to that one's %s", async (_, file, from, to) => {
+  const p = project(
+    `export const other = read("in.csv").pipe(async (rows) => (await rows.all())[0].vat * 1);
+    export const last = defineTask({ run: (ctx) => ctx.run(other) }).pipe((n) => { trap(); return n; });`,
+    { "in.csv": "vat\n19\n", fail: "" },
+  );
+  await p.run("--only", "last");
+  p.remove("fail");
+  p.edit(file, from, to);
+  expect((await p.run("--resume", "--print", "last")).stdout).toBe("38\n");
+});
+
+test.each([
+  ["a function with a name", "function mended() { return broken; }\nexport const last = first.pipe(mended);"],
+  [
+    "an arrow with a name",
+    "const mended = () => broken;\nexport const last = defineTask({ needs: { first }, run: mended });",
+  ],
+  ["a query", `export const last = sql\`select broken\nfrom \${first}\`;`],
+  [
+    "a query with options",
+    `export const last = defineTask({ retries: 0, query: sql\`select broken from \${first}\` });`,
+  ],
+  ["an each", `export const last = defineTask({ each: sql\`select *\nfrom \${first}\`, run: () => broken });`],
+])("mending %s keeps the task before it", async (_, failing) => {
+  const p = project(`const first = defineTask({ run() { ran(1); return [{ n: 1 }]; } });\n${failing}`);
+  expect(await p.run()).toMatchObject({ code: 1, ran: "1" });
+  p.edit("p.ts", "broken", "1");
+  expect(await p.run("--resume")).toMatchObject({ code: 0, ran: "" });
+});
+
+test("in YAML, mending an operation keeps the task before it, and a change to what it imports does not", async () => {
+  const module = (value) => `{ logic: { type: module, value: ${value} } }`;
+  const cwd = tempFolder({
+    "p.yaml": `tasks:
+      - { id: first, operation: ${module("first.ts")} }
+      - { id: last, input: first, operation: ${module("last.ts")} }`,
+    "s.ts": "export const settings = { vat: 0 };",
+    "first.ts": `import { settings } from "./s.ts"; export default () => (console.log("ran first"), settings.vat);`,
+    "last.ts": `import { settings } from "./s.ts"; settings.vat = 19; export default (ins) => broken;`,
+  });
+  const resumeWith = (from, to) => {
+    writeFiles(cwd, { "last.ts": readFileSync(join(cwd, "last.ts"), "utf8").replace(from, to) });
+    return kirke(["p.yaml", "--resume", "--print", "last"], { cwd });
+  };
+  expect((await kirke(["p.yaml"], { cwd })).stderr).toContain("ran first");
+  expect((await resumeWith("broken", "stillBroken")).stderr).not.toContain("ran first");
+  expect((await resumeWith(/19.*/, "21; export default (ins) => ins[0];")).stdout).toBe("21\n");
+});
+
+test("an edit to a helper makes no commit a second time", async () => {
+  const p = project(
+    `const helper = () => "a";
+    const rows = sql\`select 1 as n\`;
+    const effects = [
+      write(rows, "log.csv", { mode: "append" }),
+      write(rows, "new.sqlite", { table: "t" }),
+      defineTask({ effect: true, run: () => ran("effect") }),
+    ];
+    export const last = defineTask({ after: effects, run: () => (trap(), helper()) });`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  p.edit("p.ts", '"a"', '"b"');
+  expect(await p.run("--resume", "--print", "last")).toMatchObject({ code: 0, ran: "", stdout: "b\n" });
+  expect(p.text("log.csv")).toBe("n\n1\n");
 });
 
 test("a changed input file is read again, and a result that is not data is made again", async () => {

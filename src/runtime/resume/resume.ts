@@ -1,18 +1,19 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
-import { connectorFor } from "../../connectors/location.ts";
+import { shortList } from "../../common/wording.ts";
+import { connectorFor, isDatabase } from "../../connectors/location.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
+import type { CopyOptions } from "../../graph/io-options.ts";
 import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
 import { before, type GraphNode } from "../../graph/node.ts";
 import { isEffect, type Task } from "../../graph/task.ts";
-import type { Checkpoint } from "../../state/checkpoints.ts";
+import type { Checkpoint, CheckpointBasis } from "../../state/checkpoints.ts";
 import { withIo } from "../standalone-context.ts";
 import { CommitLog } from "../tasks/commit-log.ts";
 import type { CheckpointStore } from "./checkpoint-store.ts";
 
-/** What a task's result depends on, besides files: see `Checkpoint`. */
-export type Basis = (node: GraphNode) => Pick<Checkpoint, "inputs" | "code" | "target">;
+export type Basis = (node: GraphNode) => CheckpointBasis;
 
 /** Whether running the task from its start would do something a second time, or might. */
 export function wouldRepeat(record: Checkpoint, node: GraphNode | undefined): boolean {
@@ -96,10 +97,9 @@ export function refuseRenamedEffects(
 }
 
 export function repeatRefusal(names: readonly string[]): KirkeError {
-  const list = `${names.slice(0, 5).join(", ")}${names.length > 5 ? ` and ${names.length - 5} more` : ""}`;
   return new KirkeError(
     "usage",
-    `the last run did not finish, and starting over would repeat what it has already done: ${list}`,
+    `the last run did not finish, and starting over would repeat what it has already done: ${shortList(names)}`,
     {
       hint: "Run with --resume to go on from where it stopped, or with --fresh to do everything again.",
     },
@@ -128,6 +128,24 @@ async function filesUnchanged({ files = [] }: Checkpoint): Promise<boolean> {
   });
 }
 
+function sameModules(record: Checkpoint, basis: CheckpointBasis): boolean {
+  const modified = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.mtimeMs;
+  return (
+    record.code !== undefined &&
+    (record.startedTask ? record.wholeCode === basis.wholeCode : record.code === basis.code) &&
+    Object.entries(record.lateModules ?? {}).every(([path, time]) => modified(path) === time)
+  );
+}
+
+/** A write to a database with no `mode` wants an empty table, so a second one would refuse the rows of the first. */
+function wantsEmptyTable({ spec, options }: Task<unknown>, param: (task: Task<unknown>) => unknown): boolean {
+  const to = spec.kind === "copy" ? spec.to : spec.kind === "write" ? spec.location : undefined;
+  const { mode, table, target } = options as CopyOptions;
+  if (to === undefined || (target?.mode ?? mode) !== undefined) return false;
+  if (tasksIn(to).some(({ spec }) => spec.kind !== "param")) return table !== undefined || spec.kind === "copy";
+  return isDatabase(parseLocation(replaceTasks(to, param)));
+}
+
 export interface ResumePlan {
   /** The nodes that need not run again. */
   kept: Set<GraphNode>;
@@ -142,10 +160,13 @@ export async function planResume(
   checkpoints: CheckpointStore,
   nodes: readonly GraphNode[],
   basisOf: Basis,
+  param: (task: Task<unknown>) => unknown,
   wanted: ReadonlySet<GraphNode>,
   changed?: ReadonlySet<GraphNode>,
 ): Promise<ResumePlan> {
   const valid = new Set<GraphNode>();
+  /** The nodes that nothing has changed for, up to here, unless it is the code around the tasks. */
+  const unedited = new Set<GraphNode>();
   const notices: ResumePlan["notices"] = [];
   const stale: string[] = [];
   const committed = (node: GraphNode): boolean => {
@@ -154,16 +175,27 @@ export async function planResume(
   };
   for (const node of nodes) {
     const record = checkpoints.records.get(node.name);
-    if (node.task.spec.kind === "param") valid.add(node);
+    if (node.task.spec.kind === "param") for (const set of [valid, unedited]) set.add(node);
     if (!record) continue;
-    const { code, inputs } = basisOf(node);
-    const sameCode = record.code !== undefined && record.code === code;
-    const unchanged =
-      sameCode &&
+    const basis = basisOf(node);
+    const { inputs, definition } = basis;
+    // Earlier releases stored no `definition`, and their `code` never matches.
+    const sameDefinition = (record.definition ?? definition) === definition;
+    const sameCode = sameDefinition && sameModules(record, basis);
+    const sameInputs =
       !changed?.has(node) &&
-      before(node).every((other) => valid.has(other)) &&
       String(record.inputs) === String(inputs) &&
       (changed !== undefined || (await filesUnchanged(record)));
+    const unchanged = sameCode && sameInputs && before(node).every((other) => valid.has(other));
+    // A task that remembers something, such as a cursor, gives new rows when it runs again.
+    if (sameDefinition && sameInputs && !record.pending && before(node).every((other) => unedited.has(other)))
+      unedited.add(node);
+    // An edit to the code around the tasks changes every digest, and is no reason to make a commit a second time.
+    const stands =
+      committed(node) ||
+      (unedited.has(node) &&
+        record.commit !== undefined &&
+        (changed ? record.status === "done" && wouldRepeat(record, node) : wantsEmptyTable(node.task, param)));
     const intact = [record.table, ...(record.progress?.segments ?? [])].every(
       (table) => !table || existsSync(checkpoints.path(table.file)),
     );
@@ -184,13 +216,13 @@ export async function planResume(
             other.task === (node.task.spec as { input?: unknown }).input ||
             (valid.has(other) && record.inputs[at] === inputs[at]),
         );
-      if (changed || !(committed(node) || (intact && (unchanged || sameSide)))) stale.push(node.name);
-    } else if ((unchanged && intact && (record.status === "done" || !record.rejects)) || pinned || committed(node)) {
+      if (changed || !(stands || (intact && (unchanged || sameSide)))) stale.push(node.name);
+    } else if ((unchanged && intact && (record.status === "done" || !record.rejects)) || pinned || stands) {
       valid.add(node);
       if (!unchanged)
         notices.push([
           node,
-          "kept although it or its input has changed: running it again would repeat what has been committed",
+          "kept although the pipeline or its input has changed: running it again would repeat what has been committed",
         ]);
     } else stale.push(node.name);
   }

@@ -150,6 +150,7 @@ export class Scheduler {
   ): Promise<Result> {
     const { graph } = this.#schedule;
     const own = new Map<GraphNode, Promise<Result>>();
+    if (caller) this.#schedule.checkpoints.noteCall(caller.name);
     const inputs = async (node: GraphNode): Promise<Result> => {
       const standIn = given?.get(node.task);
       if (standIn) return standIn;
@@ -264,8 +265,7 @@ export class Scheduler {
         checkpoints.noteRejects(record, context.rejects, true);
       }
       await checkpoints.finish(node, result, performance.now() - began, record);
-      if (call?.caller && checkpoints.records.get(record)!.commit?.accumulates)
-        this.#schedule.checkpoints.noteStartedEffect(call.caller.name);
+      if (call?.caller) this.#schedule.checkpoints.noteCall(call.caller.name, checkpoints.records.get(record));
       if (result.kind === "lazy") this.ends.hold(node, { began });
       else
         this.ends.end(node, result.kind === "skipped" ? "skipped" : "done", {
