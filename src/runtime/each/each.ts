@@ -148,6 +148,7 @@ class Each {
         let value: unknown;
         try {
           value = run(item, ctx);
+          if (tracker.active) tracker.called(value);
           if (typeof (value as PromiseLike<unknown> | undefined)?.then === "function") value = await value;
           if (this.#skips && isGenerator(value)) value = await Yielded.from(value);
         } catch (error) {
@@ -190,7 +191,9 @@ class Each {
       if (tracked?.gave) return { item, mark, tracked, value: unpacked(tracked.gave) };
       const attempt = async (signal: AbortSignal): Promise<unknown> => {
         // A failed attempt may have changed its item.
-        const value = await this.#spec.run(policy.retries ? deepCopy(item) : item, contextOf(signal));
+        const returned = this.#spec.run(policy.retries ? deepCopy(item) : item, contextOf(signal));
+        tracker.called(returned);
+        const value = await returned;
         return isGenerator(value) ? Yielded.from(value) : value;
       };
       return withAttempts(policy, attempt).then(

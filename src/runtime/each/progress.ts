@@ -66,6 +66,8 @@ export class Tracker {
   readonly #effect: boolean;
   readonly #progress: Progress;
   readonly #began = performance.now();
+  /** A synchronous function may count or remember in a variable, so it starts again unless it says otherwise. */
+  #resumable: boolean;
   #started: number;
   #calls = 0;
   #overhead = 0;
@@ -85,6 +87,7 @@ export class Tracker {
     this.#like = like;
     this.#effect = isEffect(context.node.task);
     this.active = context.checkpoint.lasts;
+    this.#resumable = this.#effect || context.options.parallel === true;
     this.#progress = { items: 0, checksum: 0, ...earlier, segments: [...(earlier?.segments ?? [])] };
     this.#started = this.#progress.checksum;
     this.#boundary = { rows: output.count, count: context.rejects.count, bytes: context.rejects.bytes };
@@ -143,6 +146,11 @@ export class Tracker {
     return this.#started;
   }
 
+  /** Call it with what the function returned, before that is awaited. */
+  called(value: unknown): void {
+    this.#resumable ||= typeof Object(value).then === "function" || Symbol.asyncIterator in Object(value);
+  }
+
   /** The output of these items has been added. Gives a promise if progress is being saved. */
   finished(count: number, mark: number, returns: boolean | undefined, call?: Call): Promise<void> | undefined {
     if (call) this.#taken.push(call);
@@ -152,12 +160,9 @@ export class Tracker {
     const now = performance.now();
     const [calls, earlier] = [this.#calls + count, this.#calls];
     this.#calls = calls;
-    if (
-      !this.#effect &&
-      calls >> 6 !== earlier >> 6 &&
-      (now - this.#began - this.#overhead) / calls < thresholds.trackedItemMs
-    )
-      this.active = false;
+    const isQuick =
+      calls >> 6 !== earlier >> 6 && (now - this.#began - this.#overhead) / calls < thresholds.trackedItemMs;
+    if (!this.#resumable || (isQuick && !this.#effect)) this.active = false;
     // Saving only a count is quick. Rows take a file each time, so the longer the task runs the rarer that is.
     const wait =
       this.#output.count === this.#savedRows

@@ -5,6 +5,7 @@ import type { Graph } from "../../graph/graph.ts";
 import { before, type GraphNode } from "../../graph/node.ts";
 import type { Pipeline } from "../../graph/pipeline.ts";
 import { isEffect } from "../../graph/task.ts";
+import { sourceTextUse } from "../../planner/source-text-use.ts";
 import { type Checkpoint, loadCheckpoints, loadUnfinished, saveUnfinished } from "../../state/checkpoints.ts";
 import { digest } from "../../state/folder.ts";
 import { listRuns } from "../../state/history.ts";
@@ -89,7 +90,8 @@ function basisOf(run: RunHost, pipeline: Pipeline, graph: Graph, checkpoints: Ch
   return (node) => ({
     inputs: before(node).map(stampOf),
     definition: definitionDigest(node.task),
-    code: shared,
+    // Rows that were read for one target may lack the source text that another needs.
+    code: node.task.spec.kind === "read" ? digest(shared + JSON.stringify(sourceTextUse(node))) : shared,
     wholeCode,
     target: targetDigest(run, node),
   });

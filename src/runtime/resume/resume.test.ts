@@ -165,7 +165,7 @@ test("an edit to a helper makes no commit a second time", async () => {
   await p.run();
   p.remove("fail");
   p.edit("p.ts", '"a"', '"b"');
-  expect(await p.run("--resume", "--print", "last")).toMatchObject({ code: 0, ran: "", stdout: "b\n" });
+  expect(await p.run("--resume", "--print", "last")).toMatchObject({ code: 0, ran: "", stdout: '"b"\n' });
   expect(p.text("log.csv")).toBe("n\n1\n");
 });
 
@@ -232,6 +232,21 @@ test.each([
       .split("\n")
       .map((line) => JSON.parse(line)),
   ).toEqual(Array.from({ length: 40 }, (_, n) => ({ n, half: n < 30 ? n : n / 4 })));
+});
+
+test("a synchronous each starts again, however slow, so that its counter does too", async () => {
+  const p = project(
+    `let count = 0;
+    export const last = defineTask({ each: ["a", "b", "c"], run(item) {
+      for (const began = Date.now(); Date.now() - began < 3; );
+      if (item === "c") trap();
+      return ++count;
+    } });`,
+    { fail: "" },
+  );
+  await p.run();
+  p.remove("fail");
+  expect((await p.run("--resume", "--print", "last")).stdout).toBe("1\n2\n3\n");
 });
 
 test("an each with effects that was killed neither starts over unasked nor skips an item", async () => {

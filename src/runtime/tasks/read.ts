@@ -32,7 +32,7 @@ export async function noteVersion(
   options: ReadOptions,
   io: ConnectorContext,
 ): Promise<void> {
-  if (!context.checkpoint.lasts || !isLocal(location) || location.address === "-") return;
+  if (!isLocal(location) || location.address === "-") return;
   const version = await connector.version?.(location, options, io).catch(() => undefined);
   if (version !== undefined)
     context.checkpoint.noteFile(`${location.kind === "file" ? "" : `${location.kind}:`}${location.address}`, version);
