@@ -118,6 +118,13 @@ export function s3Target({ client, bucket, url, env }) {
   };
 }
 
+/** With the thresholds forced low, even a small object is a multipart upload. */
+export const multipartTarget = (s3) => ({
+  ...s3Target(s3),
+  name: "S3 in parts",
+  env: { ...s3.env, KIRKE_THRESHOLDS: "low" },
+});
+
 /** A target that cannot roll back. `rows` gives all that it has been sent, and `inFlight` where a kill may repeat some. */
 const lookAt = (rows) => async () => [summaryOf([...new Map((await rows()).map((row) => [row.id, row])).values()]), []];
 

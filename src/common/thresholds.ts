@@ -18,6 +18,8 @@ const sizes = {
   jsonPatternLength: [40_000, 0],
   /** An HTTP body that is longer than this goes to a temporary file as it arrives. */
   httpMemoryBytes: [4 * 2 ** 20, 0],
+  /** A larger object goes to S3 in parts. */
+  s3MultipartBytes: [16 * 2 ** 20, 0],
   /** A connection of its own pays off for a table of about this many rows. */
   parallelLoadRows: [50_000, 0],
   /** A write of more tables than this saves locks where it can. */

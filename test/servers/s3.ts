@@ -1,8 +1,11 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CreateBucketCommand, PutObjectCommand, S3Client } from "@aws-sdk/client-s3";
+import { afterAll, beforeAll, beforeEach, vi } from "vitest";
 import { daemonHome } from "./daemon.ts";
-import { freePort } from "./programs.ts";
+import { findProgram, freePort } from "./programs.ts";
+
+export const needsS3 = { "weed (SeaweedFS)": findProgram("weed") };
 
 const credentials = { accessKeyId: "kirke-test", secretAccessKey: "kirke-test-secret" };
 const region = "us-east-1";
@@ -69,4 +72,15 @@ export async function startS3(bucket = "test") {
     for (const part of parts) rmSync(`/tmp/seaweedfs-${part}-grpc-${flags[`${part}.port.grpc`]}.sock`, { force: true });
   };
   return { bucket, endpoint, env, client, url: (key) => `s3://${bucket}/${key}`, stop };
+}
+
+/** One store for the tests of a suite, whose `AWS_*` settings point to it. The result is filled in before they run. */
+export function testS3() {
+  const s3 = {};
+  beforeAll(async () => void Object.assign(s3, await startS3()), 150_000);
+  beforeEach(() => {
+    for (const [name, value] of Object.entries(s3.env)) vi.stubEnv(name, value);
+  });
+  afterAll(() => s3.stop());
+  return s3;
 }

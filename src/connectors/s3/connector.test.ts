@@ -8,10 +8,10 @@ import {
   ListMultipartUploadsCommand,
   PutObjectCommand,
 } from "@aws-sdk/client-s3";
-import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { serve } from "../../../test/servers/http.ts";
-import { findProgram, freePort } from "../../../test/servers/programs.ts";
-import { startS3 } from "../../../test/servers/s3.ts";
+import { freePort } from "../../../test/servers/programs.ts";
+import { needsS3, testS3 } from "../../../test/servers/s3.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving, failureOf } from "../../../test/services.ts";
 import { inParallel } from "../../common/limit.ts";
@@ -23,15 +23,8 @@ import { s3Connector } from "./connector.ts";
 const { read, write, check, version, newIo, staging } = driving(s3Connector);
 const row = (id, name = "a") => `select ${id} as id, '${name}' as name`;
 
-describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "S3", () => {
-  let s3 = null;
-  beforeAll(async () => {
-    s3 = await startS3();
-  }, 150_000);
-  beforeEach(() => {
-    for (const [name, value] of Object.entries(s3.env)) vi.stubEnv(name, value);
-  });
-  afterAll(() => s3.stop());
+describeWith(needsS3, "S3", () => {
+  const s3 = testS3();
   const put = (Key, Body, ContentType) =>
     s3.client.send(new PutObjectCommand({ Bucket: s3.bucket, Key, Body, ContentType }));
   const textAt = async (Key) =>

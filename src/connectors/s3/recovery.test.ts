@@ -5,10 +5,9 @@ import {
   ListMultipartUploadsCommand,
   PutObjectCommand,
 } from "@aws-sdk/client-s3";
-import { afterAll, beforeAll, beforeEach, expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { kirke, tempFolder } from "../../../test/cli.ts";
-import { findProgram } from "../../../test/servers/programs.ts";
-import { startS3 } from "../../../test/servers/s3.ts";
+import { needsS3, testS3 } from "../../../test/servers/s3.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving } from "../../../test/services.ts";
 import { parseLocation } from "../parse-location.ts";
@@ -16,15 +15,8 @@ import { s3Connector } from "./connector.ts";
 
 const { write, newIo } = driving(s3Connector);
 
-describeWith({ "weed (SeaweedFS)": findProgram("weed") }, "an interrupted write to S3", () => {
-  let s3 = null;
-  beforeAll(async () => {
-    s3 = await startS3();
-  }, 150_000);
-  beforeEach(() => {
-    for (const [name, value] of Object.entries(s3.env)) vi.stubEnv(name, value);
-  });
-  afterAll(() => s3.stop());
+describeWith(needsS3, "an interrupted write to S3", () => {
+  const s3 = testS3();
   const send = (Command, Key, Body) => s3.client.send(new Command({ Bucket: s3.bucket, Key, Body }));
   const textAt = async (key) => (await send(GetObjectCommand, key)).Body.transformToString();
   const uploads = async () => (await send(ListMultipartUploadsCommand)).Uploads ?? [];

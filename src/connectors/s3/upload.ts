@@ -12,6 +12,7 @@ import {
 } from "@aws-sdk/client-s3";
 import { withFailpoints } from "../../common/failpoint.ts";
 import { inParallel } from "../../common/limit.ts";
+import { thresholds } from "../../common/thresholds.ts";
 import { wasRefused } from "./client.ts";
 
 const PART_BYTES = 16 * 2 ** 20;
@@ -71,7 +72,7 @@ export async function upload(client: S3Client, target: Target, path: string, opt
   };
   await using file = await open(path);
   const { size } = await file.stat();
-  if (size <= PART_BYTES) {
+  if (size <= thresholds.s3MultipartBytes) {
     const command = new PutObjectCommand({
       ...target,
       ...properties,
