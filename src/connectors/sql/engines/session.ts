@@ -26,12 +26,16 @@ export interface Intent extends DatabaseOptions {
   rowSecurity?: boolean;
 }
 
-/** The parts of an engine, put together for one connection. Reads, write modes and copies are written over these. */
-export interface Session {
-  readonly engine: Engine;
+/** What a session is opened with. */
+export interface SessionContext {
   readonly location: Location;
   readonly intent: Intent;
   readonly io: ConnectorContext;
+}
+
+/** The parts of an engine, put together for one connection. Reads, write modes and copies are written over these. */
+export interface Session extends SessionContext {
+  readonly engine: Engine;
   readonly capabilities: Capabilities;
   readonly driver: Driver;
   readonly catalog: Catalog;

@@ -43,6 +43,9 @@ export interface Dialect {
 const words = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(" ");
 const KEY_WORDS = { primary: "primary key", constraint: "unique" };
 
+/** SQL that is true for 0 and -0, which compare as equal. */
+export const signsDiffer = (a: string, b: string): string => `(${a} = 0 and atan2(${a}, -1) <> atan2(${b}, -1))`;
+
 /** Standard SQL. Its members call each other through `this`, so an engine that spreads it can replace any one. */
 export const standardDialect: Dialect = {
   inlineKeys: [],

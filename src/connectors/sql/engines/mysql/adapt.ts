@@ -1,44 +1,42 @@
 import { type ColumnDef, columnOf, type Extra, type TableDef } from "../../schema/model.ts";
-import { errnoOf } from "./connect.ts";
 import { namesIn } from "./definition.ts";
-import { additionOf } from "./indexes.ts";
+import { additionOf } from "./dialect.ts";
+import type { MysqlDriver } from "./driver.ts";
+import { kindAmong } from "./errors.ts";
 import { TABLE_OPTIONS } from "./row-width.ts";
-import type { MysqlSession } from "./session.ts";
-import { knownCollation } from "./types.ts";
+import type { Server } from "./settings.ts";
+import { knownCollation, mysqlType } from "./types.ts";
 
-/** These errors are about the trial and not what it tries: no privilege, GTIDs in 5.7, and a full-text index. */
-const UNTRIED = [1044, 1787, 1796];
+/** A column with its type here, and with only these parts of its definition. */
+const bareSql = ({ dialect, server }: MysqlDriver, column: ColumnDef, parts: Partial<ColumnDef>): string =>
+  dialect.columnSql({ name: column.name, type: mysqlType(columnOf(column), {}, server), ...parts });
 
 /** Whether the server takes these definitions in a table, beside the plain columns that they name. */
-async function understands(session: MysqlSession, like: TableDef, sql: string, own?: string): Promise<boolean> {
+async function understands(driver: MysqlDriver, like: TableDef, sql: string, own?: string): Promise<boolean> {
   // Before 8.0.16, MySQL reads a check and ignores it.
-  if (session.version < 80_016 && /^(\S.* )?CHECK \(/s.test(sql) && !own) return false;
+  if (driver.server.version < 80_016 && /^(\S.* )?CHECK \(/s.test(sql) && !own) return false;
   const names = namesIn(sql);
   const plain = like.columns
     .filter(({ name }) => name !== own && names.includes(name))
-    .map((column) => ({ name: column.name, required: column.required, type: session.typeFor(columnOf(column), {}) }));
-  const body = ["kirke_trial int", ...plain.map((column) => session.dialect.columnSql(column)), sql];
+    .map((column) => bareSql(driver, column, { required: column.required }));
+  const body = ["kirke_trial int", ...plain, sql];
   try {
-    await session.run(`create temporary table kirke_trial (${body}) ${TABLE_OPTIONS}`);
+    await driver.run(`create temporary table kirke_trial (${body}) ${TABLE_OPTIONS}`);
   } catch (error) {
     if (Object(error).code === "io") throw error;
-    return UNTRIED.includes(errnoOf(error));
+    // These errors are about the trial, and not about what it tries.
+    return kindAmong(["databaseDenied", "gtidsForbidIt", "temporaryFulltext"], error) !== undefined;
   }
-  await session.run("drop temporary table kirke_trial");
+  await driver.run("drop temporary table kirke_trial");
   return true;
 }
 
-async function adaptColumn(session: MysqlSession, like: TableDef, column: ColumnDef): Promise<ColumnDef> {
+async function adaptColumn(driver: MysqlDriver, like: TableDef, column: ColumnDef): Promise<ColumnDef> {
   const { name, default: given, generated } = column;
-  const takes = (part: Partial<ColumnDef>): Promise<boolean> =>
-    understands(
-      session,
-      like,
-      session.dialect.columnSql({ name, type: session.typeFor(columnOf(column), {}), ...part }),
-      name,
-    );
+  const takes = (parts: Partial<ColumnDef>): Promise<boolean> =>
+    understands(driver, like, bareSql(driver, column, parts), name);
   const adapted: ColumnDef = { ...column, clauses: [] };
-  if (column.identity?.sequence) adapted.default = session.mariadb ? given : undefined;
+  if (column.identity?.sequence) adapted.default = driver.server.mariadb ? given : undefined;
   else if (given?.sql?.startsWith("(") && !(await takes({ default: given })))
     adapted.default = { ...given, sql: undefined };
   if (generated?.sql && !(await takes({ generated }))) adapted.generated = {};
@@ -51,11 +49,11 @@ async function adaptColumn(session: MysqlSession, like: TableDef, column: Column
 }
 
 /** The options that a new table keeps, and those that it loses. Its engine, row format and next id are its own. */
-function tableOptions(session: MysqlSession, options: string): { suffix: string; lost: Extra[] } {
+function tableOptions(server: Server, options: string): { suffix: string; lost: Extra[] } {
   const [kept, lost] = [[] as string[], [] as Extra[]];
   for (const option of options.split("\n").filter(Boolean)) {
     const [name, value = ""] = option.split("=");
-    const collation = name === "COLLATE" && knownCollation(value, session);
+    const collation = name === "COLLATE" && knownCollation(value, server);
     if (collation) kept.push(`collate ${collation}`);
     else if (name!.startsWith("STATS_")) kept.push(option);
     else if (!/^(AUTO_INCREMENT=|ENGINE=InnoDB$|ROW_FORMAT=DYNAMIC$)/.test(option))
@@ -68,15 +66,15 @@ function tableOptions(session: MysqlSession, options: string): { suffix: string;
  * Another MySQL's or MariaDB's table, less what this server does not understand, which a copy then lists. The two
  * differ in much and by version, so each doubtful part is tried in a temporary table.
  */
-export async function adaptMysql(session: MysqlSession, like: TableDef): Promise<TableDef> {
+export async function adaptMysql(driver: MysqlDriver, like: TableDef): Promise<TableDef> {
   if (like.columns[0]?.type.engine !== "mysql") return like;
-  const { suffix, lost } = tableOptions(session, like.native?.suffix ?? "");
+  const { suffix, lost } = tableOptions(driver.server, like.native?.suffix ?? "");
   const adapted: TableDef = { ...like, columns: [], indexes: [], extras: lost, native: { suffix } };
   const takes = async ({ sql }: Pick<Extra, "sql">): Promise<boolean> => {
     const addition = sql && additionOf(sql);
-    return !addition || understands(session, like, addition);
+    return !addition || understands(driver, like, addition);
   };
-  for (const column of like.columns) adapted.columns.push(await adaptColumn(session, like, column));
+  for (const column of like.columns) adapted.columns.push(await adaptColumn(driver, like, column));
   for (const extra of like.extras) adapted.extras.push((await takes(extra)) ? extra : { what: extra.what });
   for (const index of like.indexes) {
     const taken = await takes(index);

@@ -1,6 +1,7 @@
 import type { ColumnDef, TableDef } from "../../schema/model.ts";
-import type { MysqlSession } from "./session.ts";
-import { parseType } from "./types.ts";
+import { literal, quote } from "./dialect.ts";
+import type { MysqlDriver } from "./driver.ts";
+import { parseType } from "./parse-type.ts";
 
 // The catalog prints a character beyond U+FFFF, such as an emoji, as "?" in a default and in a label of an enum or a
 // set. The true text comes from values: those of a temporary table with the same column, or else the table's own.
@@ -9,45 +10,45 @@ const mayBeAstral = ({ type }: ColumnDef): boolean => /^(utf8mb4|utf16|utf32|gb1
 
 /** Runs `use` on an empty table that has the column alone. Undefined if the user may not make one. */
 async function withCopy<T>(
-  session: MysqlSession,
+  driver: MysqlDriver,
   table: TableDef,
   column: string,
   use: (copy: string) => Promise<T>,
 ): Promise<T | undefined> {
   try {
-    await session.run(`create temporary table kirke_column select ${column} from ${table.sql} limit 0`);
+    await driver.run(`create temporary table kirke_column select ${column} from ${table.sql} limit 0`);
   } catch {
     return undefined;
   }
-  return use("kirke_column").finally(() => session.run("drop temporary table kirke_column"));
+  return use("kirke_column").finally(() => driver.run("drop temporary table kirke_column"));
 }
 
-async function restoreDefault(session: MysqlSession, table: TableDef, column: ColumnDef): Promise<void> {
-  const name = session.quote(column.name);
+async function restoreDefault(driver: MysqlDriver, table: TableDef, column: ColumnDef): Promise<void> {
+  const name = quote(column.name);
   // DEFAULT() of a NOT NULL column needs a row.
   const query = `select default(${name}) from (select 1) as one left join ${table.sql} as t on true limit 1`;
   // MySQL 8 prints such a default as its bytes.
   const hex = column.type.collation!.startsWith("utf8") ? /^0x(.*)/.exec(column.default!.sql!)?.[1] : undefined;
   const value =
     (hex && Buffer.from(hex, "hex").toString()) ??
-    (await session.texts(query))[0]![0] ??
-    (await withCopy(session, table, name, async (copy) => {
-      await session.run(`insert into ${copy} values ()`);
-      return (await session.texts(`select ${name} from ${copy}`))[0]![0]!;
+    (await driver.texts(query))[0]![0] ??
+    (await withCopy(driver, table, name, async (copy) => {
+      await driver.run(`insert into ${copy} values ()`);
+      return (await driver.texts(`select ${name} from ${copy}`))[0]![0]!;
     }));
-  column.default = value === undefined ? {} : { sql: session.literal(value), value };
+  column.default = value === undefined ? {} : { sql: literal(value), value };
 }
 
-async function restoreLabels(session: MysqlSession, table: TableDef, column: ColumnDef): Promise<void> {
+async function restoreLabels(driver: MysqlDriver, table: TableDef, column: ColumnDef): Promise<void> {
   const { type, collation } = column.type;
-  const [name, kind] = [session.quote(column.name), type.startsWith("set") ? "set" : "enum"];
+  const [name, kind] = [quote(column.name), type.startsWith("set") ? "set" : "enum"];
   const printed = parseType(type.replace(/^set/, "enum")).members!;
   const numberOf = (at: number): bigint => (kind === "set" ? 1n << BigInt(at) : BigInt(at + 1));
   const valuesOf = (from: string): Promise<(string | null)[][]> =>
-    session.texts(`select distinct cast(${name} as unsigned), ${name} from ${from} where ${name} is not null`);
+    driver.texts(`select distinct cast(${name} as unsigned), ${name} from ${from} where ${name} is not null`);
   const rows =
-    (await withCopy(session, table, name, async (copy) => {
-      await session.run(`insert into ${copy} values ${printed.map((_, at) => `(${numberOf(at)})`)}`);
+    (await withCopy(driver, table, name, async (copy) => {
+      await driver.run(`insert into ${copy} values ${printed.map((_, at) => `(${numberOf(at)})`)}`);
       return valuesOf(copy);
     })) ?? (await valuesOf(table.sql));
   const known = new Map<number, string>();
@@ -66,10 +67,10 @@ async function restoreLabels(session: MysqlSession, table: TableDef, column: Col
 }
 
 /** Puts right the defaults and labels that may have lost a character. A write needs only the labels. */
-export async function restoreAstral(session: MysqlSession, table: TableDef): Promise<void> {
+export async function restoreAstral(driver: MysqlDriver, table: TableDef): Promise<void> {
   for (const column of table.columns.filter(mayBeAstral)) {
-    if (session.intent.use === "read" && /^(0x|'.*\?)/s.test(column.default?.sql ?? ""))
-      await restoreDefault(session, table, column);
-    if (/^(enum|set)\(.*\?/s.test(column.type.type)) await restoreLabels(session, table, column);
+    if (driver.context.intent.use === "read" && /^(0x|'.*\?)/s.test(column.default?.sql ?? ""))
+      await restoreDefault(driver, table, column);
+    if (/^(enum|set)\(.*\?/s.test(column.type.type)) await restoreLabels(driver, table, column);
   }
 }

@@ -1,7 +1,7 @@
 import { type ColumnDef, type Default, parseDefault } from "../../schema/model.ts";
 import { after, textOfLiteral, unescaped } from "./definition.ts";
-import type { MysqlSession } from "./session.ts";
-import { parseType } from "./types.ts";
+import { parseType } from "./parse-type.ts";
+import type { Server } from "./settings.ts";
 
 /** A row of information_schema.columns. */
 export interface ColumnFacts {
@@ -15,17 +15,17 @@ export interface ColumnFacts {
 }
 
 /** SQL from information_schema, which MySQL escapes once more. Undefined if it may have been garbled. */
-function catalogSql(session: MysqlSession, text: string): string | undefined {
+function catalogSql(server: Server, text: string): string | undefined {
   if (/[^ -~]|\?/.test(text)) return undefined;
-  return session.mariadb || session.version < 80_000 ? text : unescaped(text);
+  return server.mariadb || server.version < 80_000 ? text : unescaped(text);
 }
 
 /** MariaDB gives a default as SQL. MySQL gives a literal's bare value, and marks an expression. */
-function catalogDefault(session: MysqlSession, { fallback, extra, type }: ColumnFacts): string | undefined {
+function catalogDefault(server: Server, { fallback, extra, type }: ColumnFacts): string | undefined {
   if (/binary/.test(type)) return undefined;
-  if (extra.includes("DEFAULT_GENERATED") || (session.mariadb && fallback![0] !== "'"))
-    return catalogSql(session, fallback!);
-  if (session.mariadb || (/^(bit|timestamp|datetime)/.test(type) && /^[bc]/i.test(fallback!))) return fallback!;
+  if (extra.includes("DEFAULT_GENERATED") || (server.mariadb && fallback![0] !== "'"))
+    return catalogSql(server, fallback!);
+  if (server.mariadb || (/^(bit|timestamp|datetime)/.test(type) && /^[bc]/i.test(fallback!))) return fallback!;
   return `'${fallback!.replace(/['\\]/g, "$&$&")}'`;
 }
 
@@ -55,7 +55,7 @@ function clausesOf({ extra, formula, nullable }: ColumnFacts, words: readonly st
 
 /** `words` are the column's in SHOW CREATE TABLE, if that could be read. `next` is the table's next id. */
 export function columnOf(
-  session: MysqlSession,
+  server: Server,
   facts: ColumnFacts,
   words: readonly string[] | undefined,
   next: string | undefined,
@@ -68,12 +68,12 @@ export function columnOf(
     clauses: clausesOf(facts, words ?? []),
   };
   if (formula) {
-    const sql = words ? after(words, "AS") : catalogSql(session, formula);
+    const sql = words ? after(words, "AS") : catalogSql(server, formula);
     const kind = /VIRTUAL/.test(extra) ? "virtual" : "stored";
     const versioning = /^ROW (START|END)$/.test(formula);
     column.generated = { sql: sql && !versioning ? `generated always as (${sql}) ${kind}` : undefined };
   } else if (extra.includes("auto_increment")) column.identity = { next };
-  else if (fallback !== null && !(session.mariadb && fallback === "NULL"))
-    column.default = defaultOf((words && after(words, "DEFAULT")) ?? catalogDefault(session, facts), type);
+  else if (fallback !== null && !(server.mariadb && fallback === "NULL"))
+    column.default = defaultOf((words && after(words, "DEFAULT")) ?? catalogDefault(server, facts), type);
   return column;
 }

@@ -1,25 +1,57 @@
 import type { Socket } from "node:net";
-import mysql, { type Connection, type SslOptions } from "mysql2";
-import { KirkeError, messageOf } from "../../../../common/error.ts";
-import type { ConnectorContext } from "../../../connector.ts";
-import type { Location } from "../../../location.ts";
+import mysql, { type Connection, type ResultSetHeader, type SslOptions } from "mysql2";
+import { onAbort } from "../../../../common/abort.ts";
 import { connectionError } from "../server-address.ts";
-import type { Intent } from "../session.ts";
+import type { SessionContext } from "../session.ts";
 import { mysqlAddress } from "./address.ts";
+import { mysqlError } from "./errors.ts";
 import { CONNECTION_SETUP } from "./settings.ts";
 
-const socketOf = (connection: Connection): Socket => (connection as unknown as { stream: Socket }).stream;
+const socketOf = (client: Connection): Socket => (client as unknown as { stream: Socket }).stream;
 
-export async function connect(
-  location: Location,
-  intent: Intent,
-  io: Pick<ConnectorContext, "signal" | "conceal">,
-): Promise<Connection> {
+export class MysqlConnection {
+  client: Connection;
+
+  constructor(client: Connection) {
+    this.client = client;
+  }
+
+  call<T>(start: (done: (error: unknown, result: T) => void) => void): Promise<T> {
+    return new Promise<T>((resolve, reject) =>
+      start((error, result) => (error ? reject(error) : resolve(result))),
+    ).catch((error) => Promise.reject(mysqlError(error)));
+  }
+
+  async run(sql: string): Promise<number> {
+    return (await this.call<ResultSetHeader>((done) => this.client.query(sql, done))).affectedRows;
+  }
+
+  async texts(sql: string): Promise<(string | null)[][]> {
+    const rows = await this.call<unknown>((done) => this.client.query({ sql, rowsAsArray: true }, done));
+    return (rows as unknown[][]).map((row) => row.map((value) => (value === null ? null : String(value))));
+  }
+
+  /** The values of a query that has one row or one column. */
+  async values(sql: string): Promise<string[]> {
+    return (await this.texts(sql)).flat() as string[];
+  }
+
+  /** Cuts the connection off, which fails whatever is running on it. */
+  sever(): void {
+    socketOf(this.client).destroy(new Error("it was closed"));
+  }
+}
+
+/** Connects, and gives what `begin` makes of the connection. A failure or an abort before then closes it. */
+export async function connect<T>(
+  { location, intent, io }: SessionContext,
+  begin: (connection: MysqlConnection) => Promise<T>,
+): Promise<T> {
   const { tls: choices, ...address } = mysqlAddress(location, intent);
   if (address.password) io.conceal(address.password);
   let failure: unknown;
   for (const tls of choices) {
-    const connection = mysql.createConnection({
+    const client = mysql.createConnection({
       ...address,
       // The driver checks the host's name only when it is asked to.
       ssl: tls ? ({ ...tls, verifyIdentity: !tls.checkServerIdentity } as SslOptions) : undefined,
@@ -34,54 +66,21 @@ export async function connect(
       jsonStrings: true,
     });
     // Given an IP address, the driver would otherwise check the certificate against the name "localhost".
-    Object.assign(socketOf(connection), { _host: address.host });
-    connection.on("error", () => {});
-    const connected = Promise.withResolvers<unknown>();
-    const stop = (): void => connected.resolve(io.signal.reason);
-    io.signal.addEventListener("abort", stop);
-    connection.connect((error) =>
-      error ? connected.resolve(error) : connection.query(CONNECTION_SETUP, connected.resolve),
+    Object.assign(socketOf(client), { _host: address.host });
+    client.on("error", () => {});
+    const connection = new MysqlConnection(client);
+    using _ = onAbort(io.signal, () => connection.sever());
+    failure = await new Promise((done) =>
+      client.connect((error) => (error ? done(error) : client.query(CONNECTION_SETUP, done))),
     );
-    failure = await connected.promise;
-    io.signal.removeEventListener("abort", stop);
-    if (!failure) return connection;
-    sever(connection);
+    if (!failure) {
+      return await begin(connection).catch((error) => {
+        connection.sever();
+        throw error;
+      });
+    }
+    connection.sever();
     if ((failure as { code?: string }).code !== "HANDSHAKE_NO_SSL_SUPPORT") break;
   }
   throw connectionError(location, failure);
-}
-
-/** Cuts the connection off, which fails whatever is running on it. */
-export function sever(connection: Connection): void {
-  socketOf(connection).destroy(new Error("it was closed"));
-}
-
-export const ROW_TOO_WIDE = 1118;
-
-const hints: Record<number, string> = {
-  [ROW_TOO_WIDE]:
-    "Split the columns over two tables. A user with SESSION_VARIABLES_ADMIN can make a wider table, as long as each row fits.",
-  1787: "With GTIDs on, MySQL 5.7 has no temporary tables in a transaction. A merge, a dry run and `returning` need MySQL 8 there.",
-  1173: 'The server demands a primary key. Name one, as in key: "id".',
-  3750: 'The server demands a primary key. Name one, as in key: "id".',
-};
-
-/** A server's message, with the row and the column that it names. */
-export function rowError(code: "data" | "task" | "io", message: string, cause?: unknown): KirkeError {
-  const row = Number(/ at row (\d+)/.exec(message)?.[1]) || undefined;
-  const column = /column (?:`[^`]*`\.`[^`]*`\.)?['`](.*?)['`]/i.exec(message)?.[1];
-  return new KirkeError(code, message, { row, column, cause, hint: hints[Object(cause).errno] });
-}
-
-/** The server's number for the error behind one of Kirke's, or 0. */
-export const errnoOf = (error: unknown): number => Object(Object(error).cause).errno ?? 0;
-
-export function mysqlError(cause: unknown): KirkeError {
-  if (cause instanceof KirkeError) return cause;
-  const { sqlState, errno = 0, fatal } = cause as { sqlState?: string; errno?: number; fatal?: boolean };
-  if (fatal || /closed state/.test(messageOf(cause)))
-    return new KirkeError("io", `the connection was lost: ${messageOf(cause)}`, { cause });
-  // A full disk or table, a lock that was waited on too long, a killed connection.
-  const passing = /^(08|40|70)/.test(sqlState ?? "") || [3, 1021, 1114, 1205, 1927].includes(errno);
-  return rowError(passing ? "io" : /^(2[23]|01)/.test(sqlState ?? "") ? "data" : "task", messageOf(cause), cause);
 }

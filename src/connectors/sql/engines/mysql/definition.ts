@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { TableName } from "../../schema/model.ts";
-import { errnoOf } from "./connect.ts";
-import type { MysqlSession } from "./session.ts";
+import type { MysqlDriver } from "./driver.ts";
+import { kindAmong } from "./errors.ts";
 
 // information_schema garbles expressions that are not ASCII, lacks an index's parser, and in MariaDB hides a foreign
 // key's actions from a user who may only read. SHOW CREATE TABLE has all of these, when it is asked for as bytes.
@@ -65,22 +65,25 @@ function parse(sql: string): Definition {
   };
 }
 
-const DENIED = 1142;
-
 /** Undefined if the user has privileges only on some of the table's columns, and so may not see it. */
-export async function showCreate(session: MysqlSession, { sql }: TableName): Promise<Definition | undefined> {
-  await session.run("set character_set_results = binary");
+async function showCreate(driver: MysqlDriver, { sql }: TableName): Promise<Definition | undefined> {
+  await driver.run("set character_set_results = binary");
   try {
-    const [row] = await session.call<Buffer[][]>((done) =>
-      session.connection.query({ sql: `show create table ${sql}`, rowsAsArray: true, typeCast: false }, done as never),
+    const [row] = await driver.call<Buffer[][]>((done) =>
+      driver.client.query({ sql: `show create table ${sql}`, rowsAsArray: true, typeCast: false }, done as never),
     );
     return parse(decoded(row![1]!));
   } catch (error) {
-    if (errnoOf(error) === DENIED) return undefined;
+    if (kindAmong(["tableDenied"], error)) return undefined;
     throw error;
   } finally {
-    await session.run("set character_set_results = utf8mb4");
+    await driver.run("set character_set_results = utf8mb4");
   }
+}
+
+export function definitionsOf(driver: MysqlDriver): (table: TableName) => Promise<Definition | undefined> {
+  const known: Record<string, Promise<Definition | undefined>> = {};
+  return (table) => (known[table.sql] ??= showCreate(driver, table));
 }
 
 /** The word that follows a keyword. */

@@ -1,14 +1,11 @@
 import type { ForeignKey, TableName } from "../../schema/model.ts";
-import { among, HERE, type Texts } from "./catalog.ts";
-import { after } from "./definition.ts";
-import type { MysqlSession } from "./session.ts";
+import { after, type Definition } from "./definition.ts";
+import { among, HERE, type Lookups, type Texts } from "./describe.ts";
+import { literal, quote } from "./dialect.ts";
 
 /** A key's actions on a delete and on an update, from its table's definition. */
-async function definedActions(session: MysqlSession, table: TableName, name: string): Promise<(string | undefined)[]> {
-  const words =
-    (await session.definitionOf(table))?.others.find(
-      ([first, own]) => first === "CONSTRAINT" && own === session.quote(name),
-    ) ?? [];
+function definedActions(definition: Definition | undefined, name: string): (string | undefined)[] {
+  const words = definition?.others.find(([first, own]) => first === "CONSTRAINT" && own === quote(name)) ?? [];
   return ["DELETE", "UPDATE"].map((event) => {
     const first = after(words, event);
     return (first === "SET" || first === "NO" ? `${first} ${words[words.indexOf(event) + 2]}` : first)?.toLowerCase();
@@ -16,27 +13,27 @@ async function definedActions(session: MysqlSession, table: TableName, name: str
 }
 
 export async function mysqlForeignKeys(
-  session: MysqlSession,
+  { driver, definitionOf }: Lookups,
   tables: readonly TableName[],
   inbound: boolean,
 ): Promise<ForeignKey[]> {
-  const own = `${HERE} and ${among(session, "table_name", tables)}`;
-  const referring = `referenced_${HERE} and ${among(session, "referenced_table_name", tables)}`;
+  const own = `${HERE} and ${among("table_name", tables)}`;
+  const referring = `referenced_${HERE} and ${among("referenced_table_name", tables)}`;
   const rows =
-    await session.texts(`select table_schema, table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
+    await driver.texts(`select table_schema, table_name, constraint_name, column_name, referenced_table_schema, referenced_table_name, referenced_column_name
     from information_schema.key_column_usage where referenced_table_name is not null and (${own}${inbound ? ` or ${referring}` : ""})
     order by 1, 2, 3, ordinal_position`);
   if (rows.length === 0) return [];
   const id = ([schema, table, name]: Texts): string => JSON.stringify([schema, table, name]);
-  const schemas = [...new Set(rows.map(([schema]) => session.literal(schema!)))];
+  const schemas = [...new Set(rows.map(([schema]) => literal(schema!)))];
   const rules =
-    await session.texts(`select constraint_schema, table_name, constraint_name, lower(delete_rule), lower(update_rule)
+    await driver.texts(`select constraint_schema, table_name, constraint_name, lower(delete_rule), lower(update_rule)
     from information_schema.referential_constraints where ${schemas.length === 1 ? `constraint_schema = ${schemas}` : `constraint_schema in (${schemas})`}`);
   const rulesById = new Map(rules.map((row) => [id(row), row]));
   const nameOf = (schema: string, table: string): TableName =>
-    schema === session.database
-      ? session.newTable(table)
-      : { name: `${schema}.${table}`, sql: `${session.quote(schema)}.${session.quote(table)}`, kind: "table" };
+    schema === driver.server.database
+      ? { name: table, sql: quote(table), kind: "table" }
+      : { name: `${schema}.${table}`, sql: `${quote(schema)}.${quote(table)}`, kind: "table" };
   // InnoDB treats RESTRICT and NO ACTION alike, and MariaDB reports the first where neither was asked for.
   const action = (rule: string | null | undefined): string => (!rule || rule === "restrict" ? "no action" : rule);
   const keys: ForeignKey[] = [];
@@ -44,7 +41,7 @@ export async function mysqlForeignKeys(
     const [schema, own, name, , parentSchema, parent] = parts[0] as string[];
     const table = nameOf(schema!, own!);
     // MariaDB lists no actions for a user who may only read.
-    const [onDelete, onUpdate] = rulesById.get(key)?.slice(3) ?? (await definedActions(session, table, name!));
+    const [onDelete, onUpdate] = rulesById.get(key)?.slice(3) ?? definedActions(await definitionOf(table), name!);
     keys.push({
       name,
       table,

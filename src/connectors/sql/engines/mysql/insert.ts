@@ -9,10 +9,10 @@ import { fieldsOf } from "../../read/unreadable.ts";
 import type { Block, ColumnDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import type { Load } from "../contract/bulk.ts";
-import { rowError } from "./connect.ts";
+import type { MysqlDriver } from "./driver.ts";
+import { rowError } from "./errors.ts";
+import { hasBlank } from "./parse-type.ts";
 import { printMysql } from "./printed.ts";
-import type { MysqlSession } from "./session.ts";
-import { hasBlank } from "./types.ts";
 import { refuseWarnings, renumbered } from "./warnings.ts";
 
 // Batched inserts, for a server that forbids LOAD DATA LOCAL, as MySQL 8 does by default. A row travels as its values
@@ -21,7 +21,7 @@ import { refuseWarnings, renumbered } from "./warnings.ts";
 const BATCH_CHARACTERS = 2 ** 19;
 
 /** DuckDB spells each row's values. */
-export async function* stagedRows(session: MysqlSession, table: Table): AsyncGenerator<string[]> {
+export async function* stagedRows(driver: MysqlDriver, table: Table): AsyncGenerator<string[]> {
   const values = table.columns.map(({ name, type }) => {
     const reference = quoteName(name);
     const text = `cast(${printMysql(reference, type)} as VARCHAR)`;
@@ -35,11 +35,14 @@ export async function* stagedRows(session: MysqlSession, table: Table): AsyncGen
     columns: [{ name: "row", type: "VARCHAR" }],
     sql: `select concat_ws(',', ${values}) as "row" from (${table.sql})`,
   };
-  for await (const { columns } of readColumns(session.io.staging, rows)) yield columns[0] as string[];
+  for await (const { columns } of readColumns(driver.context.io.staging, rows)) yield columns[0] as string[];
 }
 
 /** Another MySQL's rows as it printed them, so that zero dates and the like arrive as they are. */
-export async function* wireRows(blocks: AsyncIterable<Block>, columns: readonly ColumnDef[]): AsyncGenerator<string[]> {
+export async function* streamedRows(
+  blocks: AsyncIterable<Block>,
+  columns: readonly ColumnDef[],
+): AsyncGenerator<string[]> {
   const literalOf = (field: string, at: number): string => {
     if (field === "NULL" || columns[at]!.type.type.startsWith("bit")) return field;
     if (field.startsWith("\\x")) return `x'${field.slice(2)}'`;
@@ -52,49 +55,49 @@ export async function* wireRows(blocks: AsyncIterable<Block>, columns: readonly 
 }
 
 /** Sends the long values of a row ahead, each in a packet of its own, and gives the row with variables in their place. */
-async function sendAhead(session: MysqlSession, { columns }: Load, row: string, number: number): Promise<string> {
+async function sendAhead(driver: MysqlDriver, { columns }: Load, row: string, number: number): Promise<string> {
   const values = fieldsOf(`${row}\n`)[0]!;
   for (const [at, literal] of values.entries()) {
     if (literal.length < 100) continue;
     const binary = literal.startsWith("x");
     const value = binary ? Buffer.from(literal.slice(2, -1), "hex") : literal.slice(1, -1).replace(/(["\\])\1/g, "$1");
     const [size, column] = [Buffer.byteLength(value), columns[at]!.name];
-    if (size > session.maxPacket - 64) {
+    if (size > driver.server.maxPacket - 64) {
       const message = `row ${number}, column "${column}": ${size} bytes do not fit the server's max_allowed_packet`;
       throw new KirkeError("data", message, {
         row: number,
         column,
-        hint: `Raise that setting from ${session.maxPacket}.`,
+        hint: `Raise that setting from ${driver.server.maxPacket}.`,
       });
     }
     values[at] = `@kirke_${at}`;
-    await session.call((done) => session.connection.execute(`set ${values[at]} = ?`, [value], done));
+    await driver.call((done) => driver.client.execute(`set ${values[at]} = ?`, [value], done));
   }
   return values.join(",");
 }
 
-export async function insertRows(session: MysqlSession, load: Load, rows: AsyncIterable<string[]>): Promise<number> {
+export async function insertRows(driver: MysqlDriver, load: Load, rows: AsyncIterable<string[]>): Promise<number> {
   const { into, columns, onRows } = load;
   // A character takes up to three bytes for each of its UTF-16 units.
-  const most = Math.min(BATCH_CHARACTERS, session.maxPacket >> 2);
+  const most = Math.min(BATCH_CHARACTERS, driver.server.maxPacket >> 2);
   // Only INSERT IGNORE stores an enum's '', and what else it lets pass is still a warning.
   const verb = columns.some(({ type }) => hasBlank(type)) ? "insert ignore" : "insert";
   let [batch, size, done] = [[] as string[], 0, 0];
   const flush = async (): Promise<void> => {
-    const sql = `${verb} into ${into} (${session.list(namesOf(columns))}) values (${batch.join("),(")})`;
+    const sql = `${verb} into ${into} (${driver.dialect.list(namesOf(columns))}) values (${batch.join("),(")})`;
     [batch, size] = [[], 0];
-    const result = await session
-      .call<ResultSetHeader>((callback) => session.connection.query(sql, callback))
+    const result = await driver
+      .call<ResultSetHeader>((callback) => driver.client.query(sql, callback))
       .catch((error) => {
         throw error.row ? rowError(error.code, renumbered(error.message, done), error.cause) : error;
       });
-    done += await refuseWarnings(session, load, result, done);
+    done += await refuseWarnings(driver, load, result, done);
     onRows(done);
   };
   for await (const part of rows) {
     for (const row of part) {
       if (size > 0 && size + row.length > most) await flush();
-      batch.push(row.length > most ? await sendAhead(session, load, row, done + 1) : row);
+      batch.push(row.length > most ? await sendAhead(driver, load, row, done + 1) : row);
       size += row.length + 3;
     }
   }

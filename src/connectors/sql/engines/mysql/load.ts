@@ -3,17 +3,18 @@ import type { ResultSetHeader } from "mysql2";
 import type { Block, ServerStream } from "../../schema/model.ts";
 import { dump } from "../../write/dump.ts";
 import type { Load } from "../contract/bulk.ts";
-import { insertRows, stagedRows, wireRows } from "./insert.ts";
+import { quote } from "./dialect.ts";
+import type { MysqlDriver } from "./driver.ts";
+import { insertRows, stagedRows, streamedRows } from "./insert.ts";
 import { printMysql } from "./printed.ts";
-import type { MysqlSession } from "./session.ts";
 import { refuseWarnings } from "./warnings.ts";
-import { checkedWire } from "./wire-checks.ts";
+import { checkedStream } from "./wire-checks.ts";
 
 const PACKET_BYTES = 2 ** 19;
 
-async function loadData(session: MysqlSession, load: Load, blocks: AsyncIterable<Block>): Promise<number> {
+async function loadData(driver: MysqlDriver, load: Load, blocks: AsyncIterable<Block>): Promise<number> {
   const { into, columns, onRows } = load;
-  const size = Math.min(PACKET_BYTES, session.maxPacket >> 1);
+  const size = Math.min(PACKET_BYTES, driver.server.maxPacket >> 1);
   const decoded = columns.map(({ type }, at) =>
     type.holds === "BLOB"
       ? `unhex(substr(@v${at}, 3))`
@@ -21,8 +22,8 @@ async function loadData(session: MysqlSession, load: Load, blocks: AsyncIterable
         ? `cast(@v${at} as unsigned)`
         : undefined,
   );
-  const list = columns.map(({ name }, at) => (decoded[at] ? `@v${at}` : session.quote(name)));
-  const set = columns.flatMap(({ name }, at) => (decoded[at] ? `${session.quote(name)} = ${decoded[at]}` : []));
+  const list = columns.map(({ name }, at) => (decoded[at] ? `@v${at}` : quote(name)));
+  const set = columns.flatMap(({ name }, at) => (decoded[at] ? `${quote(name)} = ${decoded[at]}` : []));
   const sql = `load data local infile 'rows' into table ${into} character set utf8mb4
     fields terminated by ',' enclosed by '"' escaped by '' lines terminated by '\\n' (${list}) ${set.length > 0 ? `set ${set}` : ""}`;
   let failure: { error: unknown } | undefined;
@@ -40,24 +41,26 @@ async function loadData(session: MysqlSession, load: Load, blocks: AsyncIterable
   }
   const stream = Readable.from(packets(), { highWaterMark: 4 });
   try {
-    const result = await session.call<ResultSetHeader>((done) =>
-      session.connection.query({ sql, infileStreamFactory: () => stream }, done),
+    const result = await driver.call<ResultSetHeader>((done) =>
+      driver.client.query({ sql, infileStreamFactory: () => stream }, done),
     );
     if (failure) throw failure.error;
-    return await refuseWarnings(session, load, result);
+    return await refuseWarnings(driver, load, result);
   } finally {
     stream.destroy();
   }
 }
 
-export async function loadMysql(session: MysqlSession, load: Load): Promise<number> {
+export async function loadMysql(driver: MysqlDriver, load: Load): Promise<number> {
   const { feed, columns } = load;
   // Other loads leave the session in the server's own zone, which is the one that its defaults and triggers expect.
-  if (columns.some(({ type }) => type.type.startsWith("timestamp"))) await session.useUtc();
+  if (columns.some(({ type }) => type.type.startsWith("timestamp"))) await driver.useUtc();
   if ("stream" in feed) {
-    const blocks = checkedWire(session, load, (feed.stream as ServerStream).open(feed.names, "csv", "mysql"));
-    return session.localInfile ? loadData(session, load, blocks) : insertRows(session, load, wireRows(blocks, columns));
+    const blocks = checkedStream(driver.server, load, (feed.stream as ServerStream).open(feed.names, "csv", "mysql"));
+    return driver.server.localInfile
+      ? loadData(driver, load, blocks)
+      : insertRows(driver, load, streamedRows(blocks, columns));
   }
-  if (!session.localInfile) return insertRows(session, load, stagedRows(session, feed.table));
-  return dump(session.io, feed.table, printMysql, (blocks) => loadData(session, load, blocks));
+  if (!driver.server.localInfile) return insertRows(driver, load, stagedRows(driver, feed.table));
+  return dump(driver.context.io, feed.table, printMysql, (blocks) => loadData(driver, load, blocks));
 }

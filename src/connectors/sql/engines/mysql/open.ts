@@ -1,27 +1,48 @@
-import type { Open } from "../session.ts";
-import { beginMysql } from "./begin.ts";
-import { connect, sever } from "./connect.ts";
-import { MysqlSession } from "./session.ts";
+import { onAbort } from "../../../../common/abort.ts";
+import type { Open, Session } from "../session.ts";
+import { mysqlBulk } from "./bulk.ts";
+import { mysqlCapabilities } from "./capabilities.ts";
+import { mysqlCatalog } from "./catalog.ts";
+import { MysqlTokens } from "./commit-tokens.ts";
+import { connect } from "./connect.ts";
+import { MysqlDriver } from "./driver.ts";
+import { mysqlEditor } from "./editor.ts";
+import { setUp } from "./settings.ts";
+import { mysqlTypes } from "./types.ts";
+
+function sessionOf(driver: MysqlDriver): Session & { tokens: MysqlTokens } {
+  return {
+    ...driver.context,
+    engine: "mysql",
+    capabilities: mysqlCapabilities(driver.server),
+    driver,
+    catalog: mysqlCatalog(driver),
+    dialect: driver.dialect,
+    types: mysqlTypes(driver.server),
+    bulk: mysqlBulk(driver),
+    editor: mysqlEditor(driver),
+    tokens: new MysqlTokens(driver),
+  };
+}
 
 export const open: Open = async (location, intent, io, use) => {
-  const session = new MysqlSession(location, intent, io, await connect(location, intent, io));
-  const abort = (): unknown => {
-    session.snapshot.release();
-    return session.committing || sever(session.connection);
-  };
-  io.signal.addEventListener("abort", abort);
+  const context = { location, intent, io };
+  const driver = await connect(context, async (first) => new MysqlDriver(first, await setUp(first, context), context));
+  const session = sessionOf(driver);
   try {
+    using _ = onAbort(io.signal, () => {
+      driver.snapshot.release();
+      if (!driver.committing) driver.sever();
+    });
     io.signal.throwIfAborted();
-    await beginMysql(session);
+    if (intent.use === "read") await driver.useUtc();
     return await use(session);
   } catch (error) {
-    io.signal.removeEventListener("abort", abort);
     // If this fails too, the next write to the database clears up.
     await session.tokens.abandon().catch(() => {});
     throw error;
   } finally {
-    io.signal.removeEventListener("abort", abort);
-    session.snapshot.release();
-    await session.call((done) => session.connection.end(done as () => void)).catch(() => {});
+    driver.snapshot.release();
+    await driver.call((done) => driver.client.end(done as () => void)).catch(() => {});
   }
 };

@@ -1,4 +1,4 @@
-import type { MysqlSession } from "./session.ts";
+import type { MysqlDriver } from "./driver.ts";
 
 // The catalog leaves out without a word what a user has no privilege for, so the grants tell what may be missing.
 
@@ -11,11 +11,10 @@ interface Grant {
 
 const NAME = "\\*|`(?:[^`]|``)*`";
 const GRANT = new RegExp(`^GRANT (.*?) ON (${NAME})\\.(${NAME}) TO `, "s");
-const grantsOf = new WeakMap<MysqlSession, Promise<Grant[]>>();
 
 /** SHOW GRANTS includes those of the roles that are active, which information_schema does not. */
-async function readGrants(session: MysqlSession): Promise<Grant[]> {
-  const rows = await session.texts("show grants");
+async function readGrants(driver: MysqlDriver): Promise<Grant[]> {
+  const rows = await driver.texts("show grants");
   return rows.flatMap(([line]) => {
     const [, list, ...names] = GRANT.exec(line!) ?? [];
     const [database, table] = names.map((name) => (name === "*" ? undefined : name.slice(1, -1).replaceAll("``", "`")));
@@ -31,11 +30,17 @@ function matches(pattern: string, database: string): boolean {
 }
 
 /** Whether the user has a privilege, such as TRIGGER, on the whole database, or else on `table` if one is given. */
-export async function hasPrivilege(session: MysqlSession, privilege: string, table?: string): Promise<boolean> {
-  if (!grantsOf.has(session)) grantsOf.set(session, readGrants(session));
-  return (await grantsOf.get(session)!).some((grant) => {
-    if (!grant.privileges.includes(privilege) && !grant.privileges.includes("ALL PRIVILEGES")) return false;
-    if (grant.table !== undefined) return grant.database === session.database && grant.table === table;
-    return grant.database === undefined || matches(grant.database, session.database);
-  });
+export type HasPrivilege = (privilege: string, table?: string) => Promise<boolean>;
+
+export function privilegesOf(driver: MysqlDriver): HasPrivilege {
+  const { database } = driver.server;
+  let grants: Promise<Grant[]> | undefined;
+  return async (privilege, table) => {
+    grants ??= readGrants(driver);
+    return (await grants).some((grant) => {
+      if (!grant.privileges.includes(privilege) && !grant.privileges.includes("ALL PRIVILEGES")) return false;
+      if (grant.table !== undefined) return grant.database === database && grant.table === table;
+      return grant.database === undefined || matches(grant.database, database);
+    });
+  };
 }

@@ -1,7 +1,7 @@
 import type { FieldPacket, PrepareStatementInfo } from "mysql2";
 import { KirkeError } from "../../../../common/error.ts";
 import type { Table } from "../../../../staging/table.ts";
-import { plainParam } from "../../read/params.ts";
+import { plainParam, refuseParamCount } from "../../read/params.ts";
 import { selectSql } from "../../read/read-table.ts";
 import { type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
 import { validText } from "../../read/unreadable.ts";
@@ -16,25 +16,18 @@ import {
   type TableDef,
 } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
+import { quote } from "./dialect.ts";
+import { bound, type MysqlDriver } from "./driver.ts";
+import { fieldType } from "./parse-type.ts";
 import { preparedRows, textRows } from "./rows.ts";
-import type { MysqlSession } from "./session.ts";
-import { userMode } from "./settings.ts";
-import { fieldType } from "./types.ts";
 
 const FLOAT = 4;
-
-/** A time is spelled as MySQL takes it, which is in UTC and with no mark of that. */
-export function bound(given: unknown): unknown {
-  const value = plainParam(given);
-  if (value instanceof Uint8Array) return Buffer.from(value);
-  return given instanceof Date ? (value as string).replace("T", " ").slice(0, -1) : value;
-}
 
 const isUnicode = ({ collation = "binary" }: NativeType): boolean => /^(utf|ucs|binary)/.test(collation);
 
 /** With `encoding`, the text of a column that is not declared as Unicode is taken as the bytes that are stored. */
-const isRecoded = (session: MysqlSession, type: NativeType): boolean =>
-  session.intent.encoding !== undefined && !isUnicode(type);
+const isRecoded = (driver: MysqlDriver, type: NativeType): boolean =>
+  driver.context.intent.encoding !== undefined && !isUnicode(type);
 
 /**
  * The server converts a byte that a character set lacks to "?", with no warning. A value with one is sent as the bytes
@@ -49,58 +42,59 @@ function textSql(column: string, type: NativeType): string {
 }
 
 function tableSql(
-  session: MysqlSession,
+  driver: MysqlDriver,
   table: TableDef,
   columns: readonly ColumnDef[],
   since?: Parameters<typeof selectSql>[3],
 ): string {
   const list = columns.map(({ name, type }) => {
-    if (isRecoded(session, type)) return `cast(${session.quote(name)} as binary)`;
+    if (isRecoded(driver, type)) return `cast(${quote(name)} as binary)`;
     // The server prints a FLOAT to six digits, and a DOUBLE with all that it has.
-    return type.holds === "FLOAT" ? `${session.quote(name)} + 0e0` : textSql(session.quote(name), type);
+    return type.holds === "FLOAT" ? `${quote(name)} * 1e0` : textSql(quote(name), type);
   });
   // A writer that waits for the snapshot's table lock would otherwise go first.
   if (table.unsafe) list[0] = `high_priority ${list[0]}`;
-  return selectSql(session, table.sql, list, since);
+  return selectSql(driver, table.sql, list, since);
 }
 
 /** The warnings that mean a result was cut short: by GROUP_CONCAT, by the packet size, and by a limit on rows. */
 const CUTS = ["1260", "1301", "1931"];
 
 /** Passes a statement's rows on, and then fails unless they are all of its rows, from the session's snapshot. */
-async function* verified(session: MysqlSession, blocks: AsyncIterable<Block>, table?: TableDef): AsyncGenerator<Block> {
+async function* verified(driver: MysqlDriver, blocks: AsyncIterable<Block>, table?: TableDef): AsyncGenerator<Block> {
   yield* blocks;
   // A table's rows can be cut only where its text is converted by an expression.
-  if (table?.kind !== "table" || !table.columns.every(({ type }) => isUnicode(type))) await refuseCuts(session);
-  if (table?.unsafe) await session.snapshot.verify(table);
+  if (table?.kind !== "table" || !table.columns.every(({ type }) => isUnicode(type))) await refuseCuts(driver);
+  if (table?.unsafe) await driver.snapshot.verify(table);
 }
 
-async function refuseCuts(session: MysqlSession): Promise<void> {
-  const cut = (await session.texts("show warnings")).find(([, code]) => CUTS.includes(code!));
+async function refuseCuts(driver: MysqlDriver): Promise<void> {
+  const cut = (await driver.texts("show warnings")).find(([, code]) => CUTS.includes(code!));
   if (cut) throw new KirkeError("task", `the server cut the result short: ${cut[2]}`);
-  if (session.listsWarnings || (await session.texts("show count(*) warnings"))[0]![0] === "0") return;
+  if (driver.server.listsWarnings || (await driver.texts("show count(*) warnings"))[0]![0] === "0") return;
   throw new KirkeError(
     "task",
     "the server gave a warning that may mean a cut result, and max_error_count = 0 hides it",
   );
 }
 
-export function mysqlWire(session: MysqlSession, table: TableDef): ServerStream {
+export function mysqlStream(driver: MysqlDriver, table: TableDef): ServerStream {
   return {
     engine: "mysql",
     columns: table.columns.map(columnOf),
     open(names, _format, to) {
       const columns = names.map((name) => table.columns.find((column) => column.name === name)!);
       const types = columns.map(({ type }) => type);
-      const blocks = textRows(session.connection, tableSql(session, table, columns), to, () => types);
-      return verified(session, blocks, table);
+      const blocks = textRows(driver.client, tableSql(driver, table, columns), to, () => types);
+      return verified(driver, blocks, table);
     },
   };
 }
 
-export async function readMysql(session: MysqlSession, selection: Selection, part?: string): Promise<Table> {
-  const { connection, io } = session;
-  await session.useUtc();
+export async function readMysql(driver: MysqlDriver, selection: Selection, part?: string): Promise<Table> {
+  const { client } = driver;
+  const { io, intent } = driver.context;
+  await driver.useUtc();
   let columns: Pick<ColumnDef, "name" | "type">[] = [];
   let blocks: AsyncIterable<Block>;
   if ("table" in selection) {
@@ -116,40 +110,33 @@ export async function readMysql(session: MysqlSession, selection: Selection, par
           ? "cast(? as decimal(65,30))"
           : "?";
       const value = dated ? String(plainParam(since.value)).replace("T", " ").replace(/Z$/, "") : String(since.value);
-      const sql = tableSql(session, table, table.columns, { column: since.column, placeholder });
+      const sql = tableSql(driver, table, table.columns, { column: since.column, placeholder });
       blocks = verified(
-        session,
-        preparedRows(connection, sql, [value], () => table.columns.map(({ type }) => type)),
+        driver,
+        preparedRows(client, sql, [value], () => table.columns.map(({ type }) => type)),
         table,
       );
-    } else blocks = mysqlWire(session, table).open(namesOf(columns), "csv", "duckdb");
+    } else blocks = mysqlStream(driver, table).open(namesOf(columns), "csv", "duckdb");
   } else {
     const { query, params } = selection;
-    if (session.intent.encoding) {
+    if (intent.encoding) {
       throw new KirkeError("usage", "encoding is for a table, since MySQL converts a query's text itself", {
         hint: "In the query, write convert(cast(name as binary) using utf8mb4) with the text's real character set.",
       });
     }
-    if (session.intent.use === "read") await session.run(`set sql_mode = '${userMode(session.serverMode)}'`);
+    if (intent.use === "read") await driver.run(`set sql_mode = '${driver.server.userMode}'`);
     const describe = (fields: FieldPacket[]): ColumnDef["type"][] => {
       columns = fields.map((field) => ({ name: field.name, type: fieldType(field) }));
       return columns.map(({ type }) => type);
     };
-    const statement = (await session.call<PrepareStatementInfo>((done) =>
-      connection.prepare(query, done),
+    const statement = (await driver.call<PrepareStatementInfo>((done) =>
+      client.prepare(query, done),
     )) as unknown as Record<"columns" | "parameters", FieldPacket[]>;
-    if (statement.parameters.length !== params.length) {
-      throw new KirkeError(
-        "usage",
-        `the SQL has ${statement.parameters.length} ? placeholders, and params has ${params.length} values`,
-      );
-    }
+    refuseParamCount(statement.parameters.length, params);
     const prepared = params.length > 0 || statement.columns.some(({ columnType }) => columnType === FLOAT);
     blocks = verified(
-      session,
-      prepared
-        ? preparedRows(connection, query, params.map(bound), describe)
-        : textRows(connection, query, "duckdb", describe),
+      driver,
+      prepared ? preparedRows(client, query, params.map(bound), describe) : textRows(client, query, "duckdb", describe),
     );
   }
   const table = "table" in selection ? selection.table : undefined;
@@ -157,14 +144,13 @@ export async function readMysql(session: MysqlSession, selection: Selection, par
   const spooled = (): SpooledColumn[] =>
     columns.map(({ name, type }) => ({
       name,
-      origin: isRecoded(session, type) ? { ...type, collation: undefined } : type,
+      origin: isRecoded(driver, type) ? { ...type, collation: undefined } : type,
       key: key.includes(name),
       // A dry run shows its sample rows as they are, even with a date that is none.
-      tries:
-        session.intent.use === "write" && io.dryRun && /^(date|timestamp)/.test(type.type) ? [type.holds] : undefined,
+      tries: intent.use === "write" && io.dryRun && /^(date|timestamp)/.test(type.type) ? [type.holds] : undefined,
     }));
-  const recoded = columns.map(({ type }) => isRecoded(session, type));
-  const made = await spool(io, validText(io, blocks, spooled, session.intent.encoding, recoded), part);
+  const recoded = columns.map(({ type }) => isRecoded(driver, type));
+  const made = await spool(io, validText(io, blocks, spooled, intent.encoding, recoded), part);
   if (columns.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
   return spooledTable(io, made, spooled(), table ? `"${table.name}"` : "the query");

@@ -1,5 +1,7 @@
-import type { ColumnDef, NativeType, TableDef } from "../../schema/model.ts";
-import { parseType } from "./types.ts";
+import type { ColumnDef, NativeType } from "../../schema/model.ts";
+import type { TypeMap } from "../contract/types.ts";
+import { parseType } from "./parse-type.ts";
+import type { Server } from "./settings.ts";
 
 /** The row format that takes the widest rows and keys, whatever the server's default is. */
 export const TABLE_OPTIONS = "engine = InnoDB row_format = dynamic";
@@ -28,32 +30,31 @@ const roomFor = (columns: readonly ColumnDef[]): number => ROW_BYTES - columns.l
 
 export const isTooWide = (columns: readonly ColumnDef[]): boolean => sum(columns) > roomFor(columns);
 
-const narrowed = new WeakSet<NativeType>();
+export const needsMyisam = ({ strictRows = false }: Server, columns: readonly ColumnDef[]): boolean =>
+  strictRows && isTooWide(columns);
 
 /**
- * Shares a row's bytes among its text columns, if they would be too many. At level 0 a column takes ASCII, at 1 any
- * text of a quarter the length, and at 2 it stays as it is.
+ * Shares a row's bytes among its text columns. At level 0 a column takes ASCII, at 1 any text of a quarter the length,
+ * and at 2 it stays as it is.
  */
-export function narrowText(columns: ColumnDef[], levels: readonly (number | undefined)[]): void {
-  if (!isTooWide(columns)) return;
+function narrowed(columns: ColumnDef[], levels: readonly number[]): ColumnDef[] {
   const texts = columns.filter(
-    ({ type }, at) => (levels[at] ?? 0) < 2 && /^(varchar|\w*text)\b/.test(type.type) && bytesOf(type) === LONG_BYTES,
+    ({ type }, at) => levels[at]! < 2 && /^(varchar|\w*text)\b/.test(type.type) && bytesOf(type) === LONG_BYTES,
   );
   const share = Math.floor((roomFor(columns) - sum(columns) + sum(texts)) / texts.length) - 1;
-  if (texts.length === 0 || share < 4) return;
-  for (const column of texts) {
-    column.type = levels[columns.indexOf(column)]
-      ? parseType(`varchar(${share >> 2})`, column.type.collation)
-      : parseType(`varchar(${share})`, "ascii_bin");
-    narrowed.add(column.type);
-  }
+  return columns.map((column, at) => {
+    if (share < 4 || !texts.includes(column)) return column;
+    const [length, collation] = levels[at] ? [share >> 2, column.type.collation] : [share, "ascii_bin"];
+    return { ...column, type: parseType(`varchar(${length})`, collation) };
+  });
 }
 
-/** What a new table had to give up in InnoDB's strict mode, if anything. */
-export function widthNotice({ name, columns }: Pick<TableDef, "name" | "columns">): string | undefined {
+export const fitStrictRow: TypeMap["fitRow"] = (table, given, levels) => {
+  if (!isTooWide(given)) return { columns: given };
+  const columns = narrowed(given, levels);
   const outcome = isTooWide(columns)
     ? "is a MyISAM table, which Kirke cannot write to again"
-    : columns.some(({ type }) => narrowed.has(type)) && "has short VARCHARs for its text";
-  if (!outcome) return undefined;
-  return `"${name}" ${outcome}: InnoDB allows this many long columns only to a user with SESSION_VARIABLES_ADMIN`;
-}
+    : "has short VARCHARs for its text";
+  const reason = "InnoDB allows this many long columns only to a user with SESSION_VARIABLES_ADMIN";
+  return { columns, notice: `"${table}" ${outcome}: ${reason}` };
+};

@@ -1,11 +1,10 @@
-import type { Connection } from "mysql2";
 import { KirkeError } from "../../../../common/error.ts";
 import type { TableChoice, TableName } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
-import { connect, errnoOf, sever } from "./connect.ts";
-import type { MysqlSession } from "./session.ts";
-
-const [NO_SUCH_TABLE, LOCK_TIMEOUT, DEADLOCK] = [1146, 1205, 1213];
+import { connect, type MysqlConnection } from "./connect.ts";
+import { quote } from "./dialect.ts";
+import type { MysqlDriver } from "./driver.ts";
+import { kindAmong } from "./errors.ts";
 
 /**
  * Holds tables as they are at one moment, until the session ends.
@@ -15,45 +14,45 @@ const [NO_SUCH_TABLE, LOCK_TIMEOUT, DEADLOCK] = [1146, 1205, 1213];
  * the session itself would end the transaction. For a user who may not do that, checksums prove that it did not change.
  */
 export class Snapshot {
-  readonly #session: MysqlSession;
+  readonly #driver: MysqlDriver;
   readonly #checksums = new Map<string, string>();
-  #locker: Connection | undefined;
+  #locker: MysqlConnection | undefined;
 
-  constructor(session: MysqlSession) {
-    this.#session = session;
+  constructor(driver: MysqlDriver) {
+    this.#driver = driver;
   }
 
-  async take<T extends TableChoice>(choose: (all: TableName[]) => T): Promise<T> {
-    const session = this.#session;
-    for (let all = await session.tables(); ; ) {
+  async take<T extends TableChoice>(list: () => Promise<TableName[]>, choose: (all: TableName[]) => T): Promise<T> {
+    for (let all = await list(); ; ) {
       const choice = choose(all);
       try {
         await this.#lock(choice.tables);
         return choice;
       } catch (error) {
-        if (![LOCK_TIMEOUT, DEADLOCK, NO_SUCH_TABLE].includes(errnoOf(error))) throw error;
+        const kind = kindAmong(["lockTimeout", "deadlock", "noSuchTable"], error);
+        if (!kind) throw error;
         // Giving up every lock lets the statement through that was waiting for one of them.
         this.release();
-        await session.run("rollback");
+        await this.#driver.run("rollback");
         const before = String(namesOf(all));
-        all = await session.tables();
-        if (errnoOf(error) === NO_SUCH_TABLE && String(namesOf(all)) === before) throw error;
+        all = await list();
+        if (kind === "noSuchTable" && String(namesOf(all)) === before) throw error;
       }
     }
   }
 
   async #lock(tables: readonly TableName[]): Promise<void> {
-    const session = this.#session;
+    const driver = this.#driver;
     const select = ({ name, sql }: TableName, rows: number): Promise<unknown> =>
-      explaining(`cannot read "${name}" from ${session.location.label}`, () =>
-        session.texts(`select 1 from ${sql} limit ${rows}`),
+      explaining(`cannot read "${name}" from ${driver.context.location.label}`, () =>
+        driver.texts(`select 1 from ${sql} limit ${rows}`),
       );
     const engines = `select table_name from information_schema.tables join information_schema.engines using (engine)
       where table_schema = database() and transactions = 'NO'`;
     // One statement reads one table at one moment, whatever its engine.
-    const names = new Set(tables.length > 1 ? (await session.texts(engines)).flat() : []);
+    const names = new Set(tables.length > 1 ? await driver.values(engines) : []);
     // MySQL 8 has taken a snapshot to read its catalog, which ends with its transaction.
-    await session.run("rollback");
+    await driver.run("rollback");
     for (const table of tables) await select(table, 0);
     const outside = tables.filter(({ name }) => names.has(name));
     if (outside.length > 0 && !(await this.#blockWriters(outside)))
@@ -64,30 +63,29 @@ export class Snapshot {
 
   /** False if the user may not lock tables, or have another connection. */
   async #blockWriters(tables: readonly TableName[]): Promise<boolean> {
-    const session = this.#session;
+    const driver = this.#driver;
     try {
-      const locker = await connect(session.location, session.intent, session.io);
-      this.#locker = locker;
-      const names = tables.map(({ sql }) => `${session.quote(session.database)}.${sql} read`);
+      this.#locker = await connect(driver.context, async (locker) => locker);
+      const names = tables.map(({ sql }) => `${quote(driver.server.database)}.${sql} read`);
       // The server cannot see that the two connections wait for each other, so this one does not wait long.
-      for (const sql of ["set lock_wait_timeout = 3", `lock tables ${names}`])
-        await session.call((done) => locker.query(sql, done));
+      await this.#locker.run("set lock_wait_timeout = 3");
+      await this.#locker.run(`lock tables ${names}`);
       return true;
     } catch (error) {
-      if ([LOCK_TIMEOUT, DEADLOCK].includes(errnoOf(error))) throw error;
+      if (kindAmong(["lockTimeout", "deadlock"], error)) throw error;
       this.release();
       return false;
     }
   }
 
   async #checksum({ sql }: TableName): Promise<string> {
-    return String((await this.#session.texts(`checksum table ${sql}`))[0]![1]);
+    return String((await this.#driver.texts(`checksum table ${sql}`))[0]![1]);
   }
 
   /** Called when a table has been read. Throws if its rows may be of another moment than the other tables' rows. */
   async verify(table: TableName): Promise<void> {
-    const [locker, before] = [this.#locker, this.#checksums.get(table.name)];
-    if (locker) await this.#session.call((done) => locker.query("do 0", done));
+    const before = this.#checksums.get(table.name);
+    await this.#locker?.run("do 0");
     if (before === undefined || before === (await this.#checksum(table))) return;
     throw new KirkeError("io", `"${table.name}" changed during the copy, and its engine has no snapshots`, {
       hint: "Grant this user LOCK TABLES, so that Kirke can hold its writers off, or copy while nothing writes to it.",
@@ -95,7 +93,7 @@ export class Snapshot {
   }
 
   release(): void {
-    if (this.#locker) sever(this.#locker);
+    this.#locker?.sever();
     this.#locker = undefined;
   }
 }

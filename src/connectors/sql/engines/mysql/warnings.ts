@@ -1,8 +1,9 @@
 import type { ResultSetHeader } from "mysql2";
 import type { Load } from "../contract/bulk.ts";
-import { rowError } from "./connect.ts";
-import type { MysqlSession } from "./session.ts";
-import { hasBlank } from "./types.ts";
+import { quote } from "./dialect.ts";
+import type { MysqlDriver } from "./driver.ts";
+import { rowError } from "./errors.ts";
+import { hasBlank } from "./parse-type.ts";
 
 /** These are about the statement and not the data: unsafe for the binary log, and deprecated. */
 const HARMLESS = ["1592", "1287"];
@@ -12,14 +13,14 @@ const HARMLESS = ["1592", "1287"];
  * the first, and otherwise gives the count of rows. `before` rows were sent by earlier statements.
  */
 export async function refuseWarnings(
-  session: MysqlSession,
+  driver: MysqlDriver,
   { into, columns }: Load,
   { warningStatus, affectedRows }: ResultSetHeader,
   before = 0,
 ): Promise<number> {
   if (warningStatus === 0) return affectedRows;
-  const listed = await session.texts("show warnings");
-  const total = Number((await session.texts("show count(*) warnings"))[0]![0]);
+  const listed = await driver.texts("show warnings");
+  const total = Number(await driver.values("show count(*) warnings"));
   const messages = listed.flatMap(([, code, message]) => (HARMLESS.includes(code!) ? [] : message!));
   // An enum's values are known to be its labels or '', and the server warns of each '' that it stores.
   const enums = columns.filter(({ type }) => hasBlank(type)).map(({ name }) => name);
@@ -28,8 +29,8 @@ export async function refuseWarnings(
   );
   if (message) throw rowError("data", renumbered(message, before));
   if (total <= listed.length) return affectedRows;
-  const blanks = enums.map((name) => `count(nullif(${session.quote(name)} = 0, 0))`).join(" + ");
-  const expected = blanks ? Number((await session.texts(`select ${blanks} from ${into}`))[0]![0]) : 0;
+  const blanks = enums.map((name) => `count(nullif(${quote(name)} = 0, 0))`).join(" + ");
+  const expected = blanks ? Number(await driver.values(`select ${blanks} from ${into}`)) : 0;
   if (total - listed.length + messages.length === expected) return affectedRows;
   throw rowError("data", `the server gave ${total} warnings, and its max_error_count hides what they are`);
 }

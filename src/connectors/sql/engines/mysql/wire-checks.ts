@@ -2,7 +2,7 @@ import { KirkeError } from "../../../../common/error.ts";
 import { fieldsOf } from "../../read/unreadable.ts";
 import type { Block } from "../../schema/model.ts";
 import type { Load } from "../contract/bulk.ts";
-import type { MysqlSession } from "./session.ts";
+import type { Server } from "./settings.ts";
 import { ROUNDED } from "./types.ts";
 
 const rounded = new RegExp(ROUNDED);
@@ -21,8 +21,8 @@ const mayBeRounded = (field: string): boolean =>
  * Another MySQL's rows, up to a value that the server would change with no warning: a number in JSON, even as MySQL
  * printed it, or a NULL that becomes the current time. The failure sends the table by way of DuckDB, which checks all.
  */
-export async function* checkedWire(
-  { mariadb }: MysqlSession,
+export async function* checkedStream(
+  { mariadb }: Server,
   { columns, fresh }: Load,
   blocks: AsyncIterable<Block>,
 ): AsyncGenerator<Block> {

@@ -1,5 +1,7 @@
+import { quoteName } from "../../../../staging/quote.ts";
 import { INERT } from "../../read/params.ts";
 import {
+  ALL_EVENTS,
   type ColumnDef,
   type Extra,
   type ForeignKey,
@@ -8,29 +10,25 @@ import {
   primaryKeyOf,
   type TableDef,
   type TableName,
+  type TargetTrigger,
 } from "../../schema/model.ts";
 import { named, namesOf } from "../../schema/names.ts";
+import { type Catalog, standardCatalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
-import type { SqliteSession } from "./session.ts";
+import type { Intent } from "../session.ts";
+import type { SqliteDriver } from "./driver.ts";
 import { parseType } from "./types.ts";
-import { addVirtual } from "./virtual.ts";
+import { addVirtual, type VirtualTable } from "./virtual.ts";
 
-export function sqliteTables(session: SqliteSession): TableName[] {
-  const rows = session.rows(
-    `select name, type from pragma_table_list where schema = 'main' and type <> 'shadow' and name not like 'sqlite\\_%' escape '\\' order by name`,
-  );
-  const stored = namesOf(session.virtualTables().filter(({ content }) => !content));
-  return rows.flatMap(([name, type]) =>
-    name === LOADS
-      ? []
-      : [
-          {
-            name: name!,
-            sql: session.quote(name!),
-            kind: type === "table" || stored.includes(name!) ? "table" : "view",
-          } as const,
-        ],
-  );
+function listTables(driver: SqliteDriver, virtual: readonly VirtualTable[]): TableName[] {
+  const rows = driver.rows(`select name, type from pragma_table_list where schema = 'main' and type <> 'shadow'
+    and name not like 'sqlite\\_%' escape '\\' and name <> '${LOADS}' order by name`) as [string, string][];
+  const stored = namesOf(virtual.filter(({ content }) => !content));
+  return rows.map(([name, type]) => ({
+    name,
+    sql: quoteName(name),
+    kind: type === "table" || stored.includes(name) ? "table" : "view",
+  }));
 }
 
 /** A statement without its strings, quoted names and comments. */
@@ -45,13 +43,13 @@ function timingsOf(create: string): (string | undefined)[] {
   });
 }
 
-function addIndexes(session: SqliteSession, def: TableDef, statements: ReadonlyMap<string, string>): void {
-  for (const [name, unique, origin, partial] of session.rows(
+function addIndexes(driver: SqliteDriver, def: TableDef, statements: ReadonlyMap<string, string>): void {
+  for (const [name, unique, origin, partial] of driver.rows(
     'select name, "unique", origin, partial from pragma_index_list(?) order by name',
     def.name,
   )) {
     if (origin === "pk") continue;
-    const parts = session.rows("select name, desc, coll from pragma_index_xinfo(?) where key order by seqno", name!);
+    const parts = driver.rows("select name, desc, coll from pragma_index_xinfo(?) where key order by seqno", name!);
     const sql = statements.get(name!);
     const plain = partial === "0" && parts.every(([column]) => column !== null);
     const kind: Index["kind"] = origin === "u" ? "constraint" : unique === "1" ? "unique" : "plain";
@@ -66,9 +64,9 @@ function addIndexes(session: SqliteSession, def: TableDef, statements: ReadonlyM
   }
 }
 
-export function describeSqlite(session: SqliteSession, tables: readonly TableName[]): TableDef[] {
+function describe(driver: SqliteDriver, virtual: readonly VirtualTable[], tables: readonly TableName[]): TableDef[] {
   if (tables.length === 0) return [];
-  const schema = session.rows("select type, name, tbl_name, sql from sqlite_schema where sql is not null");
+  const schema = driver.rows("select type, name, tbl_name, sql from sqlite_schema where sql is not null");
   const statements = new Map(schema.filter(([type]) => type !== "trigger").map(([, name, , sql]) => [name!, sql!]));
   const triggers = Map.groupBy(
     schema.filter(([type]) => type === "trigger"),
@@ -76,14 +74,13 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
   );
   const counters = new Map(
     statements.has("sqlite_sequence")
-      ? (session.rows("select name, seq + 1 from sqlite_sequence") as [string, string][])
+      ? (driver.rows("select name, seq + 1 from sqlite_sequence") as [string, string][])
       : [],
   );
-  const virtual = session.virtualTables();
   return tables.map((table) => {
     const create = statements.get(table.name) ?? "";
     const words = keywordsOf(create);
-    const rows = session.rows(
+    const rows = driver.rows(
       'select name, type, "notnull", dflt_value, pk, hidden from pragma_table_xinfo(?) where hidden <> 1',
       table.name,
     );
@@ -106,10 +103,9 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
       extras: [],
       native: table.kind === "table" ? { create } : undefined,
     };
-    if (session.intent.whole) def.estimate = Number(session.rows(`select count(*) from ${table.sql}`)[0]![0]);
     if (primary.length > 0) def.indexes.push({ kind: "primary", columns: primary.map(([name]) => name!) });
-    addIndexes(session, def, statements);
-    addVirtual(session, def, virtual);
+    addIndexes(driver, def, statements);
+    addVirtual(driver, def, virtual);
     if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "checks", declared: true });
     if (/\bcollate\b/i.test(words)) def.extras.push({ what: "collations", declared: true });
     if (/\bon\s+conflict\b/i.test(words)) def.extras.push({ what: "ON CONFLICT clauses", declared: true });
@@ -121,9 +117,9 @@ export function describeSqlite(session: SqliteSession, tables: readonly TableNam
 /** The numbers in a file's header by which an application knows its files and their schema. */
 const MARKERS = ["user_version", "application_id"];
 
-export function sqliteObjects(session: SqliteSession): Extra[] {
-  const carried = namesOf(session.virtualTables());
-  const rows = session.rows(
+function otherObjects(driver: SqliteDriver, virtual: readonly VirtualTable[]): Extra[] {
+  const carried = namesOf(virtual);
+  const rows = driver.rows(
     "select type, name from pragma_table_list where schema = 'main' and type in ('view', 'virtual') order by 1, 2",
   );
   return [
@@ -131,21 +127,22 @@ export function sqliteObjects(session: SqliteSession): Extra[] {
       carried.includes(name!) ? [] : { what: `${type === "view" ? type : "virtual table"} ${name}` },
     ),
     ...MARKERS.flatMap((marker) => {
-      const value = session.rows(`pragma ${marker}`)[0]![0];
+      const value = driver.value(`pragma ${marker}`);
       return value === "0" ? [] : { what: `${marker} ${value}`, sql: [`pragma ${marker} = ${value}`] };
     }),
   ];
 }
 
-export function sqliteForeignKeys(
-  session: SqliteSession,
+function foreignKeys(
+  driver: SqliteDriver,
+  virtual: readonly VirtualTable[],
   tables: readonly TableName[],
   inbound: boolean,
 ): ForeignKey[] {
-  const all = sqliteTables(session);
+  const all = listTables(driver, virtual);
   const wanted = new Set(tables.map(({ name }) => name));
   const rows =
-    session.rows(`select t.name, k.id, k."table", k."from", k."to", lower(k.on_delete), lower(k.on_update), t.sql
+    driver.rows(`select t.name, k.id, k."table", k."from", k."to", lower(k.on_delete), lower(k.on_update), t.sql
     from sqlite_schema t, pragma_foreign_key_list(t.name) k where t.type = 'table' order by t.name, k.id desc, k.seq`);
   const keys = [...Map.groupBy(rows, ([table, id]) => `${id} ${table}`).values()].flatMap((parts) => {
     const [table, id, parentName, , , onDelete, onUpdate, create] = parts[0]!;
@@ -155,7 +152,7 @@ export function sqliteForeignKeys(
     return [{ parts, table: named(all, table!)!, parent, onDelete: onDelete!, onUpdate: onUpdate!, timing }];
   });
   const parents = new Map(
-    describeSqlite(session, [...new Set(keys.map(({ parent }) => parent))]).map((def) => [def.name, def]),
+    describe(driver, virtual, [...new Set(keys.map(({ parent }) => parent))]).map((def) => [def.name, def]),
   );
   return keys.flatMap(({ parts, ...key }) => {
     const parent = parents.get(key.parent.name)!;
@@ -166,4 +163,29 @@ export function sqliteForeignKeys(
       ? [{ ...key, columns: parts.map(([, , , from]) => from!), parentColumns }]
       : [];
   });
+}
+
+/** SQLite has no switch for a trigger, so it is dropped and made again in the load's transaction. */
+function triggers(driver: SqliteDriver, tables: readonly TableName[]): TargetTrigger[] {
+  const byName = new Map(tables.map((table) => [table.name.toLowerCase(), table]));
+  const rows = driver.rows("select name, tbl_name, sql from sqlite_schema where type = 'trigger' order by rowid");
+  return rows.flatMap(([name, owner, sql]) => {
+    const table = byName.get(owner!.toLowerCase());
+    const off = `drop trigger ${quoteName(name!)}`;
+    return table ? { what: `trigger ${name}`, table, events: ALL_EVENTS, switch: { off, on: sql! } } : [];
+  });
+}
+
+export function sqliteCatalog(driver: SqliteDriver, intent: Intent, virtual: readonly VirtualTable[]): Catalog {
+  const counted = (def: TableDef): TableDef =>
+    intent.whole ? { ...def, estimate: Number(driver.value(`select count(*) from ${def.sql}`)) } : def;
+  return {
+    ...standardCatalog,
+    tables: async () => listTables(driver, virtual),
+    describe: async (tables) => describe(driver, virtual, tables).map(counted),
+    foreignKeys: async (tables, inbound) => foreignKeys(driver, virtual, tables, inbound),
+    triggers: async (tables) => triggers(driver, tables),
+    otherObjects: async () => otherObjects(driver, virtual),
+    takenNames: async () => driver.rows("select name from sqlite_schema").flat() as string[],
+  };
 }

@@ -1,28 +1,31 @@
 import type { SQLInputValue, StatementSync } from "node:sqlite";
 import { readColumns } from "../../../../staging/read-rows.ts";
+import type { Staging } from "../../../../staging/staging.ts";
 import type { Table } from "../../../../staging/table.ts";
+import type { Loaded } from "../contract/bulk.ts";
+import type { SqliteDriver } from "./driver.ts";
 import { bound, sqliteError } from "./driver.ts";
-import type { SqliteSession } from "./session.ts";
 
 const beyondIntegers = (value: unknown): unknown =>
   typeof value === "bigint" && BigInt.asIntN(64, value) !== value ? Number(value) : value;
 
 /** Binds many rows to each statement, since a call into SQLite costs more than a row does. */
 export async function loadTable(
-  session: SqliteSession,
+  driver: SqliteDriver,
+  staging: Staging,
   table: Table,
   insert: (values: string) => string,
   onRows: (rows: number) => void,
-): Promise<number> {
+): Promise<Loaded> {
   const width = table.columns.length;
   const prepare = (rows: number): StatementSync =>
-    session.prepare(insert(`values ${new Array(rows).fill(`(${new Array(width).fill("?")})`)}`));
+    driver.prepare(insert(`values ${new Array(rows).fill(`(${new Array(width).fill("?")})`)}`));
   const size = 2 ** Math.floor(Math.log2(Math.max(1, Math.min(64, 2048 / width))));
   const one = prepare(1);
   let many: StatementSync | undefined;
   const args = new Array<SQLInputValue>(size * width);
   let [done, stored] = [0, 0];
-  for await (const { columns: values, count } of readColumns(session.io.staging, table)) {
+  for await (const { columns: values, count } of readColumns(staging, table)) {
     for (const [at, { type }] of table.columns.entries()) {
       if (type === "JSON") values[at] = values[at]!.map(bound);
       else if (/^DECIMAL\((19|[23]\d)/.test(type)) values[at] = values[at]!.map(beyondIntegers);
@@ -47,13 +50,13 @@ export async function loadTable(
         stored += Number(one.run(...values.map((column) => column[row] as SQLInputValue)).changes);
     } catch (cause) {
       const error = sqliteError(cause);
-      throw error.code === "data"
-        ? Object.assign(error, { row: done + row + 1, message: `row ${done + row + 1}: ${error.message}` })
-        : error;
+      if (error.code !== "data") throw error;
+      error.row = done + row + 1;
+      error.message = `row ${error.row}: ${error.message}`;
+      throw error;
     }
     done += count;
     onRows(done);
   }
-  session.skippedRows = done - stored;
-  return stored;
+  return { stored, skipped: done - stored };
 }

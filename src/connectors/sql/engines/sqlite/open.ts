@@ -1,35 +1,53 @@
 import { statSync } from "node:fs";
 import { DatabaseSync } from "node:sqlite";
 import { explaining } from "../../schema/names.ts";
+import { Marks } from "../contract/commit-tokens.ts";
 import { withFile } from "../file-turns.ts";
-import type { Open } from "../session.ts";
-import { guarded } from "./driver.ts";
-import { SqliteSession } from "./session.ts";
+import type { Open, Session, SessionContext } from "../session.ts";
+import { sqliteBulk } from "./bulk.ts";
+import { sqliteCapabilities } from "./capabilities.ts";
+import { sqliteCatalog } from "./catalog.ts";
+import { sqliteDialect } from "./dialect.ts";
+import { guarded, SqliteDriver } from "./driver.ts";
+import { sqliteEditor } from "./editor.ts";
+import { sqliteTypes } from "./types.ts";
+import { findVirtualTables } from "./virtual.ts";
+
+async function begin(database: DatabaseSync, context: SessionContext): Promise<Session> {
+  const { intent, io } = context;
+  const driver = new SqliteDriver(database, io.signal);
+  const reading = intent.use === "read" || io.dryRun;
+  if (!reading) await driver.patiently("pragma cache_size = -65536");
+  if (intent.use === "read") driver.exec("pragma query_only = on");
+  await driver.patiently(reading ? "begin" : "begin immediate");
+  await driver.patiently("select count(*) from sqlite_schema");
+  const virtual = findVirtualTables(driver);
+  const catalog = sqliteCatalog(driver, intent, virtual);
+  return {
+    ...context,
+    engine: "sqlite",
+    capabilities: sqliteCapabilities,
+    driver,
+    catalog,
+    dialect: sqliteDialect,
+    types: sqliteTypes,
+    bulk: sqliteBulk(driver, context),
+    editor: sqliteEditor(driver, context, virtual),
+    tokens: new Marks(driver, sqliteDialect, catalog.takenNames),
+  };
+}
 
 export const open: Open = (location, intent, io, use) => {
-  const reading = intent.use === "read" || io.dryRun;
+  const opening = `cannot open ${location.label}`;
+  const options = {
+    enableForeignKeyConstraints: !intent.unchecked,
+    // A source's checks and a target's triggers may have text in double quotes. A write runs no SQL of the user's.
+    enableDoubleQuotedStringLiterals: intent.use === "write",
+  };
   const run = async (path = ":memory:"): ReturnType<typeof use> => {
-    let database: DatabaseSync | undefined;
-    try {
-      const session = await explaining(`cannot open ${location.label}`, async () => {
-        // Opened for writing even to read, since only then can SQLite undo what a killed writer left half done.
-        const options = {
-          enableForeignKeyConstraints: !intent.unchecked,
-          // A source's checks and a target's triggers may have text in double quotes. A write runs no SQL of the user's.
-          enableDoubleQuotedStringLiterals: intent.use === "write",
-        };
-        database = guarded(() => new DatabaseSync(path, options));
-        const session = new SqliteSession(location, intent, io, database);
-        if (!reading) await session.patiently("pragma cache_size = -65536");
-        if (intent.use === "read") database.exec("pragma query_only = on");
-        await session.patiently(reading ? "begin" : "begin immediate");
-        await session.patiently("select count(*) from sqlite_schema");
-        return session;
-      });
-      return await use(session);
-    } finally {
-      database?.close();
-    }
+    // Opened for writing even to read, since only then can SQLite undo what a killed writer left half done.
+    using database = await explaining(opening, async () => guarded(() => new DatabaseSync(path, options)));
+    return await use(await explaining(opening, () => begin(database, { location, intent, io })));
   };
   return withFile(location, intent, io, run, (path) => statSync(path).size === 0);
 };

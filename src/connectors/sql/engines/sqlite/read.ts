@@ -14,8 +14,10 @@ import {
   unquoted,
 } from "../../read/unreadable.ts";
 import { type Block, type NativeType, primaryKeyOf, type Selection } from "../../schema/model.ts";
+import type { SessionContext } from "../session.ts";
+import { sqliteDialect as dialect } from "./dialect.ts";
+import type { SqliteDriver } from "./driver.ts";
 import { sqliteParser } from "./printed.ts";
-import type { SqliteSession } from "./session.ts";
 import { affinityOf, parseType } from "./types.ts";
 
 const [INTEGER, REAL, TEXT, BLOB] = [1, 2, 4, 8];
@@ -102,7 +104,7 @@ function spooledColumn(name: string, declared: NativeType, { classes, longest, i
   return isNumeric(holds) || ["VARCHAR", "BOOLEAN", "BLOB"].includes(holds) ? only("VARCHAR") : only("VARCHAR", holds);
 }
 
-function queryOf(session: SqliteSession, selection: Selection): { sql: string; params: readonly unknown[] } {
+function queryOf(selection: Selection): { sql: string; params: readonly unknown[] } {
   if ("query" in selection) return { sql: selection.query, params: selection.params };
   const { table, since } = selection;
   const list = table.columns.map(({ name }) => quoteName(name));
@@ -114,8 +116,8 @@ function queryOf(session: SqliteSession, selection: Selection): { sql: string; p
   if (day) from = new Date(day - 86_400_000).toISOString().slice(0, 10);
   else if (type && ["number", "bigint"].includes(typeof since!.value) && affinityOf(type.type) !== "text")
     from = since!.value;
-  if (from === undefined) return { sql: selectSql(session, table.sql, list), params: [] };
-  return { sql: selectSql(session, table.sql, list, { column: since!.column, placeholder: "?" }), params: [from] };
+  if (from === undefined) return { sql: selectSql({ dialect }, table.sql, list), params: [] };
+  return { sql: selectSql({ dialect }, table.sql, list, { column: since!.column, placeholder: "?" }), params: [from] };
 }
 
 /** Rows that end with the bytes of their text in the `doubtful` columns, with that text decoded. `refuse` gets the rest. */
@@ -140,11 +142,15 @@ function* decodedRows(
 }
 
 /** Reads the rows, and types each column by all of its values. */
-export async function readSqlite(session: SqliteSession, selection: Selection, part?: string): Promise<Table> {
-  const { io } = session;
+export async function readSqlite(
+  driver: SqliteDriver,
+  { io, intent }: SessionContext,
+  selection: Selection,
+  part?: string,
+): Promise<Table> {
   const about = "table" in selection ? `"${selection.table.name}"` : "the query";
-  const { sql, params } = queryOf(session, selection);
-  const statement = session.prepare(sql);
+  const { sql, params } = queryOf(selection);
+  const statement = driver.prepare(sql);
   const declared =
     "table" in selection
       ? selection.table.columns.map(({ name, type }) => ({ name, type: type.type }))
@@ -163,7 +169,7 @@ export async function readSqlite(session: SqliteSession, selection: Selection, p
     );
     return { seen, made: await spool(io, blocksOf(rows, seen, asJson), part, sqliteParser) };
   };
-  let { seen, made } = await fetch(session.iterate(statement, params), new Set());
+  let { seen, made } = await fetch(driver.iterate(statement, params), new Set());
   const columns = declared.map(({ name, type }, at) => spooledColumn(name, parseType(type ?? ""), seen[at]!));
   const mixed = (at: number): boolean => ![0, INTEGER, REAL, INTEGER | REAL, TEXT, BLOB].includes(seen[at]!.classes);
   const asBytes = (at: number): boolean => mixed(at) && columns[at]!.otherwise === "BLOB";
@@ -173,18 +179,18 @@ export async function readSqlite(session: SqliteSession, selection: Selection, p
     ),
   );
   const doubtful = [...seen.keys()].filter((at) => seen[at]!.replaced && !(seen[at]!.classes & BLOB));
-  if (doubtful.length > 0 && session.rows("pragma encoding")[0]![0] !== "UTF-8") doubtful.length = 0;
-  const { encoding } = session.intent;
+  if (doubtful.length > 0 && driver.value("pragma encoding") !== "UTF-8") doubtful.length = 0;
+  const { encoding } = intent;
   const [utf8, given] = [await decoderFor(), await decoderFor(encoding)];
   if (asJson.size > 0 || doubtful.length > 0 || columns.some((_, at) => asBytes(at))) {
     const list = [
       ...columns.map((_, at) => (asBytes(at) ? `cast(c${at} as blob)` : `c${at}`)),
       ...doubtful.map((at) => `iif(typeof(c${at}) = 'text', cast(c${at} as blob), null)`),
     ];
-    const again = session.prepare(`with q(${columns.map((_, at) => `c${at}`)}) as (${sql}\n) select ${list} from q`);
+    const again = driver.prepare(`with q(${columns.map((_, at) => `c${at}`)}) as (${sql}\n) select ${list} from q`);
     const refused: Unreadable[] = [];
     const rows = decodedRows(
-      session.iterate(again, params),
+      driver.iterate(again, params),
       doubtful,
       (bytes) => utf8(bytes) ?? given(bytes),
       (row) => {

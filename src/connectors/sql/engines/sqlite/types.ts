@@ -6,6 +6,7 @@ import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/lo
 import { type NativeType, originOf } from "../../schema/model.ts";
 import { timeKind } from "../../schema/time-types.ts";
 import { checked, type Fitted, floatText, plainlyText } from "../../write/fit.ts";
+import { standardTypes, type TypeMap } from "../contract/types.ts";
 
 /** What SQLite does to a value on its way into a column: https://www.sqlite.org/datatype3.html#affname */
 export function affinityOf(type: string): "integer" | "text" | "none" | "real" | "numeric" {
@@ -53,11 +54,6 @@ function spell({ type }: Column, origin: NativeType | undefined, roomier: boolea
   return origin?.length ? `VARCHAR(${origin.length})` : "TEXT";
 }
 
-export function sqliteType(column: Column, roomier: boolean): NativeType {
-  const origin = originOf(column);
-  return origin?.engine === "sqlite" ? origin : parseType(spell(column, origin, roomier));
-}
-
 function fitNumber(reference: string, type: string, affinity: string): Fitted {
   const { kind } = typeInfo(type);
   const [whole, real] = [convert(reference, type, "BIGINT"), convert(reference, type, "DOUBLE")];
@@ -74,7 +70,7 @@ function fitNumber(reference: string, type: string, affinity: string): Fitted {
 }
 
 /** A column's values as SQLite stores them. */
-export function fitSqlite(reference: string, column: Column, target: NativeType): Fitted {
+function fitSqlite(reference: string, column: Column, target: NativeType): Fitted {
   const { type } = column;
   const { kind } = typeInfo(type);
   // JSON spells these in another way than SQLite does.
@@ -126,3 +122,16 @@ function fitByAffinity(reference: string, column: Column, target: NativeType): F
     `(case when not ${numeric} then true when ${whole} then true else ${convert(value, "VARCHAR", "DOUBLE").exact} end)`,
   );
 }
+
+export const sqliteTypes: TypeMap = {
+  ...standardTypes,
+  typeFor(column, { roomier = false }) {
+    const origin = originOf(column);
+    return origin?.engine === "sqlite" ? origin : parseType(spell(column, origin, roomier));
+  },
+  fit: fitSqlite,
+  canNumber: ({ name, type }, primary) => /^integer$/i.test(type.type) && primary.length === 1 && primary[0] === name,
+  // A column of any type can hold text.
+  comparesExactly: ({ extras }, { type }) =>
+    /INT/.test(type.holds) || !extras.some(({ what }) => what === "collations"),
+};

@@ -1,0 +1,11 @@
+import { type Capabilities, standardCapabilities } from "../contract/capabilities.ts";
+import type { Server } from "./settings.ts";
+
+export const mysqlCapabilities = ({ foldsCase }: Server): Capabilities => ({
+  ...standardCapabilities,
+  foldsCase,
+  indexNamesPerTable: true,
+  describesCollations: true,
+  triggersSkipRows: false,
+  identityIncrements: false,
+});

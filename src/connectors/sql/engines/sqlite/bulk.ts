@@ -1,0 +1,29 @@
+import type { FileStream } from "../../schema/model.ts";
+import { namesOf } from "../../schema/names.ts";
+import { type Bulk, batchColumnsSql, standardBulk } from "../contract/bulk.ts";
+import type { SessionContext } from "../session.ts";
+import { sqliteDialect as dialect } from "./dialect.ts";
+import type { SqliteDriver } from "./driver.ts";
+import { loadTable } from "./load.ts";
+import { readSqlite } from "./read.ts";
+import { loadSetAside, setAside } from "./set-aside.ts";
+
+export function sqliteBulk(driver: SqliteDriver, context: SessionContext): Bulk {
+  return {
+    ...standardBulk(driver, dialect),
+    read: (selection, part) => readSqlite(driver, context, selection, part),
+    setAside: (tables, whole) => setAside(driver, context, tables, whole),
+    takes: ({ engine }) => engine === "sqlite" && driver.value("pragma encoding") === "UTF-8",
+    load({ into, columns, feed, onRows }) {
+      const insert = (rows: string): string => dialect.insertSql(into, namesOf(columns), rows);
+      if ("table" in feed) return loadTable(driver, context.io.staging, feed.table, insert, onRows);
+      return loadSetAside(driver, feed.stream as FileStream, feed.names, insert, onRows);
+    },
+    async createBatch(name, columns) {
+      await driver.run(`create temporary table ${name} (${batchColumnsSql(dialect, "integer primary key", columns)})`);
+    },
+    async prepareBatch(batch) {
+      await driver.run(`analyze temp.${batch}`);
+    },
+  };
+}
