@@ -43,6 +43,19 @@ test("reloads an edited pipeline, and outlives one that does not load", async ()
   await eventually(() => text("o.csv")).toBe("n\n3\n");
 });
 
+test("an edit to a helper reruns its users, and does not append another task's rows again", async () => {
+  const main = (n) =>
+    pipeline(`const helper = () => ${n};
+      export const out = write(defineTask({ run: () => [{ n: helper() }] }), "o.csv");
+      export const log = write(read("a.csv"), "log.csv", { mode: "append" });`);
+  const cwd = tempFolder({ "p.ts": main(1), "a.csv": "n\n7\n" });
+  const { runs, text } = startLasting(["p.ts", "--watch"], cwd);
+  await eventually(runs).toHaveLength(1);
+  writeFiles(cwd, { "p.ts": main(2) });
+  await eventually(runs).toHaveLength(2);
+  expect([text("o.csv"), text("log.csv")]).toEqual(["n\n2\n", "n\n7\n"]);
+});
+
 test("waits for an input that is missing, and notices a change that comes during a run", async () => {
   const cwd = tempFolder({
     "p.ts": pipeline(`import { writeFileSync } from "node:fs";

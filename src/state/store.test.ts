@@ -1,8 +1,8 @@
-import { readFileSync, statSync } from "node:fs";
+import { cpSync, readFileSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
-import { kirke, root, tempFolder } from "../../test/cli.ts";
+import { kirke, root, tempFolder, writeFiles } from "../../test/cli.ts";
 import { FORMAT_VERSION } from "./store.ts";
 
 const one = { "p.ts": `import { defineTask } from "kirke"; export const one = defineTask({ run: () => 1 });` };
@@ -39,6 +39,26 @@ test("the state of format 1 opens whole", async () => {
   );
   expect(written).toMatchObject([{ id: 3 }, { id: 3 }, { runs: 2, hasRun: true }]);
   expect((await kirke(["runs", "--json"], { cwd })).stdout.trim().split("\n")).toHaveLength(2);
+});
+
+// The fixture is what format 1 held after one good run, and one that failed at the fourth item of `sent`.
+test("a run that format 1 left unfinished is resumed, and nothing is done twice", async () => {
+  const cwd = tempFolder();
+  cpSync(join(root, "fixtures/state-1-unfinished"), cwd, { recursive: true });
+  renameSync(join(cwd, "state"), join(cwd, ".kirke"));
+  const run = (...args) => kirke(args, { cwd });
+  const texts = (...names) => names.map((name) => readFileSync(join(cwd, name), "utf8"));
+  const rows = "id,price\n1,1.10\n2,2.50\n";
+  expect((await run("sql", "p.ts", 'select id from "in"', "--json")).stdout).toBe('{"id":2}\n');
+  expect((await run("p.ts")).code).toBe(2);
+  const resumed = await run("p.ts", "--resume", "--print", "sent");
+  expect(resumed.stdout.match(/(?<="total":)\d+/g), resumed.stderr).toEqual(["16", "18", "21", "25", "30"]);
+  expect(texts("sent.txt", "by-cursor.csv", "by-key.csv")).toEqual(["1 2 3 4 5 ", rows, rows]);
+
+  writeFiles(cwd, { "in.csv": `${rows}3,3.75\n` });
+  expect((await run("p.ts", "--only", "byCursor", "--only", "byKey")).code).toBe(0);
+  expect(texts("by-cursor.csv", "by-key.csv")).toEqual([`${rows}3,3.75\n`, `${rows}3,3.75\n`]);
+  expect((await run("runs", "--json")).stdout.trim().split("\n")).toHaveLength(4);
 });
 
 test("the staged tables of a pipeline that has not run for weeks are cleared", async () => {

@@ -1,7 +1,8 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { isEffect } from "../../graph/task.ts";
 import type { TaskContext } from "../../runtime/task-context.ts";
 import type { Progress } from "../../state/checkpoints.ts";
+import { DurableLog } from "../../state/log.ts";
 import type { Advance, Outcome } from "../transport/protocol.ts";
 
 /** No checksum of items is negative, so a run without the cluster never takes this progress for its own. */
@@ -22,37 +23,30 @@ export const isInBatches = ({ checksum }: Progress): boolean => checksum === IN_
 
 /** The batches of an `each`, kept beside its checkpoint so that a resume does only what is left. */
 export class BatchLog {
-  /** Those of the run being resumed, in order. */
-  earlier: Batch[] = [];
   readonly #context: TaskContext;
-  readonly #path: string | undefined;
+  readonly #log: DurableLog<Batch> | undefined;
   #noted = false;
 
   constructor(context: TaskContext) {
     this.#context = context;
-    if (!context.checkpoint.lasts) return;
-    const folder = context.checkpoint.path(".resume");
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    this.#path = join(folder, "batches.jsonl");
-    if (!context.checkpoint.earlier?.progress || !existsSync(this.#path)) this.reset();
-    else {
-      // A record ends with a tab, so one that a crash cut short is seen.
-      const lines = readFileSync(this.#path, "utf8").split("\n");
-      const batches = lines.filter((line) => line.endsWith("\t")).map((line) => JSON.parse(line) as Batch);
-      this.earlier = [...new Map(batches.map((batch) => [batch.from, batch])).values()].sort((a, b) => a.from - b.from);
-    }
+    if (context.checkpoint.lasts)
+      this.#log = new DurableLog(join(context.io(context.signal).resumeFolder(), "batches.jsonl"));
+  }
+
+  /** The last record of each batch of the run being resumed, in order. */
+  earlier(): Batch[] {
+    const records = (this.#context.checkpoint.earlier?.progress && this.#log?.replay()) ?? [];
+    return [...new Map(records.map((batch) => [batch.from, batch])).values()].sort((a, b) => a.from - b.from);
   }
 
   /** Forgets all but these batches. */
   reset(kept: Batch[] = []): void {
-    this.earlier = kept;
-    if (this.#path) rmSync(this.#path, { force: true });
-    for (const batch of kept) this.save(batch);
+    this.#log?.replace(kept);
   }
 
   save(batch: Batch): void {
-    if (!this.#path) return;
-    appendFileSync(this.#path, `\n${JSON.stringify(batch)}\t`, { mode: 0o600 });
+    this.#log?.append(batch);
+    if (batch.outcome && isEffect(this.#context.node.task)) this.#log?.flush();
     if (!this.#noted && (batch.advance || batch.outcome)) this.noteProgress();
   }
 

@@ -54,7 +54,7 @@ export class SplitEach {
     const { total, fingerprint } = this.#slices;
     const { context } = this.#remote.job;
     // Earlier releases left out the count of a batch that was the whole task.
-    const earlier = this.#log.earlier.map((batch) => ({ ...batch, count: batch.count ?? total }));
+    const earlier = this.#log.earlier().map((batch) => ({ ...batch, count: batch.count ?? total }));
     const done = earlier.reduce(
       (sum, { count, outcome, advance }) => sum + (outcome ? count : (advance?.progress?.items ?? 0)),
       0,

@@ -1,11 +1,19 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { holdsSecret, mayHoldSecret } from "../../common/secrets.ts";
 import { counted } from "../../common/wording.ts";
+import { DurableLog } from "../../state/log.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
 import type { Reply } from "./exchange.ts";
 import { type Access, isSecretHeader, labelOf, type Request } from "./request.ts";
+
+/** A reply without its body, which lies in a file of its own. */
+type SavedPage = Pick<Reply, "status" | "headers"> & { url: string };
+
+/** A copy of a page with each text in it changed. */
+const withTexts = (page: object, change: (text: string) => string): SavedPage =>
+  JSON.parse(JSON.stringify(page), (_key, value) => (typeof value === "string" ? change(value) : value));
 
 /**
  * The finished pages of a read, which a resumed one takes instead of asking again. Credentials are not stored: they are
@@ -16,7 +24,8 @@ export class SavedPages {
   readonly #secrets: string[];
   /** The texts that are stored as their place in this list. Any parameter of the URL may be a secret. */
   readonly #withheld: string[];
-  readonly #earlier: string[];
+  readonly #log: DurableLog<SavedPage>;
+  readonly #earlier: SavedPage[];
   #keeping = true;
   #count = 0;
 
@@ -25,13 +34,9 @@ export class SavedPages {
     this.#folder = join(io.resumeFolder(), `pages-${fingerprint(method, labelOf(url), body)}`);
     this.#secrets = secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]);
     this.#withheld = [url.pathname, ...url.search.slice(1).split("&"), ...this.#secrets];
-    // A line that a crash cut short has no end.
-    this.#earlier = existsSync(this.#index) ? readFileSync(this.#index, "utf8").split("\n").slice(0, -1) : [];
+    this.#log = new DurableLog(join(this.#folder, "index"));
+    this.#earlier = this.#log.replay();
     if (this.#earlier.length > 0) io.notice(`kept ${counted(this.#earlier.length, "page")} from the failed attempt`);
-  }
-
-  get #index(): string {
-    return join(this.#folder, "index");
   }
 
   #withhold(text: string): string {
@@ -42,11 +47,10 @@ export class SavedPages {
 
   /** The next page, if an earlier attempt finished it. */
   recall(): Reply | undefined {
-    const line = this.#earlier[this.#count];
-    if (line === undefined) return undefined;
-    const restore = (_key: string, value: unknown): unknown =>
-      typeof value === "string" ? value.replace(/\0(\d+)\0/g, (_all, at) => this.#withheld[at]!) : value;
-    const { status, url, headers } = JSON.parse(line, restore);
+    const page = this.#earlier[this.#count];
+    if (!page) return undefined;
+    const restore = (text: string): string => text.replace(/\0(\d+)\0/g, (_all, at) => this.#withheld[at]!);
+    const { status, url, headers } = withTexts(page, restore);
     return { status, url: new URL(url), headers, body: readFileSync(join(this.#folder, String(this.#count))) };
   }
 
@@ -57,15 +61,14 @@ export class SavedPages {
     const bytes = Buffer.isBuffer(body) ? body : readFileSync(body.path);
     // A token for the next page is no credential.
     const kept = Object.entries(headers).filter(([name]) => !isSecretHeader(name) || /next|page|continu/.test(name));
-    const line = JSON.stringify({ status, url, headers: Object.fromEntries(kept) }, (_key, value) =>
-      typeof value === "string" ? this.#withhold(value) : value,
-    );
-    this.#keeping &&= !holdsSecret(bytes, this.#secrets) && !mayHoldSecret(bytes) && !mayHoldSecret(Buffer.from(line));
+    const page = withTexts({ status, url, headers: Object.fromEntries(kept) }, (text) => this.#withhold(text));
+    this.#keeping &&=
+      !holdsSecret(bytes, this.#secrets) &&
+      ![bytes, Buffer.from(JSON.stringify(page))].some((part) => mayHoldSecret(part));
     if (!this.#keeping) return;
     mkdirSync(this.#folder, { recursive: true });
-    if (number === this.#earlier.length) writeFileSync(this.#index, this.#earlier.map((line) => `${line}\n`).join(""));
     writeFileSync(join(this.#folder, String(number)), bytes);
-    appendFileSync(this.#index, `${line}\n`);
+    this.#log.append(page);
   }
 
   /** Forgets the pages, so that the next read asks afresh. */

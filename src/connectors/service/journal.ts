@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
-import { appendFileSync, existsSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { counted } from "../../common/wording.ts";
+import { DurableLog } from "../../state/log.ts";
 import type { ConnectorContext } from "../connector.ts";
 
 /** Identifies a request by what it carries. */
@@ -10,6 +11,9 @@ export function fingerprint(...parts: (string | Uint8Array)[]): string {
   for (const part of parts) hash.update(part);
   return hash.digest("base64url");
 }
+
+/** Earlier releases wrote a fingerprint without quotes. */
+const parseFingerprint = (line: string): string => JSON.parse(/^[\w-]{27}$/.test(line) ? `"${line}"` : line);
 
 const refusalPath = (io: ConnectorContext): string => join(io.resumeFolder(), "refused");
 
@@ -23,16 +27,16 @@ export async function anythingSent(io: ConnectorContext): Promise<false | undefi
  * content and not by position, so nothing is lost if the rows have changed in between.
  */
 export class Journal {
-  readonly #path: string;
+  readonly #log: DurableLog<string>;
   readonly #io: ConnectorContext;
   readonly #earlier = new Map<string, number>();
   #skippedRows = 0;
 
   constructor(io: ConnectorContext) {
     this.#io = io;
-    this.#path = join(io.resumeFolder(), "acknowledged");
-    const lines = existsSync(this.#path) ? readFileSync(this.#path, "latin1").split("\n") : [];
-    for (const line of lines) if (line) this.#earlier.set(line, (this.#earlier.get(line) ?? 0) + 1);
+    this.#log = new DurableLog(join(io.resumeFolder(), "acknowledged"));
+    for (const request of this.#log.replay(parseFingerprint))
+      this.#earlier.set(request, (this.#earlier.get(request) ?? 0) + 1);
   }
 
   /** Whether an earlier attempt delivered this request. Each delivery answers for one request only. */
@@ -46,20 +50,21 @@ export class Journal {
   }
 
   acknowledged(request: string): void {
-    appendFileSync(this.#path, `\n${request}`);
+    this.#log.append(request);
   }
 
   /** Runs the sending as a commit. If it fails, `touched` says whether the target may have taken anything. */
   async commit(send: () => Promise<unknown>, touched: () => boolean): Promise<void> {
     const io = this.#io;
-    const isFirst = !existsSync(this.#path);
+    const isFirst = !existsSync(this.#log.path);
     rmSync(refusalPath(io), { force: true });
-    appendFileSync(this.#path, "");
+    if (isFirst) this.#log.replace([]);
     try {
       await io.beforeCommit();
       await send();
     } catch (error) {
-      if (isFirst && !touched()) renameSync(this.#path, refusalPath(io));
+      if (isFirst && !touched()) renameSync(this.#log.path, refusalPath(io));
+      else this.#log.flush();
       throw error;
     }
     if (this.#skippedRows > 0) io.notice(`left out ${counted(this.#skippedRows, "row")} already delivered`);
