@@ -1,10 +1,10 @@
 import { type ColumnDef, columnOf, type Extra, type TableDef } from "../../schema/model.ts";
-import { namesIn } from "./definition.ts";
+import { namesIn } from "./catalog/definition.ts";
+import { kindAmong } from "./connect/errors.ts";
+import type { Server } from "./connect/settings.ts";
 import { additionOf } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
-import { kindAmong } from "./errors.ts";
 import { TABLE_OPTIONS } from "./row-width.ts";
-import type { Server } from "./settings.ts";
 import { knownCollation, mysqlType } from "./types.ts";
 
 /** A column with its type here, and with only these parts of its definition. */

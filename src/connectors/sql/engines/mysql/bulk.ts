@@ -1,11 +1,11 @@
 import { KirkeError } from "../../../../common/error.ts";
 import type { TableDef } from "../../schema/model.ts";
 import { type Bulk, batchColumnsSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
+import { loadMysql } from "./bulk/load.ts";
+import { mysqlStream, readMysql } from "./bulk/read.ts";
+import { tolerating } from "./connect/errors.ts";
 import { quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
-import { tolerating } from "./errors.ts";
-import { loadMysql } from "./load.ts";
-import { mysqlStream, readMysql } from "./read.ts";
 import { TABLE_OPTIONS } from "./row-width.ts";
 
 function rowId({ columns }: TableDef): string {

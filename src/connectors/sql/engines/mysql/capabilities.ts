@@ -1,5 +1,5 @@
 import { type Capabilities, standardCapabilities } from "../contract/capabilities.ts";
-import type { Server } from "./settings.ts";
+import type { Server } from "./connect/settings.ts";
 
 export const mysqlCapabilities = ({ foldsCase }: Server): Capabilities => ({
   ...standardCapabilities,

@@ -2,12 +2,12 @@ import { ALL_EVENTS, type Extra, type TableName, type TargetTrigger, type Trigge
 import { BUILDING } from "../../schema/names.ts";
 import type { Catalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
-import { definitionsOf } from "./definition.ts";
-import { describeMysql, HERE, type Lookups } from "./describe.ts";
+import { definitionsOf } from "./catalog/definition.ts";
+import { describeMysql, HERE, type Lookups } from "./catalog/describe.ts";
+import { mysqlForeignKeys } from "./catalog/foreign-keys.ts";
+import { privilegesOf } from "./catalog/privileges.ts";
 import { quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
-import { mysqlForeignKeys } from "./foreign-keys.ts";
-import { privilegesOf } from "./privileges.ts";
 import { sequenceObjects } from "./sequences.ts";
 
 async function listTables(driver: MysqlDriver): Promise<TableName[]> {

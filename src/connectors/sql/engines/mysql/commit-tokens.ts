@@ -1,7 +1,7 @@
 import { type Mark, Marks } from "../contract/commit-tokens.ts";
-import { connect } from "./connect.ts";
+import { connect } from "./connect/connect.ts";
+import { tolerating } from "./connect/errors.ts";
 import type { MysqlDriver } from "./driver.ts";
-import { tolerating } from "./errors.ts";
 import type { Pending } from "./schema-changes.ts";
 
 /** `onlyNew`: the write changed no table that was there. `unmarked`: the user may not make the table of marks. */

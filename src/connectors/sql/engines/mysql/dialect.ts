@@ -1,8 +1,8 @@
 import type { ColumnDef, Index, Template } from "../../schema/model.ts";
 import { mysqlName } from "../../schema/names.ts";
 import { type Dialect, signsDiffer, standardDialect } from "../contract/dialect.ts";
+import type { Server } from "./connect/settings.ts";
 import { needsMyisam, TABLE_OPTIONS } from "./row-width.ts";
-import type { Server } from "./settings.ts";
 
 export const quote = (name: string): string => `\`${name.replaceAll("`", "``")}\``;
 

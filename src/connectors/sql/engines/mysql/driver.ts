@@ -4,10 +4,10 @@ import type { TableName } from "../../schema/model.ts";
 import type { Dialect } from "../contract/dialect.ts";
 import { type Driver, fatal, withSavepoint } from "../contract/driver.ts";
 import type { SessionContext } from "../session.ts";
-import { MysqlConnection } from "./connect.ts";
+import { MysqlConnection } from "./connect/connect.ts";
+import type { Server } from "./connect/settings.ts";
 import { mysqlDialect } from "./dialect.ts";
 import { SchemaChanges } from "./schema-changes.ts";
-import type { Server } from "./settings.ts";
 import { Snapshot } from "./snapshot.ts";
 
 /** A time is spelled as MySQL takes it, which is in UTC and with no mark of that. */

@@ -4,10 +4,10 @@ import { mysqlBulk } from "./bulk.ts";
 import { mysqlCapabilities } from "./capabilities.ts";
 import { mysqlCatalog } from "./catalog.ts";
 import { MysqlTokens } from "./commit-tokens.ts";
-import { connect } from "./connect.ts";
+import { connect } from "./connect/connect.ts";
+import { setUp } from "./connect/settings.ts";
 import { MysqlDriver } from "./driver.ts";
 import { mysqlEditor } from "./editor.ts";
-import { setUp } from "./settings.ts";
 import { mysqlTypes } from "./types.ts";
 
 function sessionOf(driver: MysqlDriver): Session & { tokens: MysqlTokens } {

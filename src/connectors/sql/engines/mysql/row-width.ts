@@ -1,7 +1,7 @@
 import type { ColumnDef, NativeType } from "../../schema/model.ts";
 import type { TypeMap } from "../contract/types.ts";
-import { parseType } from "./parse-type.ts";
-import type { Server } from "./settings.ts";
+import type { Server } from "./connect/settings.ts";
+import { parseType } from "./native-types.ts";
 
 /** The row format that takes the widest rows and keys, whatever the server's default is. */
 export const TABLE_OPTIONS = "engine = InnoDB row_format = dynamic";

@@ -3,9 +3,9 @@ import { KirkeError, messageOf } from "../../../../common/error.ts";
 import { withFailpoints } from "../../../../common/failpoint.ts";
 import type { TableName } from "../../schema/model.ts";
 import { BUILDING, workName } from "../../schema/names.ts";
+import { DAY } from "./connect/settings.ts";
 import { literal, quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
-import { DAY } from "./settings.ts";
 
 /** The changes that follow a write's commit. */
 export interface Pending {

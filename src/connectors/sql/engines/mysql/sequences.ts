@@ -1,6 +1,6 @@
 import type { ColumnDef, Extra, TableDef } from "../../schema/model.ts";
 import { explaining } from "../../schema/names.ts";
-import { namesIn } from "./definition.ts";
+import { namesIn } from "./catalog/definition.ts";
 import { quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
 

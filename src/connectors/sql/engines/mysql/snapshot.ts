@@ -1,10 +1,10 @@
 import { KirkeError } from "../../../../common/error.ts";
 import type { TableChoice, TableName } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
-import { connect, type MysqlConnection } from "./connect.ts";
+import { connect, type MysqlConnection } from "./connect/connect.ts";
+import { kindAmong } from "./connect/errors.ts";
 import { quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
-import { kindAmong } from "./errors.ts";
 
 /**
  * Holds tables as they are at one moment, until the session ends.

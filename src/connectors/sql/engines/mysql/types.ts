@@ -4,10 +4,10 @@ import { isNested, typeInfo } from "../../../../types/logical.ts";
 import { type NativeType, originOf } from "../../schema/model.ts";
 import { checked, type FitRules, type Fitted, fitValue } from "../../write/fit.ts";
 import { standardTypes, type TypeHints, type TypeMap } from "../contract/types.ts";
-import { hasBlank, integers, parseType } from "./parse-type.ts";
+import type { Server } from "./connect/settings.ts";
+import { hasBlank, integers, parseType } from "./native-types.ts";
 import { printMysql } from "./printed.ts";
 import { fitStrictRow } from "./row-width.ts";
-import type { Server } from "./settings.ts";
 
 function spell(column: Column, origin: NativeType | undefined, { roomier, keyWidth, wideRow }: TypeHints): string {
   const info = typeInfo(column.type);

@@ -1,7 +1,7 @@
-import type { ForeignKey, TableName } from "../../schema/model.ts";
+import type { ForeignKey, TableName } from "../../../schema/model.ts";
+import { literal, quote } from "../dialect.ts";
 import { after, type Definition } from "./definition.ts";
 import { among, HERE, type Lookups, type Texts } from "./describe.ts";
-import { literal, quote } from "./dialect.ts";
 
 /** A key's actions on a delete and on an update, from its table's definition. */
 function definedActions(definition: Definition | undefined, name: string): (string | undefined)[] {

@@ -1,13 +1,13 @@
-import { KirkeError } from "../../../../common/error.ts";
-import type { TableDef, TableName } from "../../schema/model.ts";
-import { namesOf, quoted } from "../../schema/names.ts";
+import { KirkeError } from "../../../../../common/error.ts";
+import type { TableDef, TableName } from "../../../schema/model.ts";
+import { namesOf, quoted } from "../../../schema/names.ts";
+import { adding, literal, quote } from "../dialect.ts";
+import type { MysqlDriver } from "../driver.ts";
+import { linkSequence } from "../sequences.ts";
 import { restoreAstral } from "./astral.ts";
 import { columnOf } from "./columns.ts";
 import { after, type Definition, nameOf } from "./definition.ts";
-import { adding, literal, quote } from "./dialect.ts";
-import type { MysqlDriver } from "./driver.ts";
 import type { HasPrivilege } from "./privileges.ts";
-import { linkSequence } from "./sequences.ts";
 
 /** What the catalog's queries are made with. The two functions ask the server only once for each answer. */
 export interface Lookups {

@@ -1,11 +1,11 @@
 import { chmodSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { tempFolder } from "../../../test/cli.ts";
-import { testDatabases } from "../../../test/databases.ts";
-import { selfSigned } from "../../../test/servers/certificate.ts";
-import { needsMysql, startMysql } from "../../../test/servers/mysql.ts";
-import { describeWith, findProgram } from "../../../test/servers/server.ts";
+import { tempFolder } from "../../../../../../test/cli.ts";
+import { testDatabases } from "../../../../../../test/databases.ts";
+import { selfSigned } from "../../../../../../test/servers/certificate.ts";
+import { needsMysql, startMysql } from "../../../../../../test/servers/mysql.ts";
+import { describeWith, findProgram } from "../../../../../../test/servers/server.ts";
 
 const { at } = testDatabases();
 

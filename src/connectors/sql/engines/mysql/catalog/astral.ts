@@ -1,7 +1,7 @@
-import type { ColumnDef, TableDef } from "../../schema/model.ts";
-import { literal, quote } from "./dialect.ts";
-import type { MysqlDriver } from "./driver.ts";
-import { parseType } from "./parse-type.ts";
+import type { ColumnDef, TableDef } from "../../../schema/model.ts";
+import { literal, quote } from "../dialect.ts";
+import type { MysqlDriver } from "../driver.ts";
+import { parseType } from "../native-types.ts";
 
 // The catalog prints a character beyond U+FFFF, such as an emoji, as "?" in a default and in a label of an enum or a
 // set. The true text comes from values: those of a temporary table with the same column, or else the table's own.

@@ -1,8 +1,8 @@
 import type { Socket } from "node:net";
 import mysql, { type Connection, type ResultSetHeader, type SslOptions } from "mysql2";
-import { onAbort } from "../../../../common/abort.ts";
-import { connectionError } from "../server-address.ts";
-import type { SessionContext } from "../session.ts";
+import { onAbort } from "../../../../../common/abort.ts";
+import { connectionError } from "../../server-address.ts";
+import type { SessionContext } from "../../session.ts";
 import { mysqlAddress } from "./address.ts";
 import { mysqlError } from "./errors.ts";
 import { CONNECTION_SETUP } from "./settings.ts";

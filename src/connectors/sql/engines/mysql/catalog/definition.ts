@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
-import type { TableName } from "../../schema/model.ts";
-import type { MysqlDriver } from "./driver.ts";
-import { kindAmong } from "./errors.ts";
+import type { TableName } from "../../../schema/model.ts";
+import { kindAmong } from "../connect/errors.ts";
+import type { MysqlDriver } from "../driver.ts";
 
 // information_schema garbles expressions that are not ASCII, lacks an index's parser, and in MariaDB hides a foreign
 // key's actions from a user who may only read. SHOW CREATE TABLE has all of these, when it is asked for as bytes.

@@ -1,4 +1,4 @@
-import type { MysqlDriver } from "./driver.ts";
+import type { MysqlDriver } from "../driver.ts";
 
 // The catalog leaves out without a word what a user has no privilege for, so the grants tell what may be missing.
 

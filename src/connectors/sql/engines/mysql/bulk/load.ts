@@ -1,14 +1,14 @@
 import { Readable } from "node:stream";
 import type { ResultSetHeader } from "mysql2";
-import type { Block, ServerStream } from "../../schema/model.ts";
-import { dump } from "../../write/dump.ts";
-import type { Load } from "../contract/bulk.ts";
-import { quote } from "./dialect.ts";
-import type { MysqlDriver } from "./driver.ts";
+import type { Block, ServerStream } from "../../../schema/model.ts";
+import { dump } from "../../../write/dump.ts";
+import type { Load } from "../../contract/bulk.ts";
+import { quote } from "../dialect.ts";
+import type { MysqlDriver } from "../driver.ts";
+import { printMysql } from "../printed.ts";
 import { insertRows, stagedRows, streamedRows } from "./insert.ts";
-import { printMysql } from "./printed.ts";
+import { checkedStream } from "./stream-checks.ts";
 import { refuseWarnings } from "./warnings.ts";
-import { checkedStream } from "./wire-checks.ts";
 
 const PACKET_BYTES = 2 ** 19;
 

@@ -1,16 +1,16 @@
 import { userInfo } from "node:os";
 import type { ConnectionOptions } from "node:tls";
-import { KirkeError } from "../../../../common/error.ts";
-import type { Location } from "../../../location.ts";
+import { KirkeError } from "../../../../../common/error.ts";
+import type { Location } from "../../../../location.ts";
 import {
   choiceSetting,
   flagSetting,
   settingsOf,
   unsupportedSetting,
   type Vocabulary,
-} from "../../../location-settings.ts";
-import { portOf, tlsChoices, tlsMode, urlPairs } from "../server-address.ts";
-import type { Intent } from "../session.ts";
+} from "../../../../location-settings.ts";
+import { portOf, tlsChoices, tlsMode, urlPairs } from "../../server-address.ts";
+import type { Intent } from "../../session.ts";
 
 export interface MysqlAddress {
   host?: string;

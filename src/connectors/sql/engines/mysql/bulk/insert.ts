@@ -1,18 +1,18 @@
 import { isUtf8 } from "node:buffer";
 import type { ResultSetHeader } from "mysql2";
-import { KirkeError } from "../../../../common/error.ts";
-import { quoteName } from "../../../../staging/quote.ts";
-import { readColumns } from "../../../../staging/read-rows.ts";
-import type { Table } from "../../../../staging/table.ts";
-import { isNumeric, typeInfo } from "../../../../types/logical.ts";
-import { fieldsOf } from "../../read/unreadable.ts";
-import type { Block, ColumnDef } from "../../schema/model.ts";
-import { namesOf } from "../../schema/names.ts";
-import type { Load } from "../contract/bulk.ts";
-import type { MysqlDriver } from "./driver.ts";
-import { rowError } from "./errors.ts";
-import { hasBlank } from "./parse-type.ts";
-import { printMysql } from "./printed.ts";
+import { KirkeError } from "../../../../../common/error.ts";
+import { quoteName } from "../../../../../staging/quote.ts";
+import { readColumns } from "../../../../../staging/read-rows.ts";
+import type { Table } from "../../../../../staging/table.ts";
+import { isNumeric, typeInfo } from "../../../../../types/logical.ts";
+import { fieldsOf } from "../../../read/unreadable.ts";
+import type { Block, ColumnDef } from "../../../schema/model.ts";
+import { namesOf } from "../../../schema/names.ts";
+import type { Load } from "../../contract/bulk.ts";
+import { rowError } from "../connect/errors.ts";
+import type { MysqlDriver } from "../driver.ts";
+import { hasBlank } from "../native-types.ts";
+import { printMysql } from "../printed.ts";
 import { refuseWarnings, renumbered } from "./warnings.ts";
 
 // Batched inserts, for a server that forbids LOAD DATA LOCAL, as MySQL 8 does by default. A row travels as its values

@@ -1,9 +1,9 @@
-import { KirkeError } from "../../../../common/error.ts";
-import { fieldsOf } from "../../read/unreadable.ts";
-import type { Block } from "../../schema/model.ts";
-import type { Load } from "../contract/bulk.ts";
-import type { Server } from "./settings.ts";
-import { ROUNDED } from "./types.ts";
+import { KirkeError } from "../../../../../common/error.ts";
+import { fieldsOf } from "../../../read/unreadable.ts";
+import type { Block } from "../../../schema/model.ts";
+import type { Load } from "../../contract/bulk.ts";
+import type { Server } from "../connect/settings.ts";
+import { ROUNDED } from "../types.ts";
 
 const rounded = new RegExp(ROUNDED);
 

@@ -1,7 +1,7 @@
 import type { FieldPacket } from "mysql2";
 import { TIMESTAMPTZ } from "../../../../types/logical.ts";
 import { decimalType, type NativeType } from "../../schema/model.ts";
-import { unescaped } from "./definition.ts";
+import { unescaped } from "./catalog/definition.ts";
 
 export const integers: Record<string, string> = {
   tinyint: "TINYINT",

@@ -1,9 +1,9 @@
 import type { ResultSetHeader } from "mysql2";
-import type { Load } from "../contract/bulk.ts";
-import { quote } from "./dialect.ts";
-import type { MysqlDriver } from "./driver.ts";
-import { rowError } from "./errors.ts";
-import { hasBlank } from "./parse-type.ts";
+import type { Load } from "../../contract/bulk.ts";
+import { rowError } from "../connect/errors.ts";
+import { quote } from "../dialect.ts";
+import type { MysqlDriver } from "../driver.ts";
+import { hasBlank } from "../native-types.ts";
 
 /** These are about the statement and not the data: unsafe for the binary log, and deprecated. */
 const HARMLESS = ["1592", "1287"];

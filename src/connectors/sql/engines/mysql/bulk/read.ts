@@ -1,10 +1,10 @@
 import type { FieldPacket, PrepareStatementInfo } from "mysql2";
-import { KirkeError } from "../../../../common/error.ts";
-import type { Table } from "../../../../staging/table.ts";
-import { plainParam, refuseParamCount } from "../../read/params.ts";
-import { selectSql } from "../../read/read-table.ts";
-import { type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
-import { validText } from "../../read/unreadable.ts";
+import { KirkeError } from "../../../../../common/error.ts";
+import type { Table } from "../../../../../staging/table.ts";
+import { plainParam, refuseParamCount } from "../../../read/params.ts";
+import { selectSql } from "../../../read/read-table.ts";
+import { type SpooledColumn, spool, spooledTable } from "../../../read/spool.ts";
+import { validText } from "../../../read/unreadable.ts";
 import {
   type Block,
   type ColumnDef,
@@ -14,11 +14,11 @@ import {
   type Selection,
   type ServerStream,
   type TableDef,
-} from "../../schema/model.ts";
-import { namesOf } from "../../schema/names.ts";
-import { quote } from "./dialect.ts";
-import { bound, type MysqlDriver } from "./driver.ts";
-import { fieldType } from "./parse-type.ts";
+} from "../../../schema/model.ts";
+import { namesOf } from "../../../schema/names.ts";
+import { quote } from "../dialect.ts";
+import { bound, type MysqlDriver } from "../driver.ts";
+import { fieldType } from "../native-types.ts";
 import { preparedRows, textRows } from "./rows.ts";
 
 const FLOAT = 4;

@@ -1,4 +1,4 @@
-import { KirkeError, messageOf } from "../../../../common/error.ts";
+import { KirkeError, messageOf } from "../../../../../common/error.ts";
 
 /** The server's numbers for the errors that Kirke acts on. */
 const errnos = {

@@ -1,7 +1,7 @@
-import { type ColumnDef, type Default, parseDefault } from "../../schema/model.ts";
+import { type ColumnDef, type Default, parseDefault } from "../../../schema/model.ts";
+import type { Server } from "../connect/settings.ts";
+import { parseType } from "../native-types.ts";
 import { after, textOfLiteral, unescaped } from "./definition.ts";
-import { parseType } from "./parse-type.ts";
-import type { Server } from "./settings.ts";
 
 /** A row of information_schema.columns. */
 export interface ColumnFacts {

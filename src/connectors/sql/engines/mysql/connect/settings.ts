@@ -1,7 +1,7 @@
-import { KirkeError } from "../../../../common/error.ts";
-import type { SessionContext } from "../session.ts";
+import { KirkeError } from "../../../../../common/error.ts";
+import type { SessionContext } from "../../session.ts";
+import { quote } from "../dialect.ts";
 import type { MysqlConnection } from "./connect.ts";
-import { quote } from "./dialect.ts";
 
 /** What a session has learned of its server. */
 export interface Server {
