@@ -2,10 +2,10 @@ import { KirkeError } from "../../../common/error.ts";
 import { withFailpoints } from "../../../common/failpoint.ts";
 import { withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
-import type { CarriedKeys } from "../schema/carried-keys.ts";
 import type { Extra, ForeignKey } from "../schema/model.ts";
 import { explaining, named } from "../schema/names.ts";
-import type { Job } from "../write/job.ts";
+import type { CarriedKeys } from "../write/carry-keys.ts";
+import type { Job } from "../write/table-write.ts";
 import type { Plan } from "../write/write-tables.ts";
 import { buildInLanes } from "./parallel-load.ts";
 

@@ -3,7 +3,7 @@ import { KirkeError } from "../../../common/error.ts";
 import { withSession } from "../engines/open.ts";
 import { commitWrite } from "../engines/session.ts";
 import type { Input } from "../schema/model.ts";
-import type { Job } from "../write/job.ts";
+import type { Job } from "../write/table-write.ts";
 
 /** How a copy's large tables can be read side by side. */
 export interface Lanes {

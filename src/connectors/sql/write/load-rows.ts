@@ -6,12 +6,12 @@ import type { Feed } from "../engines/contract/bulk.ts";
 import { FatalError } from "../engines/contract/driver.ts";
 import type { Session } from "../engines/session.ts";
 import type { BulkStream, ColumnDef } from "../schema/model.ts";
-import { wantedAsWritten } from "./as-written.ts";
 import { type ConversionError, findMisfits, misfitError, withoutMisfits } from "./conversion-errors.ts";
-import { conversionsFor, convertedColumns } from "./conversions.ts";
+import { conversionsFor, convertedColumns } from "./convert-option.ts";
 import { fittedTable, isRefusal, type Route, withoutAmbiguous } from "./fit.ts";
 import { fitConverted } from "./fit-converted.ts";
-import type { Job } from "./job.ts";
+import { wantedAsWritten } from "./mapping.ts";
+import type { Job } from "./table-write.ts";
 
 /** Where the rows' columns go in one attempt. A column that the target computes has no place. */
 export interface Placement {

@@ -2,7 +2,7 @@ import { KirkeError } from "../../../common/error.ts";
 import type { Mode } from "../../../graph/io-options.ts";
 import { countRows } from "../engines/contract/driver.ts";
 import type { TargetTrigger, TriggerEvent } from "../schema/model.ts";
-import { change, type Job } from "./job.ts";
+import { change, type Job } from "./table-write.ts";
 
 const eventsOf: Record<Mode, readonly TriggerEvent[]> = {
   append: ["insert"],

@@ -5,7 +5,7 @@ import type { ConnectorContext, WriteResult } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";
 import type { Input } from "../schema/model.ts";
-import { stagedInput } from "./as-written.ts";
+import { stagedInput } from "./mapping.ts";
 import { type Plan, writeTables } from "./write-tables.ts";
 
 const modes = ["replace", "append", "merge"];

@@ -7,15 +7,15 @@ import type { WriteResult } from "../../connector.ts";
 import { buildTables } from "../copy/build-tables.ts";
 import type { Lanes } from "../copy/parallel-load.ts";
 import { commitWrite, type Session } from "../engines/session.ts";
-import { previewClear } from "../modes/batch.ts";
-import { addColumns, writeExisting } from "../modes/write-existing.ts";
-import { writeNew } from "../modes/write-new.ts";
-import { CarriedKeys } from "../schema/carried-keys.ts";
 import { parentsFirst } from "../schema/foreign-keys.ts";
 import { type ColumnDef, columnOf, type Extra, type ForeignKey, type Input, type TableDef } from "../schema/model.ts";
 import { explaining, named, namesOf, quotedFew } from "../schema/names.ts";
-import { assignConversions } from "./conversions.ts";
-import { change, type Job } from "./job.ts";
+import { previewClear } from "./batch.ts";
+import { CarriedKeys } from "./carry-keys.ts";
+import { assignConversions } from "./convert-option.ts";
+import { addColumns, writeExisting } from "./existing-table.ts";
+import { writeNew } from "./new-table.ts";
+import { change, type Job } from "./table-write.ts";
 import { allowTriggers, reportSkipped, reportUndeleted, triggerSwitch } from "./triggers.ts";
 
 async function planJobs(

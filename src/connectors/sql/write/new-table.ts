@@ -3,11 +3,11 @@ import { TIMESTAMPTZ } from "../../../types/logical.ts";
 import { type ForeignKey, type NativeType, primaryKeyOf, type TableDef } from "../schema/model.ts";
 import { named, namesOf, quotedFew } from "../schema/names.ts";
 import { type Design, design, type Loosened } from "../schema/plan-table.ts";
-import type { ConversionError } from "../write/conversion-errors.ts";
-import { change, type Job, prepare } from "../write/job.ts";
-import { loadRows } from "../write/load-rows.ts";
 import { applyBatch, loadBatch } from "./batch.ts";
-import { keyIn, noKey } from "./write-existing.ts";
+import type { ConversionError } from "./conversion-errors.ts";
+import { keyIn, noKey } from "./existing-table.ts";
+import { loadRows } from "./load-rows.ts";
+import { change, type Job, prepare } from "./table-write.ts";
 
 /** What the new tables of one write share. */
 export interface Site {

@@ -1,10 +1,10 @@
 import { shortList } from "../../../common/wording.ts";
 import type { Column } from "../../../staging/table.ts";
 import type { Session } from "../engines/session.ts";
-import type { Site } from "../modes/write-new.ts";
-import type { Job } from "../write/job.ts";
-import { type ForeignKey, sameColumns, type TableDef, type TableName } from "./model.ts";
-import { named } from "./names.ts";
+import { type ForeignKey, sameColumns, type TableDef, type TableName } from "../schema/model.ts";
+import { named } from "../schema/names.ts";
+import type { Site } from "./new-table.ts";
+import type { Job } from "./table-write.ts";
 
 /** The most tables that one line of the summary names. */
 const NAMED = 20;

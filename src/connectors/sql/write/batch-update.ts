@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../common/error.ts";
 import type { ColumnDef, TableDef } from "../schema/model.ts";
 import { quoted } from "../schema/names.ts";
-import type { Job } from "../write/job.ts";
+import type { Job } from "./table-write.ts";
 
 // A merge matches keys as its table compares them, and a table may ignore case, accents or trailing spaces.
 

@@ -5,7 +5,7 @@ import type { Column } from "../../../staging/table.ts";
 import { TIMESTAMPTZ } from "../../../types/logical.ts";
 import type { NativeType } from "../schema/model.ts";
 import { named, namesOf } from "../schema/names.ts";
-import type { Job } from "./job.ts";
+import type { Job } from "./table-write.ts";
 
 // Which columns the `convert` option names, and what they become. `fit-converted.ts` converts their values.
 

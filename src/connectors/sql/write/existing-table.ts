@@ -3,11 +3,11 @@ import { suggest } from "../../../common/suggest.ts";
 import type { Column } from "../../../staging/table.ts";
 import { type ColumnDef, hasIndexOn, primaryKeyOf } from "../schema/model.ts";
 import { named, namesOf, quoted } from "../schema/names.ts";
-import { stagedInput } from "../write/as-written.ts";
-import { convertedColumns } from "../write/conversions.ts";
-import { type Job, prepare } from "../write/job.ts";
-import { loadRows } from "../write/load-rows.ts";
 import { applyBatch, loadBatch } from "./batch.ts";
+import { convertedColumns } from "./convert-option.ts";
+import { loadRows } from "./load-rows.ts";
+import { stagedInput } from "./mapping.ts";
+import { type Job, prepare } from "./table-write.ts";
 
 /** The rows' own names for the columns of `key`. */
 export function keyIn(columns: readonly Column[], key: string | readonly string[]): string[] {

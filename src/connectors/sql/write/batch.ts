@@ -5,8 +5,8 @@ import { countRows } from "../engines/contract/driver.ts";
 import { joinSql } from "../schema/foreign-keys.ts";
 import { type ColumnDef, hasIndexOn, primaryKeyOf, type TableDef } from "../schema/model.ts";
 import { namesOf } from "../schema/names.ts";
-import type { Job } from "../write/job.ts";
-import { keysOf, refuseEqualKeys, respelledColumns } from "./merge-keys.ts";
+import { keysOf, refuseEqualKeys, respelledColumns } from "./batch-update.ts";
+import type { Job } from "./table-write.ts";
 
 // A merge, a dry run and `returning` first load the rows into a temporary table, and do the rest in the server.
 
