@@ -15,6 +15,8 @@ export interface ConnectorCapabilities {
   retriesItself?: boolean;
   /** Several connections, also from other machines, can read one snapshot. */
   sharesSnapshot?: boolean;
+  /** A write's transaction does not see rows that are staged after it has begun, so they are staged before. */
+  stagesBeforeWrite?: boolean;
   /** The forms, best first, in which a table's rows can go to or come from another database with no staging. */
   bulkFormats?: readonly string[];
 }

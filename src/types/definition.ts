@@ -139,6 +139,9 @@ export interface TableDef extends TableName {
   unsafe?: string;
   /** For the same engine: a clause after the column list, statements before the load, or the whole CREATE TABLE. */
   native?: { suffix?: string; partitions?: string[]; create?: string };
+  /** On a table that was read: the label of its database, and its own foreign keys. */
+  database?: string;
+  foreignKeys?: ForeignKey[];
 }
 
 export interface ForeignKey {

@@ -1,53 +1,46 @@
 import { statSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
-import type { Source } from "../../formats/contract.ts";
+import type { Source, WriteRequest } from "../../formats/contract.ts";
 import { notRows } from "../../formats/not-rows.ts";
-import type { Connector, TableRead } from "../connector.ts";
+import type { Connector, ConnectorContext, TableRead, WriteResult } from "../connector.ts";
 import { statOf } from "../file/system.ts";
 import { isLocal, type Location } from "../location.ts";
+import { readThenWrite } from "./copy/source.ts";
 import { isMark } from "./engines/contract/commit-tokens.ts";
 import { intentOf, withSession } from "./engines/open.ts";
 import { commitWrite } from "./engines/session.ts";
 import { checkParams, detachedInputs, readSelection, selectionOf, tableInput } from "./read/read-table.ts";
-import type { Input } from "./schema/model.ts";
+import type { Input, TableDef } from "./schema/model.ts";
 import { explaining } from "./schema/names.ts";
-import { checkMode, writeInputs } from "./write/write-inputs.ts";
-import type { Plan } from "./write/write-tables.ts";
+import { type SourceDatabase, writeTables } from "./write/write-tables.ts";
 
 const isMissingFile = (location: Location): boolean => isLocal(location) && !statOf(location.address);
 
-/** Opens the source of a write, and keeps it open for as long as `use` may need it. */
-async function withDirectInput<T>(
-  { location, options, io }: TableRead,
-  to: Location,
-  use: (input: Input, plan: Plan) => Promise<T>,
-): Promise<T> {
-  const outcome = await withSession(location, intentOf(options, "read"), io, async (source) => {
-    const selection = await selectionOf(source, options);
-    const table = "table" in selection ? selection.table : undefined!;
-    if (isLocal(location)) return { input: (await detachedInputs(source, [table], false, to))[0] };
-    const input = tableInput(source, table, false);
-    const plan: Plan = {
-      // The open read holds locks that a change to the same tables would wait on for ever.
-      async beforeChanging(target, defs, keys) {
-        const apart =
-          keys.length === 0 && [table, ...defs].every(({ kind }) => kind === "table") && defs[0]!.name !== table.name;
-        if (target.driver.identity !== source.driver.identity || apart) return;
-        await input.table();
-        input.stream = undefined;
-        await source.driver.run("rollback");
-      },
+/** Copies one table with no staging, if the two engines allow that. */
+function copyTable(from: TableRead, to: Location, options: WriteRequest, io: ConnectorContext): Promise<WriteResult> {
+  return readThenWrite(from.location, intentOf(from.options, "read"), from.io, async (source) => {
+    const { table } = (await selectionOf(source, from.options)) as { table: TableDef };
+    const local = isLocal(from.location);
+    const input = local ? (await detachedInputs(source, [table], false, to))[0]! : tableInput(source, table, false);
+    input.name = options.table ?? input.name;
+    // The open read holds locks that a change to the same tables would wait on for ever.
+    const beforeChanging: SourceDatabase["beforeChanging"] = async ({ driver }, defs, keys) => {
+      const apart =
+        keys.length === 0 && [table, ...defs].every(({ kind }) => kind === "table") && defs[0]!.name !== table.name;
+      if (local || driver.identity !== source.driver.identity || apart) return;
+      await input.table();
+      input.stream = undefined;
+      await source.driver.run("rollback");
     };
-    return { result: await use(input, plan) };
+    return () => writeTables(to, [input], options, io, { beforeChanging });
   });
-  return "input" in outcome ? use(outcome.input!, {}) : outcome.result;
 }
 
 /** A file admits one session at a time, so the rows are asked for before the target is opened. */
 async function inputOf(name: string, source: Source): Promise<Input> {
   if (source.value !== undefined) throw notRows(name, source.value);
   const table = await source.table();
-  return { name, table: async () => table };
+  return { name, like: table.definition, table: async () => table };
 }
 
 export const sqlConnector: Connector = {
@@ -63,25 +56,19 @@ export const sqlConnector: Connector = {
   },
 
   async write(source, location, options, io) {
-    checkMode(options);
     const { table } = options;
-    if (source.direct && table !== "") {
-      return withDirectInput(source.direct, location, (input, plan) =>
-        writeInputs(location, [Object.assign(input, { name: table ?? input.name })], options, io, plan),
-      );
-    }
+    if (source.direct && table !== "") return copyTable(source.direct, location, options, io);
     if (!table)
       throw new KirkeError("usage", `cannot write to ${location.label}: no table is named`, {
         hint: 'Give one, as in table: "users".',
       });
-    return writeInputs(location, [await inputOf(table, source)], options, io);
+    return writeTables(location, [await inputOf(table, source)], options, io);
   },
 
   async writeTables(sources, location, options, io) {
-    checkMode(options);
     const inputs: Input[] = [];
     for (const [name, source] of Object.entries(sources)) inputs.push(await inputOf(name, source));
-    return writeInputs(location, inputs, options, io);
+    return writeTables(location, inputs, options, io);
   },
 
   async execute(location, statements, options, io) {
@@ -118,7 +105,6 @@ export const sqlConnector: Connector = {
   },
 
   async check(location, use, options, io) {
-    if (use === "write") checkMode(options);
     if (use === "write" && isMissingFile(location)) return;
     await withSession(location, intentOf(options, "read"), io, async (session) => {
       if (use === "read" && options.table !== undefined) await selectionOf(session, options);

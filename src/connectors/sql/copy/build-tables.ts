@@ -1,26 +1,27 @@
 import { KirkeError } from "../../../common/error.ts";
 import { withFailpoints } from "../../../common/failpoint.ts";
+import { shortList } from "../../../common/wording.ts";
 import { withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
+import { nameReserver, type ReserveName } from "../schema/index-names.ts";
 import type { Extra, ForeignKey } from "../schema/model.ts";
 import { explaining, named } from "../schema/names.ts";
-import type { CarriedKeys } from "../write/carry-keys.ts";
-import type { Job } from "../write/table-write.ts";
-import type { Plan } from "../write/write-tables.ts";
-import { buildInLanes } from "./parallel-load.ts";
-
-type Build = (job: Job) => Promise<void>;
+import { finalKeys } from "../write/carry-keys.ts";
+import { writeNewTable } from "../write/new-table.ts";
+import { onTable, reportDone, type TableWrite } from "../write/table-write.ts";
+import type { SourceDatabase } from "../write/write-tables.ts";
+import { type Build, buildInParallel } from "./parallel-load.ts";
 
 /** The tables, keys or other objects that one transaction makes, where all would be too many. */
 const BATCH = 50;
 
 /** A table that numbers its rows must go on where the source does, so a sequence that cannot be read stops a copy. */
-function refuseUnknownCounters(jobs: readonly Job[]): void {
-  for (const { session, input, def, part } of jobs) {
+function refuseUnknownCounters(writes: readonly TableWrite[]): void {
+  for (const { session, input, def, wholeDatabase } of writes) {
     for (const { name, identity } of input.like?.columns ?? []) {
       if (!identity?.unreadable || (def && !named(def.columns, name)?.identity)) continue;
       const cause = `this user may not read the sequence ${identity.sequence}`;
-      if (def && part === undefined) session.io.notice(`not carried: the next "${name}" of "${input.name}" (${cause})`);
+      if (def && !wholeDatabase) session.io.notice(`not carried: the next "${name}" of "${input.name}" (${cause})`);
       else {
         throw new KirkeError("usage", `cannot read the next "${name}" of "${input.name}": ${cause}`, {
           hint: "In the source, run GRANT SELECT ON ALL SEQUENCES IN SCHEMA … TO this user. A query reads the rows alone.",
@@ -64,20 +65,18 @@ async function inBatches<T>(
  */
 async function buildInBatches(
   session: Session,
-  fresh: readonly Job[],
-  carried: CarriedKeys,
+  fresh: readonly TableWrite[],
   build: Build,
+  reserveName: ReserveName,
 ): Promise<ForeignKey[]> {
   const apart = new Set(fresh.filter(({ input }) => !input.like?.native?.partitions));
-  await inBatches(session, [...apart], async (side, job) => {
-    const own = { ...job, session: side, building: session.editor.workTables!.reserve(job.target) };
-    await build(own);
-    Object.assign(job, { def: own.def, filled: own.filled });
-    if (job.def) await side.editor.workTables!.nameParts(job.def);
+  await inBatches(session, [...apart], async (side, write) => {
+    await build(write, side);
+    if (write.def) await side.editor.workTables!.nameParts(write.def);
   });
-  for (const job of fresh) if (!apart.has(job)) await build(job);
+  for (const write of fresh) if (!apart.has(write)) await build(write);
   const built = new Set([...apart].map(({ target }) => target.name));
-  const { early = [], late = [] } = Object.groupBy(await carried.finish(), ({ table, parent }) =>
+  const { early = [], late = [] } = Object.groupBy(await finalKeys(fresh, reserveName), ({ table, parent }) =>
     built.has(table.name) && built.has(parent.name) ? "early" : "late",
   );
   await explaining(`cannot write to ${session.location.label}`, async () => {
@@ -99,31 +98,57 @@ async function createObject({ editor, io }: Session, sql: string): Promise<void>
   for (const notice of await editor.createObject(sql)) io.notice(notice);
 }
 
+/** Tells of what the source's tables have and the new ones have not. */
+function noticeLost({ io }: Session, writes: readonly TableWrite[]): void {
+  const losses = writes.flatMap(({ target, lost }) =>
+    [...new Set(lost)].map((what) => ({ what, table: `"${target.name}"` })),
+  );
+  for (const [what, group] of Map.groupBy(losses, ({ what }) => what))
+    io.notice(
+      `not carried: ${what}, of ${shortList(
+        group.map(({ table }) => table),
+        20,
+      )}`,
+    );
+}
+
 /** Makes and loads a write's new tables, after the objects that they need, and gives the foreign keys that they still lack. */
-export async function buildTables(
-  session: Session,
-  { fresh, old }: { fresh: readonly Job[]; old: readonly Job[] },
-  { objects: given = [], lanes }: Plan,
-  carried: CarriedKeys,
-  build: Build,
-): Promise<ForeignKey[]> {
-  refuseUnknownCounters([...fresh, ...old]);
-  const { extensions = [], made = [] } = Object.groupBy(given, ({ present }) => (present ? "extensions" : "made"));
+export async function buildTables(writes: readonly TableWrite[], { whole }: SourceDatabase): Promise<ForeignKey[]> {
+  const { session } = writes[0]!;
+  const {
+    editor: { workTables },
+    io,
+  } = session;
+  const fresh = writes.filter(({ isNew }) => isNew);
+  const reserveName = nameReserver(
+    session,
+    writes.map(({ target }) => target.name),
+  );
+  const build: Build = async (write, side, input = write.input) => {
+    const own = { ...write, input, session: side ?? session };
+    await onTable(write, () => writeNewTable(own, reserveName, side && workTables!.reserve(write.target)));
+    Object.assign(write, { def: own.def, stored: own.stored });
+    reportDone(write);
+  };
+  refuseUnknownCounters(writes);
+  const { extensions = [], made = [] } = Object.groupBy(whole?.objects ?? [], ({ present }) =>
+    present ? "extensions" : "made",
+  );
   await listMissing(session, extensions);
-  const objects = session.io.dryRun ? [] : made;
-  if (
-    !session.io.dryRun &&
-    session.editor.workTables?.needed(fresh.map(({ input }) => input)) &&
-    (await canConnect(session))
-  ) {
+  const objects = io.dryRun ? [] : made;
+  let keys: ForeignKey[];
+  if (!io.dryRun && workTables?.needed(fresh.map(({ input }) => input)) && (await canConnect(session))) {
     await inBatches(session, objects, (side, { sql }) => createObject(side, sql!.join("")));
-    return buildInBatches(session, fresh, carried, build);
+    keys = await buildInBatches(session, fresh, build, reserveName);
+  } else {
+    for (const { sql, update } of objects) {
+      if (fresh.length > 0) await createObject(session, sql!.join(""));
+      else if (update) await createObject(session, update);
+    }
+    const built = whole?.parallel ? await buildInParallel(session, fresh, whole.parallel, build) : [];
+    for (const write of fresh) if (!built.includes(write)) await build(write);
+    keys = await finalKeys(fresh, reserveName);
   }
-  for (const { sql, update } of objects) {
-    if (fresh.length > 0) await createObject(session, sql!.join(""));
-    else if (update) await createObject(session, update);
-  }
-  const built = lanes ? await buildInLanes(fresh, lanes, build) : [];
-  for (const job of fresh) if (!built.includes(job)) await build(job);
-  return carried.finish();
+  noticeLost(session, fresh);
+  return keys;
 }

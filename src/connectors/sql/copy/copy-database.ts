@@ -1,5 +1,4 @@
 import { KirkeError } from "../../../common/error.ts";
-import { thresholds } from "../../../common/thresholds.ts";
 import { shortList } from "../../../common/wording.ts";
 import type { Source } from "../../../formats/contract.ts";
 import type { ReadOptions, WriteOptions } from "../../../graph/io-options.ts";
@@ -9,12 +8,12 @@ import { isLocal, type Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
 import { detachedInputs, findTable, tableInput } from "../read/read-table.ts";
-import type { Extra, ForeignKey, Input, TableDef, TableName } from "../schema/model.ts";
-import { named, namesOf } from "../schema/names.ts";
-import { checkMode, writeInputs } from "../write/write-inputs.ts";
-import type { Plan } from "../write/write-tables.ts";
+import type { Extra, Input, TableDef } from "../schema/model.ts";
+import { namesOf } from "../schema/names.ts";
+import { type SourceDatabase, writeTables } from "../write/write-tables.ts";
 import { chooseTables, type TableOptions } from "./choose-tables.ts";
-import type { Lanes } from "./parallel-load.ts";
+import { parallelReader } from "./parallel-load.ts";
+import { describeSources, readThenWrite } from "./source.ts";
 
 export interface CopyDatabaseOptions extends TableOptions {
   source: ReadOptions;
@@ -72,36 +71,6 @@ async function serverInputs(source: Session, defs: readonly TableDef[], { fetchT
   });
 }
 
-async function lanesOf(
-  source: Session,
-  defs: readonly TableDef[],
-  keys: readonly ForeignKey[],
-): Promise<Lanes | undefined> {
-  const large = new Set(
-    defs.filter(({ estimate = 0 }) => estimate >= thresholds.parallelLoadRows).map(({ name }) => name),
-  );
-  // A key's column may have to take the type of the one that it refers to, so those two are made one after the other.
-  const holds = ({ name }: TableName, columns: string[]): string =>
-    String(columns.map((column) => named(named(defs, name)?.columns ?? [], column)?.type.holds));
-  for (const { table, columns, parent, parentColumns } of large.size > 1 ? keys : []) {
-    if (holds(table, columns) !== holds(parent, parentColumns))
-      for (const { name } of [table, parent]) large.delete(name);
-  }
-  if (large.size < 2 || isLocal(source.location)) return undefined;
-  const snapshot = await source.driver.exportSnapshot?.();
-  return {
-    suits: ({ name, stream, reshaped }) => large.has(name) && stream !== undefined && !reshaped,
-    // Without a snapshot to share, the tables take turns on the one connection, and only the target's work overlaps.
-    withInput: (input, signal, use) =>
-      snapshot
-        ? withSession(source.location, { ...source.intent, snapshot }, { ...source.io, signal }, async (own) => {
-            await own.catalog.holdTables(() => ({ tables: [input.like!] }));
-            await use(tableInput(own, input.like!, true));
-          })
-        : use(input),
-  };
-}
-
 /** Copies every table of one snapshot, with keys and indexes, in one transaction of the target. */
 export async function copyDatabase(
   from: Location,
@@ -110,65 +79,46 @@ export async function copyDatabase(
   io: ConnectorContext,
   hooks: CopyHooks,
 ): Promise<WriteResult> {
-  checkMode(options.target);
-  if (from.address === to.address) throw new KirkeError("usage", `cannot copy ${from.label} onto itself`);
-  // The raw rows of a reshaped table go with this handle's files when the copy ends.
-  const raw = io.staging.child();
-  const reading = { ...io, staging: raw };
-  try {
-    const finish = await withSession(
-      from,
-      { ...intentOf(options.source, "read"), whole: true },
-      reading,
-      async (source) => {
-        const { tables, leftOut, reshapers, notices } = await source.catalog.holdTables((all) =>
-          chooseTables(source, all, options),
-        );
-        const objects = await source.catalog.otherObjects();
-        const defs = await source.catalog.describe(tables);
-        if (defs.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
-        const carried = objects.filter(({ sql }) => sql && from.kind === to.kind);
-        const sourceKeys = await source.catalog.foreignKeys(defs, false);
-        for (const { name, estimate } of defs) io.progress({ part: name, rows: 0, totalRows: estimate });
-        const plan: Plan = {
-          sourceKeys,
-          lanes: await lanesOf(source, defs, sourceKeys),
-          objects: carried,
-          leftOut: namesOf(leftOut),
-          async beforeChanging({ driver: { identity } }) {
-            if (identity && identity === source.driver.identity)
-              throw new KirkeError("usage", `cannot copy ${from.label} onto itself`);
-          },
-        };
-        const inputs = isLocal(from)
-          ? await detachedInputs(source, defs, true, to)
-          : await serverInputs(source, defs, hooks);
-        const finish = async (): Promise<WriteResult> => {
-          for (const [at, input] of inputs.entries()) {
-            if (reshapers[at] === undefined) continue;
-            const rows = await io.staging.stage(
-              await (await hooks.reshape(reshapers[at], { table: input.table })).table(),
-            );
-            inputs[at] = { name: input.name, like: input.like, reshaped: true, table: async () => rows };
-          }
-          const result = await writeInputs(to, inputs, options.target, io, plan);
-          for (const notice of notices) io.notice(notice);
-          tellOfObjects(
-            io,
-            objects.filter((object) => !carried.includes(object)),
-          );
-          return result;
-        };
-        if (!isLocal(from)) {
-          const result = await finish();
-          return async () => result;
-        }
-        // A file admits one session at a time, and the user's functions may want it, so it is let go first.
-        return finish;
-      },
+  const ontoItself = (): KirkeError => new KirkeError("usage", `cannot copy ${from.label} onto itself`);
+  if (from.address === to.address) throw ontoItself();
+  /** Takes the snapshot, and gives the step that writes it. */
+  const begin = async (source: Session): Promise<() => Promise<WriteResult>> => {
+    const { catalog, driver } = source;
+    const { tables, leftOut, reshapers, notices } = await catalog.holdTables((all) =>
+      chooseTables(source, all, options),
     );
-    return await finish();
+    if (tables.length === 0) throw new KirkeError("usage", `${from.label} has no tables to copy`);
+    const { objects = [], lost = [] } = Object.groupBy(await catalog.otherObjects(), ({ sql }) =>
+      sql && from.kind === to.kind ? "objects" : "lost",
+    );
+    const defs = await describeSources(source, tables);
+    for (const { name, estimate } of defs) io.progress({ part: name, rows: 0, totalRows: estimate });
+    const database: SourceDatabase = {
+      whole: { objects, leftOut: namesOf(leftOut), parallel: await parallelReader(source, defs) },
+      async beforeChanging({ driver: { identity } }) {
+        if (identity && identity === driver.identity) throw ontoItself();
+      },
+    };
+    const inputs = isLocal(from)
+      ? await detachedInputs(source, defs, true, to)
+      : await serverInputs(source, defs, hooks);
+    return async () => {
+      for (const [at, { name, like, table }] of inputs.entries()) {
+        if (reshapers[at] === undefined) continue;
+        const rows = await io.staging.stage(await (await hooks.reshape(reshapers[at], { table })).table());
+        inputs[at] = { name, like, reshaped: true, table: async () => rows };
+      }
+      const result = await writeTables(to, inputs, options.target, io, database);
+      for (const notice of notices) io.notice(notice);
+      tellOfObjects(io, lost);
+      return result;
+    };
+  };
+  // The raw rows of a reshaped table go with this handle's files when the copy ends.
+  const reading = { ...io, staging: io.staging.child() };
+  try {
+    return await readThenWrite(from, { ...intentOf(options.source, "read"), whole: true }, reading, begin);
   } finally {
-    await raw.dispose();
+    await reading.staging.dispose();
   }
 }

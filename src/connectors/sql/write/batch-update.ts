@@ -1,65 +1,35 @@
 import { KirkeError } from "../../../common/error.ts";
-import type { ColumnDef, TableDef } from "../schema/model.ts";
-import { quoted } from "../schema/names.ts";
-import type { Job } from "./table-write.ts";
+import { countRows } from "../engines/contract/driver.ts";
+import { joinSql } from "../schema/foreign-keys.ts";
+import { namesOf, quoted } from "../schema/names.ts";
+import { type Batch, countSkipped, IN_ORDER, matchSql } from "./batch.ts";
+import { previewRows, type TableWrite } from "./table-write.ts";
 
-// A merge matches keys as its table compares them, and a table may ignore case, accents or trailing spaces.
-
-/** The columns of a key in which the table may take different texts for equal. */
-export function inexactColumns({ session, def }: Job, key: readonly string[]): ColumnDef[] {
-  if (!def) return [];
-  return def.columns.filter((column) => key.includes(column.name) && !session.types.comparesExactly(def, column));
-}
-
-/** A batch's keys, as what follows FROM. A batch table may lack the table's collations, which the union gives them. */
-export function keysOf(job: Job, batch: string, key: readonly string[]): string {
-  const { session, def } = job;
-  if (job.isNew || session.capabilities.describesCollations || inexactColumns(job, key).length === 0) return batch;
-  const columns = key.map((name) =>
-    def!.columns.some((column) => column.name === name) ? session.dialect.quote(name) : "null",
-  );
-  const list = key.map((name, at) => `${columns[at]} as ${session.dialect.quote(name)}`);
-  return `(select ${list.join(", ")} from ${def!.sql} where 1 = 0 union all select ${session.dialect.list(key)} from ${batch}) as u`;
-}
-
-/** Refuses a batch with keys that differ, and that the table takes for one. */
-export async function refuseEqualKeys(job: Job, batch: string, key: readonly string[]): Promise<void> {
-  const { session } = job;
-  for (const { name } of inexactColumns(job, key)) {
-    const text = session.dialect.exactText(session.dialect.quote(name));
-    const pairs = await session.driver.texts(`select min(${text}), max(${text}) from ${keysOf(job, batch, key)}
-      group by ${session.dialect.list(key)} having min(${text}) <> max(${text}) order by 1 limit 5`);
-    if (pairs.length === 0) continue;
-    const listed = pairs.map((pair) => pair.map((value) => JSON.stringify(value)).join(" and ")).join("; ");
-    throw new KirkeError("data", `the rows have different keys that its column "${name}" takes for one: ${listed}`, {
-      column: name,
-      hint: "Give the column a type or collation that compares text exactly, or spell each key one way in the rows.",
-    });
-  }
+/** Joins conditions as a balanced tree, since an engine may limit the depth of an expression to 1,000. */
+function anyOf(conditions: readonly string[]): string {
+  if (conditions.length <= 50) return conditions.join(" or ");
+  const half = conditions.length >> 1;
+  return `(${anyOf(conditions.slice(0, half))}) or (${anyOf(conditions.slice(half))})`;
 }
 
 /**
- * Finds the matched rows whose key the table spells differently, and gives the key's columns that the merge should
- * update. It leaves one that a foreign key refers to, since the database would refuse that or change another table.
- * `matched` joins the batch `as s` to the table `as t`.
+ * Finds the matched rows whose key the table spells differently, and gives the key's columns that should be updated.
+ * It leaves one that a foreign key refers to, since the database would refuse that or change another table.
  */
-export async function respelledColumns(
-  job: Job,
-  table: TableDef,
-  key: readonly string[],
+async function respelledColumns(
+  { session }: TableWrite,
+  { table, inexact }: Batch,
   matched: string,
 ): Promise<string[]> {
-  const { session } = job;
+  const { catalog, dialect, driver, io } = session;
   const respelled: string[] = [];
-  for (const { name } of inexactColumns(job, key)) {
-    const [stored, given] = ["t", "s"].map((side) =>
-      session.dialect.exactText(`${side}.${session.dialect.quote(name)}`),
-    );
-    const [example] = await session.driver.texts(
+  for (const { name } of inexact) {
+    const [stored, given] = ["t", "s"].map((side) => dialect.exactText(`${side}.${dialect.quote(name)}`));
+    const [example] = await driver.texts(
       `select ${stored}, ${given} from ${matched} where ${stored} <> ${given} limit 1`,
     );
     if (!example) continue;
-    const referring = (await session.catalog.foreignKeys([table], true)).filter(
+    const referring = (await catalog.foreignKeys([table], true)).filter(
       ({ parent, parentColumns }) => parent.name === table.name && parentColumns.includes(name),
     );
     const [before, after] = example.map((value) => JSON.stringify(value));
@@ -67,10 +37,48 @@ export async function respelledColumns(
       referring.length > 0
         ? `They keep their spelling, because of the foreign keys of ${quoted(referring.map((other) => other.table.name))}`
         : "They take the rows' spelling";
-    session.io.notice(
+    io.notice(
       `"${table.name}" has keys in "${name}" that match the rows' in another spelling, such as ${before} for ${after}. ${outcome}`,
     );
     if (referring.length === 0) respelled.push(name);
   }
   return respelled;
+}
+
+/** Updates the table's rows that have a batch's key and differ from its row. A dry run only counts them. */
+export async function updateFromBatch(write: TableWrite, batch: Batch): Promise<void> {
+  const { session, written } = write;
+  const { dialect, driver, io } = session;
+  const { table, from, key } = batch;
+  const names = namesOf(batch.columns);
+  const on = matchSql(session, key);
+  const matched = `${from} as s join ${table.sql} as t on ${on}`;
+  const differs = (name: string): string => {
+    const [column, quoted] = [table.columns.find((other) => other.name === name), dialect.quote(name)];
+    return column ? dialect.differs(`t.${quoted}`, `s.${quoted}`, column.type) : `s.${quoted} is not null`;
+  };
+  const respelled = await respelledColumns(write, batch, matched);
+  // The database would pass an update on to the rows of a table that the write does not name.
+  for (const inbound of write.inbound.filter(({ onUpdate }) => !["no action", "restrict"].includes(onUpdate))) {
+    const changing = inbound.parentColumns.filter((name) => names.includes(name) && !key.includes(name));
+    const children = `${matched} join ${inbound.table.sql} as c on ${joinSql(session, inbound, "t")}`;
+    const reached = changing.length && (await countRows(driver, `${children} where ${anyOf(changing.map(differs))}`));
+    if (reached === 0) continue;
+    throw new KirkeError(
+      "data",
+      `changing "${changing[0]}" would change ${reached} rows of "${inbound.table.name}" too`,
+      {
+        column: changing[0],
+        hint: "Leave that column out of the rows, or make the change with execute().",
+      },
+    );
+  }
+  const updated = names.filter((name) => !key.includes(name) || respelled.includes(name));
+  if (updated.length === 0) return;
+  const where = anyOf(updated.map(differs));
+  const rows = `${matched} where ${where}`;
+  if (io.dryRun) return previewRows(write, "updated", dialect.list(names, "s."), rows, IN_ORDER);
+  const due = write.triggers ? await countRows(driver, rows) : 0;
+  written.updated = await driver.run(dialect.updateSql(table.sql, from, updated, on, where));
+  countSkipped(write, due - written.updated);
 }

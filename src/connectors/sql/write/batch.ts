@@ -1,176 +1,125 @@
 import { KirkeError } from "../../../common/error.ts";
-import { allRows } from "../../../staging/read-rows.ts";
 import { ORDINAL } from "../engines/contract/bulk.ts";
 import { countRows } from "../engines/contract/driver.ts";
-import { joinSql } from "../schema/foreign-keys.ts";
+import type { Session } from "../engines/session.ts";
+import type { PendingRows } from "../modes/mode.ts";
 import { type ColumnDef, hasIndexOn, primaryKeyOf, type TableDef } from "../schema/model.ts";
-import { namesOf } from "../schema/names.ts";
-import { keysOf, refuseEqualKeys, respelledColumns } from "./batch-update.ts";
-import type { Job } from "./table-write.ts";
+import { namesOf, quoted } from "../schema/names.ts";
+import { previewRows, type TableWrite } from "./table-write.ts";
 
-// A merge, a dry run and `returning` first load the rows into a temporary table, and do the rest in the server.
-
-const SAMPLES = 5;
-let serial = 0;
-
-export interface Batch {
+/** A write's rows in a temporary table, from which the server itself moves them. In SQL they are `s`, and the table is `t`. */
+export interface Batch extends Omit<PendingRows, "send"> {
+  table: TableDef;
   /** The rows, with `ORDINAL`, as something that can follow FROM once in a statement. */
   from: string;
-  columns: ColumnDef[];
-  key: readonly string[];
-  rows: number;
+  /** The key's columns in which the table may take different texts for equal, as one that ignores case does. */
+  inexact: readonly ColumnDef[];
 }
 
-/** Loads a temporary table. In a merge, the last row of each key is the one that counts. */
-export async function loadBatch(
-  job: Job,
-  columns: ColumnDef[],
-  key: readonly string[],
-  send: (into: string, fresh: boolean) => Promise<number>,
-): Promise<Batch> {
-  const { session, written } = job;
-  const name = `kirke_batch_${++serial}`;
-  const list = columns.map(({ name, type }) => ({ name, type, required: key.includes(name) }));
-  await session.bulk.createBatch(name, list).catch((error) => {
-    if (error instanceof KirkeError && /denied/.test(error.message))
-      Object.assign(error, { hint: "A merge, a dry run and `returning` need the right to create temporary tables." });
-    throw error;
-  });
-  written.rows = await send(name, false);
-  if (key.length === 0) return { from: name, columns, key, rows: written.rows };
-  await session.bulk.prepareBatch(name, key, job.def !== undefined && hasIndexOn(job.def, key));
-  const keys = session.dialect.list(key);
-  const rows = await countRows(session.driver, `(select distinct ${keys} from ${keysOf(job, name, key)}) as k`);
-  written.duplicates = written.rows - rows;
-  // A table that is being made has the batch's own columns.
-  const def = job.def ?? { ...job.target, columns, indexes: [], extras: [] };
-  if (written.duplicates > 0) await refuseEqualKeys({ ...job, def }, name, key);
-  return { from: rows < written.rows ? await session.bulk.lastRows(name, key) : name, columns, key, rows };
+export const IN_ORDER: string = `order by s.${ORDINAL}`;
+
+let serial = 0;
+
+export const matchSql = ({ dialect }: Session, key: readonly string[]): string =>
+  key.map((name) => `t.${dialect.quote(name)} = s.${dialect.quote(name)}`).join(" and ");
+
+/** A batch's keys, as what follows FROM. A batch table may lack the table's collations, which the union gives them. */
+function keysSql({ session: { capabilities, dialect }, isNew }: TableWrite, batch: Batch): string {
+  const { table, from, key, inexact } = batch;
+  if (isNew || capabilities.describesCollations || inexact.length === 0) return from;
+  const names = namesOf(table.columns);
+  const list = key.map((name) => `${names.includes(name) ? dialect.quote(name) : "null"} as ${dialect.quote(name)}`);
+  return `(select ${list.join(", ")} from ${table.sql} where 1 = 0 union all select ${dialect.list(key)} from ${from}) as u`;
 }
 
-/** Joins conditions as a balanced tree, since SQLite limits the depth of an expression to 1,000. */
-function anyOf(conditions: readonly string[]): string {
-  if (conditions.length <= 50) return conditions.join(" or ");
-  const half = conditions.length >> 1;
-  return `(${anyOf(conditions.slice(0, half))}) or (${anyOf(conditions.slice(half))})`;
-}
-
-async function sample(job: Job, kind: keyof Job["preview"]["samples"], query: string): Promise<void> {
-  const { session, preview, written } = job;
-  if (!written[kind]) return;
-  const { staging } = session.io;
-  const table = await session.bulk.read({ query: `${query} limit ${SAMPLES}`, params: [] }, job.part);
-  preview.samples[kind] = await allRows(staging, await staging.stage(table));
-}
-
-export async function previewClear(job: Job, table: TableDef): Promise<void> {
-  job.written.deleted = await countRows(job.session.driver, table.sql);
-  await sample(job, "deleted", `select * from ${table.sql}`);
-}
-
-const matching = ({ session }: Job, key: readonly string[]): string =>
-  key.map((name) => `t.${session.dialect.quote(name)} = s.${session.dialect.quote(name)}`).join(" and ");
-
-/** Refuses an update that the database would pass on to the rows of another table. */
-async function refuseCascades(
-  job: Job,
-  table: TableDef,
-  batch: Batch,
-  differs: (name: string) => string,
-): Promise<void> {
-  const { session } = job;
-  for (const key of job.inbound) {
-    const changing = key.parentColumns.filter((name) => job.filled.includes(name) && !batch.key.includes(name));
-    if (changing.length === 0 || ["no action", "restrict"].includes(key.onUpdate)) continue;
-    const reached = await countRows(
-      session.driver,
-      `${batch.from} as s join ${table.sql} as t on ${matching(job, batch.key)}
-       join ${key.table.sql} as c on ${joinSql(session, key, "t")} where ${anyOf(changing.map(differs))}`,
-    );
-    if (reached === 0) continue;
-    throw new KirkeError("data", `changing "${changing[0]}" would change ${reached} rows of "${key.table.name}" too`, {
-      column: changing[0],
-      hint: "Leave that column out of the rows, or make the change with execute().",
+/** Refuses a batch with keys that differ, and that the table takes for one. */
+async function refuseEqualKeys(write: TableWrite, batch: Batch): Promise<void> {
+  const { dialect, driver } = write.session;
+  for (const { name } of batch.inexact) {
+    const text = dialect.exactText(dialect.quote(name));
+    const pairs = await driver.texts(`select min(${text}), max(${text}) from ${keysSql(write, batch)}
+      group by ${dialect.list(batch.key)} having min(${text}) <> max(${text}) order by 1 limit 5`);
+    if (pairs.length === 0) continue;
+    const listed = pairs.map((pair) => pair.map((value) => JSON.stringify(value)).join(" and ")).join("; ");
+    throw new KirkeError("data", `the rows have different keys that its column "${name}" takes for one: ${listed}`, {
+      column: name,
+      hint: "Give the column a type or collation that compares text exactly, or spell each key one way in the rows.",
     });
   }
 }
 
-/** A dry run inserts nothing, so it looks for the clashes that the real one would meet. */
-async function refuseClashes(job: Job, table: TableDef, { from }: Batch): Promise<void> {
-  const { session } = job;
+/** Loads a temporary table. Where the rows have a key, the last row of each is the one that counts. */
+export async function loadBatch(write: TableWrite, table: TableDef, { send, ...rows }: PendingRows): Promise<Batch> {
+  const { session, written } = write;
+  const { bulk, dialect, driver, types, io } = session;
+  const { key } = rows;
+  const from = `kirke_batch_${++serial}`;
+  const columns = rows.columns.map(({ name, type }) => ({ name, type, required: key.includes(name) }));
+  await bulk.createBatch(from, columns).catch((error) => {
+    if (error instanceof KirkeError && /denied/.test(error.message))
+      Object.assign(error, { hint: "A merge, a dry run and `returning` need the right to create temporary tables." });
+    throw error;
+  });
+  written.rows = (await send(from, false)).stored;
+  write.skipped = 0;
+  const inexact = table.columns.filter((column) => key.includes(column.name) && !types.comparesExactly(table, column));
+  const batch = { ...rows, table, from, inexact };
+  if (key.length === 0) return batch;
+  const unindexed = !write.isNew && !hasIndexOn(table, key);
+  if (unindexed) io.notice(`"${table.name}" has no index on ${quoted(key)}, so each merge reads the whole table`);
+  await bulk.prepareBatch(from, key, !write.isNew && !unindexed);
+  const distinct = await countRows(driver, `(select distinct ${dialect.list(key)} from ${keysSql(write, batch)}) as k`);
+  written.duplicates = written.rows - distinct;
+  if (written.duplicates === 0) return batch;
+  await refuseEqualKeys(write, batch);
+  return { ...batch, from: await bulk.lastRows(from, key) };
+}
+
+/** A dry run inserts nothing, so it looks for the rows that a unique key would refuse. */
+export async function refuseDuplicates({ session, mode, isNew }: TableWrite, batch: Batch): Promise<void> {
+  const { table, from } = batch;
   for (const { kind, columns } of table.indexes) {
-    if (kind === "plain" || !columns.every((name) => job.filled.includes(name))) continue;
+    if (kind === "plain" || !columns.every((name) => namesOf(batch.columns).includes(name))) continue;
     const list = session.dialect.list(columns, "s.");
     const present = columns.map((name) => `s.${session.dialect.quote(name)} is not null`).join(" and ");
-    const queries = [`select ${list} from ${from} as s where ${present} group by ${list} having count(*) > 1`];
-    if (job.mode === "append" && !job.isNew) {
-      queries.push(`select ${list} from ${from} as s join ${table.sql} as t on ${matching(job, columns)}`);
-    }
-    for (const query of queries) {
-      const [clash] = await session.driver.texts(`${query} limit 1`);
-      if (clash) throw new KirkeError("data", `(${columns.join(", ")})=(${clash.join(", ")}) would be there twice`);
+    const conditions = [`where ${present} group by ${list} having count(*) > 1`];
+    if (!isNew && !mode.clear) conditions.push(`join ${table.sql} as t on ${matchSql(session, columns)}`);
+    for (const condition of conditions) {
+      const [twice] = await session.driver.texts(`select ${list} from ${from} as s ${condition} limit 1`);
+      if (twice) throw new KirkeError("data", `(${columns.join(", ")})=(${twice.join(", ")}) would be there twice`);
     }
   }
 }
 
-/** Moves a batch into its table: the rows that differ are updated and the rest inserted. A dry run only counts them. */
-export async function applyBatch(job: Job, table: TableDef, batch: Batch): Promise<void> {
-  const { session, written, options } = job;
-  const { dryRun } = session.io;
-  const { from, key } = batch;
-  const names = namesOf(batch.columns);
-  const select = `select ${session.dialect.list(names, "s.")} from`;
-  const inOrder = `order by s.${ORDINAL}`;
-  let fresh = `${from} as s`;
-  /** The rows that the statements would change if no trigger skipped any. They are counted only if one could. */
-  let due = 0;
-  const countDue = async (rows: string): Promise<void> => {
-    if (job.triggers) due += await countRows(session.driver, rows);
-  };
-  if (key.length > 0) written.updated = 0;
-  if (key.length > 0 && !job.isNew) {
-    const on = matching(job, key);
-    const differs = (name: string): string => {
-      const [column, quoted] = [table.columns.find((other) => other.name === name), session.dialect.quote(name)];
-      return column ? session.dialect.differs(`t.${quoted}`, `s.${quoted}`, column.type) : `s.${quoted} is not null`;
-    };
-    const matched = `${from} as s join ${table.sql} as t on ${on}`;
-    const respelled = await respelledColumns(job, table, key, matched);
-    const others = names.filter((name) => !key.includes(name) || respelled.includes(name));
-    const where = anyOf(others.map(differs));
-    await refuseCascades(job, table, batch, differs);
-    if (others.length > 0 && dryRun) {
-      const changed = `${matched} where ${where}`;
-      written.updated = await countRows(session.driver, changed);
-      await sample(job, "updated", `${select} ${changed} ${inOrder}`);
-    } else if (others.length > 0) {
-      await countDue(`${matched} where ${where}`);
-      written.updated = await session.driver.run(session.dialect.updateSql(table.sql, from, others, on, where));
-    }
-    fresh = session.dialect.unmatchedSql(from, table.sql, on, key[0]!);
-  }
-  if (dryRun) {
-    if (key.length === 0) await refuseClashes(job, table, batch);
-    written.inserted = await countRows(session.driver, fresh);
-    return sample(job, "inserted", `${select} ${fresh} ${inOrder}`);
-  }
-  await countDue(fresh);
-  const insert = session.dialect.insertSql(table.sql, names, `${select} ${fresh} ${inOrder}`);
-  const known = key.length > 0 ? key : primaryKeyOf(table);
-  const on = known?.every((name) => names.includes(name)) ? matching(job, known) : undefined;
-  const unnumbered =
-    options.returning &&
-    key.length === 0 &&
-    (!on || (await countRows(session.driver, `${from} as s where s.${session.dialect.quote(known![0]!)} is null`)) > 0);
-  if (!unnumbered) {
-    // MySQL refuses an INSERT that lacks a required column even if it has no rows, as when a merge only updates.
-    const partial = key.length > 0 && table.columns.some(({ name, required }) => required && !names.includes(name));
-    written.inserted = partial && (await countRows(session.driver, fresh)) === 0 ? 0 : await session.driver.run(insert);
-    job.stored = `from ${from} as s join ${table.sql} as t on ${on} ${inOrder}`;
+/** Inserts a batch's rows, less those whose key the table has. A dry run only counts them. */
+export async function insertBatch(write: TableWrite, { table, from, key, columns, omitted }: Batch): Promise<void> {
+  const { session, written, options } = write;
+  const { bulk, dialect, driver, io } = session;
+  const [names, all, keyed] = [namesOf(columns), `${from} as s`, key.length > 0];
+  const rows = keyed && !write.isNew ? dialect.unmatchedSql(from, table.sql, matchSql(session, key), key[0]!) : all;
+  if (io.dryRun) return previewRows(write, "inserted", dialect.list(names, "s."), rows, IN_ORDER);
+  // A server may refuse an INSERT that lacks a required column even if it has no rows, as when a merge only updates.
+  const partial = keyed && omitted.some(({ required }) => required);
+  const due = write.triggers || partial ? await countRows(driver, rows) : undefined;
+  const insert = dialect.insertSql(table.sql, names, `select ${dialect.list(names, "s.")} from ${rows} ${IN_ORDER}`);
+  const known = keyed ? key : primaryKeyOf(table);
+  const on = known?.every((name) => names.includes(name)) ? matchSql(session, known) : undefined;
+  const lacksKeys = async (): Promise<boolean> =>
+    !on || (await countRows(driver, `${all} where s.${dialect.quote(known![0]!)} is null`)) > 0;
+  if (options.returning && !keyed && (await lacksKeys())) {
+    const tracked = await bulk.insertTracked(table, insert, on && `exists (select 1 from ${all} where ${on})`);
+    [written.inserted, write.stored] = [tracked.count, tracked.stored];
   } else {
-    const keyed = on && `exists (select 1 from ${from} as s where ${on})`;
-    ({ count: written.inserted, stored: job.stored } = await session.bulk.insertTracked(table, insert, keyed));
+    written.inserted = partial && due === 0 ? 0 : await driver.run(insert);
+    write.stored = `from ${all} join ${table.sql} as t on ${on} ${IN_ORDER}`;
   }
-  // A key that is not unique in the table can match more rows than were sent.
-  if (job.triggers) job.skipped = Math.min(batch.rows, Math.max(0, due - written.inserted - (written.updated ?? 0)));
+  if (write.triggers) countSkipped(write, due! - written.inserted);
+}
+
+/** Takes rows that a trigger skipped off the count. A key that is not unique in the table can match more than were sent. */
+export function countSkipped(write: TableWrite, rows: number): void {
+  const { written } = write;
+  const skipped = Math.max(0, Math.min(rows, written.rows - (written.duplicates ?? 0)));
+  written.rows -= skipped;
+  write.skipped += skipped;
 }

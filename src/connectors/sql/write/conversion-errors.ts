@@ -1,5 +1,6 @@
 import { KirkeError } from "../../../common/error.ts";
-import type { Conversion as How } from "../../../graph/database-options.ts";
+import { excerpt } from "../../../common/wording.ts";
+import type { Conversion } from "../../../graph/database-options.ts";
 import { quoteName, quoteText } from "../../../staging/quote.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import { rowsFrom, type Table } from "../../../staging/table.ts";
@@ -9,11 +10,11 @@ import { isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import { originOf } from "../schema/model.ts";
 import { timeKind } from "../schema/time-types.ts";
-import { conditionOf, type Route } from "./fit.ts";
+import type { ColumnMapping } from "./mapping.ts";
 
 /** The first value of a column that its target cannot hold. */
 export interface ConversionError {
-  route: Route;
+  mapping: ColumnMapping;
   row: number;
   /** Null if the value is. */
   text: string | null;
@@ -25,52 +26,52 @@ const numbered = (table: Table): string => `(select row_number() over () as kirk
  * Scans a proven table for the columns that do not fit, and gives them in the order of their first such row. With
  * `convertible`, it leaves out the values that their conversion refuses, which no other type of column would take.
  */
-export async function findMisfits(
+export async function findConversionErrors(
   staging: Staging,
   table: Table,
-  routes: readonly Route[],
+  mappings: readonly ColumnMapping[],
   convertible = false,
 ): Promise<ConversionError[]> {
-  const doubtful = routes.filter(conditionOf);
+  const doubtful = mappings.filter(({ accepts }) => accepts);
   if (doubtful.length === 0) return [];
-  const list = doubtful.map((route) => {
-    const filter = `filter (not (${conditionOf(route)}) and ${(convertible && route.conversion?.succeeds) || "true"})`;
-    const text = `left(${textOf(quoteName(route.column.name), route.column.type)}, 200)`;
+  const list = doubtful.map((mapping) => {
+    const filter = `filter (not (${mapping.accepts}) and ${(convertible && mapping.asked?.succeeds) || "true"})`;
+    const text = `left(${textOf(quoteName(mapping.column.name), mapping.column.type)}, 200)`;
     return `(min(kirke_row) ${filter})::VARCHAR, arg_min_null(${text}, kirke_row) ${filter}`;
   });
   const [found] = await staging.texts(`select ${list.join(", ")} from ${numbered(table)}`);
   return doubtful
-    .map((route, index) => ({ route, row: Number(found![index * 2]), text: found![index * 2 + 1] ?? null }))
+    .map((mapping, index) => ({ mapping, row: Number(found![index * 2]), text: found![index * 2 + 1] ?? null }))
     .filter(({ row }) => row > 0)
     .sort((a, b) => a.row - b.row);
 }
 
 const isNumber = (text: string | null): boolean => Boolean(text?.trim()) && Number.isFinite(Number(text));
 
-function reasonOf({ target: { type }, conversion, ambiguity, fitted }: Route, text: string | null): string {
+function reasonOf({ target: { type }, asked, ambiguity, fitted }: ColumnMapping, text: string | null): string {
   if (text === null) return "NULL is not allowed in it";
   if (ambiguity && hasAmbiguousSpelling(text, ambiguity)) return ambiguityReason(text, ambiguity);
   const own = fitted.reasonFor?.(text);
   if (own) return own;
-  const shown = JSON.stringify(text.length > 60 ? `${text.slice(0, 60)}…` : text);
+  const shown = excerpt(text);
   const name = type.type || "the column";
-  if (conversion?.how === "round") return `${name} cannot hold ${shown}, even rounded`;
-  if (conversion) return `${name} cannot hold ${shown} exactly as ${conversion.how}`;
+  if (asked?.conversion === "round") return `${name} cannot hold ${shown}, even rounded`;
+  if (asked) return `${name} cannot hold ${shown} exactly as ${asked.conversion}`;
   return timeKind(type) && isNumber(text)
     ? `${name} takes no bare number such as ${text}, unless \`convert\` says what it counts`
     : `${name} cannot hold ${shown} exactly`;
 }
 
-function hintFor({ route: { column, target, conversion, ambiguity }, text }: ConversionError, table: string): string {
+function hintFor({ mapping: { column, target, asked, ambiguity }, text }: ConversionError, table: string): string {
   if (ambiguity && text && hasAmbiguousSpelling(text, ambiguity)) return ambiguityHint(ambiguity);
   const { type } = target;
-  const option = (how: How): string =>
-    `convert: { ${JSON.stringify(`${table}.${column.name}`)}: "${how}" } or --convert ${table}.${column.name}=${how}`;
+  const option = (conversion: Conversion): string =>
+    `convert: { ${JSON.stringify(`${table}.${column.name}`)}: "${conversion}" } or --convert ${table}.${column.name}=${conversion}`;
   const usual = 'the value or the column, or set such rows aside with onError: "skip".';
   const kind = timeKind(type);
-  if (conversion?.how.startsWith("epoch") && isNumber(text))
+  if (asked?.conversion.startsWith("epoch") && isNumber(text))
     return `Check the unit: the time must be a whole microsecond in the years 1 to 9999. Or change ${usual}`;
-  if (conversion || text === null) return `Change ${usual}`;
+  if (asked || text === null) return `Change ${usual}`;
   if (kind && isNumber(text)) {
     return kind === "instant"
       ? `Set ${option(Math.abs(Number(text)) < 1e11 ? "epoch-s" : "epoch-ms")}. The units are epoch-s, epoch-ms and microseconds.`
@@ -84,21 +85,25 @@ function hintFor({ route: { column, target, conversion, ambiguity }, text }: Con
   return rounds && /\.\d*[1-9]/.test(text) ? `Round it with ${option("round")}. Or change ${usual}` : `Change ${usual}`;
 }
 
-export function misfitError(misfit: ConversionError, table: string): KirkeError {
-  const { route, row, text } = misfit;
-  const column = route.column.name;
-  return new KirkeError("data", `row ${row}, column "${column}": ${reasonOf(route, text)}`, {
+export function errorFor(error: ConversionError, table: string): KirkeError {
+  const { mapping, row, text } = error;
+  const column = mapping.column.name;
+  return new KirkeError("data", `row ${row}, column "${column}": ${reasonOf(mapping, text)}`, {
     row,
     column,
-    hint: hintFor(misfit, table),
+    hint: hintFor(error, table),
   });
 }
 
 /** Sends the rows that do not fit to the rejects, and gives the rest. */
-export async function withoutMisfits(io: ConnectorContext, given: Table, routes: readonly Route[]): Promise<Table> {
+export async function rejectUnfit(
+  io: ConnectorContext,
+  given: Table,
+  mappings: readonly ColumnMapping[],
+): Promise<Table> {
   const table = await io.staging.stage(given);
-  const doubtful = routes.filter(conditionOf);
-  const first = doubtful.map((route, index) => `when not (${conditionOf(route)}) then '${index}'`).join(" ");
+  const doubtful = mappings.filter(({ accepts }) => accepts);
+  const first = doubtful.map((mapping, index) => `when not (${mapping.accepts}) then '${index}'`).join(" ");
   const texts = doubtful.map(({ column }) => textOf(quoteName(column.name), column.type));
   const members = table.columns.map(
     ({ name, type }) =>
@@ -114,11 +119,11 @@ export async function withoutMisfits(io: ConnectorContext, given: Table, routes:
     const page = await io.staging.texts(`from ${bad} where rowid >= ${offset} and rowid < ${offset + 10_000}`);
     await io.reject!(
       page.map(([row, at, text, item]) => {
-        const route = doubtful[Number(at)]!;
-        return { reason: reasonOf(route, text ?? null), item: item!, line: Number(row), column: route.column.name };
+        const mapping = doubtful[Number(at)]!;
+        return { reason: reasonOf(mapping, text ?? null), item: item!, line: Number(row), column: mapping.column.name };
       }),
     );
   }
-  const good = doubtful.map(conditionOf).join(" and ");
+  const good = doubtful.map(({ accepts }) => accepts).join(" and ");
   return { ...rowsFrom(table, `(${table.sql}) where ${good}`), count: table.count - count };
 }

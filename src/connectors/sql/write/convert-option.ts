@@ -1,39 +1,41 @@
 import { KirkeError } from "../../../common/error.ts";
 import { suggest } from "../../../common/suggest.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
+import { quoteName } from "../../../staging/quote.ts";
 import type { Column } from "../../../staging/table.ts";
-import { TIMESTAMPTZ } from "../../../types/logical.ts";
-import type { NativeType } from "../schema/model.ts";
+import { textOf } from "../../../staging/text.ts";
+import { convert, isNumeral } from "../../../types/convert.ts";
+import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../types/logical.ts";
+import { type NativeType, originOf } from "../schema/model.ts";
 import { named, namesOf } from "../schema/names.ts";
-import type { Job } from "./table-write.ts";
+import { timeKind } from "../schema/time-types.ts";
+import { checked, type Fitted } from "./fit.ts";
+import type { TableWrite } from "./table-write.ts";
 
-// Which columns the `convert` option names, and what they become. `fit-converted.ts` converts their values.
+// The `convert` option: which columns it names, and then the SQL that converts their values.
 
 const CONVERSIONS: readonly Conversion[] = ["epoch-s", "epoch-ms", "microseconds", "round"];
 
-/** A write's conversions by the name of the column as the user gave it, for each job that has any. */
-export type Conversions = ReadonlyMap<string, Conversion>;
-
-const tableNames = ({ input, target }: Job): string[] => [
+const tableNames = ({ input, target }: TableWrite): string[] => [
   ...new Set([input.like?.name ?? input.name, input.name, target.name]),
 ];
 
-/** The job and the column that a key names. Names may hold dots, so the longest table that it starts with is meant. */
-function splitKey(jobs: readonly Job[], key: string): [Job, string] {
-  const { session, part } = jobs[0]!;
-  const tables = jobs.flatMap((job) => tableNames(job).map((name) => ({ name, job })));
+/** The write and the column that a key names. Names may hold dots, so the longest table that it starts with is meant. */
+function splitKey(writes: readonly TableWrite[], key: string): [TableWrite, string] {
+  const { session, part } = writes[0]!;
+  const tables = writes.flatMap((write) => tableNames(write).map((name) => ({ name, write })));
   for (let dot = key.lastIndexOf("."); dot > 0; dot = key.lastIndexOf(".", dot - 1)) {
     const name = key.slice(0, dot);
     const table =
       named(tables, name) ??
       named(tables, name.replace(/^(public|main)\./, "")) ??
       named(tables, session.dialect.newTable(name).name);
-    if (table) return [table.job, key.slice(dot + 1)];
+    if (table) return [table.write, key.slice(dot + 1)];
   }
-  if (part === undefined) return [jobs[0]!, key];
+  if (part === undefined) return [writes[0]!, key];
   const name = key.slice(0, Math.max(0, key.lastIndexOf(".")));
   if (name === "") {
-    const likely = jobs.find(({ input }) => named(input.like?.columns ?? [], key)) ?? jobs[0]!;
+    const likely = writes.find(({ input }) => named(input.like?.columns ?? [], key)) ?? writes[0]!;
     throw new KirkeError("usage", `convert: "${key}" does not say which table it is a column of`, {
       hint: `Write it as "${likely.input.name}.${key}".`,
     });
@@ -44,52 +46,179 @@ function splitKey(jobs: readonly Job[], key: string): [Job, string] {
 }
 
 /** The conversions by the rows' own names for their columns. */
-export function conversionsFor(job: Job, columns: readonly { name: string }[]): Conversions {
+export function conversionsFor(write: TableWrite, columns: readonly { name: string }[]): Map<string, Conversion> {
   const found = new Map<string, Conversion>();
   // Rows of no known shape have nothing to convert.
   if (columns.length === 0) return found;
-  for (const [name, how] of job.conversions ?? []) {
-    const [table] = tableNames(job);
+  for (const [name, conversion] of write.conversions ?? []) {
+    const [table] = tableNames(write);
     const column = named(columns, name) ?? named(columns, `${table}.${name}`);
     if (!column) {
       const known = namesOf(columns).map((other) => (name.includes(".") ? `${table}.${other}` : other));
       throw new KirkeError("usage", `convert: "${table}" has no column "${name}"`, { hint: suggest(name, known) });
     }
     if (found.has(column.name)) throw twice(column.name);
-    found.set(column.name, how);
+    found.set(column.name, conversion);
   }
   return found;
 }
 
 const twice = (column: string): KirkeError => new KirkeError("usage", `convert names "${column}" twice`);
 
-/** Checks the `convert` option, and gives each job its part of it. */
-export function assignConversions(jobs: readonly Job[]): void {
-  for (const [key, how] of Object.entries(jobs[0]?.options.convert ?? {})) {
-    if (!CONVERSIONS.includes(how)) {
-      throw new KirkeError("usage", `convert: "${how}" is not a conversion`, {
-        hint: suggest(String(how), CONVERSIONS),
+/** Checks the `convert` option, and gives each write its part of it. */
+export function assignConversions(writes: readonly TableWrite[]): void {
+  for (const [key, conversion] of Object.entries(writes[0]?.options.convert ?? {})) {
+    if (!CONVERSIONS.includes(conversion)) {
+      throw new KirkeError("usage", `convert: "${conversion}" is not a conversion`, {
+        hint: suggest(String(conversion), CONVERSIONS),
       });
     }
-    const [job, column] = splitKey(jobs, key);
-    if (job.conversions?.has(column)) throw twice(column);
-    job.conversions = new Map(job.conversions).set(column, how);
+    const [write, column] = splitKey(writes, key);
+    if (write.conversions?.has(column)) throw twice(column);
+    write.conversions = new Map(write.conversions).set(column, conversion);
     // A copy knows its columns already, and need not load other tables before it finds the mistake.
-    if (job.input.like && !job.input.reshaped) conversionsFor(job, job.input.like.columns);
+    if (write.input.like && !write.input.reshaped) conversionsFor(write, write.input.like.columns);
   }
 }
 
 /** The columns as a new table, or a new column, has to be made for them. */
-export function convertedColumns(job: Job, columns: readonly Column[]): readonly Column[] {
-  const conversions = conversionsFor(job, columns);
+export function convertedColumns(write: TableWrite, columns: readonly Column[]): readonly Column[] {
+  const conversions = conversionsFor(write, columns);
   return columns.map((column) => {
-    const { name, required, origin } = column;
-    const how = conversions.get(name);
-    if (!how) return column;
-    if (how === "microseconds") return { name, required, type: "INTERVAL", origin: job.session.types.duration };
-    if (how !== "round") return { name, required, type: TIMESTAMPTZ };
-    // SQLite does not hold its values to the places that a column declares.
-    const declared = (origin as NativeType | undefined)?.holds;
-    return declared?.startsWith("DECIMAL(") && origin!.engine === "sqlite" ? { ...column, type: declared } : column;
+    const { name, required } = column;
+    const conversion = conversions.get(name);
+    if (!conversion) return column;
+    if (conversion === "microseconds")
+      return { name, required, type: "INTERVAL", origin: write.session.types.duration };
+    if (conversion !== "round") return { name, required, type: TIMESTAMPTZ };
+    // A source that does not enforce its types may hold more places than a column declares.
+    const { holds, printed } = originOf(column) ?? {};
+    return holds?.startsWith("DECIMAL(") && !printed ? { ...column, type: holds } : column;
   });
+}
+
+/** The decimal places between each unit and a microsecond. */
+const PLACES = { "epoch-s": 6, "epoch-ms": 3, microseconds: 0 };
+
+/** The years 1 to 9999, in microseconds. A time outside them most likely has another unit than the user thinks. */
+const CALENDAR = "between -62135596800000000 and 253402300799999999";
+
+/** Numbers as instants or intervals. A source may hold times as text beside them, and those are read as they are. */
+function counted(reference: string, from: string, to: string, places: number): Fitted {
+  const amount = convert(reference, from, places ? `DECIMAL(19,${places})` : "BIGINT", "declared");
+  const whole = typeInfo(from).kind === "integer";
+  const micros = `try(cast(${whole ? `cast(${reference} as BIGINT)` : amount.value} * ${10 ** places} as BIGINT))`;
+  const within = to === TIMESTAMPTZ ? `${micros} ${CALENDAR}` : `${micros} is not null`;
+  const value = `try(${to === TIMESTAMPTZ ? "make_timestamptz" : "to_microseconds"}(${micros}))`;
+  const exact = `(${reference} is null or coalesce(${whole ? "" : `${amount.exact} and `}${within}, false))`;
+  if (isNumeric(from)) return { value, exact, type: to };
+  const spelled = convert(reference, from, to);
+  const either = (number: string, other = "true"): string =>
+    `(case when ${isNumeral(textOf(reference, from))} then ${number} else ${other} end)`;
+  return { value: either(value, spelled.value), exact: either(exact, spelled.exact), type: to };
+}
+
+function asTime(
+  reference: string,
+  column: Column,
+  conversion: keyof typeof PLACES,
+  target: NativeType,
+): Fitted | undefined {
+  const kind = timeKind(target);
+  const isText = !kind && target.holds === "VARCHAR" && !target.numeral;
+  if (conversion === "microseconds" && kind !== "instant")
+    return kind || isText ? counted(reference, column.type, "INTERVAL", 0) : undefined;
+  if (kind !== "instant" && !isText) return undefined;
+  const instant = counted(reference, column.type, TIMESTAMPTZ, PLACES[conversion]);
+  if (isText) return instant;
+  // An engine that does not enforce types would store a zone in a column that has none.
+  const { value, exact } = convert(instant.value, TIMESTAMPTZ, target.holds);
+  return checked({ value, exact: instant.exact, type: target.holds }, exact);
+}
+
+/** A time with `digits` of a second. */
+function roundedTime(text: string, type: string, digits: number): Fitted {
+  const { value: whole, exact } = convert(`regexp_replace(${text}, '(:\\d\\d)\\.\\d*', '\\1')`, "VARCHAR", type);
+  const fraction = `try_cast('0.0' || regexp_extract(${text}, ':\\d\\d\\.(\\d*)', 1) as DECIMAL(18,${digits + 1}))`;
+  const value = `try(${whole} + to_microseconds(cast(${fraction} * 10000000 as BIGINT)))`;
+  // A time of day would wrap around at midnight.
+  return checked({ value, exact, type }, `${value} >= ${whole}`);
+}
+
+/** SQL for whether text is a number and not a code such as `007`. */
+const isPlain = (text: string): string =>
+  `regexp_full_match(${text}, '-?((0|[1-9]\\d*)(\\.\\d*)?|\\.\\d+)([eE][-+]?\\d+)?')`;
+
+/** Numbers with `scale` places. Any other value is left as it is, for the target's type to judge. */
+function roundedNumber(reference: string, from: string, scale: number, precision: number): Fitted {
+  const text = textOf(reference, from);
+  const source = typeInfo(from);
+  if (scale >= 0 && source.kind === "integer") return { value: reference, type: from };
+  if (scale >= 0 && source.kind === "decimal" && source.precision > source.scale) {
+    const type = `DECIMAL(${source.precision},${Math.min(scale, source.scale)})`;
+    return { value: `cast(${reference} as ${type})`, type };
+  }
+  if (from === "DOUBLE" && scale === 0) return { value: `round(${reference})`, type: from };
+  // A double holds every decimal of 15 digits, and is much quicker to check than text.
+  if (from === "DOUBLE" && precision <= 15)
+    return { value: `coalesce(cast(try_cast(${text} as DECIMAL(18,${scale})) as DOUBLE), ${reference})`, type: from };
+  const type = `DECIMAL(38,${Math.min(Math.max(scale, 0), 37)})`;
+  const cast = `try_cast(${scale < 0 ? `regexp_replace(${text}, '\\.\\d*$', '')` : text} as ${type})`;
+  const nearest = textOf(scale < 0 ? `round(${cast}, ${scale})` : cast, type);
+  return { value: `coalesce(case when ${isPlain(text)} then ${nearest} end, ${text})`, type: "VARCHAR" };
+}
+
+/** Values rounded to what the target holds, halves away from zero. A float is rounded by the digits that it prints. */
+function rounded(reference: string, column: Column, target: NativeType): Fitted | undefined {
+  const text = textOf(reference, column.type);
+  const [source, info] = [typeInfo(column.type), typeInfo(target.holds)];
+  const unchanged = { value: reference, type: column.type };
+  if ((info.kind === "timestamp" || info.kind === "time") && !isNumeric(column.type)) {
+    const digits = target.digits ?? (info.kind === "timestamp" ? info.digits : 6);
+    const type = info.kind === "time" ? "TIME" : target.holds === TIMESTAMPTZ ? TIMESTAMPTZ : "TIMESTAMP";
+    return digits > 6 ? unchanged : roundedTime(text, type, digits);
+  }
+  const declared = info.kind === "float" ? /,(\d+)\)/.exec(target.type)?.[1] : undefined;
+  const scale =
+    info.kind === "decimal"
+      ? info.scale
+      : info.kind === "integer"
+        ? 0
+        : declared
+          ? Number(declared)
+          : target.numeral?.scale;
+  if (source.kind === "boolean") return undefined;
+  if (scale !== undefined)
+    return roundedNumber(reference, column.type, scale, info.kind === "decimal" ? info.precision : 38);
+  if (info.kind === "float") {
+    const { value, exact = "true" } = convert(text, "VARCHAR", target.holds);
+    return {
+      value,
+      exact: `(${exact} or coalesce(${isPlain(text)} and isfinite(${value}), false))`,
+      type: target.holds,
+    };
+  }
+  return target.numeral || isNumeric(column.type) || source.kind === "timestamp" ? unchanged : undefined;
+}
+
+/** A column's values after the conversion that the user asked for. `column` describes them, for the target's type to judge. */
+export function convertValues(column: Column, target: NativeType, conversion: Conversion): Fitted & { column: Column } {
+  const { name } = column;
+  const reference = quoteName(name);
+  const made =
+    conversion === "round" ? rounded(reference, column, target) : asTime(reference, column, conversion, target);
+  if (!made) {
+    throw new KirkeError(
+      "usage",
+      `convert: "${conversion}" does not suit "${name}", which is ${target.type} in the target`,
+      {
+        column: name,
+        hint:
+          conversion !== "round" && timeKind(target) ? 'An interval or a time of day takes "microseconds".' : undefined,
+      },
+    );
+  }
+  // The user has said that these are numbers, so a column of times that can store numbers may.
+  const origin = conversion === "round" && isNumeric(made.type) ? target : undefined;
+  return { ...made, column: { name, type: made.type, origin } };
 }

@@ -1,14 +1,11 @@
-import { KirkeError } from "../../../common/error.ts";
-import type { Conversion as How } from "../../../graph/database-options.ts";
-import { quoteName, quoteText } from "../../../staging/quote.ts";
+import { quoteText } from "../../../staging/quote.ts";
 import { jsonSource } from "../../../staging/source-text.ts";
-import type { Column, Table } from "../../../staging/table.ts";
+import type { Column } from "../../../staging/table.ts";
 import { textOf } from "../../../staging/text.ts";
-import { type Ambiguity, isAmbiguous } from "../../../types/ambiguous.ts";
 import { type Conversion, convert, isBase64, isNumeral } from "../../../types/convert.ts";
-import { isNumeric, someLeaf, typeInfo } from "../../../types/logical.ts";
+import { isNumeric, typeInfo } from "../../../types/logical.ts";
 import type { Print } from "../read/printed.ts";
-import { type ColumnDef, type NativeType, originOf } from "../schema/model.ts";
+import { type NativeType, originOf } from "../schema/model.ts";
 import { timeKind } from "../schema/time-types.ts";
 
 /** A column's values as a target's type takes them. `type` is the DuckDB type of `value`. */
@@ -24,8 +21,7 @@ export function checked(fitted: Fitted, ...checks: (string | false | undefined)[
 }
 
 /** DuckDB prints 2 as `2.0` where its column has fractions too, which would be another code in a text column. */
-export const floatText = (reference: string, type: string): string =>
-  `regexp_replace(${textOf(reference, type)}, '\\.0$', '')`;
+export const floatText = (reference: string, type: string): string => convert(reference, type, "VARCHAR").value;
 
 /** For a column of bytes: text from a file or a task that could be base64 might stand for two different values. */
 export function plainlyText(reference: string, column: Column, { holds }: NativeType): string | false {
@@ -96,11 +92,7 @@ function fitWithinDuckdb(reference: string, column: Column, type: NativeType, ru
   if (type.numeral) return fitNumeral(reference, column, type.numeral);
   // A database's JSON column stays JSON in a text column: its strings keep their quotes, and its null is not NULL.
   const document = origin?.holds === "JSON" && column.type === "JSON" && type.holds === "VARCHAR";
-  const conversion = document
-    ? { value: `cast(${reference} as VARCHAR)` }
-    : type.holds === "VARCHAR" && typeInfo(column.type).kind === "float"
-      ? { value: floatText(reference, column.type) }
-      : converted(reference, column, type.holds);
+  const conversion = document ? { value: `cast(${reference} as VARCHAR)` } : converted(reference, column, type.holds);
   const fitted = { ...conversion, type: type.holds };
   const { value } = fitted;
   const { length, bytes, digits, range, members, item } = type;
@@ -118,59 +110,4 @@ function fitWithinDuckdb(reference: string, column: Column, type: NativeType, ru
     each && `len(list_filter(${value}, lambda kirke_item: not (${each}))) = 0`,
     type.holds === "VARCHAR" && rules?.holdsText?.(value, type),
   );
-}
-
-/** One column on its way into one of a table's. */
-export interface Route {
-  column: Column;
-  target: ColumnDef;
-  fitted: Fitted;
-  /** NULL is refused. */
-  required: boolean;
-  /** Text that could be read as this in two ways is refused. */
-  ambiguity?: Ambiguity;
-  /** What the `convert` option asks for, and SQL that is true where that can be done. */
-  conversion?: { how: How; succeeds: string };
-}
-
-/** Refuses text that could be read in two ways, unless it stays text. A date in a merge's key would miss its row even then. */
-export function withoutAmbiguous(route: Route, isKey: boolean): Route {
-  const { column, target, fitted } = route;
-  const kind = column.ambiguity;
-  if (!kind) return route;
-  const { holds, numeral, type } = target.type;
-  // SQLite reads a column of NUMERIC as text, but stores numerals in it as numbers.
-  const isText = holds === "VARCHAR" && !numeral && !timeKind(target.type) && !/^(NUM|DEC|MONEY)/i.test(type);
-  if (isText && !(isKey && kind === "date")) return route;
-  return { ...route, ambiguity: kind, fitted: checked(fitted, `not ${isAmbiguous(quoteName(column.name), kind)}`) };
-}
-
-/** SQL that is true for a row whose value fits, unless every one does. */
-export function conditionOf({ column, fitted, required }: Route): string | undefined {
-  const present = required && `(${fitted.exact ? fitted.value : quoteName(column.name)}) is not null`;
-  return [fitted.exact, present].filter(Boolean).join(" and ") || undefined;
-}
-
-const REFUSED = "kirke: a value does not fit";
-
-export const isRefusal = (error: unknown): boolean => error instanceof KirkeError && error.message.includes(REFUSED);
-
-/** The rows as the target's columns. A scan fails, with an error that `isRefusal` knows, on a value that does not fit. */
-export function fittedTable(table: Table, routes: readonly Route[]): Table {
-  const list = routes.map((route, index) => {
-    const condition = conditionOf(route);
-    const { value } = route.fitted;
-    return `${condition ? `case when ${condition} then ${value} else error('${REFUSED}') end` : value} as c${index}`;
-  });
-  // A server reads a file's own text as DuckDB does, as long as no value has to be spelled in another way.
-  const plain = routes.every(({ column, target: { type }, conversion }) => {
-    if (conversion || someLeaf(column.type, (leaf) => leaf !== column.type || leaf === "BLOB")) return false;
-    return column.type === type.holds || (isNumeric(column.type) && (isNumeric(type.holds) || type.numeral));
-  });
-  return {
-    columns: routes.map(({ fitted: { type, form } }, index) => ({ name: `c${index}`, type, form })),
-    sql: `select ${list.join(", ")} from (${table.sql})`,
-    count: table.count,
-    csvFile: plain && routes.length === table.columns.length ? table.csvFile : undefined,
-  };
 }

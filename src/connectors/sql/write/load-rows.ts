@@ -1,151 +1,150 @@
 import { KirkeError } from "../../../common/error.ts";
-import { quoteName } from "../../../staging/quote.ts";
-import { asWritten } from "../../../staging/source-text.ts";
 import type { Column, Table } from "../../../staging/table.ts";
-import type { Feed } from "../engines/contract/bulk.ts";
-import { FatalError } from "../engines/contract/driver.ts";
-import type { Session } from "../engines/session.ts";
-import type { BulkStream, ColumnDef } from "../schema/model.ts";
-import { type ConversionError, findMisfits, misfitError, withoutMisfits } from "./conversion-errors.ts";
-import { conversionsFor, convertedColumns } from "./convert-option.ts";
-import { fittedTable, isRefusal, type Route, withoutAmbiguous } from "./fit.ts";
-import { fitConverted } from "./fit-converted.ts";
-import { wantedAsWritten } from "./mapping.ts";
-import type { Job } from "./table-write.ts";
+import type { Feed, Loaded } from "../engines/contract/bulk.ts";
+import type { BulkStream, TableDef } from "../schema/model.ts";
+import type { ColumnMatch, SchemaDiff } from "../schema/schema-diff.ts";
+import { type ConversionError, errorFor, findConversionErrors, rejectUnfit } from "./conversion-errors.ts";
+import { type ColumnMapping, isRefusal, mapColumns, mappedTable, noticeEncodedJson } from "./mapping.ts";
+import { keyColumns, type TableWrite } from "./table-write.ts";
 
-/** Where the rows' columns go in one attempt. A column that the target computes has no place. */
+/** The table that takes the rows in one attempt, and which of its columns takes each of theirs. */
 export interface Placement {
-  targets: (ColumnDef | undefined)[];
-  /** The target's columns that must not be NULL for a reason of the write's own. */
-  key: readonly string[];
-  /** Takes the rows. It starts afresh each time, and what it did is undone if it fails. */
-  run(send: (into: string, fresh: boolean) => Promise<number>, columns: ColumnDef[]): Promise<void>;
+  table: TableDef;
+  diff: SchemaDiff;
+  /** Makes a new table, as part of the attempt. */
+  create?(): Promise<void>;
 }
 
-export interface Loader {
-  place(columns: readonly Column[]): Promise<Placement>;
-  /** Changes the plan so that these columns may fit. False if nothing is left to change. */
-  loosen?(misfits: readonly ConversionError[]): boolean;
+export interface Destination<P extends Placement> {
+  /** The rows in the form that the table wants them in. */
+  prepare?(rows: Table): Promise<Table>;
+  place(columns: readonly Column[]): Promise<P>;
+  /** Changes what `place` gives, so that these values may fit. False if nothing is left to change. */
+  widen?(placement: P, errors: readonly ConversionError[]): boolean;
 }
+
+/** How one attempt ended. Unless the rows are loaded, all that it did is undone. */
+type Outcome<P> =
+  | { kind: "loaded"; placement: P }
+  /** The failure may be due to a guess: of a type, or that the server reads a file as Kirke does. */
+  | { kind: "unproven"; rows: Table }
+  /** The table cannot hold some values. */
+  | { kind: "unfit"; rows: Table; placement: P; mappings: ColumnMapping[]; errors: ConversionError[] };
 
 const mayRetry = (error: unknown): boolean =>
-  error instanceof KirkeError && (error.code === "data" || error.code === "task") && !(error instanceof FatalError);
+  error instanceof KirkeError && (error.code === "data" || error.code === "task") && !error.abortedTransaction;
 
-/** Whether the target's type takes every value of the source's as it is printed, or else refuses it. */
-function takesAsItIs(session: Session, column: Column, { type }: ColumnDef): boolean {
-  const own = session.types.typeFor(column, {});
-  return own.type === type.type || (own.holds === "VARCHAR" && type.type === session.types.anyText);
+/** A column that the table computes takes no values. */
+const filledBy = ({ diff }: Placement): ColumnMatch[] => diff.matched.filter(({ target }) => !target.generated);
+
+/** The table's names for the columns that the mode matches rows by. */
+function keyOf(write: TableWrite, { diff: { matched } }: Placement): string[] {
+  if (!write.mode.keyed || matched.length === 0) return [];
+  const targets = new Map(matched.map(({ column, target }) => [column, target.name]));
+  return keyColumns(write, [...targets.keys()]).map((column) => targets.get(column)!);
 }
 
-function sender(job: Job, columns: ColumnDef[], feed: Feed): (into: string, fresh: boolean) => Promise<number> {
-  const { session, part } = job;
+/** Makes the table if it is new, and hands the rows to the mode. Both are undone if either fails. */
+function store(write: TableWrite, placement: Placement, feed: Feed): Promise<void> {
+  const { session, mode, part } = write;
+  const { table, diff, create } = placement;
+  const [columns, key] = [filledBy(placement).map(({ target }) => target), keyOf(write, placement)];
   const totalRows = "table" in feed ? feed.table.count : undefined;
   const onRows = (rows: number): void =>
     session.io.progress({ part, rows: Math.min(rows, totalRows ?? rows), totalRows });
-  return async (into, fresh) => {
-    const { stored, skipped } =
-      columns.length === 0
-        ? { stored: 0, skipped: 0 }
-        : await session.bulk.load({ into, columns, feed, fresh, onRows });
-    job.skipped = skipped;
-    onRows(stored);
-    return stored;
+  const send = async (into: string, fresh: boolean): Promise<Loaded> => {
+    const loaded = await session.bulk.load({ into, columns, feed, fresh, onRows });
+    onRows(loaded.stored);
+    return loaded;
   };
+  const work = async (): Promise<void> => {
+    await create?.();
+    if (columns.length > 0) await mode.load(write, table, { columns, omitted: diff.extra, key, send });
+  };
+  return session.driver.attempt(work, create && table);
 }
 
-async function tryStream(job: Job, loader: Loader, stream: BulkStream): Promise<boolean> {
-  const { session } = job;
-  const { targets, run } = await loader.place(stream.columns);
-  if (!stream.columns.every((column, at) => !targets[at] || takesAsItIs(session, column, targets[at]))) return false;
-  const columns = targets.filter((target) => target !== undefined);
-  const names = stream.columns.filter((_, at) => targets[at]).map(({ name }) => name);
+/** Passes another database's bytes on as they are, as a bet that every value fits. False if that did not load them. */
+async function loadStream(write: TableWrite, placement: Placement, stream: BulkStream): Promise<boolean> {
+  const { engine, capabilities, types, io } = write.session;
+  // The target's type must take every value of the source's as it is printed, or else refuse it.
+  const takes = ({ column, target }: ColumnMatch): boolean => {
+    const own = types.typeFor(column, {});
+    return own.type === target.type.type || (own.holds === "VARCHAR" && target.type.type === types.anyText);
+  };
+  const filled = filledBy(placement);
+  if (!filled.every(takes)) return false;
   try {
-    await run(sender(job, columns, { stream, names }), columns);
+    await store(write, placement, { stream, names: filled.map(({ column }) => column.name) });
     return true;
   } catch (error) {
-    // This way is a bet that every value fits. The other finds the ones that do not, where a server has not named them.
-    const final = stream.engine === session.engine && session.capabilities.namesRefusedRows && !session.io.reject;
-    if (mayRetry(error) && !final) return false;
-    throw error;
+    const isExplained = stream.engine === engine && capabilities.namesRefusedRows && !io.reject;
+    if (isExplained || !mayRetry(error)) throw error;
+    return false;
   }
 }
 
-function routesOf(job: Job, table: Table, { targets, key }: Placement): Route[] {
-  const { session, def, isNew } = job;
-  const conversions = conversionsFor(job, table.columns);
-  return table.columns.flatMap((column, at) => {
-    const target = targets[at];
-    if (!target) return [];
-    const filledIn = !isNew && ((target.identity && session.capabilities.identityFillsNull) || def?.triggers);
-    const required = key.includes(target.name) || Boolean(target.required && !filledIn);
-    const how = conversions.get(column.name);
-    const route: Route = how
-      ? { column, target, required, ...fitConverted(session, column, target.type, how) }
-      : { column, target, required, fitted: session.types.fit(quoteName(column.name), column, target.type) };
-    return [withoutAmbiguous(route, job.mode === "merge" && key.includes(target.name))];
-  });
+/** Converts the rows in staging and loads them. */
+async function loadTable<P extends Placement>(
+  write: TableWrite,
+  destination: Destination<P>,
+  given: Table,
+): Promise<Outcome<P>> {
+  const { capabilities, io } = write.session;
+  const rows = (await destination.prepare?.(given)) ?? given;
+  const placement = await destination.place(rows.columns);
+  const mappings = mapColumns(write, placement.diff.matched, keyOf(write, placement));
+  const findUnfit = async (): Promise<Outcome<P> | undefined> => {
+    const errors = await findConversionErrors(io.staging, rows, mappings);
+    return errors[0] && { kind: "unfit", rows: { ...rows, csvFile: undefined }, placement, mappings, errors };
+  };
+  // Where a failure cannot be undone, the values are checked before they are sent.
+  const unfitBefore = !capabilities.savepoints && (await findUnfit());
+  if (unfitBefore) return unfitBefore;
+  const table = mappedTable(rows, mappings);
+  try {
+    await store(write, placement, { table });
+  } catch (error) {
+    if (!mayRetry(error) || !capabilities.savepoints) throw error;
+    if (rows.prove || (table.csvFile && capabilities.loadsVerbatim)) return { kind: "unproven", rows: given };
+    const unfit = isRefusal(error) && (await findUnfit());
+    if (!unfit) throw error;
+    return unfit;
+  }
+  await noticeEncodedJson(io, rows, mappings);
+  return { kind: "loaded", placement };
 }
 
-/** Code that is used to a driver may pass `JSON.stringify(value)` where it means the value. Only staged rows are looked at. */
-async function noticeEncodedJson({ session: { io } }: Job, table: Table, routes: readonly Route[]): Promise<void> {
-  for (const { column, target } of table.count === undefined ? [] : routes) {
-    if (column.type !== "VARCHAR" || column.text !== "string" || target.type.holds !== "JSON") continue;
-    const text = quoteName(column.name);
-    const found = await io.staging.texts(
-      `select 'JSON' from (${table.sql}) where left(${text}, 1) in ('{', '[') and json_valid(${text}) limit 1`,
-    );
-    if (found.length > 0)
-      io.notice(
-        `"${column.name}" has strings that spell JSON, and they were stored as strings. To store what they spell, parse them first.`,
-      );
-  }
-}
+/** Loads a write's rows by the quickest way that proves to be exact. Each step answers the failure of the one before. */
+export async function loadRows<P extends Placement>(write: TableWrite, destination: Destination<P>): Promise<P> {
+  const { session, input, conversions } = write;
+  const { bulk, io } = session;
+  const load = (rows: Table): Promise<Outcome<P>> => loadTable(write, destination, rows);
 
-/**
- * Loads a job's rows by the quickest way that proves to be exact: server to server, a CSV file as it is, or through
- * DuckDB. Each failure is undone and answered by a surer way, until the rows are in or the value at fault is known.
- */
-export async function loadRows(job: Job, loader: Loader): Promise<void> {
-  const { session, input } = job;
-  const { io } = session;
-  if (
-    input.stream &&
-    !job.conversions &&
-    session.bulk.takes(input.stream) &&
-    (await tryStream(job, loader, input.stream))
-  )
-    return;
-  let table = await input.table();
-  if (!session.capabilities.savepoints) table = await io.staging.stage(table);
-  for (;;) {
-    const placement = await loader.place(convertedColumns(job, table.columns));
-    const routes = routesOf(job, table, placement);
-    const texts = job.isNew ? [] : wantedAsWritten(table, routes);
-    if (texts.length > 0) {
-      table = asWritten(table, texts);
-      continue;
-    }
-    const fitted = fittedTable(table, routes);
-    let misfits = session.capabilities.savepoints ? [] : await findMisfits(io.staging, table, routes);
-    if (misfits.length === 0) {
-      try {
-        const columns = routes.map(({ target }) => target);
-        await placement.run(sender(job, columns, { table: fitted }), columns);
-        return await noticeEncodedJson(job, table, routes);
-      } catch (error) {
-        if (!mayRetry(error) || !session.capabilities.savepoints) throw error;
-        if (table.prove || (fitted.csvFile && session.capabilities.loadsVerbatim)) {
-          table = table.prove ? await table.prove() : { ...table, csvFile: undefined };
-          continue;
-        }
-        misfits = isRefusal(error) ? await findMisfits(io.staging, table, routes) : [];
-        if (misfits.length === 0) throw error;
-      }
-    }
-    if (loader.loosen?.(job.conversions ? await findMisfits(io.staging, table, routes, true) : misfits)) continue;
-    if (!io.reject) throw misfitError(misfits[0]!, input.name);
-    table = await withoutMisfits(io, table, routes);
-    // A replace would otherwise empty its table.
-    if (table.count === 0) throw misfitError(misfits[0]!, input.name);
+  // 1. From server to server.
+  if (input.stream && !conversions && bulk.takes(input.stream)) {
+    const placement = await destination.place(input.stream.columns);
+    if (await loadStream(write, placement, input.stream)) return placement;
   }
+
+  // 2. As the rows come, and then without each guess about them.
+  let outcome = await load(await input.table());
+  while (outcome.kind === "unproven")
+    outcome = await load((await outcome.rows.prove?.()) ?? { ...outcome.rows, csvFile: undefined });
+
+  // 3. Into wider columns, if the table is new. No column would take a value that `convert` itself refuses.
+  while (outcome.kind === "unfit" && destination.widen) {
+    const { rows, placement, mappings } = outcome;
+    const errors = conversions ? await findConversionErrors(io.staging, rows, mappings, true) : outcome.errors;
+    if (!destination.widen(placement, errors)) break;
+    outcome = await load(rows);
+  }
+
+  // 4. Without the rows that do not fit, unless none is left: a replace would then empty its table.
+  if (outcome.kind === "unfit" && io.reject) {
+    const rest = await rejectUnfit(io, outcome.rows, outcome.mappings);
+    if (rest.count !== 0) outcome = await load(rest);
+  }
+  if (outcome.kind === "loaded") return outcome.placement;
+  throw errorFor((outcome as { errors: ConversionError[] }).errors[0]!, input.name);
 }

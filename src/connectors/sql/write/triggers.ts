@@ -1,14 +1,6 @@
 import { KirkeError } from "../../../common/error.ts";
-import type { Mode } from "../../../graph/io-options.ts";
-import { countRows } from "../engines/contract/driver.ts";
-import type { TargetTrigger, TriggerEvent } from "../schema/model.ts";
-import { change, type Job } from "./table-write.ts";
-
-const eventsOf: Record<Mode, readonly TriggerEvent[]> = {
-  append: ["insert"],
-  replace: ["insert", "delete"],
-  merge: ["insert", "update"],
-};
+import type { TargetTrigger } from "../schema/model.ts";
+import { changeSchema, type TableWrite } from "./table-write.ts";
 
 export interface TriggerSwitch {
   off(): Promise<void>;
@@ -16,19 +8,19 @@ export interface TriggerSwitch {
 }
 
 /** The triggers that these writes to existing tables would fire. */
-async function triggersOf(jobs: readonly Job[]): Promise<(TargetTrigger & { job: Job })[]> {
-  const byName = new Map(jobs.map((job) => [job.target.name, job]));
-  const found = (await jobs[0]?.session.catalog.triggers(jobs.map(({ target }) => target))) ?? [];
+async function triggersOf(writes: readonly TableWrite[]): Promise<(TargetTrigger & { write: TableWrite })[]> {
+  const byName = new Map(writes.map((write) => [write.target.name, write]));
+  const found = (await writes[0]?.session.catalog.triggers(writes.map(({ target }) => target))) ?? [];
   return found
-    .map((trigger) => ({ ...trigger, job: byName.get(trigger.table.name)! }))
-    .filter(({ job, events }) => eventsOf[job.mode].some((event) => events.includes(event)));
+    .map((trigger) => ({ ...trigger, write: byName.get(trigger.table.name)! }))
+    .filter(({ write, events }) => write.mode.events.some((event) => events.includes(event)));
 }
 
-/** Tells each job of the triggers that it will fire. It throws for one that a write cannot work with. */
-export async function allowTriggers(jobs: readonly Job[]): Promise<void> {
-  if (!jobs[0]?.session.capabilities.triggersSkipRows) return;
-  for (const { what, table, unsupported, job } of await triggersOf(jobs)) {
-    job.triggers = [...new Set(job.triggers).add(what)];
+/** Tells each write of the triggers that it will fire. It throws for one that a write cannot work with. */
+export async function allowTriggers(writes: readonly TableWrite[]): Promise<void> {
+  if (!writes[0]?.session.capabilities.triggersSkipRows) return;
+  for (const { what, table, unsupported, write } of await triggersOf(writes)) {
+    write.triggers = [...new Set(write.triggers).add(what)];
     if (!unsupported) continue;
     const message = `cannot write to "${table.name}" with its ${what} in force: Kirke could not apply it to every row and count what was stored`;
     throw new KirkeError("usage", message, {
@@ -37,27 +29,18 @@ export async function allowTriggers(jobs: readonly Job[]): Promise<void> {
   }
 }
 
-/** Takes the rows that a table's triggers did not let in off the count of rows written, and says so. */
-export function reportSkipped({ session, written, target, triggers, skipped }: Job): void {
+/** Tells of the rows that a table's triggers did not let in. */
+export function reportSkipped({ session, written, target, triggers, skipped }: TableWrite): void {
   if (!skipped) return;
-  written.rows -= skipped;
   session.io.notice(
     `a trigger kept ${skipped} of ${written.rows + skipped} rows out of "${target.name}", or stored them itself, and the counts leave those out. The table has ${triggers?.join(", ")}`,
   );
 }
 
-/** Says so if a table that a replace has emptied still has rows. Those of a child that was left out are meant to stay. */
-export async function reportUndeleted({ session, target, triggers }: Job, leftOut: readonly string[]): Promise<void> {
-  if (!triggers || (leftOut.length > 0 && target.children)) return;
-  const left = await countRows(session.driver, target.sql);
-  if (left > 0)
-    session.io.notice(`a trigger kept the replace from emptying "${target.name}": ${left} of its rows stayed`);
-}
-
 /** Finds the triggers that are to be off during these writes. It throws if one cannot be turned off. */
-export async function triggerSwitch(jobs: readonly Job[]): Promise<TriggerSwitch> {
-  const switches = (await triggersOf(jobs)).map(({ what, table, job, unsupported, switch: how }) => {
-    if ("off" in how) return { ...how, job, unsupported, label: `${what} of "${table.name}"` };
+export async function triggerSwitch(writes: readonly TableWrite[]): Promise<TriggerSwitch> {
+  const switches = (await triggersOf(writes)).map(({ what, table, write, unsupported, switch: how }) => {
+    if ("off" in how) return { ...how, write, unsupported, label: `${what} of "${table.name}"` };
     throw new KirkeError("usage", `cannot turn off ${what} of "${table.name}" for the load: ${how.refusal}`, {
       hint: 'A trigger can change the rows that arrive. Drop it until the load is done, or let it run with targetTriggers: "fire" (--target-triggers fire).',
     });
@@ -66,14 +49,14 @@ export async function triggerSwitch(jobs: readonly Job[]): Promise<TriggerSwitch
   const triggers = [...Map.groupBy(switches, ({ off }) => off).values()].map(([first]) => first!);
   return {
     async off() {
-      for (const { job, off } of triggers) await change(job, off);
+      for (const { write, off } of triggers) await changeSchema(write, off);
     },
     async on() {
-      for (const { job, on } of triggers) await change(job, on);
+      for (const { write, on } of triggers) await changeSchema(write, on);
       if (triggers.length === 0) return;
       const labels = [...new Set(triggers.map(({ label }) => label))];
       const advice = triggers.some(({ unsupported }) => unsupported) ? "" : '. targetTriggers: "fire" lets them run';
-      jobs[0]!.session.io.notice(`off during the load: ${labels.join(", ")}${advice}`);
+      writes[0]!.session.io.notice(`off during the load: ${labels.join(", ")}${advice}`);
     },
   };
 }

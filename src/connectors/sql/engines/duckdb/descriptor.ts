@@ -20,7 +20,7 @@ export const duckdb: EngineDescriptor = describeEngine({
     const mode = choiceSetting(settings, "access_mode", ["read_only", "read_write", "automatic"]);
     return { readOnly: flagSetting(settings, "read_only") || mode === "read_only" };
   },
-  capabilities: { local: true },
+  capabilities: { local: true, stagesBeforeWrite: true },
   syntax: standardSyntax,
   loadEngine: () => import("./open.ts"),
 });
