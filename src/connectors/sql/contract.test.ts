@@ -9,7 +9,7 @@ import { Decimal } from "../../common/decimal.ts";
 import { connectorFor } from "../location.ts";
 import { parseLocation } from "../parse-location.ts";
 import { sqlConnector } from "./connector.ts";
-import { MysqlSession } from "./engines/mysql/session.ts";
+import { MysqlDriver } from "./engines/mysql/driver.ts";
 
 const databases = testDatabases();
 const people = [
@@ -463,8 +463,8 @@ describeWith(needsOf.mysql, "a MySQL write of old and new tables that is cut off
   async function cutOff() {
     const db = await databases.fresh("mysql", PEOPLE);
     const io = testIo(databases.staging);
-    const { run } = MysqlSession.prototype;
-    const crash = vi.spyOn(MysqlSession.prototype, "run").mockImplementation(function (sql) {
+    const { run } = MysqlDriver.prototype;
+    const crash = vi.spyOn(MysqlDriver.prototype, "run").mockImplementation(function (sql) {
       return sql.startsWith("rename") ? Promise.reject(new Error("crash")) : run.call(this, sql);
     });
     const source = { table: () => io.staging.select("select 1 as id, 'Ada' as name") };
