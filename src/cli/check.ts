@@ -1,8 +1,8 @@
 import { KirkeError, reportOf } from "../common/error.ts";
 import { counted } from "../common/wording.ts";
 import type { GraphNode } from "../graph/node.ts";
-import { siteOf } from "../graph/task.ts";
 import { checkPipeline } from "../runtime/check.ts";
+import { blame } from "../runtime/failure.ts";
 import { errorLines } from "../ui/format-error.ts";
 import { mark } from "../ui/marks.ts";
 import { paintFor } from "../ui/paint.ts";
@@ -11,7 +11,8 @@ import { visible } from "../ui/visible.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import type { Loaded } from "./pipeline-command.ts";
 
-async function scheduleProblems({ name, task }: GraphNode): Promise<KirkeError[]> {
+async function scheduleProblems(node: GraphNode): Promise<KirkeError[]> {
+  const { task } = node;
   if (task.options.every === undefined) return [];
   const { timetableOf } = await import("../serve/timetable.ts");
   try {
@@ -19,7 +20,7 @@ async function scheduleProblems({ name, task }: GraphNode): Promise<KirkeError[]
     return [];
   } catch (error) {
     if (!(error instanceof KirkeError)) throw error;
-    return [Object.assign(error, { task: name, site: siteOf(task) })];
+    return [blame(error, node)];
   }
 }
 

@@ -42,7 +42,7 @@ export const commands: readonly CommandSpec[] = [
       "kirke copy mysql://root@localhost/shop postgres://localhost/shop --exclude audit",
       "kirke copy shop.sqlite - --table users --format jsonl",
     ],
-    shared: ["dryRun", "concurrency", "memory", "json"],
+    shared: ["dryRun", "explain", "concurrency", "memory", "json"],
     define: (command) =>
       command
         .option("--table <name>", "the table to read, or to write if the source has none")

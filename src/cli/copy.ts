@@ -6,7 +6,7 @@ import type { ExitCode, RunFlags } from "./flags.ts";
 import { runCommand } from "./run.ts";
 
 export interface CopyFlags
-  extends Pick<RunFlags, "dryRun" | "concurrency" | "memory" | "json">,
+  extends Pick<RunFlags, "dryRun" | "explain" | "concurrency" | "memory" | "json">,
     Omit<CopyOptions, "concurrency"> {
   exclude?: string[];
   fromFormat?: string;
@@ -34,7 +34,18 @@ function withOption(options: object, [key, ...rest]: readonly string[], value: u
 
 /** Runs one `copy` task, in a pipeline that has no file and so leaves no state. */
 export function copyCommand(from: string, to: string, flags: CopyFlags): Promise<ExitCode> {
-  const { dryRun, concurrency, memory, json, exclude = [], fromFormat, toFormat, option = {}, ...named } = flags;
+  const {
+    dryRun,
+    explain,
+    concurrency,
+    memory,
+    json,
+    exclude = [],
+    fromFormat,
+    toFormat,
+    option = {},
+    ...named
+  } = flags;
   const { inferTypes, ...others } = named;
   // This one is true unless its `--no-` flag was given.
   let options: object = { ...others, ...(inferTypes ? {} : { inferTypes }) };
@@ -43,5 +54,8 @@ export function copyCommand(from: string, to: string, flags: CopyFlags): Promise
   if (toFormat) options = withOption(options, ["target", "format"], toFormat);
   for (const [name, text] of Object.entries(option))
     options = withOption(options, name.split("."), optionValue(name, text));
-  return runCommand({ exports: { copy: copy(from, to, options) } }, { params: {}, dryRun, concurrency, memory, json });
+  return runCommand(
+    { exports: { copy: copy(from, to, options) } },
+    { params: {}, dryRun, explain, concurrency, memory, json },
+  );
 }

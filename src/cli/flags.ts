@@ -5,6 +5,7 @@ export interface RunFlags {
   only?: string[];
   print?: string;
   dryRun?: boolean;
+  explain?: boolean;
   resume?: boolean;
   fresh?: boolean;
   watch?: boolean;

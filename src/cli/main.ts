@@ -123,7 +123,8 @@ async function runPipeline(args: readonly string[]): Promise<ExitCode> {
   }
   const watches = (): boolean => graph.select(flags).some(({ task }) => Object(task.options).watch);
   // A look at one result, or at what would change, ends by itself.
-  if (flags.watch || (flags.print === undefined && !flags.dryRun && graph.problems.length === 0 && watches())) {
+  flags.watch ||= flags.print === undefined && !flags.dryRun && graph.problems.length === 0 && watches();
+  if (flags.watch && !flags.explain) {
     refuseProblems(graph);
     return (await import("./watch.ts")).watchCommand(file!, pipeline, flags);
   }

@@ -31,6 +31,7 @@ const shared = {
   only: () => new Option("--only <tasks>", "run only these tasks and what they need").argParser(commaList),
   print: () => new Option("--print <task>", "run only this task and what it needs, and print its result"),
   dryRun: () => new Option("--dry-run", "show what would change, and write nothing"),
+  explain: () => new Option("--explain", "print the plan, and run nothing").conflicts("resume"),
   resume: () => new Option("--resume", "continue the last failed run").conflicts("fresh"),
   fresh: () => new Option("--fresh", "forget the last failed run and start over"),
   watch: () => new Option("--watch", "run again when the pipeline or an input changes"),

@@ -9,6 +9,7 @@ import { openSettings } from "./settings.ts";
 
 /** Runs a pipeline once and shows it. `command` is what the user typed, less its secrets. */
 export async function runCommand(pipeline: Pipeline, flags: RunFlags, command?: readonly string[]): Promise<ExitCode> {
+  if (flags.explain) return (await import("./explain.ts")).explainCommand(pipeline, flags);
   const { settings, close } = await openSettings(flags);
   const stop = new AbortController();
   const cancel = (): void => stop.abort();

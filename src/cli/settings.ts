@@ -9,10 +9,16 @@ export interface OpenSettings {
   close(): Promise<void>;
 }
 
-/** What the flags ask of a run. With `--queue` this connects to the cluster. */
-export async function openSettings(flags: RunFlags): Promise<OpenSettings> {
+/** What the flags ask of a run. */
+export function settingsOf(flags: RunFlags): RunSettings {
   const { params, only, print, dryRun, resume, fresh, concurrency, memory, queue, store } = flags;
-  const settings: RunSettings = {
+  if ((queue === undefined) !== (store === undefined)) {
+    throw new KirkeError(
+      "usage",
+      `a cluster needs both --queue and --store: ${queue ? "--store" : "--queue"} is missing`,
+    );
+  }
+  return {
     params,
     only: print === undefined ? only : [...(only ?? []), print],
     wanted: print === undefined ? undefined : [print],
@@ -21,13 +27,12 @@ export async function openSettings(flags: RunFlags): Promise<OpenSettings> {
     concurrency,
     memory,
   };
-  if (queue === undefined && store === undefined) return { settings, close: async () => {} };
-  if (queue === undefined || store === undefined) {
-    throw new KirkeError(
-      "usage",
-      `a cluster needs both --queue and --store: ${queue ? "--store" : "--queue"} is missing`,
-    );
-  }
+}
+
+/** With `--queue` this connects to the cluster. */
+export async function openSettings(flags: RunFlags): Promise<OpenSettings> {
+  const [settings, { queue, store }] = [settingsOf(flags), flags];
+  if (queue === undefined || store === undefined) return { settings, close: async () => {} };
   const executor = await (await import("../cluster/coordinator/executor.ts")).connectCluster({ queue, store });
   return { settings: { ...settings, executor }, close: () => executor.close() };
 }

@@ -65,6 +65,11 @@ export interface WriteResult {
  */
 export interface Connector<Token = unknown> {
   read(location: Location, options: ReadRequest, io: ConnectorContext): Promise<ConnectorSource>;
+  /** Reads from one snapshot, into tables that outlast the session. An error of one read passes through its `fail`. */
+  readTogether?(
+    location: Location,
+    reads: readonly { options: ReadRequest; io: ConnectorContext; fail(error: unknown): unknown }[],
+  ): Promise<Table[]>;
   /** All or nothing, wherever the target allows it. */
   write(source: ConnectorSource, location: Location, options: WriteRequest, io: ConnectorContext): Promise<WriteResult>;
   /** Related tables by name, in one transaction. */

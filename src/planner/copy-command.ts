@@ -1,6 +1,7 @@
 import { KirkeError } from "../common/error.ts";
 import { applies, formatOf, type LocationUse } from "../connectors/applicable-options.ts";
 import { isDatabase, type Location } from "../connectors/location.ts";
+import { parseLocation } from "../connectors/parse-location.ts";
 import {
   type CopyOptions,
   type ReadOptions,
@@ -9,7 +10,6 @@ import {
   writeOptionNames,
 } from "../graph/io-options.ts";
 import { stemOf } from "../graph/naming.ts";
-import { locate } from "../runtime/tasks/locate.ts";
 
 export interface CopyPlan {
   from: Location;
@@ -38,10 +38,7 @@ function isTargets(name: string, from: LocationUse, to: LocationUse): boolean {
 
 /** Shares a copy's options out between its two sides. One that neither takes is left for a side to refuse. */
 export function planCopy(givenFrom: unknown, givenTo: unknown, options: CopyOptions): CopyPlan {
-  const [from, to] = [
-    locate(givenFrom, { ...options, ...options.source }),
-    locate(givenTo, { ...options, ...options.target }),
-  ];
+  const [from, to] = [parseLocation(givenFrom), parseLocation(givenTo)];
   const [source, target]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
   const { format, table, ...others } = options;
   if (format !== undefined) (formatIsTargets(from, to, format) ? target : source).format = format;

@@ -1,30 +1,57 @@
-import { KirkeError } from "../common/error.ts";
 import { applicableOptions, type LocationUse } from "../connectors/applicable-options.ts";
+import { parseLocation } from "../connectors/parse-location.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
 import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import type { GraphNode } from "../graph/node.ts";
-import { siteOf, type Task } from "../graph/task.ts";
-import { mask } from "../runtime/secrets/secrets.ts";
-import { locate } from "../runtime/tasks/locate.ts";
+import type { Task } from "../graph/task.ts";
 import { planCopy } from "./copy-command.ts";
 
 const locationsOf = ({ spec }: Task<unknown>): unknown[] =>
   spec.kind === "copy" ? [spec.from, spec.to] : "location" in spec ? [spec.location] : [];
 
-/** The locations that a task will use. Undefined if they are known only once other tasks have run. */
-export function foreseenUses({ task }: GraphNode, params: ReadonlyMap<unknown, unknown>): LocationUse[] | undefined {
+/** The values of the params. */
+export type Params = ReadonlyMap<Task<unknown>, unknown>;
+
+/** Nodes, each with the locations that it uses, a source before a target, or with undefined if one is computed. */
+export type Uses = ReadonlyMap<GraphNode, readonly LocationUse[] | undefined>;
+
+/** A value with its params filled in. Undefined if it depends on any other task. */
+export const foresee = (value: unknown, params: Params): unknown =>
+  tasksIn(value).every((task) => params.has(task)) ? replaceTasks(value, (task) => params.get(task)) : undefined;
+
+/** The locations that a task will use. Undefined if they or its options are known only once other tasks have run. */
+export function foreseenUses(task: Task<unknown>, params: Params, own = task.options): LocationUse[] | undefined {
   const { kind } = task.spec;
-  const { after: _after, triggers: _triggers, ...rest } = task.options;
-  const given = [locationsOf(task), rest] as const;
-  if (given[0].length === 0) return [];
-  if (tasksIn(given).some((other) => !params.has(other))) return undefined;
-  const [[first, second], options] = replaceTasks(given, (other) => params.get(other)) as [unknown[], CopyOptions];
-  if (kind !== "copy") return [{ location: locate(first, options), use: kind as LocationUse["use"], options }];
+  if (locationsOf(task).length === 0) return [];
+  const { after: _after, triggers: _triggers, ...rest } = own;
+  const known = foresee([locationsOf(task), rest], params) as [unknown[], CopyOptions] | undefined;
+  if (!known) return undefined;
+  const [[first, second], options] = known;
+  if (kind !== "copy") return [{ location: parseLocation(first), use: kind as LocationUse["use"], options }];
   const { from, to, source, target } = planCopy(first, second, options);
   return [
     { location: from, use: "read", options: source },
     { location: to, use: "write", options: target },
   ];
+}
+
+/** The options that say which rows a location stands for. */
+const placing = ["table", "toTable", "query", "sheet", "include", "format", "delimiter", "source", "target"];
+
+/** As `foreseenUses` for each node, less the computed options that have no bearing on a plan, such as a password. */
+export function usesOf(nodes: readonly GraphNode[], params: Params): Uses {
+  const placesOf = ({ task }: GraphNode): LocationUse[] | undefined => {
+    const options = Object.entries(task.options).filter(
+      ([name, value]) => placing.includes(name) || foresee(value, params) !== undefined,
+    );
+    try {
+      return foreseenUses(task, params, Object.fromEntries(options));
+    } catch {
+      // A location that is no good fails its own task, which may be skipped before it gets that far.
+      return undefined;
+    }
+  };
+  return new Map(nodes.map((node) => [node, placesOf(node)]));
 }
 
 /** Whether a task is written for several kinds of place, as one is whose location or format is a param. */
@@ -40,21 +67,4 @@ export function usableOptions(
   use: LocationUse,
 ): CopyOptions {
   return applicableOptions(use, (message) => context.notice(message), servesSeveral(context.node.task));
-}
-
-/** The options that can be refused before anything runs. */
-export function optionProblems(nodes: readonly GraphNode[], values: ReadonlyMap<GraphNode, unknown>): KirkeError[] {
-  const params = new Map([...values].map(([{ task }, value]) => [task, value]));
-  return nodes.flatMap((node) => {
-    let uses: LocationUse[] | undefined;
-    try {
-      uses = foreseenUses(node, params);
-      for (const use of uses ?? []) usableOptions({ node, notice() {} }, use);
-      return [];
-    } catch (error) {
-      // A location that is no good fails its own task, which may be skipped before it gets that far.
-      if (!uses || !(error instanceof KirkeError)) return [];
-      return [Object.assign(error, { message: mask(error.message), task: node.name, site: siteOf(node.task) })];
-    }
-  });
 }

@@ -1,18 +1,10 @@
-import { isLocal } from "../connectors/location.ts";
-import { parseLocation } from "../connectors/parse-location.ts";
+import type { LocationUse } from "../connectors/applicable-options.ts";
+import { isDatabase, isLocal } from "../connectors/location.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import type { Task } from "../graph/task.ts";
-import type { TaskOptions } from "../graph/task-options.ts";
-import { planCopy } from "./copy-command.ts";
+import type { Step } from "./step.ts";
 
-export interface Placement {
-  /**
-   * `split`: workers take batches of the items. `tables on workers`: they read the tables of a copy, while the
-   * coordinator holds its snapshot and its transaction.
-   */
-  take: "coordinator" | "worker" | "split" | "tables on workers";
-  why: string;
-}
+export type Placement = NonNullable<Step["place"]>;
 
 const coordinator = (why: string): Placement => ({ take: "coordinator", why });
 
@@ -21,25 +13,21 @@ const holdsFunction = (value: unknown): boolean =>
 
 /**
  * Where a task's work runs on a cluster. Users' functions may share variables, so they all run on the coordinator,
- * except for those of a `parallel` task. `resolve` gives the value of a location, or undefined if that is not yet known.
+ * except for those of a `parallel` task. `uses` is undefined while a location is still to be computed.
  */
-export function placementOf(
-  { spec }: Task<unknown>,
-  options: TaskOptions,
-  resolve: (location: unknown) => unknown,
-): Placement {
+export function placementOf({ spec, options }: Task<unknown>, uses: readonly LocationUse[] | undefined): Placement {
   if (options.parallel) return { take: "split", why: "it says `parallel`" };
-  const given = spec.kind === "copy" ? [spec.from, spec.to] : "location" in spec ? [spec.location] : [];
-  const values = given.map(resolve);
-  const locations = values.includes(undefined) ? [] : values.map((value) => parseLocation(value));
-  const shares = spec.kind === "copy" && locations[0]?.descriptor.capabilities.sharesSnapshot;
-  if (shares && planCopy(values[0], values[1], options).wholeDatabase)
+  const [source, target] = [uses?.find(({ use }) => use === "read"), uses?.find(({ use }) => use === "write")];
+  const wholeDatabase =
+    target && isDatabase(target.location) && (target.options.table ?? source?.options.query) === undefined;
+  if (wholeDatabase && source?.location.descriptor.capabilities.sharesSnapshot)
     return { take: "tables on workers", why: "its source can share a snapshot" };
   // Triggers and `once` surround the work, and always run on the coordinator.
   if ("run" in spec || holdsFunction({ ...options, triggers: undefined, once: undefined }))
     return coordinator("your functions share one process");
-  if (locations.some(isLocal)) return coordinator("a path means the coordinator's disk");
-  const target = spec.kind === "write" || spec.kind === "copy" ? locations.at(-1) : undefined;
-  if (target && !target.descriptor.capabilities.atomic) return coordinator("it notes each row that it has sent");
+  if (!uses) return { take: "worker", why: "it has no function", when: "a worker can use the computed location" };
+  if (uses.some(({ location }) => isLocal(location))) return coordinator("a path means the coordinator's disk");
+  if (target && !target.location.descriptor.capabilities.atomic)
+    return coordinator("it notes each row that it has sent");
   return { take: "worker", why: "it has no function and no path" };
 }

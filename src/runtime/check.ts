@@ -3,13 +3,12 @@ import { inParallel } from "../common/limit.ts";
 import { connectorFor } from "../connectors/location.ts";
 import { Graph } from "../graph/graph.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
-import { resolveParams } from "../graph/params.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { isEffect, siteOf } from "../graph/task.ts";
 import { foreseenUses, usableOptions } from "../planner/location-uses.ts";
 import { portablePath } from "../state/folder.ts";
 import { blame } from "./failure.ts";
-import { conceal, mask } from "./secrets/secrets.ts";
+import { maskError, prepare } from "./prepare.ts";
 import type { RunSettings } from "./settings.ts";
 import { withIo } from "./standalone-context.ts";
 
@@ -29,10 +28,7 @@ export async function checkPipeline(
 ): Promise<CheckReport> {
   const graph = new Graph(pipeline);
   const nodes = graph.select(settings);
-  const { values, problems: paramProblems } = resolveParams(graph.nodes, new Set(nodes), settings.params);
-  const params = new Map([...values].map(([{ task }, value]) => [task, value]));
-  for (const [{ spec }, value] of params) if (spec.kind === "param" && spec.secret) conceal(value);
-  const problems = [...graph.problems, ...paramProblems];
+  const { params, uses, problems } = prepare(graph, nodes, settings);
   const warnings = [...(pipeline.warnings ?? [])];
   for (const task of graph.unreached) {
     const site = siteOf(task);
@@ -41,11 +37,11 @@ export async function checkPipeline(
     );
   }
   const look = async (node: GraphNode): Promise<void> => {
-    const uses = foreseenUses(node, params);
-    if (!uses && node.needs.every(({ task }) => task.spec.kind !== "param" || params.has(task)))
+    const places = foreseenUses(node.task, params);
+    if (!places && node.needs.every(({ task }) => task.spec.kind !== "param" || params.has(task)))
       warnings.push(`${node.name}: its location or options are computed, so it was not checked`);
     const notice = (message: string): void => void warnings.push(`${node.name}: ${message}`);
-    for (const one of (uses ?? []).map((one) => ({ ...one, options: usableOptions({ node, notice }, one) }))) {
+    for (const one of (places ?? []).map((one) => ({ ...one, options: usableOptions({ node, notice }, one) }))) {
       const { location, options } = one;
       const use = one.use === "read" ? "read" : "write";
       // What an earlier effect may create need not be there yet.
@@ -61,12 +57,12 @@ export async function checkPipeline(
       );
     }
   };
-  const queue = nodes.filter(({ name }) => !graph.problems.some(({ task }) => task === name));
+  const queue = [...uses.keys()].filter(({ name }) => !problems.some(({ task }) => task === name));
   const found = new Map<GraphNode, unknown>();
   await inParallel(queue, 8, (node) => look(node).catch((error) => found.set(node, blame(error, node))));
   for (const error of nodes.flatMap((node) => found.get(node) ?? [])) {
     if (!(error instanceof KirkeError)) throw error;
-    problems.push(Object.assign(error, { message: mask(error.message), hint: error.hint && mask(error.hint) }));
+    problems.push(maskError(error));
   }
   return { problems, warnings, tasks: nodes.filter(({ task }) => task.spec.kind !== "param").length };
 }

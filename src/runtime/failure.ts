@@ -22,7 +22,7 @@ export function userError(thrown: unknown, details: ErrorDetails = {}): KirkeErr
 }
 
 /** Names the task that an error belongs to, unless one that ran inside it has been named. */
-export function blame(error: unknown, { name, task }: GraphNode): unknown {
+export function blame<E>(error: E, { name, task }: GraphNode): E | KirkeError {
   const known =
     error instanceof Error && !(error instanceof KirkeError) && "syscall" in error
       ? new KirkeError("io", error.message, { cause: error })

@@ -4,12 +4,14 @@ import { isPlainObject, replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import { problemsOf } from "../graph/option-checks.ts";
 import { Task } from "../graph/task.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
+import type { Step } from "../planner/step.ts";
 import type { Database } from "../staging/database.ts";
 import { Staging } from "../staging/staging.ts";
 import type { Column, Table } from "../staging/table.ts";
 import { type Result, resultOfValue, userValue } from "./result.ts";
 import type { StagedTable } from "./rows.ts";
 import type { Channel } from "./scheduler/channel.ts";
+import type { SharedSnapshot } from "./scheduler/shared-snapshot.ts";
 import type { TaskContext } from "./task-context.ts";
 
 /** A task that is ready to run, with its inputs. */
@@ -21,8 +23,10 @@ export interface Job {
   readonly payload?: unknown;
   /** Another task or a trigger started it. */
   readonly called?: boolean;
-  /** Its rows may be left for its one consumer to compute. */
-  readonly lazy?: boolean;
+  /** The routes that the planner has chosen for it. */
+  readonly step: Step;
+  /** For a read that shares its snapshot with others. */
+  readonly snapshot?: SharedSnapshot;
   /** Whether a task's rows come of an incremental read. */
   fedIncrementally(task: unknown): boolean;
   /** For an `each` whose producer still runs: its items, and its columns once it has ended. */

@@ -1,5 +1,4 @@
-import type { Written } from "../connectors/connector.ts";
-import type { Source } from "../formats/contract.ts";
+import type { ConnectorSource, Written } from "../connectors/connector.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Column, Table } from "../staging/table.ts";
@@ -25,8 +24,15 @@ export type Result = Traits &
         like?: readonly Column[];
       }
     | { kind: "table"; table: StagedTable }
-    /** Rows that are computed inside their one consumer. `address` is the location that they are still to be read from. */
-    | { kind: "lazy"; source: Source; address?: string }
+    /** Rows that are computed inside their one consumer. */
+    | {
+        kind: "lazy";
+        source: ConnectorSource;
+        /** The location that they are still to be read from. */
+        address?: string;
+        /** Their types are a guess, which only a scan of every row proves. */
+        unproven?: boolean;
+      }
     | { kind: "skipped" }
   );
 
@@ -68,7 +74,7 @@ export async function computed(result: Result, staging: Staging): Promise<Result
     : result;
 }
 
-export function sourceOf(result: Result, staging: Staging): Source {
+export function sourceOf(result: Result, staging: Staging): ConnectorSource {
   if (result.kind === "lazy") return result.source;
   const value =
     result.kind === "value" && (typeof result.value === "string" || result.value instanceof Uint8Array)

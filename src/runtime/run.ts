@@ -1,12 +1,14 @@
 import { join } from "node:path";
-import { combineErrors, type ErrorReport, KirkeError, reportOf } from "../common/error.ts";
+import { type ErrorReport, KirkeError, reportOf } from "../common/error.ts";
 import { withFailpoints } from "../common/failpoint.ts";
 import { Graph } from "../graph/graph.ts";
-import { before, type GraphNode, reach } from "../graph/node.ts";
-import { resolveParams } from "../graph/params.ts";
+import { before, type GraphNode } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { isEffect, siteOf, type Task } from "../graph/task.ts";
-import { optionProblems } from "../planner/location-uses.ts";
+import type { Params } from "../planner/location-uses.ts";
+import { plan } from "../planner/plan.ts";
+import { raceGuard } from "../planner/races.ts";
+import type { Plan } from "../planner/step.ts";
 import { Database } from "../staging/database.ts";
 import { Staging } from "../staging/staging.ts";
 import { loadUnfinished } from "../state/checkpoints.ts";
@@ -19,13 +21,14 @@ import type { Delegate } from "./executor.ts";
 import { interruption, isInterruption } from "./failure.ts";
 import { advanceMemory } from "./incremental/advance.ts";
 import { memoryKey } from "./incremental/identity.ts";
+import { prepareOrRefuse } from "./prepare.ts";
 import { type Result, userValue } from "./result.ts";
 import { type Checkpointing, openCheckpoints, withoutCheckpoints } from "./resume/checkpointing.ts";
 import type { RunContext, UsedLocation } from "./run-context.ts";
 import { RunResults } from "./run-results.ts";
 import { givenResult } from "./scheduler/given.ts";
 import { Scheduler } from "./scheduler/scheduler.ts";
-import { conceal, concealCredentials, masked } from "./secrets/secrets.ts";
+import { masked } from "./secrets/secrets.ts";
 import type { RunSettings } from "./settings.ts";
 import { cleanUp } from "./standalone-context.ts";
 import { captureConsole } from "./tasks/task-log.ts";
@@ -52,7 +55,8 @@ export class Run {
   /** The tasks that have asked for `ctx.lastRun`. */
   readonly #recalled = new Set<GraphNode>();
   #remembered = new Map<string, MemoryEntry>();
-  #params = new Map<GraphNode, unknown>();
+  #params: Params = new Map();
+  #guard: ReturnType<typeof raceGuard> | undefined;
   /** The effects that have yet to get rows which others have had. */
   #owed: string[] = [];
   #delegate: Delegate | undefined;
@@ -76,12 +80,12 @@ export class Run {
       concurrency: settings.concurrency ?? Number.POSITIVE_INFINITY,
       emit: (event: EventBody) => settings.onEvent?.({ ...masked(event), at: Date.now() }),
       defer: (cleanup) => void this.#cleanups.push(cleanup),
-      uses: (used) =>
-        void (
-          this.#locations.size < 10_000 &&
-          this.#locations.set(`${used.task} ${used.use} ${used.location.address}`, used)
-        ),
-      param: (task) => this.#params.get(this.graph.nodeOf(task)),
+      uses: (used) => {
+        const key = `${used.task} ${used.use} ${used.location.address}`;
+        if (!this.#locations.has(key)) this.#guard?.(used.task, used);
+        if (this.#locations.size < 10_000) this.#locations.set(key, used);
+      },
+      param: (task) => this.#params.get(task),
       recall: (node, kind) => {
         if (kind === "lastRun") this.#recalled.add(node);
         return this.#remembered.get(memoryKey(this.#run, node, kind).scope);
@@ -95,42 +99,33 @@ export class Run {
   }
 
   /** Checks the pipeline and the params that `nodes` use, and loads what its tasks remember. */
-  async #prepare(select: () => GraphNode[]): Promise<GraphNode[]> {
-    const { graph } = this;
-    const nodes = select();
-    const { given, params } = this.#settings;
-    const asked = nodes.filter((node) => !given?.has(node.task));
-    const { values, problems } = resolveParams([...new Set([...graph.nodes, ...nodes])], new Set(asked), params);
-    for (const [{ task }, value] of values)
-      (task.spec.kind === "param" && task.spec.secret ? conceal : concealCredentials)(value);
-    if (graph.problems.length === 0) problems.push(...optionProblems(asked, values));
-    if (graph.problems.length + problems.length > 0) throw combineErrors([...graph.problems, ...problems]);
-    this.#params = values;
+  async #prepare(nodes: readonly GraphNode[]): Promise<void> {
+    const { params, uses } = prepareOrRefuse(this.graph, nodes, this.#settings);
+    this.#params = params;
+    this.#guard = raceGuard(uses);
     if (this.#pipeline.file) captureConsole();
     this.#remembered = new Map(
       (await this.#run.memory.loadTaskState(this.#run.pipeline)).map((entry) => [entry.scope, entry]),
     );
-    return nodes;
   }
 
   /** Runs `work` on a new scheduler that the caller's signal stops, and then stores what is to be remembered. */
   async #schedule(
     nodes: readonly GraphNode[],
-    wanted: ReadonlySet<GraphNode>,
+    plan: Plan,
     checkpointing: Checkpointing,
     work: (scheduler: Scheduler) => Promise<void>,
   ): Promise<void> {
     const { signal, given } = this.#settings;
     const run = this.#run;
-    const { checkpoints, basis, kept } = checkpointing;
+    const { checkpoints, basis } = checkpointing;
     const scheduler = new Scheduler({
       run,
       graph: this.graph,
       nodes,
       checkpoints,
       basis,
-      kept,
-      wanted,
+      plan,
       executor: this.#delegate,
       given: (node) => givenResult(node, given, this.#params, run.database),
     });
@@ -172,7 +167,8 @@ export class Run {
     const unfinished = lasts && settings.start === "resume" ? loadUnfinished(this.#store, run.pipeline) : undefined;
     if (unfinished && !settings.only && !settings.from)
       settings = { ...settings, only: unfinished.only, from: unfinished.from };
-    const nodes = await this.#prepare(() => this.graph.select(settings));
+    const nodes = this.graph.select(settings);
+    await this.#prepare(nodes);
     const wanted = new Set(settings.wanted?.flatMap((name) => this.graph.named(name)));
     const checkpointing = lasts
       ? await openCheckpoints(this.#store, run, {
@@ -184,6 +180,16 @@ export class Run {
         })
       : withoutCheckpoints(run);
     started(run.dryRun);
+    const { kept, checkpoints } = checkpointing;
+    const planned = plan(this.graph, {
+      ...settings,
+      params: this.#params,
+      wanted,
+      kept,
+      resumed: new Set(nodes.filter(({ name }) => checkpoints.records.get(name)?.progress)),
+      cluster: this.#delegate !== undefined,
+      keepsAll: checkpoints.keepsAll,
+    });
     const shown = (others: readonly GraphNode[]): GraphNode[] =>
       others.filter(({ task }) => task.spec.kind !== "param" && !settings.given?.has(task));
     const tasks = shown(nodes).map((node) => ({
@@ -202,7 +208,7 @@ export class Run {
       });
     for (const message of this.#pipeline.warnings ?? []) run.emit({ type: "notice", message });
     for (const [{ name }, message] of checkpointing.notices) run.emit({ type: "notice", task: name, message });
-    await this.#schedule(nodes, wanted, checkpointing, (scheduler) => scheduler.run());
+    await this.#schedule(nodes, planned, checkpointing, (scheduler) => scheduler.run());
     for (const task of this.graph.unreached.filter((task) => !this.graph.has(task))) {
       const site = siteOf(task);
       run.emit({
@@ -262,15 +268,9 @@ export class Run {
 
   /** Runs one task and all that it needs, outside the pipeline's checkpoints. A payload stands in for its input. */
   async call(task: Task<unknown>, payload?: unknown): Promise<unknown> {
-    await this.#prepare(() => []);
-    const node = this.graph.nodeOf(task);
-    this.#params = resolveParams(
-      [...new Set([...this.graph.nodes, ...reach([node], before)])],
-      new Set(),
-      this.#settings.params,
-    ).values;
+    await this.#prepare([]);
     let result: Result | undefined;
-    await this.#schedule([], new Set(), withoutCheckpoints(this.#run), async (scheduler) => {
+    await this.#schedule([], { steps: [] }, withoutCheckpoints(this.#run), async (scheduler) => {
       result = await scheduler
         .call(task, undefined, payload === undefined ? undefined : { value: payload })
         .catch((error) => void scheduler.stop(error));

@@ -1,6 +1,6 @@
-import type { KirkeError } from "../common/error.ts";
-import { siteOf } from "../graph/task.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
+import { foresee } from "../planner/location-uses.ts";
+import { blame } from "../runtime/failure.ts";
 import { portablePath } from "../state/folder.ts";
 import { lastTick, saveTick } from "../state/ticks.ts";
 import type { Plan } from "./plan.ts";
@@ -27,11 +27,15 @@ export class Schedules {
     this.#plan = plan;
     this.entries = plan.nodes
       .filter(({ task }) => task.options.every !== undefined)
-      .map(({ name, task }) => {
+      .map((node) => {
         try {
-          return this.#entry(name, timetableOf(plan.foresee(task.options.every) as TaskOptions["every"] & {}), now);
+          return this.#entry(
+            node.name,
+            timetableOf(foresee(node.task.options.every, plan.params) as TaskOptions["every"] & {}),
+            now,
+          );
         } catch (error) {
-          throw Object.assign(error as KirkeError, { task: name, site: siteOf(task) });
+          throw blame(error, node);
         }
       });
   }

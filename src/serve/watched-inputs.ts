@@ -2,24 +2,17 @@ import { matchesGlob } from "node:path";
 import { stringifyJson } from "../common/json.ts";
 import { parseDuration } from "../common/units.ts";
 import { isDatabase, isLocal } from "../connectors/location.ts";
-import type { CopyOptions } from "../graph/io-options.ts";
-import { planCopy } from "../planner/copy-command.ts";
+import { foreseenUses } from "../planner/location-uses.ts";
 import type { UsedLocation } from "../runtime/run-context.ts";
-import { locate } from "../runtime/tasks/locate.ts";
 import type { Plan } from "./plan.ts";
 import { readProbe } from "./probes.ts";
 import { Watcher } from "./watcher.ts";
 
 /** The reads whose locations and options need nothing but params. */
-function foreseenReads({ nodes, foresee }: Plan): UsedLocation[] {
-  return nodes.flatMap(({ name, task: { spec, options: all } }): UsedLocation[] => {
-    if (spec.kind !== "read" && spec.kind !== "copy") return [];
-    const { after, triggers, ...given } = all as CopyOptions;
-    const known = foresee(spec.kind === "read" ? [given, spec.location] : [given, spec.from, spec.to]);
-    if (!known) return [];
-    const [options, from, to] = known as [CopyOptions, unknown, unknown];
-    const source = spec.kind === "read" ? options : planCopy(from, to, options).source;
-    return [{ task: name, use: "read", location: locate(from, source), options: source }];
+function foreseenReads({ nodes, params }: Plan): UsedLocation[] {
+  return nodes.flatMap(({ name, task }): UsedLocation[] => {
+    const [first] = (task.spec.kind === "read" || task.spec.kind === "copy" ? foreseenUses(task, params) : []) ?? [];
+    return first ? [{ ...first, task: name, use: "read" }] : [];
   });
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { messageOf } from "../../common/error.ts";
+import { foreseenUses } from "../../planner/location-uses.ts";
 import { type Placement, placementOf } from "../../planner/placement.ts";
 import type { Delegate, OpeningRun } from "../../runtime/executor.ts";
 import { type Job, resolved } from "../../runtime/job.ts";
@@ -26,13 +27,16 @@ interface Begun extends Coordination {
 
 /** The planner's placement, unless what the run has done so far ties the task to one place. */
 function placementNow(job: Job): Placement["take"] {
-  const { node, options, checkpoint } = job.context;
+  const { node, checkpoint } = job.context;
   const progress = checkpoint.earlier?.progress;
   // An `each` that is resumed goes on where it began.
   if (progress) return isInBatches(progress) ? "split" : "coordinator";
   // The results have a copy's own rows once a trigger, a schema or `once` has read them.
   if (job.called || isCredentialSource(node) || job.results.has(node.task.spec)) return "coordinator";
-  return placementOf(node.task, options, (location) => resolved(job, location)).take;
+  const { take, when } = job.step.place!;
+  if (!when) return take;
+  const inputs = new Map(node.needs.map(({ task }) => [task, resolved(job, task)]));
+  return placementOf(node.task, foreseenUses(node.task, inputs)).take;
 }
 
 /** Sends each task of one run to its place. */

@@ -3,6 +3,7 @@ import { mkdirSync } from "node:fs";
 import { reportOf } from "../../common/error.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import { isEffect, type Spec } from "../../graph/task.ts";
+import { planAlone } from "../../planner/plan.ts";
 import type { EventBody } from "../../runtime/events.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import { blame, isInterruption } from "../../runtime/failure.ts";
@@ -127,6 +128,7 @@ export class WorkerJob {
     return {
       context,
       results,
+      step: planAlone(node),
       share: share && { input: await artifacts.unpack(share.input), offset: share.offset },
       fedIncrementally: (task) => incremental.some((slot) => slots[slot] === task),
       waiting: (other) => other,

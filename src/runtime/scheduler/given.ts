@@ -1,6 +1,7 @@
 import type { GraphNode } from "../../graph/node.ts";
 import { resolveParams } from "../../graph/params.ts";
 import type { Task } from "../../graph/task.ts";
+import type { Params } from "../../planner/location-uses.ts";
 import type { Database } from "../../staging/database.ts";
 import { Staging } from "../../staging/staging.ts";
 import { type Result, resultOfValue, stagedTableOf } from "../result.ts";
@@ -16,7 +17,7 @@ function givesRows({ spec, options }: Task<unknown>): boolean {
 export function givenResult(
   node: GraphNode,
   given: ReadonlyMap<Task<unknown>, unknown> | undefined,
-  params: ReadonlyMap<GraphNode, unknown>,
+  params: Params,
   database: Database,
 ): Promise<Result> | undefined {
   const { task } = node;
@@ -29,11 +30,9 @@ export function givenResult(
   }
   if (task.spec.kind !== "param") return undefined;
   // A task that another one starts can have params that were not foreseen.
-  const { values, problems } = params.has(node)
-    ? { values: params, problems: [] }
-    : resolveParams([node], new Set([node]));
-  if (task.spec.secret) declareSecret(values.get(node));
-  return problems[0]
-    ? Promise.reject(problems[0])
-    : Promise.resolve({ kind: "value", value: values.get(node), secret: task.spec.secret });
+  const { values, problems } = resolveParams(params.has(task) ? [] : [node], new Set([node]));
+  if (problems[0]) return Promise.reject(problems[0]);
+  const value = params.has(task) ? params.get(task) : values.get(node);
+  if (task.spec.secret) declareSecret(value);
+  return Promise.resolve({ kind: "value", value, secret: task.spec.secret });
 }

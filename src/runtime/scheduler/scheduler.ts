@@ -3,9 +3,11 @@ import { KirkeError } from "../../common/error.ts";
 import { Semaphore } from "../../common/limit.ts";
 import type { Graph } from "../../graph/graph.ts";
 import { mainInput, tasksIn } from "../../graph/nested-tasks.ts";
-import { before, type GraphNode, reach } from "../../graph/node.ts";
+import { type GraphNode, reach } from "../../graph/node.ts";
 import type { Task } from "../../graph/task.ts";
-import { liveEdges, runsInsideConsumer } from "../../planner/edges.ts";
+import { planAlone } from "../../planner/plan.ts";
+import { producerOf } from "../../planner/routes.ts";
+import type { Plan, Step } from "../../planner/step.ts";
 import type { Delegate } from "../executor.ts";
 import { blame, interruption, isInterruption } from "../failure.ts";
 import { type Job, resolvedOptions } from "../job.ts";
@@ -19,6 +21,7 @@ import { perform } from "../tasks/perform.ts";
 import { withTaskLog } from "../tasks/task-log.ts";
 import { Channel } from "./channel.ts";
 import { Turn } from "./semaphore.ts";
+import { SharedSnapshot } from "./shared-snapshot.ts";
 import { runStep } from "./step.ts";
 import { TaskEnds } from "./task-ends.ts";
 
@@ -30,11 +33,9 @@ export interface Schedule {
   graph: Graph;
   /** The nodes to run, in running order. */
   nodes: readonly GraphNode[];
+  plan: Plan;
   checkpoints: CheckpointStore;
   basis: Basis;
-  /** Those whose results come from the journal, and those whose results will be asked for afterwards. */
-  kept: ReadonlySet<GraphNode>;
-  wanted: ReadonlySet<GraphNode>;
   /** The result of a param or of a task that a value stands in for. */
   given(node: GraphNode): Promise<Result> | undefined;
   executor?: Delegate;
@@ -60,30 +61,44 @@ export class Scheduler {
   readonly #controller = new AbortController();
   readonly #outcomes = new Map<GraphNode, Promise<Result>>();
   readonly #alongside = new Set<Promise<unknown>>();
-  readonly #running: Set<GraphNode>;
+  readonly #steps = new Map<GraphNode, Step>();
+  /** For each task that the plan runs, those that it only waits for. */
+  readonly #after = new Map<GraphNode, GraphNode[]>();
+  readonly #snapshots = new Map<string, SharedSnapshot>();
   readonly #slots: Semaphore[];
   readonly #feeds = new Map<GraphNode, { producer: GraphNode; channel: Channel }>();
   readonly #outlets = new Map<GraphNode, Channel[]>();
   readonly #incremental = new Set<GraphNode>();
 
   constructor(schedule: Schedule) {
-    const { run, nodes, kept, checkpoints, executor } = schedule;
+    const { run, nodes, plan, executor } = schedule;
     this.#schedule = schedule;
     declareCredentials(schedule.graph.nodes, run.param);
     this.#run = { ...run, call: (...args) => this.call(...args) };
     this.ends = new TaskEnds(run.emit);
     this.callCheckpoints = new CheckpointStore(run.pipeline, run.database);
-    this.#running = new Set(nodes.filter((node) => !kept.has(node)));
     const limited = Number.isFinite(run.concurrency);
     this.#slots = [
       new Semaphore(limited || executor ? Number.POSITIVE_INFINITY : HEAVY_AT_ONCE),
       new Semaphore(limited ? run.concurrency : TASKS_AT_ONCE),
     ];
     setMaxListeners(0, this.#controller.signal);
-    for (const [consumer, producer] of executor || run.concurrency === 1 ? [] : liveEdges(nodes)) {
-      if (!this.#running.has(consumer) || checkpoints.records.get(consumer.name)?.progress) continue;
-      const channel = new Channel();
-      this.#feeds.set(consumer, { producer, channel });
+    const named = new Map(nodes.map((node) => [node.name, node]));
+    for (const step of plan.steps) {
+      const node = named.get(step.task)!;
+      this.#steps.set(node, step);
+      if (step.action === "run")
+        this.#after.set(
+          node,
+          step.after.map(({ task }) => named.get(task)!),
+        );
+      if (step.snapshot) {
+        const reads = step.snapshot.take;
+        this.#snapshots.set(step.task, this.#snapshots.get(reads[0]!) ?? new SharedSnapshot(reads));
+      }
+      if (step.items?.take !== "live") continue;
+      const [producer, channel] = [producerOf(node)!, new Channel()];
+      this.#feeds.set(node, { producer, channel });
       this.#outlets.set(producer, [...(this.#outlets.get(producer) ?? []), channel]);
     }
   }
@@ -117,6 +132,7 @@ export class Scheduler {
     if (!outcome) {
       outcome = this.#resultOf(node).finally(() => {
         for (const channel of [...(this.#outlets.get(node) ?? []), this.#feeds.get(node)?.channel]) channel?.close();
+        this.#snapshots.get(node.name)?.leave(node.name);
       });
       outcome.catch((error) => this.stop(error));
       this.#outcomes.set(node, outcome);
@@ -125,9 +141,9 @@ export class Scheduler {
   }
 
   async #resultOf(node: GraphNode): Promise<Result> {
-    const { kept, checkpoints, given } = this.#schedule;
+    const { checkpoints, given } = this.#schedule;
     let result = await given(node);
-    if (!result && kept.has(node)) {
+    if (!result && this.#steps.get(node)!.action === "kept") {
       result = checkpoints.resultOf(node.name) ?? lostResult(node);
       this.ends.end(node, "kept", {
         began: performance.now(),
@@ -155,7 +171,8 @@ export class Scheduler {
       const standIn = given?.get(node.task);
       if (standIn) return standIn;
       if (this.#outcomes.has(node)) {
-        const unfinished = (other: GraphNode): readonly GraphNode[] => (this.results.has(other) ? [] : before(other));
+        const unfinished = (other: GraphNode): readonly GraphNode[] =>
+          this.results.has(other) ? [] : [...other.needs, ...(this.#after.get(other) ?? other.after)];
         if (caller && !this.results.has(caller) && reach([node], unfinished).has(caller)) {
           throw new KirkeError(
             "usage",
@@ -163,7 +180,11 @@ export class Scheduler {
             { hint: "Pass it a payload." },
           );
         }
-        if (!this.results.has(node)) for (const { channel } of this.#feeds.values()) channel.unbound();
+        // The plan has not foreseen this wait, so neither a stream nor a snapshot may hold the node back.
+        if (!this.results.has(node)) {
+          for (const { channel } of this.#feeds.values()) channel.unbound();
+          if (caller) this.#snapshots.get(caller.name)?.leave(caller.name);
+        }
         const result = await this.#outcome(node);
         if (result.kind !== "lazy") return result;
       }
@@ -189,7 +210,10 @@ export class Scheduler {
     }
     const replaced = tasksIn(main);
     const others = node.needs.filter((need) => need !== feed?.producer && !replaced.includes(need.task));
-    const [given] = await Promise.all([Promise.all(others.map(outcome)), Promise.all(node.after.map(outcome))]);
+    const [given] = await Promise.all([
+      Promise.all(others.map(outcome)),
+      Promise.all((call ? node.after : this.#after.get(node)!).map(outcome)),
+    ]);
     for (const [at, { task }] of others.entries()) results.set(task, given[at]!);
     if (given.some(({ kind }) => kind === "skipped")) return undefined;
     if (!feed) return { results };
@@ -217,7 +241,7 @@ export class Scheduler {
   }
 
   async #execute(node: GraphNode, call?: Call): Promise<Result> {
-    const { basis, wanted, executor } = this.#schedule;
+    const { basis, executor } = this.#schedule;
     const checkpoints = call ? this.callCheckpoints : this.#schedule.checkpoints;
     const { signal } = this.#controller;
     const heavy = !("run" in node.task.spec);
@@ -246,8 +270,8 @@ export class Scheduler {
           context,
           payload: call?.payload?.value,
           called: call !== undefined,
-          lazy:
-            !call && !executor && !wanted.has(node) && !checkpoints.keepsAll && runsInsideConsumer(node, this.#running),
+          step: call ? planAlone(node) : this.#steps.get(node)!,
+          snapshot: call ? undefined : this.#snapshots.get(node.name),
           outlets: call ? undefined : this.#outlets.get(node),
           fedIncrementally: (task) => this.#incremental.size > 0 && this.#fedIncrementally(task),
           waiting: (other) => turn.waiting(other),

@@ -2,15 +2,15 @@ import { messageOf } from "../../common/error.ts";
 import { isEffect, Task } from "../../graph/task.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import type { Trigger } from "../../graph/trigger.ts";
-import { planCopy } from "../../planner/copy-command.ts";
 import { ExecutorError } from "../executor.ts";
 import { isInterruption } from "../failure.ts";
 import { memoryKey } from "../incremental/identity.ts";
-import { inputResult, type Job, namedTables, resolved } from "../job.ts";
+import { inputResult, type Job, namedTables } from "../job.ts";
 import { computed, type Result } from "../result.ts";
 import { sealState } from "../secrets/sealed-state.ts";
 import { concealingTokens } from "../secrets/tokens.ts";
 import { handle, needsOf } from "../tasks/context.ts";
+import { locateCopy } from "../tasks/locate.ts";
 import { leftToConsumer, readForCopy } from "../tasks/perform.ts";
 import { runTriggers, type Subjects } from "../tasks/triggers.ts";
 
@@ -39,8 +39,7 @@ async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload
     };
   if (spec.kind === "concat") return { keys: spec.input, payload: (values) => values };
   if (spec.kind === "copy" && (options.triggers || options.once || options.schema)) {
-    if (planCopy(resolved(job, spec.from), resolved(job, spec.to), options).wholeDatabase)
-      return { keys: [], payload: oneOrAll };
+    if (locateCopy(job).wholeDatabase) return { keys: [], payload: oneOrAll };
     job.results.set(spec, await readForCopy(job));
     return { keys: [spec], payload: oneOrAll };
   }
@@ -139,12 +138,5 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
 
   if (context.state) checkpoint.remember({ ...memoryKey(run, node, "state"), value: sealState(context.state) });
   if (result.kind !== "lazy") return result;
-  // A query needs its tables opened, and opening them here lets several sources load at once.
-  return job.lazy
-    ? leftToConsumer(
-        job,
-        result,
-        node.dependents.every((consumer) => consumer.task.spec.kind !== "write"),
-      )
-    : computed(result, context.staging);
+  return job.step.rows?.take === "inline" ? leftToConsumer(job, result) : computed(result, context.staging);
 }

@@ -1,10 +1,31 @@
 import type { Location } from "../../connectors/location.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
+import type { Spec } from "../../graph/task.ts";
+import { type CopyPlan, planCopy } from "../../planner/copy-command.ts";
+import { type Job, resolved } from "../job.ts";
 import { conceal } from "../secrets/secrets.ts";
 
+interface Login {
+  password?: unknown;
+  bearer?: unknown;
+}
+
+export function concealLogin({ secrets }: Location, { password, bearer }: Login): void {
+  conceal([secrets, password, bearer]);
+}
+
 /** Parses a location, and conceals its credentials before anything can print them. */
-export function locate(given: unknown, options: { password?: unknown; bearer?: unknown } = {}): Location {
+export function locate(given: unknown, options: Login = {}): Location {
   const location = parseLocation(given);
-  conceal([location.secrets, options.password, options.bearer]);
+  concealLogin(location, options);
   return location;
+}
+
+/** The two sides of a job that is a copy, with their credentials concealed. */
+export function locateCopy(job: Job): CopyPlan {
+  const { from, to } = job.context.node.task.spec as Extract<Spec, { kind: "copy" }>;
+  const sides = planCopy(resolved(job, from), resolved(job, to), job.context.options);
+  concealLogin(sides.from, sides.source);
+  concealLogin(sides.to, sides.target);
+  return sides;
 }

@@ -1,12 +1,14 @@
-import { planCopy } from "../../planner/copy-command.ts";
+import type { Spec } from "../../graph/task.ts";
 import { usableOptions } from "../../planner/location-uses.ts";
+import type { Staging } from "../../staging/staging.ts";
 import type { Table } from "../../staging/table.ts";
 import { blame } from "../failure.ts";
 import { inputResult, type Job, resolved } from "../job.ts";
-import { type Result, tableOf } from "../result.ts";
+import { computed, type Result, tableOf } from "../result.ts";
 import { withAttempts } from "../scheduler/attempts.ts";
 import { stoppingChildren } from "./children.ts";
-import { locate } from "./locate.ts";
+import { scansEveryRow } from "./full-scan.ts";
+import { locate, locateCopy } from "./locate.ts";
 import { runOnce } from "./user-code.ts";
 
 /** A table whose failures are its own task's, though it is scanned by another. */
@@ -18,27 +20,27 @@ function answerable(job: Job, table: Table): Table {
 }
 
 /** Makes a lazy result name its own task when it fails inside its consumer. */
-export async function leftToConsumer(
-  job: Job,
-  result: Extract<Result, { kind: "lazy" }>,
-  open: boolean,
-): Promise<Result> {
+export async function leftToConsumer(job: Job, result: Extract<Result, { kind: "lazy" }>): Promise<Result> {
   const { source } = result;
   const table = (): Promise<Table> =>
     source.table().then(
       (table) => (table.prove ? answerable(job, table) : table),
       (error) => Promise.reject(blame(error, job.context.node)),
     );
-  const opened = open ? await table() : undefined;
-  return { ...result, source: opened ? { table: async () => opened } : { ...source, table } };
+  if (job.context.node.dependents.some(({ task }) => task.spec.kind === "write"))
+    return { ...result, source: { ...source, table } };
+  // A query needs its tables opened, and opening them here lets several sources load at once.
+  const opened = await table();
+  return { unproven: opened.prove !== undefined, ...result, source: { table: async () => opened } };
 }
 
 /** Computes a table now, or leaves it to the task's one consumer. */
-async function tableResult(job: Job, build: (staging: Job["context"]["staging"]) => Promise<Table>): Promise<Result> {
+async function tableResult(job: Job, build: (staging: Staging) => Promise<Table>): Promise<Result> {
   const { context } = job;
-  if (job.lazy) {
-    const table = answerable(job, await build(context.staging));
-    return { kind: "lazy", source: { table: async () => table } };
+  if (job.step.rows?.take === "inline") {
+    const built = await build(context.staging);
+    const table = answerable(job, built);
+    return { kind: "lazy", source: { table: async () => table }, unproven: built.prove !== undefined };
   }
   return withAttempts(context.policy({ cooperative: true }), async (signal) => {
     const staging = context.stagingFor(signal);
@@ -46,9 +48,32 @@ async function tableResult(job: Job, build: (staging: Job["context"]["staging"])
   });
 }
 
+async function query(job: Job, { strings, values }: Extract<Spec, { kind: "sql" }>): Promise<Result> {
+  const { node, staging } = job.context;
+  const { buildQuery } = await import("./query.ts");
+  const inputs = values.map((value) => ({
+    result: inputResult(job, value),
+    name: node.needs.find(({ task }) => task === value)?.name,
+  }));
+  // This only saves time: a query that runs short of memory gets more anyway.
+  if (/\b(join|order|group|distinct|over|pivot|union|except|intersect)\b/i.test(strings.join(" ")))
+    await staging.allowMoreMemory();
+  const unproven = inputs.filter(({ result }) => result.kind === "lazy" && result.unproven);
+  return tableResult(job, async (staging) => {
+    const table = await buildQuery(staging, strings, inputs);
+    if (unproven.length === 0 || !table.prove || (await scansEveryRow(staging, table.sql, unproven.length)))
+      return table;
+    const stage = async (input: (typeof inputs)[number]): Promise<void> => {
+      input.result = await computed(input.result, staging);
+    };
+    await Promise.all(unproven.map(stage));
+    return buildQuery(staging, strings, inputs);
+  });
+}
+
 /** A task's own work, without its triggers, its schema or its checkpoint. A copy of one table is a read and a write. */
 export async function perform(job: Job): Promise<Result> {
-  const { node, options, staging, signal } = job.context;
+  const { node, options, signal } = job.context;
   const { spec } = node.task;
   switch (spec.kind) {
     case "param":
@@ -58,16 +83,8 @@ export async function perform(job: Job): Promise<Result> {
       return stoppingChildren(signal, () => runOnce(job, spec));
     case "each":
       return stoppingChildren(signal, async () => (await import("../each/pruning.ts")).runNarrowly(job, spec));
-    case "sql": {
-      const { buildQuery } = await import("./query.ts");
-      const inputs = spec.values.map((value) => ({
-        result: inputResult(job, value),
-        name: node.needs.find(({ task }) => task === value)?.name,
-      }));
-      if (/\b(join|order|group|distinct|over|pivot|union|except|intersect)\b/i.test(spec.strings.join(" ")))
-        await staging.allowMoreMemory();
-      return tableResult(job, (staging) => buildQuery(staging, spec.strings, inputs));
-    }
+    case "sql":
+      return query(job, spec);
     case "convert": {
       const { replacedIn, replacedTable, replacement } = await import("./converter.ts");
       const [input, change] = [
@@ -84,26 +101,25 @@ export async function perform(job: Job): Promise<Result> {
       );
     }
     case "read":
-      return (await import("./read.ts")).read(job, resolved(job, spec.location), options, job.lazy === true);
+      return (await import("./read.ts")).read(job, locate(resolved(job, spec.location), options as object), options);
     case "write":
     case "execute": {
       const { write, execute } = await import("./write.ts");
-      const to = resolved(job, spec.location);
-      const usable = usableOptions(job.context, { location: locate(to, options as object), use: spec.kind, options });
+      const to = locate(resolved(job, spec.location), options as object);
+      const usable = usableOptions(job.context, { location: to, use: spec.kind, options });
       return spec.kind === "write"
         ? write(job, spec.input, to, usable)
         : execute(job, to, resolved(job, spec.statements), usable);
     }
     case "copy": {
-      const [from, to] = [resolved(job, spec.from), resolved(job, spec.to)];
-      const plan = planCopy(from, to, options);
+      const plan = locateCopy(job);
       const target = usableOptions(job.context, { location: plan.to, use: "write", options: plan.target });
       if (plan.wholeDatabase) {
         const source = usableOptions(job.context, { location: plan.from, use: "read", options: plan.source });
         return (await import("./copy.ts")).copyWholeDatabase(job, { ...plan, source, target });
       }
       if (!job.results.has(spec)) job.results.set(spec, await readForCopy(job));
-      return (await import("./write.ts")).write(job, spec, to, target);
+      return (await import("./write.ts")).write(job, spec, plan.to, target);
     }
   }
 }
@@ -111,12 +127,9 @@ export async function perform(job: Job): Promise<Result> {
 /** The rows of a copy of one table. Its `perform` finds them in the results, under its spec. */
 export async function readForCopy(job: Job): Promise<Result> {
   const { node, options } = job.context;
-  const spec = node.task.spec as Extract<typeof node.task.spec, { kind: "copy" }>;
-  const from = resolved(job, spec.from);
-  const { source } = planCopy(from, resolved(job, spec.to), options);
-  const lazy = !source.retries && source.timeout === undefined && !options.retries;
-  const result = await (await import("./read.ts")).read(job, from, source, lazy);
+  const { from, source } = locateCopy(job);
+  const result = await (await import("./read.ts")).read(job, from, source);
   // The copy's own schema is applied with its input triggers.
   if (!source.schema || source.schema === options.schema) return result;
-  return (await import("../validation/apply-schema.ts")).applySchema(job, result, source.schema, spec);
+  return (await import("../validation/apply-schema.ts")).applySchema(job, result, source.schema, node.task.spec);
 }

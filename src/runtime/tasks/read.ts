@@ -1,7 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
 import { withoutFetchedTokens } from "../../common/secrets.ts";
-import type { Connector, ConnectorContext, ReadRequest } from "../../connectors/connector.ts";
+import type { Connector, ConnectorContext, ConnectorSource, ReadRequest } from "../../connectors/connector.ts";
 import { connectorFor, isDatabase, isLocal, type Location } from "../../connectors/location.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
@@ -13,7 +13,6 @@ import type { Result } from "../result.ts";
 import { type AttemptPolicy, withAttempts } from "../scheduler/attempts.ts";
 import type { TaskContext } from "../task-context.ts";
 import { rejectRows } from "./context.ts";
-import { locate } from "./locate.ts";
 
 /** How the task's `retries` and `timeout` apply to a connector's work. */
 export function connectorPolicy(
@@ -38,16 +37,13 @@ export async function noteVersion(
     context.checkpoint.noteFile(`${location.kind === "file" ? "" : `${location.kind}:`}${location.address}`, version);
 }
 
-/**
- * Reads a location. With `lazy` its rows are left unopened, or unproven, for their one consumer. An incremental read
- * is always staged.
- */
-export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boolean): Promise<Result> {
+/** Reads a location. Rows that the plan computes inline are left unopened, or unproven, for their one consumer. */
+export async function read(job: Job, location: Location, all: ReadOptions): Promise<Result> {
   const { context } = job;
   const { run, node, checkpoint } = context;
-  const location = locate(given, all);
+  const inline = job.step.rows?.take === "inline";
   const options = usableOptions(context, { location, use: "read", options: all });
-  if (!isDatabase(location) || !lazy) await run.database.openEarly();
+  if (!isDatabase(location) || !inline) await run.database.openEarly();
   const connector = await connectorFor(location);
   run.uses({ task: node.name, use: "read", location, options });
   const { table, sheet, rows, cursor: column } = all;
@@ -83,7 +79,10 @@ export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boo
       advance: (next) => checkpoint.remember({ ...keyOf("position"), value: stringifyJson(next) }),
     });
     await noteVersion(context, connector, location, options, io);
-    const source = await connector.read(location, request, io);
+    const source: ConnectorSource =
+      job.snapshot && connector.readTogether
+        ? { table: () => job.snapshot!.read(node.name, { connector, location, options: request, io }, job.waiting) }
+        : await connector.read(location, request, io);
     if (source.formats) usableOptions(context, { location, use: "read", options, formats: source.formats });
     if (source.value !== undefined && cursor)
       throw new KirkeError(
@@ -91,7 +90,8 @@ export async function read(job: Job, given: unknown, all: ReadOptions, lazy: boo
         `"cursor" does not apply to ${location.label}, which is read whole and not as rows`,
       );
     if (source.value !== undefined) return { kind: "value", value: source.value };
-    if (lazy && !incremental && !io.reject) return { kind: "lazy", source, address: location.address };
+    // The planner cannot tell that a computed location is a topic.
+    if (inline && !incremental) return { kind: "lazy", source, address: location.address };
     const staged = await io.staging.stage(await source.table());
     context.rejects.refuseAll(staged.count + context.rejects.count, context.rejects.count);
     return { kind: "table", table: staged, incremental };

@@ -1,7 +1,7 @@
 import { unlessAborted } from "../../common/abort.ts";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import type { Trigger } from "../../graph/trigger.ts";
-import { checksInPassing } from "../../planner/edges.ts";
+import { checksInPassing } from "../../planner/routes.ts";
 import { isInterruption, userError } from "../failure.ts";
 import { inputResult, type Job } from "../job.ts";
 import { computed, type Result, userValue } from "../result.ts";

@@ -1,14 +1,15 @@
 import { KirkeError } from "../../common/error.ts";
 import { formatOf } from "../../connectors/applicable-options.ts";
+import type { ConnectorSource } from "../../connectors/connector.ts";
 import { connectorFor, isDatabase, type Location } from "../../connectors/location.ts";
 import { formats } from "../../formats/catalog.ts";
-import type { Source, WriteRequest } from "../../formats/contract.ts";
+import type { WriteRequest } from "../../formats/contract.ts";
 import type { ExecuteOptions, WriteOptions } from "../../graph/io-options.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
+import type { Step } from "../../planner/step.ts";
 import { inputResult, type Job, namedTables } from "../job.ts";
 import { computed, type Result, sourceOf } from "../result.ts";
 import { commit } from "./commit.ts";
-import { locate } from "./locate.ts";
 
 /** Rows that are only the new ones are added to their target, since replacing it would lose all the others. */
 function incrementally(options: WriteOptions, keyed: boolean): WriteRequest {
@@ -53,17 +54,26 @@ function tablesOf(
   return members.length > 0 && members.every(isTable) ? named : undefined;
 }
 
+/** A source that offers its target no bulk path but the one that the plan allows. */
+function onPlannedPath(source: ConnectorSource, { bulk }: Step): ConnectorSource {
+  const allows = (path: string): boolean => bulk?.take === path || bulk?.take === "any";
+  return {
+    ...source,
+    direct: allows("direct") ? source.direct : undefined,
+    table: allows("file") ? source.table : async () => ({ ...(await source.table()), csvFile: undefined }),
+  };
+}
+
 /** Writes `input`, which is a key of the job's results or a value with tasks inside. */
-export async function write(job: Job, input: unknown, given: unknown, options: WriteOptions): Promise<Result> {
+export async function write(job: Job, input: unknown, location: Location, options: WriteOptions): Promise<Result> {
   const { context } = job;
-  const location = locate(given, options);
   const connector = await connectorFor(location);
   const tables = tablesOf(job, input, location, options);
   const keys = tables ? Object.values(tables) : [input];
   const results: Result[] = [];
   for (const key of keys) {
     const result = inputResult(job, key);
-    // Rows cannot stream out of a place while it is being changed.
+    // Rows cannot stream out of a place while it is being changed. The planner sees that too, unless the place is computed.
     results.push(
       result.kind === "lazy" && result.address === location.address ? await computed(result, context.staging) : result,
     );
@@ -86,7 +96,7 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
     options: request,
     accumulates: connector.nonIdempotent?.(location, request) ?? request.mode === "append",
     apply(io) {
-      const sources: Source[] = results.map((result) => sourceOf(result, io.staging));
+      const sources = results.map((result) => onPlannedPath(sourceOf(result, io.staging), job.step));
       if (!tables) return connector.write(sources[0]!, location, request, io);
       const named = Object.fromEntries(Object.keys(tables).map((name, at) => [name, sources[at]!]));
       if (connector.writeTables) return connector.writeTables(named, location, request, io);
@@ -96,8 +106,12 @@ export async function write(job: Job, input: unknown, given: unknown, options: W
   return { ...written, incremental: incremental && written.kind === "table" };
 }
 
-export async function execute(job: Job, given: unknown, statements: unknown, options: ExecuteOptions): Promise<Result> {
-  const location = locate(given, options);
+export async function execute(
+  job: Job,
+  location: Location,
+  statements: unknown,
+  options: ExecuteOptions,
+): Promise<Result> {
   const connector = await connectorFor(location);
   const list = [statements].flat();
   if (!connector.execute) throw new KirkeError("usage", `execute needs a database, and ${location.label} is not one`);

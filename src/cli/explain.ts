@@ -1,0 +1,46 @@
+import { Graph } from "../graph/graph.ts";
+import type { Pipeline } from "../graph/pipeline.ts";
+import { plan } from "../planner/plan.ts";
+import type { Choice, Step } from "../planner/step.ts";
+import { prepareOrRefuse } from "../runtime/prepare.ts";
+import { visible, visibleJson } from "../ui/visible.ts";
+import type { ExitCode, RunFlags } from "./flags.ts";
+import { writeOut } from "./print.ts";
+import { settingsOf } from "./settings.ts";
+
+function stepLines({ task, kind, needs, after, action: _action, ...choices }: Step): string[] {
+  const all: [string, Choice<unknown>][] = [
+    ...after.map(({ task, why }): [string, Choice<string>] => ["after", { take: task, why }]),
+    ...Object.entries(choices),
+  ];
+  const word = (take: unknown): string =>
+    typeof take === "boolean" ? (take ? "yes" : "no") : [take].flat().join(", ");
+  return [
+    `${task}: ${kind}${needs.length > 0 ? ` ← ${needs.join(", ")}` : ""}`,
+    ...all.flatMap(([name, { take, why, when }]) => [
+      `  ${name.padEnd(8)}  ${word(take)}: ${why}`,
+      ...(when ? [`${" ".repeat(12)}only if ${when}`] : []),
+    ]),
+  ];
+}
+
+/** Prints the plan of a run from the start. It runs nothing, and contacts no server. */
+export async function explainCommand(pipeline: Pipeline, flags: RunFlags): Promise<ExitCode> {
+  const [graph, settings] = [new Graph(pipeline), settingsOf(flags)];
+  const cluster = flags.queue !== undefined;
+  const { steps } = plan(graph, {
+    ...settings,
+    params: prepareOrRefuse(graph, graph.select(settings), settings).params,
+    wanted: new Set(settings.wanted?.flatMap((name) => graph.named(name))),
+    cluster,
+    keepsAll: flags.watch,
+  });
+  const lines = flags.json
+    ? [visibleJson(JSON.stringify({ steps }))]
+    : steps
+        .filter(({ kind }) => kind !== "param")
+        .flatMap(({ place, ...step }) => stepLines(cluster ? { ...step, place } : step))
+        .map(visible);
+  await writeOut(`${lines.join("\n")}\n`);
+  return 0;
+}
