@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import type { Result } from "../../runtime/result.ts";
 import { itemText } from "../../runtime/tasks/context.ts";
-import { numbered, ROW_NUMBER } from "../../runtime/validation/validate-rows.ts";
 import { quoteName } from "../../staging/quote.ts";
+import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { rowsFrom } from "../../staging/table.ts";
 import { encodeData } from "../transport/data.ts";

@@ -5,12 +5,12 @@ import { type Duration, parseDuration } from "../../common/units.ts";
 import type { ReadRequest } from "../../connectors/connector.ts";
 import { isoTimestamp } from "../../staging/iso-time.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
+import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import { type Column, rowsFrom } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../types/logical.ts";
 import type { StagedTable } from "../rows.ts";
 import type { TaskContext } from "../task-context.ts";
-import { numbered, ROW_NUMBER } from "../validation/validate-rows.ts";
 import type { MemoryKey } from "./identity.ts";
 import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
 
@@ -151,7 +151,7 @@ export class Cursor {
     const identified = (
       floor: string,
     ): string => `select *, "kirke digest" || row_number() over (partition by "kirke digest" order by ${ROW_NUMBER}) as "kirke id"
-      from (select *, ${digest} as "kirke digest" from ${numbered({ columns: [], sql: `select * from (${table.sql}) where ${atOrPast(ranked, floor)}` })})`;
+      from (select *, ${digest} as "kirke digest" from ${numbered({ sql: `select * from (${table.sql}) where ${atOrPast(ranked, floor)}` })})`;
 
     const mark = this.#mark;
     // The edge of the last run is where its digests end, whatever `lookback` has become since.

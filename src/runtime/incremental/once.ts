@@ -3,6 +3,7 @@ import { stringifyJson } from "../../common/json.ts";
 import { suggest } from "../../common/suggest.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import { readRows } from "../../staging/read-rows.ts";
+import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { rowsFrom } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
@@ -11,7 +12,6 @@ import { userError } from "../failure.ts";
 import { type Result, stagedTableOf } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
 import type { TaskContext } from "../task-context.ts";
-import { numbered, ROW_NUMBER } from "../validation/validate-rows.ts";
 import { memoryKey, targetOf } from "./identity.ts";
 import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
 
@@ -80,7 +80,7 @@ export async function unsent(context: TaskContext, result: Result, once: Once, t
   const count = await staging.run(
     `create table ${fresh} as select distinct key from (${keys}) ${known ? `anti join (${known.sql}) using (key)` : ""}`,
   );
-  const firstRows = `select min(${ROW_NUMBER}) as n from ${numbered({ columns: [], sql: keys })}`;
+  const firstRows = `select min(${ROW_NUMBER}) as n from ${numbered({ sql: keys })}`;
   if ((await staging.run(`select count(*) from ${fresh} where key is null`)) > 0) {
     const row = await staging.run(`${firstRows} where key is null`);
     throw new KirkeError("data", "a row has no key for `once`", {
@@ -95,7 +95,7 @@ export async function unsent(context: TaskContext, result: Result, once: Once, t
       const sent =
         rejected.length === 0
           ? `select key from ${fresh}`
-          : `select ${KEY} as key from ${numbered({ columns: [], sql: await withKeys(staging, rows, once) })}
+          : `select ${KEY} as key from ${numbered({ sql: await withKeys(staging, rows, once) })}
             where ${ROW_NUMBER} not in (select unnest(${staging.bind(rejected)}))`;
       await rememberKeys(context, key, `${sent}${compacts ? ` union all ${known.sql}` : ""}`, !compacts);
     },

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
+import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { type Reject, rowsFrom, type Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
@@ -27,9 +28,6 @@ export interface RowValidator {
   /** Called after `failures`. */
   passing(): Promise<Table> | Table;
 }
-
-export const ROW_NUMBER = '"kirke row"';
-export const numbered = ({ sql }: Table): string => `(select *, row_number() over () as ${ROW_NUMBER} from (${sql}))`;
 
 /** SQL for a value as it is shown in a message. */
 export const shown = (reference: string, type: string): string =>

@@ -1,5 +1,6 @@
 import { isRule, type Rule, type StandardSchema, type Validator } from "../../graph/trigger.ts";
 import { readRows } from "../../staging/read-rows.ts";
+import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { type Reject, rowsFrom, type Table } from "../../staging/table.ts";
 import { blame, userError } from "../failure.ts";
@@ -8,7 +9,7 @@ import { type Result, stagedTableOf } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
 import { itemText, rejectRows } from "../tasks/context.ts";
 import { ruleCheck } from "./rule.ts";
-import { numbered, ROW_NUMBER, type RowValidator, refusal, sqlValidator, validateRows } from "./validate-rows.ts";
+import { type RowValidator, refusal, sqlValidator, validateRows } from "./validate-rows.ts";
 
 type Verdict = Pick<Reject, "reason" | "column"> | undefined;
 type Code = Exclude<Validator["rule"], Rule>;
