@@ -1,11 +1,11 @@
 import { hash } from "node:crypto";
 import type { Result } from "../../runtime/result.ts";
+import { encodeValue } from "../../runtime/resume/stored-value.ts";
 import { itemText } from "../../runtime/tasks/context.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { rowsFrom } from "../../staging/table.ts";
-import { encodeData } from "../transport/data.ts";
 
 /** The input of an `each`, in runs of items. */
 export interface Slices {
@@ -19,7 +19,7 @@ export interface Slices {
 export async function slicesOf(input: Result, staging: Staging): Promise<Slices | undefined> {
   if (input.kind === "value") {
     const items = input.value;
-    if (!Array.isArray(items) || input.secret || !encodeData(items)) return undefined;
+    if (!Array.isArray(items) || input.secret || !encodeValue(items)) return undefined;
     return {
       total: items.length,
       cut: (from, count) => ({ ...input, value: items.slice(from, from + count) }),

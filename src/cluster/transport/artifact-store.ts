@@ -3,6 +3,7 @@ import { serialize } from "node:v8";
 import { secretsOf } from "../../common/secrets.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import type { Result } from "../../runtime/result.ts";
+import { decodeValue, encodeValue } from "../../runtime/resume/stored-value.ts";
 import type { StagedTable } from "../../runtime/rows.ts";
 import { canUnseal, saveSealed, secretsInTable, unsealTable } from "../../runtime/secrets/sealed-table.ts";
 import type { Database } from "../../staging/database.ts";
@@ -10,7 +11,6 @@ import { Staging } from "../../staging/staging.ts";
 import { metadataOf } from "../../staging/table.ts";
 import { savedTable } from "../../staging/table-file.ts";
 import type { KeptTable } from "../../state/checkpoints.ts";
-import { decodeData, encodeData } from "./data.ts";
 import type { ObjectStore } from "./object-store.ts";
 import type { Packed, Parcel } from "./protocol.ts";
 
@@ -72,7 +72,9 @@ export class ArtifactStore {
   }
 
   async unwrap<T>(parcel: Parcel): Promise<T> {
-    return decodeData("key" in parcel ? await this.#store.read(parcel.key) : Buffer.from(parcel.inline, "base64")) as T;
+    return decodeValue(
+      "key" in parcel ? await this.#store.read(parcel.key) : Buffer.from(parcel.inline, "base64"),
+    ) as T;
   }
 
   async putTable(table: StagedTable): Promise<KeptTable> {
@@ -112,7 +114,7 @@ export class ArtifactStore {
     const { value, like } = result;
     const plain = value === null || ["number", "boolean", "undefined"].includes(typeof value);
     const send = async (): Promise<Parcel | undefined> => {
-      const bytes = encodeData(value);
+      const bytes = encodeValue(value);
       return bytes && this.#parcelOf(bytes, inline || plain);
     };
     const parcel = await (inline || plain ? send() : cached(this.#values, value, send));

@@ -86,7 +86,7 @@ export class WorkerCheckpoint implements TaskCheckpoint {
   pending(): Remains["pending"] {
     const { folder } = this.#setting;
     return [...this.#pending.values()].map((change) => ({
-      change: { ...change },
+      change,
       bytes: "file" in change ? readFileSync(join(folder, change.file)) : undefined,
     }));
   }

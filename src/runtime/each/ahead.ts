@@ -1,6 +1,6 @@
 import type { Progress } from "../../state/checkpoints.ts";
 import { digest } from "../../state/folder.ts";
-import { decodeValue, encodeValue, sizeOfData } from "../resume/stored-value.ts";
+import { decodeValue, encodeValue } from "../resume/stored-value.ts";
 
 type Stored = NonNullable<Progress["ahead"]>[number];
 
@@ -12,7 +12,7 @@ export interface Call {
 }
 
 function stored({ text, gave }: Call): Stored | null {
-  const bytes = Number.isFinite(sizeOfData(gave, Number.MAX_SAFE_INTEGER)) ? encodeValue(gave) : undefined;
+  const bytes = encodeValue(gave);
   return bytes ? [digest(text), Buffer.from(bytes).toString("base64")] : null;
 }
 

@@ -11,7 +11,7 @@ export interface Carried {
   items: unknown[];
   /** Keeps these for the next run. */
   keep(rejects: readonly Reject[]): void;
-  /** Keeps those that the run being resumed had kept. */
+  /** Keeps those that the run being resumed had kept. Call it before `keep`. */
   resume(): void;
 }
 
@@ -29,25 +29,21 @@ export async function carriedRejects(job: Job, input: unknown, step: string): Pr
     job.context.notice(
       `${waiting.length} of the rows rejected earlier held a secret that this run lacks, and cannot be tried again`,
     );
-  let kept = [...waiting];
-  const change = {
-    ...key,
-    get count() {
-      return kept.length;
-    },
-    get value() {
-      return kept.join("\n");
-    },
+  // The text grows by concatenation, since joining a list anew for each reject would take quadratic time.
+  let [value, count] = ["", 0];
+  const add = (items: readonly string[]): void => {
+    for (const item of items) value += count++ > 0 ? `\n${item}` : item;
+    checkpoint.remember({ ...key, value, count });
   };
-  const before = checkpoint.earlier?.pending?.find(({ scope }) => scope === key.scope);
-  checkpoint.remember(change);
+  add(waiting);
   return {
     items: carried.filter((line) => !isSealed(line)).map(parseJson),
-    keep(rejects) {
-      for (const { item } of rejects) kept.push(sealed(item));
-    },
+    keep: (rejects) => add(rejects.map(({ item }) => sealed(item))),
     resume() {
-      if (before && "value" in before) kept = [...lines(before.value), ...kept.slice(waiting.length)];
+      const before = checkpoint.earlier?.pending?.find(({ scope }) => scope === key.scope);
+      if (!before || !("value" in before)) return;
+      [value, count] = ["", 0];
+      add(lines(before.value));
     },
   };
 }

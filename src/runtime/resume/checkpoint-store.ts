@@ -24,7 +24,7 @@ import type { TaskCheckpoint } from "../run-context.ts";
 import { isCredentialSource } from "../secrets/credential-tasks.ts";
 import { canUnseal, rowTexts, saveSealed, secretsInTable, unsealTable } from "../secrets/sealed-table.ts";
 import { sealedRecord, secretsToSeek, withholdsValue } from "../secrets/secret-checkpoints.ts";
-import { decodeValue, encodeValue, sizeOfData } from "./stored-value.ts";
+import { decodeValue, encodeValue } from "./stored-value.ts";
 
 /** A larger one is saved once the run has gone on for about ten times as long as saving takes, or when the run fails. */
 const CELLS_PER_MILLISECOND = 2000;
@@ -231,10 +231,9 @@ export class CheckpointStore {
     };
     if (!this.lasts) return done();
     if (result.kind === "value" && !result.secret) {
-      const budget =
-        vital || this.keepsAll ? Number.MAX_SAFE_INTEGER : SMALL_VALUE + milliseconds * VALUES_PER_MILLISECOND;
+      const budget = vital || this.keepsAll ? undefined : SMALL_VALUE + milliseconds * VALUES_PER_MILLISECOND;
       const { value } = result;
-      const bytes = sizeOfData(value, budget) <= budget ? encodeValue(value) : undefined;
+      const bytes = encodeValue(value, budget);
       if (bytes && (isEffect(task) || !withholdsValue(node, value, bytes))) record.value = bytes;
       const isRecord = !Array.isArray(value) || value.length === 1;
       if (bytes && !isEffect(task) && isRecord && bytes.length <= LONGEST_RECORD) this.#erasable.set(name, bytes);
@@ -281,7 +280,7 @@ export class CheckpointStore {
   /** The changes to memory that wait in a task's record. */
   pendingOf(name: string): MemoryChange[] {
     return (this.records.get(name)?.pending ?? []).map((change) =>
-      "file" in change ? { ...change, value: readFileSync(this.path(change.file)) } : { ...change },
+      "file" in change ? { ...change, value: readFileSync(this.path(change.file)) } : change,
     );
   }
 
