@@ -101,7 +101,7 @@ export function testFailpoints(name, step, targetOf) {
     const round = await appender(await targetOf());
     await round("a plain run", []);
     const points = await round("a plain run", []);
-    expect(points).toEqual(expect.arrayContaining([`${step}.before#1`, `${step}.after#1`, "memory.advance.after#1"]));
+    expect(points).toEqual(expect.arrayContaining([`${step}.before#1`, `${step}.after#1`, "state.advance.after#1"]));
     for (const point of points) for (const way of WAYS) await round(way, [point]);
     await round("a plain run", []);
   });

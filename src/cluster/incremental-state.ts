@@ -1,31 +1,31 @@
 import { randomUUID } from "node:crypto";
 import type { ChainableCommander, Redis } from "ioredis";
 import { digest } from "../state/folder.ts";
-import { type IncrementalState, localMemory, type MemoryChange, type MemoryEntry } from "../state/incremental.ts";
+import { type IncrementalState, localState, type StateChange, type StateEntry } from "../state/incremental.ts";
 import { Store } from "../state/store.ts";
 import type { ObjectStore } from "./transport/object-store.ts";
 import { ignore, PREFIX, queueFailed } from "./transport/redis.ts";
 
 /** An entry as Redis holds it. Only a position or a time is there itself: keys, rows and state lie in the store. */
-type Stored = Omit<MemoryEntry, "value"> & ({ value: string } | { object: string; text: boolean });
+type Stored = Omit<StateEntry, "value"> & ({ value: string } | { object: string; text: boolean });
 
 const scopeKey = (pipeline: string): string => `${PREFIX}:scopes:${pipeline}`;
 const entriesKey = (scope: string): string => `${PREFIX}:memory:${digest(scope)}`;
-const isTaskState = ({ kind }: MemoryEntry): boolean => kind === "state" || kind === "lastRun";
+const isTaskState = ({ kind }: StateEntry): boolean => kind === "state" || kind === "lastRun";
 
 async function repliesOf(transaction: ChainableCommander): Promise<unknown[]> {
   const replies = (await transaction.exec().catch(queueFailed)) ?? [];
   return replies.map(([error, reply]) => (error ? queueFailed(error) : reply));
 }
 
-async function fromStateFile(read: (memory: IncrementalState) => Promise<MemoryEntry[]>): Promise<MemoryEntry[]> {
+async function fromStateFile(read: (state: IncrementalState) => Promise<StateEntry[]>): Promise<StateEntry[]> {
   const store = new Store();
-  return read(localMemory(store)).finally(() => store.close());
+  return read(localState(store)).finally(() => store.close());
 }
 
 /** Cursors, `once` keys and `ctx.state` for all of a cluster's coordinators. It starts from what the state file has. */
-export function sharedMemory(redis: Redis, store: ObjectStore): IncrementalState {
-  const put = async ({ scope, pipeline, task, kind, label, count, value }: MemoryEntry): Promise<Stored> => {
+export function clusterState(redis: Redis, store: ObjectStore): IncrementalState {
+  const put = async ({ scope, pipeline, task, kind, label, count, value }: StateEntry): Promise<Stored> => {
     const entry = { scope, pipeline, task, kind, label, count };
     const text = typeof value === "string";
     if (text && ["cursor", "position", "lastRun"].includes(kind)) return { ...entry, value };
@@ -33,7 +33,7 @@ export function sharedMemory(redis: Redis, store: ObjectStore): IncrementalState
     await store.write(object, text ? Buffer.from(value) : value);
     return { ...entry, object, text };
   };
-  const get = async (json: string): Promise<MemoryEntry> => {
+  const get = async (json: string): Promise<StateEntry> => {
     const stored = JSON.parse(json) as Stored;
     if ("value" in stored) return stored;
     const { object, text, ...entry } = stored;
@@ -41,11 +41,11 @@ export function sharedMemory(redis: Redis, store: ObjectStore): IncrementalState
     return { ...entry, value: text ? bytes.toString() : bytes };
   };
   const listed = (scope: string): Promise<string[]> => redis.lrange(entriesKey(scope), 0, -1).catch(queueFailed);
-  const shared = async (scope: string): Promise<MemoryEntry[]> => Promise.all((await listed(scope)).map(get));
-  const local = (scope: string): Promise<MemoryEntry[]> => fromStateFile((memory) => memory.load(scope));
+  const shared = async (scope: string): Promise<StateEntry[]> => Promise.all((await listed(scope)).map(get));
+  const local = (scope: string): Promise<StateEntry[]> => fromStateFile((state) => state.load(scope));
 
   /** The first keys that are added to a scope bring along those that the state file has. */
-  const withInherited = async (change: MemoryChange): Promise<MemoryChange[]> =>
+  const withInherited = async (change: StateChange): Promise<StateChange[]> =>
     change.adds && (await listed(change.scope)).length === 0
       ? [...(await local(change.scope)).map((entry) => ({ ...entry, adds: true })), change]
       : [change];
@@ -57,7 +57,7 @@ export function sharedMemory(redis: Redis, store: ObjectStore): IncrementalState
     },
     async loadTaskState(pipeline) {
       const scopes = await redis.smembers(scopeKey(pipeline)).catch(queueFailed);
-      const inherited = await fromStateFile((memory) => memory.loadTaskState(pipeline));
+      const inherited = await fromStateFile((state) => state.loadTaskState(pipeline));
       const entries = (await Promise.all(scopes.map(shared))).flat();
       return [...inherited.filter(({ scope }) => !scopes.includes(scope)), ...entries];
     },

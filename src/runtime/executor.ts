@@ -29,10 +29,10 @@ export interface Delegate {
 
 /** Runs tasks elsewhere, for any number of runs and pipelines. */
 export interface Executor {
-  /** Call it before the run reads anything from `memory`. */
+  /** Call it before the run reads anything from `state`. */
   open(run: OpeningRun): Promise<Delegate>;
   /** Takes the place of the state file's cursors, `once` keys and `ctx.state`. */
-  readonly memory?: IncrementalState;
+  readonly state?: IncrementalState;
   /** True for only one of the processes that ask about a schedule's tick. */
   claimTick?(key: string, dueAt: number): Promise<boolean>;
   close(): Promise<void>;

@@ -3,8 +3,8 @@ import type { ReadOptions, WriteOptions } from "../graph/io-options.ts";
 import type { GraphNode } from "../graph/node.ts";
 import type { Task } from "../graph/task.ts";
 import type { Database } from "../staging/database.ts";
-import type { Checkpoint, KeptTable, PendingChange, Progress } from "../state/checkpoints.ts";
-import type { IncrementalState, MemoryEntry } from "../state/incremental.ts";
+import type { Checkpoint, EachProgress, KeptTable, PendingChange } from "../state/checkpoints.ts";
+import type { IncrementalState, StateEntry } from "../state/incremental.ts";
 import type { EventBody } from "./events.ts";
 import type { Result } from "./result.ts";
 import type { StagedTable } from "./rows.ts";
@@ -22,7 +22,7 @@ export interface RunContext {
   /** The pipeline's name in the state. */
   readonly pipeline: string;
   readonly database: Database;
-  readonly memory: IncrementalState;
+  readonly state: IncrementalState;
   readonly dryRun: boolean;
   /** The most calls that one task may have under way. */
   readonly concurrency: number;
@@ -34,7 +34,7 @@ export interface RunContext {
   /** The value of a param, if it has one. */
   param(task: Task<unknown>): unknown;
   /** What a task stored in `ctx.state`, or when it last succeeded. */
-  recall(node: GraphNode, kind: "state" | "lastRun"): MemoryEntry | undefined;
+  recall(node: GraphNode, kind: "state" | "lastRun"): StateEntry | undefined;
   /** Runs a task on behalf of another. A `payload` stands in for its main input. */
   call(
     task: Task<unknown>,
@@ -56,8 +56,8 @@ export interface TaskCheckpoint {
   /** On disk when it settles. Undefined says that the commit did not happen after all. */
   noteCommit(commit: Checkpoint["commit"]): Promise<void>;
   /** Notes how far an `each` is, with its rejects up to there. */
-  noteProgress(progress: Progress, rejects: { count: number; bytes: number }): void;
-  /** Queues a change to memory, in place of an earlier one to the same scope. */
+  noteProgress(progress: EachProgress, rejects: { count: number; bytes: number }): void;
+  /** Queues a change to the incremental state, in place of an earlier one to the same scope. */
   remember(change: PendingChange): void;
   keep(table: StagedTable): Promise<KeptTable>;
   restore(table: KeptTable): StagedTable;

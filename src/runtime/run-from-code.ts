@@ -6,7 +6,7 @@ import { Task } from "../graph/task.ts";
 import type { Reject } from "../staging/table.ts";
 import { portablePath } from "../state/folder.ts";
 import type { RunEvent } from "./events.ts";
-import { testMemory } from "./incremental/test-state.ts";
+import { testState } from "./incremental/test-state.ts";
 
 /** Tasks' results in the shape that the tasks were given in, with rows as arrays. */
 export type Results<T> =
@@ -49,7 +49,7 @@ export interface RunResult<T> {
 /** Runs a task, or a record or an array of tasks such as a module's exports. Throws a `KirkeError` if the run fails. */
 export async function run<const T extends object>(tasks: T, options: RunOptions = {}): Promise<RunResult<T>> {
   const [caller] = callers();
-  const remembers = testMemory();
+  const state = testState();
   const { Run } = await import("./run.ts");
   const shape = tasks instanceof Task || Array.isArray(tasks) ? tasks : { ...tasks };
   const pipeline = {
@@ -63,7 +63,7 @@ export async function run<const T extends object>(tasks: T, options: RunOptions 
     options.onEvent?.(event);
   };
   const [only, given] = [options.only && ([] as string[]), new Map<Task<unknown>, unknown>()];
-  const running = new Run(pipeline, { ...options, only, given, onEvent, remembers, wanted: only });
+  const running = new Run(pipeline, { ...options, only, given, onEvent, state, wanted: only });
   try {
     const { graph } = running;
     only?.push(...options.only!.map((task) => (typeof task === "string" ? task : graph.nodeOf(task).name)));

@@ -14,13 +14,13 @@ import { Staging } from "../staging/staging.ts";
 import { loadUnfinished } from "../state/checkpoints.ts";
 import { makeStateFolder, portablePath } from "../state/folder.ts";
 import { recordEnd, recordStart } from "../state/history.ts";
-import { localMemory, type MemoryEntry } from "../state/incremental.ts";
+import { localState, type StateEntry } from "../state/incremental.ts";
 import { Store } from "../state/store.ts";
 import type { EventBody, RunStatus, TaskEnd } from "./events.ts";
 import type { Delegate } from "./executor.ts";
 import { interruption, isInterruption } from "./failure.ts";
-import { advanceMemory } from "./incremental/advance.ts";
-import { memoryKey } from "./incremental/identity.ts";
+import { advanceState } from "./incremental/advance.ts";
+import { stateKey } from "./incremental/identity.ts";
 import { prepareOrRefuse } from "./prepare.ts";
 import { type Result, userValue } from "./result.ts";
 import { type Checkpointing, openCheckpoints, withoutCheckpoints } from "./resume/checkpointing.ts";
@@ -54,7 +54,7 @@ export class Run {
   readonly #locations = new Map<string, UsedLocation>();
   /** The tasks that have asked for `ctx.lastRun`. */
   readonly #recalled = new Set<GraphNode>();
-  #remembered = new Map<string, MemoryEntry>();
+  #remembered = new Map<string, StateEntry>();
   #params: Params = new Map();
   #guard: ReturnType<typeof raceGuard> | undefined;
   /** The effects that have yet to get rows which others have had. */
@@ -75,7 +75,7 @@ export class Run {
     this.#run = {
       pipeline: file ? portablePath(file) : (name ?? "-"),
       database,
-      memory: settings.executor?.memory ?? settings.remembers ?? localMemory(this.#store),
+      state: settings.executor?.state ?? settings.state ?? localState(this.#store),
       dryRun: settings.dryRun === true,
       concurrency: settings.concurrency ?? Number.POSITIVE_INFINITY,
       emit: (event: EventBody) => settings.onEvent?.({ ...masked(event), at: Date.now() }),
@@ -88,7 +88,7 @@ export class Run {
       param: (task) => this.#params.get(task),
       recall: (node, kind) => {
         if (kind === "lastRun") this.#recalled.add(node);
-        return this.#remembered.get(memoryKey(this.#run, node, kind).scope);
+        return this.#remembered.get(stateKey(this.#run, node, kind).scope);
       },
     };
   }
@@ -105,7 +105,7 @@ export class Run {
     this.#guard = raceGuard(uses);
     if (this.#pipeline.file) captureConsole();
     this.#remembered = new Map(
-      (await this.#run.memory.loadTaskState(this.#run.pipeline)).map((entry) => [entry.scope, entry]),
+      (await this.#run.state.loadTaskState(this.#run.pipeline)).map((entry) => [entry.scope, entry]),
     );
   }
 
@@ -142,7 +142,7 @@ export class Run {
     const tracksLastRun = (node: GraphNode): boolean =>
       this.#recalled.has(node) || (checkpoints.lasts && "needs" in node.task.spec);
     if (!run.dryRun)
-      this.#owed = (await advanceMemory(run, scheduler, checkpoints, tracksLastRun)).map(({ name }) => name);
+      this.#owed = (await advanceState(run, scheduler, checkpoints, tracksLastRun)).map(({ name }) => name);
     if (this.#owed.length > 0 && checkpoints.lasts && !scheduler.failure) {
       const message = `the new rows have yet to reach ${this.#owed.join(", ")}: run with --resume to deliver them`;
       run.emit({ type: "notice", message });

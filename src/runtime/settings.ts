@@ -30,7 +30,7 @@ export interface RunSettings {
   signal?: AbortSignal;
   onEvent?(event: RunEvent): void;
   /** Where cursors, `once` keys and `ctx.state` are kept, if not in the state folder. */
-  remembers?: IncrementalState;
+  state?: IncrementalState;
   /** Where tasks execute, if not in this process. */
   executor?: Executor;
 }

@@ -1,6 +1,6 @@
 import type { TableOutline } from "../staging/table-file.ts";
 import { portablePath } from "./folder.ts";
-import type { MemoryChange } from "./incremental.ts";
+import type { StateChange } from "./incremental.ts";
 import { type Store, withStore } from "./store.ts";
 
 /** A table in the pipeline's folder. */
@@ -10,11 +10,11 @@ export interface KeptTable extends TableOutline {
   markers?: string[];
 }
 
-/** A change to memory that waits for effects to commit. Bytes lie in a `file` of the pipeline's folder. */
-export type PendingChange = Omit<MemoryChange, "value"> & ({ value: string } | { file: string });
+/** A change to the incremental state that waits for effects to commit. Bytes lie in a `file` of the pipeline's folder. */
+export type PendingChange = Omit<StateChange, "value"> & ({ value: string } | { file: string });
 
 /** How far an `each` came. */
-export interface Progress {
+export interface EachProgress {
   /** The items that are finished, and a checksum of them. */
   items: number;
   checksum: number;
@@ -55,10 +55,11 @@ export interface Checkpoint {
   /** The rows are only those that are new since the last run. */
   incremental?: boolean;
   rejects?: { file: string; count: number; bytes: number };
-  progress?: Progress;
+  progress?: EachProgress;
   /**
    * Set just before an effect commits. With the status `started`, whether it did is in doubt until it is `confirmed`.
-   * The receipt stays until the target has forgotten it.
+   * `receipt` is the target's commit token, which stays until the target has forgotten it. `accumulates` says that the
+   * effect is not idempotent.
    */
   commit?: { receipt?: unknown; accumulates: boolean; confirmed?: boolean };
   /** It has started, through `ctx.run`, an effect that must not happen twice. */

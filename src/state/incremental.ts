@@ -2,15 +2,15 @@ import { portablePath } from "./folder.ts";
 import { type Store, withStore } from "./store.ts";
 
 /** `seen` holds the rows at a cursor's edge, and `rejects` those of an incremental read that are tried again. */
-export type MemoryKind = "cursor" | "seen" | "position" | "once" | "rejects" | "state" | "lastRun" | "tick";
+export type StateKind = "cursor" | "seen" | "position" | "once" | "rejects" | "state" | "lastRun" | "tick";
 
 /** One thing that a task remembers between runs. */
-export interface MemoryEntry {
+export interface StateEntry {
   /** What it belongs to. It holds no credentials. */
   scope: string;
   pipeline: string;
   task: string;
-  kind: MemoryKind;
+  kind: StateKind;
   /** For people: the source or target that it is about. */
   label: string;
   /** The number of keys or rows in `value`. */
@@ -20,21 +20,21 @@ export interface MemoryEntry {
 }
 
 /** An entry to store: in place of all that its scope has, or with `adds` beside it. */
-export interface MemoryChange extends MemoryEntry {
+export interface StateChange extends StateEntry {
   adds?: boolean;
 }
 
 /** Where cursors, `once` keys and `ctx.state` are kept: the state file, or a cluster's shared store. */
 export interface IncrementalState {
   /** A scope's entries, oldest first. */
-  load(scope: string): Promise<MemoryEntry[]>;
+  load(scope: string): Promise<StateEntry[]>;
   /** A pipeline's entries of the kinds `state` and `lastRun`. */
-  loadTaskState(pipeline: string): Promise<MemoryEntry[]>;
+  loadTaskState(pipeline: string): Promise<StateEntry[]>;
   /** All or nothing. */
-  apply(changes: readonly MemoryChange[]): Promise<void>;
+  apply(changes: readonly StateChange[]): Promise<void>;
 }
 
-export function applyChanges(store: Store, changes: readonly MemoryChange[]): void {
+export function applyChanges(store: Store, changes: readonly StateChange[]): void {
   const durable = changes.some(({ kind }) => kind === "once" || kind === "cursor" || kind === "position");
   store.transaction(() => {
     for (const { scope, pipeline, task, kind, label, count, value, adds } of changes) {
@@ -46,7 +46,7 @@ export function applyChanges(store: Store, changes: readonly MemoryChange[]): vo
   }, durable);
 }
 
-export function localMemory(store: Store): IncrementalState {
+export function localState(store: Store): IncrementalState {
   return {
     load: async (scope) => store.all("select * from memory where scope = ? order by part", scope),
     loadTaskState: async (pipeline) =>
@@ -55,7 +55,7 @@ export function localMemory(store: Store): IncrementalState {
   };
 }
 
-export interface StateItem extends Pick<MemoryEntry, "pipeline" | "task" | "kind" | "label"> {
+export interface StateItem extends Pick<StateEntry, "pipeline" | "task" | "kind" | "label"> {
   /** JSON, except for keys and rejects, which have a `count`. */
   value: string | null;
   count: number | null;

@@ -9,7 +9,7 @@ import type { Result } from "../../runtime/result.ts";
 import { isCredentialSource } from "../../runtime/secrets/credential-tasks.ts";
 import { unfinishedRun } from "../../state/checkpoints.ts";
 import { pipelineFolder } from "../../state/folder.ts";
-import { type Catalog, catalogOf } from "../catalog.ts";
+import { type TaskKeys, taskKeysOf } from "../task-keys.ts";
 import { ArtifactStore } from "../transport/artifact-store.ts";
 import type { ObjectStore } from "../transport/object-store.ts";
 import { isInBatches } from "./batch-log.ts";
@@ -20,7 +20,7 @@ import { type Coordination, RemoteTask } from "./remote-task.ts";
 type Here = (job: Job) => Promise<Result>;
 
 interface Begun extends Coordination {
-  catalog: Catalog;
+  taskKeys: TaskKeys;
   /** The file that names the run's folder in the store, for as long as the run may be resumed. */
   marker?: string;
 }
@@ -61,10 +61,10 @@ export class ClusterRun implements Delegate {
     const folder = /^runs\/[\w-]+$/.test(earlier) ? earlier : `runs/${id}`;
     if (folder === earlier && !resumes) await this.#store.clear(folder);
     if (marker) writeFileSync(marker, folder, { mode: 0o600 });
-    const catalog = catalogOf(pipeline, graph);
+    const taskKeys = taskKeysOf(pipeline, graph);
     const artifacts = new ArtifactStore(this.#store, folder, run.database);
     const summary = { id, folder, pipeline: run.pipeline, dryRun: run.dryRun, concurrency: run.concurrency };
-    return { dispatcher: this.#dispatcher, artifacts, run: summary, workers: new Set(), catalog, marker };
+    return { dispatcher: this.#dispatcher, artifacts, run: summary, workers: new Set(), taskKeys, marker };
   }
 
   async perform(job: Job, performHere: Here): Promise<Result> {
@@ -73,7 +73,7 @@ export class ClusterRun implements Delegate {
     const begun = await this.#begun;
     const here: Here = (job) =>
       performHere(job).finally(() => "run" in node.task.spec && begun.artifacts.forgetValues());
-    const task = begun.catalog.get(node);
+    const task = begun.taskKeys.get(node);
     const placement = placementNow(job);
     if (task === undefined || placement === "coordinator") return here(job);
     const remote = new RemoteTask(job, task, begun);

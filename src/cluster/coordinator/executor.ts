@@ -1,5 +1,5 @@
 import type { Executor } from "../../runtime/executor.ts";
-import { sharedMemory } from "../incremental-state.ts";
+import { clusterState } from "../incremental-state.ts";
 import { ObjectStore } from "../transport/object-store.ts";
 import { connectRedis, patience } from "../transport/redis.ts";
 import { ClusterRun } from "./cluster-run.ts";
@@ -20,7 +20,7 @@ export async function connectCluster(address: ClusterAddress): Promise<Executor>
   await dispatcher.start();
   let serves = false;
   return {
-    memory: sharedMemory(redis, store),
+    state: clusterState(redis, store),
     claimTick(key, dueAt) {
       serves = true;
       return claimTick(redis, key, dueAt);

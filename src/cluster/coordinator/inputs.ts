@@ -2,9 +2,9 @@ import { parseLocation } from "../../connectors/parse-location.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import type { Job } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
-import { identityOf, isToken, slotsOf } from "../catalog.ts";
+import { isToken, paramDigest, slotsOf } from "../task-keys.ts";
 import type { ArtifactStore } from "../transport/artifact-store.ts";
-import type { Input } from "../transport/protocol.ts";
+import type { PackedInput } from "../transport/protocol.ts";
 
 function hasCredentials(value: unknown): boolean {
   try {
@@ -30,9 +30,9 @@ export async function packInputs(
   artifacts: ArtifactStore,
   node: GraphNode,
   results: Job["results"],
-): Promise<Input[] | undefined> {
+): Promise<PackedInput[] | undefined> {
   const slots = slotsOf(node);
-  const pack = async ([key, result]: [unknown, Result]): Promise<Input | undefined> => {
+  const pack = async ([key, result]: [unknown, Result]): Promise<PackedInput | undefined> => {
     const slot = slots.indexOf(key);
     if (slot < 0) return undefined;
     const from = node.needs[slot];
@@ -40,7 +40,7 @@ export async function packInputs(
     const packed = (await isPrivate(artifacts, from, result)) ? undefined : await artifacts.pack(result, isParam);
     if (packed) return { slot, ...packed };
     return isParam && result.kind === "value"
-      ? { slot, kind: "param", identity: identityOf(from.task, result.value) }
+      ? { slot, kind: "param", identity: paramDigest(from.task, result.value) }
       : undefined;
   };
   const inputs = await Promise.all([...results].filter(([key]) => key !== node.task).map(pack));

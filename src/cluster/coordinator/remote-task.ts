@@ -7,11 +7,11 @@ import { targetsOf } from "../../runtime/incremental/identity.ts";
 import type { Job } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
 import type { Reject } from "../../staging/table.ts";
-import { rebased, slotsOf } from "../catalog.ts";
+import { rebased, slotsOf } from "../task-keys.ts";
 import type { ArtifactStore } from "../transport/artifact-store.ts";
 import { errorFrom } from "../transport/link.ts";
-import type { Assignment, Outcome, Remains, Report } from "../transport/protocol.ts";
-import type { Batch } from "./batch-log.ts";
+import type { Assignment, JobDetails, JobOutcome, Report } from "../transport/protocol.ts";
+import type { ItemBatch } from "./batch-log.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 
 const REJECTS_AT_ONCE = 1000;
@@ -25,11 +25,11 @@ export interface Coordination {
   workers: Set<string>;
 }
 
-/** What sets one piece of a task's work apart. */
-export interface Piece extends Pick<Assignment, "inputs" | "share" | "part"> {
+/** What sets one unit of a task's work apart. */
+export interface WorkUnit extends Pick<Assignment, "inputs" | "share" | "part"> {
   signal?: AbortSignal;
   /** Where an `each` stands. It is updated, and `onAdvance` is then called. */
-  batch?: Batch;
+  batch?: ItemBatch;
   onAdvance?(): void;
   onProgress?(progress: Progress): void;
 }
@@ -38,7 +38,7 @@ export interface Piece extends Pick<Assignment, "inputs" | "share" | "part"> {
 export class RemoteTask {
   readonly job: Job;
   readonly coordination: Coordination;
-  /** Its key in the `Catalog`. */
+  /** Its key: see `TaskKeys`. */
   readonly task: string;
   readonly #shown = new Set<string>();
 
@@ -48,7 +48,7 @@ export class RemoteTask {
     this.coordination = coordination;
   }
 
-  #show(event: EventBody, { onProgress }: Piece): void {
+  #show(event: EventBody, { onProgress }: WorkUnit): void {
     const { context } = this.job;
     if (event.type === "notice") context.notice(event.message);
     else if (event.type !== "task-progress") context.run.emit(event);
@@ -59,7 +59,7 @@ export class RemoteTask {
     }
   }
 
-  #assignment({ inputs, share, part }: Piece): Assignment {
+  #assignment({ inputs, share, part }: WorkUnit): Assignment {
     const { job } = this;
     const { run, node } = job.context;
     const { kind } = node.task.spec;
@@ -76,13 +76,13 @@ export class RemoteTask {
     };
   }
 
-  /** Has a worker do a piece. A commit is noted in this process's checkpoint before the worker may make it. */
-  async send(piece: Piece): Promise<Outcome> {
+  /** Has a worker do a unit. A commit is noted in this process's checkpoint before the worker may make it. */
+  async send(unit: WorkUnit): Promise<JobOutcome> {
     const { context } = this.job;
     const { run, node, checkpoint } = context;
     const { dispatcher, artifacts, workers } = this.coordination;
-    const { batch, signal = context.signal } = piece;
-    const assignment = this.#assignment(piece);
+    const { batch, signal = context.signal } = unit;
+    const assignment = this.#assignment(unit);
     let commit = checkpoint.earlier?.commit;
     let notedNow = false;
     const report = async (report: Report): Promise<unknown> => {
@@ -90,17 +90,17 @@ export class RemoteTask {
         case "throttle":
           return context.throttle?.(signal);
         case "recall": {
-          const entries = await run.memory.load(report.scope);
+          const entries = await run.state.load(report.scope);
           return artifacts.wrap(entries, entries.length === 0);
         }
         case "commit":
           [commit, notedNow] = [report.commit, true];
           return checkpoint.noteCommit(commit);
         case "events":
-          for (const event of report.events) this.#show(event, piece);
+          for (const event of report.events) this.#show(event, unit);
           if (!batch || !report.advance) return undefined;
           batch.advance = report.advance;
-          return piece.onAdvance?.();
+          return unit.onAdvance?.();
       }
     };
     return dispatcher.run({
@@ -133,12 +133,12 @@ export class RemoteTask {
   }
 
   /** Makes an outcome the task's own, or throws its error. Undefined if the result could not travel. */
-  async accept({ result, error, inExecutor, remains, rejects }: Outcome): Promise<Result | undefined> {
+  async accept({ result, error, inExecutor, details, rejects }: JobOutcome): Promise<Result | undefined> {
     const { context } = this.job;
     const { artifacts } = this.coordination;
     if (rejects) await this.#addRejects(rejects.file);
     if (error) throw errorFrom(rebased(error, context.node.task, "in"), inExecutor);
-    const { written, pending = [] } = remains ? await artifacts.unwrap<Remains>(remains) : {};
+    const { written, pending = [] } = details ? await artifacts.unwrap<JobDetails>(details) : {};
     for (const { change, bytes } of pending) {
       if (!("file" in change)) context.checkpoint.remember(change);
       else {

@@ -11,15 +11,15 @@ import type { Result } from "../../runtime/result.ts";
 import type { StagedTable } from "../../runtime/rows.ts";
 import { joinSegments } from "../../runtime/tasks/output.ts";
 import { schemaColumns } from "../../runtime/validation/schema.ts";
-import { slotsOf } from "../catalog.ts";
-import type { Input, Outcome } from "../transport/protocol.ts";
-import { type Batch, BatchLog } from "./batch-log.ts";
+import { slotsOf } from "../task-keys.ts";
+import type { JobOutcome, PackedInput } from "../transport/protocol.ts";
+import { BatchLog, type ItemBatch } from "./batch-log.ts";
 import { batchSize } from "./batch-size.ts";
 import type { RemoteTask } from "./remote-task.ts";
 import type { Slices } from "./slices.ts";
 import { slotsIn } from "./worker-registry.ts";
 
-type Ended = { batch: Batch } & ({ outcome: Outcome } | { failure: unknown });
+type Ended = { batch: ItemBatch } & ({ outcome: JobOutcome } | { failure: unknown });
 
 /** Whether a worker needs the whole input besides its share, because the task also names it as a need or an option. */
 export const needsWholeInput = (task: Task<unknown>): boolean =>
@@ -28,20 +28,20 @@ export const needsWholeInput = (task: Task<unknown>): boolean =>
 /** One `each`, done in batches by all the workers that have it, and joined in order. */
 export class SplitEach {
   readonly #remote: RemoteTask;
-  readonly #inputs: Input[];
+  readonly #inputs: PackedInput[];
   readonly #slices: Slices;
   readonly #log: BatchLog;
   readonly #stop = new AbortController();
   readonly #underWay = new Set<Promise<unknown>>();
   /** The items that are done in each batch under way, and in all others. */
-  readonly #doneIn = new Map<Batch, number>();
+  readonly #doneIn = new Map<ItemBatch, number>();
   #done = 0;
   #pace: number | undefined;
   readonly #segments: StagedTable[] = [];
   #returns: boolean | undefined;
 
   /** `inputs` leaves out the items, unless the worker `needsWholeInput`. */
-  constructor(remote: RemoteTask, inputs: Input[], slices: Slices) {
+  constructor(remote: RemoteTask, inputs: PackedInput[], slices: Slices) {
     this.#remote = remote;
     this.#inputs = inputs;
     this.#slices = slices;
@@ -50,7 +50,7 @@ export class SplitEach {
   }
 
   /** The batches of the run being resumed, less the outcomes whose items have changed since. */
-  async #resumed(): Promise<Batch[]> {
+  async #resumed(): Promise<ItemBatch[]> {
     const { total, fingerprint } = this.#slices;
     const { context } = this.#remote.job;
     // Earlier releases left out the count of a batch that was the whole task.
@@ -59,7 +59,7 @@ export class SplitEach {
       (sum, { count, outcome, advance }) => sum + (outcome ? count : (advance?.progress?.items ?? 0)),
       0,
     );
-    const batches: Batch[] = [];
+    const batches: ItemBatch[] = [];
     for (const batch of earlier) {
       const count = Math.min(batch.count, total - batch.from);
       const holds = batch.outcome ? batch.fingerprint === (await fingerprint(batch.from, batch.count)) : count > 0;
@@ -73,13 +73,13 @@ export class SplitEach {
   }
 
   /** Gives each batch once there is room for it. Every slot has one more waiting, so that no worker is ever idle. */
-  async *#batches(resumed: Batch[]): AsyncGenerator<{ rows: Batch[] }> {
+  async *#batches(resumed: ItemBatch[]): AsyncGenerator<{ rows: ItemBatch[] }> {
     const { job, coordination } = this.#remote;
     const { run, node, options } = job.context;
     const calls = Math.min(options.concurrency ?? 1, run.concurrency);
     const unit = calls * ((node.task.spec as EachSpec).batch ?? 1);
     for (let from = 0; from < this.#slices.total; ) {
-      const slots = Math.max(1, slotsIn(await coordination.dispatcher.members(this.#remote.task)));
+      const slots = Math.max(1, slotsIn(await coordination.dispatcher.workers(this.#remote.task)));
       const room = options.concurrency === 1 ? 1 : Math.min(2 * slots, Math.floor(run.concurrency / calls));
       while (this.#underWay.size >= room) await Promise.race(this.#underWay);
       const left = this.#slices.total - from;
@@ -89,14 +89,14 @@ export class SplitEach {
     }
   }
 
-  #report(batch: Batch, done: number | undefined): void {
+  #report(batch: ItemBatch, done: number | undefined): void {
     if (done === undefined) this.#doneIn.delete(batch);
     else this.#doneIn.set(batch, done);
     const rows = this.#doneIn.values().reduce((sum, count) => sum + count, this.#done);
     this.#remote.job.context.progress({ rows, totalRows: this.#slices.total });
   }
 
-  async #send(batch: Batch): Promise<Outcome> {
+  async #send(batch: ItemBatch): Promise<JobOutcome> {
     const { job, coordination } = this.#remote;
     const { node, checkpoint } = job.context;
     const { from, count } = batch;
@@ -120,7 +120,7 @@ export class SplitEach {
     return outcome;
   }
 
-  #call(batch: Batch): Promise<Ended> {
+  #call(batch: ItemBatch): Promise<Ended> {
     const ended = (batch.outcome ? Promise.resolve(batch.outcome) : this.#send(batch)).then(
       (outcome): Ended => {
         if (outcome.result) this.#done += batch.count;
@@ -172,7 +172,7 @@ export class SplitEach {
       await inWindow(
         batches,
         Number.POSITIVE_INFINITY,
-        (batch) => this.#call(batch as Batch),
+        (batch) => this.#call(batch as ItemBatch),
         (ended) => this.#take(ended),
         (ended) => "failure" in ended || !ended.outcome.result,
       );

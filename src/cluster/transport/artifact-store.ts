@@ -12,7 +12,7 @@ import { metadataOf } from "../../staging/table.ts";
 import { savedTable } from "../../staging/table-file.ts";
 import type { KeptTable } from "../../state/checkpoints.ts";
 import type { ObjectStore } from "./object-store.ts";
-import type { Packed, Parcel } from "./protocol.ts";
+import type { PackedResult, Payload } from "./protocol.ts";
 
 /** Gives what `make` gave for this key before. A failure is not kept. */
 function cached<K, V>(cache: Map<K, Promise<V>>, key: K, make: () => Promise<V>): Promise<V> {
@@ -31,7 +31,7 @@ export class ArtifactStore {
   readonly #staging: Staging;
   /** What lies in the store already: tables by their SQL, and values by themselves. */
   readonly #tables = new Map<string, Promise<Pick<KeptTable, "file" | "markers">>>();
-  readonly #values = new Map<unknown, Promise<Parcel | undefined>>();
+  readonly #values = new Map<unknown, Promise<Payload | undefined>>();
   readonly #files = new Map<string, Promise<string>>();
 
   constructor(store: ObjectStore, folder: string, database: Database) {
@@ -59,7 +59,7 @@ export class ArtifactStore {
     });
   }
 
-  async #parcelOf(bytes: Buffer, inline: boolean): Promise<Parcel> {
+  async #payloadOf(bytes: Buffer, inline: boolean): Promise<Payload> {
     if (inline) return { inline: bytes.toString("base64") };
     const key = this.#newKey(".value");
     await this.#store.write(key, bytes);
@@ -67,13 +67,13 @@ export class ArtifactStore {
   }
 
   /** Packs Kirke's own bookkeeping. Only what holds none of the user's data may go `inline`. */
-  wrap(value: unknown, inline = false): Promise<Parcel> {
-    return this.#parcelOf(serialize(value), inline);
+  wrap(value: unknown, inline = false): Promise<Payload> {
+    return this.#payloadOf(serialize(value), inline);
   }
 
-  async unwrap<T>(parcel: Parcel): Promise<T> {
+  async unwrap<T>(payload: Payload): Promise<T> {
     return decodeValue(
-      "key" in parcel ? await this.#store.read(parcel.key) : Buffer.from(parcel.inline, "base64"),
+      "key" in payload ? await this.#store.read(payload.key) : Buffer.from(payload.inline, "base64"),
     ) as T;
   }
 
@@ -106,19 +106,19 @@ export class ArtifactStore {
   }
 
   /** Undefined for a result that cannot travel. A lone number or flag, or a write's counts, needs no object. */
-  async pack(result: Result, inline = result.written !== undefined): Promise<Packed | undefined> {
+  async pack(result: Result, inline = result.written !== undefined): Promise<PackedResult | undefined> {
     const { incremental } = result;
     if (result.kind === "skipped") return { kind: "skipped" };
     if (result.kind === "table") return { kind: "table", table: await this.putTable(result.table), incremental };
     if (result.kind === "lazy" || result.secret) return undefined;
     const { value, like } = result;
     const plain = value === null || ["number", "boolean", "undefined"].includes(typeof value);
-    const send = async (): Promise<Parcel | undefined> => {
+    const send = async (): Promise<Payload | undefined> => {
       const bytes = encodeValue(value);
-      return bytes && this.#parcelOf(bytes, inline || plain);
+      return bytes && this.#payloadOf(bytes, inline || plain);
     };
-    const parcel = await (inline || plain ? send() : cached(this.#values, value, send));
-    return parcel && { kind: "value", value: parcel, like, incremental };
+    const payload = await (inline || plain ? send() : cached(this.#values, value, send));
+    return payload && { kind: "value", value: payload, like, incremental };
   }
 
   /** Call it when user code has run, since that may have changed a value in place. */
@@ -126,7 +126,7 @@ export class ArtifactStore {
     this.#values.clear();
   }
 
-  async unpack(packed: Packed): Promise<Result> {
+  async unpack(packed: PackedResult): Promise<Result> {
     if (packed.kind === "skipped") return packed;
     if (packed.kind === "table") return { ...packed, table: await this.getTable(packed.table) };
     const value = await this.unwrap(packed.value);

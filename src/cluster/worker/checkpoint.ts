@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { ExecutorError } from "../../runtime/executor.ts";
 import type { StagedTable } from "../../runtime/rows.ts";
 import type { TaskCheckpoint } from "../../runtime/run-context.ts";
-import type { Checkpoint, KeptTable, PendingChange, Progress } from "../../state/checkpoints.ts";
+import type { Checkpoint, EachProgress, KeptTable, PendingChange } from "../../state/checkpoints.ts";
 import type { ArtifactStore } from "../transport/artifact-store.ts";
-import type { Assignment, Remains } from "../transport/protocol.ts";
+import type { Assignment, JobDetails } from "../transport/protocol.ts";
 import type { Outbox } from "./outbox.ts";
 
-export interface LedgerSetting {
+export interface WorkerCheckpointSettings {
   /** A folder of this task's own. */
   folder: string;
   /** Whether the coordinator keeps the progress of an `each`. */
@@ -23,21 +23,21 @@ export interface LedgerSetting {
 export class WorkerCheckpoint implements TaskCheckpoint {
   earlier: TaskCheckpoint["earlier"];
   readonly lasts: boolean;
-  readonly #setting: LedgerSetting;
+  readonly #settings: WorkerCheckpointSettings;
   readonly #pending = new Map<string, PendingChange>();
   readonly #segments = new Map<string, StagedTable>();
   #rejects: Checkpoint["rejects"];
   /** A lost worker was about to add to the target, and the target has not said that it did not. */
   #inDoubt = false;
 
-  constructor(setting: LedgerSetting) {
-    this.#setting = setting;
-    this.lasts = setting.lasts;
+  constructor(settings: WorkerCheckpointSettings) {
+    this.#settings = settings;
+    this.lasts = settings.lasts;
   }
 
-  /** Fetches what earlier deliveries left. */
+  /** Fetches what earlier workers left. */
   async resume(earlier: Assignment["earlier"] = {}): Promise<void> {
-    const { artifacts } = this.#setting;
+    const { artifacts } = this.#settings;
     const { commit, progress, rejects, lost } = earlier;
     for (const segment of progress?.segments ?? []) this.#segments.set(segment.file, await artifacts.getTable(segment));
     if (rejects) copyFileSync(await artifacts.getFile(rejects.file), this.path(".rejects"));
@@ -46,7 +46,7 @@ export class WorkerCheckpoint implements TaskCheckpoint {
   }
 
   path(suffix: string): string {
-    return join(this.#setting.folder, `task${suffix}`);
+    return join(this.#settings.folder, `task${suffix}`);
   }
 
   /** A file on a worker's disk says nothing to the coordinator. */
@@ -59,7 +59,7 @@ export class WorkerCheckpoint implements TaskCheckpoint {
       });
     }
     this.#inDoubt = false;
-    await this.#setting.noteCommit(commit);
+    await this.#settings.noteCommit(commit);
   }
 
   /** Puts the first `bytes` of the rejects in the store. */
@@ -69,22 +69,22 @@ export class WorkerCheckpoint implements TaskCheckpoint {
       const path = this.path(".sent");
       copyFileSync(this.path(".rejects"), path);
       truncateSync(path, bytes);
-      this.#rejects = { file: await this.#setting.artifacts.putFile(path, ".jsonl"), count, bytes };
+      this.#rejects = { file: await this.#settings.artifacts.putFile(path, ".jsonl"), count, bytes };
     }
     return this.#rejects;
   }
 
-  noteProgress(noted: Progress, { count, bytes }: { count: number; bytes: number }): void {
+  noteProgress(noted: EachProgress, { count, bytes }: { count: number; bytes: number }): void {
     const progress = { ...noted, segments: [...noted.segments] };
-    this.#setting.outbox.advance(async () => ({ progress, rejects: await this.storeRejects({ count, bytes }) }));
+    this.#settings.outbox.advance(async () => ({ progress, rejects: await this.storeRejects({ count, bytes }) }));
   }
 
   remember(change: PendingChange): void {
     this.#pending.set(change.scope, change);
   }
 
-  pending(): Remains["pending"] {
-    const { folder } = this.#setting;
+  pending(): JobDetails["pending"] {
+    const { folder } = this.#settings;
     return [...this.#pending.values()].map((change) => ({
       change,
       bytes: "file" in change ? readFileSync(join(folder, change.file)) : undefined,
@@ -92,7 +92,7 @@ export class WorkerCheckpoint implements TaskCheckpoint {
   }
 
   keep(table: StagedTable): Promise<KeptTable> {
-    return this.#setting.artifacts.putTable(table);
+    return this.#settings.artifacts.putTable(table);
   }
 
   restore({ file }: KeptTable): StagedTable {

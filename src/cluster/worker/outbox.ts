@@ -1,5 +1,5 @@
 import type { EventBody } from "../../runtime/events.ts";
-import type { Advance, Report } from "../transport/protocol.ts";
+import type { BatchProgress, Report } from "../transport/protocol.ts";
 
 const MOST_EVENTS = 1000;
 
@@ -8,7 +8,7 @@ export class Outbox {
   readonly #send: (report: Report) => Promise<unknown>;
   readonly #onFailure: (error: unknown) => void;
   readonly #events: EventBody[] = [];
-  #advance: (() => Promise<Advance>) | undefined;
+  #advance: (() => Promise<BatchProgress>) | undefined;
   #sending: Promise<void> | undefined;
 
   constructor(send: (report: Report) => Promise<unknown>, onFailure: (error: unknown) => void) {
@@ -22,7 +22,7 @@ export class Outbox {
   }
 
   /** Takes the place of one that is not yet sent. */
-  advance(make: () => Promise<Advance>): void {
+  advance(make: () => Promise<BatchProgress>): void {
     this.#advance = make;
     this.#sending ??= this.#drain();
   }

@@ -7,7 +7,7 @@ import { startWorker } from "../../ui/start-worker.ts";
 import { connectRedis, PREFIX } from "../transport/redis.ts";
 
 describeWith(redisNeeds, "a worker's queue thread", () => {
-  test("gives each job in a slot its own delivery, so that a late cancellation cannot hit the next", async () => {
+  test("gives each job in a slot its own lease, so that a late cancellation cannot hit the next", async () => {
     const server = await startRedis();
     const connection = await connectRedis(server.url);
     const queue = new Queue("pool", { connection, prefix: PREFIX });
@@ -19,13 +19,13 @@ describeWith(redisNeeds, "a worker's queue thread", () => {
       await server.stop();
     });
     const renewals = [];
-    for await (const [{ type, delivery, held }] of on(thread, "message")) {
-      if (type === "job") thread.postMessage({ type: "renew", delivery });
+    for await (const [{ type, leaseId, held }] of on(thread, "message")) {
+      if (type === "job") thread.postMessage({ type: "renew", leaseId });
       if (type !== "lock") continue;
-      thread.postMessage({ type: "done", delivery });
-      if (renewals.push({ delivery, held }) === 3) break;
+      thread.postMessage({ type: "done", leaseId });
+      if (renewals.push({ leaseId, held }) === 3) break;
     }
-    expect(new Set(renewals.map(({ delivery }) => delivery)).size).toBe(3);
+    expect(new Set(renewals.map(({ leaseId }) => leaseId)).size).toBe(3);
     expect(renewals.map(({ held }) => held)).toEqual([true, true, true]);
   });
 });

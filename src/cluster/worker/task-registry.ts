@@ -8,7 +8,7 @@ import { ExecutorError } from "../../runtime/executor.ts";
 import type { Result } from "../../runtime/result.ts";
 import { concealCredentials, declareSecret } from "../../runtime/secrets/secrets.ts";
 import { digest } from "../../state/folder.ts";
-import { catalogOf, identityOf } from "../catalog.ts";
+import { paramDigest, taskKeysOf } from "../task-keys.ts";
 
 /** The tasks that a worker has, and its own values of their params. */
 export class TaskRegistry {
@@ -35,9 +35,9 @@ export class TaskRegistry {
       ((task.spec as ParamSpec).secret ? declareSecret : concealCredentials)(value);
     problems.push(...graphs.flatMap((graph) => graph.problems));
     if (problems.length > 0) throw combineErrors(problems);
-    const catalogs = pipelines.map((pipeline, at) => catalogOf(pipeline, graphs[at]!));
+    const keys = pipelines.map((pipeline, at) => taskKeysOf(pipeline, graphs[at]!));
     return new TaskRegistry(
-      new Map(catalogs.flatMap((catalog) => [...catalog].map(([node, key]) => [key, node]))),
+      new Map(keys.flatMap((taskKeys) => [...taskKeys].map(([node, key]) => [key, node]))),
       values,
     );
   }
@@ -52,7 +52,7 @@ export class TaskRegistry {
     const { env, secret } = node.task.spec as ParamSpec;
     const value = this.#params.get(node);
     const has = this.#params.has(node);
-    if (has && identityOf(node.task, value) === identity) return { kind: "value", value, secret };
+    if (has && paramDigest(node.task, value) === identity) return { kind: "value", value, secret };
     const why = has ? "the worker's own value is not the coordinator's" : "the worker has no value of its own";
     throw new ExecutorError("usage", `the param ${node.name} holds a secret and so is not sent, and ${why}`, {
       hint: `Start each worker with the same --${flagOf(node.name)}${env ? ` or ${env}` : ""}.`,

@@ -23,7 +23,7 @@ export class WorkerCache {
   }
 }
 
-/** The workbenches of the runs that a worker has a part in. */
+/** The caches of the runs that a worker has a part in. */
 export class WorkerCaches {
   readonly #store: ObjectStore;
   readonly #memory: string | undefined;
@@ -34,26 +34,26 @@ export class WorkerCaches {
     this.#memory = memory;
   }
 
-  async use<T>({ id, folder }: Assignment["run"], work: (bench: WorkerCache) => Promise<T>): Promise<T> {
-    const bench = this.#byRun.get(id) ?? new WorkerCache(this.#store, folder, this.#memory);
-    this.#byRun.set(id, bench);
-    clearTimeout(bench.idle);
-    bench.users++;
+  async use<T>({ id, folder }: Assignment["run"], work: (cache: WorkerCache) => Promise<T>): Promise<T> {
+    const cache = this.#byRun.get(id) ?? new WorkerCache(this.#store, folder, this.#memory);
+    this.#byRun.set(id, cache);
+    clearTimeout(cache.idle);
+    cache.users++;
     try {
-      return await work(bench);
+      return await work(cache);
     } finally {
-      if (--bench.users === 0) bench.idle = setTimeout(() => this.end(id), bench.ended ? 0 : IDLE_MS);
+      if (--cache.users === 0) cache.idle = setTimeout(() => this.end(id), cache.ended ? 0 : IDLE_MS);
     }
   }
 
   async end(run: string): Promise<void> {
-    const bench = this.#byRun.get(run);
-    if (!bench) return;
-    bench.ended = true;
-    if (bench.users > 0) return;
-    clearTimeout(bench.idle);
+    const cache = this.#byRun.get(run);
+    if (!cache) return;
+    cache.ended = true;
+    if (cache.users > 0) return;
+    clearTimeout(cache.idle);
     this.#byRun.delete(run);
-    await cleanUp(bench.cleanups);
+    await cleanUp(cache.cleanups);
   }
 
   async close(): Promise<void> {

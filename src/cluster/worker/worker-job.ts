@@ -7,7 +7,7 @@ import { planAlone } from "../../planner/plan.ts";
 import type { EventBody } from "../../runtime/events.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import { blame, isInterruption } from "../../runtime/failure.ts";
-import { memoryKey } from "../../runtime/incremental/identity.ts";
+import { stateKey } from "../../runtime/incremental/identity.ts";
 import { type Job, resolved, resolvedOptions } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
 import type { RunContext } from "../../runtime/run-context.ts";
@@ -17,15 +17,15 @@ import { TaskContext } from "../../runtime/task-context.ts";
 import { perform } from "../../runtime/tasks/perform.ts";
 import { withTaskLog } from "../../runtime/tasks/task-log.ts";
 import { Staging } from "../../staging/staging.ts";
-import { isToken, rebased, slotsOf } from "../catalog.ts";
-import type { Assignment, Input, Outcome, Parcel, Remains, Report } from "../transport/protocol.ts";
+import { isToken, rebased, slotsOf } from "../task-keys.ts";
+import type { Assignment, JobDetails, JobOutcome, PackedInput, Payload, Report } from "../transport/protocol.ts";
 import { WorkerCheckpoint } from "./checkpoint.ts";
 import { Outbox } from "./outbox.ts";
 import type { TaskRegistry } from "./task-registry.ts";
 import type { WorkerCache } from "./worker-cache.ts";
 
 /** A worker's hold on one job. */
-export interface Hold {
+export interface Lease {
   /** Aborting it stops the task. */
   controller: AbortController;
   /** Throws, and aborts, once the job is another worker's or its coordinator has gone. */
@@ -48,28 +48,28 @@ async function readPart(job: Job, { table, snapshot }: NonNullable<Assignment["p
 /** The worker's side of one assignment: it builds the job that the coordinator had, and calls the same `perform`. */
 export class WorkerJob {
   readonly #assignment: Assignment;
-  readonly #hold: Hold;
-  readonly #bench: WorkerCache;
-  readonly #repertoire: TaskRegistry;
+  readonly #lease: Lease;
+  readonly #cache: WorkerCache;
+  readonly #registry: TaskRegistry;
   readonly #node: GraphNode;
   readonly #outbox: Outbox;
   readonly #files: Staging;
   #context: TaskContext | undefined;
 
-  constructor(assignment: Assignment, hold: Hold, bench: WorkerCache, repertoire: TaskRegistry) {
+  constructor(assignment: Assignment, lease: Lease, cache: WorkerCache, registry: TaskRegistry) {
     this.#assignment = assignment;
-    this.#hold = hold;
-    this.#bench = bench;
-    this.#repertoire = repertoire;
-    this.#node = repertoire.tasks.get(assignment.task)!;
-    this.#outbox = new Outbox(hold.ask, (error) => hold.controller.abort(error));
-    this.#files = new Staging(bench.database);
-    setMaxListeners(0, hold.controller.signal);
+    this.#lease = lease;
+    this.#cache = cache;
+    this.#registry = registry;
+    this.#node = registry.tasks.get(assignment.task)!;
+    this.#outbox = new Outbox(lease.ask, (error) => lease.controller.abort(error));
+    this.#files = new Staging(cache.database);
+    setMaxListeners(0, lease.controller.signal);
   }
 
   #runContext(): RunContext {
     const { run, targets, lastRun } = this.#assignment;
-    const { database, artifacts, cleanups } = this.#bench;
+    const { database, artifacts, cleanups } = this.#cache;
     const notHere = (): never => {
       throw new TypeError("only the coordinator has that");
     };
@@ -81,8 +81,8 @@ export class WorkerJob {
       concurrency: run.concurrency,
       targets,
       database,
-      memory: {
-        load: async (scope) => artifacts.unwrap(await this.#hold.ask<Parcel>({ type: "recall", scope })),
+      state: {
+        load: async (scope) => artifacts.unwrap(await this.#lease.ask<Payload>({ type: "recall", scope })),
         loadTaskState: notHere,
         apply: notHere,
       },
@@ -91,7 +91,7 @@ export class WorkerJob {
       uses() {},
       param: notHere,
       recall: (node, kind) =>
-        kind === "state" ? notHere() : lastRun ? { ...memoryKey(run, node, kind), value: lastRun } : undefined,
+        kind === "state" ? notHere() : lastRun ? { ...stateKey(run, node, kind), value: lastRun } : undefined,
       call: notHere,
     };
   }
@@ -99,11 +99,11 @@ export class WorkerJob {
   #checkpoint(): WorkerCheckpoint {
     const folder = this.#files.tempPath();
     mkdirSync(folder);
-    const { ask, renew } = this.#hold;
+    const { ask, renew } = this.#lease;
     return new WorkerCheckpoint({
       folder,
       lasts: this.#assignment.share !== undefined && isEffect(this.#node.task),
-      artifacts: this.#bench.artifacts,
+      artifacts: this.#cache.artifacts,
       outbox: this.#outbox,
       noteCommit: (commit) => renew().then(() => ask({ type: "commit", commit })),
     });
@@ -111,20 +111,20 @@ export class WorkerJob {
 
   async #job(checkpoint: WorkerCheckpoint): Promise<Job> {
     const { inputs, incremental, share } = this.#assignment;
-    const { artifacts, database } = this.#bench;
+    const { artifacts, database } = this.#cache;
     const [node, slots] = [this.#node, slotsOf(this.#node)];
-    const unpack = async (input: Input): Promise<[unknown, Result]> => [
+    const unpack = async (input: PackedInput): Promise<[unknown, Result]> => [
       slots[input.slot],
       input.kind === "param"
-        ? this.#repertoire.param(node.needs[input.slot]!, input.identity)
+        ? this.#registry.param(node.needs[input.slot]!, input.identity)
         : await artifacts.unpack(input),
     ];
     const results = new Map(await Promise.all(inputs.map(unpack)));
     const options = resolvedOptions(node.task, results, database);
-    const context = new TaskContext(this.#runContext(), node, checkpoint, this.#hold.controller.signal, options);
+    const context = new TaskContext(this.#runContext(), node, checkpoint, this.#lease.controller.signal, options);
     this.#context = context;
     // A rate holds for all batches together, so each call waits for its turn from the coordinator.
-    if (share && context.throttle) Object.assign(context, { throttle: () => this.#hold.ask({ type: "throttle" }) });
+    if (share && context.throttle) Object.assign(context, { throttle: () => this.#lease.ask({ type: "throttle" }) });
     return {
       context,
       results,
@@ -147,24 +147,24 @@ export class WorkerJob {
     return { ...result, secret: true };
   }
 
-  async #work(checkpoint: WorkerCheckpoint, outcome: Outcome): Promise<void> {
-    const { artifacts } = this.#bench;
+  async #work(checkpoint: WorkerCheckpoint, outcome: JobOutcome): Promise<void> {
+    const { artifacts } = this.#cache;
     await checkpoint.resume(this.#assignment.earlier);
     const job = await this.#job(checkpoint);
     const began = performance.now();
     const result = await this.#perform(job);
     outcome.ms = performance.now() - began;
     outcome.returns = job.share?.returns;
-    const remains: Remains = { written: masked(result.written), pending: checkpoint.pending() };
-    const holdsData = remains.pending.length > 0 || job.context.run.dryRun;
-    if (holdsData || remains.written) outcome.remains = await artifacts.wrap(remains, !holdsData);
+    const details: JobDetails = { written: masked(result.written), pending: checkpoint.pending() };
+    const holdsData = details.pending.length > 0 || job.context.run.dryRun;
+    if (holdsData || details.written) outcome.details = await artifacts.wrap(details, !holdsData);
     artifacts.forgetValues();
     outcome.result = await artifacts.pack(result);
   }
 
   /** Gives the outcome once all else that the task had to say has been heard. */
-  async run(): Promise<Outcome> {
-    const outcome: Outcome = { ms: 0 };
+  async run(): Promise<JobOutcome> {
+    const outcome: JobOutcome = { ms: 0 };
     const fail = (error: unknown): void => {
       outcome.result = undefined;
       outcome.error ??= masked(rebased(reportOf(blame(error, this.#node)), this.#node.task, "out"));
@@ -173,7 +173,7 @@ export class WorkerJob {
     const checkpoint = this.#checkpoint();
     await this.#work(checkpoint, outcome).catch(fail);
     // An error that nothing caught fails the run, even if the task then ended well. A write that has committed stands.
-    const { aborted, reason } = this.#hold.controller.signal;
+    const { aborted, reason } = this.#lease.controller.signal;
     if (aborted && !isInterruption(reason) && "run" in this.#node.task.spec) {
       outcome.inExecutor = true;
       fail(reason);

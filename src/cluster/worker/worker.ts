@@ -12,16 +12,16 @@ import { ObjectStore } from "../transport/object-store.ts";
 import {
   type Assignment,
   type CoordinatorMessage,
-  type Outcome,
+  type JobOutcome,
+  type QueuedJob,
   REFUSED,
-  type Ticket,
   type WorkerMessage,
 } from "../transport/protocol.ts";
 import { connectRedis, ignore, patience } from "../transport/redis.ts";
 import type { FromThread, ThreadSettings, ToThread } from "./queue-thread.ts";
 import type { TaskRegistry } from "./task-registry.ts";
 import { WorkerCaches } from "./worker-cache.ts";
-import { type Hold, WorkerJob } from "./worker-job.ts";
+import { type Lease, WorkerJob } from "./worker-job.ts";
 
 /** How long a worker that has nothing left to do waits for Redis before it ends. */
 const CLOSE_MS = 3000;
@@ -41,7 +41,7 @@ export type WorkerEvent =
     };
 
 export interface WorkerSettings extends ClusterAddress {
-  repertoire: TaskRegistry;
+  registry: TaskRegistry;
   /** How many tasks or batches it has at a time. */
   concurrency: number;
   memory?: string;
@@ -62,7 +62,7 @@ export class ClusterWorker {
   readonly #settings: WorkerSettings;
   readonly #redis: Redis;
   readonly #link: Link<CoordinatorMessage, WorkerMessage>;
-  readonly #benches: WorkerCaches;
+  readonly #caches: WorkerCaches;
   readonly #thread: Thread;
   readonly #held = new Map<string, Held>();
 
@@ -70,10 +70,10 @@ export class ClusterWorker {
     this.#settings = settings;
     this.#redis = redis;
     this.#link = new Link(redis);
-    this.#benches = new WorkerCaches(store, settings.memory);
+    this.#caches = new WorkerCaches(store, settings.memory);
     this.#thread = settings.startThread({
       url: settings.queue,
-      pool: settings.repertoire.pool,
+      pool: settings.registry.pool,
       slots: settings.concurrency,
     });
   }
@@ -93,8 +93,8 @@ export class ClusterWorker {
     return this.#held.size > 0;
   }
 
-  async #deliver(delivery: string, { coordinator, order }: Ticket, held: Held): Promise<void> {
-    const { repertoire, onEvent } = this.#settings;
+  async #work(leaseId: string, { coordinator, request }: QueuedJob, held: Held): Promise<void> {
+    const { registry, onEvent } = this.#settings;
     const { controller } = held;
     let abandoned = false;
     const abandon = (): never => {
@@ -105,7 +105,7 @@ export class ClusterWorker {
     const ask = async <T>(body: object): Promise<T> => {
       if (abandoned) abandon();
       const answer = await this.#link
-        .ask<T | typeof REFUSED>(coordinator, { ...body, order, delivery } as WorkerMessage)
+        .ask<T | typeof REFUSED>(coordinator, { ...body, request, leaseId } as WorkerMessage)
         .catch((error) => (error instanceof Gone ? REFUSED : Promise.reject(error)));
       return answer === REFUSED ? abandon() : (answer as T);
     };
@@ -113,20 +113,20 @@ export class ClusterWorker {
     const renew = async (): Promise<void> => {
       renewal ??= new Promise<boolean>((resolve) => {
         held.onLock = resolve;
-        this.#post({ type: "renew", delivery });
+        this.#post({ type: "renew", leaseId });
       }).finally(() => {
         renewal = undefined;
       });
       if (!(await renewal)) abandon();
     };
-    const hold: Hold = { controller, ask, renew };
+    const lease: Lease = { controller, ask, renew };
     const assignment = await ask<Assignment>({ type: "begin", worker: this.#name, address: this.#link.address });
-    const about = { pipeline: assignment.run.pipeline, task: repertoire.tasks.get(assignment.task)!.name };
+    const about = { pipeline: assignment.run.pipeline, task: registry.tasks.get(assignment.task)!.name };
     const began = performance.now();
     onEvent({ type: "job-start", ...about });
-    const outcome = await this.#benches
-      .use(assignment.run, (bench) => new WorkerJob(assignment, hold, bench, repertoire).run())
-      .catch((error): Outcome => ({ ms: 0, error: masked(reportOf(error)), inExecutor: true }));
+    const outcome = await this.#caches
+      .use(assignment.run, (cache) => new WorkerJob(assignment, lease, cache, registry).run())
+      .catch((error): JobOutcome => ({ ms: 0, error: masked(reportOf(error)), inExecutor: true }));
     await ask({ type: "end", outcome }).catch(ignore);
     const error = outcome.error?.code === "interrupted" ? undefined : outcome.error;
     const status = abandoned ? "abandoned" : error ? "failed" : outcome.error ? "cancelled" : "done";
@@ -134,26 +134,26 @@ export class ClusterWorker {
   }
 
   /** A job ends in BullMQ however its task did. The coordinator adds another if it has heard no outcome. */
-  #take(delivery: string, ticket: Ticket, listening: Promise<void>): void {
+  #take(leaseId: string, queued: QueuedJob, listening: Promise<void>): void {
     const held: Held = { controller: new AbortController() };
-    this.#held.set(delivery, held);
+    this.#held.set(leaseId, held);
     held.ended = listening
-      .then(() => this.#deliver(delivery, ticket, held))
+      .then(() => this.#work(leaseId, queued, held))
       .catch(ignore)
       .finally(() => {
-        this.#held.delete(delivery);
-        this.#post({ type: "done", delivery });
+        this.#held.delete(leaseId);
+        this.#post({ type: "done", leaseId });
       });
   }
 
   /** Once `stop` aborts it takes no more jobs, and settles when those under way have ended. */
   async serve(stop: AbortSignal): Promise<void> {
-    const { repertoire, concurrency, onEvent } = this.#settings;
+    const { registry, concurrency, onEvent } = this.#settings;
     const link = this.#link;
     const listening = link.listen(async (message) =>
       message.type === "cancel"
-        ? this.#held.get(message.delivery)?.controller.abort(interruption())
-        : this.#benches.end(message.run),
+        ? this.#held.get(message.leaseId)?.controller.abort(interruption())
+        : this.#caches.end(message.run),
     );
     const signs = { ready: Promise.withResolvers<void>(), closed: Promise.withResolvers<void>() };
     const broken = new Promise<never>((_resolve, reject) => {
@@ -162,15 +162,15 @@ export class ClusterWorker {
       );
     });
     this.#thread.on("message", (message: FromThread) => {
-      if (message.type === "job") this.#take(message.delivery, message.ticket, listening);
-      else if (message.type === "lock") this.#held.get(message.delivery)?.onLock?.(message.held);
+      if (message.type === "job") this.#take(message.leaseId, message.queued, listening);
+      else if (message.type === "lock") this.#held.get(message.leaseId)?.onLock?.(message.held);
       else signs[message.type].resolve();
     });
     const stopped = stop.aborted
       ? Promise.resolve()
       : new Promise((resolve) => stop.addEventListener("abort", resolve));
-    const member = { pool: repertoire.pool, slots: concurrency, address: link.address };
-    const offers = [...repertoire.tasks.keys()].map((task) => offerOf(task, member));
+    const worker = { pool: registry.pool, slots: concurrency, address: link.address };
+    const offers = [...registry.tasks.keys()].map((task) => offerOf(task, worker));
     try {
       await Promise.race([broken, Promise.all([listening, signs.ready.promise])]);
       if (offers.length > 0) await link.announce(offers);
@@ -187,7 +187,7 @@ export class ClusterWorker {
     } finally {
       link.close();
       this.#redis.disconnect();
-      await Promise.all([this.#benches.close(), this.#thread.terminate()]);
+      await Promise.all([this.#caches.close(), this.#thread.terminate()]);
     }
   }
 }

@@ -1,8 +1,8 @@
-import type { Progress } from "../../state/checkpoints.ts";
+import type { EachProgress } from "../../state/checkpoints.ts";
 import { digest } from "../../state/folder.ts";
 import { decodeValue, encodeValue } from "../resume/stored-value.ts";
 
-type Stored = NonNullable<Progress["ahead"]>[number];
+type Stored = NonNullable<EachProgress["ahead"]>[number];
 
 /** One call of an effect. `gave` is set once it has succeeded. */
 export interface Call {

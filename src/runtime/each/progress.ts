@@ -3,7 +3,7 @@ import { KirkeError } from "../../common/error.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Column } from "../../staging/table.ts";
-import type { Progress } from "../../state/checkpoints.ts";
+import type { EachProgress } from "../../state/checkpoints.ts";
 import { sealState, unsealState } from "../secrets/sealed-state.ts";
 import { declareSecret } from "../secrets/secrets.ts";
 import { tokensInColumns } from "../secrets/tokens.ts";
@@ -29,7 +29,7 @@ function identityOf(item: unknown): string {
 const checksumWith = (item: unknown, checksum: number): number => crc32(identityOf(item), checksum);
 
 /** The input less the items that `progress` covers, or undefined if it no longer begins with those items. */
-export async function remainder(batches: Batches, { items, checksum }: Progress): Promise<Batches | undefined> {
+export async function remainder(batches: Batches, { items, checksum }: EachProgress): Promise<Batches | undefined> {
   const iterator = batches[Symbol.asyncIterator]();
   let [left, sum, rest] = [items, 0, [] as unknown[]];
   while (left > 0) {
@@ -64,7 +64,7 @@ export class Tracker {
   readonly #output: Output;
   readonly #like: readonly Column[];
   readonly #effect: boolean;
-  readonly #progress: Progress;
+  readonly #progress: EachProgress;
   readonly #began = performance.now();
   /** A synchronous function may count or remember in a variable, so it starts again unless it says otherwise. */
   #resumable: boolean;
@@ -74,14 +74,14 @@ export class Tracker {
   #savedAt = performance.now();
   /** The output and the rejects as they stood when the last item finished. */
   #boundary: { rows: number; count: number; bytes: number };
-  #saved: { progress: Progress; boundary: { rows: number; count: number; bytes: number } };
+  #saved: { progress: EachProgress; boundary: { rows: number; count: number; bytes: number } };
   /** How long the last note took. It grows with `ctx.state`. */
   #noteCost = 0;
   readonly #ahead: CallsAhead;
   readonly #taken: Call[] = [];
   #noting: NodeJS.Timeout | undefined;
 
-  constructor(context: TaskContext, output: Output, like: readonly Column[], earlier?: Progress) {
+  constructor(context: TaskContext, output: Output, like: readonly Column[], earlier?: EachProgress) {
     this.#context = context;
     this.#output = output;
     this.#like = like;

@@ -2,18 +2,18 @@ import { withFailpoints } from "../../common/failpoint.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
-import type { MemoryChange } from "../../state/incremental.ts";
+import type { StateChange } from "../../state/incremental.ts";
 import type { CheckpointStore } from "../resume/checkpoint-store.ts";
 import type { RunContext } from "../run-context.ts";
 import type { Scheduler } from "../scheduler/scheduler.ts";
-import { memoryKey } from "./identity.ts";
+import { stateKey } from "./identity.ts";
 
 /**
  * Stores what the run's tasks want remembered: cursors, `once` keys, `ctx.state` and the time of their last success.
  * A task's changes wait until every effect that it feeds, in the whole pipeline, has committed. Gives the effects that
  * hold back rows which another has had: a new run would repeat those, so the run stays open for a resume.
  */
-export async function advanceMemory(
+export async function advanceState(
   run: Omit<RunContext, "call">,
   scheduler: Scheduler,
   checkpoints: CheckpointStore,
@@ -52,14 +52,14 @@ export async function advanceMemory(
       (checkpoints.records.get(node.name)!.pending || tracksLastRun(node)) &&
       (hasEffects ? delivered(node) : scheduler.failure === undefined),
   );
-  const changes: MemoryChange[] = ready.flatMap((node) => checkpoints.pendingOf(node.name));
+  const changes: StateChange[] = ready.flatMap((node) => checkpoints.pendingOf(node.name));
   for (const node of ready.filter(tracksLastRun)) {
     const began = checkpoints.records.get(node.name)!.began;
-    changes.push({ ...memoryKey(run, node, "lastRun"), value: JSON.stringify(new Date(began)) });
+    changes.push({ ...stateKey(run, node, "lastRun"), value: JSON.stringify(new Date(began)) });
   }
   for (const [name, { status }] of scheduler.callCheckpoints.records)
     if (status === "done") changes.push(...scheduler.callCheckpoints.pendingOf(name));
-  if (changes.length > 0) await withFailpoints("memory.advance", () => run.memory.apply(changes));
+  if (changes.length > 0) await withFailpoints("state.advance", () => run.state.apply(changes));
   for (const { name } of ready) {
     const record = checkpoints.records.get(name)!;
     if (!record.pending) continue;

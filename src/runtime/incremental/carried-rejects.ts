@@ -3,7 +3,7 @@ import { secretsOf } from "../../common/secrets.ts";
 import type { Reject } from "../../staging/table.ts";
 import type { Job } from "../job.ts";
 import { isSealed, sealJson, unsealJson } from "../secrets/markers.ts";
-import { memoryKey, targetsOf } from "./identity.ts";
+import { stateKey, targetsOf } from "./identity.ts";
 
 /** The rejects of an incremental read, which no later run would otherwise see again. */
 export interface Carried {
@@ -19,8 +19,8 @@ export interface Carried {
 export async function carriedRejects(job: Job, input: unknown, step: string): Promise<Carried | undefined> {
   if (!job.fedIncrementally(input)) return undefined;
   const { run, node, checkpoint } = job.context;
-  const key = memoryKey(run, node, "rejects", [step, run.pipeline, targetsOf(run, node)]);
-  const [stored] = await run.memory.load(key.scope);
+  const key = stateKey(run, node, "rejects", [step, run.pipeline, targetsOf(run, node)]);
+  const [stored] = await run.state.load(key.scope);
   const lines = (text: unknown): string[] => (text ? (text as string).split("\n") : []);
   const carried = lines(stored?.value).map(unsealJson);
   const sealed = (item: string): string => sealJson(item, secretsOf("declared", "short"));

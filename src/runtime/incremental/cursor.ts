@@ -11,7 +11,7 @@ import { textOf } from "../../staging/text.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../types/logical.ts";
 import type { StagedTable } from "../rows.ts";
 import type { TaskContext } from "../task-context.ts";
-import type { MemoryKey } from "./identity.ts";
+import type { StateKey } from "./identity.ts";
 import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
 
 type Order = "number" | "time" | "text";
@@ -43,10 +43,10 @@ export class Cursor {
   readonly #context: TaskContext;
   readonly #column: string;
   readonly #lookback: Duration;
-  readonly #key: MemoryKey;
+  readonly #key: StateKey;
   #mark: Mark | undefined;
 
-  constructor(context: TaskContext, column: string, lookback: Duration | undefined, key: MemoryKey) {
+  constructor(context: TaskContext, column: string, lookback: Duration | undefined, key: StateKey) {
     this.#context = context;
     this.#column = column;
     this.#lookback = lookback ?? 0;
@@ -54,7 +54,7 @@ export class Cursor {
   }
 
   async since(): Promise<ReadRequest["since"]> {
-    const [entry] = await this.#context.run.memory.load(this.#key.scope);
+    const [entry] = await this.#context.run.state.load(this.#key.scope);
     this.#mark = entry && JSON.parse(entry.value as string);
     return (
       this.#mark && {

@@ -7,12 +7,12 @@ import { inputsOf, replaceTasks } from "../../graph/nested-tasks.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import type { ParamSpec, Task } from "../../graph/task.ts";
 import { digest, portablePath } from "../../state/folder.ts";
-import type { MemoryEntry, MemoryKind } from "../../state/incremental.ts";
+import type { StateEntry, StateKind } from "../../state/incremental.ts";
 import type { RunContext } from "../run-context.ts";
 import { mask } from "../secrets/secrets.ts";
 
 /** The same for every spelling of a path, and for every password to a server. */
-export const placeOf = (location: Location): string =>
+export const locationIdentity = (location: Location): string =>
   isLocal(location) && location.address !== "-" ? portablePath(location.address) : location.label;
 
 const isUrl = (value: unknown): boolean =>
@@ -21,7 +21,7 @@ const isUrl = (value: unknown): boolean =>
 
 function place(value: unknown): unknown {
   try {
-    return placeOf(parseLocation(value));
+    return locationIdentity(parseLocation(value));
   } catch {
     return typeof value === "string" && secretsIn(value).length > 0 ? "secret" : value;
   }
@@ -65,16 +65,16 @@ export function targetsOf(run: RunContext, node: GraphNode): string {
   return digest(stringifyJson(targets.length > 0 ? [...new Set(targets)].sort() : [run.pipeline]));
 }
 
-export type MemoryKey = Omit<MemoryEntry, "value" | "count">;
+export type StateKey = Omit<StateEntry, "value" | "count">;
 
 /** Names something that a task remembers. It belongs to the task's name together with `about`. */
-export function memoryKey(
+export function stateKey(
   run: Pick<RunContext, "pipeline">,
   { name }: GraphNode,
-  kind: MemoryKind,
+  kind: StateKind,
   about?: unknown,
   label = "",
-): MemoryKey {
+): StateKey {
   const { pipeline } = run;
   const scope =
     about === undefined ? JSON.stringify([kind, pipeline, name]) : `${kind} ${digest(stringifyJson([name, about]))}`;

@@ -5,7 +5,7 @@ import type { Column } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
 import type { TaskContext } from "../task-context.ts";
-import type { MemoryKey } from "./identity.ts";
+import type { StateKey } from "./identity.ts";
 
 /** SQL for a value's text, spelled the same whichever type its column has in a given run. */
 export function stableText({ name, type }: Column): string {
@@ -18,9 +18,9 @@ export function stableText({ name, type }: Column): string {
 /** The remembered keys of a scope as a query, and the number of files that they lie in. Undefined if there are none. */
 export async function loadKeys(
   { run, staging }: TaskContext,
-  { scope }: MemoryKey,
+  { scope }: StateKey,
 ): Promise<{ sql: string; parts: number } | undefined> {
-  const paths = (await run.memory.load(scope)).map(({ value }) => {
+  const paths = (await run.state.load(scope)).map(({ value }) => {
     const path = staging.tempPath(".parquet");
     writeFileSync(path, value);
     return quotePath(path);
@@ -33,7 +33,7 @@ export async function loadKeys(
 /** Queues a query's rows to be remembered, beside the scope's keys or in their place. */
 export async function rememberKeys(
   { checkpoint, staging }: TaskContext,
-  key: MemoryKey,
+  key: StateKey,
   sql: string,
   adds: boolean,
 ): Promise<void> {

@@ -12,7 +12,7 @@ import { userError } from "../failure.ts";
 import { type Result, stagedTableOf } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
 import type { TaskContext } from "../task-context.ts";
-import { memoryKey, targetOf } from "./identity.ts";
+import { stateKey, targetOf } from "./identity.ts";
 import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
 
 const MOST_PARTS = 32;
@@ -65,7 +65,7 @@ export async function unsent(context: TaskContext, result: Result, once: Once, t
   const table = await stagedTableOf(result, staging);
   if (table.count === 0) return { rows: { kind: "table", table, incremental: true }, async remember() {} };
   const target = targetOf(run, node.task);
-  const key = memoryKey(
+  const key = stateKey(
     run,
     node,
     "once",

@@ -1,10 +1,10 @@
 import { statePath } from "../../state/folder.ts";
-import type { IncrementalState, MemoryEntry } from "../../state/incremental.ts";
+import type { IncrementalState, StateEntry } from "../../state/incremental.ts";
 
 const TEST_CODE =
   /\.(test|spec)\.[cm]?[jt]sx?\b|[\\/]__tests__[\\/]|node:internal\/test_runner|node_modules[\\/](@vitest|vitest|jest-circus|mocha|ava)[\\/]/;
 
-const memories = new Map<string, Map<string, MemoryEntry[]>>();
+const byFolder = new Map<string, Map<string, StateEntry[]>>();
 let testing = false;
 
 /** Says that this process runs tests. */
@@ -22,11 +22,11 @@ function isCalledByTest(): boolean {
 }
 
 /** In a test: cursors, `once` keys and `ctx.state` that start empty and end with the process. Otherwise undefined. */
-export function testMemory(): IncrementalState | undefined {
+export function testState(): IncrementalState | undefined {
   testing ||= isCalledByTest();
   if (!testing) return undefined;
-  const scopes = memories.get(statePath()) ?? new Map<string, MemoryEntry[]>();
-  memories.set(statePath(), scopes);
+  const scopes = byFolder.get(statePath()) ?? new Map<string, StateEntry[]>();
+  byFolder.set(statePath(), scopes);
   return {
     load: async (scope) => scopes.get(scope) ?? [],
     loadTaskState: async (pipeline) =>

@@ -16,7 +16,7 @@ import {
   saveCheckpoint,
 } from "../../state/checkpoints.ts";
 import { pipelineFolder } from "../../state/folder.ts";
-import type { MemoryChange } from "../../state/incremental.ts";
+import type { StateChange } from "../../state/incremental.ts";
 import type { Store } from "../../state/store.ts";
 import type { Result } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
@@ -277,8 +277,8 @@ export class CheckpointStore {
     return value && { kind: "value", value: decodeValue(value), like };
   }
 
-  /** The changes to memory that wait in a task's record. */
-  pendingOf(name: string): MemoryChange[] {
+  /** The changes to the incremental state that wait in a task's record. */
+  pendingOf(name: string): StateChange[] {
     return (this.records.get(name)?.pending ?? []).map((change) =>
       "file" in change ? { ...change, value: readFileSync(this.path(change.file)) } : change,
     );

@@ -10,7 +10,7 @@ import { before, type GraphNode } from "../../graph/node.ts";
 import { isEffect, type Task } from "../../graph/task.ts";
 import type { Checkpoint, CheckpointBasis } from "../../state/checkpoints.ts";
 import { withIo } from "../standalone-context.ts";
-import { CommitLog } from "../tasks/commit-log.ts";
+import { CommitProtocol } from "../tasks/commit-protocol.ts";
 import type { CheckpointStore } from "./checkpoint-store.ts";
 
 export type Basis = (node: GraphNode) => CheckpointBasis;
@@ -50,7 +50,7 @@ export async function resolveUnknownCommits(
     const ask = async (): Promise<unknown> => {
       const location = parseLocation(text);
       const target = { connector: await connectorFor(location), location, options: resolved };
-      return withIo((io) => new CommitLog(target, record.commit, save).resolve(io));
+      return withIo((io) => new CommitProtocol(target, record.commit, save).resolve(io));
     };
     // A target that cannot be reached leaves the commit in doubt, and its task asks again.
     await ask().catch(() => {});

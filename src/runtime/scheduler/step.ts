@@ -4,7 +4,7 @@ import { errorPolicy } from "../../graph/task-options.ts";
 import type { Trigger } from "../../graph/trigger.ts";
 import { ExecutorError } from "../executor.ts";
 import { isInterruption } from "../failure.ts";
-import { memoryKey } from "../incremental/identity.ts";
+import { stateKey } from "../incremental/identity.ts";
 import { inputResult, type Job, namedTables } from "../job.ts";
 import { computed, type Result } from "../result.ts";
 import { sealState } from "../secrets/sealed-state.ts";
@@ -136,7 +136,7 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
     incremental: result.incremental || (kind === "each" && options.once !== undefined),
   };
 
-  if (context.state) checkpoint.remember({ ...memoryKey(run, node, "state"), value: sealState(context.state) });
+  if (context.state) checkpoint.remember({ ...stateKey(run, node, "state"), value: sealState(context.state) });
   if (result.kind !== "lazy") return result;
   return job.step.rows?.take === "inline" ? leftToConsumer(job, result) : computed(result, context.staging);
 }

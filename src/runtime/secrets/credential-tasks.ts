@@ -14,7 +14,7 @@ const sources = new WeakSet<GraphNode>();
 const holders = new WeakSet<GraphNode>();
 
 /** The members of nested objects, nearest first, with their names. A list of several items is data, and is left out. */
-export function fieldsOf(value: unknown, name = ""): [string, unknown][] {
+export function membersOf(value: unknown, name = ""): [string, unknown][] {
   const fields: [string, unknown][] = [[name, value]];
   for (const [outer, member] of fields) {
     if (fields.length >= MOST_MEMBERS) break;
@@ -29,7 +29,7 @@ function credentialOptions({ options }: Task<unknown>): [string, unknown][] {
   const { source, target } = options as Record<string, unknown>;
   const sent = [options, source, target].filter(isPlainObject).flatMap((side) => {
     const { bearer, password, headers, searchParams, body } = side as Record<string, unknown>;
-    return fieldsOf({ bearer, password, headers, searchParams, body });
+    return membersOf({ bearer, password, headers, searchParams, body });
   });
   return sent.filter(([name, value]) => value !== undefined && isCredentialName(name));
 }

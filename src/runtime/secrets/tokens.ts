@@ -9,7 +9,7 @@ import type { Column } from "../../staging/table.ts";
 import { inputColumns, type Job } from "../job.ts";
 import type { Result } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
-import { fieldsOf, holdsToken, isCredential, isSecretParam, noteToken } from "./credential-tasks.ts";
+import { holdsToken, isCredential, isSecretParam, membersOf, noteToken } from "./credential-tasks.ts";
 import { watchingRequests } from "./requests.ts";
 import { credentialsIn, declareSecret } from "./secrets.ts";
 
@@ -23,7 +23,7 @@ const isOpaque = (text: string): boolean =>
 
 /** The tokens in a value: by the names of its fields, or by their own form. */
 export function tokensIn(value: unknown, isName: (name: string) => boolean): string[] {
-  return fieldsOf(value).flatMap(([name, member]) => {
+  return membersOf(value).flatMap(([name, member]) => {
     if (typeof member !== "string" || member.length > LONGEST_TOKEN) return [];
     const text = withoutScheme(member);
     const hasScheme = text !== member.trim() && /\d|=$/.test(text) && text.length >= 16;

@@ -6,12 +6,12 @@ import { errorPolicy } from "../../graph/task-options.ts";
 import type { Job } from "../job.ts";
 import type { Result } from "../result.ts";
 import { withAttempts } from "../scheduler/attempts.ts";
-import { CommitLog, type Target, unknownOutcome } from "./commit-log.ts";
+import { CommitProtocol, type Target, unknownOutcome } from "./commit-protocol.ts";
 import { rejectRows } from "./context.ts";
 import { connectorPolicy } from "./read.ts";
 
 /** One change to a target, in terms of its connector. */
-export interface Change extends Target {
+export interface TargetChange extends Target {
   /** Doing it twice would not give the same as doing it once. */
   accumulates: boolean;
   apply(io: ConnectorContext): Promise<WriteResult>;
@@ -49,12 +49,15 @@ function rejectsOfAttempts(job: Job): () => ConnectorContext["reject"] {
 }
 
 /** Applies a change so that it happens once: each commit is noted first, and one whose outcome was lost is looked into. */
-export async function commit(job: Job, { connector, location, options, accumulates, apply }: Change): Promise<Result> {
+export async function commit(
+  job: Job,
+  { connector, location, options, accumulates, apply }: TargetChange,
+): Promise<Result> {
   const { context } = job;
   const { checkpoint } = context;
   const rejecter = rejectsOfAttempts(job);
   context.run.uses({ task: context.node.name, use: "write", location, options });
-  const log = new CommitLog(
+  const protocol = new CommitProtocol(
     { connector, location, options },
     checkpoint.earlier?.commit,
     checkpoint.noteCommit.bind(checkpoint),
@@ -75,32 +78,32 @@ export async function commit(job: Job, { connector, location, options, accumulat
   };
 
   const attempt = async (signal: AbortSignal): Promise<WriteResult> => {
-    const beforeCommit = async (receipt?: unknown): Promise<void> => {
-      await log.begin(receipt, accumulates);
+    const beforeCommit = async (token?: unknown): Promise<void> => {
+      await protocol.begin(token, accumulates);
       signal.throwIfAborted();
     };
     const io = context.io(signal, { beforeCommit, reject: rejecter() });
-    const earlier = log.commit;
+    const earlier = protocol.commit;
     // A replace or a merge is simply done again. A table with no mode would refuse its own rows.
     if (earlier && !earlier.accumulates && !(isDatabase(location) && options.mode === undefined))
-      log.commit = undefined;
+      protocol.commit = undefined;
     else if (earlier) {
-      const happened = await log.resolve(io);
+      const happened = await protocol.resolve(io);
       if (happened) return found();
-      // A target that gives no receipt leaves out by itself what it has delivered.
+      // A target that gives no token leaves out by itself what it has delivered.
       if (happened === undefined && earlier.accumulates && earlier.receipt !== undefined)
         throw unknownOutcome(location);
     }
     const result = await apply(io);
-    if (!context.run.dryRun && result.written.length > 0) await log.confirm(patient(), accumulates);
+    if (!context.run.dryRun && result.written.length > 0) await protocol.confirm(patient(), accumulates);
     return result;
   };
   let outcome: WriteResult;
   try {
     outcome = await withAttempts(connectorPolicy(context, location), attempt);
   } catch (error) {
-    if (!log.commit) await checkpoint.noteCommit(undefined);
-    if (!log.commit || !(await log.resolve(patient()).catch(() => undefined))) throw error;
+    if (!protocol.commit) await checkpoint.noteCommit(undefined);
+    if (!protocol.commit || !(await protocol.resolve(patient()).catch(() => undefined))) throw error;
     outcome = found();
   }
   const { written, returned } = outcome;

@@ -7,7 +7,7 @@ import type { ReadOptions } from "../../graph/io-options.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import { usableOptions } from "../../planner/location-uses.ts";
 import { sourceTextUse } from "../../planner/source-text-use.ts";
-import { type MemoryKey, memoryKey, placeOf, targetsOf } from "../incremental/identity.ts";
+import { locationIdentity, type StateKey, stateKey, targetsOf } from "../incremental/identity.ts";
 import type { Job } from "../job.ts";
 import type { Result } from "../result.ts";
 import { type AttemptPolicy, withAttempts } from "../scheduler/attempts.ts";
@@ -48,8 +48,8 @@ export async function read(job: Job, location: Location, all: ReadOptions): Prom
   run.uses({ task: node.name, use: "read", location, options });
   const { table, sheet, rows, cursor: column } = all;
   const { query, params } = all.template ?? all;
-  const keyAt = (place: string, kind: "cursor" | "position"): MemoryKey =>
-    memoryKey(
+  const keyAt = (place: string, kind: "cursor" | "position"): StateKey =>
+    stateKey(
       run,
       node,
       kind,
@@ -57,15 +57,15 @@ export async function read(job: Job, location: Location, all: ReadOptions): Prom
       [location.label, table, column].filter(Boolean).join(" "),
     );
   // A new token must not start a new cursor. One that was stored under a lasting token stays where it is.
-  const exact = placeOf(location);
+  const exact = locationIdentity(location);
   const general = column === undefined ? exact : withoutFetchedTokens(exact);
-  const isStored = general !== exact && (await run.memory.load(keyAt(exact, "cursor").scope)).length > 0;
-  const keyOf = (kind: "cursor" | "position"): MemoryKey => keyAt(isStored ? exact : general, kind);
+  const isStored = general !== exact && (await run.state.load(keyAt(exact, "cursor").scope)).length > 0;
+  const keyOf = (kind: "cursor" | "position"): StateKey => keyAt(isStored ? exact : general, kind);
   const cursor =
     column === undefined
       ? undefined
       : new (await import("../incremental/cursor.ts")).Cursor(context, column, options.lookback, keyOf("cursor"));
-  const [position] = location.descriptor.capabilities.incremental ? await run.memory.load(keyOf("position").scope) : [];
+  const [position] = location.descriptor.capabilities.incremental ? await run.state.load(keyOf("position").scope) : [];
   const request: ReadRequest = { ...options, since: await cursor?.since() };
   const incremental = cursor !== undefined || location.descriptor.capabilities.incremental;
 

@@ -16,12 +16,12 @@ type Commit = Checkpoint["commit"];
 /**
  * The steps of one task's commit, in the order that lets a kill come between any two:
  *
- * 1. `begin` puts the target's receipt on disk.
+ * 1. `begin` puts the target's commit token on disk.
  * 2. The target commits.
  * 3. `confirm` puts on disk that it did. After a crash, `resolve` asks the target first.
- * 4. Only then does the target forget the receipt.
+ * 4. Only then does the target forget the token.
  */
-export class CommitLog {
+export class CommitProtocol {
   commit: Commit;
   readonly #target: Target;
   readonly #save: (commit: Commit) => Promise<void>;
@@ -37,22 +37,22 @@ export class CommitLog {
     this.commit = commit;
   }
 
-  begin(receipt: unknown, accumulates: boolean): Promise<void> {
-    return this.#note("commit.begin", { receipt, accumulates });
+  begin(token: unknown, accumulates: boolean): Promise<void> {
+    return this.#note("commit.begin", { receipt: token, accumulates });
   }
 
   async confirm(io: ConnectorContext, accumulates: boolean): Promise<void> {
-    const receipt = this.commit?.receipt;
-    const held = this.#target.connector.forget !== undefined ? receipt : undefined;
+    const token = this.commit?.receipt;
+    const held = this.#target.connector.forget !== undefined ? token : undefined;
     await this.#note("commit.confirm", { receipt: held, accumulates, confirmed: true });
     if (held !== undefined && (await this.#forget(held, io)))
       await this.#note("commit.end", { accumulates, confirmed: true });
   }
 
   /** A target that cannot be tidied now is tidied by a later write. */
-  #forget(receipt: unknown, io: ConnectorContext): Promise<boolean> {
+  #forget(token: unknown, io: ConnectorContext): Promise<boolean> {
     const { connector, location, options } = this.#target;
-    return withFailpoints("commit.forget", () => connector.forget?.(location, receipt, options, io)).then(
+    return withFailpoints("commit.forget", () => connector.forget?.(location, token, options, io)).then(
       () => true,
       () => false,
     );
@@ -61,12 +61,12 @@ export class CommitLog {
   /** Finds out and records whether the commit happened. Undefined if the target cannot say. */
   async resolve(io: ConnectorContext): Promise<boolean | undefined> {
     const { connector, location, options } = this.#target;
-    const { receipt, accumulates, confirmed } = this.commit!;
+    const { receipt: token, accumulates, confirmed } = this.commit!;
     const happened =
-      confirmed || (await withFailpoints("commit.ask", () => connector.committed?.(location, receipt, options, io)));
+      confirmed || (await withFailpoints("commit.ask", () => connector.committed?.(location, token, options, io)));
     if (happened) await this.confirm(io, accumulates);
     if (happened !== false) return happened;
-    if (receipt !== undefined) await this.#forget(receipt, io);
+    if (token !== undefined) await this.#forget(token, io);
     await this.#note("commit.withdraw", undefined);
     return false;
   }

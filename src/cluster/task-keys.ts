@@ -12,9 +12,9 @@ import { definitionDigest, moduleDigests } from "../runtime/resume/code-digest.t
 import { digest } from "../state/folder.ts";
 
 /** Each task's key. Two processes agree on it when they have the same name, code and `version`, and the same Kirke. */
-export type Catalog = ReadonlyMap<GraphNode, string>;
+export type TaskKeys = ReadonlyMap<GraphNode, string>;
 
-export function catalogOf(pipeline: Pipeline, { nodes }: Graph): Catalog {
+export function taskKeysOf(pipeline: Pipeline, { nodes }: Graph): TaskKeys {
   const { shared } = moduleDigests(
     pipeline,
     nodes.map(({ task }) => task),
@@ -34,7 +34,7 @@ export function slotsOf({ needs, task: { spec } }: GraphNode): unknown[] {
 }
 
 /** The same for two values of a param that differ only in their secrets. */
-export const identityOf = (param: Task<unknown>, value: unknown): string =>
+export const paramDigest = (param: Task<unknown>, value: unknown): string =>
   digest(stringifyJson(paramIdentity(param, value)));
 
 /** A line of text that comes of a secret param and that other tasks use is likely to be a session token. */
