@@ -30,18 +30,18 @@ const pacing = ["rate", "concurrency"];
 const holdsFiles = ({ descriptor }: Location): boolean => descriptor.capabilities.holds === "files";
 
 /** The format that a location's name and options give. Undefined if only its server or its files can tell. */
-export function formatOf({ location, use, options }: LocationUse): string | undefined {
+export function formatOf(one: LocationUse): string | undefined {
+  const { location, use, options } = one;
   if (!holdsFiles(location)) return undefined;
-  const { kind, label, address } = location;
-  const { format, delimiter, batch, wrap } = options;
-  const found = findFormat({ format, label })?.name;
-  const vague = format === undefined && (found === undefined || found === "text");
-  if (kind === "http" && use === "read")
-    return vague || (format === undefined && found === "bytes") ? undefined : found;
-  if (kind === "http" && (!found || batch !== undefined || wrap !== undefined)) return "JSON requests";
-  if (use === "write" && !found && kind === "s3" && label.endsWith("/")) return "jsonl";
-  if (vague && delimiter !== undefined && (found || use === "write" || address === "-")) return "csv";
-  return found ?? (use === "write" && address === "-" ? "jsonl" : undefined);
+  const { label, address, descriptor } = location;
+  const named = findFormat({ format: options.format, label });
+  const isStream = address === "-";
+  const vague = options.format === undefined && (named ? named.name === "text" : use === "write" || isStream);
+  const usual =
+    vague && options.delimiter !== undefined
+      ? "csv"
+      : (named?.name ?? (use === "write" && isStream ? "jsonl" : undefined));
+  return descriptor.formatOf ? descriptor.formatOf(one, named, usual) : usual;
 }
 
 const takes = ({ options }: { options: OptionNames }, name: string, use: LocationUse["use"]): boolean =>

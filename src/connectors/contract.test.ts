@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { tempFolder } from "../../test/cli.ts";
 import { connectorFixtures } from "../../test/connector-fixtures.ts";
@@ -65,8 +66,9 @@ function testContract(descriptor, newTarget) {
       (await databases.task(async (io) => ({ value: await work(io) }), settings)).value;
     const writing = (mode) => inMode[mode] ?? [url, { ...options, mode, key: mode === "merge" ? "id" : undefined }];
     const self = {
+      url,
+      options,
       longNumbersAsText,
-      compacts,
       write: async (rows, mode) => (await run(write(rows, ...writing(mode)))).results,
       /** Writes the rows of a query through the connector alone, with a context that `change` may alter. */
       writeQuery(sql, mode, settings, change = (io) => io) {
@@ -82,6 +84,9 @@ function testContract(descriptor, newTarget) {
         );
         return rows.sort((a, b) => a.id - b.id);
       },
+      /** The rows once the server has dropped those that a merge has replaced. */
+      latest: async () =>
+        compacts ? [...new Map((await self.rows()).map((row) => [row.id, row])).values()] : self.rows(),
       check: (use) => call((io) => connector.check(location, use, options, io)),
       checkMissing: () => call((io) => connector.check(parseLocation(missing[0]), "read", missing[1], io)),
       version: () => call((io) => connector.version?.(location, options, io)),
@@ -101,12 +106,21 @@ function testContract(descriptor, newTarget) {
   });
 
   test.each(modes)("writes in the mode %s", async (mode) => {
-    const { write, rows, compacts } = await target(old);
+    const { write, rows, latest } = await target(old);
     expect(await write(added, mode)).toMatchObject({ rows: 2 });
-    const found = await rows();
-    const kept = compacts && mode === "merge" ? [...new Map(found.map((row) => [row.id, row])).values()] : found;
-    expect(kept.toSorted((a, b) => a.name.localeCompare(b.name))).toEqual(afterAdding[mode]);
+    const found = await (mode === "merge" ? latest() : rows());
+    expect(found.toSorted((a, b) => a.name.localeCompare(b.name))).toEqual(afterAdding[mode]);
   });
+
+  test.runIf(descriptor.options.write.includes("key"))(
+    "merges the new rows of a cursor, given a key and no mode",
+    async () => {
+      const { url, options, latest } = await target(old);
+      const source = join(tempFolder({ "new.json": JSON.stringify(added) }), "new.json");
+      await run(write(read(source, { cursor: "id" }), url, { ...options, key: "id" }));
+      expect(await latest()).toEqual(afterAdding.merge);
+    },
+  );
 
   test("refuses any other mode", async () => {
     const { write, rows } = await target(old);

@@ -1,4 +1,6 @@
+import type { FormatEntry } from "../formats/catalog.ts";
 import type { Mode, OptionNames } from "../graph/io-options.ts";
+import type { LocationUse } from "./applicable-options.ts";
 import type { Connector } from "./connector.ts";
 
 /** What the planner and the runtime may assume of a connector. */
@@ -34,6 +36,8 @@ export interface Descriptor {
   keywords?: readonly string[];
   /** Checks the settings behind a location's `?`, and says whether they forbid a write. Throws if it cannot obey one. */
   checkSettings?(query: string): { readOnly: boolean };
+  /** The format of a use, where that is not the `usual` one for a file. `named` is what its name or `format` says. */
+  formatOf?(use: LocationUse, named: FormatEntry | undefined, usual: string | undefined): string | undefined;
   /** The options that it takes, besides those that every connector takes. Any other is refused. */
   options: OptionNames;
   modes: readonly Mode[];

@@ -18,6 +18,8 @@ export const s3: Descriptor = {
       "Write s3://bucket/key, and set AWS_REGION, AWS_ENDPOINT_URL or AWS_PROFILE.",
     );
   },
+  formatOf: ({ location, use }, named, usual) =>
+    use === "write" && !named && location.label.endsWith("/") ? "jsonl" : usual,
   options: { read: ["format"], write: ["format", "key", "addColumns"] },
   modes: ["replace", "append", "merge"],
   capabilities: { holds: "files", atomic: true },

@@ -12,7 +12,7 @@ import { computed, type Result, sourceOf } from "../result.ts";
 import { commit } from "./commit.ts";
 
 /** Rows that are only the new ones are added to their target, since replacing it would lose all the others. */
-function incrementally(options: WriteOptions, keyed: boolean): WriteRequest {
+function incrementally(options: WriteOptions): WriteRequest {
   if (options.mode === "replace") {
     throw new KirkeError(
       "usage",
@@ -24,7 +24,7 @@ function incrementally(options: WriteOptions, keyed: boolean): WriteRequest {
   }
   return {
     ...options,
-    mode: options.mode ?? (keyed && options.key !== undefined ? "merge" : "append"),
+    mode: options.mode ?? (options.key !== undefined ? "merge" : "append"),
     incremental: true,
   };
 }
@@ -82,7 +82,7 @@ export async function write(job: Job, input: unknown, location: Location, option
     (result, at) =>
       isRows(result) && (result.incremental || job.fedIncrementally(job.results.has(input) ? input : keys[at])),
   );
-  const request = incremental ? incrementally(options, isDatabase(location) || location.kind === "file") : options;
+  const request = incremental ? incrementally(options) : options;
   const [first] = results;
   const nothing =
     first!.kind === "table"

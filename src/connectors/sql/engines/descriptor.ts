@@ -21,7 +21,7 @@ export function describeEngine({ options, capabilities, ...traits }: EngineTrait
   return {
     ...traits,
     options: {
-      read: [...read, "table", "query", "params"],
+      read: [...read, "table", "query", "params", "template"],
       write: [...write, "table", "toTable", "key", "addColumns", "returning", "convert", "targetTriggers"],
       execute: [...write, "params"],
     },
