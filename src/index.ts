@@ -1,6 +1,6 @@
 export type { Decimal } from "./common/decimal.ts";
 export type { KirkeError } from "./common/error.ts";
-export { converter, copy, execute, type Location, param, read, sql, write } from "./graph/builtins.ts";
+export { converter, copy, execute, type LocationInput as Location, param, read, sql, write } from "./graph/builtins.ts";
 export { type Context, type Row, type Rows, skip } from "./graph/context.ts";
 export { defineTask } from "./graph/define.ts";
 export type { CopyOptions, ExecuteOptions, ReadOptions, WriteCounts, WriteOptions } from "./graph/io-options.ts";

@@ -14,7 +14,7 @@ import { type ParamSpec, Task } from "./task.ts";
 import type { TaskOptions } from "./task-options.ts";
 
 /** A path, a glob or a URL, or a task that gives one. */
-export type Location = string | URL | Task<string | URL>;
+export type LocationInput = string | URL | Task<string | URL>;
 
 /** A DuckDB query. An interpolated task of rows is a table; any other task or value is a bound parameter. */
 export function sql<R = Row>(strings: TemplateStringsArray, ...values: unknown[]): Task<Rows<R>> {
@@ -25,39 +25,39 @@ export function sql<R = Row>(strings: TemplateStringsArray, ...values: unknown[]
 }
 
 /** The whole of a file, as text or as bytes. */
-export function read(location: Location, options: Given<ReadOptions> & { format: "text" }): Task<string>;
-export function read(location: Location, options: Given<ReadOptions> & { format: "bytes" }): Task<Uint8Array>;
+export function read(location: LocationInput, options: Given<ReadOptions> & { format: "text" }): Task<string>;
+export function read(location: LocationInput, options: Given<ReadOptions> & { format: "bytes" }): Task<Uint8Array>;
 /** The rows at a location, checked against a schema. */
 export function read<const S extends Schema>(
-  location: Location,
+  location: LocationInput,
   options: Given<Omit<ReadOptions, "schema">> & { schema: S },
 ): Task<Rows<RowOf<S>>>;
 /** The rows at a location. */
-export function read<R = Row>(location: Location, options?: Given<ReadOptions>): Task<Rows<R>>;
-export function read(location: Location, options?: object): Task<unknown> {
+export function read<R = Row>(location: LocationInput, options?: Given<ReadOptions>): Task<Rows<R>>;
+export function read(location: LocationInput, options?: object): Task<unknown> {
   return new Task({ kind: "read", location }, options);
 }
 
 /** Writes rows, and gives the rows as they were stored. */
 export function write<R = Row>(
   rows: unknown,
-  location: Location,
+  location: LocationInput,
   options: Given<WriteOptions> & { returning: true | readonly string[] },
 ): Task<Rows<R>>;
 /** Writes rows or a value, all or nothing. A record of tasks loads related tables in one transaction. */
-export function write(rows: unknown, location: Location, options?: Given<WriteOptions>): Task<WriteCounts>;
-export function write(rows: unknown, location: Location, options?: object): Task<unknown> {
+export function write(rows: unknown, location: LocationInput, options?: Given<WriteOptions>): Task<WriteCounts>;
+export function write(rows: unknown, location: LocationInput, options?: object): Task<unknown> {
   return new Task({ kind: "write", input: rows, location }, options);
 }
 
 /** Copies a table, a file or a whole database. */
-export function copy(from: Location, to: Location, options?: Given<CopyOptions>): Task<WriteCounts> {
+export function copy(from: LocationInput, to: LocationInput, options?: Given<CopyOptions>): Task<WriteCounts> {
   return new Task({ kind: "copy", from, to }, options);
 }
 
 /** Runs SQL in a database, in one transaction. The result's `rows` counts the rows that it changed. */
 export function execute(
-  location: Location,
+  location: LocationInput,
   statements: Deferred<string | readonly string[]>,
   options?: Given<ExecuteOptions>,
 ): Task<WriteCounts> {

@@ -4,7 +4,7 @@ import { readPart } from "../../formats/bytes.ts";
 /** A reply's content: in memory, or in a temporary file if it is long. */
 export type Body = Buffer | { path: string };
 
-export const isBlank = (body: Body): boolean => Buffer.isBuffer(body) && body.length === 0;
+export const isEmptyBody = (body: Body): boolean => Buffer.isBuffer(body) && body.length === 0;
 
 export const bytesOf = (body: Body): Buffer => (Buffer.isBuffer(body) ? body : readFileSync(body.path));
 

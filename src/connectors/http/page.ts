@@ -7,7 +7,7 @@ import { isWhole } from "../../formats/catalog.ts";
 import { type FormatEntry, findFormat, formatFor, type LocalFile, readFiles } from "../../formats/formats.ts";
 import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import { fingerprint } from "../service/journal.ts";
-import { bytesOf, isBlank } from "./body.ts";
+import { bytesOf, isEmptyBody } from "./body.ts";
 import type { Reply } from "./exchange.ts";
 import { isWebPage } from "./false-success.ts";
 import { labelOf } from "./request.ts";
@@ -82,7 +82,7 @@ export class FetchedPage {
 
   /** Undefined in any other format. */
   get json(): unknown {
-    if (!this.format.name.endsWith("json") || isBlank(this.reply.body)) return undefined;
+    if (!this.format.name.endsWith("json") || isEmptyBody(this.reply.body)) return undefined;
     try {
       this.#parsed ??= { value: parseJson(utf8.decode(bytesOf(this.reply.body))) };
     } catch (cause) {
@@ -93,7 +93,7 @@ export class FetchedPage {
 
   /** The rows of a JSON page. Undefined in any other format. */
   get rows(): unknown[] | undefined {
-    if (isBlank(this.reply.body)) return [];
+    if (isEmptyBody(this.reply.body)) return [];
     if (this.format.name !== "json") return undefined;
     const { json } = this;
     const { rows: path, paging } = this.#options;

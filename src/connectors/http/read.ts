@@ -8,7 +8,7 @@ import { emptyTable } from "../../staging/table-writer.ts";
 import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { fingerprint } from "../service/journal.ts";
-import { isBlank } from "./body.ts";
+import { isEmptyBody } from "./body.ts";
 import { Client, isSuccess } from "./client.ts";
 import { checkLastPage, checkReadReply } from "./false-success.ts";
 import { nextLink } from "./link-header.ts";
@@ -42,7 +42,7 @@ async function* pagesOf(
   for (let pages = 1; pager.request; pages++) {
     const reply = saved?.recall() ?? (await client.send(pager.request, (status) => pager.endsWith(status)));
     if (isSuccess(reply)) checkReadReply(first, reply, options);
-    const untyped = !reply.headers["content-type"] && isBlank(reply.body);
+    const untyped = !reply.headers["content-type"] && isEmptyBody(reply.body);
     if (!isSuccess(reply) || (untyped && options.format === undefined)) break;
     format ??= replyFormat(reply, labelOf(first.url), options);
     const page = new FetchedPage(reply, format, options, io);
@@ -70,7 +70,7 @@ export async function readUrl(location: Location, options: ReadRequest, io: Conn
     io.progress({ rows });
   }
   const only = pages === 1 ? first : undefined;
-  if (!first || (only ? isBlank(only.reply.body) && !isWhole(only.format) : files.length === 0)) {
+  if (!first || (only ? isEmptyBody(only.reply.body) && !isWhole(only.format) : files.length === 0)) {
     return { table: async () => emptyTable(), items: async () => [] };
   }
   const read = (): Promise<Source> => readFiles(only ? [only.file] : files, first.readOptions, io);

@@ -20,7 +20,7 @@ const rowFaults = [400, 404, 409, 410, 412, 413, 422];
 
 export const hasPlaceholder = (url: string): boolean => PLACEHOLDER.test(url);
 
-export interface Destination {
+export interface Endpoint {
   client: Client;
   label: string;
   method: string;
@@ -56,7 +56,7 @@ async function* groupsOf(table: Table, size: number, io: ConnectorContext): Asyn
 /** Sends a JSON request for each row or batch, in order unless `concurrency` is set. */
 export async function sendRows(
   source: Source,
-  to: Destination,
+  to: Endpoint,
   options: WriteRequest,
   io: ConnectorContext,
 ): Promise<Written> {

@@ -12,7 +12,7 @@ import { Client } from "./client.ts";
 import { writeError } from "./false-success.ts";
 import { fileFingerprint } from "./page.ts";
 import { isIdempotent, methodOf } from "./request.ts";
-import { type Destination, hasPlaceholder, sendRows } from "./send-rows.ts";
+import { type Endpoint, hasPlaceholder, sendRows } from "./send-rows.ts";
 
 /** Whether the rows go as one file, or as JSON requests. */
 function isFile({ label }: Location, { format, batch, wrap, method }: WriteOptions): boolean {
@@ -43,12 +43,7 @@ export function writeMethod(location: Location, options: WriteRequest): string {
   return method;
 }
 
-async function sendFile(
-  source: Source,
-  to: Destination,
-  options: WriteRequest,
-  io: ConnectorContext,
-): Promise<Written> {
+async function sendFile(source: Source, to: Endpoint, options: WriteRequest, io: ConnectorContext): Promise<Written> {
   const { client, label, method } = to;
   const path = io.staging.tempPath();
   const whole = { ...options, mode: undefined, incremental: false };

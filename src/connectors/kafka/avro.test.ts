@@ -10,9 +10,9 @@ import { exactNumber } from "../../common/decimal.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
 import { avroReader } from "./avro-read.ts";
 import { avroWriter } from "./avro-write.ts";
-import { connector } from "./connector.ts";
+import { kafkaConnector } from "./connector.ts";
 
-const { read, write, newIo, staging } = driving(connector);
+const { read, write, newIo, staging } = driving(kafkaConnector);
 const encoded = (type, value) =>
   avroWriter([{ name: "v", type, required: true }], "R")
     .encode({ v: value })

@@ -7,7 +7,7 @@ import { isAvro } from "./settings.ts";
 import { Topic } from "./topic.ts";
 import { checkTopicOptions, writeTopic } from "./write.ts";
 
-export const connector: Connector = {
+export const kafkaConnector: Connector = {
   read: readTopic,
   write: writeTopic,
   committed: (_location, _token, _options, io) => anythingSent(io),

@@ -13,5 +13,5 @@ export const kafka: Descriptor = {
   // Both send a message for each row. A compacted topic then keeps the last of each key.
   modes: ["append", "merge"],
   capabilities: { holds: "messages", incremental: true },
-  load: async () => (await import("./connector.ts")).connector,
+  load: async () => (await import("./connector.ts")).kafkaConnector,
 };

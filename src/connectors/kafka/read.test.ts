@@ -3,11 +3,11 @@ import { startKafka } from "../../../test/servers/kafka.ts";
 import { findProgram } from "../../../test/servers/programs.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving, failureOf } from "../../../test/services.ts";
-import { connector } from "./connector.ts";
+import { kafkaConnector } from "./connector.ts";
 import { committedBatches } from "./consumer.ts";
 import { isRecreated } from "./position.ts";
 
-const { read, write, version, newIo } = driving(connector);
+const { read, write, version, newIo } = driving(kafkaConnector);
 
 describeWith({ kcat: findProgram("kcat") }, "reading from Kafka", () => {
   let kafka = null;

@@ -5,9 +5,9 @@ import { kafkaGateway } from "../../../test/servers/kafka-gateway.ts";
 import { findProgram, freePort } from "../../../test/servers/programs.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving, failureOf } from "../../../test/services.ts";
-import { connector } from "./connector.ts";
+import { kafkaConnector } from "./connector.ts";
 
-const { write, read, check, newIo, staging } = driving(connector);
+const { write, read, check, newIo, staging } = driving(kafkaConnector);
 const numbers = (count) => `select range as id, 'k' || range % 7 as name from range(${count})`;
 const upTo = (count) => Array.from({ length: count }, (_, id) => id);
 const TOPIC_AUTHORIZATION_FAILED = 29;
@@ -128,7 +128,7 @@ describeWith({ kcat: findProgram("kcat"), openssl: findProgram("openssl") }, "wr
     const [io, options] = [newIo(), { key, maxMessageBytes: 2000 }];
     await expect(write(numbers(3000), location, options, io)).rejects.toThrow("Topic authorization failed");
     expect(io.seen.receipts).toHaveLength(1);
-    expect(await connector.committed(undefined, undefined, options, io)).toBeUndefined();
+    expect(await kafkaConnector.committed(undefined, undefined, options, io)).toBeUndefined();
     const partial = (await idsIn(topic)).length;
     await write(numbers(3000), location, options, io);
     expect(await idsIn(topic)).toEqual(upTo(3000));
@@ -139,7 +139,7 @@ describeWith({ kcat: findProgram("kcat"), openssl: findProgram("openssl") }, "wr
     const address = await kafkaGateway(kafka.address, { onProduce: () => TOPIC_AUTHORIZATION_FAILED });
     const io = newIo();
     await expect(write(numbers(50), `kafka://${address}/denied`, { key: "name" }, io)).rejects.toThrow("authorization");
-    expect(await connector.committed(undefined, undefined, {}, io)).toBe(false);
+    expect(await kafkaConnector.committed(undefined, undefined, {}, io)).toBe(false);
   });
 
   test("a resumed write whose rows have changed loses none", async () => {

@@ -3,7 +3,7 @@ import { KirkeError } from "../../common/error.ts";
 import { decoded } from "../../graph/credentials.ts";
 import type { DatabaseOptions } from "../../graph/database-options.ts";
 import type { ServiceOptions } from "../../graph/service-options.ts";
-import { tlsChoices } from "../sql/engines/server-address.ts";
+import { tlsChoices } from "../tls.ts";
 
 export type AccessOptions = ServiceOptions & DatabaseOptions;
 

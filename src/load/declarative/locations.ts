@@ -1,7 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
 import { descriptorFor } from "../../connectors/registry.ts";
-import type { Location } from "../../graph/builtins.ts";
+import type { LocationInput } from "../../graph/builtins.ts";
 import { readOptionNames, writeOptionNames } from "../../graph/io-options.ts";
 import { plainOptionNames } from "./declarations.ts";
 import { type Fields, type Form, fieldsOf, refuse } from "./form.ts";
@@ -11,7 +11,7 @@ import type { Values } from "./values.ts";
 
 /** The arguments of a `read` or a `write`. */
 export interface Place {
-  location: Location;
+  location: LocationInput;
   options: Record<string, unknown>;
 }
 
@@ -25,7 +25,7 @@ function addressOf({ dbtype, dbname, host = "localhost", port }: Record<string, 
   return `${dbtype}://${host}${port ? `:${port}` : ""}/${encodeURIComponent(String(dbname))}`;
 }
 
-function locationOf(form: Form, fields: Fields, values: Values): Location {
+function locationOf(form: Form, fields: Fields, values: Values): LocationInput {
   const url = fields.url ?? fields.jdbcUrl;
   if (url) return values.text(url, "a url");
   if (fields.dbtype && fields.dbname) return derive(values.options(fields, addressKeys), "address", addressOf);

@@ -9,7 +9,8 @@ import {
   unsupportedSetting,
   type Vocabulary,
 } from "../../../../location-settings.ts";
-import { portOf, tlsChoices, tlsMode, urlPairs } from "../../server-address.ts";
+import { tlsChoices, tlsMode } from "../../../../tls.ts";
+import { portOf, urlPairs } from "../../server-address.ts";
 import type { Intent } from "../../session.ts";
 
 export interface MysqlAddress {

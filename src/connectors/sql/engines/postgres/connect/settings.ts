@@ -2,7 +2,8 @@ import { KirkeError } from "../../../../../common/error.ts";
 import { unquoted } from "../../../../../graph/credentials.ts";
 import type { Location } from "../../../../location.ts";
 import { choiceSetting, flagSetting, type Pairs, settingsOf, type Vocabulary } from "../../../../location-settings.ts";
-import { tlsMode, urlPairs } from "../../server-address.ts";
+import { tlsMode } from "../../../../tls.ts";
+import { urlPairs } from "../../server-address.ts";
 import { servicePairs } from "./files.ts";
 
 /** libpq's settings whose variable is `PG` and their name, in capitals and without underscores. */
