@@ -21,9 +21,9 @@ export interface CopyPlan {
 
 /** `format` is for the side that has no other way to tell it. A web server and a topic have one. */
 function formatIsTargets(from: Location, to: Location, format: unknown): boolean {
-  if (format === "avro") return from.kind !== "kafka";
+  if (format === "avro") return from.descriptor.capabilities.holds !== "messages";
   const unnamed = (location: Location): boolean =>
-    !isDatabase(location) && location.kind !== "kafka" && !/\.\w+$/.test(location.label.replace(/[?#].*/, ""));
+    location.descriptor.capabilities.holds === "files" && !/\.\w+$/.test(location.label.replace(/[?#].*/, ""));
   return from.address !== "-" && (to.address === "-" || isDatabase(from) || (unnamed(to) && !unnamed(from)));
 }
 
@@ -73,7 +73,7 @@ export function planCopy(givenFrom: unknown, givenTo: unknown, options: CopyOpti
   const perRequest = (["retries", "timeout", "concurrency"] as const).find(
     (name) => options.target?.[name] !== undefined,
   );
-  if (perRequest && to.kind !== "http") {
+  if (perRequest && !to.descriptor.capabilities.retriesItself) {
     throw new KirkeError("usage", `"${perRequest}" applies to a target alone only over HTTP`, {
       hint: "Give it to the copy itself.",
     });
