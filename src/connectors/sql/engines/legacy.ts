@@ -148,6 +148,7 @@ export abstract class LegacySession implements Session {
   get bulk(): Bulk {
     return {
       ...this.#bound("read", "stream", "setAside", "takes", "clear", "prepareBatch", "lastRows", "insertTracked"),
+      insert: (_table, sql) => this.run(sql),
       load: async (load) => ({ stored: await this.load(load), skipped: this.skippedRows }),
       createBatch: async (name, columns) =>
         this.temporaryTable(

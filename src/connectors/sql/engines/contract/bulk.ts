@@ -47,6 +47,8 @@ export interface Bulk {
   prepareBatch(batch: string, key: readonly string[], indexed: boolean): Promise<void>;
   /** A batch's last row of each key, as something that can follow FROM. */
   lastRows(batch: string, key: readonly string[]): Promise<string>;
+  /** Runs an INSERT, and gives the count of rows that the table gained. */
+  insert(table: TableDef, sql: string): Promise<number>;
   /**
    * Runs an INSERT of rows that the table numbers itself, and gives what follows the select list in a query of them
    * `as t`. `keyed` is a condition for those among them that came with their key.
@@ -76,6 +78,7 @@ export function standardBulk(
       const rank = `row_number() over (partition by ${dialect.list(key)} order by ${ORDINAL} desc) as kirke_rank`;
       return `(select * from (select b.*, ${rank} from ${batch} as b) as r where kirke_rank = 1)`;
     },
+    insert: (_table, sql) => driver.run(sql),
     async insertTracked(table, insert, keyed = "1 = 0") {
       const id = `t.${rowId(table)}`;
       const [[last] = []] = await driver.texts(`select max(${id}) from ${table.sql} as t`);

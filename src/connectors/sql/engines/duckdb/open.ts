@@ -1,12 +1,19 @@
 import { quoteText } from "../../../../staging/quote.ts";
 import { Staging } from "../../../../staging/staging.ts";
-import { explaining } from "../../schema/names.ts";
+import { explaining, namesOf } from "../../schema/names.ts";
+import { Marks } from "../contract/commit-tokens.ts";
 import { withFile } from "../file-turns.ts";
 import type { Open } from "../session.ts";
-import { DuckdbSession } from "./session.ts";
+import { duckdbBulk } from "./bulk.ts";
+import { capabilities } from "./capabilities.ts";
+import { allTables, duckdbCatalog } from "./catalog.ts";
+import { dialect } from "./dialect.ts";
+import { DuckdbDriver } from "./driver.ts";
+import { duckdbEditor } from "./editor.ts";
+import { types } from "./types.ts";
 
 export const open: Open = (location, intent, io, use) => {
-  let session: DuckdbSession | undefined;
+  let opened: DuckdbDriver | undefined;
   const run = async (path: string | undefined): ReturnType<typeof use> => {
     const { database } = io.staging;
     const alias = database.newName();
@@ -19,12 +26,26 @@ export const open: Open = (location, intent, io, use) => {
     try {
       return await io.staging.session(async (staging) => {
         await staging.run(`set search_path = '${alias}.main${intent.use === "write" ? ",memory.main" : ""}'; begin`);
-        session = new DuckdbSession(location, intent, io, staging);
-        return use(session);
+        const driver = new DuckdbDriver(io, staging);
+        opened = driver;
+        return use({
+          engine: "duckdb",
+          location,
+          intent,
+          io,
+          capabilities,
+          driver,
+          dialect,
+          types,
+          catalog: duckdbCatalog(driver),
+          bulk: duckdbBulk(driver),
+          editor: duckdbEditor(driver),
+          tokens: new Marks(driver, dialect, async () => namesOf(await allTables(driver))),
+        });
       });
     } finally {
       await steady.run(`detach ${alias}`);
     }
   };
-  return withFile(location, intent, io, run, () => !session?.done);
+  return withFile(location, intent, io, run, () => !opened?.committed);
 };

@@ -1,8 +1,9 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { isNumeric } from "../../../../types/logical.ts";
 import type { ColumnDef, TableDef } from "../../schema/model.ts";
-import { ownName } from "./building.ts";
-import type { PostgresSession } from "./session.ts";
+import { countRows } from "../contract/driver.ts";
+import { fitName, literal, nameOf, ownName, quote, takesIdentity } from "./dialect.ts";
+import type { PostgresDriver } from "./driver.ts";
 
 /** The table and the column whose ids a sequence must pass. */
 type Ids = { table: string; column: string };
@@ -29,22 +30,18 @@ export function moveSql(id: string, state: string, sourceNext: string | undefine
   return `select setval(${id}, ${value}, ${called}) from ${goalSql(state, sourceNext, ids)}`;
 }
 
-/** Whether an identity column can number these rows. It is at most a bigint, and came with Postgres 10. */
-export const takesIdentity = ({ version }: PostgresSession, { type }: ColumnDef): boolean =>
-  version >= 10 && !type.holds.startsWith("DECIMAL");
-
-async function makeSequence(session: PostgresSession, table: TableDef, { name, identity }: ColumnDef): Promise<string> {
-  const column = session.quote(name);
-  const { sql } = session.nameOf(table.schema ?? session.schema, session.fitName(`${ownName(table)}_${name}_seq`));
-  await session.run(`create sequence ${sql} ${identity!.options ?? ""} owned by ${table.sql}.${column};
-    alter table ${table.sql} alter ${column} set default nextval(${session.literal(sql)})`);
+async function makeSequence(driver: PostgresDriver, table: TableDef, { name, identity }: ColumnDef): Promise<string> {
+  const column = quote(name);
+  const { sql } = nameOf(driver, table.schema, fitName(`${ownName(table)}_${name}_seq`));
+  await driver.run(`create sequence ${sql} ${identity!.options ?? ""} owned by ${table.sql}.${column};
+    alter table ${table.sql} alter ${column} set default nextval(${literal(sql)})`);
   return sql;
 }
 
 /** The `state` of `moveSql`. `next` is in terms of `step`, and by default reads the sequence. */
-function stateSql(session: PostgresSession, sequence: string, id: string, next?: string): string {
+function stateSql(driver: PostgresDriver, sequence: string, id: string, next?: string): string {
   const own = `(select last_value::numeric + is_called::int * step from ${sequence})`;
-  const settings = session.since(
+  const settings = driver.since(
     10,
     `select seqincrement, seqmin, seqmax, seqstart from pg_sequence where seqrelid = ${id}::regclass`,
     `select increment_by, min_value, max_value, start_value from ${sequence}`,
@@ -53,17 +50,17 @@ function stateSql(session: PostgresSession, sequence: string, id: string, next?:
 }
 
 /** An application's user can often draw from a sequence but not set it, which matters only if it has to move. */
-async function mayMove(session: PostgresSession, { name, identity }: ColumnDef, ids: Ids): Promise<boolean> {
+async function mayMove(driver: PostgresDriver, { name, identity }: ColumnDef, ids: Ids): Promise<boolean> {
   const sequence = identity!.sequence!;
-  const id = session.literal(sequence);
-  const [[select, update, usage] = []] = await session.texts(
+  const id = literal(sequence);
+  const [[select, update, usage] = []] = await driver.texts(
     `select ${["select", "update", "usage"].map((right) => `has_sequence_privilege(${id}, '${right}')`)}`,
   );
   if (select === "t" && update === "t") return true;
-  if (select === "t" || session.version >= 10) {
+  if (select === "t" || driver.version >= 10) {
     const shown = usage === "t" ? `pg_sequence_last_value(${id})::numeric + step` : "null::numeric";
-    const state = stateSql(session, sequence, id, select === "t" ? undefined : shown);
-    if ((await session.count(goalSql(state, identity!.next, ids))) === 0) return false;
+    const state = stateSql(driver, sequence, id, select === "t" ? undefined : shown);
+    if ((await countRows(driver, goalSql(state, identity!.next, ids))) === 0) return false;
   }
   throw new KirkeError("task", `this user may not move the sequence ${sequence} past the ids in "${name}"`, {
     hint: `Grant SELECT and UPDATE on the sequence, or leave "${name}" out of the rows.`,
@@ -72,29 +69,27 @@ async function mayMove(session: PostgresSession, { name, identity }: ColumnDef, 
 
 /** Moves sequences past the table's ids and up to the source's. A new column that is no identity gets its sequence here. */
 export async function advanceSequences(
-  session: PostgresSession,
+  driver: PostgresDriver,
   table: TableDef,
   columns: readonly ColumnDef[],
 ): Promise<void> {
   for (const column of columns.filter(({ type }) => isNumeric(type.holds) || type.numeral)) {
     const { sequence: given, next, options } = column.identity!;
-    const ids = { table: table.sql, column: session.quote(column.name) };
-    if (given && !(await mayMove(session, column, ids))) continue;
-    const sequence = given ?? (takesIdentity(session, column) ? "" : await makeSequence(session, table, column));
-    const id = sequence
-      ? session.literal(sequence)
-      : `pg_get_serial_sequence(${session.literal(table.sql)}, ${session.literal(column.name)})`;
+    const ids = { table: table.sql, column: quote(column.name) };
+    if (given && !(await mayMove(driver, column, ids))) continue;
+    const sequence = given ?? (takesIdentity(driver, column) ? "" : await makeSequence(driver, table, column));
+    const id = sequence ? literal(sequence) : `pg_get_serial_sequence(${literal(table.sql)}, ${literal(column.name)})`;
     if (!sequence && !options) {
       // The usual new identity counts up from 1, and this statement is much quicker to plan.
-      await session.run(`select setval(${id}, least(top, (select seqmax from pg_sequence where seqrelid = ${id}::regclass))::bigint)
+      await driver.run(`select setval(${id}, least(top, (select seqmax from pg_sequence where seqrelid = ${id}::regclass))::bigint)
         from (select greatest(max(${ids.column}), ${BigInt(next ?? 1) - 1n}) from ${table.sql}) m(top) where top >= 1`);
       continue;
     }
-    const state = stateSql(session, sequence, id, given ? undefined : "start::numeric");
+    const state = stateSql(driver, sequence, id, given ? undefined : "start::numeric");
     // A sequence that cycles gives its numbers out again by design.
     const move = (): Promise<number> =>
-      session.run(moveSql(id, state, next, options?.endsWith("cycle") ? undefined : ids));
+      driver.run(moveSql(id, state, next, options?.endsWith("cycle") ? undefined : ids));
     // A rollback does not undo a move, and it frees the lock on a sequence that was only read.
-    await (given ? session.briefly(move) : move());
+    await (given ? driver.briefly(move) : move());
   }
 }

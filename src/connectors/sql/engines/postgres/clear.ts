@@ -2,18 +2,20 @@ import { KirkeError } from "../../../../common/error.ts";
 import { thresholds } from "../../../../common/thresholds.ts";
 import type { ForeignKey, TableDef, TableName } from "../../schema/model.ts";
 import { namesOf, quoted } from "../../schema/names.ts";
+import type { PostgresCatalog } from "./catalog.ts";
+import { literal } from "./dialect.ts";
+import { type SuspendedKeys, suspendKey } from "./keys.ts";
 import { ancestorsOf, descendantsOf, familySql, oidsOf } from "./relations.ts";
-import type { PostgresSession } from "./session.ts";
 
 /** Whether the key has no index to find a deleted row's children by, and this user may take it out of force. */
-async function isSlow(session: PostgresSession, { table, parent, name }: ForeignKey): Promise<boolean> {
+async function isSlow(catalog: PostgresCatalog, { table, parent, name }: ForeignKey): Promise<boolean> {
   const pagesOf = (end: TableName): string => {
-    const root = session.system.relation(end);
+    const root = catalog.relation(end);
     return `(select sum(pg_relation_size(o)) / 8192 from unnest('{${oidsOf([root, ...descendantsOf(root)])}}'::oid[]) o)`;
   };
-  const rows = await session.texts(`
+  const rows = await catalog.driver.texts(`
     select 1 from pg_constraint k join pg_class c on c.oid = k.conrelid
-    where c.oid = ${session.system.relation(table).oid} and k.conname = ${session.literal(name!)} and pg_has_role(c.relowner, 'usage')
+    where c.oid = ${catalog.relation(table).oid} and k.conname = ${literal(name!)} and pg_has_role(c.relowner, 'usage')
       and not exists (select from pg_index where indrelid = c.oid and indkey[0] = any(k.conkey) and indisvalid and indpred is null)
       and ${pagesOf(table)} * ${pagesOf(parent)} > ${thresholds.slowDeletePages}`);
   return rows.length > 0;
@@ -23,13 +25,14 @@ async function isSlow(session: PostgresSession, { table, parent, name }: Foreign
  * Empties tables with DELETE. TRUNCATE would be quicker, but readers queue behind it, and one with an older snapshot
  * then finds the table empty. The rows of a table that inherits from one of them are that table's rows too.
  */
-export async function clearPostgres(
-  session: PostgresSession,
+export async function clearTables(
+  catalog: PostgresCatalog,
+  suspended: SuspendedKeys,
   tables: readonly TableDef[],
   keys: readonly ForeignKey[],
   leftOut: readonly string[],
 ): Promise<number[]> {
-  const { system: catalog } = session;
+  const { driver } = catalog;
   const guarded = tables.find((table) => catalog.relation(table).guarded);
   if (guarded) {
     throw new KirkeError("usage", `row-level security can hide rows of "${guarded.name}" that a replace must delete`, {
@@ -44,21 +47,19 @@ export async function clearPostgres(
     ({ table }) => table,
   );
   const others = new Set(namesOf(sharing)).difference(named);
-  for (const key of await session.foreignKeys(sharing, true))
-    if (others.has(key.parent.name)) await session.suspend(key);
+  for (const key of await catalog.foreignKeys(sharing, true))
+    if (others.has(key.parent.name)) suspended.push(await suspendKey(catalog, key));
   for (const key of keys.filter(({ parent }) => named.has(parent.name))) {
-    const slow = await isSlow(session, key);
-    if (slow || catalog.relation(key.table).guarded) await session.suspend(key, slow);
+    const slow = await isSlow(catalog, key);
+    if (slow || catalog.relation(key.table).guarded) suspended.push(await suspendKey(catalog, key, slow));
   }
   const counts = [];
   for (const [at, { name, sql, native }] of tables.entries()) {
     const children = native?.partitions ? [] : families[at]!;
-    counts.push(
-      await session.run(`delete from ${native?.partitions ? sql : familySql(session, sql, oidsOf(children))}`),
-    );
+    counts.push(await driver.run(`delete from ${native?.partitions ? sql : familySql(sql, oidsOf(children))}`));
     if (children.length === 0) continue;
     const names = quoted(children.map(({ table }) => table.name));
-    session.io.notice(
+    driver.io.notice(
       `the rows of "${name}" include those of the tables that inherit from it, so ${names} lost theirs too`,
     );
   }

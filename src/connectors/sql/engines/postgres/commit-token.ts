@@ -1,10 +1,12 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { withFailpoints } from "../../../../common/failpoint.ts";
+import { retry } from "../../../../common/retry.ts";
+import { namesOf } from "../../schema/names.ts";
 import { type CommitTokens, isMark, type Mark, Marks } from "../contract/commit-tokens.ts";
-import type { LegacySession as Session } from "../legacy.ts";
 import { withSession } from "../open.ts";
+import type { PostgresCatalog } from "./catalog.ts";
+import type { PostgresDriver } from "./driver.ts";
 
-interface CommitToken {
+interface TransactionToken {
   /** Missing if an old server could not be given a mark. */
   transaction?: string;
   /** Changes when the server restarts or recovers from a crash. State of format 1 may lack it. */
@@ -20,44 +22,44 @@ const MARKS_LOCK = "pg_advisory_xact_lock(hashtext('kirke'), 0)";
 const SIDE_CONNECTION_MS = 3000;
 
 /**
- * Postgres keeps the outcome of each transaction, so a receipt is the transaction's id and nothing is left in the
+ * Postgres keeps the outcome of each transaction, so a token is the transaction's id and nothing is left in the
  * database. But after a crash, an id that had not reached the disk is given out again, and so is one that a promoted
  * standby had not received. "Committed" is therefore believed only where neither can have happened.
  *
  * A server older than version 10 cannot be asked about a transaction, and gets a mark as other engines do.
  */
 export class TransactionIds implements CommitTokens {
-  readonly #session: Session;
+  readonly #driver: PostgresDriver;
   readonly #marks: Marks;
-  #receipt: CommitToken | undefined;
+  #token: TransactionToken | undefined;
   #timeline: Promise<string | undefined> | undefined;
 
-  constructor(session: Session) {
-    this.#session = session;
-    this.#marks = new Marks(session.driver, session.dialect, () => session.allNames());
+  constructor(catalog: PostgresCatalog) {
+    this.#driver = catalog.driver;
+    this.#marks = new Marks(catalog.driver, catalog.dialect, async () => namesOf(await catalog.allTables()));
   }
 
   async expect(): Promise<void> {
-    const [[transaction, uptime, version] = []] = await this.#session.texts(
+    const [[transaction, uptime, version] = []] = await this.#driver.texts(
       `select txid_current(), ${UPTIME}, current_setting('server_version_num')`,
     );
     if (Number(version) < 100_000) return this.#expectMark();
-    this.#receipt = { transaction: transaction!, uptime: uptime! };
-    if (this.#session.io.resumable) this.#timeline = this.#flushId().catch(() => undefined);
+    this.#token = { transaction: transaction!, uptime: uptime! };
+    if (this.#driver.io.resumable) this.#timeline = this.#flushId().catch(() => undefined);
   }
 
   /** Two transactions cannot both make the table of marks, so they take turns. */
   async #expectMark(): Promise<void> {
-    const [[allowed] = []] = await this.#session.texts(
+    const [[allowed] = []] = await this.#driver.texts(
       `select has_schema_privilege(current_schema(), 'create'), ${MARKS_LOCK}`,
     );
     if (allowed === "t") await this.#marks.expect();
-    else this.#receipt = {};
+    else this.#token = {};
   }
 
   /** Commits a later id on a second connection. Making and removing a large object has that commit wait for the disk. */
   #flushId(): Promise<string> {
-    const { location, intent, io } = this.#session;
+    const { location, intent, io } = this.#driver;
     const signal = AbortSignal.any([io.signal, AbortSignal.timeout(SIDE_CONNECTION_MS)]);
     return withSession(location, { ...intent, use: "write" }, { ...io, signal }, async (side) => {
       const [[timeline] = []] = await side.driver.texts(
@@ -69,34 +71,34 @@ export class TransactionIds implements CommitTokens {
   }
 
   async issue(): Promise<object | undefined> {
-    if (!this.#receipt) return this.#marks.issue();
-    return { ...this.#receipt, timeline: await withFailpoints("postgres.flush-id", () => this.#timeline) };
+    if (!this.#token) return this.#marks.issue();
+    return { ...this.#token, timeline: await withFailpoints("postgres.flush-id", () => this.#timeline) };
   }
 
-  async #status(transaction: string): Promise<string | null> {
-    const session = this.#session;
-    for (let tries = 0; ; tries++) {
-      // An id that the server has yet to give out never reached its disk.
-      const status = await session.texts(`select txid_status(${BigInt(transaction)})`).then(
-        (rows) => rows[0]![0] ?? null,
+  #status(transaction: string): Promise<string | undefined> {
+    // An id that the server has yet to give out never reached its disk.
+    const ask = (): Promise<string | undefined> =>
+      this.#driver.values(`select txid_status(${BigInt(transaction)})`).then(
+        ([status]) => status,
         (error) => (error.cause?.code === "22023" ? "aborted" : Promise.reject(error)),
       );
-      if (status !== "in progress" || tries === 100) return status;
-      await sleep(100, undefined, { signal: session.io.signal });
-    }
+    return retry(ask, {
+      signal: this.#driver.io.signal,
+      afterResult: (status, attempt) => (status === "in progress" && attempt <= 100 ? 100 : undefined),
+    });
   }
 
-  async committed(receipt: CommitToken | Mark): Promise<boolean | undefined> {
-    if (isMark(receipt)) return this.#session.run(`select ${MARKS_LOCK}`).then(() => this.#marks.committed(receipt));
-    const { transaction, uptime, timeline } = receipt as CommitToken;
+  async committed(token: TransactionToken | Mark): Promise<boolean | undefined> {
+    if (isMark(token)) return this.#driver.run(`select ${MARKS_LOCK}`).then(() => this.#marks.committed(token));
+    const { transaction, uptime, timeline } = token as TransactionToken;
     const status = transaction && (await this.#status(transaction));
     if (status !== "committed") return status === "aborted" ? false : undefined;
     const [sql, then] = timeline ? [TIMELINE, timeline] : [UPTIME, uptime];
-    return then === undefined || (await this.#session.texts(`select ${sql}`))[0]![0] === then || undefined;
+    return then === undefined || (await this.#driver.texts(`select ${sql}`))[0]![0] === then || undefined;
   }
 
   async forget(mark: Mark): Promise<void> {
-    await this.#session.run(`select ${MARKS_LOCK}`);
+    await this.#driver.run(`select ${MARKS_LOCK}`);
     await this.#marks.forget(mark);
   }
 }

@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { decoderFor, fieldsOf, unquoted } from "../../read/unreadable.ts";
 import { CSV, copyOut } from "./copy.ts";
-import type { PostgresSession } from "./session.ts";
+import type { PostgresDriver } from "./driver.ts";
 
 /** The COPY option that has the server send text as the bytes that it stores. */
 export const AS_STORED = "encoding 'SQL_ASCII'";
@@ -9,7 +9,7 @@ export const AS_STORED = "encoding 'SQL_ASCII'";
 const HINT = 'Name the encoding that the text is in, as in encoding: "windows-1252".';
 
 /** Whether Kirke decodes the text itself. SQL_ASCII means that the server knows no encoding. */
-export function readsBytes({ server, intent, location }: PostgresSession): boolean {
+export function readsBytes({ server, intent, location }: PostgresDriver): boolean {
   if (server.encoding !== "UTF8") return server.encoding === "SQL_ASCII" || intent.encoding !== undefined;
   if (intent.encoding === undefined || /^utf-?8$/i.test(intent.encoding)) return false;
   throw new KirkeError("usage", `cannot read ${location.label} as ${intent.encoding}: all its text is UTF-8`, {
@@ -18,22 +18,22 @@ export function readsBytes({ server, intent, location }: PostgresSession): boole
 }
 
 /** The rows of a query of the catalog, whose defaults, labels and comments are in the same encoding as the tables' text. */
-export async function decodedTexts(session: PostgresSession, sql: string): Promise<(string | null)[][]> {
-  if (session.intent.use !== "read" || !readsBytes(session)) return session.texts(sql);
-  const [utf8, given] = [await decoderFor(), await decoderFor(session.intent.encoding)];
+export async function decodedTexts(driver: PostgresDriver, sql: string): Promise<(string | null)[][]> {
+  if (driver.intent.use !== "read" || !readsBytes(driver)) return driver.texts(sql);
+  const [utf8, given] = [await decoderFor(), await decoderFor(driver.intent.encoding)];
   const decoded = (field: string): string | null => {
     const bytes = Buffer.from(field, "latin1");
     const text = utf8(bytes) ?? given(bytes);
     if (text !== undefined) return unquoted(text);
-    const what = `a definition or comment is not ${session.intent.encoding ?? "UTF-8"}: ${bytes.toString().slice(0, 80)}`;
-    throw new KirkeError("data", `cannot read ${session.location.label}: ${what}`, { hint: HINT });
+    const what = `a definition or comment is not ${driver.intent.encoding ?? "UTF-8"}: ${bytes.toString().slice(0, 80)}`;
+    throw new KirkeError("data", `cannot read ${driver.location.label}: ${what}`, { hint: HINT });
   };
-  const blocks = await Array.fromAsync(copyOut(session.client, `copy (${sql}) to stdout (${CSV}, ${AS_STORED})`));
+  const blocks = await Array.fromAsync(copyOut(driver.client, `copy (${sql}) to stdout (${CSV}, ${AS_STORED})`));
   return blocks.flatMap(({ bytes }) => fieldsOf(bytes.toString("latin1")).map((row) => row.map(decoded)));
 }
 
 /** A code page has bytes that stand for no character, which the server stores but cannot convert. */
-export function withEncodingHint({ intent, server }: PostgresSession, error: unknown): unknown {
+export function withEncodingHint({ intent, server }: PostgresDriver, error: unknown): unknown {
   const isSource = intent.use === "read" && error instanceof KirkeError && error.message.startsWith("cannot read");
   if (isSource && (error.cause as { code?: string })?.code === "22P05" && server.encoding !== "UTF8") error.hint = HINT;
   return error;

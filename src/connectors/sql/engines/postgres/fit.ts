@@ -5,9 +5,9 @@ import { typeInfo } from "../../../../types/logical.ts";
 import type { NativeType } from "../../schema/model.ts";
 import { baseType, timeKind } from "../../schema/time-types.ts";
 import { checked, type FitRules, type Fitted, fitValue } from "../../write/fit.ts";
+import { withMoneyScale } from "./native-types.ts";
 import { arrayItems, print } from "./printed.ts";
 import type { Server } from "./transaction.ts";
-import { withMoneyScale } from "./types.ts";
 
 const FIELDS: Record<string, (interval: string) => string> = {
   year: (interval) => `${interval} = to_years(year(${interval}))`,

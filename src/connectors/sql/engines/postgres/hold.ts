@@ -1,8 +1,9 @@
 import { KirkeError } from "../../../../common/error.ts";
 import type { TableChoice, TableName } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
+import type { PostgresCatalog } from "./catalog.ts";
+import type { PostgresDriver } from "./driver.ts";
 import { descendantsOf, oidsOf, type Relation } from "./relations.ts";
-import type { PostgresSession } from "./session.ts";
 
 // A snapshot does not cover TRUNCATE, a rewrite or a rename: a table that had one since then reads as empty, or is
 // another table. So tables are locked before the snapshot is taken. One that cannot be is checked once it is locked.
@@ -30,8 +31,8 @@ const familyOf = (root: Relation): Relation[] => [root, ...descendantsOf(root)];
 const touchSql = (table: string): string => `select from ${table} limit 0`;
 
 /** Whether any of these relations has another file or name now than in the snapshot. */
-async function hasChanged(session: PostgresSession, oids: string): Promise<boolean> {
-  const rows = await session.texts(`
+async function hasChanged(driver: PostgresDriver, oids: string): Promise<boolean> {
+  const rows = await driver.texts(`
     select 1 from ${oids} w(oid) left join pg_class c on c.oid = w.oid left join pg_namespace n on n.oid = c.relnamespace
     where c.oid is null or (c.relkind in ('r', 'm') and c.relfilenode not in (0, pg_relation_filenode(c.oid)))
       or (pg_identify_object('pg_class'::regclass, c.oid, 0)).identity is distinct from quote_ident(n.nspname) || '.' || quote_ident(c.relname)
@@ -42,60 +43,61 @@ async function hasChanged(session: PostgresSession, oids: string): Promise<boole
 const OWN_LOCKS = "(select relation from pg_locks where pid = pg_backend_pid() and locktype = 'relation')";
 
 /** Locks a table after the snapshot was taken, and throws if that is too late. */
-export async function lockLate(session: PostgresSession, table: TableName, oids: readonly string[]): Promise<void> {
-  await session.run(touchSql(table.sql));
-  if (!(await hasChanged(session, `unnest('{${oids}}'::oid[])`))) return;
+export async function lockLate(driver: PostgresDriver, table: TableName, oids: readonly string[]): Promise<void> {
+  await driver.run(touchSql(table.sql));
+  if (!(await hasChanged(driver, `unnest('{${oids}}'::oid[])`))) return;
   throw new KirkeError("io", `cannot read "${table.name}": it was rewritten or renamed after the read began`, {
     hint: "Run again. With a higher max_locks_per_transaction, the server lets Kirke lock every table at the start.",
   });
 }
 
 /** The tables that are locked from the start. They leave half of the server's locks to others. */
-function withinBudget(session: PostgresSession, roots: readonly Relation[]): Set<Relation> {
+function withinBudget(driver: PostgresDriver, roots: readonly Relation[]): Set<Relation> {
   const early = new Set<Relation>();
   let locks = 0;
   for (const root of roots) {
     locks += familyOf(root).length;
-    if (locks <= session.server.locks / 2 || early.size === 0) early.add(root);
+    if (locks <= driver.server.locks / 2 || early.size === 0) early.add(root);
   }
   return early;
 }
 
-async function joinSnapshot(session: PostgresSession, roots: readonly Relation[]): Promise<void> {
-  await session.run(`set local lock_timeout = ${SECOND_LOCK_MS}`);
-  for (const root of roots) await lockLate(session, root.table, oidsOf(familyOf(root)));
-  await session.run("set local lock_timeout = 0");
+async function joinSnapshot(driver: PostgresDriver, roots: readonly Relation[]): Promise<void> {
+  await driver.run(`set local lock_timeout = ${SECOND_LOCK_MS}`);
+  for (const root of roots) await lockLate(driver, root.table, oidsOf(familyOf(root)));
+  await driver.run("set local lock_timeout = 0");
 }
 
 /** Locks the views and the like that LOCK TABLE does not take. False if the snapshot is by now too old for one. */
-async function lockRest(session: PostgresSession, roots: readonly Relation[]): Promise<boolean> {
+async function lockRest(driver: PostgresDriver, roots: readonly Relation[]): Promise<boolean> {
   const rest = roots.filter((root) => root.guarded || familyOf(root).some(({ lockable }) => !lockable));
   for (const { table } of rest)
-    await explaining(`cannot read "${table.name}" from ${session.location.label}`, () =>
-      session.run(touchSql(table.sql)),
+    await explaining(`cannot read "${table.name}" from ${driver.location.label}`, () =>
+      driver.run(touchSql(table.sql)),
     );
-  return rest.length === 0 || !(await hasChanged(session, OWN_LOCKS));
+  return rest.length === 0 || !(await hasChanged(driver, OWN_LOCKS));
 }
 
 /** Begins afresh until the snapshot is younger than the locks on all the tables that are chosen from it. */
 export async function holdTables<T extends TableChoice>(
-  session: PostgresSession,
+  catalog: PostgresCatalog,
   choose: (all: TableName[]) => T,
 ): Promise<[T, Held]> {
+  const { driver } = catalog;
   let locked = new Set<string>();
   for (let tries = 0; tries < TRIES; tries++) {
-    const choice = choose(await session.tables());
+    const choice = choose(await catalog.tables());
     const { tables, leftOut = [] } = choice;
-    const roots = tables.map((table) => session.system.relation(table));
-    const early = withinBudget(session, roots);
+    const roots = tables.map((table) => catalog.relation(table));
+    const early = withinBudget(driver, roots);
     const wanted = [...early].flatMap(familyOf).flatMap(({ table, lockable }) => (lockable ? table.sql : []));
-    if (session.intent.snapshot) await joinSnapshot(session, roots);
-    else if (!wanted.every((table) => locked.has(table)) || !(await lockRest(session, [...early]))) {
+    if (driver.intent.snapshot) await joinSnapshot(driver, roots);
+    else if (!wanted.every((table) => locked.has(table)) || !(await lockRest(driver, [...early]))) {
       locked = new Set(wanted);
-      await session.restart({ lock: [...locked] }).catch((error) => {
+      await driver.restart({ lock: [...locked] }).catch((error) => {
         if (!RACES.includes(error.cause?.code)) throw error;
         locked.clear();
-        return session.restart();
+        return driver.restart();
       });
       continue;
     }
@@ -108,7 +110,7 @@ export async function holdTables<T extends TableChoice>(
       { tables, descendants: byTable(roots, (root) => descendantsOf(root, apart)), unlocked: byTable(late, familyOf) },
     ];
   }
-  throw new KirkeError("io", `cannot read ${session.location.label}: its tables kept changing while they were locked`, {
+  throw new KirkeError("io", `cannot read ${driver.location.label}: its tables kept changing while they were locked`, {
     hint: "Run again when the migration is done.",
   });
 }

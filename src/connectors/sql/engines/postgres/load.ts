@@ -4,39 +4,63 @@ import { quoteName } from "../../../../staging/quote.ts";
 import type { ColumnDef, ServerStream } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import { alongside, dump, fileBlocks } from "../../write/dump.ts";
-import type { Load } from "../contract/bulk.ts";
+import type { Load, Loaded } from "../contract/bulk.ts";
+import type { PostgresCatalog } from "./catalog.ts";
 import { CSV, copyIn } from "./copy.ts";
+import { quote, quoteAll } from "./dialect.ts";
 import { print } from "./printed.ts";
-import type { PostgresSession } from "./session.ts";
+import type { Relation } from "./relations.ts";
 
-interface Loaded {
+interface Copied {
   sent: number;
   stored: number;
 }
 
-export async function loadPostgres(session: PostgresSession, load: Load): Promise<number> {
-  const { into } = load;
-  const { guarded } = session.system.relation({ name: into, sql: into, kind: "table" });
-  const { sent, stored } = await (guarded ? insertRows : copyRows)(session, load);
-  session.skippedRows = sent - stored;
-  return stored;
+const relationOf = (catalog: PostgresCatalog, sql: string): Relation =>
+  catalog.relation({ name: sql, sql, kind: "table" });
+
+/**
+ * Runs an insert, and also gives the count of rows that a trigger routed to tables that inherit from this one, as in
+ * partitioning before version 10. They are the table's rows, but the server's count leaves them out.
+ */
+export async function withRouted<T>(
+  catalog: PostgresCatalog,
+  table: string,
+  insert: () => Promise<T>,
+): Promise<[T, number]> {
+  const { oid, intercepted } = relationOf(catalog, table);
+  if (!intercepted) return [await insert(), 0];
+  const sql = `with recursive t(oid) as (select ${oid}::oid union select inhrelid from t join pg_inherits on inhparent = oid)
+    select coalesce(sum(pg_stat_get_xact_tuples_inserted(oid)), 0) from t where oid <> ${oid}`;
+  const count = async (): Promise<number> => Number((await catalog.driver.values(sql))[0]);
+  const before = await count();
+  return [await insert(), (await count()) - before];
+}
+
+export async function loadRows(catalog: PostgresCatalog, load: Load): Promise<Loaded> {
+  const send = relationOf(catalog, load.into).guarded ? insertRows : copyRows;
+  const [{ sent, stored }, routed] = await withRouted(catalog, load.into, () => send(catalog, load));
+  const skipped = Math.max(0, sent - stored - routed);
+  return { stored: sent - skipped, skipped };
 }
 
 /** COPY does not apply policies, so a table with row-level security gets its rows by INSERT from a temporary one. */
-async function insertRows(session: PostgresSession, load: Load): Promise<Loaded> {
+async function insertRows(catalog: PostgresCatalog, load: Load): Promise<Copied> {
+  const { driver } = catalog;
   const { into, columns } = load;
-  const list = columns.map(({ name, type }) => `${session.quote(name)} ${type.type}`);
-  await session.run(`create temporary table kirke_rows (${list}) on commit drop`);
-  const { sent } = await copyRows(session, { ...load, into: "kirke_rows" });
-  const stored = await session.run(session.insertSql(into, namesOf(columns), "select * from kirke_rows"));
-  await session.run("drop table kirke_rows");
+  const list = columns.map(({ name, type }) => `${quote(name)} ${type.type}`);
+  await driver.run(`create temporary table kirke_rows (${list}) on commit drop`);
+  const { sent } = await copyRows(catalog, { ...load, into: "kirke_rows" });
+  const stored = await driver.run(catalog.dialect.insertSql(into, namesOf(columns), "select * from kirke_rows"));
+  await driver.run("drop table kirke_rows");
   return { sent, stored };
 }
 
 /** COPY from another server, from a CSV file's own bytes while DuckDB proves its types, or from DuckDB. */
-async function copyRows(session: PostgresSession, { into, columns, feed, fresh, onRows }: Load): Promise<Loaded> {
+async function copyRows(catalog: PostgresCatalog, { into, columns, feed, fresh, onRows }: Load): Promise<Copied> {
+  const { driver } = catalog;
   const copy = (format: string): string =>
-    `copy ${into} (${session.list(namesOf(columns))}) from stdin (${format}${fresh ? ", freeze" : ""})`;
+    `copy ${into} (${quoteAll(namesOf(columns))}) from stdin (${format}${fresh ? ", freeze" : ""})`;
   if ("stream" in feed) {
     const { stream, names } = feed as { stream: ServerStream; names: string[] };
     // Other types have oids, or a binary form, that is not the same in two databases.
@@ -47,7 +71,7 @@ async function copyRows(session: PostgresSession, { into, columns, feed, fresh, 
     const binary = stream.engine === "postgres" && columns.every(same);
     let sent = 0;
     const stored = await copyIn(
-      session.client,
+      driver.client,
       copy(binary ? "format binary" : CSV),
       stream.open(names, binary ? "binary" : "csv", "postgres"),
       (rows) => {
@@ -59,23 +83,24 @@ async function copyRows(session: PostgresSession, { into, columns, feed, fresh, 
     return { sent, stored };
   }
   const { table } = feed;
-  const file = columns.length > 1 ? table.csvFile : undefined;
+  // A trigger that skips rows would spoil the count that proves a file, and then run again for each row.
+  const file = columns.length > 1 && !relationOf(catalog, into).intercepted ? table.csvFile : undefined;
   if (!file || !/^[,;|\t]$/.test(file.delimiter) || !followsRfc4180(file.path, file.delimiter)) {
-    return dump(session.io, table, print, async (blocks, rows) => ({
-      stored: await copyIn(session.client, copy(CSV), blocks, onRows),
+    return dump(driver.io, table, print, async (blocks, rows) => ({
+      stored: await copyIn(driver.client, copy(CSV), blocks, onRows),
       sent: await rows,
     }));
   }
   const { path, delimiter, header } = file;
   const scan = `select count(*), ${table.columns.map(({ name }) => `count(${quoteName(name)})`)} from (${table.sql})`;
-  return alongside(session.io, scan, async (proof) => {
+  return alongside(driver.io, scan, async (proof) => {
     let disproof: unknown;
     proof.catch((error) => (disproof = error));
     async function* blocks(): ReturnType<typeof fileBlocks> {
       for await (const block of fileBlocks(path)) yield disproof ? Promise.reject(disproof) : block;
     }
     const rows = await copyIn(
-      session.client,
+      driver.client,
       copy(`format csv, delimiter '${delimiter}', header ${header}`),
       blocks(),
       onRows,

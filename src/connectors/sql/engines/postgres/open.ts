@@ -1,29 +1,56 @@
-import type { Open } from "../session.ts";
-import { connect, sever } from "./connect/connect.ts";
+import { onAbort } from "../../../../common/abort.ts";
+import type { Open, Session } from "../session.ts";
+import { postgresBulk } from "./bulk.ts";
+import { capabilities } from "./capabilities.ts";
+import { PostgresCatalog } from "./catalog.ts";
+import { TransactionIds } from "./commit-token.ts";
+import { connect } from "./connect/connect.ts";
+import { PostgresDriver } from "./driver.ts";
+import { postgresEditor } from "./editor.ts";
 import { withEncodingHint } from "./encoding.ts";
+import type { SuspendedKeys } from "./keys.ts";
 import { explainPolicy } from "./row-security.ts";
-import { PostgresSession } from "./session.ts";
+import { postgresTypes } from "./types.ts";
+
+function sessionOf(driver: PostgresDriver): Session {
+  const { location, intent, io } = driver;
+  const catalog = new PostgresCatalog(driver);
+  const suspended: SuspendedKeys = [];
+  return {
+    engine: "postgres",
+    location,
+    intent,
+    io,
+    capabilities,
+    driver,
+    catalog,
+    dialect: catalog.dialect,
+    types: postgresTypes(catalog),
+    bulk: postgresBulk(catalog, suspended),
+    editor: postgresEditor(catalog, suspended),
+    tokens: new TransactionIds(catalog),
+  };
+}
 
 export const open: Open = async (location, intent, io, use) => {
-  const { client, schema } = await connect(location, intent, io);
-  const session = new PostgresSession(location, intent, io, client, schema);
-  const abort = (): unknown => session.committing || sever(client);
-  io.signal.addEventListener("abort", abort);
+  const connection = await connect(location, intent, io);
+  const driver = new PostgresDriver(location, intent, io, connection);
+  const listener = onAbort(io.signal, () => driver.committing || connection.sever());
   try {
     io.signal.throwIfAborted();
-    await session.begin();
-    const result = await use(session);
-    if (!session.committing) await session.run("rollback").catch(() => {});
+    await driver.begin();
+    const result = await use(sessionOf(driver));
+    if (!driver.committing) await driver.run("rollback").catch(() => {});
     return result;
   } catch (error) {
-    throw await explainPolicy(session, withEncodingHint(session, error)).catch(() => error);
+    throw await explainPolicy(driver, withEncodingHint(driver, error)).catch(() => error);
   } finally {
-    io.signal.removeEventListener("abort", abort);
-    await client.end();
-    if (session.apart.length > 0 && !session.committing) {
+    listener[Symbol.dispose]();
+    await connection.client.end();
+    if (driver.reserved.length > 0 && !driver.committing) {
       // Taking their locks again clears them up. If that fails, the next write to the database does it.
       const patient = { ...io, signal: AbortSignal.timeout(30_000) };
-      await open(location, intent, patient, (tidy) => tidy.editor.lock(session.apart)).catch(() => {});
+      await open(location, intent, patient, ({ editor }) => editor.lock(driver.reserved)).catch(() => {});
     }
   }
 };

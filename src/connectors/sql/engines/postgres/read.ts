@@ -12,13 +12,16 @@ import {
   type TableDef,
 } from "../../schema/model.ts";
 import { explaining } from "../../schema/names.ts";
+import { standardDialect } from "../contract/dialect.ts";
 import { fatal } from "../contract/driver.ts";
+import type { PostgresCatalog } from "./catalog.ts";
 import { CSV, copyOut } from "./copy.ts";
+import { quote, quoteAll } from "./dialect.ts";
+import type { PostgresDriver } from "./driver.ts";
 import { AS_STORED, readsBytes } from "./encoding.ts";
 import { lockLate } from "./hold.ts";
 import { parser } from "./printed.ts";
 import { familySql } from "./relations.ts";
-import type { PostgresSession } from "./session.ts";
 
 type Field = { name: string; type: NativeType };
 type Statement = { sql: string; params: readonly unknown[] };
@@ -33,43 +36,45 @@ const valueSql = (reference: string, { money, item }: NativeType): string =>
  */
 const zoneSql = ({ kind }: TableDef): string => `set local timezone to ${kind === "view" ? "default" : "'GMT'"}`;
 
-const fromSql = (session: PostgresSession, { sql, descendants }: TableDef, ownRows = false): string =>
-  ownRows ? familySql(session, sql, descendants) : sql;
+const fromSql = ({ sql, descendants }: TableDef, ownRows = false): string =>
+  ownRows ? familySql(sql, descendants) : sql;
 
 /** The blocks of a table. If it could not be locked at the start, it is locked for as long as they take. */
 async function* whileLocked(
-  session: PostgresSession,
+  catalog: PostgresCatalog,
   table: TableDef,
   blocks: AsyncIterable<Block>,
 ): AsyncGenerator<Block> {
-  const family = session.held?.unlocked.get(table.sql);
+  const { driver } = catalog;
+  const family = catalog.held?.unlocked.get(table.sql);
   if (!family) return yield* blocks;
-  await session.run("savepoint kirke_read");
+  await driver.run("savepoint kirke_read");
   try {
-    await lockLate(session, table, family);
+    await lockLate(driver, table, family);
     yield* blocks;
   } finally {
-    await session.run("rollback to kirke_read; release kirke_read");
+    await driver.run("rollback to kirke_read; release kirke_read");
   }
 }
 
 /** An error of the source would pass for the target's. It has ended the transaction, so no other route can follow. */
 async function* blamingSource(
-  session: PostgresSession,
+  driver: PostgresDriver,
   { name }: TableDef,
   blocks: AsyncIterable<Block>,
 ): AsyncGenerator<Block> {
   try {
     yield* blocks;
   } catch (error) {
-    await explaining(`cannot read "${name}" from ${session.location.label}`, () => Promise.reject(fatal(error)));
+    await explaining(`cannot read "${name}" from ${driver.location.label}`, () => Promise.reject(fatal(error)));
   }
 }
 
-export function postgresWire(session: PostgresSession, table: TableDef, ownRows: boolean): BulkStream | undefined {
-  if (readsBytes(session) || table.columns.some(({ type }) => type.money)) return undefined;
+export function streamOf(catalog: PostgresCatalog, table: TableDef, ownRows: boolean): BulkStream | undefined {
+  const { driver } = catalog;
+  if (readsBytes(driver) || table.columns.some(({ type }) => type.money)) return undefined;
   const { kind, columns, native } = table;
-  const { children, guarded } = session.system.relation(table);
+  const { children, guarded } = catalog.relation(table);
   // COPY of a table is quicker than COPY of a query and locks no index, but it gives none of the descendants' rows.
   const alone = ownRows ? !table.descendants : children.length === 0;
   const plain =
@@ -78,48 +83,46 @@ export function postgresWire(session: PostgresSession, table: TableDef, ownRows:
     engine: "postgres",
     columns: columns.map(columnOf),
     open(names, format) {
-      const list = session.list(names);
-      const source = plain ? `${table.sql} (${list})` : `(select ${list} from ${fromSql(session, table, ownRows)})`;
+      const list = quoteAll(names);
+      const source = plain ? `${table.sql} (${list})` : `(select ${list} from ${fromSql(table, ownRows)})`;
       const sql = `${zoneSql(table)}; copy ${source} to stdout (${format === "csv" ? CSV : "format binary"})`;
-      return blamingSource(session, table, whileLocked(session, table, copyOut(session.client, sql)));
+      return blamingSource(driver, table, whileLocked(catalog, table, copyOut(driver.client, sql)));
     },
   };
 }
 
 /** COPY takes no parameters, so a query that has some is fetched through a cursor. With `bytes`, each value is in hex. */
-async function* fetched(session: PostgresSession, { sql, params }: Statement, bytes: boolean): AsyncGenerator<Block> {
-  await session.query(`declare kirke no scroll cursor for ${sql}`, params);
+async function* fetched(driver: PostgresDriver, { sql, params }: Statement, bytes: boolean): AsyncGenerator<Block> {
+  await driver.query(`declare kirke no scroll cursor for ${sql}`, params);
   const unhex = (hex: string | null): string | null => hex && Buffer.from(hex, "hex").toString("latin1");
   for (let count = 100; ; ) {
-    const rows = await session.texts(`fetch ${count} from kirke`);
+    const rows = await driver.texts(`fetch ${count} from kirke`);
     if (rows.length === 0) break;
     const block = csvBlock(bytes ? rows.map((row) => row.map(unhex)) : rows);
     count = Math.ceil(Math.min(20_000, (rows.length * 2 ** 20) / block.bytes.length));
     yield bytes ? { ...block, bytes: Buffer.from(block.bytes.toString(), "latin1") } : block;
   }
-  await session.run("close kirke");
+  await driver.run("close kirke");
 }
 
 /** A query's columns. Planning it also locks its tables. */
-async function fieldsOf(session: PostgresSession, { sql, params }: Statement): Promise<Field[]> {
-  await session.query(`declare kirke no scroll cursor for ${sql}`, params);
-  const { fields } = await session.query("fetch forward 0 from kirke");
-  await session.run("close kirke");
-  const [names = []] = await session.system.texts(
+async function fieldsOf(catalog: PostgresCatalog, { sql, params }: Statement): Promise<Field[]> {
+  const { driver } = catalog;
+  await driver.query(`declare kirke no scroll cursor for ${sql}`, params);
+  const { fields } = await driver.query("fetch forward 0 from kirke");
+  await driver.run("close kirke");
+  const [names = []] = await catalog.texts(
     `select ${fields.map((field) => `format_type(${field.dataTypeID}, ${field.dataTypeModifier})`)}`,
   );
   const columns = [];
   for (const [at, { name, dataTypeID }] of fields.entries()) {
-    columns.push({ name, type: await session.system.type(String(dataTypeID), names[at]!) });
+    columns.push({ name, type: await catalog.type(String(dataTypeID), names[at]!) });
   }
   return columns;
 }
 
-function tableStatement(
-  session: PostgresSession,
-  { table, since, ownRows }: Extract<Selection, { table: TableDef }>,
-): Statement {
-  const list = table.columns.map(({ name }) => session.quote(name));
+function tableStatement({ table, since, ownRows }: Extract<Selection, { table: TableDef }>): Statement {
+  const list = table.columns.map(({ name }) => quote(name));
   const cursor = table.columns.find(({ name }) => name === since?.column)?.type;
   // Text may sort in another order here than in the run, and a lookback may be no value of an integer column.
   const pushed =
@@ -129,8 +132,8 @@ function tableStatement(
     (cursor.holds !== "VARCHAR" || cursor.numeral) &&
     (!cursor.holds.includes("INT") || /^-?\d+$/.test(String(since.value)));
   const sql = selectSql(
-    session,
-    fromSql(session, table, ownRows),
+    { dialect: standardDialect },
+    fromSql(table, ownRows),
     list,
     pushed ? { column: since.column, placeholder: cursor.holds.includes("INT") ? "$1::bigint" : "$1" } : undefined,
   );
@@ -139,7 +142,7 @@ function tableStatement(
 
 /** The rows of a statement as the spool's CSV, in whatever encoding `bytes` leaves them. */
 function blocksOf(
-  session: PostgresSession,
+  driver: PostgresDriver,
   { sql, params }: Statement,
   fields: Field[],
   bytes: boolean,
@@ -154,23 +157,24 @@ function blocksOf(
     });
     sql = `select ${list} from (${sql}\n) q(${fields.map((_, at) => `c${at}`)})`;
   }
-  if (params.length > 0) return fetched(session, { sql, params }, hex);
+  if (params.length > 0) return fetched(driver, { sql, params }, hex);
   // DuckDB skips a blank line, which is how Postgres would print a row of one empty string.
   const options = [CSV, ...(fields.length === 1 ? ["force_quote *"] : []), ...(bytes ? [AS_STORED] : [])];
-  return copyOut(session.client, `copy (${sql}\n) to stdout (${options})`);
+  return copyOut(driver.client, `copy (${sql}\n) to stdout (${options})`);
 }
 
-export async function readPostgres(session: PostgresSession, selection: Selection, part?: string): Promise<Table> {
-  const { io, intent } = session;
+export async function readRows(catalog: PostgresCatalog, selection: Selection, part?: string): Promise<Table> {
+  const { driver } = catalog;
+  const { io, intent } = driver;
   const table = "table" in selection ? selection.table : undefined;
-  const bytes = readsBytes(session);
+  const bytes = readsBytes(driver);
   // Each statement then has a snapshot of its own, so the query's is younger than the locks that planning it took.
-  if (!table && intent.use === "read" && !intent.snapshot && !session.held)
-    await session.restart({ mode: "isolation level read committed read only" });
-  if (table) await session.run(zoneSql(table));
+  if (!table && intent.use === "read" && !intent.snapshot && !catalog.held)
+    await driver.restart({ mode: "isolation level read committed read only" });
+  if (table) await driver.run(zoneSql(table));
   const statement =
-    "table" in selection ? tableStatement(session, selection) : { sql: selection.query, params: selection.params };
-  const fields = table?.columns ?? (await fieldsOf(session, statement));
+    "table" in selection ? tableStatement(selection) : { sql: selection.query, params: selection.params };
+  const fields = table?.columns ?? (await fieldsOf(catalog, statement));
   const key = (table && primaryKeyOf(table)) ?? [];
   const columns = fields.map(({ name, type }) => ({ name, origin: type, key: key.includes(name) }));
   // DuckDB's cast would take 44 BC for AD 44.
@@ -182,8 +186,8 @@ export async function readPostgres(session: PostgresSession, selection: Selectio
       yield block;
     }
   }
-  let blocks = blocksOf(session, statement, fields, bytes);
-  if (table) blocks = whileLocked(session, table, blocks);
+  let blocks = blocksOf(driver, statement, fields, bytes);
+  if (table) blocks = whileLocked(catalog, table, blocks);
   if (bytes) blocks = validText(io, blocks, columns, intent.encoding);
   const made = await spool(io, watched(blocks), part, parser);
   return spooledTable(io, made, columns, table ? `"${table.name}"` : "the query", ancient);

@@ -1,7 +1,9 @@
 import type { Extra, Identity, TableName } from "../../schema/model.ts";
 import { moveSql } from "./advance.ts";
+import type { PostgresCatalog } from "./catalog.ts";
+import { literal } from "./dialect.ts";
+import type { PostgresDriver } from "./driver.ts";
 import { ABSENT_ON_STANDBY, notOfExtension, USER_SCHEMA } from "./relations.ts";
-import type { PostgresSession } from "./session.ts";
 
 /** A source's sequence. */
 interface Sequence {
@@ -35,22 +37,22 @@ const LATE_BOUND = String.raw`nextval\(\('((?:[^']|'')*)'::[a-z ]+\)::regclass\)
 const BATCH = 200;
 
 export async function sequenceUses<T extends TableName>(
-  session: PostgresSession,
+  catalog: PostgresCatalog,
   tables: readonly T[],
 ): Promise<SequenceUse<T>[]> {
   // After a bulk change of the schema the catalog's statistics are stale, so each lookup is left just one index to use.
   const owned = `pg_depend where refclassid = 'pg_class'::regclass and refobjid = w.oid and refobjsubid = a.attnum
     and (classid = 'pg_class'::regclass) is true`;
-  const rows = await session.system.texts(`
+  const rows = await catalog.texts(`
     select w.at, a.attname, a.atttypid::regtype, s.oid, s.oid::regclass, pg_get_expr(d.adbin, d.adrelid), s.oid in (select objid from ${owned})
-    from ${session.system.each(tables)} join pg_attribute a on a.attrelid = w.oid and a.attnum > 0 and not a.attisdropped
+    from ${catalog.each(tables)} join pg_attribute a on a.attrelid = w.oid and a.attnum > 0 and not a.attisdropped
     left join pg_attrdef d on d.adrelid = w.oid and d.adnum = a.attnum
     cross join lateral (
       select objid from ${owned} and deptype = 'i'
       union select refobjid from pg_depend
         where classid = 'pg_attrdef'::regclass and objid = d.oid and (refclassid = 'pg_class'::regclass) is true
-      union select to_regclass(replace(m[1], '''''', '''')${session.since(9.6, "", "::cstring")})
-        from regexp_matches(pg_get_expr(d.adbin, d.adrelid), ${session.literal(LATE_BOUND)}, 'g') m) s(oid)
+      union select to_regclass(replace(m[1], '''''', '''')${catalog.driver.since(9.6, "", "::cstring")})
+        from regexp_matches(pg_get_expr(d.adbin, d.adrelid), ${literal(LATE_BOUND)}, 'g') m) s(oid)
     where (select relkind from pg_class c where c.oid = s.oid) = 'S'`);
   const users = Map.groupBy(rows, (row) => row[3]);
   return rows.map(([at, column, type, oid, sequence, sql, owns]) => {
@@ -69,16 +71,16 @@ export async function sequenceUses<T extends TableName>(
 }
 
 /** Those of the sequences whose next value this user can learn, by oid. */
-export async function readSequences(session: PostgresSession, oids: readonly string[]): Promise<Map<string, Sequence>> {
+export async function readSequences(driver: PostgresDriver, oids: readonly string[]): Promise<Map<string, Sequence>> {
   if (oids.length === 0) return new Map();
-  const rights = await session.texts(`
+  const rights = await driver.texts(`
     select c.oid, c.oid::regclass, has_sequence_privilege(c.oid, 'select') and has_schema_privilege(c.relnamespace, 'usage'),
-      ${session.since(10, "has_sequence_privilege(c.oid, 'select, usage')", "false")}
+      ${driver.since(10, "has_sequence_privilege(c.oid, 'select, usage')", "false")}
     from pg_class c where c.oid = any('{${oids}}') and not ${ABSENT_ON_STANDBY}`);
   const settings = "seqtypid::regtype::text, seqincrement, seqmin, seqmax, seqstart, seqcache, seqcycle";
   const queries = rights.flatMap(([oid, name, select, usage]) => {
     if (select !== "t" && usage !== "t") return [];
-    if (session.version < 10)
+    if (driver.version < 10)
       return `select ${oid}, last_value, is_called, 'bigint'::text, increment_by, min_value, max_value, start_value, cache_value, is_cycled from ${name}`;
     // USAGE alone shows the last value only of a sequence that has given one out.
     const state = select === "t" ? `last_value, is_called` : `pg_sequence_last_value(${oid}), true`;
@@ -86,7 +88,7 @@ export async function readSequences(session: PostgresSession, oids: readonly str
   });
   const sequences = new Map<string, Sequence>();
   for (let at = 0; at < queries.length; at += BATCH) {
-    const rows = await session.briefly(() => session.texts(queries.slice(at, at + BATCH).join(" union all ")));
+    const rows = await driver.briefly(() => driver.texts(queries.slice(at, at + BATCH).join(" union all ")));
     for (const [oid, last, called, type, ...rest] of rows.filter((row) => row[1] !== null)) {
       const number = (index: number): bigint => BigInt(rest[index]!);
       sequences.set(oid!, {
@@ -132,24 +134,24 @@ export function identityOf(sequence: Sequence | undefined, { type }: SequenceUse
 }
 
 /** The sequences that no identity column of these tables stands for, and that belong to no other table. */
-export async function sharedSequences(session: PostgresSession, tables: readonly TableName[]): Promise<Extra[]> {
-  const uses = await sequenceUses(session, tables);
+export async function sharedSequences(catalog: PostgresCatalog, tables: readonly TableName[]): Promise<Extra[]> {
+  const uses = await sequenceUses(catalog, tables);
   const used = new Set(uses.filter(({ alone }) => !alone).map(({ oid }) => oid));
-  const rows = await session.system.texts(`
+  const rows = await catalog.texts(`
     select c.oid, c.oid::regclass, case when n.nspname <> current_schema() then quote_ident(n.nspname) end
     from pg_class c join pg_namespace n on n.oid = c.relnamespace
     where c.relkind = 'S' and ${USER_SCHEMA} and ${notOfExtension("pg_class", "c.oid")} and not exists (select from pg_depend
       where classid = 'pg_class'::regclass and objid = c.oid and refclassid = 'pg_class'::regclass
         and (deptype = 'i' or (deptype = 'a' and c.oid <> all('{${[...used]}}')))) order by 1`);
   const sequences = await readSequences(
-    session,
+    catalog.driver,
     rows.map(([oid]) => oid!),
   );
   return rows.map(([oid, name, schema]) => {
     const sequence = sequences.get(oid!);
     if (!sequence) return { what: `sequence ${name} (this user may not read it)` };
     const { type, increment, min, max, next } = sequence;
-    const id = session.literal(name!);
+    const id = literal(name!);
     const state = `select ${increment}, ${min}, ${max}, last_value::numeric + is_called::int * ${increment} from ${name}`;
     const move = moveSql(id, state, String(next));
     const allowed =
@@ -159,7 +161,7 @@ export async function sharedSequences(session: PostgresSession, tables: readonly
     return {
       what: `sequence ${name}`,
       sql: [[...(schema ? [`create schema if not exists ${schema}`] : []), create, move].join("; ")],
-      update: `do ${session.literal(update)}`,
+      update: `do ${literal(update)}`,
     };
   });
 }

@@ -1,4 +1,4 @@
-import type { PostgresSession } from "./session.ts";
+import type { PostgresDriver } from "./driver.ts";
 
 // The settings of a table that a copy lists and does not carry. None is listed by its own name, so the summary has one
 // line for each kind, however many tables have it.
@@ -53,8 +53,8 @@ export const PARTITION_SETTINGS: Setting[] = [
 ];
 
 /** A query of the settings that some tables have, as `at` and `what`. `each` gives them as `w`, with `oid` and `at`. */
-export function settingsSql(session: PostgresSession, each: string, more: readonly Setting[] = []): string {
-  return [...SETTINGS.filter(([, , since = 0]) => session.version >= since), ...more]
+export function settingsSql(driver: PostgresDriver, each: string, more: readonly Setting[] = []): string {
+  return [...SETTINGS.filter(([, , since = 0]) => driver.version >= since), ...more]
     .map(([what, joins]) => `select w.at, '${what}'::text as what from ${each} ${joins}`)
     .join(" union ");
 }

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../../../common/error.ts";
 import type { Intent } from "../session.ts";
-import type { PostgresSession } from "./session.ts";
+import { literal, quoteAll } from "./dialect.ts";
+import type { PostgresDriver } from "./driver.ts";
 
 // Everything is set for the transaction alone, so that a pooler may hand the connection on afterwards.
 
@@ -35,7 +36,8 @@ const MODES: Record<Intent["use"], string> = {
 /** What a session learns of its server when a transaction begins. */
 export interface Server {
   identity: string;
-  /** The schemas of the search path that exist. The first is the default one. */
+  /** The schemas of the search path that exist, and the first of them, which is the default one. */
+  schema: string;
   schemas: string[];
   /** Those that the catalog may leave out of a name: the default one, and any that holds no tables or sequences. */
   implied: string[];
@@ -48,20 +50,20 @@ export interface Server {
 }
 
 /** The major version, such as 9.6 or 15. */
-export async function versionOf(session: PostgresSession): Promise<number> {
-  const number = Number((await session.texts("show server_version_num"))[0]![0]);
+export async function versionOf(driver: PostgresDriver): Promise<number> {
+  const number = Number((await driver.values("show server_version_num"))[0]);
   const major = Math.floor(number / 10_000);
   const version = major >= 10 ? major : Number(`${major}.${Math.floor(number / 100) % 100}`);
   if (version >= OLDEST) return version;
   throw new KirkeError(
     "usage",
-    `cannot open ${session.location.label}: it runs Postgres ${version}, and Kirke needs ${OLDEST} or later`,
+    `cannot open ${driver.location.label}: it runs Postgres ${version}, and Kirke needs ${OLDEST} or later`,
   );
 }
 
 /** The statements that begin a transaction. None of them takes its snapshot, unless that is another session's. */
-export function beginSql(session: PostgresSession, mode = MODES[session.intent.use]): string {
-  const { version, searchPath, intent } = session;
+export function beginSql(driver: PostgresDriver, mode = MODES[driver.intent.use]): string {
+  const { version, searchPath, intent } = driver;
   const { use, snapshot, rowSecurity } = intent;
   const settings = [
     ...SETTINGS.filter(([, since = OLDEST]) => version >= since).map(([setting]) => setting),
@@ -72,17 +74,17 @@ export function beginSql(session: PostgresSession, mode = MODES[session.intent.u
   return [
     `begin ${mode}`,
     ...(use === "execute" ? [] : settings).map((setting) => `set local ${setting}`),
-    ...(searchPath ? [`set local search_path = ${session.list(searchPath.split(","))}`] : []),
-    ...(snapshot ? [`set transaction snapshot ${session.literal(snapshot)}`] : []),
+    ...(searchPath ? [`set local search_path = ${quoteAll(searchPath.split(","))}`] : []),
+    ...(snapshot ? [`set transaction snapshot ${literal(snapshot)}`] : []),
   ].join(";");
 }
 
 /** The transaction's first query. It also makes the commit wait for the disk, and gives Kirke's own SQL a sound search path. */
-export async function studyServer(session: PostgresSession): Promise<Server> {
-  const fallback = session.literal(session.searchPath?.split(",")[0] ?? "public");
+export async function studyServer(driver: PostgresDriver): Promise<Server> {
+  const fallback = literal(driver.searchPath?.split(",")[0] ?? "public");
   const path =
     "pg_catalog.set_config('search_path', (select string_agg(quote_ident(s), ',') from unnest(schemas) s), true)";
-  const [[identity, schemas, implied, encoding, standby, locks, amount, money] = []] = await session.texts(`
+  const [[identity, schemas, implied, encoding, standby, locks, amount, money] = []] = await driver.texts(`
     select current_database() || extract(epoch from pg_postmaster_start_time()), to_json(schemas),
       to_json(array(select s from unnest(schemas) s where s = schemas[1] or not exists (
         select from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
@@ -91,10 +93,11 @@ export async function studyServer(session: PostgresSession): Promise<Server> {
       current_setting('max_locks_per_transaction')::int * current_setting('max_connections')::int,
       1.5::money::numeric, 1.5::money,
       case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'local', true) end
-      ${session.intent.use === "execute" ? "" : `, ${path}`}
+      ${driver.intent.use === "execute" ? "" : `, ${path}`}
     from (select coalesce(array_agg(s::text), array[${fallback}]) from unnest(current_schemas(false)) s where s !~ '^pg_') p(schemas)`);
   return {
     identity: identity!,
+    schema: JSON.parse(schemas!)[0],
     schemas: JSON.parse(schemas!),
     implied: JSON.parse(implied!),
     encoding: encoding!,

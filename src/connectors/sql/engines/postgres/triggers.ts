@@ -1,5 +1,6 @@
 import type { TableName, TargetTrigger, TriggerEvent } from "../../schema/model.ts";
-import type { LegacySession as Session } from "../legacy.ts";
+import { literal, quote } from "./dialect.ts";
+import type { PostgresDriver } from "./driver.ts";
 
 /** The bits of `pg_trigger.tgtype`. A TRUNCATE counts as a delete. */
 const EVENT_BITS: [TriggerEvent, number][] = [
@@ -9,9 +10,9 @@ const EVENT_BITS: [TriggerEvent, number][] = [
 ];
 
 /** The rules of these tables, and their triggers and those of their partitions. Those that enforce a constraint stay on. */
-export async function postgresTriggers(session: Session, tables: readonly TableName[]): Promise<TargetTrigger[]> {
-  const rows = await session.texts(`with recursive t(at, oid, own) as (
-      select at, name::regclass::oid, true from unnest(array[${tables.map(({ sql }) => session.literal(sql))}]) with ordinality w(name, at)
+export async function triggersOf(driver: PostgresDriver, tables: readonly TableName[]): Promise<TargetTrigger[]> {
+  const rows = await driver.texts(`with recursive t(at, oid, own) as (
+      select at, name::regclass::oid, true from unnest(array[${tables.map(({ sql }) => literal(sql))}]) with ordinality w(name, at)
       union select at, inhrelid, false from t join pg_catalog.pg_inherits on inhparent = t.oid
     ), g(oid, kind, name, events, enabled, instead) as (
       select tgrelid, 'trigger', tgname, tgtype::int, tgenabled, false from pg_catalog.pg_trigger where not tgisinternal or tgconstraint = 0
@@ -23,7 +24,7 @@ export async function postgresTriggers(session: Session, tables: readonly TableN
     where (own or kind = 'trigger') and enabled in ('A', case current_setting('session_replication_role') when 'replica' then 'R' else 'O' end::"char")
     order by 1, 2, 4`);
   return rows.map(([at, relation, kind, name, events, enabled, owned, instead]) => {
-    const alter = (action: string): string => `alter table only ${relation} ${action} ${kind} ${session.quote(name!)}`;
+    const alter = (action: string): string => `alter table only ${relation} ${action} ${kind} ${quote(name!)}`;
     const [off, on] = [alter("disable"), alter({ A: "enable always", R: "enable replica" }[enabled!] ?? "enable")];
     const fired = EVENT_BITS.filter(([, bits]) => Number(events) & bits).map(([event]) => event);
     return {

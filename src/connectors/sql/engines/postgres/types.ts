@@ -1,59 +1,10 @@
-import type { Column } from "../../../../staging/table.ts";
-import { isNested, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
-import { decimalType, type NativeType, originOf } from "../../schema/model.ts";
-
-const plain: Record<string, string> = {
-  boolean: "BOOLEAN",
-  smallint: "SMALLINT",
-  integer: "INTEGER",
-  bigint: "BIGINT",
-  oid: "UINTEGER",
-  real: "FLOAT",
-  "double precision": "DOUBLE",
-  money: "DECIMAL(19,2)",
-  bytea: "BLOB",
-  date: "DATE",
-  uuid: "UUID",
-  json: "JSON",
-  jsonb: "JSON",
-  "time without time zone": "TIME",
-  "timestamp without time zone": "TIMESTAMP",
-  "timestamp with time zone": TIMESTAMPTZ,
-};
-
-/** An array of `item`. One whose items DuckDB has no type for is a list of their text. */
-export function arrayOf(type: string, item: NativeType): NativeType {
-  const listed = !isNested(item.holds) && item.type !== "box";
-  return {
-    engine: "postgres",
-    type,
-    ...(listed ? { holds: `${item.holds}[]`, item } : { holds: "VARCHAR" }),
-    needs: item.needs,
-    ...(item.money && { money: true }),
-  };
-}
-
-/** `money`, or the domain or array of it that `type` names, on a server whose currency has `scale` decimals. */
-export function withMoneyScale(type: NativeType, scale: number): NativeType {
-  if (!type.money) return type;
-  const holds = type.holds.replace(/,\d+\)/, `,${scale})`);
-  return { ...type, holds, ...(type.item && { item: withMoneyScale(type.item, scale) }) };
-}
-
-/** A built-in type as `format_type` spells it. Those that DuckDB lacks, such as interval and inet, travel as text. */
-export function parseType(type: string): NativeType {
-  if (type.endsWith("[]")) return arrayOf(type, parseType(type.slice(0, -2)));
-  const [, first, second = "0"] = /\((\d+)(?:,(-?\d+))?\)/.exec(type) ?? [];
-  const name = type.replace(/\(.*\)/, "");
-  const size = first === undefined ? undefined : Number(first);
-  const base = { engine: "postgres", type, holds: Object.hasOwn(plain, name) ? plain[name]! : "VARCHAR" } as const;
-  if (name === "numeric") return { ...base, ...(size ? decimalType(size, Number(second)) : { numeral: {} }) };
-  if (name === "character varying") return { ...base, length: size };
-  if (name === "character") return { ...base, length: size, padded: true };
-  if (name === "money") return { ...base, money: true };
-  if (name === "name") return { ...base, bytes: 63 };
-  return name.startsWith("time") && base.holds !== "VARCHAR" ? { ...base, digits: size } : base;
-}
+import { isNested, typeInfo } from "../../../../types/logical.ts";
+import { type NativeType, originOf } from "../../schema/model.ts";
+import { standardTypes, type TypeMap } from "../contract/types.ts";
+import { lackOf } from "./adapt.ts";
+import type { PostgresCatalog } from "./catalog.ts";
+import { fitPostgres } from "./fit.ts";
+import { HOLDS, parseType } from "./native-types.ts";
 
 const integers: Record<string, string> = {
   TINYINT: "smallint",
@@ -72,16 +23,46 @@ function spell(type: string, origin: NativeType | undefined): string {
   if (info.kind === "timestamp") return `timestamp ${info.zoned ? "with" : "without"} time zone`;
   if (info.kind === "list" && !isNested(info.item)) return `${spell(info.item, undefined)}[]`;
   if (info.kind === "json" || isNested(type)) return "jsonb";
-  const known = integers[type] ?? Object.keys(plain).find((name) => plain[name] === type);
+  const known = integers[type] ?? Object.keys(HOLDS).find((name) => HOLDS[name] === type);
   return known ?? (info.kind === "integer" ? "numeric" : "text");
 }
 
-/** `has` says whether the database has a user-defined type or can be given it, where that is known. */
-export function postgresType(column: Column, roomier: boolean, has: (type: string) => boolean | undefined): NativeType {
-  const origin = originOf(column);
-  if (origin?.engine === "postgres" && (origin.needs ?? []).every(({ name, sql }) => has(name) ?? sql)) return origin;
-  // jsonb refuses \u0000, which json keeps.
-  if (roomier && spell(column.type, undefined) === "jsonb") return parseType("json");
-  if (roomier && typeInfo(column.type).kind === "timestamp") return parseType("text");
-  return parseType(spell(column.type, origin));
+export function postgresTypes(catalog: PostgresCatalog): TypeMap {
+  const { driver } = catalog;
+  /** Whether the database has a user-defined type or can be given it, where that is known. */
+  const available = new Map<string, boolean>();
+  return {
+    ...standardTypes,
+    duration: parseType("interval"),
+    anyText: "text",
+    async study(columns) {
+      /** The types that Kirke cannot make here, each with the notice for a target that lacks it. */
+      const notices = new Map<string, string>();
+      for (const { name, sql } of columns.flatMap((column) => originOf(column)?.needs ?? [])) {
+        if (available.has(name)) continue;
+        const why = await lackOf(catalog, sql);
+        if (why) notices.set(name, `not carried: the domain ${name} (${why})`);
+        else if (sql) available.set(name, true);
+        else
+          notices.set(name, `${driver.location.label} has no type ${name}, so a new column holds its values as text`);
+      }
+      const missing = await catalog.missingTypes([...notices.keys()]);
+      for (const name of notices.keys()) available.set(name, !missing.includes(name));
+      return missing.map((name) => notices.get(name)!);
+    },
+    typeFor(column, { roomier }) {
+      const origin = originOf(column);
+      if (origin?.engine === "postgres" && (origin.needs ?? []).every(({ name, sql }) => available.get(name) ?? sql))
+        return origin;
+      // jsonb refuses \u0000, which json keeps.
+      if (roomier && spell(column.type, undefined) === "jsonb") return parseType("json");
+      if (roomier && typeInfo(column.type).kind === "timestamp") return parseType("text");
+      return parseType(spell(column.type, origin));
+    },
+    fit: (reference, column, type) => fitPostgres(reference, column, type, driver.server.money),
+    canNumber: ({ type }) => ["smallint", "integer", "bigint", "numeric(20,0)"].includes(type.type),
+    // Only a type such as citext, or a collation that is named for a column or a domain, can be inexact.
+    comparesExactly: (table, column) =>
+      standardTypes.comparesExactly(table, column) || !(column.collated || column.type.needs),
+  };
 }

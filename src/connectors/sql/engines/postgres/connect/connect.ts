@@ -1,6 +1,7 @@
 import { Socket, type SocketConnectOpts } from "node:net";
 import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
+import { onAbort } from "../../../../../common/abort.ts";
 import { KirkeError, messageOf } from "../../../../../common/error.ts";
 import type { ConnectorContext } from "../../../../connector.ts";
 import type { Location } from "../../../../location.ts";
@@ -13,7 +14,14 @@ const asText = { getTypeParser: () => (text: string) => text } as pg.CustomTypes
 
 /** The server that each location's last connection went to. A task's other connections must see the same data. */
 const chosen = new WeakMap<Location, string>();
-const addresses = new WeakMap<pg.Client, SocketConnectOpts>();
+
+export interface Connection {
+  client: pg.Client;
+  /** The schemas that the location names, with commas between them. */
+  searchPath?: string;
+  /** Ends the connection at once, and asks the server to stop the statement that would keep its locks. */
+  sever(): void;
+}
 
 /** A socket that goes to `address`, whatever host the driver names. */
 function socketTo(address: SocketConnectOpts): Socket {
@@ -37,7 +45,6 @@ function newClient(plan: ConnectionPlan, server: Server, ssl: ConnectionOptions 
   guardLogin(client, plan, ssl !== false);
   const startup = { ...client.getStartupConf(), ...plan.startup };
   client.getStartupConf = () => startup;
-  addresses.set(client, server.address);
   // A connection that breaks fails the statement that is running, or else the next.
   return client.on("error", () => {});
 }
@@ -64,7 +71,7 @@ async function attempt(client: pg.Client, role: ServerRole, signal: AbortSignal)
   client.connection.once("connect", () => {
     reached = true;
   });
-  signal.addEventListener("abort", stop);
+  using _listener = onAbort(signal, stop);
   try {
     await client.connect();
     const why = await mismatch(client, role);
@@ -76,8 +83,6 @@ async function attempt(client: pg.Client, role: ServerRole, signal: AbortSignal)
     const unavailable =
       !reached || (error as pg.DatabaseError).code === "57P03" || messageOf(error) === "timeout expired";
     return { error, final: signal.aborted || !unavailable };
-  } finally {
-    signal.removeEventListener("abort", stop);
   }
 }
 
@@ -100,11 +105,7 @@ async function attemptServer(
 }
 
 /** Connects as libpq would, to the first server that answers and is of the wanted kind. Values arrive as text. */
-export async function connect(
-  location: Location,
-  intent: Intent,
-  io: ConnectorContext,
-): Promise<{ client: pg.Client; schema?: string }> {
+export async function connect(location: Location, intent: Intent, io: ConnectorContext): Promise<Connection> {
   const plan = planConnection(location, intent, io);
   const isChosen = ({ name }: Server): number => Number(name === chosen.get(location));
   const servers = plan.servers.toSorted((a, b) => isChosen(b) - isChosen(a));
@@ -113,7 +114,7 @@ export async function connect(
     const outcome = await attemptServer(plan, server, role, io);
     if ("client" in outcome) {
       chosen.set(location, server.name);
-      return { client: outcome.client, schema: plan.schema };
+      return { ...outcome, searchPath: plan.schema, sever: () => sever(outcome.client, server.address) };
     }
     failures.set(server.name, outcome.error);
     if (outcome.final) break;
@@ -122,8 +123,7 @@ export async function connect(
   throw connectionError(location, servers.length > 1 ? new Error(all) : failures.values().next().value);
 }
 
-/** Ends the connection at once, and asks the server to stop the statement that would keep its locks. */
-export function sever(client: pg.Client): void {
+function sever(client: pg.Client, address: SocketConnectOpts): void {
   const { processID, secretKey } = client as pg.Client & { processID: number; secretKey: number };
   const side = new pg.Connection() as pg.Connection & {
     connect(...to: unknown[]): void;
@@ -131,7 +131,7 @@ export function sever(client: pg.Client): void {
   };
   side.on("error", () => {});
   side.once("connect", () => side.cancel(processID, secretKey));
-  side.connect(addresses.get(client));
+  side.connect(address);
   setTimeout(() => side.stream.destroy(), 2000).unref();
   client.connection.stream.destroy();
 }

@@ -1,0 +1,37 @@
+import { type Bulk, batchColumnsSql, standardBulk } from "../contract/bulk.ts";
+import { reuseBatch } from "./building.ts";
+import type { PostgresCatalog } from "./catalog.ts";
+import { clearTables } from "./clear.ts";
+import type { SuspendedKeys } from "./keys.ts";
+import { loadRows, withRouted } from "./load.ts";
+import { readRows, streamOf } from "./read.ts";
+
+export function postgresBulk(catalog: PostgresCatalog, suspended: SuspendedKeys): Bulk {
+  const { driver, dialect } = catalog;
+  return {
+    ...standardBulk(driver, dialect),
+    read: (selection, part) => readRows(catalog, selection, part),
+    stream: (table, ownRows) => streamOf(catalog, table, ownRows),
+    takes: (stream) => "open" in stream,
+    load: (load) => loadRows(catalog, load),
+    clear: (...what) => clearTables(catalog, suspended, ...what),
+    async createBatch(name, columns) {
+      const list = columns.map((column) => dialect.columnSql(column));
+      if (driver.savesLocks && (await reuseBatch(driver, name, list))) return;
+      const ordinal = driver.since(10, "bigint generated always as identity (cache 1000)", "bigserial");
+      await driver.run(`create temporary table ${name} (${batchColumnsSql(dialect, ordinal, columns)}) on commit drop`);
+    },
+    async prepareBatch(batch, key) {
+      await driver.run(`analyze ${batch} (${dialect.list(key)})`);
+    },
+    async insert(table, sql) {
+      const [count, routed] = await withRouted(catalog, table.sql, () => driver.run(sql));
+      return count + routed;
+    },
+    async insertTracked(_table, insert) {
+      const added = `with added as (${insert} returning *) select * from added`;
+      const count = await driver.run(`create temporary table kirke_returned on commit drop as ${added}`);
+      return { count, stored: "from kirke_returned as t" };
+    },
+  };
+}

@@ -1,0 +1,10 @@
+import { type Capabilities, standardCapabilities } from "../contract/capabilities.ts";
+
+export const capabilities: Capabilities = {
+  ...standardCapabilities,
+  checksKeysPerStatement: true,
+  identityFillsNull: false,
+  rollsBackPrerequisites: true,
+  loadsVerbatim: true,
+  namesRefusedRows: true,
+};
