@@ -374,7 +374,7 @@ for (const variant of Object.keys(needsOf)) {
           if (!lands) throw new Error("crash");
         };
         const source = { table: () => io.staging.select("select 1 as id, 'Ada' as name") };
-        await connector
+        await sqlConnector
           .write(source, db.location, { table: "people", mode: "append" }, { ...io, beforeCommit })
           .catch(() => {});
         const receipt = JSON.parse(JSON.stringify(io.seen.receipts[0]));

@@ -113,7 +113,9 @@ describeWith({ ...needsServers, ...needsOf["mysql, newest"] }, "a column of a ty
          y int unique deferrable initially deferred, n int check (n > 0))`,
       "postgres",
     );
-    expect(notices.filter((notice) => notice.endsWith('of "a"'))).toEqual(['DEFERRABLE of index a_e mail_key, of "a"']);
+    expect(notices.filter((notice) => notice.endsWith('of "a"'))).toEqual([
+      'DEFERRABLE of index a_e mail_key (the target has no extension citext), of "a"',
+    ]);
     const rules = await to.query("select pg_get_constraintdef(oid) from pg_constraint where conrelid = 'a'::regclass");
     expect(rules.flat().sort()).toEqual([
       "CHECK ((n > 0))",
@@ -172,18 +174,36 @@ describeWith({ ...needsServers, ...needsOf["postgres, oldest"] }, "from Postgres
     expect(notices).toEqual([expect.stringMatching(/^storage options, of ("t\d+",? ){20}and 5 more$/)]);
   });
 
-  test("an exclusion constraint goes by that name, and only the extensions that the target lacks are listed", async () => {
+  test("an index that needs an extension is carried if the target has it, and is listed if not", async () => {
     const from = await fresh(
       "postgres",
       `create extension btree_gist; create extension pg_trgm;
-       create table b (room int, r tstzrange, constraint booked exclude using gist (room with =, r with &&))`,
+       create table b (room int, r tstzrange, s text, constraint booked exclude using gist (room with =, r with &&));
+       create index alike on b using gin (s gin_trgm_ops)`,
     );
-    const to = await fresh("postgres", "create extension btree_gist");
-    for (const dryRun of [true, false]) {
-      expect((await from.copyTo(to, {}, { dryRun })).seen.notices).toEqual([
-        "not carried: extension pg_trgm",
-        'not carried: exclusion constraint booked, of "b"',
-      ]);
+    const cases = {
+      "create extension btree_gist": [
+        "booked",
+        "extension pg_trgm",
+        'index alike (the target has no extension pg_trgm), of "b"',
+      ],
+      "create extension pg_trgm": [
+        "alike",
+        "extension btree_gist",
+        'exclusion constraint booked (the target has no extension btree_gist), of "b"',
+      ],
+      "create extension btree_gist; create schema x; create extension pg_trgm schema x": [
+        "booked",
+        'index alike (the target has the extension pg_trgm in another schema), of "b"',
+      ],
+    };
+    for (const [setup, [carried, ...lost]] of Object.entries(cases)) {
+      const to = await fresh("postgres", setup);
+      for (const dryRun of [true, false])
+        expect((await from.copyTo(to, {}, { dryRun })).seen.notices).toEqual(
+          lost.map((what) => `not carried: ${what}`),
+        );
+      expect(await to.query("select indexname::text from pg_indexes where tablename = 'b'")).toEqual([[carried]]);
     }
   });
 });

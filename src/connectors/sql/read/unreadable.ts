@@ -19,6 +19,17 @@ export interface Unreadable {
   reason: string;
 }
 
+export function unreadableError(
+  columns: readonly KeyedColumn[],
+  { row, values, at, reason }: Unreadable,
+  hint: string,
+): KirkeError {
+  const key = columns.flatMap(({ name, key }, index) => (key ? `${name}=${values[index]}` : []));
+  const column = columns[at]!.name;
+  const place = `row ${row}${key.length > 0 ? ` (${key.join(", ")})` : ""}, column "${column}"`;
+  return new KirkeError("data", `${place}: ${reason}`, { row, column, hint });
+}
+
 /** Sets rows aside if the task skips errors, and otherwise throws for the first. `remedy` says how to read it. */
 export async function refuseRows(
   io: ConnectorContext,
@@ -39,17 +50,10 @@ export async function refuseRows(
       })),
     );
   }
-  const { row, values, at, reason } = rows[0]!;
-  const key = columns.flatMap(({ name, key }, index) => (key ? `${name}=${values[index]}` : []));
-  const column = columns[at]!.name;
-  throw new KirkeError(
-    "data",
-    `row ${row}${key.length > 0 ? ` (${key.join(", ")})` : ""}, column "${column}": ${reason}`,
-    {
-      row,
-      column,
-      hint: `${remedy} To set such rows aside, give the read or the copy onError: "skip".`,
-    },
+  throw unreadableError(
+    columns,
+    rows[0]!,
+    `${remedy} To set such rows aside, give the read or the copy onError: "skip".`,
   );
 }
 
@@ -70,6 +74,10 @@ export function fieldsOf(csv: string): string[][] {
 
 export const unquoted = (field: string): string | null =>
   field.startsWith('"') ? field.slice(1, -1).replaceAll('""', '"') : field === "NULL" ? null : field;
+
+/** Bytes that were read as Latin-1, for a message. */
+export const escaped = (field: string): string =>
+  field.replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
 
 export const NAME_ENCODING = 'Name its encoding, as in encoding: "windows-1252".';
 
@@ -127,8 +135,6 @@ export async function* validText(
       row++;
       if (at < 0) lines.push(`${texts.join(",")}\n`);
       else {
-        const escaped = (field: string): string =>
-          field.replace(/[\x80-\xff]/g, (byte) => `\\x${byte.charCodeAt(0).toString(16)}`);
         const values = texts.map((text, index) => unquoted(text ?? escaped(fields[index]!)));
         refused.push({
           row,

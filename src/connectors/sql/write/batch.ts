@@ -110,7 +110,7 @@ export async function insertBatch(write: TableWrite, { table, from, key, columns
     const tracked = await bulk.insertTracked(table, insert, on && `exists (select 1 from ${all} where ${on})`);
     [written.inserted, write.stored] = [tracked.count, tracked.stored];
   } else {
-    written.inserted = partial && due === 0 ? 0 : await driver.run(insert);
+    written.inserted = partial && due === 0 ? 0 : await bulk.insert(table, insert);
     write.stored = `from ${all} join ${table.sql} as t on ${on} ${IN_ORDER}`;
   }
   if (write.triggers) countSkipped(write, due! - written.inserted);

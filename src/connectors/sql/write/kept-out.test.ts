@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { needsOf, testDatabases } from "../../../../test/databases.ts";
 import { describeWith } from "../../../../test/servers/server.ts";
-import { connector as files } from "../../file/connector.ts";
+import { fileConnector as files } from "../../file/connector.ts";
 import { parseLocation } from "../../parse-location.ts";
 
 const { fresh, folder } = testDatabases();

@@ -2,7 +2,7 @@ import { quoteName } from "../../../../staging/quote.ts";
 import { isNested, typeInfo } from "../../../../types/logical.ts";
 import type { TableName } from "../../schema/model.ts";
 import { splitName } from "../../schema/names.ts";
-import { type Dialect, standardDialect } from "../contract/dialect.ts";
+import { type Dialect, signsDiffer, standardDialect } from "../contract/dialect.ts";
 
 export function nameOf(schema: string, table: string, kind: TableName["kind"] = "table"): TableName {
   const sql = `${quoteName(schema)}.${quoteName(table)}`;
@@ -21,7 +21,7 @@ export const dialect: Dialect = {
   // To DuckDB, -0 equals 0 and a day equals 24 hours, in a nested value too.
   differs(a, b, type) {
     const usual = standardDialect.differs(a, b, type);
-    if (typeInfo(type.holds).kind === "float") return `(${usual} or (${a} = 0 and signbit(${a}) <> signbit(${b})))`;
+    if (typeInfo(type.holds).kind === "float") return `(${usual} or ${signsDiffer(a, b)})`;
     const loose = type.holds === "INTERVAL" || (isNested(type.holds) && /FLOAT|DOUBLE|INTERVAL/.test(type.holds));
     return loose ? `(${usual} or ${a}::VARCHAR <> ${b}::VARCHAR)` : usual;
   },

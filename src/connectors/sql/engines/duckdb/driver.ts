@@ -1,7 +1,6 @@
-import { KirkeError } from "../../../../common/error.ts";
 import type { Staging } from "../../../../staging/staging.ts";
 import type { ConnectorContext } from "../../../connector.ts";
-import { INERT } from "../../read/params.ts";
+import { INERT, refuseParamCount } from "../../read/params.ts";
 import type { Driver } from "../contract/driver.ts";
 
 const PLACEHOLDER = new RegExp(`${INERT.source}|(?<mark>[?$]\\d+|\\?)`, "gi");
@@ -35,8 +34,7 @@ export class DuckdbDriver implements Driver {
       count = Math.max(count, number);
       return this.io.staging.bind(params[number - 1] ?? null);
     });
-    if (count !== params.length)
-      throw new KirkeError("usage", `the SQL has ${count} placeholders, and params has ${params.length} values`);
+    refuseParamCount(count, params);
     return bound;
   }
 

@@ -1,5 +1,6 @@
 import { KirkeError } from "../../../../common/error.ts";
-import { decoderFor, fieldsOf, unquoted } from "../../read/unreadable.ts";
+import { decoderFor, escaped, fieldsOf, type KeyedColumn, unquoted, unreadableError } from "../../read/unreadable.ts";
+import type { Block } from "../../schema/model.ts";
 import { CSV, copyOut } from "./copy.ts";
 import type { PostgresDriver } from "./driver.ts";
 
@@ -33,8 +34,43 @@ export async function decodedTexts(driver: PostgresDriver, sql: string): Promise
 }
 
 /** A code page has bytes that stand for no character, which the server stores but cannot convert. */
-export function withEncodingHint({ intent, server }: PostgresDriver, error: unknown): unknown {
-  const isSource = intent.use === "read" && error instanceof KirkeError && error.message.startsWith("cannot read");
-  if (isSource && (error.cause as { code?: string })?.code === "22P05" && server.encoding !== "UTF8") error.hint = HINT;
+function isUndefinedByte({ intent, server }: PostgresDriver, error: unknown): error is KirkeError {
+  const code = error instanceof KirkeError && (error.cause as { code?: string })?.code;
+  return intent.use === "read" && code === "22P05" && server.encoding !== "UTF8";
+}
+
+export function withEncodingHint(driver: PostgresDriver, error: unknown): unknown {
+  if (isUndefinedByte(driver, error) && error.message.startsWith("cannot read")) error.hint = HINT;
   return error;
+}
+
+/**
+ * Passes blocks on. The server does not say which row has an undefined byte, so after that failure the row is looked
+ * for in `stored`, which gives the rows as the bytes that the server stores.
+ */
+export async function* namingUndefinedByte(
+  driver: PostgresDriver,
+  blocks: AsyncIterable<Block>,
+  columns: readonly KeyedColumn[],
+  stored: () => AsyncIterable<Block>,
+): AsyncGenerator<Block> {
+  try {
+    yield* blocks;
+  } catch (error) {
+    const sequence = isUndefinedByte(driver, error) && error.message.match(/\b0x[\da-f]{2}\b/g);
+    if (!sequence) throw error;
+    const wanted = String.fromCharCode(...sequence.map(Number));
+    const reason = `${driver.server.encoding} has no character for ${sequence.join(" ")}`;
+    await driver.restart();
+    let row = 0;
+    for await (const { bytes } of stored()) {
+      for (const fields of fieldsOf(bytes.toString("latin1"))) {
+        const at = fields.findIndex((field) => field.includes(wanted));
+        row++;
+        if (at >= 0)
+          throw unreadableError(columns, { row, values: fields.map(escaped).map(unquoted), at, reason }, HINT);
+      }
+    }
+    throw error;
+  }
 }

@@ -1,6 +1,6 @@
 import type { Table } from "../../../../staging/table.ts";
 import { selectSql } from "../../read/read-table.ts";
-import { csvBlock, spool, spooledTable } from "../../read/spool.ts";
+import { csvBlock, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
 import { validText } from "../../read/unreadable.ts";
 import {
   type Block,
@@ -18,7 +18,7 @@ import type { PostgresCatalog } from "./catalog.ts";
 import { CSV, copyOut } from "./copy.ts";
 import { quote, quoteAll } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
-import { AS_STORED, readsBytes } from "./encoding.ts";
+import { AS_STORED, namingUndefinedByte, readsBytes } from "./encoding.ts";
 import { lockLate } from "./hold.ts";
 import { parser } from "./printed.ts";
 import { familySql } from "./relations.ts";
@@ -38,6 +38,11 @@ const zoneSql = ({ kind }: TableDef): string => `set local timezone to ${kind ==
 
 const fromSql = ({ sql, descendants }: TableDef, ownRows = false): string =>
   ownRows ? familySql(sql, descendants) : sql;
+
+function spooledColumns(fields: readonly Field[], table: TableDef | undefined): SpooledColumn[] {
+  const key = (table && primaryKeyOf(table)) ?? [];
+  return fields.map(({ name, type }) => ({ name, origin: type, key: key.includes(name) }));
+}
 
 /** The blocks of a table. If it could not be locked at the start, it is locked for as long as they take. */
 async function* whileLocked(
@@ -86,7 +91,9 @@ export function streamOf(catalog: PostgresCatalog, table: TableDef, ownRows: boo
       const list = quoteAll(names);
       const source = plain ? `${table.sql} (${list})` : `(select ${list} from ${fromSql(table, ownRows)})`;
       const sql = `${zoneSql(table)}; copy ${source} to stdout (${format === "csv" ? CSV : "format binary"})`;
-      return blamingSource(driver, table, whileLocked(catalog, table, copyOut(driver.client, sql)));
+      const blocks = whileLocked(catalog, table, copyOut(driver.client, sql));
+      const stored = (): AsyncIterable<Block> => blocksOf(driver, tableStatement({ table, ownRows }), columns, true);
+      return blamingSource(driver, table, namingUndefinedByte(driver, blocks, spooledColumns(columns, table), stored));
     },
   };
 }
@@ -175,8 +182,7 @@ export async function readRows(catalog: PostgresCatalog, selection: Selection, p
   const statement =
     "table" in selection ? tableStatement(selection) : { sql: selection.query, params: selection.params };
   const fields = table?.columns ?? (await fieldsOf(catalog, statement));
-  const key = (table && primaryKeyOf(table)) ?? [];
-  const columns = fields.map(({ name, type }) => ({ name, origin: type, key: key.includes(name) }));
+  const columns = spooledColumns(fields, table);
   // DuckDB's cast would take 44 BC for AD 44.
   let ancient = false;
   async function* watched(blocks: AsyncIterable<Block>): AsyncGenerator<Block> {
@@ -188,7 +194,9 @@ export async function readRows(catalog: PostgresCatalog, selection: Selection, p
   }
   let blocks = blocksOf(driver, statement, fields, bytes);
   if (table) blocks = whileLocked(catalog, table, blocks);
-  if (bytes) blocks = validText(io, blocks, columns, intent.encoding);
+  blocks = bytes
+    ? validText(io, blocks, columns, intent.encoding)
+    : namingUndefinedByte(driver, blocks, columns, () => blocksOf(driver, statement, fields, true));
   const made = await spool(io, watched(blocks), part, parser);
   return spooledTable(io, made, columns, table ? `"${table.name}"` : "the query", ancient);
 }

@@ -222,7 +222,7 @@ describeWith(needsOf.postgres, "Postgres as a source", () => {
       expect(await queryPostgres(to.url, insert)).toEqual([["René", "ü"]]);
     });
 
-    test("blames the source for a byte that its code page lacks", async () => {
+    test("names the source's row that has a byte that its code page lacks", async () => {
       const server = await databases.server("postgres");
       const from = at(await server.freshDatabase(undefined, "encoding 'WIN1252' template template0"));
       await from.execute(
@@ -230,9 +230,14 @@ describeWith(needsOf.postgres, "Postgres as a source", () => {
       );
       const to = await fresh("postgres");
       await expect(from.copyTo(to, {}, { skips: true })).rejects.toMatchObject({
-        message: expect.stringMatching(/^cannot read "t".*0x81/),
+        message: expect.stringMatching(/^cannot read "t".*row 2 \(id=2\), column "s".*0x81/),
         hint: expect.stringContaining("encoding"),
       });
+      await expect(from.read({ table: "t" })).rejects.toThrow('row 2 (id=2), column "s"');
+      for (const [bound, params] of [["0"], ["$1", [0]]])
+        await expect(from.read({ query: `select * from t where id > ${bound}`, params })).rejects.toThrow(
+          'row 2, column "s"',
+        );
       await from.copyTo(to, { source: { encoding: "windows-1252" } });
       expect(await to.query("select s from t order by id")).toEqual([["é"], ["\x81"]]);
     });
