@@ -79,6 +79,6 @@ export async function updateFromBatch(write: TableWrite, batch: Batch): Promise<
   const rows = `${matched} where ${where}`;
   if (io.dryRun) return previewRows(write, "updated", dialect.list(names, "s."), rows, IN_ORDER);
   const due = write.triggers ? await countRows(driver, rows) : 0;
-  written.updated = await driver.run(dialect.updateSql(table.sql, from, updated, on, where));
+  written.updated = await session.bulk.update(table, from, updated, on, where);
   countSkipped(write, due - written.updated);
 }

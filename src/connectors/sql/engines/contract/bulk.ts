@@ -47,6 +47,8 @@ export interface Bulk {
   prepareBatch(batch: string, key: readonly string[], indexed: boolean): Promise<void>;
   /** A batch's last row of each key, as something that can follow FROM. */
   lastRows(batch: string, key: readonly string[]): Promise<string>;
+  /** Runs the dialect's `updateSql`, and gives the count of rows that changed. */
+  update(table: TableDef, batch: string, columns: readonly string[], on: string, where: string): Promise<number>;
   /** Runs an INSERT, and gives the count of rows that the table gained. */
   insert(table: TableDef, sql: string): Promise<number>;
   /**
@@ -78,6 +80,7 @@ export function standardBulk(
       const rank = `row_number() over (partition by ${dialect.list(key)} order by ${ORDINAL} desc) as kirke_rank`;
       return `(select * from (select b.*, ${rank} from ${batch} as b) as r where kirke_rank = 1)`;
     },
+    update: ({ sql }, ...rest) => driver.run(dialect.updateSql(sql, ...rest)),
     insert: (_table, sql) => driver.run(sql),
     async insertTracked(table, insert, keyed = "1 = 0") {
       const id = `t.${rowId(table)}`;

@@ -1,10 +1,12 @@
 import type { Table } from "../../../../staging/table.ts";
 import { savedTable, saveTable } from "../../../../staging/table-file.ts";
+import { typeInfo } from "../../../../types/logical.ts";
 import { selectSql } from "../../read/read-table.ts";
-import type { Selection } from "../../schema/model.ts";
+import type { Selection, TableDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import { type Bulk, batchColumnsSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
-import { dialect } from "./dialect.ts";
+import { countRows } from "../contract/driver.ts";
+import { dialect, differsThoughEqual } from "./dialect.ts";
 import type { DuckdbDriver } from "./driver.ts";
 import { typeOf } from "./types.ts";
 
@@ -33,10 +35,45 @@ async function read(driver: DuckdbDriver, selection: Selection, part?: string): 
   return { ...table, columns };
 }
 
+/** An UPDATE leaves a value that equals the new one, so the rows that have such a change are deleted and inserted. */
+async function replaceEqual(
+  driver: DuckdbDriver,
+  table: TableDef,
+  batch: string,
+  updated: readonly string[],
+  on: string,
+): Promise<number> {
+  const changes = [];
+  for (const { name, type } of table.columns.filter(({ name }) => updated.includes(name))) {
+    const column = dialect.quote(name);
+    const differs = differsThoughEqual(`t.${column}`, `s.${column}`, type);
+    // Most columns of floats have no -0, and that is much quicker to see than what a join would find.
+    const negativeZero = (from: string): string => `select 1 from ${from} where ${column} = 0 and signbit(${column})`;
+    const isFloat = typeInfo(type.holds).kind === "float";
+    if (
+      !differs ||
+      (isFloat && (await countRows(driver, `(${negativeZero(batch)} union all ${negativeZero(table.sql)})`)) === 0)
+    )
+      continue;
+    changes.push(`(t.${column} = s.${column} and ${differs})`);
+  }
+  if (changes.length === 0) return 0;
+  const names = namesOf(table.columns.filter(({ generated }) => !generated));
+  const list = names.map((name) => `${updated.includes(name) ? "s" : "t"}.${dialect.quote(name)}`);
+  const where = `${on} and (${changes.join(" or ")})`;
+  await driver.run(`create or replace temporary table kirke_equal as select ${list} from ${table.sql} as t, ${batch} as s where ${where};
+    delete from ${table.sql} as t using ${batch} as s where ${where}`);
+  return driver.run(dialect.insertSql(table.sql, names, "from kirke_equal"));
+}
+
 export function duckdbBulk(driver: DuckdbDriver): Bulk {
+  const standard = standardBulk(driver, dialect);
   const batches = new Set<string>();
   return {
-    ...standardBulk(driver, dialect),
+    ...standard,
+    update: async (table, batch, columns, on, where) =>
+      (await replaceEqual(driver, table, batch, columns, on)) +
+      (await standard.update(table, batch, columns, on, where)),
     read: (selection, part) => read(driver, selection, part),
     async load({ into, columns, feed }) {
       const { sql } = (feed as { table: Table }).table;

@@ -1,6 +1,6 @@
 import { quoteName } from "../../../../staging/quote.ts";
-import { isNested, typeInfo } from "../../../../types/logical.ts";
-import type { TableName } from "../../schema/model.ts";
+import { someLeaf, typeInfo } from "../../../../types/logical.ts";
+import type { NativeType, TableName } from "../../schema/model.ts";
 import { splitName } from "../../schema/names.ts";
 import { type Dialect, signsDiffer, standardDialect } from "../contract/dialect.ts";
 
@@ -11,6 +11,14 @@ export function nameOf(schema: string, table: string, kind: TableName["kind"] = 
     : { name: `${schema}.${table}`, schema, sql, kind };
 }
 
+/** SQL that tells equal values apart, for a type that has such: -0 equals 0, and a day 24 hours, in a nested value too. */
+export function differsThoughEqual(a: string, b: string, { holds }: NativeType): string | undefined {
+  if (typeInfo(holds).kind === "float") return signsDiffer(a, b);
+  return someLeaf(holds, (leaf) => /^(FLOAT|DOUBLE|INTERVAL)$/.test(leaf))
+    ? `${a}::VARCHAR <> ${b}::VARCHAR`
+    : undefined;
+}
+
 export const dialect: Dialect = {
   ...standardDialect,
   inlineKeys: ["primary", "constraint"],
@@ -18,11 +26,9 @@ export const dialect: Dialect = {
     const { schema = "main", table } = splitName(name, given);
     return nameOf(schema, table);
   },
-  // To DuckDB, -0 equals 0 and a day equals 24 hours, in a nested value too.
   differs(a, b, type) {
     const usual = standardDialect.differs(a, b, type);
-    if (typeInfo(type.holds).kind === "float") return `(${usual} or ${signsDiffer(a, b)})`;
-    const loose = type.holds === "INTERVAL" || (isNested(type.holds) && /FLOAT|DOUBLE|INTERVAL/.test(type.holds));
-    return loose ? `(${usual} or ${a}::VARCHAR <> ${b}::VARCHAR)` : usual;
+    const subtly = differsThoughEqual(a, b, type);
+    return subtly ? `(${usual} or ${subtly})` : usual;
   },
 };
