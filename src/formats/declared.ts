@@ -4,7 +4,7 @@ import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema
 import { quoteName } from "../staging/quote.ts";
 import { readColumns } from "../staging/read-rows.ts";
 import { spelledText, withRecordKeys } from "../staging/source-text.ts";
-import { storedColumns, stringsIf, type Table } from "../staging/table.ts";
+import { metadataOf, storedColumns, stringsIf, type Table } from "../staging/table.ts";
 import { type Conversion, convert } from "../types/convert.ts";
 import { isNumeric } from "../types/logical.ts";
 import type { FormatContext } from "./contract.ts";
@@ -112,13 +112,12 @@ export function withSchema(
     const field = declaredField(column.name, declared, raw, conversion);
     return flat ? field : { ...field, column: { ...field.column, ...stringsIf(declared.type) } };
   });
-  const { scalar, document, record } = table;
-  const columns = fields.slice(0, table.columns.length).map(({ column }) => column);
+  const metadata = { ...metadataOf(table), columns: fields.slice(0, table.columns.length).map(({ column }) => column) };
   const source = `(${table.sql})`;
   const prove = async (): Promise<Table> => {
     if (given.prove) return withSchema(await io.staging.stage(given), { schema }, places, io, flat);
     await refuseMisfits(source, fields, schema, places, io);
-    return { columns, sql: fitting(source, fields), scalar, document, record };
+    return { ...metadata, sql: fitting(source, fields) };
   };
-  return { columns, sql: proving(source, fields), scalar, document, record, prove };
+  return { ...metadata, sql: proving(source, fields), prove };
 }

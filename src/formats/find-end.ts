@@ -25,6 +25,32 @@ export function mayBeNote(line: Line): boolean {
   return marked || explains || (!isValue(cells[0].kind) && spaced) || cells.length === 1;
 }
 
+const COLUMN_NAME =
+  /(?:^|[ _])(?:id|name|surname|title|type|kind|category|status|code|key|value|label|description|comments?|notes?|e-?mail|phone|address|street|city|town|region|country|language|department|team|role|company|customer|supplier|product|item|colou?r|size|date|owner)$/i;
+
+const casings = [/^\p{Ll}[\p{Ll}\d_ ]*$/u, /^\p{Lu}[\p{Lu}\d_ ]+$/u, /^\p{Ll}[\p{L}\d]*$/u, /^\p{Lu}[\p{L}\d_ ]*$/u];
+const CAPITALISED = casings.length - 1;
+const casingOf = (text: string): number => casings.findIndex((pattern) => pattern.test(text));
+
+/**
+ * Whether a row of words among rows of words is more like the `header` than like them. A cell counts in full if it is a
+ * name of the header or a usual one, or has the header's casing where no row has. Capitals are common, and count half.
+ */
+function readsAsNames(row: Shape, header: Shape, above: readonly Shape[], next: Shape): boolean {
+  const names = header.cells.map(({ text }) => text.toLowerCase());
+  const isName = (text: string): boolean => names.includes(text.toLowerCase()) || COLUMN_NAME.test(text);
+  const weights = row.cells.map(({ text, column }) => {
+    const [values, casing] = [above.map(({ line }) => textOf(line.cells[column])), casingOf(text)];
+    if (values.includes(text)) return Number.NEGATIVE_INFINITY;
+    if (isName(text) && !values.some(isName)) return 1;
+    if (casing < 0 || !header.cells.some((name) => casingOf(name.text) === casing)) return -1;
+    if (!values.some((value) => casingOf(value) === casing)) return casing === CAPITALISED ? 0.5 : 1;
+    const below = casingOf(textOf(next.line.cells[column]));
+    return values.some((value) => casingOf(value) === below) ? 0 : 0.5;
+  });
+  return weights.reduce((sum, weight) => sum + weight, 0) * 2 >= header.cells.length;
+}
+
 /** The number of rows that show what a table's rows are like. */
 const STUDIED_ROWS = 200;
 /** The most lines that are held back as possible notes. */
@@ -40,6 +66,8 @@ type Role = "empty" | "note" | "sentence" | "title" | "header";
 export class TableEnd<T extends Line> {
   /** The header of a second table. No line from its titles on is given as a row. */
   second: T | undefined;
+  /** The first row that nothing tells from the header of a second table. */
+  doubtful: Line | undefined;
   readonly #header: Shape | undefined;
   readonly #width: number;
   readonly #studied: Shape[] = [];
@@ -184,6 +212,11 @@ export class TableEnd<T extends Line> {
     if (differs && extentOf(next) === extentOf(row)) return true;
     const isNew = ({ column }: Cell): boolean => studied.every(({ kinds }) => !isValue(kinds[column] ?? "word"));
     const distinct = new Set(textsOf(row)).size === row.cells.length;
-    return distinct && (names.length > 0 || compare(row, [next]).names.some(isNew));
+    if (!distinct) return false;
+    if (names.length > 0 || compare(row, [next]).names.some(isNew)) return true;
+    if (!own || row.cells.length < own.cells.length || studied.some(hasValue)) return false;
+    if (readsAsNames(row, own, studied, next)) return true;
+    this.doubtful ??= row.line;
+    return false;
   }
 }

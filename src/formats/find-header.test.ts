@@ -90,6 +90,11 @@ describe.for(Object.keys(forms))("in %s", (form) => {
     [`${words}\n\n${sales}\nBergen,3,2024-01-07\nParis,4,2024-01-08\nBern,5,2024-01-09`, 4],
     [`${staff}\n\ncode,town\n7,Oslo`, 5],
     [`id,name\n${many(20_000)}\n\ncode,town\n${many(20_000)}`, 20_002],
+    [`${words}\n\nriver,sea\nRhine,North\nPo,Adriatic`, 4],
+    ["Name,Town\nAnn,Oslo\nBob,Rome\n\nProduct,Colour\nChair,Red", 4],
+    ["Who,Likes\nAnn,red\nBob,blue\n\nFruit,Taste\napple,sour", 4],
+    ["WHO,WHERE\nAnn,Oslo\n\nRIVER,SEA\nRhine,North", 3],
+    [`${words}\n${"Cy,Bern\n".repeat(20_000)}\nriver,sea\n${"Po,Adriatic\n".repeat(20_000)}Rhine,North`, 20_004],
   ])("two tables %# are refused, with the option that reads the second", async ([content, above]) => {
     const error = await grid(content).catch((thrown) => thrown);
     expect(error).toMatchObject({ code: "data", message: expect.stringContaining(`line ${above + 1}`) });
@@ -97,6 +102,18 @@ describe.for(Object.keys(forms))("in %s", (form) => {
     const lines = content.split("\n");
     const { names, rows } = await grid(content, { skipLines: above });
     expect([named(names).join(), rows.length]).toEqual([lines[above], lines.length - above - 1]);
+  });
+
+  test.for([
+    [words, "Cy,Bern\nDi,Paris"],
+    ["Name,Town\nAnn,Oslo", "Cy,Bern\nDi,Paris"],
+    ["Name,Mail\nAnn,ann@example.com", "Cy,Unknown\nDi,di@example.com"],
+    ["fruit,taste\napple,sour", "pear,sweet\nlime,bitter"],
+    ["field,type\ncity,text", "name,word\nemail,text"],
+  ])("the table of words %j goes on after an empty row, with a notice", async ([upper, lower]) => {
+    const { rows, notices } = await grid(`${upper}\n\n${lower}`);
+    expect(rows.map((row) => Object.values(row).join())).toEqual(`${upper}\n${lower}`.split("\n").slice(1));
+    expect(notices).toContainEqual(expect.stringContaining(`took line ${upper.split("\n").length + 2}`));
   });
 
   test("the rows of a second table can be set aside, or kept", async () => {

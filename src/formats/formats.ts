@@ -21,7 +21,7 @@ function withFewNotices(io: FormatContext): FormatContext {
     if (told.has(message) || told.size > 20) return;
     io.notice(told.add(message).size > 20 ? "Further notices about these files are left out." : message);
   };
-  return Object.create(io, { notice: { value: notice }, staging: { value: io.staging } });
+  return { ...io, notice };
 }
 
 /** The rows of local files, joined by column name. The files must stay in place until the rows have been used. */

@@ -40,7 +40,11 @@ export function noticeFirstRow(
     io.notice(`${label}: took line ${line} for the header, though it has numbers. \`header: false\` makes it data.`);
 }
 
-export function noticeNotes(label: string, lines: readonly Line[], io: FormatContext): void {
+export function noticeEnd(label: string, lines: readonly Line[], doubtful: Line | undefined, io: FormatContext): void {
+  if (doubtful)
+    io.notice(
+      `${label}: took line ${doubtful.number}, after an empty one, for a row. If it heads a second table, \`skipLines: ${doubtful.number - 1}\` reads that.`,
+    );
   const notes = lines.filter((line) => !isEmpty(line));
   const [first] = notes;
   if (!first) return;

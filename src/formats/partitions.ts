@@ -3,6 +3,8 @@ import type { ReadOptions } from "../graph/io-options.ts";
 import { quoteText } from "../staging/quote.ts";
 import { withValues } from "../staging/source-text.ts";
 import type { Column, Table } from "../staging/table.ts";
+import { guessType } from "../types/infer.ts";
+import { Kind } from "../types/profile.ts";
 import type { FormatContext } from "./contract.ts";
 import type { LocalFile } from "./format.ts";
 
@@ -47,9 +49,10 @@ const isDate = (text: string): boolean =>
   /^[1-9]\d{3}-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text);
 
 /** A type that prints every value as its folder has it, so `month=01` is text. */
-function typeOf(texts: readonly (string | null)[]): string {
-  const given = texts.filter((text) => text !== null);
-  return given.length === 0 ? "VARCHAR" : given.every(isInteger) ? "BIGINT" : given.every(isDate) ? "DATE" : "VARCHAR";
+function guessFolderType(texts: readonly (string | null)[]): Pick<Column, "type" | "certainty"> {
+  const kindOf = (text: string): number => (isInteger(text) ? Kind.number : isDate(text) ? Kind.date : Kind.text);
+  const guess = guessType({ kinds: texts.reduce((kinds, text) => kinds | (text === null ? 0 : kindOf(text)), 0) });
+  return guess.type === "JSON" ? { ...guess, type: "VARCHAR" } : guess;
 }
 
 const total = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
@@ -82,7 +85,7 @@ async function rowCounts(
       sourceText: { spellings: false, record: false },
       reject: io.reject && (async () => {}),
     };
-    const table = await reader.read(files, Object.create(io, Object.getOwnPropertyDescriptors(quiet)));
+    const table = await reader.read(files, { ...io, ...quiet });
     counts.push((await staging.stage(table)).count);
     await staging.dispose();
   }
@@ -121,7 +124,10 @@ export async function readPartitioned(
   const texts = names.map((name) => partitions.map(({ values }) => values.get(name) ?? null));
   // The engine converts a declared column from its text.
   const added = names.map(
-    (name, at): Column => ({ name, type: Object.hasOwn(schema, name) ? "VARCHAR" : typeOf(texts[at]!) }),
+    (name, at): Column => ({
+      name,
+      ...(Object.hasOwn(schema, name) ? { type: "VARCHAR" } : guessFolderType(texts[at]!)),
+    }),
   );
   const values = added.map(({ name, type }, at): [string, string] => {
     const constants = texts[at]!.map((text) => (text === null ? "null" : quoteText(text)));

@@ -139,3 +139,13 @@ test("a YAML file that expands without end is refused", async () => {
   const levels = Array.from({ length: 12 }, (_, level) => `l${level + 1}: &l${level + 1} [${`*l${level},`.repeat(9)}]`);
   await expect(parse("a.yaml", ["l0: &l0 x", ...levels].join("\n"))).rejects.toThrow("alias");
 });
+
+test("the documents of a YAML file stay documents in a new one, and are rows anywhere else", async () => {
+  const text = "---\nkind: Service\nports:\n  - 80\n---\nkind: Job\n";
+  expect(await convert("a.yaml", text, "b.yaml")).toBe(text);
+  expect(await convert("a.yaml", text, "b.jsonl")).toBe('{"kind":"Service","ports":[80]}\n{"kind":"Job"}\n');
+  const { table } = await parse("a.yaml", text, { schema: { kind: "text" } });
+  const target = file("c.yaml");
+  await write({ table: async () => table }, target);
+  expect((await read(target)).notices).toEqual([expect.stringContaining("its 2 documents")]);
+});

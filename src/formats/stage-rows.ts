@@ -2,11 +2,13 @@ import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { MOST_COLUMNS } from "../staging/batch-builder.ts";
-import { type Column, type Table, uniqueNames } from "../staging/table.ts";
+import { type Column, stringsIf, type Table } from "../staging/table.ts";
 import { TableWriter } from "../staging/table-writer.ts";
+import { guessType } from "../types/infer.ts";
 import { isNumeric } from "../types/logical.ts";
+import { areColumnNames, uniqueNames } from "../types/names.ts";
+import { addNumeral, Kind, kindOf, NUMBERS, type TypeProfile } from "../types/profile.ts";
 import type { FormatContext } from "./contract.ts";
-import { NumberSpan } from "./number-span.ts";
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
@@ -32,59 +34,76 @@ export function rowsAt(value: unknown, { rows: path }: Pick<ReadOptions, "rows">
   return (path ? found.filter((one) => one !== null) : found).flat(1);
 }
 
+/** A row as a parser gave it. */
+export interface ParsedRow {
+  /** What messages call its file. */
+  file: string;
+  value: unknown;
+  /** The value with its numbers as the file spells them. Absent if that is as JavaScript does. */
+  numerals?: unknown;
+}
+
+/** The column for a profile of values that have types of their own, as those of JSON do. */
+export function columnOf(name: string, profile: TypeProfile): Column {
+  const { type, certainty } = guessType(profile);
+  const { leastScale = 0, scale = 0 } = profile.digits ?? {};
+  const unpadded = type === "DOUBLE" || (isNumeric(type) && leastScale < scale);
+  return { name, type, certainty, ...stringsIf(type), ...(unpadded && { notation: "unpadded" }) };
+}
+
 /** An object whose keys cannot all be columns. As a document it stays whole, in the one column `value`. */
 function isDictionary(value: unknown): boolean {
   const keys = isRecord(value) ? Object.keys(value) : [];
-  return keys.length > MOST_COLUMNS || uniqueNames(keys).some((name, index) => name !== keys[index]);
+  return keys.length > MOST_COLUMNS || !areColumnNames(keys);
 }
 
-/** Stages parsed values as rows. `label` names the file that the latest batch came from. */
+/** Stages parsed values as rows. The writer types all but numbers, for which it is given the types that their numerals make. */
 export async function stageRows(
-  batches: AsyncIterable<Iterable<unknown>> | Iterable<Iterable<unknown>>,
-  label: () => string,
+  batches: AsyncIterable<readonly ParsedRow[]> | Iterable<readonly ParsedRow[]>,
   io: FormatContext,
-  isDocument: () => boolean = () => false,
-): Promise<Table> {
+  isDocument = false,
+): Promise<Table & { count: number }> {
   const writer = new TableWriter(io.staging);
-  const spans = new Map<string, NumberSpan>();
+  const { builder } = writer;
+  const profiles: TypeProfile[] = [];
+  const numerals: unknown[] = [];
+  let label = "";
   const flush = async (): Promise<void> => {
-    for (const { key, values } of writer.builder.columns) {
-      const span = spans.get(key) ?? spans.set(key, new NumberSpan()).get(key)!;
-      for (let row = 0; row < writer.builder.count && span.scale !== Number.POSITIVE_INFINITY; row++) {
-        const value = values[row];
-        if (typeof value === "number") span.add(value);
+    for (const [index, { key, values }] of builder.columns.entries()) {
+      profiles[index] ??= { kinds: 0 };
+      for (let row = 0; row < builder.count; row++) {
+        const [value, own] = [values[row], numerals[row] as Record<string, unknown> | undefined];
+        if (!(kindOf(value) & NUMBERS) || (typeof value === "number" && profiles[index].kinds & Kind.float)) continue;
+        addNumeral(profiles[index], String((builder.scalar ? own : own?.[key]) ?? value), value);
       }
     }
     await writer.flush();
-    io.progress({ rows: writer.builder.total });
+    io.progress({ rows: builder.total });
+  };
+  const add = async (rows: readonly ParsedRow[]): Promise<void> => {
+    for (const row of rows) {
+      label = row.file;
+      if (isDocument && builder.scalar === undefined && isDictionary(row.value)) builder.scalar = true;
+      numerals[builder.count] = row.numerals;
+      if (writer.add(row.value)) await flush();
+    }
   };
   const named = (error: unknown): never => {
     if (!(error instanceof KirkeError) || error.code !== "data") throw error;
-    throw new KirkeError("data", `${label()}: ${error.message}`, { row: error.row, column: error.column });
+    throw new KirkeError("data", `${label}: ${error.message}`, { row: error.row, column: error.column });
   };
   try {
-    for await (const items of batches) {
-      try {
-        for (const item of items) {
-          if (writer.builder.scalar === undefined && isDocument() && isDictionary(item)) writer.builder.scalar = true;
-          if (writer.add(item)) await flush();
-        }
-      } catch (error) {
-        named(error);
-      }
-    }
+    for await (const rows of batches) await add(rows).catch(named);
     await flush().catch(named);
-    const fractions = [...spans].filter(([, span]) => span.scale > 0).map(([key, span]) => span.column(key));
-    const table = await writer.finish(fractions);
-    for (const [index, { key }] of writer.builder.columns.entries()) {
-      const column = table.columns[index]!;
-      if (column.name === key) continue;
-      column.key = key;
-      io.notice(`${label()}: the key "${key}" became the column "${column.name}", since names ignore case.`);
+    const keys = builder.columns.map(({ key }) => key);
+    const numbers = uniqueNames(keys).flatMap((name, at) => (profiles[at]!.kinds ? columnOf(name, profiles[at]!) : []));
+    const table = await writer.finish(numbers);
+    for (const [index, column] of table.columns.entries()) {
+      if (column.name === keys[index]) continue;
+      column.key = keys[index];
+      io.notice(`${label}: the key "${column.key}" became the column "${column.name}", since names ignore case.`);
     }
-    const unpadded = (column: Column): Column =>
-      isNumeric(column.type) && !column.type.endsWith("INT") ? { ...column, notation: "unpadded" } : column;
-    return { ...table, columns: table.columns.map(unpadded) };
+    return table;
   } finally {
     writer.abandon();
   }

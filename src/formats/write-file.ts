@@ -151,8 +151,7 @@ async function append(table: Table, existing: ExistingFile, job: Job): Promise<O
 
 /** `onError` is for the new rows. A bad row of the file's own that was set aside would be gone from the file. */
 function openExisting(path: string, { format, file, options, io }: Job): Promise<ExistingFile | undefined> {
-  const strict: FormatContext = Object.create(io, { reject: { value: undefined }, staging: { value: io.staging } });
-  return format.open({ path, label: file.label }, options, strict);
+  return format.open({ path, label: file.label }, options, { ...io, reject: undefined });
 }
 
 /** The rows that a replace would remove, where the file can be read. */

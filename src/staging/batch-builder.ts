@@ -2,7 +2,14 @@ import { Decimal, exactNumber } from "../common/decimal.ts";
 import { KirkeError } from "../common/error.ts";
 import { parseJson, stringifyJson } from "../common/json.ts";
 import { isIndexKey, keyOrderOf, orderedKeys } from "../common/key-order.ts";
-import { describeValue, hasHiddenContent, NotData, Shape } from "../types/shape.ts";
+import {
+  addValue,
+  describeValue,
+  hasHiddenContent,
+  NOT_PLAIN_JSON,
+  NotData,
+  type TypeProfile,
+} from "../types/profile.ts";
 import { CHUNK_ROWS } from "./bindings.ts";
 import { isoTimestamp } from "./iso-time.ts";
 import { type RowMaker, rowMaker } from "./row-maker.ts";
@@ -22,7 +29,8 @@ export class JsonText {
 export interface BuiltColumn {
   key: string;
   values: unknown[];
-  shape: Shape;
+  /** Of its nested values. */
+  profile: TypeProfile;
 }
 
 /** Rows by column, cut off from the objects that they came in. A hole is a key that its row lacked. */
@@ -126,24 +134,23 @@ export class BatchBuilder {
           hint: "If the keys are data, put them in a nested object or make a row of each.",
         });
       }
-      column = { key, values: [], shape: new Shape() };
+      column = { key, values: [], profile: { kinds: 0 } };
       this.#byKey.set(key, column);
       this.columns.push(column);
     }
     return column;
   }
 
-  #capture(given: object, { key, shape }: BuiltColumn): unknown {
+  #capture(given: object, { key, profile }: BuiltColumn): unknown {
     const value = plainForm(given);
     if (typeof value !== "object" || value === null || value instanceof Decimal) return value;
     if (value instanceof Uint8Array) return new Uint8Array(value);
     if (value instanceof Date && !Number.isNaN(value.getTime())) return new Date(value);
     try {
-      shape.add(value);
+      return new JsonText(addValue(profile, value) & NOT_PLAIN_JSON ? stringifyJson(value) : JSON.stringify(value));
     } catch (error) {
       throw error instanceof NotData ? notData(error.message, this.total + 1, key) : error;
     }
-    return new JsonText(shape.special ? stringifyJson(value) : JSON.stringify(value));
   }
 
   /** Ends the batch under construction. */

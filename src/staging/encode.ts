@@ -1,8 +1,8 @@
 import type { Vector } from "@duckdb/node-bindings";
-import { Decimal } from "../common/decimal.ts";
 import { stringifyJson } from "../common/json.ts";
-import { TIMESTAMPTZ, type ValueKind, valueKind } from "../types/logical.ts";
-import { describeValue, HALF_A_PAIR, NotData } from "../types/shape.ts";
+import { typeOf } from "../types/infer.ts";
+import { type ValueKind, valueKind } from "../types/logical.ts";
+import { describeValue, HALF_A_PAIR, Kind, kindOf, NotData, NUMBERS } from "../types/profile.ts";
 import { JsonText, storedForm } from "./batch-builder.ts";
 import { duckdb } from "./bindings.ts";
 import type { OriginalColumn } from "./read-rows.ts";
@@ -95,18 +95,8 @@ function putNumbers(vector: Vector, values: readonly unknown[], data: Float64Arr
   putData(vector, data);
 }
 
-const [STRING, INTEGER, FRACTION, BIG, LONG, BOOLEAN, DATE, BYTES, NESTED] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
-
-function classOf(value: unknown, row: number): number {
-  if (typeof value === "string") return STRING;
-  if (typeof value === "number") return Number.isSafeInteger(value) && !Object.is(value, -0) ? INTEGER : FRACTION;
-  if (typeof value === "boolean") return BOOLEAN;
-  if (typeof value === "bigint") return BigInt.asIntN(64, value) === value ? BIG : LONG;
-  if (value instanceof JsonText) return NESTED;
-  if (value instanceof Decimal) return LONG;
-  if (value instanceof Date) return DATE;
-  if (value instanceof Uint8Array) return BYTES;
-  throw new BadValue(describeValue(value), row);
+function putBytes(vector: Vector, values: readonly (Uint8Array | undefined)[]): void {
+  for (const [row, value] of values.entries()) if (value) duckdb.vector_assign_string_element_len(vector, row, value);
 }
 
 function jsonText(value: unknown, row: number): string | null {
@@ -117,47 +107,37 @@ function jsonText(value: unknown, row: number): string | null {
 
 /** Picks the narrowest lane that holds these values exactly. Undefined if all are NULL. */
 export function encode(values: readonly unknown[]): Encoded | undefined {
-  let seen = 0;
+  let kinds = 0;
   let validity: Uint8Array | undefined;
   for (let row = 0; row < values.length; row++) {
     const value = values[row];
-    if (value !== null && value !== undefined) seen |= classOf(value, row);
-    else {
+    if (value !== null && value !== undefined) {
+      const kind = kindOf(value) || (value instanceof JsonText ? Kind.object : 0);
+      if (kind === 0) throw new BadValue(describeValue(value), row);
+      kinds |= kind;
+    } else {
       validity ??= new Uint8Array(validityBytes(values.length)).fill(255);
       validity[row >> 3]! &= ~(1 << (row & 7));
     }
   }
-  const only = (classes: number): boolean => (seen & ~classes) === 0;
-  const lane = (type: string, put: (vector: Vector) => void, kind = valueKind(type)): Encoded => ({
-    type,
-    kind,
-    fill(vector) {
-      put(vector);
-      putValidity(vector, validity);
-    },
-  });
-  if (seen === 0) return undefined;
-  if (seen === STRING) return lane("VARCHAR", (vector) => putStrings(vector, values as string[]));
-  if (seen === BOOLEAN) return lane("BOOLEAN", (vector) => putNumbers(vector, values, new Uint8Array(values.length)));
-  if (seen === DATE) return lane(TIMESTAMPTZ, (vector) => putIntegers(vector, values));
-  if (only(INTEGER | BIG)) return lane("BIGINT", (vector) => putIntegers(vector, values));
-  if (only(INTEGER | FRACTION))
-    return lane("DOUBLE", (vector) => putNumbers(vector, values, new Float64Array(values.length)));
-  if (only(STRING | DATE))
-    return lane("VARCHAR", (vector) => putStrings(vector, Array.from(values, storedForm) as string[]));
-  if (seen === BYTES) {
-    return lane("BLOB", (vector) => {
-      for (const [row, value] of values.entries())
-        if (value) duckdb.vector_assign_string_element_len(vector, row, value as Uint8Array);
-    });
-  }
-  if (seen & BYTES)
+  if (kinds === 0) return undefined;
+  const type = typeOf({ kinds });
+  if (kinds & Kind.bytes && type !== "BLOB")
     throw new BadValue(
       "bytes among values of other kinds",
       values.findIndex((value) => value instanceof Uint8Array),
     );
-  const kind = only(INTEGER | FRACTION | BIG | LONG) ? "number" : seen === NESTED ? "nested" : "any";
-  return lane("JSON", (vector) => putStrings(vector, Array.from(values, jsonText)), kind);
+  const fill = (vector: Vector): void => {
+    if (type === "JSON") putStrings(vector, Array.from(values, jsonText));
+    else if (type === "VARCHAR")
+      putStrings(vector, (kinds === Kind.text ? values : Array.from(values, storedForm)) as string[]);
+    else if (type === "BOOLEAN") putNumbers(vector, values, new Uint8Array(values.length));
+    else if (type === "DOUBLE") putNumbers(vector, values, new Float64Array(values.length));
+    else if (type === "BLOB") putBytes(vector, values as (Uint8Array | undefined)[]);
+    else putIntegers(vector, values);
+    putValidity(vector, validity);
+  };
+  return { type, kind: kinds === Kind.object ? "nested" : kinds & ~NUMBERS ? valueKind(type) : "number", fill };
 }
 
 /** If every value is the one that its source row had, DuckDB's own bytes can go back without being encoded. */

@@ -1,4 +1,5 @@
 import { typeInfo } from "../types/logical.ts";
+import { uniqueNames } from "../types/names.ts";
 import { quoteName } from "./quote.ts";
 import {
   type Column,
@@ -8,7 +9,6 @@ import {
   storedColumns,
   type Table,
   transformed,
-  uniqueNames,
 } from "./table.ts";
 import { jsonOf, textOf } from "./text.ts";
 

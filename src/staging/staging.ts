@@ -5,6 +5,7 @@ import type { Connection, DataChunk, PreparedStatement, Result } from "@duckdb/n
 import { messageOf } from "../common/error.ts";
 import type { Row } from "../graph/context.ts";
 import { mapLeaves } from "../types/logical.ts";
+import { uniqueNames } from "../types/names.ts";
 import { duckdb } from "./bindings.ts";
 import { type Database, databaseError } from "./database.ts";
 import { decodeStrings } from "./decode-strings.ts";
@@ -21,7 +22,6 @@ import {
   type Table,
   type TableMetadata,
   traitsOf,
-  uniqueNames,
   withProof,
 } from "./table.ts";
 

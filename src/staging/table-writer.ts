@@ -1,18 +1,19 @@
 import type { Appender, Connection, DataChunk } from "@duckdb/node-bindings";
 import { KirkeError } from "../common/error.ts";
 import { restoreKeyOrder } from "../common/key-order.ts";
-import { commonType } from "../types/common-type.ts";
 import { convert } from "../types/convert.ts";
-import { someLeaf, typeInfo } from "../types/logical.ts";
-import type { Shape } from "../types/shape.ts";
+import { guessType, suits } from "../types/infer.ts";
+import { someLeaf } from "../types/logical.ts";
+import { uniqueNames } from "../types/names.ts";
 import { BatchBuilder, type BuiltBatch, notData } from "./batch-builder.ts";
 import { CHUNK_ROWS, duckdb } from "./bindings.ts";
+import { commonType } from "./common-type.ts";
 import { databaseError } from "./database.ts";
 import { BadValue, type Encoded, encode, type Lane, putValidity, reuse } from "./encode.ts";
 import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
 import type { Staging } from "./staging.ts";
-import { type Column, selectList, stringsIf, type Table, traitsOf, uniqueNames } from "./table.ts";
+import { type Column, selectList, stringsIf, type Table, traitsOf } from "./table.ts";
 import { validityBytes } from "./vectors.ts";
 
 interface StoredLane extends Lane {
@@ -161,42 +162,35 @@ export class TableWriter {
         ? [{ from: this.#name, expression: type === "JSON" ? `cast(l${lane} as JSON)` : `l${lane}`, type, kind }]
         : [],
     );
-    const { shape } = this.builder.columns[index]!;
-    const nested = parts.length > 0 && parts.every(({ kind }) => kind === "nested");
-    const preferred = hint && !(nested && (shape.long || !shape.suits(hint.type))) ? [hint.type] : [];
-    const inferred = nested && (!hint || sameType(shape.type(), hint.type)) && castsExactly(shape);
-    let type =
-      parts.length === 0
-        ? (hint?.type ?? "VARCHAR")
-        : inferred
-          ? (hint?.type ?? shape.type())
-          : await commonType(this.#staging, parts, preferred);
-    if (!type)
+    const { profile } = this.builder.columns[index]!;
+    if (parts.length === 0) {
+      const column = {
+        name,
+        ...(hint ? { type: hint.type, ...traitsOf(hint) } : { ...guessType(profile), text: "string" as const }),
+      };
+      return { column, value: `cast(null as ${column.type})` };
+    }
+    const nested = parts.every(({ kind }) => kind === "nested") ? guessType(profile) : undefined;
+    const preferred = hint && (!nested || suits(profile, hint.type)) ? [hint.type] : [];
+    const isSame = nested && hint && sameType(nested.type, hint.type);
+    const common = isSame ? hint.type : await commonType(this.#staging, parts, preferred);
+    if (!common)
       throw new KirkeError("data", `column "${name}" holds bytes in some rows and other values in others`, {
         column: name,
       });
-    const byShape = nested && type === "JSON" && hint?.type !== "JSON";
-    if (byShape) type = shape.type();
-    const cast = (inferred || byShape) && castsExactly(shape);
+    const type = common === hint?.type ? common : (nested?.type ?? common);
+    // DuckDB's own cast from JSON is exact for the type that the values gave, except that it knows no base64.
+    const casts = nested && sameType(nested.type, type) && !someLeaf(type, (leaf) => leaf === "BLOB");
     const values = parts.map((part) =>
-      cast ? `cast(${part.expression} as ${type})` : convert(part.expression, part.type, type, "same").value,
+      casts ? `cast(${part.expression} as ${type})` : convert(part.expression, part.type, type, "same").value,
     );
-    const value =
-      values.length === 0
-        ? `cast(null as ${type})`
-        : values.length === 1
-          ? values[0]!
-          : `coalesce(${values.join(", ")})`;
-    const certainty = parts.length > 0 ? "guessed" : "unknown";
-    const isKnown = type === hint?.type && (hint.certainty !== "unknown" || parts.length === 0);
-    return { column: { name, type, ...(isKnown ? traitsOf(hint) : { certainty, ...stringsIf(type) }) }, value };
+    const guess = { certainty: nested?.certainty ?? "guessed", ...stringsIf(type) };
+    const column = { name, type, ...(type === hint?.type && hint.certainty !== "unknown" ? traitsOf(hint) : guess) };
+    return { column, value: values.length === 1 ? values[0]! : `coalesce(${values.join(", ")})` };
   }
 }
 
 const sameType = (a: string, b: string): boolean => a.replaceAll('"', "") === b.replaceAll('"', "");
-
-/** DuckDB's own cast from JSON is exact for a type that was inferred from the values, except that it knows no base64. */
-const castsExactly = (shape: Shape): boolean => !someLeaf(shape.type(), (leaf) => typeInfo(leaf).kind === "blob");
 
 export function emptyTable(columns: readonly Column[] = []): Table & { count: number } {
   const list = selectList(columns, (_, { type }) => `cast(null as ${type})`);

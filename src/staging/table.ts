@@ -51,6 +51,8 @@ export interface TableMetadata {
   scalar?: boolean;
   /** The one row was a document that was not a list, and is written back as one. */
   document?: boolean;
+  /** Each row was a document of a YAML stream, and is written back as one. */
+  documentPerRow?: boolean;
   /** The database table that these rows are from, with its keys, constraints and defaults. New rows have none. */
   definition?: TableDef;
   spellings?: readonly ColumnSpelling[];
@@ -97,8 +99,9 @@ export function transformed(table: Table, change: (table: Table) => Table): Tabl
   return { ...change(table), prove: prove && (async () => transformed(await prove(), change)) };
 }
 
-export function metadataOf({ columns, scalar, document, definition, spellings, record }: TableMetadata): TableMetadata {
-  return { columns, scalar, document, definition, spellings, record };
+export function metadataOf(table: TableMetadata): TableMetadata {
+  const { columns, scalar, document, documentPerRow, definition, spellings, record } = table;
+  return { columns, scalar, document, documentPerRow, definition, spellings, record };
 }
 
 /** The columns and then their companions: all that a step must select to keep a table's metadata true. */
@@ -146,21 +149,4 @@ export function selectList(
       return expression ? `${expression(reference, column)} as ${reference}` : reference;
     })
     .join(", ");
-}
-
-/** Names that DuckDB can tell apart: a blank one becomes `column_3`, and a repeat (in any letter case) `name_2`. */
-export function uniqueNames(names: readonly string[]): string[] {
-  const fold = (name: string): string => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
-  const given = new Set(names.map(fold));
-  const taken = new Set<string>();
-  const next = new Map<string, number>();
-  return names.map((name, index) => {
-    const base = name === "" ? `column_${index + 1}` : name.replaceAll("\0", "\uFFFD");
-    let unique = base;
-    let suffix = next.get(fold(base)) ?? 2;
-    while (taken.has(fold(unique)) || (unique !== name && given.has(fold(unique)))) unique = `${base}_${suffix++}`;
-    next.set(fold(base), suffix);
-    taken.add(fold(unique));
-    return unique;
-  });
 }

@@ -1,10 +1,11 @@
 import { KirkeError } from "../common/error.ts";
-import { commonType, type Part } from "../types/common-type.ts";
 import { convert } from "../types/convert.ts";
+import { uniqueNames } from "../types/names.ts";
+import { commonType, type Part } from "./common-type.ts";
 import { quoteName, quoteText } from "./quote.ts";
 import { companionNames, spellingOf, withRecordKeys, writtenText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";
-import { type Column, type ColumnSpelling, selectList, type Table, uniqueNames } from "./table.ts";
+import { type Column, type ColumnSpelling, selectList, type Table } from "./table.ts";
 
 /** A balanced tree, since DuckDB limits how deep a query nests. */
 function unionAll(selects: readonly string[]): string {

@@ -1,78 +1,61 @@
 import { excerpt, shortList } from "../../common/wording.ts";
-import type { Profile, Tally } from "./profile.ts";
-import { plainNumber } from "./spellings.ts";
+import { typeOf } from "../../types/infer.ts";
+import type { Candidates, Reading } from "./profile.ts";
 
-/** How a column is to be read. With no `tally` it is text. */
+/** How a column is to be read. With no `reading` it is text. */
 export interface Choice {
-  tally?: Tally;
+  reading?: Reading;
   /** Its values could be read in either of these ways, or the one way is too much of a guess. */
-  doubt?: Tally[];
+  doubt?: Reading[];
 }
 
-/** Up to this many decimals, numbers of varying length are amounts. Past it they are measurements, if a DOUBLE holds them. */
-const LONGEST_AMOUNT = 9;
-
-function holds({ spelling, whole, scale, leastScale, long, negativeZero }: Tally, profile: Profile): boolean {
-  if (spelling.kind === "float") return whole > 0 && !long;
-  if (spelling.kind !== "number") return true;
-  if (
-    negativeZero &&
-    !spelling.plain &&
-    profile.tallies.some((other) => other.spelling.kind === "float" && !other.long)
-  )
-    return false;
-  // Groups of three digits and nothing else are as often telephone numbers or addresses.
-  if (scale === 0 && spelling.example?.includes(" ")) return /[\u00A0\u202F]/.test(profile.first!);
-  const measured = spelling === plainNumber && scale > LONGEST_AMOUNT && leastScale < scale;
-  return (
-    whole + scale <= 38 &&
-    !(measured && profile.tallies.some((other) => other.spelling.kind === "float" && !other.long))
-  );
-}
+/** Groups of three digits between plain spaces, with no fraction, are as often telephone numbers or addresses. */
+const isUsable = (reading: Reading): boolean =>
+  typeOf(reading) !== "JSON" &&
+  !(reading.digits.scale === 0 && reading.spelling.mark && reading.spelling.example?.includes(" "));
 
 /** The one reading of a column, or two that give different values. */
-function readings(profile: Profile): Tally[] {
-  if (profile.first === undefined) return [];
-  const usable = profile.tallies.filter((tally) => holds(tally, profile));
+function likeliest({ readings, hasValue }: Candidates): Reading[] {
+  const usable = hasValue ? readings.filter(isUsable) : [];
   const [first] = usable;
   if (!first) return [];
-  const { mark, order } = first.spelling;
-  if (mark && !first.spelling.example && first.scale === 0) return [first];
+  const { mark, order, example } = first.spelling;
+  if (mark && !example && first.digits.scale === 0) return [first];
   const rival = usable.find(({ spelling }) => (mark ? spelling.mark !== mark : order && spelling.order !== order));
-  return rival && (order || rival.scale !== first.scale) ? [first, rival] : [first];
+  return rival && (order || rival.digits.scale !== first.digits.scale) ? [first, rival] : [first];
 }
 
-const conventionOf = ({ spelling, scale }: Tally): string | undefined =>
-  spelling.order ?? (scale > 0 ? spelling.mark : undefined);
+const conventionOf = ({ spelling, digits }: Reading): string | undefined =>
+  spelling.order ?? (digits.scale > 0 ? spelling.mark : undefined);
 
 /**
  * Picks each column's spelling. Where its values allow two, such as 03/04/2024 or 1.234, the file's other columns
  * decide, and failing that it stays text. Files of several delimiters need not share a decimal mark, so then they do not.
  */
-export function choose(profiles: readonly Profile[], delimiters: ReadonlySet<string>): Choice[] {
-  const found = profiles.map(readings);
-  const shown = new Set(found.flatMap((tallies) => (tallies.length === 1 ? conventionOf(tallies[0]!) : [])));
+export function choose(columns: readonly Candidates[], delimiters: ReadonlySet<string>): Choice[] {
+  const found = columns.map(likeliest);
+  const shown = new Set(found.flatMap((readings) => (readings.length === 1 ? conventionOf(readings[0]!) : [])));
   // Between commas, "1,5" is more often a list than a number.
   if (delimiters.has(",")) shown.add(".").delete(",");
   if (delimiters.size > 1) for (const mark of ".,") shown.delete(mark);
-  return found.map((tallies): Choice => {
-    const [first, second] = tallies;
+  return found.map((readings): Choice => {
+    const [first, second] = readings;
     if (!first) return {};
     if (!second) {
       const unlikely = first.spelling.mark === "," && first.spelling.example && !shown.has(",");
-      return unlikely ? { doubt: tallies } : { tally: first };
+      return unlikely ? { doubt: readings } : { reading: first };
     }
-    const agreeing = tallies.filter(({ spelling }) => shown.has(spelling.order ?? spelling.mark));
-    if (agreeing.length === 1) return { tally: agreeing[0] };
+    const agreeing = readings.filter(({ spelling }) => shown.has(spelling.order ?? spelling.mark));
+    if (agreeing.length === 1) return { reading: agreeing[0] };
     const usual = !first.spelling.example && !delimiters.has(";");
-    return usual ? { tally: first } : { doubt: tallies };
+    return usual ? { reading: first } : { doubt: readings };
   });
 }
 
 /** What to tell the user about the choices for these columns. */
 export function describeChoices(choices: readonly Choice[], names: readonly string[]): string[] {
-  const sentences = choices.map(({ tally, doubt }): string | undefined => {
-    const { kind, example } = (tally ?? doubt?.[0])?.spelling ?? {};
+  const sentences = choices.map(({ reading, doubt }): string | undefined => {
+    const { kind, example } = (reading ?? doubt?.[0])?.spelling ?? {};
     const option = kind === "date" ? "dateFormat" : "decimal";
     if (!doubt) return example && `read as ${kind}s like ${example}. \`${option}\` overrides that.`;
     const ways = doubt.map(({ spelling }) => spelling.example ?? "1234.5").join(" or like ");
@@ -85,19 +68,21 @@ export function describeChoices(choices: readonly Choice[], names: readonly stri
 }
 
 /** What to tell the user about the columns that stay text because two of their values would be one number. */
-export function describeTwins(profiles: readonly Profile[], names: readonly string[]): string[] {
-  const listed = profiles.flatMap(({ twins }, index) => (twins ? `"${names[index]}" (${twins.join(" and ")})` : []));
+export function describeCollisions(columns: readonly Candidates[], names: readonly string[]): string[] {
+  const listed = columns.flatMap(({ collision }, index) =>
+    collision ? `"${names[index]}" (${collision.join(" and ")})` : [],
+  );
   if (listed.length === 0) return [];
   return [`cells that would be equal as numbers keep ${shortList(listed, 3)} as text. \`schema\` makes them numbers.`];
 }
 
 /** What to tell the user about the columns of numbers that a stray word keeps as text. */
-export function describeSpoilers(profiles: readonly Profile[], names: readonly string[]): string[] {
-  const spoiled = [...profiles.entries()].filter(
-    ([, { spoiler, counts }]) =>
-      spoiler !== undefined && !/^\+?\d/.test(spoiler) && counts.numerals >= counts.others * 2,
+export function describeOutliers(columns: readonly Candidates[], names: readonly string[]): string[] {
+  const worded = [...columns.entries()].filter(
+    ([, { outlier, counts }]) =>
+      outlier !== undefined && !/^\+?\d/.test(outlier) && counts.numerals >= counts.others * 2,
   );
-  if (spoiled.length === 0) return [];
-  const listed = spoiled.map(([index, { spoiler }]) => `"${names[index]}" (${excerpt(spoiler!)})`);
+  if (worded.length === 0) return [];
+  const listed = worded.map(([index, { outlier }]) => `"${names[index]}" (${excerpt(outlier!)})`);
   return [`words among the numbers keep ${shortList(listed, 3)} as text. \`nulls\` names words that mean NULL.`];
 }

@@ -1,9 +1,10 @@
 import { KirkeError } from "../../common/error.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { spellingOf } from "../../staging/source-text.ts";
-import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
+import type { Column, Table } from "../../staging/table.ts";
 import type { Ambiguity } from "../../types/ambiguous.ts";
 import { isNumeric, typeInfo } from "../../types/logical.ts";
+import { uniqueNames } from "../../types/names.ts";
 import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
 import { asUtf8, encoded } from "../encoding.ts";
@@ -33,7 +34,7 @@ function choicesIn(
 }
 
 /** SQL by which `1/5/2024` and `01/05/2024` are one key, and so are `1.234,50` and `1234,5`. */
-function plainKey(text: string, key: Column, { tally, doubt }: Choice, style: Style, label: string): string {
+function plainKey(text: string, key: Column, { reading, doubt }: Choice, style: Style, label: string): string {
   if (doubt?.[0]?.spelling.order && ["date", "timestamp"].includes(typeInfo(key.type).kind)) {
     throw new KirkeError(
       "data",
@@ -46,23 +47,23 @@ function plainKey(text: string, key: Column, { tally, doubt }: Choice, style: St
   }
   const numeric = isNumeric(key.type);
   const other = numeric && style.decimal === "," ? `replace(${text}, ',', '.')` : text;
-  const { kind, pattern, plain } = tally?.spelling ?? {};
+  const { kind, pattern, plain } = reading?.spelling ?? {};
   if (kind !== "date" && !(numeric && plain)) return other;
   const spelled = plain ? `coalesce(${plain(text)}, ${text})` : `replace(${text}, 'T', ' ')`;
   return `(case when regexp_full_match(${text}, ${quoteText(pattern!)}) then ${spelled} else ${other} end)`;
 }
 
 /** Ambiguous text may join a column whose own spelling settles it, or one that is text. */
-function takesAmbiguous({ tally, doubt }: Choice, kind: Ambiguity, isKey: boolean): boolean {
-  if (kind === "number") return !tally?.spelling.mark || (tally.spelling.mark === "," && tally.scale > 0);
-  const { spelling } = tally ?? doubt?.[0] ?? {};
+function takesAmbiguous({ reading, doubt }: Choice, kind: Ambiguity, isKey: boolean): boolean {
+  if (kind === "number") return !reading?.spelling.mark || (reading.spelling.mark === "," && reading.digits.scale > 0);
+  const { spelling } = reading ?? doubt?.[0] ?? {};
   return spelling?.kind === "date" ? !!spelling.order : !isKey;
 }
 
 /** The style that a file already has, down to its decimal mark, the scale of its numbers and the order of its dates. */
 function styleIn(layout: Layout, names: readonly string[], choices: readonly Choice[], options: WriteRequest): Style {
-  const tallies = choices.map(({ tally }) => tally);
-  const commas = tallies.some((tally) => tally?.spelling.mark === "," && tally.scale > 0);
+  const readings = choices.map(({ reading }) => reading);
+  const commas = readings.some((reading) => reading?.spelling.mark === "," && reading.digits.scale > 0);
   return {
     delimiter: layout.delimiter,
     lineEnding: layout.lineEnding,
@@ -70,16 +71,16 @@ function styleIn(layout: Layout, names: readonly string[], choices: readonly Cho
     decimal: options.decimal ?? (commas ? "," : "."),
     spreadsheet: options.spreadsheet,
     padded: layout.padded,
-    dateFormat: (name) => tallies[names.indexOf(name)]?.spelling.format,
-    clock: (name) => clockOf(tallies[names.indexOf(name)]?.firstTimed ?? ""),
+    dateFormat: (name) => readings[names.indexOf(name)]?.spelling.format,
+    clock: (name) => clockOf(readings[names.indexOf(name)]?.firstTimed ?? ""),
     spaced(name) {
-      const { timed, lettered } = tallies[names.indexOf(name)] ?? {};
-      return !!timed && !lettered;
+      const { firstTimed, lettered } = readings[names.indexOf(name)] ?? {};
+      return !!firstTimed && !lettered;
     },
     scale(name) {
-      const tally = tallies[names.indexOf(name)];
-      if (!tally?.spelling.mark || !tally.ending) return undefined;
-      return tally.padded ? tally.leastScale : 0;
+      const reading = readings[names.indexOf(name)];
+      if (!reading?.spelling.mark || !reading.ending) return undefined;
+      return reading.digits.padded ? reading.digits.leastScale : 0;
     },
   };
 }
@@ -131,8 +132,7 @@ async function open(
     const isFraction = ({ name, type }: Column): boolean => keys.includes(name) && /^(DECIMAL|DOUBLE)/.test(type);
     if (!table.columns.some((column) => isFraction(column) && spellingOf(table, column.name)))
       return withOwnText(table, style, keys);
-    const quiet = Object.create(io, { notice: { value() {} }, staging: { value: io.staging } });
-    const guessed = await readCsv([file], usual, { ...reading, inferTypes: true }, quiet);
+    const guessed = await readCsv([file], usual, { ...reading, inferTypes: true }, { ...io, notice() {} });
     const old = (await guessed.prove?.()) ?? guessed;
     return withOwnText(table, style, keys, await textKeys(io.staging, table, keys, old));
   };

@@ -2,75 +2,75 @@ import type { DeclaredType } from "../../graph/schema.ts";
 import { quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
 import { convert } from "../../types/convert.ts";
-import { TIMESTAMPTZ } from "../../types/logical.ts";
+import { typeOf } from "../../types/infer.ts";
 import { declaredField } from "../declared.ts";
 import type { Field } from "../proof.ts";
 import type { Choice } from "./choose.ts";
-import type { Tally } from "./profile.ts";
+import type { Candidates, Reading } from "./profile.ts";
 import { isoPattern, numberPattern } from "./spellings.ts";
 
 const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quoteText(pattern)})`;
 
-/** The type that holds what a tally has seen, and the pattern of the values that it holds. */
-function typeOf(tally: Tally): Pick<Column, "type" | "notation"> & { pattern: string } {
-  const { spelling, whole, scale, leastScale, padded, timed, lettered } = tally;
-  const { kind, pattern, plain } = spelling;
-  const notation = !padded && leastScale < scale ? "unpadded" : undefined;
-  if (kind === "boolean") return { type: "BOOLEAN", pattern };
-  if (kind === "time") return { type: "TIME", pattern };
-  if (kind === "instant") return { type: TIMESTAMPTZ, pattern };
-  if (kind === "float") return { type: "DOUBLE", pattern, notation };
-  if (kind === "number") {
-    const narrow = scale === 0 ? whole <= 19 && !tally.long : whole + scale <= 18;
-    const type = narrow && scale === 0 ? "BIGINT" : `DECIMAL(${narrow ? 18 : 38},${scale})`;
-    return { type, pattern: numberPattern(spelling, scale), notation };
-  }
-  if (!timed) return { type: "DATE", pattern: spelling.day! };
-  if (plain) return { type: "TIMESTAMP", pattern };
-  const type = scale > 6 ? "TIMESTAMP_NS" : "TIMESTAMP";
-  return { type, pattern: isoPattern(scale > 6 ? 9 : 6), notation: lettered ? undefined : "spaced" };
+/** The pattern of the cells that a type holds, in a reading's spelling. */
+function patternOf({ spelling, digits }: Reading, type: string): string {
+  if (spelling.kind === "number" && type !== "DOUBLE") return numberPattern(spelling, digits.scale);
+  if (type === "DATE") return spelling.day!;
+  return type === "TIMESTAMP" && !spelling.plain ? isoPattern(6) : spelling.pattern;
 }
 
-function typedField(name: string, raw: string, tally: Tally): Field {
-  const { type, notation, pattern } = typeOf(tally);
-  const { plain, kind, mark } = tally.spelling;
-  const value = `try_cast(${plain ? plain(raw) : raw} as ${type})`;
-  const ends = mark && tally.ending ? ` and coalesce(regexp_matches(${raw}, ${quoteText(tally.ending)}), true)` : "";
+function notationOf({ spelling, digits, firstTimed, lettered }: Reading, type: string): Column["notation"] {
+  if (firstTimed) return spelling.plain || lettered ? undefined : "spaced";
+  return !digits.padded && (digits.leastScale < digits.scale || type === "DOUBLE") ? "unpadded" : undefined;
+}
+
+function typedField(name: string, raw: string, reading: Reading): Field {
+  const { plain, kind, mark } = reading.spelling;
+  const type = typeOf(reading);
+  const notation = notationOf(reading, type);
+  const text = plain ? plain(raw) : raw;
+  const isDecimal = kind === "number" && type !== "DOUBLE";
+  const ends =
+    mark && reading.ending ? ` and coalesce(regexp_matches(${raw}, ${quoteText(reading.ending)}), true)` : "";
   const fits = (typed: string): string => {
-    const signed = plain ? "" : ` and not (${typed} = 0 and starts_with(${raw}, '-'))`;
-    const exact = kind === "float" ? ` and ${convert(raw, "VARCHAR", type).exact}` : kind === "number" ? signed : "";
-    const careful = `${raw} is null or (${typed} is not null and ${matches(raw, pattern)}${exact}${ends})`;
+    const signed = isDecimal && !plain ? ` and not (${typed} = 0 and starts_with(${raw}, '-'))` : "";
+    const exact = type === "DOUBLE" ? ` and ${convert(text, "VARCHAR", type).exact}` : signed;
+    const careful = `${raw} is null or (${typed} is not null and ${matches(raw, patternOf(reading, type))}${exact}${ends})`;
     // Printing the value back is the quickest proof, where the file spells it as DuckDB does.
-    const printsBack =
-      !plain && (notation ? notation === "spaced" : kind === "number" || kind === "boolean" || type === "DATE");
+    const printsBack = isDecimal ? !notation : notation || ["DOUBLE", "BOOLEAN", "DATE"].includes(type);
+    if (plain || !printsBack) return `(${careful})`;
     // A date that is printed back could still be BC or infinite, which no pattern here allows.
-    const usual =
-      kind === "date" && type !== "TIMESTAMP_NS"
-        ? ` and coalesce(${typed} between '0001-01-01' and '9999-12-31', true)`
-        : "";
-    const fixed = kind === "number" && tally.leastScale === tally.scale;
-    return printsBack || kind === "float"
-      ? `(case when cast(${typed} as VARCHAR) is not distinct from ${raw}${usual}${fixed ? "" : ends} then true else ${careful} end)`
-      : `(${careful})`;
+    const usual = ["DATE", "TIMESTAMP"].includes(type)
+      ? ` and coalesce(${typed} between '0001-01-01' and '9999-12-31', true)`
+      : "";
+    const fixed = isDecimal && reading.digits.leastScale === reading.digits.scale;
+    return `(case when cast(${typed} as VARCHAR) is not distinct from ${raw}${usual}${fixed ? "" : ends} then true else ${careful} end)`;
   };
-  return { column: { name, type, ...(notation && { notation }) }, raw, value, fits };
+  const column: Column = { name, type, certainty: "guessed", ...(notation && { notation }) };
+  return { column, raw, value: `try_cast(${text} as ${type})`, fits };
 }
 
-/** A column whose type comes from its values. `untried`: it has had none so far. */
-export function inferredField(name: string, raw: string, { tally, doubt }: Choice, untried: boolean): Field {
-  if (tally) return typedField(name, raw, tally);
-  const still = doubt?.map(({ spelling, scale }) =>
-    matches(raw, spelling.kind === "number" ? numberPattern(spelling, scale) : spelling.pattern),
+/** A column whose type comes from its values. Text is proven too, for as long as a later cell could give it a type. */
+export function inferredField(name: string, raw: string, { reading, doubt }: Choice, candidates: Candidates): Field {
+  if (reading) return typedField(name, raw, reading);
+  const open = doubt ?? candidates.readings.filter((one) => typeOf(one) !== "JSON");
+  const unchanged = open.map((one) =>
+    matches(raw, one.spelling.mark ? patternOf(one, "DECIMAL") : one.spelling.pattern),
   );
-  const fits = still ? `(${raw} is null or ${still.join(" and ")})` : `${raw} is null`;
-  const column: Column = { name, type: "VARCHAR", text: "cell" };
+  const fits = candidates.hasValue ? `(${raw} is null or ${unchanged.join(" and ")})` : `${raw} is null`;
+  const { numerals, others } = candidates.counts;
+  const column: Column = {
+    name,
+    type: "VARCHAR",
+    certainty: open.length > 0 && numerals + others === 0 ? "unknown" : "guessed",
+    text: "cell",
+  };
   if (doubt) column.ambiguity = doubt[0]!.spelling.kind === "date" ? "date" : "number";
-  return { column, raw, value: raw, fits: still || untried ? () => fits : undefined };
+  return { column, raw, value: raw, fits: open.length > 0 ? () => fits : undefined };
 }
 
 /** A column whose type the schema gives. Its values still show how they are spelled. */
-export function schemaField(name: string, raw: string, { tally, doubt }: Choice, declared: DeclaredType): Field {
-  const { plain, pattern, kind } = (tally ?? doubt?.[0])?.spelling ?? {};
+export function schemaField(name: string, raw: string, { reading, doubt }: Choice, declared: DeclaredType): Field {
+  const { plain, pattern, kind } = (reading ?? doubt?.[0])?.spelling ?? {};
   if (!plain && !doubt) return declaredField(name, declared, raw, convert(raw, "VARCHAR", declared.type, "declared"));
   const neutral = kind === "date" ? isoPattern(9) : "\\s*[-+]?\\d+\\s*";
   // A value that could be read in two ways fits neither.

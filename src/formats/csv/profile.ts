@@ -1,28 +1,17 @@
-import { exactNumber } from "../../common/decimal.ts";
+import { typeOf } from "../../types/infer.ts";
+import { addNumeral, type Digits, Kind, type TypeProfile } from "../../types/profile.ts";
 import { plainNumber, type Spelling } from "./spellings.ts";
 
-/** What the values of a column show, when they are read in one spelling. */
-export class Tally {
+/** The profile of a column's cells, when they are read in one spelling. */
+export class Reading implements TypeProfile {
   readonly spelling: Spelling;
-  /** The most digits before and after the decimal mark. For times, `scale` is that of their seconds. */
-  whole = 0;
-  scale = 0;
-  /** The fewest digits after the mark. */
-  leastScale = Number.POSITIVE_INFINITY;
-  /** Some fraction ends in a zero, and some such fraction is more than `.0`. */
-  padded = false;
-  overpadded = false;
-  /** Some number is minus zero, which only a DOUBLE tells from zero. */
-  negativeZero = false;
-  /** The most digits after the mark of a number with no exponent. */
-  longestFraction = 0;
-  /** Some number is too long for the spelling's quickest type, a BIGINT or a DOUBLE. */
-  long = false;
-  /** Some date has a time, and some time has a `T` before it. */
-  timed = false;
-  lettered = false;
-  /** The first date that has a time. */
+  kinds = 0;
+  readonly digits: Digits = { whole: 1, scale: 0, leastScale: Number.POSITIVE_INFINITY, padded: false };
+  /** Some fraction ends in a zero, and is more than `.0`. */
+  #overpadded = false;
+  /** The first date that has a time, and whether some time has a `T` before it. */
   firstTimed: string | undefined;
+  lettered = false;
 
   constructor(spelling: Spelling) {
     this.spelling = spelling;
@@ -33,74 +22,64 @@ export class Tally {
    * Each gives a number one spelling. Undefined if they follow none, so that `1.1` and `1.10` may both be there.
    */
   get ending(): string | undefined {
-    const { leastScale, longestFraction, spelling } = this;
-    const [mark, whole, end] = [`[${spelling.mark}]`, `^[^${spelling.mark}]*$`, "[)-]?$|[A-Za-z]"];
-    if (leastScale >= longestFraction)
-      return longestFraction > 0 ? `${mark}\\d{${longestFraction}}${end}` : `${whole}|[A-Za-z]`;
-    if (!this.padded) return `${whole}|[1-9]${end}`;
-    return !this.overpadded && leastScale > 0 ? `${mark}(?:0|\\d*[1-9])${end}` : undefined;
+    const { scale, leastScale, padded } = this.digits;
+    const [mark, whole, end] = [`[${this.spelling.mark}]`, `^[^${this.spelling.mark}]*$`, "[)-]?$|[A-Za-z]"];
+    // The first zero at the end of a long fraction of a fixed length changes the type.
+    if (leastScale >= scale && (padded || typeOf(this) !== "DOUBLE"))
+      return scale > 0 ? `${mark}\\d{${scale}}${end}` : `${whole}|[A-Za-z]`;
+    if (!padded) return `${whole}|[1-9]${end}`;
+    return !this.#overpadded && leastScale > 0 ? `${mark}(?:0|\\d*[1-9])${end}` : undefined;
   }
 
-  add(value: string): void {
-    const { kind, mark } = this.spelling;
-    if (kind === "date") {
-      this.timed ||= value.includes(":") || !this.spelling.day;
-      if (this.timed) this.firstTimed ??= value;
-      this.lettered ||= value[10] === "T";
-      if (value.length > 26) this.scale = Math.max(this.scale, value.slice(20).replace(/0+$/, "").length);
-    } else if (mark && /\d/.test(value)) {
-      const [whole = "", fraction = ""] = value.replace(/[-)]$/, "").split(mark);
-      this.whole = Math.max(this.whole, 1, whole.replace(/\D/g, "").length);
-      this.scale = Math.max(this.scale, fraction.length);
-      this.negativeZero ||= value.startsWith("-") && Number(value) === 0;
-      if (kind === "number" || !/e/i.test(value)) {
-        this.leastScale = Math.min(this.leastScale, fraction.length);
-        this.longestFraction = Math.max(this.longestFraction, fraction.length);
-        this.padded ||= fraction.endsWith("0");
-        this.overpadded ||= fraction.length > 1 && fraction.endsWith("0");
-      }
-      if (kind === "float" && (value.length > 15 || /[eE]/.test(value)))
-        this.long ||= typeof exactNumber(value) !== "number";
-      else if (whole.length > 18)
-        this.long ||= BigInt(whole.replace(/\D/g, "")) >= 2n ** 63n + (value[0] === "-" ? 1n : 0n);
-    }
+  add(cell: string): void {
+    const { kind, mark, plain, day } = this.spelling;
+    if (kind === "number") {
+      const sign = plain && /[-−(]/.test(cell) && /[1-9]/.test(cell) ? "-" : "";
+      const numeral = plain ? sign + cell.replace(mark === "." ? /[^\d.]/g : /[^\d,]/g, "").replace(",", ".") : cell;
+      addNumeral(this, numeral);
+      this.#overpadded ||= /\.\d+0$/.test(numeral);
+    } else if (kind === "date" && (cell.includes(":") || !day)) {
+      this.kinds |= !plain && /[1-9]/.test(cell.slice(26)) ? Kind.nanoseconds : Kind.timestamp;
+      this.firstTimed ??= cell;
+      this.lettered ||= cell[10] === "T";
+    } else this.kinds |= Kind[kind];
   }
 }
 
-/** The spellings that every value seen in a column has. */
-export class Profile {
-  tallies: Tally[];
-  /** The first value, and so undefined while there has been none. */
-  first: string | undefined;
-  /** The value that ruled out the last spelling, and how many of the first values are numerals and how many are not. */
-  spoiler: string | undefined;
+/** The readings that all the cells seen in a column allow. */
+export class Candidates {
+  readings: Reading[];
+  /** Some cell is more than a word such as `nan`, which is a number only among numbers. */
+  hasValue = false;
+  /** The cell that ruled out the last spelling, and how many of the first cells are numerals and how many are not. */
+  outlier: string | undefined;
   readonly counts = { numerals: 0, others: 0 };
-  /** Two of its values that would be one number. */
-  twins: string[] | undefined;
+  /** Two cells that would be one number. */
+  collision: string[] | undefined;
   readonly #lenient: boolean;
   #last: string | undefined;
 
-  /** A lenient profile passes over a value that has none of its spellings, which is a bad row of a declared column. */
+  /** `lenient`: pass over a cell that has none of the spellings, which is a bad row of a declared column. */
   constructor(spellings: readonly Spelling[], lenient = false) {
-    this.tallies = spellings.map((spelling) => new Tally(spelling));
+    this.readings = spellings.map((spelling) => new Reading(spelling));
     this.#lenient = lenient;
   }
 
-  add(value: string): void {
+  add(cell: string): void {
     const { counts } = this;
-    if (counts.numerals + counts.others < 200) counts[plainNumber.regex.test(value) ? "numerals" : "others"]++;
-    if (this.tallies.length === 0 || value === this.#last) return;
-    this.#last = value;
-    const kept = this.tallies.filter(({ spelling }) => spelling.regex.test(value));
+    if (counts.numerals + counts.others < 200) counts[plainNumber.regex.test(cell) ? "numerals" : "others"]++;
+    if (this.readings.length === 0 || cell === this.#last) return;
+    this.#last = cell;
+    const kept = this.readings.filter(({ spelling }) => spelling.regex.test(cell));
     if (kept.length === 0 && this.#lenient) return;
-    if (kept.length === 0) this.spoiler = value;
-    this.first ??= value;
-    this.tallies = kept;
-    for (const tally of kept) tally.add(value);
+    if (kept.length === 0) this.outlier = cell;
+    this.hasValue ||= kept[0]?.spelling.kind !== "number" || /\d/.test(cell);
+    this.readings = kept;
+    for (const reading of kept) reading.add(cell);
   }
 
-  /** Gives up a spelling whose pattern holds but whose values do not, as with the 30th of February. */
-  drop(tally: Tally | undefined): void {
-    this.tallies = tally ? this.tallies.filter((other) => other !== tally) : [];
+  /** Gives up a reading whose pattern holds but whose values do not, as with the 30th of February, or else all of them. */
+  drop(reading?: Reading): void {
+    this.readings = reading ? this.readings.filter((other) => other !== reading) : [];
   }
 }

@@ -4,19 +4,20 @@ import { shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import { companionNames } from "../../staging/source-text.ts";
-import { type ColumnSpelling, type Table, uniqueNames } from "../../staging/table.ts";
+import type { ColumnSpelling, Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
+import { uniqueNames } from "../../types/names.ts";
 import type { FormatContext } from "../contract.ts";
 import { refuseMisfits } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
 import { noticeEmptyRows } from "../layout-messages.ts";
 import { type Field, fitting, proving, withValues } from "../proof.ts";
-import { describeChoices, describeSpoilers, describeTwins } from "./choose.ts";
+import { describeChoices, describeCollisions, describeOutliers } from "./choose.ts";
+import { findCollisions, mayCollide } from "./collisions.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { directRows, isRegular, placesOf, type TextRows, tidiedRows } from "./rows.ts";
 import { mayHaveGap } from "./table-end.ts";
-import { findTwins, mayHaveTwins } from "./twins.ts";
 import { Typing } from "./typing.ts";
 
 /** Whether the failure is DuckDB's verdict on the file, rather than an interrupt or a full disk. */
@@ -56,7 +57,7 @@ class CsvRead {
   /** SQL that is true of a row with a value. Absent if the other rows are kept too. */
   readonly #filled: string | undefined;
   #emptyRows = 0;
-  #settling: Promise<Table> | undefined;
+  #proving: Promise<Table> | undefined;
 
   constructor(
     layouts: Layout[],
@@ -85,13 +86,13 @@ class CsvRead {
   }
 
   #notes(): string[] {
-    const { profiles, names } = this.#typing;
-    return [...describeChoices(this.#typing.choices(), names), ...describeTwins(profiles, names)];
+    const { columns, names } = this.#typing;
+    return [...describeChoices(this.#typing.choices(), names), ...describeCollisions(columns, names)];
   }
 
-  /** The table as guessed. A guess that the user must be told of is settled first, so that what is told is true. */
+  /** The table as guessed. A guess that the user must be told of is proven first, so that what is told is true. */
   async guess(): Promise<Table> {
-    if (this.#notes().length > 0 || mayHaveTwins(this.#typing).length > 0) return this.prove();
+    if (this.#notes().length > 0 || mayCollide(this.#typing).length > 0) return this.prove();
     const query = (fields: readonly Field[]): string =>
       proving(this.#from, fields, this.#emptyRows > 0 ? undefined : this.#filled);
     return { ...this.#table(this.#typing.fields(), query), prove: () => this.prove() };
@@ -105,10 +106,10 @@ class CsvRead {
       fields.map(({ column }) => column),
       fields.map((_, index) => `text ${index}`),
     );
-    const spellings = this.#typing.choices().flatMap(({ tally }, index): ColumnSpelling[] => {
-      if (!tally || this.#typing.declared[index]) return [];
+    const spellings = this.#typing.choices().flatMap(({ reading }, index): ColumnSpelling[] => {
+      if (!reading || this.#typing.declared[index]) return [];
       const [{ column, raw }, companion] = [fields[index]!, names[index]!];
-      const local = tally.spelling.plain && tally.spelling.pattern;
+      const local = reading.spelling.plain && reading.spelling.pattern;
       if (!local && ["BIGINT", "DATE"].includes(column.type)) return [{ name: column.name }];
       companions.push({ column: { name: companion, type: "VARCHAR" }, raw, value: raw });
       return [{ name: column.name, companion, local }];
@@ -119,18 +120,18 @@ class CsvRead {
   #table(fields: readonly Field[], query: (fields: readonly Field[]) => string, whole = true): Table {
     const { spellings, companions } = this.#spellings(fields);
     const table = { columns: fields.map(({ column }) => column), spellings, sql: query([...fields, ...companions]) };
-    const { profiles, names } = this.#typing;
-    for (const note of describeSpoilers(profiles, names)) this.#io.notice(`${this.#label}: ${note}`);
+    const { columns, names } = this.#typing;
+    for (const note of describeOutliers(columns, names)) this.#io.notice(`${this.#label}: ${note}`);
     const { single } = this.#rows;
     const plain =
-      this.#typing.choices().every(({ tally }) => !tally?.spelling.plain) &&
+      this.#typing.choices().every(({ reading }) => !reading?.spelling.plain) &&
       this.#typing.declared.every((declared) => !declared || declared.type === "VARCHAR");
     if (!single || !whole || !plain || !this.#typing.literal || this.#emptyRows > 0) return table;
     return { ...table, csvFile: single };
   }
 
-  /** Shows the profiles every value that does not fit its field. Gives the fields that had any. */
-  async #study(fields: readonly Field[]): Promise<Set<number>> {
+  /** Shows the readings every value that does not fit its field. Gives the fields that had any. */
+  async #findMisfits(fields: readonly Field[]): Promise<Set<number>> {
     const { from, tests } = withValues(this.#rows.from, fields);
     const tested = [...tests.keys()].filter((index) => tests[index]);
     const list = tested.map((index) => `case when not (${tests[index]}) then [${fields[index]!.raw}] end as m${index}`);
@@ -159,8 +160,8 @@ class CsvRead {
 
   /** Widens the types until every row fits. */
   prove(): Promise<Table> {
-    this.#settling ??= this.#widen();
-    return this.#settling;
+    this.#proving ??= this.#widen();
+    return this.#proving;
   }
 
   async #widen(): Promise<Table> {
@@ -171,12 +172,12 @@ class CsvRead {
       const [fields, choices] = [typing.fields(), typing.choices()];
       const open = fields.map((field, index) => !!field.fits && proven.get(index)?.proof !== proofOf(field));
       if (!first && !open.includes(true)) {
-        if (await findTwins(this.#from, typing, this.#io)) continue;
+        if (await findCollisions(this.#from, typing, this.#io)) continue;
         break;
       }
       let misfits: Set<number>;
       try {
-        misfits = await this.#study(
+        misfits = await this.#findMisfits(
           fields.map((field, index) => (open[index] ? field : { ...field, fits: undefined })),
         );
       } catch (error) {
@@ -184,20 +185,20 @@ class CsvRead {
         throw error;
       }
       // Far down a file, the only sign of a second table is that its header does not fit the first one's columns.
-      const worded = [...misfits].some((index) => typing.declared[index] || typing.profiles[index]!.spoiler);
+      const worded = [...misfits].some((index) => typing.declared[index] || typing.columns[index]!.outlier);
       for (const layout of worded && this.#carefully ? this.#layouts : [])
         if (await mayHaveGap(layout, this.#io)) return this.#carefully!();
       for (const [index, field] of typing.fields().entries()) {
         const proof = proofOf(field);
         if (!open[index] || proof !== proofOf(fields[index]!)) continue;
-        if (misfits.has(index) && !typing.declared[index]) typing.profiles[index]!.drop(choices[index]!.tally);
+        if (misfits.has(index) && !typing.declared[index]) typing.columns[index]!.drop(choices[index]!.reading);
         else proven.set(index, { proof, refuses: misfits.has(index) });
       }
     }
-    return this.#settled((index) => proven.get(index)?.refuses ?? false);
+    return this.#proven((index) => proven.get(index)?.refuses ?? false);
   }
 
-  async #settled(refuses: (index: number) => boolean): Promise<Table> {
+  async #proven(refuses: (index: number) => boolean): Promise<Table> {
     const [io, options] = [this.#io, this.#options];
     const fields = this.#typing
       .fields()
@@ -227,8 +228,9 @@ export async function readCsv(
     if (layout.names.length > 0) layouts.push(layout);
   }
   if (layouts.length === 0) return emptyTable();
-  const direct = !careful && (await isRegular(layouts, io));
-  if (!direct && !careful) return readCsv(files, usual, options, io, true);
+  const carefully = (): Promise<Table> => readCsv(files, usual, options, io, true);
+  const direct = !careful;
+  if (direct && !(await isRegular(layouts, io))) return carefully();
 
   const own = layouts.map(({ names }) => uniqueNames(names));
   const indexes = new Map([...new Set(own.flat())].map((name, index) => [name, index]));
@@ -236,13 +238,10 @@ export async function readCsv(
   const typing = new Typing(uniqueNames([...indexes.keys()]), layouts, options);
   const rows = direct ? await directRows(layouts, io) : await tidiedRows(layouts, positions, indexes.size, options, io);
   const hasEmptyRows = sampleInto(typing, layouts, positions, rows.lastLines);
-  const read = new CsvRead(
-    layouts,
-    rows,
-    typing,
-    options,
-    io,
-    direct ? () => readCsv(files, usual, options, io, true) : undefined,
-  );
+  // Among columns of nothing but text, the header of a second table would disprove no type.
+  const isText = typing.fields().every(({ column }) => column.type === "VARCHAR");
+  for (const layout of direct && isText && !options.padRows ? layouts : [])
+    if (await mayHaveGap(layout, io, true)) return carefully();
+  const read = new CsvRead(layouts, rows, typing, options, io, direct ? carefully : undefined);
   return hasEmptyRows && indexes.size > 1 ? read.prove() : read.guess();
 }

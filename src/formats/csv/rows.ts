@@ -4,7 +4,7 @@ import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { chunksOf, MEBIBYTE, writeChunks } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
-import { noticeNotes } from "../layout-messages.ts";
+import { noticeEnd } from "../layout-messages.ts";
 import { type Fault, type Place, refuse } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
 import { type CsvRecord, lineOf, readRecords } from "./records.ts";
@@ -51,7 +51,10 @@ async function* goodRecords(
   const width = layout.names.length;
   // In a file of one column, a blank line is a NULL if a value follows it.
   let blanks: CsvRecord[] = [];
-  for await (const { rows: records, others = [], notes = [] } of (options.padRows ? allRows : partsOf)(layout, io)) {
+  for await (const { rows: records, others = [], notes = [], doubtful } of (options.padRows ? allRows : partsOf)(
+    layout,
+    io,
+  )) {
     const good: CsvRecord[] = [];
     const faults: Fault[] = [];
     for (const record of records) {
@@ -69,7 +72,7 @@ async function* goodRecords(
       }
     }
     await onFaults?.([...faults, ...others]);
-    if (onFaults) noticeNotes(layout.file.label, notes.map(lineOf), io);
+    if (onFaults) noticeEnd(layout.file.label, notes.map(lineOf), doubtful, io);
     yield good;
   }
   if (options.keepEmptyRows) yield blanks;

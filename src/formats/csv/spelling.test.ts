@@ -14,10 +14,10 @@ test.for([
   [["1.25", ...far("1.1"), "1.10"], "1.1 and 1.10"],
   [["1.25", ...far("3.0"), "3"], "3 and 3.0"],
   [["1e-7", "2.5", ...far("3"), "3.0"], "3 and 3.0"],
-])("cells that would be one number keep column %# as text", async ([values, twins]) => {
+])("cells that would be one number keep column %# as text", async ([values, cells]) => {
   const { rows, notices } = await parse("a.csv", lines(values));
   expect(rows.map(({ v }) => v).join()).toBe(values.join());
-  expect(notices).toContainEqual(expect.stringContaining(`"v" (${twins}) as text. \`schema\``));
+  expect(notices).toContainEqual(expect.stringContaining(`"v" (${cells}) as text. \`schema\``));
 });
 
 test("numbers of several lengths stay numbers if no two are equal, or if the schema says so", async () => {

@@ -3,7 +3,7 @@ import { quoteText } from "../../staging/quote.ts";
 
 /** One way to write a kind of value. Patterns mean the same to JavaScript and to DuckDB. */
 export interface Spelling {
-  kind: "boolean" | "number" | "float" | "date" | "instant" | "time";
+  kind: "boolean" | "number" | "date" | "instant" | "time";
   pattern: string;
   regex: RegExp;
   /** A value so spelled, to show the user. Absent for the spellings that need no telling. */
@@ -62,18 +62,16 @@ function ledger(mark: "." | ",", group: string, example: string): Spelling {
 }
 
 const SPACES = " \u00A0\u202F";
-export const plainNumber = number(".", "");
+
+/** `1E5` is as likely a code as a number, so an exponent needs a sign or a point before it. */
+const FLOAT = "-?\\d(?:\\.\\d+[eE][-+]?|[eE][-+])\\d{1,3}|NaN|nan|-?(?:Infinity|inf)";
+export const plainNumber = spelling({ ...number(".", ""), pattern: `${number(".", "").pattern}|${FLOAT}` });
 
 const numbers = [
   plainNumber,
-  // `1E5` is as likely a code as a number, so an exponent needs a sign or a point before it.
-  spelling({
-    kind: "float",
-    mark: ".",
-    pattern: `${plainNumber.pattern}|-?\\d(?:\\.\\d+[eE][-+]?|[eE][-+])\\d{1,3}|NaN|nan|-?(?:Infinity|inf)`,
-  }),
   number(".", ",", "1,234.5"),
   number(".", "'’", "1'234.5"),
+  number(".", SPACES.slice(1), "1\u00A0234.5"),
   number(".", SPACES, "1 234.5"),
   number(",", "", "1234,5"),
   number(",", ".", "1.234,5"),

@@ -14,6 +14,8 @@ export interface Part {
   rows: CsvRecord[];
   others?: Fault[];
   notes?: CsvRecord[];
+  /** See `TableEnd`. */
+  doubtful?: Line;
 }
 
 export async function* partsOf(layout: Layout, io: FormatContext): AsyncGenerator<Part> {
@@ -27,18 +29,20 @@ export async function* partsOf(layout: Layout, io: FormatContext): AsyncGenerato
     yield { rows: recordsOf(rows), others: faults.map(({ line, raw }) => ({ file: file.label, line, raw, ...why! })) };
   }
   const { rows, notes } = end.finish();
-  yield { rows: recordsOf(rows), notes: recordsOf(notes) };
+  yield { rows: recordsOf(rows), notes: recordsOf(notes), doubtful: end.doubtful };
 }
 
-/** Matches an empty row that has another row after it, and the like inside a quoted field. */
-function gapPattern({ delimiter }: Layout): RegExp {
+/** Matches an empty row that has another row after it, or with `headed` a row of short cells. It matches in quotes too. */
+function gapPattern({ delimiter, names }: Layout, headed = false): RegExp {
   const mark = `\\u{${delimiter.codePointAt(0)!.toString(16)}}`;
-  return new RegExp(`\\n[ "\\r${mark}]*\\n[ "${mark}]*[^\\s"${mark}]`, "u");
+  const cell = `[^\\n${mark}]{0,60}`;
+  const cells = headed ? `(?=(?:${cell}${mark}){${names.length - 1}}${cell}\\n)` : "";
+  return new RegExp(`\\n[ "\\r${mark}]*\\n${cells}[ "${mark}]*[^\\s"${mark}]`, "u");
 }
 
 /** Whether the file may have an empty row between two others. It reads all of the file, but parses none. */
-export async function mayHaveGap(layout: Layout, io: FormatContext): Promise<boolean> {
-  const gap = gapPattern(layout);
+export async function mayHaveGap(layout: Layout, io: FormatContext, headed = false): Promise<boolean> {
+  const gap = gapPattern(layout, headed);
   let rest = "";
   for await (const chunk of chunksOf(layout.file.path, io, layout.body.offset)) {
     const text = rest + chunk.toString("latin1");

@@ -7,29 +7,31 @@ import type { Field } from "../proof.ts";
 import { type Choice, choose } from "./choose.ts";
 import { inferredField, schemaField } from "./fields.ts";
 import type { Layout } from "./layout.ts";
-import { Profile } from "./profile.ts";
+import { Candidates } from "./profile.ts";
 import { type Spelling, spellingsFor } from "./spellings.ts";
 
 function spellingsOf({ type }: DeclaredType, spellings: readonly Spelling[]): Spelling[] {
-  const kinds = isNumeric(type) ? ["number", "float"] : /^(DATE|TIMESTAMP)[^[]*$/.test(type) ? ["date"] : [];
-  return spellings.filter(({ kind }) => kinds.includes(kind));
+  const wanted = isNumeric(type) ? "number" : /^(DATE|TIMESTAMP)[^[]*$/.test(type) && "date";
+  return spellings.filter(({ kind }) => kind === wanted);
 }
 
 /** What is known so far of the types of the text columns c0, c1 and so on. It only ever widens. */
 export class Typing {
   readonly names: readonly string[];
-  readonly profiles: Profile[];
+  readonly columns: Candidates[];
   readonly declared: (DeclaredType | undefined)[];
   readonly #layout: Layout;
   readonly #delimiters: Set<string>;
+  readonly #infers: boolean;
   readonly #nulls: Set<string>;
 
   constructor(names: readonly string[], layouts: readonly Layout[], options: ReadOptions) {
     const spellings = spellingsFor(options);
-    const inferred = options.inferTypes === false ? [] : spellings;
+    this.#infers = options.inferTypes !== false;
+    const inferred = this.#infers ? spellings : [];
     this.names = names;
     this.declared = names.map((name) => declaredType(options.schema, name));
-    this.profiles = this.declared.map((type) => new Profile(type ? spellingsOf(type, spellings) : inferred, !!type));
+    this.columns = this.declared.map((type) => new Candidates(type ? spellingsOf(type, spellings) : inferred, !!type));
     this.#layout = layouts[0]!;
     this.#delimiters = new Set(layouts.map(({ delimiter }) => delimiter));
     this.#nulls = new Set([options.nulls ?? []].flat());
@@ -42,23 +44,22 @@ export class Typing {
 
   add(index: number, value: string | null): void {
     if (value === null || this.#nulls.has(value) || (value === "" && this.#layout.quotesAll)) return;
-    this.profiles[index]!.add(value);
+    this.columns[index]!.add(value);
   }
 
   choices(): Choice[] {
-    return choose(this.profiles, this.#delimiters);
+    return choose(this.columns, this.#delimiters);
   }
 
   fields(): Field[] {
     return this.choices().map((choice, index) => {
-      const { first, tallies } = this.profiles[index]!;
       const [name, declared] = [this.names[index]!, this.declared[index]];
-      const untried = first === undefined && tallies.length > 0;
-      const typed = declared ? declared.type !== "VARCHAR" : this.#layout.quotesAll && !!choice.tally;
+      const typed = declared ? declared.type !== "VARCHAR" : this.#layout.quotesAll && !!choice.reading;
       const words = [...this.#nulls, ...(typed ? [""] : [])].map(quoteText);
       const raw = words.length > 0 ? `(case when c${index} not in (${words}) then c${index} end)` : `c${index}`;
       if (declared) return schemaField(name, raw, choice, declared);
-      const field = inferredField(name, raw, choice, untried);
+      if (!this.#infers) return { column: { name, type: "VARCHAR", text: "cell" }, raw, value: raw };
+      const field = inferredField(name, raw, choice, this.columns[index]!);
       const { fits } = field;
       if (!fits || typed || !this.#layout.quotesAll) return field;
       return { ...field, fits: (value) => `(${raw} is not distinct from '' or ${fits(value)})` };

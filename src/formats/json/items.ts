@@ -3,7 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../common/error.ts";
 import { parseJson } from "../../common/json.ts";
 import { orderedKeys, orderedObject } from "../../common/key-order.ts";
-import { DEEPEST_NESTING } from "../../types/shape.ts";
+import { DEEPEST_NESTING } from "../../types/profile.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
@@ -195,7 +195,7 @@ export async function* readItems(
   const descriptor = openSync(file.path, "r");
   try {
     const { size } = fstatSync(descriptor);
-    // One small buffer that is used again and again stays in the processor's cache, which halves the time of a survey.
+    // One small buffer that is used again and again stays in the processor's cache, which halves the time of a pass.
     let buffer = Buffer.allocUnsafe(Math.min(size + 1, WINDOW));
     let position = markLength(readPart(file.path, 0, 3).bytes);
     for (let [held, turn] = [0, 1]; ; turn++) {

@@ -165,3 +165,19 @@ test("GeoJSON's rows are its features, and SQL reaches into them", async () => {
   expect(await staging.all(`select properties.mag as mag from (${table.sql})`)).toEqual([{ mag: 2 }, { mag: 3.5 }]);
   expect(JSON.parse(await convert("a.geojson", JSON.stringify(collection), "b.geojson"))).toEqual(collection);
 });
+
+test.for([
+  ['{"a":1,"a":2}\n', 1],
+  ['{"s":"x : y","o":[{"a":1},{"b":1,"\\u0061":1, "a" :2}]}\n', 1],
+  [late('{"a":1}', '{"a":1,"a":2}'), 30_001],
+  [late('{"o":{"x":1}}', '{"o":{"a":1,"a":2}}'), 30_001],
+])("a key that comes twice in an object of file %# is named with its line", async ([text, line]) => {
+  expect((await parse("a.jsonl", text)).notices).toEqual([
+    expect.stringContaining(`line ${line}: the key "a" comes twice`),
+  ]);
+});
+
+test("a key of two objects, or one inside a string, does not come twice", async () => {
+  const text = JSON.stringify({ a: { a: 1 }, b: [{ a: 1 }, { a: 2 }], s: '{"s":1,"s":2}' });
+  expect((await parse("a.json", text)).notices).toEqual([]);
+});

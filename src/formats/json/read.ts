@@ -1,75 +1,91 @@
 import { statSync } from "node:fs";
 import { stringifyJson } from "../../common/json.ts";
 import { thresholds } from "../../common/thresholds.ts";
+import { excerpt } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { withRecord } from "../../staging/source-text.ts";
-import { selectList, type Table } from "../../staging/table.ts";
+import { type Column, selectList, type Table } from "../../staging/table.ts";
+import { convert } from "../../types/convert.ts";
+import { areColumnNames } from "../../types/names.ts";
+import { SAFE_DIGITS } from "../../types/profile.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { withSchema } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import { isOneValue, type LocalFile } from "../format.ts";
 import { KeyCheck, withRecordTexts } from "../own-keys.ts";
-import { type Fault, type Place, refuse } from "../refuse.ts";
-import { rowsAt, stageRows } from "../stage-rows.ts";
+import { type Fault, refuse } from "../refuse.ts";
+import { columnOf, type ParsedRow, rowsAt, stageRows } from "../stage-rows.ts";
 import { type Framing, framingOf, type Item, readItems } from "./items.ts";
-import { Survey } from "./profile.ts";
+import { RowProfiler } from "./profile.ts";
+import { numeralsOf, repeatedKey } from "./source.ts";
 
 interface Framed extends LocalFile {
   framing: Framing;
 }
 
-/** The rows of the files, which are their items unless `rows` points inside those. */
-async function* rowsOf(
+async function* itemsOf(
   files: readonly Framed[],
-  options: ReadOptions,
+  { rows }: ReadOptions,
   io: FormatContext,
   faults?: (faults: Fault[]) => Promise<void>,
 ): AsyncGenerator<Item[]> {
-  for (const file of files) {
-    const framing = options.rows && file.framing === "list" ? "documents" : file.framing;
-    for await (const items of readItems(file, framing, { faults }, io)) {
-      if (!options.rows) yield items;
-      else for (const item of items) yield rowsAt(item.value, options, file.label).map((value) => ({ ...item, value }));
-    }
-  }
+  for (const file of files)
+    yield* readItems(file, rows && file.framing === "list" ? "documents" : file.framing, { faults }, io);
 }
 
-async function parsed(files: readonly Framed[], options: ReadOptions, io: FormatContext): Promise<Table> {
-  let label = files[0]!.label;
+/** The rows of the files with their places and their texts. They are the items, unless `rows` points inside those. */
+async function* placesOf(files: readonly Framed[], options: ReadOptions, io: FormatContext): AsyncGenerator<Item[]> {
+  const inside = (item: Item): Item[] =>
+    rowsAt(item.value, options, item.file).map((value) => ({ ...item, value, raw: stringifyJson(value) }));
+  for await (const items of itemsOf(files, options, io)) yield options.rows ? items.flatMap(inside) : items;
+}
+
+/** The rows through JavaScript's parser. */
+async function readParsed(files: readonly Framed[], options: ReadOptions, io: FormatContext): Promise<Table> {
   const keys = new KeyCheck();
+  const repeated = new Set<string>();
   let nonFinite: Item | undefined;
-  async function* values(): AsyncGenerator<unknown[]> {
-    for await (const items of rowsOf(files, options, io, (faults) => refuse(faults, io))) {
-      label = items[0]?.file ?? label;
+  async function* rows(): AsyncGenerator<ParsedRow[]> {
+    for await (const items of itemsOf(files, options, io, (faults) => refuse(faults, io))) {
       nonFinite ??= items.find((item) => item.nonFinite);
-      for (const { value } of items) keys.add(value);
-      yield items.map(({ value }) => value);
+      const batch = items.flatMap((item) => {
+        const [{ file, line }, key, spelled] = [item, repeatedKey(item), numeralsOf(item)];
+        if (key !== undefined && !repeated.has(key)) {
+          repeated.add(key);
+          io.notice(
+            `${file}, line ${line}: the key ${excerpt(key)} comes twice in one object. Only its last value is kept.`,
+          );
+        }
+        if (!options.rows) return { file, value: item.value, numerals: spelled };
+        const numerals = spelled === undefined ? [] : rowsAt(spelled, options, file);
+        return rowsAt(item.value, options, file).map((value, at) => ({ file, value, numerals: numerals[at] }));
+      });
+      for (const { value } of batch) keys.add(value);
+      yield batch;
     }
   }
   const single = isOneValue(files) && files[0]!.framing === "documents" && !options.rows;
-  const table = await stageRows(
-    values(),
-    () => label,
-    io,
-    () => single,
-  );
+  const table = await stageRows(rows(), io, single);
   if (nonFinite)
     io.notice(
       `${nonFinite.file}, line ${nonFinite.line}: read a bare NaN or Infinity as a number. JSON has neither, so JSON that Kirke writes has them in quotes.`,
     );
+  if (!keys.differ) return { ...table, document: single && table.count === 1 };
   async function* texts(): AsyncGenerator<string[]> {
-    for await (const items of rowsOf(files, options, io))
-      yield items.map((item) => (options.rows || item.nonFinite ? stringifyJson(item.value) : item.raw));
+    for await (const places of placesOf(files, options, io))
+      yield places.map(({ raw, value, nonFinite }) => (nonFinite ? stringifyJson(value) : raw));
   }
-  return keys.differ
-    ? withRecordTexts(table, texts(), !nonFinite, label, io)
-    : { ...table, document: single && table.count === 1 };
+  return withRecordTexts(table, texts(), !nonFinite, files.at(-1)!.label, io);
 }
 
 /** The rows through DuckDB's reader, if that is exact for them. */
-async function surveyed(files: readonly Framed[], options: ReadOptions, io: FormatContext): Promise<Table | undefined> {
+async function readDirectly(
+  files: readonly Framed[],
+  options: ReadOptions,
+  io: FormatContext,
+): Promise<Table | undefined> {
   const { framing } = files[0]!;
   const size = (): number => files.reduce((sum, { path }) => sum + statSync(path).size, 0);
   const totalBytes = size();
@@ -81,33 +97,40 @@ async function surveyed(files: readonly Framed[], options: ReadOptions, io: Form
     !files.every(plain)
   )
     return;
-  const survey = new Survey(framing);
+  const profiler = new RowProfiler(framing);
   const faults = async (found: Fault[]): Promise<void> => {
     if (!io.reject) await refuse(found, io);
-    survey.readable &&= found.length === 0;
+    profiler.readable &&= found.length === 0;
   };
   for (const file of files) {
-    for await (const items of readItems(file, framing, { skip: survey.skip, faults }, io)) {
-      survey.add(items);
-      if (!survey.readable) return;
+    for await (const items of readItems(file, framing, { skip: profiler.skip, faults }, io)) {
+      profiler.add(items);
+      if (!profiler.readable) return;
     }
   }
-  const columns = survey.columns();
-  // In a file that is still being written, DuckDB would come upon rows that the survey has not seen.
-  if (!columns || size() !== totalBytes) return;
-  const types = columns.map(({ name, type }) => `${quoteText(name)}: ${quoteText(type)}`);
+  const keys = [...profiler.columns.keys()];
+  // In a file that is still being written, DuckDB would come upon rows that the profiler has not seen.
+  if (keys.length === 0 || !areColumnNames(keys) || size() !== totalBytes) return;
+  const columns = [...profiler.columns].map(([name, profile]) => columnOf(name, profile));
+  // DuckDB's own way from JSON to a DECIMAL would round a long one.
+  const typeRead = ({ name, type }: Column): string => {
+    const { whole = 0, scale = 0 } = profiler.columns.get(name)!.digits ?? {};
+    return type.startsWith("DECIMAL") && whole + scale > SAFE_DIGITS ? "DOUBLE" : type;
+  };
+  const types = columns.map((column) => `${quoteText(column.name)}: ${quoteText(typeRead(column))}`);
+  const list = selectList(columns, (reference, column) => convert(reference, typeRead(column), column.type).value);
   const source = `[${files.map(({ path }) => quotePath(path))}], format = '${framing === "lines" ? "newline_delimited" : "array"}',
     compression = 'uncompressed', hive_partitioning = false,
-    maximum_object_size = ${Math.max(8 * MEBIBYTE, survey.longest * 3)}`;
-  const table = await io.staging.select(
-    `select ${selectList(columns)} from read_json(${source}, columns = {${types}}, records = true, auto_detect = false)`,
-    columns,
-  );
-  if (!survey.keys.differ || io.sourceText?.record === false) return table;
+    maximum_object_size = ${Math.max(8 * MEBIBYTE, profiler.longest * 3)}`;
+  const sql = `select ${list} from read_json(${source}, columns = {${types}}, records = true, auto_detect = false)`;
+  // Only DuckDB knows which of a struct's names it spells with quotes.
+  const described = await io.staging.select(sql);
+  const table = { sql, columns: columns.map((column, at) => ({ ...column, type: described.columns[at]!.type })) };
+  if (!profiler.keys.differ || io.sourceText?.record === false) return table;
   // The two scans would disagree about a line that is added to the file between them.
-  const surveyedRows = { ...table, sql: `select * from (${table.sql}) limit ${survey.count}` };
-  const texts = `select cast(json as VARCHAR) from read_json_objects(${source}) limit ${survey.count}`;
-  return withRecord(surveyedRows, texts);
+  const profiled = { ...table, sql: `select * from (${table.sql}) limit ${profiler.count}` };
+  const texts = `select cast(json as VARCHAR) from read_json_objects(${source}) limit ${profiler.count}`;
+  return withRecord(profiled, texts);
 }
 
 /** Reads JSON files. `lines`: their name says that they are JSON Lines. */
@@ -128,13 +151,14 @@ export async function readJson(
   let files = await framed(true);
   const carefully = async (): Promise<Table> => {
     if (given.some(({ path }) => statSync(path).size >= MEBIBYTE)) files = await framed(false);
-    return parsed(files, options, io);
+    return readParsed(files, options, io);
   };
-  async function* places(): AsyncGenerator<Place[]> {
-    for await (const items of rowsOf(files, options, io))
-      yield options.rows ? items.map((item) => ({ ...item, raw: stringifyJson(item.value) })) : items;
-  }
-  const quick = await surveyed(files, options, io);
-  // DuckDB refuses a few things that the survey lets by: bytes that are not UTF-8, or a key twice in one object.
-  return withSchema(quick ? { ...quick, prove: carefully } : await carefully(), options, places, io);
+  const quick = await readDirectly(files, options, io);
+  // DuckDB refuses bytes that are not UTF-8, which the profiler lets by.
+  return withSchema(
+    quick ? { ...quick, prove: carefully } : await carefully(),
+    options,
+    () => placesOf(files, options, io),
+    io,
+  );
 }

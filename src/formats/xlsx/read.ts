@@ -4,17 +4,20 @@ import { suggest } from "../../common/suggest.ts";
 import { shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { quoteName } from "../../staging/quote.ts";
-import { type Column, type Table, uniqueNames } from "../../staging/table.ts";
+import type { Column, Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
+import { guessType } from "../../types/infer.ts";
+import { uniqueNames } from "../../types/names.ts";
+import { kindOf, NUMBERS } from "../../types/profile.ts";
 import type { FormatContext } from "../contract.ts";
 import { withSchema } from "../declared.ts";
 import { TableEnd } from "../find-end.ts";
 import { findHeader, judgeFirstRow } from "../find-header.ts";
 import type { LocalFile } from "../format.ts";
-import { noticeEmptyRows, noticeFirstRow, noticeNotes, noticeTitles, twoTables } from "../layout-messages.ts";
+import { noticeEmptyRows, noticeEnd, noticeFirstRow, noticeTitles, twoTables } from "../layout-messages.ts";
 import type { Line } from "../line-shape.ts";
 import { type Fault, faultError, type Place, refuse } from "../refuse.ts";
-import { stageRows } from "../stage-rows.ts";
+import { type ParsedRow, stageRows } from "../stage-rows.ts";
 import { withArchive } from "./archive.ts";
 import { type Findings, noticesOf, readCells, type SheetRow } from "./cells.ts";
 import { Moment } from "./values.ts";
@@ -57,11 +60,9 @@ interface Division {
   /** The row above the data. */
   top: number;
   rows: AsyncGenerator<SheetRow[]>;
-  /** Complete once `rows` has ended. */
-  notes: SheetRow[];
 }
 
-/** The header of a sheet, its rows of data and its notes. The rows of a second table go to `onFaults`. */
+/** The header of a sheet and its rows of data. The rows of a second table go to `onFaults`. */
 async function divide(
   batches: AsyncGenerator<SheetRow[]>,
   options: ReadOptions,
@@ -92,7 +93,6 @@ async function divide(
   }
 
   const end = first && !padRows ? new TableEnd<SheetRow>(first, !!header) : undefined;
-  const notes: SheetRow[] = [];
   let [seen, given] = [top, top];
   const data = (batch: SheetRow[]): SheetRow[] => {
     const filled = batch.filter(({ cells }) => cells.length > 0);
@@ -112,20 +112,14 @@ async function divide(
     yield take(head.filter(({ number }) => number > top));
     for await (const batch of batches) yield take(batch);
     const last = end?.finish();
-    notes.push(...(last?.notes.filter(({ cells }) => cells.length > 0) ?? []));
+    if (last && onFaults) noticeEnd(label, last.notes, end!.doubtful, io);
     yield data(last?.rows ?? []);
   }
-  return { header, top, rows: rows(), notes };
+  return { header, top, rows: rows() };
 }
 
 /** Spaces around a name are a slip of the typist's, which nobody sees in a sheet. */
 const headerName = (cell: unknown): string => String(cell ?? "").trim();
-
-/** The type of a column of times, given the kinds of its cells. Undefined if it has anything else. */
-function momentType(kinds: ReadonlySet<string>): string | undefined {
-  const found = [...kinds].sort().join();
-  return found === "DATE,TIMESTAMP" ? "TIMESTAMP" : kinds.size === 1 && found !== "other" ? found : undefined;
-}
 
 export async function readSheet(
   workbook: Workbook,
@@ -136,28 +130,27 @@ export async function readSheet(
   const label = `${workbook.archive.label}, sheet "${sheet.name}"`;
   const findings: Findings = {};
   const cells = readCells(workbook, sheet, findings);
-  const { header, top, rows, notes } = await divide(cells, options, label, io, (faults) => refuse(faults, io));
+  const { header, top, rows } = await divide(cells, options, label, io, (faults) => refuse(faults, io));
   const nulls = new Set<unknown>([options.nulls ?? []].flat());
   // Keys by position, since JavaScript would move a header such as "2024" to the front of an object.
   const keys: string[] = [];
-  const kinds: Set<string>[] = [];
+  const kinds: number[] = [];
   let lastRow = top;
-  const record = ({ number, cells }: SheetRow): Record<string, unknown> => {
+  const record = ({ number, cells }: SheetRow): ParsedRow => {
     const row: Record<string, unknown> = {};
     lastRow = number;
     cells.forEach((cell, index) => {
       if (nulls.has(cell)) return;
       keys[index] ??= `c${index}`;
-      kinds[index] ??= new Set();
-      kinds[index].add(cell instanceof Moment ? cell.type : "other");
-      row[keys[index]] = cell instanceof Moment ? cell.text : cell;
+      kinds[index] = (kinds[index] ?? 0) | (cell instanceof Moment ? cell.kind : kindOf(cell));
+      row[keys[index]] = plain(cell);
     });
-    return row;
+    return { file: label, value: row };
   };
-  async function* records(): AsyncGenerator<unknown[]> {
+  async function* records(): AsyncGenerator<ParsedRow[]> {
     for await (const batch of rows) yield batch.map(record);
   }
-  const staged = await stageRows(records(), () => label, io);
+  const staged = await stageRows(records(), io);
 
   const positions = [...new Set([...Object.keys(header?.cells ?? []), ...Object.keys(keys)].map(Number))].sort(
     (a, b) => a - b,
@@ -165,8 +158,9 @@ export async function readSheet(
   const names = uniqueNames(positions.map((position) => headerName(header?.cells[position])));
   const byKey = new Map(staged.columns.map((column) => [column.name, column]));
   const columns = positions.map((position, index): Column => {
-    const found = byKey.get(`c${position}`);
-    return { ...found, name: names[index]!, type: found ? (momentType(kinds[position]!) ?? found.type) : "VARCHAR" };
+    const [name, own] = [names[index]!, kinds[position] ?? 0];
+    // Times were staged as text. A cell's text is no JSON string, since a nested value is written as text too.
+    return own & NUMBERS ? { ...byKey.get(`c${position}`)!, name } : { name, ...guessType({ kinds: own }) };
   });
   const list = columns.map(
     ({ name, type }, index) => `cast(${keys[positions[index]!] ?? "null"} as ${type}) as ${quoteName(name)}`,
@@ -176,8 +170,7 @@ export async function readSheet(
       ? { columns, sql: `select ${list} from (${staged.sql})`, count: staged.count }
       : emptyTable(columns);
 
-  noticeNotes(label, notes, io);
-  noticeEmptyRows(label, lastRow - top - staged.count!, io);
+  noticeEmptyRows(label, lastRow - top - staged.count, io);
   const mixed = columns.filter(({ type }) => type === "JSON").map(({ name }) => `"${name}"`);
   if (mixed.length > 0) {
     io.notice(

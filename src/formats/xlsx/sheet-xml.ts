@@ -4,8 +4,8 @@ import { readColumns } from "../../staging/read-rows.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { typeInfo, valueKind } from "../../types/logical.ts";
+import { SAFE_DIGITS } from "../../types/profile.ts";
 import type { FormatContext } from "../contract.ts";
-import { SAFE_DIGITS } from "../number-span.ts";
 import { columnLetters, escapeCell, type NumberFormat, numberShownAs, serialOf } from "./values.ts";
 import { encodeXml } from "./xml.ts";
 

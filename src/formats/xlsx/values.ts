@@ -1,5 +1,6 @@
 import { exactNumber } from "../../common/decimal.ts";
 import { isoDate, isoTimestamp } from "../../staging/iso-time.ts";
+import { Kind } from "../../types/profile.ts";
 
 /** What a number format makes of a cell: a time of some kind, a code with this many digits, or just a number. */
 export type NumberFormat = "date" | "time" | "duration" | number | undefined;
@@ -7,11 +8,11 @@ export type NumberFormat = "date" | "time" | "duration" | number | undefined;
 /** A cell that holds a date or a time, as ISO 8601 text. */
 export class Moment {
   readonly text: string;
-  readonly type: "DATE" | "TIMESTAMP" | "TIME";
+  readonly kind: number;
 
   constructor(text: string) {
     this.text = text;
-    this.type = text.includes("T") ? "TIMESTAMP" : text.includes(":") ? "TIME" : "DATE";
+    this.kind = text.includes("T") ? Kind.timestamp : text.includes(":") ? Kind.time : Kind.date;
   }
 
   toString(): string {

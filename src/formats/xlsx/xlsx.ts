@@ -74,7 +74,7 @@ async function writeSheet(
 
 async function open(file: LocalFile, options: WriteRequest, io: FormatContext): Promise<ExistingFile | undefined> {
   // What a reader is told of the old rows does not concern a write, which leaves them as they are.
-  const quiet: FormatContext = Object.create(io, { notice: { value() {} }, staging: { value: io.staging } });
+  const quiet = { ...io, notice() {} };
   const found = await withWorkbook(file, io, async (workbook): Promise<[Sheet, SheetTable] | undefined> => {
     const sheet = targetSheet(workbook, options);
     return (

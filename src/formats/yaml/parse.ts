@@ -1,9 +1,10 @@
-import { isSeq, LineCounter, parseAllDocuments, type ScalarTag, type Tags } from "yaml";
+import { type Document, isSeq, LineCounter, parseAllDocuments, type ScalarTag, type Tags, visit } from "yaml";
 import { exactNumber } from "../../common/decimal.ts";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
 import { orderedObject } from "../../common/key-order.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
+import { kindOf, NUMBERS } from "../../types/profile.ts";
 import { faultError } from "../refuse.ts";
 import { rowsAt } from "../stage-rows.ts";
 
@@ -28,6 +29,20 @@ function exactTags(tags: Tags): Tags {
   });
 }
 
+/** Replaces each number that JavaScript would print in another way, such as `1.50`, by its numeral. False if there is none. */
+function restoreNumerals(document: Document): boolean {
+  let found = false;
+  visit(document, {
+    Scalar(place, node) {
+      const numeral = node.source?.replace(/^\+|\.(?!\d)/g, "") ?? "";
+      if (place === "key" || !(kindOf(node.value) & NUMBERS) || !/^-?\d*(\.\d|\d[eE])/.test(numeral)) return;
+      found ||= numeral !== String(node.value);
+      node.value = numeral;
+    },
+  });
+  return found;
+}
+
 /** Maps as objects that remember where their integer keys were. */
 function withOrderedKeys(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(withOrderedKeys);
@@ -49,13 +64,14 @@ function unseenCause(text: string, line: number): string | undefined {
 export interface Parsed {
   /** What the nodes' ranges refer to. */
   text: string;
-  rows: { value: unknown; line: number; node: unknown }[];
+  rows: { value: unknown; numerals: unknown; line: number; node: unknown }[];
   /** The content of the last document. */
   last: unknown;
   /** The file is one document that is not a list. */
   document: boolean;
-  /** The number of documents that are not empty. */
+  /** The number of documents that are not empty, and whether any of them is a list. */
   documents: number;
+  hasList: boolean;
 }
 
 export function parseYaml(
@@ -87,17 +103,22 @@ export function parseYaml(
     const unknown = warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
     if (unknown)
       notice?.(`${label}, line ${lineAt(unknown.pos[0])}: kept the value and dropped its tag (${unknown.message}).`);
-    let value: unknown;
-    try {
-      value = document.toJS({ maxAliasCount: 10_000, mapAsMap });
-      if (mapAsMap) value = withOrderedKeys(value);
-    } catch (cause) {
-      throw new KirkeError("data", `cannot read ${label}: ${messageOf(cause)}`, { cause });
-    }
+    const rowsNow = (): unknown[] => {
+      let value: unknown;
+      try {
+        value = document.toJS({ maxAliasCount: 10_000, mapAsMap });
+      } catch (cause) {
+        throw new KirkeError("data", `cannot read ${label}: ${messageOf(cause)}`, { cause });
+      }
+      return rowsAt(mapAsMap ? withOrderedKeys(value) : value, options, label);
+    };
+    const values = rowsNow();
+    const numerals = restoreNumerals(document) ? rowsNow() : [];
     const list = options.rows ? document.getIn(options.rows.split("."), true) : contents;
     const nodes = isSeq(list) ? (list.items as { range?: number[] }[]) : [];
-    return rowsAt(value, options, label).map((row, index) => ({
-      value: row,
+    return values.map((value, index) => ({
+      value,
+      numerals: numerals[index],
       node: isSeq(list) ? nodes[index] : list,
       line: lineAt(nodes[index]?.range?.[0] ?? contents?.range[0]),
     }));
@@ -106,6 +127,7 @@ export function parseYaml(
     text,
     rows,
     documents: documents.length,
+    hasList: documents.some(({ contents }) => isSeq(contents)),
     last: documents.at(-1)?.contents,
     document: documents.length === 1 && !options.rows && !isSeq(documents[0]!.contents),
   };

@@ -8,7 +8,7 @@ import type { Placement, Updates } from "../merge.ts";
 import { ownRows } from "../own-keys.ts";
 import { isRecord } from "../stage-rows.ts";
 import { type Parsed, parseYaml } from "./parse.ts";
-import { toFlowYaml, toYaml } from "./print.ts";
+import { toFlowYaml, toYaml, toYamlDocuments } from "./print.ts";
 
 // A file is changed as text, so that its comments, anchors, tags and layout stay.
 
@@ -69,7 +69,7 @@ function addition({ text, last }: Parsed, rows: unknown[]): Edit {
   if (isSeq(last) && !/^(---|\.\.\.)/m.test(text.slice(last.range![1])))
     return { start: end, end, text: indented(toYaml(rows), columnOf(text, last.range![0])) };
   if (isSeq(last)) return linesAfter(text, last, toYaml(rows));
-  const documents = rows.map((row) => `---\n${toYaml(Array.isArray(row) ? [row] : row)}`).join("");
+  const documents = toYamlDocuments(rows);
   return { start: end, end, text: /(^|\n)---\s*$/.test(text) ? documents.slice(4) : documents };
 }
 

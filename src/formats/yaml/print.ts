@@ -29,6 +29,10 @@ function inKeyOrder(_key: unknown, value: unknown): unknown {
 export const toYaml = (value: unknown, sortMapEntries = false): string =>
   stringify(value, inKeyOrder, { ...settings, sortMapEntries });
 
+/** A document for each row. A row that is a list is wrapped in one, or it would be read back as rows. */
+export const toYamlDocuments = (rows: readonly unknown[]): string =>
+  rows.map((row) => `---\n${toYaml(Array.isArray(row) ? [row] : row)}`).join("");
+
 /** A value on one line, in a form that is safe inside brackets and braces too. */
 export function toFlowYaml(value: unknown): string {
   const flow = { ...settings, collectionStyle: "flow", flowCollectionPadding: false, singleQuote: false } as const;

@@ -9,60 +9,40 @@ import { type Format, isOneValue, type LocalFile } from "../format.ts";
 import { notAList } from "../json/json.ts";
 import { KeyCheck, ownRows, withRecordTexts } from "../own-keys.ts";
 import type { Place } from "../refuse.ts";
-import { stageRows } from "../stage-rows.ts";
-import { type Parsed, parseYaml } from "./parse.ts";
+import { type ParsedRow, stageRows } from "../stage-rows.ts";
+import { parseYaml } from "./parse.ts";
 import { patchedYaml } from "./patch.ts";
-import { toYaml } from "./print.ts";
+import { toYaml, toYamlDocuments } from "./print.ts";
 
 /** The parser needs about a hundred times a document's size in memory. */
 const LARGEST_YAML = 32 * MEBIBYTE;
 
-async function parse(file: LocalFile, options: ReadOptions, io: FormatContext): Promise<Parsed> {
-  const text = await readText(file, options.encoding, io, LARGEST_YAML);
-  return parseYaml(text, file.label, options, (message) => io.notice(message));
-}
-
-async function read(
-  files: readonly LocalFile[],
-  options: ReadOptions,
-  io: FormatContext,
-  isTarget = false,
-): Promise<Table> {
-  let [label, document, exact] = ["", false, true];
+async function read(files: readonly LocalFile[], options: ReadOptions, io: FormatContext): Promise<Table> {
+  let [document, documentPerRow, exact] = [false, false, true];
   const keys = new KeyCheck();
-  const batches: unknown[][] = [];
-  async function* values(): AsyncGenerator<unknown[]> {
-    for (const file of files) {
-      const parsed = await parse(file, options, io);
-      [label, document] = [file.label, parsed.document && isOneValue(files)];
-      if (parsed.documents > 1 && !isTarget)
-        io.notice(
-          `${file.label}: its ${parsed.documents} documents were read as one list of rows, and a new YAML file holds them as one list.`,
-        );
-      exact &&= !/\.(nan|inf)\b|!!/i.test(parsed.text);
-      for (const { value } of parsed.rows) keys.add(value);
-      batches.push(parsed.rows.map(({ value }) => value));
-      yield batches.at(-1)!;
-    }
+  const batches: (ParsedRow & { line: number })[][] = [];
+  for (const file of files) {
+    const text = await readText(file, options.encoding, io, LARGEST_YAML);
+    const parsed = parseYaml(text, file.label, options, io.notice);
+    document = parsed.document && isOneValue(files);
+    documentPerRow ||= parsed.documents > 1 && !parsed.hasList && !options.rows;
+    if (parsed.documents > 1)
+      io.notice(
+        `${file.label}: its ${parsed.documents} documents were read as ${parsed.hasList ? "one list of rows" : "a row each"}.`,
+      );
+    exact &&= !/\.(nan|inf)\b|!!/i.test(text);
+    for (const { value } of parsed.rows) keys.add(value);
+    batches.push(parsed.rows.map(({ node, ...row }) => ({ ...row, file: file.label })));
   }
+  const staged = await stageRows(batches, io, document);
   async function* texts(): AsyncGenerator<string[]> {
-    for (const batch of batches) yield batch.map((row) => stringifyJson(row));
+    for (const rows of batches) yield rows.map(({ value }) => stringifyJson(value));
   }
   async function* places(): AsyncGenerator<Place[]> {
-    for (const file of files) {
-      const { rows } = await parse(file, options, io);
-      yield rows.map(({ value, line }) => ({ file: file.label, line, raw: stringifyJson(value) }));
-    }
+    for (const rows of batches) yield rows.map(({ file, line, value }) => ({ file, line, raw: stringifyJson(value) }));
   }
-  const staged = await stageRows(
-    values(),
-    () => label,
-    io,
-    () => document,
-  );
-  const table = keys.differ ? await withRecordTexts(staged, texts(), exact, label, io) : staged;
-  batches.length = 0;
-  return withSchema({ ...table, document }, options, places, io);
+  const table = keys.differ ? await withRecordTexts(staged, texts(), exact, files.at(-1)!.label, io) : staged;
+  return withSchema({ ...table, document, documentPerRow }, options, places, io);
 }
 
 async function write(table: Table, file: LocalFile, options: WriteRequest, io: FormatContext): Promise<number> {
@@ -70,7 +50,7 @@ async function write(table: Table, file: LocalFile, options: WriteRequest, io: F
   async function* texts(): AsyncGenerator<string> {
     for await (const rows of ownRows(table, io)) {
       count += rows.length;
-      yield toYaml(table.document && count === 1 ? rows[0] : rows);
+      yield table.documentPerRow ? toYamlDocuments(rows) : toYaml(table.document && count === 1 ? rows[0] : rows);
     }
     if (count === 0) yield "[]\n";
   }
@@ -97,7 +77,7 @@ export const yaml: Format = {
     };
     return {
       ownKeys: true,
-      table: () => read([file], { encoding }, io, true),
+      table: () => read([file], { encoding }, { ...io, notice() {} }),
       append: async (table, path) => save(path, await patchedYaml(parsed, table, file.label, io)),
       async patch(table, placement, updates, path) {
         await save(path, await patchedYaml(parsed, table, file.label, io, { placement, updates }));

@@ -4,7 +4,7 @@ import { thresholds } from "../../common/thresholds.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import type { Spec } from "../../graph/task.ts";
 import { type RowBatch, readRows } from "../../staging/read-rows.ts";
-import { describeValue } from "../../types/shape.ts";
+import { describeValue } from "../../types/profile.ts";
 import { inputResult, type Job } from "../job.ts";
 
 export type Batches = AsyncIterable<RowBatch<unknown>>;

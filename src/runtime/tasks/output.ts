@@ -1,11 +1,11 @@
 import { isIndexKey, restoreKeyOrder } from "../../common/key-order.ts";
+import { commonType } from "../../staging/common-type.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { type ColumnBatch, readRows } from "../../staging/read-rows.ts";
 import { Staging } from "../../staging/staging.ts";
 import { type Column, selectList } from "../../staging/table.ts";
 import { stageItems, TableWriter } from "../../staging/table-writer.ts";
 import { unionByName } from "../../staging/union.ts";
-import { commonType } from "../../types/common-type.ts";
 import { convert } from "../../types/convert.ts";
 import { isNested } from "../../types/logical.ts";
 import type { Job } from "../job.ts";

@@ -1,6 +1,7 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { quoteName, quotePath } from "../../../staging/quote.ts";
-import { type Column, type Table, uniqueNames } from "../../../staging/table.ts";
+import type { Column, Table } from "../../../staging/table.ts";
+import { uniqueNames } from "../../../types/names.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Block, NativeType } from "../schema/model.ts";
 import { explaining } from "../schema/names.ts";
