@@ -9,8 +9,8 @@ import type { Location } from "./location.ts";
 import { descriptorFor, descriptors } from "./registry.ts";
 
 function byExtension(path: string): Descriptor | undefined {
-  const found = Array.from(path.matchAll(/\.(\w+)(?=$|\?[^/]*=)/g), ([, extension]) => extension!.toLowerCase());
-  return descriptors.find(({ extensions }) => extensions?.some((extension) => found.includes(extension)));
+  const endings = Array.from(path.matchAll(/\.(\w+)(?=$|\?[^/]*=)/g), (match) => match[1]!.toLowerCase());
+  return endings.flatMap((ending) => descriptors.filter(({ extensions }) => extensions?.includes(ending)))[0];
 }
 
 const isFileName = (text: string): boolean => (byExtension(text) ?? findFormat({ label: text })) !== undefined;

@@ -42,23 +42,3 @@ export interface DatabaseCopyOptions {
   /** The only tables to copy. */
   include?: readonly string[];
 }
-
-const shared = ["username", "password", "tls"] as const;
-export const databaseReadOptionNames: readonly (keyof DatabaseReadOptions)[] = [
-  ...shared,
-  "table",
-  "query",
-  "params",
-  "template",
-  "rowSecurity",
-];
-export const databaseWriteOptionNames: readonly (keyof DatabaseWriteOptions)[] = [
-  ...shared,
-  "table",
-  "addColumns",
-  "returning",
-  "convert",
-  "targetTriggers",
-];
-export const databaseExecuteOptionNames: readonly (keyof DatabaseExecuteOptions)[] = [...shared, "params"];
-export const databaseCopyOptionNames: readonly (keyof DatabaseCopyOptions)[] = ["include"];

@@ -40,19 +40,3 @@ export interface FileWriteOptions extends FileOptions {
   spreadsheet?: boolean;
   lineEnding?: "\n" | "\r\n";
 }
-
-const shared = ["format", "sheet", "delimiter", "header", "encoding", "decimal"] as const;
-
-export const fileReadOptionNames: readonly (keyof FileReadOptions)[] = [
-  ...shared,
-  "rows",
-  "skipLines",
-  "quote",
-  "escape",
-  "dateFormat",
-  "nulls",
-  "inferTypes",
-  "keepEmptyRows",
-  "padRows",
-];
-export const fileWriteOptionNames: readonly (keyof FileWriteOptions)[] = [...shared, "spreadsheet", "lineEnding"];

@@ -1,27 +1,13 @@
 import type { Duration } from "../common/units.ts";
 import type { Rows } from "./context.ts";
-import {
-  type DatabaseCopyOptions,
-  type DatabaseExecuteOptions,
-  type DatabaseReadOptions,
-  type DatabaseWriteOptions,
-  databaseCopyOptionNames,
-  databaseExecuteOptionNames,
-  databaseReadOptionNames,
-  databaseWriteOptionNames,
+import type {
+  DatabaseCopyOptions,
+  DatabaseExecuteOptions,
+  DatabaseReadOptions,
+  DatabaseWriteOptions,
 } from "./database-options.ts";
-import {
-  type FileReadOptions,
-  type FileWriteOptions,
-  fileReadOptionNames,
-  fileWriteOptionNames,
-} from "./file-options.ts";
-import {
-  type ServiceReadOptions,
-  type ServiceWriteOptions,
-  serviceReadOptionNames,
-  serviceWriteOptionNames,
-} from "./service-options.ts";
+import type { FileReadOptions, FileWriteOptions } from "./file-options.ts";
+import type { ServiceReadOptions, ServiceWriteOptions } from "./service-options.ts";
 import type { Task } from "./task.ts";
 import type { TaskOptions } from "./task-options.ts";
 
@@ -61,26 +47,6 @@ export interface OptionNames {
   /** By default, those for a write. */
   execute?: readonly (keyof (ExecuteOptions & WriteOptions) | "toTable")[];
 }
-
-export const readOptionNames: readonly string[] = [
-  ...["cursor", "lookback", "watch"],
-  ...fileReadOptionNames,
-  ...databaseReadOptionNames,
-  ...serviceReadOptionNames,
-];
-export const writeOptionNames: readonly string[] = [
-  ...["mode", "key"],
-  ...fileWriteOptionNames,
-  ...databaseWriteOptionNames,
-  ...serviceWriteOptionNames,
-];
-export const copyOptionNames: readonly string[] = [
-  ...["toTable", "tables", "source", "target"],
-  ...databaseCopyOptionNames,
-  ...readOptionNames,
-  ...writeOptionNames,
-];
-export const executeOptionNames: readonly string[] = databaseExecuteOptionNames;
 
 /** A value, or a task that gives it, at any depth. */
 export type Deferred<T> =

@@ -1,14 +1,8 @@
 import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import { parseDuration, parseRate, tryDuration } from "../common/units.ts";
-import {
-  type CopyOptions,
-  copyOptionNames,
-  executeOptionNames,
-  readOptionNames,
-  writeOptionNames,
-} from "./io-options.ts";
-import { checkKind } from "./option-kinds.ts";
+import type { CopyOptions } from "./io-options.ts";
+import { checkKind, copyOptionNames, executeOptionNames, readOptionNames, writeOptionNames } from "./option-kinds.ts";
 import { parseSchemaType } from "./schema.ts";
 import { isEffect, Task, type TaskKind } from "./task.ts";
 import { taskOptionNames } from "./task-options.ts";

@@ -2,7 +2,9 @@ import { Decimal } from "../common/decimal.ts";
 import { KirkeError } from "../common/error.ts";
 import { stringifyJson } from "../common/json.ts";
 import { tryDuration } from "../common/units.ts";
+import type { CopyOptions, ReadOptions, WriteOptions } from "./io-options.ts";
 import { isPlainObject, tasksIn } from "./nested-tasks.ts";
+import type { TaskOptions } from "./task-options.ts";
 
 type Test = (value: unknown) => boolean;
 type Kind = [expected: string, holds: Test];
@@ -41,6 +43,94 @@ const choice = (...choices: string[]): Kind => [
 ];
 const conversion = choice("epoch-s", "epoch-ms", "microseconds", "round");
 
+/** A kind for each of these options, less those of any task. */
+type KindsOf<Options> = Record<Exclude<keyof Options, keyof TaskOptions>, Kind>;
+
+const readOrWriteKinds: Record<keyof KindsOf<ReadOptions> & keyof KindsOf<WriteOptions>, Kind> = {
+  format: text,
+  sheet: text,
+  delimiter: ["one character", (value) => isText(value) && /^([^\r\n"\0]|\\t)$/.test(value)],
+  header: flag,
+  encoding: text,
+  decimal: choice(".", ","),
+
+  username: credential,
+  password: credential,
+  tls: [
+    "true, false, or { ca, cert, key, verify }",
+    (value) => isFlag(value) || hasOnly(value, { ca: isPem, cert: isPem, key: isPem, verify: isFlag }),
+  ],
+  table: text,
+
+  headers: scalars,
+  bearer: text,
+  method: text,
+  searchParams: scalars,
+  sasl: text,
+  registry: ["a URL", (value) => isName(value) || value instanceof URL],
+};
+
+const readKinds: KindsOf<ReadOptions> = {
+  ...readOrWriteKinds,
+  cursor: ["a column", isName],
+  lookback: ["a duration or a number", isScalar],
+  watch: ["true, false or a duration", (value) => isFlag(value) || tryDuration(value as string) !== undefined],
+
+  rows: text,
+  skipLines: count(0),
+  quote: character,
+  escape: character,
+  dateFormat: text,
+  nulls: ["text or a list of texts", (value) => [value].flat().every(isText)],
+  inferTypes: flag,
+  keepEmptyRows: flag,
+  padRows: flag,
+
+  query: text,
+  params: ["a list, with a value for each placeholder", Array.isArray],
+  template: record,
+  rowSecurity: flag,
+
+  body: ["any value", () => true],
+  paging: ["false, a record or a function", (value) => value === false || isPlainObject(value) || isFunction(value)],
+  cursorParam: text,
+  metadata: flag,
+};
+
+const writeKinds: KindsOf<WriteOptions> = {
+  ...readOrWriteKinds,
+  mode: text,
+  key: ["a column or a list of columns", (value) => isName(value) || isNames(value)],
+
+  spreadsheet: flag,
+  lineEnding: choice("\n", "\r\n"),
+
+  addColumns: flag,
+  returning: ["true, false or a list of columns", (value) => isFlag(value) || isNames(value)],
+  convert: [`a record of columns, each with ${conversion[0]}`, recordOf(conversion[1])],
+  targetTriggers: choice("off", "fire"),
+
+  batch: count(1),
+  wrap: text,
+  schemaName: text,
+  maxMessageBytes: count(1),
+};
+
+const copyKinds: KindsOf<CopyOptions> = {
+  ...readKinds,
+  ...writeKinds,
+  toTable: text,
+  tables: ["a record of tables, each with false or a function", recordOf((one) => isFlag(one) || isFunction(one))],
+  source: record,
+  target: record,
+  include: ["a list of tables", isNames],
+};
+
+export const readOptionNames = Object.keys(readKinds);
+export const writeOptionNames = Object.keys(writeKinds);
+export const copyOptionNames = Object.keys(copyKinds);
+export const executeOptionNames = ["username", "password", "tls", "params"];
+
 /** The kind of value that each option takes. Those with a grammar of their own are parsed in option-checks.ts. */
 export const optionKinds: Readonly<Record<string, Kind>> = {
   id: ["text", isScalar],
@@ -61,65 +151,7 @@ export const optionKinds: Readonly<Record<string, Kind>> = {
   ],
   once: ["a column, a list of columns or a function", (value) => isName(value) || isNames(value) || isFunction(value)],
   schema: ["a record of columns and their types", recordOf(isText)],
-
-  mode: text,
-  key: ["a column or a list of columns", (value) => isName(value) || isNames(value)],
-  cursor: ["a column", isName],
-  lookback: ["a duration or a number", isScalar],
-  watch: ["true, false or a duration", (value) => isFlag(value) || tryDuration(value as string) !== undefined],
-  toTable: text,
-  tables: ["a record of tables, each with false or a function", recordOf((one) => isFlag(one) || isFunction(one))],
-  source: record,
-  target: record,
-
-  format: text,
-  sheet: text,
-  rows: text,
-  encoding: text,
-  dateFormat: text,
-  delimiter: ["one character", (value) => isText(value) && /^([^\r\n"\0]|\\t)$/.test(value)],
-  quote: character,
-  escape: character,
-  decimal: choice(".", ","),
-  lineEnding: choice("\n", "\r\n"),
-  skipLines: count(0),
-  nulls: ["text or a list of texts", (value) => [value].flat().every(isText)],
-  header: flag,
-  inferTypes: flag,
-  keepEmptyRows: flag,
-  padRows: flag,
-  spreadsheet: flag,
-
-  username: credential,
-  password: credential,
-  tls: [
-    "true, false, or { ca, cert, key, verify }",
-    (value) => isFlag(value) || hasOnly(value, { ca: isPem, cert: isPem, key: isPem, verify: isFlag }),
-  ],
-  table: text,
-  query: text,
-  params: ["a list, with a value for each placeholder", Array.isArray],
-  rowSecurity: flag,
-  addColumns: flag,
-  returning: ["true, false or a list of columns", (value) => isFlag(value) || isNames(value)],
-  convert: [`a record of columns, each with ${conversion[0]}`, recordOf(conversion[1])],
-  targetTriggers: choice("off", "fire"),
-  include: ["a list of tables", isNames],
-
-  headers: scalars,
-  searchParams: scalars,
-  bearer: text,
-  method: text,
-  sasl: text,
-  registry: ["a URL", (value) => isName(value) || value instanceof URL],
-  body: ["any value", () => true],
-  paging: ["false, a record or a function", (value) => value === false || isPlainObject(value) || isFunction(value)],
-  cursorParam: text,
-  metadata: flag,
-  batch: count(1),
-  wrap: text,
-  schemaName: text,
-  maxMessageBytes: count(1),
+  ...copyKinds,
 };
 
 /** The options whose value is never shown, even where it is of the wrong kind. */

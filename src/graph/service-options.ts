@@ -61,19 +61,3 @@ export interface ServiceWriteOptions extends ServiceOptions {
   /** Kafka: the largest batch that the topic takes. The default is 1,000,000. */
   maxMessageBytes?: number;
 }
-
-const shared = ["headers", "bearer", "method", "searchParams", "sasl", "registry"] as const;
-export const serviceReadOptionNames: readonly (keyof ServiceReadOptions)[] = [
-  ...shared,
-  "body",
-  "paging",
-  "cursorParam",
-  "metadata",
-];
-export const serviceWriteOptionNames: readonly (keyof ServiceWriteOptions)[] = [
-  ...shared,
-  "batch",
-  "wrap",
-  "schemaName",
-  "maxMessageBytes",
-];

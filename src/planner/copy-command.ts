@@ -2,14 +2,9 @@ import { KirkeError } from "../common/error.ts";
 import { applies, formatOf, type LocationUse } from "../connectors/applicable-options.ts";
 import { isDatabase, type Location } from "../connectors/location.ts";
 import { parseLocation } from "../connectors/parse-location.ts";
-import {
-  type CopyOptions,
-  type ReadOptions,
-  readOptionNames,
-  type WriteOptions,
-  writeOptionNames,
-} from "../graph/io-options.ts";
+import type { CopyOptions, ReadOptions, WriteOptions } from "../graph/io-options.ts";
 import { stemOf } from "../graph/naming.ts";
+import { readOptionNames, writeOptionNames } from "../graph/option-kinds.ts";
 
 export interface CopyPlan {
   from: Location;

@@ -5,8 +5,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vit
 import { kirke, tempFolder } from "../../test/cli.ts";
 import { freePort } from "../../test/servers/programs.ts";
 import { specificOptions } from "../connectors/applicable-options.ts";
-import { copyOptionNames } from "../graph/io-options.ts";
-import { optionKinds } from "../graph/option-kinds.ts";
+import { copyOptionNames, optionKinds } from "../graph/option-kinds.ts";
 import { copy, defineTask, execute, param, read, run, write } from "../index.ts";
 
 const files = {
@@ -42,9 +41,8 @@ const refusal = (pattern) => ({ code: "usage", message: expect.stringMatching(pa
 
 test("every option of a location has a kind of value, and the places where it applies", () => {
   const everywhere = ["mode", "cursor", "lookback", "watch", "source", "target", "tables", "include"];
-  const names = copyOptionNames.filter((name) => name !== "template");
-  expect(names.filter((name) => !optionKinds[name])).toEqual([]);
-  expect(names.filter((name) => !specificOptions.has(name) && !everywhere.includes(name))).toEqual([]);
+  expect(copyOptionNames.filter((name) => !optionKinds[name])).toEqual([]);
+  expect(copyOptionNames.filter((name) => !specificOptions.has(name) && !everywhere.includes(name))).toEqual([]);
 });
 
 describe("an option that does not apply is refused by name", () => {

@@ -1,5 +1,5 @@
 import type { Site } from "../../common/site.ts";
-import { readOptionNames, writeOptionNames } from "../../graph/io-options.ts";
+import { readOptionNames, writeOptionNames } from "../../graph/option-kinds.ts";
 import { taskOptionNames } from "../../graph/task-options.ts";
 import { choiceOf, type Fields, type Form, fieldOf, fieldsOf, isNil, itemsOf, nameOf, refuse } from "./form.ts";
 

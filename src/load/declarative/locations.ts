@@ -2,7 +2,7 @@ import { KirkeError } from "../../common/error.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
 import { descriptorFor } from "../../connectors/registry.ts";
 import type { LocationInput } from "../../graph/builtins.ts";
-import { readOptionNames, writeOptionNames } from "../../graph/io-options.ts";
+import { readOptionNames, writeOptionNames } from "../../graph/option-kinds.ts";
 import { plainOptionNames } from "./declarations.ts";
 import { type Fields, type Form, fieldsOf, refuse } from "./form.ts";
 import { queryOptions } from "./query.ts";

@@ -2,7 +2,6 @@ import { KirkeError } from "../../common/error.ts";
 import { connectorFor } from "../../connectors/location.ts";
 import type { Source } from "../../formats/contract.ts";
 import type { Rows } from "../../graph/context.ts";
-import { databaseCopyOptionNames } from "../../graph/database-options.ts";
 import type { CopyOptions } from "../../graph/io-options.ts";
 import { Task } from "../../graph/task.ts";
 import type { CopyPlan } from "../../planner/copy-command.ts";
@@ -26,7 +25,6 @@ export async function copyWholeDatabase(job: Job, { from, to, source, target }: 
       hint: "Name a `table`, or reshape one through `tables`.",
     });
   const { copyDatabase } = await import("../../connectors/sql/copy/copy-database.ts");
-  const own = Object.fromEntries(databaseCopyOptionNames.map((name) => [name, options[name]]));
   const reshape = async (table: string, rows: Source): Promise<Source> => {
     const raw = new Task<Rows>({ kind: "run", needs: {}, run() {} }, { id: `${context.node.name}.${table}` });
     const staged: Result = { kind: "table", table: await context.staging.stage(await rows.table()) };
@@ -46,7 +44,7 @@ export async function copyWholeDatabase(job: Job, { from, to, source, target }: 
     options: target,
     accumulates: target.mode === "append",
     apply: (io) =>
-      copyDatabase(from, to, { ...own, source, target, tables: options.tables }, io, {
+      copyDatabase(from, to, { include: options.include, source, target, tables: options.tables }, io, {
         reshape,
         fetchTable: job.fetchTable,
       }),
