@@ -2,7 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { tempFolder } from "../../test/cli.ts";
-import { fingerprint, Journal } from "../connectors/service/journal.ts";
+import { DeliveryLog } from "../connectors/service/delivery-log.ts";
+import { fingerprint } from "../connectors/service/fingerprint.ts";
 import { DurableLog } from "./log.ts";
 
 const logOf = (text) => new DurableLog(join(tempFolder(text === undefined ? {} : { log: text }), "log"));
@@ -35,8 +36,8 @@ test.each([
 test("the acknowledged requests of format 1 are not sent again", () => {
   const [first, second, third] = ["a", "b", "c"].map((body) => fingerprint(body));
   const folder = tempFolder({ acknowledged: `\n${first}\n${third.slice(0, 9)}` });
-  const open = () => new Journal({ resumeFolder: () => folder });
+  const open = () => new DeliveryLog({ resumeFolder: () => folder });
   open().acknowledged(second);
-  const journal = open();
-  expect([first, second, third].map((request) => journal.alreadySent(request, 1))).toEqual([true, true, false]);
+  const deliveries = open();
+  expect([first, second, third].map((request) => deliveries.alreadySent(request, 1))).toEqual([true, true, false]);
 });

@@ -1,5 +1,5 @@
 import type { Connector } from "../connector.ts";
-import { anythingSent } from "../service/journal.ts";
+import { anythingSent } from "../service/delivery-log.ts";
 import { Client, isSuccess } from "./client.ts";
 import { firstRequest, readUrl, urlVersion } from "./read.ts";
 import { isIdempotent } from "./request.ts";

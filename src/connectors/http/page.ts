@@ -1,12 +1,10 @@
-import { createHash } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
-import { chunksOf } from "../../formats/bytes.ts";
 import { isWhole } from "../../formats/catalog.ts";
 import { type FormatEntry, findFormat, formatFor, type LocalFile, readFiles } from "../../formats/formats.ts";
 import type { ConnectorContext, ReadRequest } from "../connector.ts";
-import { fingerprint } from "../service/journal.ts";
+import { fileFingerprint, fingerprint } from "../service/fingerprint.ts";
 import { bytesOf, isEmptyBody } from "./body.ts";
 import type { Reply } from "./exchange.ts";
 import { isWebPage } from "./false-success.ts";
@@ -31,12 +29,6 @@ export function replyFormat({ url, headers }: Reply, label: string, options: Rea
     });
   }
   return found ?? formatFor(label, options);
-}
-
-export async function fileFingerprint(path: string, io: ConnectorContext): Promise<string> {
-  const hash = createHash("sha1");
-  for await (const chunk of chunksOf(path, io)) hash.update(chunk);
-  return hash.digest("base64url");
 }
 
 /** One reply of a read. It is parsed or written to a file only if something asks. */

@@ -2,7 +2,7 @@ import { KirkeError } from "../../common/error.ts";
 import { isWhole } from "../../formats/catalog.ts";
 import type { NextPage, Paging } from "../../graph/service-options.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { fingerprint } from "../service/journal.ts";
+import { fingerprint } from "../service/fingerprint.ts";
 import { linkedUrl } from "./client.ts";
 import { nextLink } from "./link-header.ts";
 import type { FetchedPage } from "./page.ts";

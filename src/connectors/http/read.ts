@@ -7,7 +7,7 @@ import type { Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { fingerprint } from "../service/journal.ts";
+import { fingerprint } from "../service/fingerprint.ts";
 import { isEmptyBody } from "./body.ts";
 import { Client, isSuccess } from "./client.ts";
 import { checkLastPage, checkReadReply } from "./false-success.ts";

@@ -4,7 +4,7 @@ import { holdsSecret, mayHoldSecret } from "../../common/secrets.ts";
 import { counted } from "../../common/wording.ts";
 import { DurableLog } from "../../state/log.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { fingerprint } from "../service/journal.ts";
+import { fingerprint } from "../service/fingerprint.ts";
 import type { Reply } from "./exchange.ts";
 import { type Access, isSecretHeader, labelOf, type Request } from "./request.ts";
 

@@ -7,7 +7,8 @@ import { jsonLines } from "../../formats/formats.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import type { ConnectorContext, Written } from "../connector.ts";
-import { fingerprint, Journal } from "../service/journal.ts";
+import { DeliveryLog } from "../service/delivery-log.ts";
+import { fingerprint } from "../service/fingerprint.ts";
 import { columnText, refuseRow, sampleOf } from "../service/outgoing.ts";
 import type { Client } from "./client.ts";
 import type { Reply } from "./exchange.ts";
@@ -95,7 +96,7 @@ export async function sendRows(
     return { target: label, rows: totalRows, preview: { statements, samples } };
   }
 
-  const journal = new Journal(io);
+  const deliveries = new DeliveryLog(io);
   let sent = 0;
   const deliver = async ({ firstRow, rows }: Group): Promise<void> => {
     const { json, parts } = rows[0]!;
@@ -104,7 +105,7 @@ export async function sendRows(
     const content = batch === undefined ? json : `[${rows.map((row) => row.json).join()}]`;
     const bytes = Buffer.from(wrap === undefined ? content : `{${JSON.stringify(wrap)}:${content}}`);
     const request = fingerprint(bytes);
-    if (!journal.alreadySent(request, rows.length)) {
+    if (!deliveries.alreadySent(request, rows.length)) {
       const payload = method === "DELETE" && names.length > 0 ? undefined : { type: "application/json", bytes };
       const isRowFault = (status: number): boolean => io.reject !== undefined && rowFaults.includes(status);
       const send = (): Promise<Reply> => client.send({ method, url, payload }, isRowFault);
@@ -117,12 +118,12 @@ export async function sendRows(
         throw Object.assign(error, { row: firstRow });
       if (error)
         return io.reject!(rows.map((row, at) => ({ reason: error.message, item: row.json, line: firstRow + at })));
-      await withFailpoints("http.acknowledge", () => journal.acknowledged(request));
+      await withFailpoints("http.acknowledge", () => deliveries.acknowledged(request));
     }
     sent += rows.length;
     io.progress({ rows: sent, totalRows });
   };
   const sendAll = (): Promise<void> => inParallel(groupsOf(staged, size, io), concurrency, deliver);
-  if (totalRows > 0) await journal.commit(sendAll, () => client.touched);
+  if (totalRows > 0) await deliveries.commit(sendAll, () => client.touched);
   return { target: label, rows: sent };
 }

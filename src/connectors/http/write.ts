@@ -6,11 +6,11 @@ import { findFormat, writeFile } from "../../formats/formats.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
 import type { ConnectorContext, WriteResult, Written } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { Journal } from "../service/journal.ts";
+import { DeliveryLog } from "../service/delivery-log.ts";
+import { fileFingerprint } from "../service/fingerprint.ts";
 import { checkSendOnly, contentTypeOf } from "../service/outgoing.ts";
 import { Client } from "./client.ts";
 import { writeError } from "./false-success.ts";
-import { fileFingerprint } from "./page.ts";
 import { isIdempotent, methodOf } from "./request.ts";
 import { type Endpoint, hasPlaceholder, sendRows } from "./send-rows.ts";
 
@@ -53,20 +53,20 @@ async function sendFile(source: Source, to: Endpoint, options: WriteRequest, io:
   const statements = [`${method} ${label} with ${size} bytes of ${type}`];
   if (preview) return { target: label, rows, preview: { ...preview, statements } };
   if (rows === 0 && options.incremental) return { target: label, rows };
-  const journal = new Journal(io);
+  const deliveries = new DeliveryLog(io);
   // A PUT is simply made again.
   const request = isIdempotent(method) ? undefined : await fileFingerprint(path, io);
   const send = async (): Promise<void> => {
-    if (request && journal.alreadySent(request, rows)) return;
+    if (request && deliveries.alreadySent(request, rows)) return;
     const payload = { type, path, size };
     const error = writeError(
       method,
       await withFailpoints("http.request", () => client.send({ method, url: client.url, payload })),
     );
     if (error) throw error;
-    if (request) await withFailpoints("http.acknowledge", () => journal.acknowledged(request));
+    if (request) await withFailpoints("http.acknowledge", () => deliveries.acknowledged(request));
   };
-  await journal.commit(send, () => client.touched);
+  await deliveries.commit(send, () => client.touched);
   return { target: label, rows };
 }
 

@@ -1,5 +1,5 @@
 import type { Connector } from "../connector.ts";
-import { anythingSent } from "../service/journal.ts";
+import { anythingSent } from "../service/delivery-log.ts";
 import { storedRanges } from "./consumer.ts";
 import { readTopic } from "./read.ts";
 import { SchemaRegistry } from "./schema-registry.ts";

@@ -1,6 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { fingerprint } from "../service/journal.ts";
+import { fingerprint } from "../service/fingerprint.ts";
 import { consume, type Message, type OffsetRange, storedRanges } from "./consumer.ts";
 import type { Topic } from "./topic.ts";
 

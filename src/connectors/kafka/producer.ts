@@ -1,7 +1,8 @@
 import { createAPI, findErrorBy, initProducerIdV1, produceV7, ResponseError, Writer } from "@platformatic/kafka";
 import { withFailpoints } from "../../common/failpoint.ts";
 import type { ConnectorContext } from "../connector.ts";
-import { fingerprint, Journal } from "../service/journal.ts";
+import { DeliveryLog } from "../service/delivery-log.ts";
+import { fingerprint } from "../service/fingerprint.ts";
 import { partitionOf } from "./partition.ts";
 import { type ProducerIdentity, RecordBatch, type Slice } from "./record-batch.ts";
 import type { Topic } from "./topic.ts";
@@ -51,7 +52,7 @@ export class Producer {
   readonly #topic: Topic;
   readonly #plan: ProducerPlan;
   readonly #io: ConnectorContext;
-  readonly #journal: Journal;
+  readonly #deliveries: DeliveryLog;
   readonly #queues: PartitionQueue[];
   readonly #batchBytes: number;
   readonly #pending = new Set<Promise<void>>();
@@ -67,7 +68,7 @@ export class Producer {
     this.#topic = topic;
     this.#plan = plan;
     this.#io = io;
-    this.#journal = new Journal(io);
+    this.#deliveries = new DeliveryLog(io);
     this.#batchBytes = Math.min(plan.maxBytes, 1_000_000, Math.max(16_384, BUFFERED_BYTES / plan.partitions)) | 0;
     this.#turn = Math.floor(Math.random() * plan.partitions);
     this.#unkeyed = new RecordBatch(Math.min(plan.maxBytes, 1_000_000), plan.headers);
@@ -108,7 +109,7 @@ export class Producer {
   }
 
   #send(partition: number, batch: RecordBatch, request: string): void {
-    if (this.#journal.alreadySent(request, batch.count)) {
+    if (this.#deliveries.alreadySent(request, batch.count)) {
       this.#count(batch.count);
       return;
     }
@@ -127,7 +128,7 @@ export class Producer {
           throw error;
         });
       });
-      await withFailpoints("kafka.acknowledge", () => this.#journal.acknowledged(request));
+      await withFailpoints("kafka.acknowledge", () => this.#deliveries.acknowledged(request));
       this.#count(batch.count);
     };
     const sent: Promise<void> = queue.last
@@ -159,6 +160,6 @@ export class Producer {
       }
       await this.ready(0);
     };
-    return this.#journal.commit(send, () => this.#unrefused > 0);
+    return this.#deliveries.commit(send, () => this.#unrefused > 0);
   }
 }

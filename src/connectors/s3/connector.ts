@@ -4,7 +4,7 @@ import type { Source } from "../../formats/contract.ts";
 import { checkWriteOptions, findFormat, readFiles } from "../../formats/formats.ts";
 import type { Connector, ConnectorContext, ReadRequest } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { fingerprint } from "../service/journal.ts";
+import { fingerprint } from "../service/fingerprint.ts";
 import { type ObjectToken, wasWritten } from "./commit-token.ts";
 import { existingObjectsAt, objectPathOf, objectsAt } from "./objects.ts";
 import { addsObjects, targetKey, writeObject } from "./write.ts";

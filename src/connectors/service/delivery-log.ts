@@ -1,16 +1,8 @@
-import { createHash } from "node:crypto";
 import { existsSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { counted } from "../../common/wording.ts";
 import { DurableLog } from "../../state/log.ts";
 import type { ConnectorContext } from "../connector.ts";
-
-/** Identifies a request by what it carries. */
-export function fingerprint(...parts: (string | Uint8Array)[]): string {
-  const hash = createHash("sha1");
-  for (const part of parts) hash.update(part);
-  return hash.digest("base64url");
-}
 
 /** Earlier releases wrote a fingerprint without quotes. */
 const parseFingerprint = (line: string): string => JSON.parse(/^[\w-]{27}$/.test(line) ? `"${line}"` : line);
@@ -26,7 +18,7 @@ export async function anythingSent(io: ConnectorContext): Promise<false | undefi
  * What a target that cannot roll back has acknowledged, so that a resumed write leaves it out. Requests are known by
  * content and not by position, so nothing is lost if the rows have changed in between.
  */
-export class Journal {
+export class DeliveryLog {
   readonly #log: DurableLog<string>;
   readonly #io: ConnectorContext;
   readonly #earlier = new Map<string, number>();
