@@ -5,6 +5,7 @@ import { counted } from "../../common/wording.ts";
 import { DurableLog } from "../../state/log.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/fingerprint.ts";
+import { bytesOf } from "./body.ts";
 import type { Reply } from "./exchange.ts";
 import { type Access, isSecretHeader, labelOf, type Request } from "./request.ts";
 
@@ -58,7 +59,7 @@ export class SavedPages {
   keep({ status, url, headers, body }: Reply): void {
     const number = this.#count++;
     if (number < this.#earlier.length) return;
-    const bytes = Buffer.isBuffer(body) ? body : readFileSync(body.path);
+    const bytes = bytesOf(body);
     // A token for the next page is no credential.
     const kept = Object.entries(headers).filter(([name]) => !isSecretHeader(name) || /next|page|continu/.test(name));
     const page = withTexts({ status, url, headers: Object.fromEntries(kept) }, (text) => this.#withhold(text));
