@@ -20,15 +20,13 @@ import type { RunSettings } from "../settings.ts";
 import { CheckpointStore } from "./checkpoint-store.ts";
 import { definitionDigest, moduleDigests } from "./code-digest.ts";
 import {
-  type Basis,
   followRenames,
-  planResume,
-  type ResumePlan,
   refuseRenamedEffects,
   repeatRefusal,
   resolveUnknownCommits,
   wouldRepeat,
-} from "./resume.ts";
+} from "./earlier-commits.ts";
+import { type Basis, planResume, type ResumePlan } from "./plan-resume.ts";
 
 export interface Checkpointing extends ResumePlan {
   checkpoints: CheckpointStore;

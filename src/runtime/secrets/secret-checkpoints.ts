@@ -3,7 +3,7 @@ import { isCredentialName } from "../../graph/credential-names.ts";
 import { consumersOf, type GraphNode, reach } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
 import type { Checkpoint } from "../../state/checkpoints.ts";
-import { lostError } from "../resume/resume.ts";
+import { lostError } from "../resume/earlier-commits.ts";
 import { holdsToken, isCredentialSource, isSecretParam } from "./credential-tasks.ts";
 import { sealJson, unsealJson } from "./markers.ts";
 import { canUnseal } from "./sealed-table.ts";

@@ -1,0 +1,112 @@
+import { KirkeError } from "../../common/error.ts";
+import { shortList } from "../../common/wording.ts";
+import { connectorFor } from "../../connectors/location.ts";
+import { parseLocation } from "../../connectors/parse-location.ts";
+import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
+import type { GraphNode } from "../../graph/node.ts";
+import { isEffect, type Task } from "../../graph/task.ts";
+import type { Checkpoint } from "../../state/checkpoints.ts";
+import { withIo } from "../standalone-context.ts";
+import { CommitProtocol } from "../tasks/commit-protocol.ts";
+import type { CheckpointStore } from "./checkpoint-store.ts";
+
+/** Whether running the task from its start would do something a second time, or might. */
+export function wouldRepeat(record: Checkpoint, node: GraphNode | undefined): boolean {
+  if (record.startedEffect) return true;
+  if (record.status === "skipped") return false;
+  return (
+    record.commit?.accumulates === true || (node !== undefined && isEffect(node.task) && record.progress !== undefined)
+  );
+}
+
+/** Asks the targets about the commits that a crash left in doubt, wherever their locations are known before the run. */
+export async function resolveUnknownCommits(
+  checkpoints: CheckpointStore,
+  nodes: readonly GraphNode[],
+  param: (task: Task<unknown>) => unknown,
+): Promise<void> {
+  for (const { name, task } of nodes) {
+    const record = checkpoints.records.get(name);
+    const { spec, options } = task;
+    const given =
+      spec.kind === "copy"
+        ? [spec.to, { ...options, ...(options as { target?: object }).target }]
+        : "location" in spec
+          ? [spec.location, options]
+          : undefined;
+    if (record?.status !== "started" || record.commit?.receipt === undefined || !given) continue;
+    const { after: _after, triggers: _triggers, ...rest } = given[1] as typeof options;
+    if (tasksIn([given[0], rest]).some(({ spec }) => spec.kind !== "param")) continue;
+    const [text, resolved] = replaceTasks([given[0], rest], param) as [unknown, object];
+    const save = async (commit: Checkpoint["commit"]): Promise<void> => {
+      record.commit = commit;
+      checkpoints.save(name, true);
+    };
+    const ask = async (): Promise<unknown> => {
+      const location = parseLocation(text);
+      const target = { connector: await connectorFor(location), location, options: resolved };
+      return withIo((io) => new CommitProtocol(target, record.commit, save).resolve(io));
+    };
+    // A target that cannot be reached leaves the commit in doubt, and its task asks again.
+    await ask().catch(() => {});
+  }
+}
+
+/** Gives what a task had committed to the new task with the same target, if the old name is gone. */
+export function followRenames(
+  checkpoints: CheckpointStore,
+  nodes: readonly GraphNode[],
+  targetOf: (node: GraphNode) => string | undefined,
+): void {
+  const names = new Set(nodes.map(({ name }) => name));
+  for (const [name, record] of [...checkpoints.records]) {
+    if (names.has(name) || !record.commit?.accumulates || record.target === undefined) continue;
+    const heir = nodes.find((node) => !checkpoints.records.has(node.name) && targetOf(node) === record.target);
+    if (heir) checkpoints.rename(name, heir.name);
+  }
+}
+
+/** Your own code has no target to be known by, so a new effect may be one that has run under a name that is gone. */
+export function refuseRenamedEffects(
+  checkpoints: CheckpointStore,
+  nodes: readonly GraphNode[],
+  earlier: readonly string[],
+): void {
+  const names = new Set(nodes.map(({ name }) => name));
+  const [gone] =
+    [...checkpoints.records].find(
+      ([name, record]) =>
+        !names.has(name) && record.target === undefined && (record.progress || wouldRepeat(record, undefined)),
+    ) ?? [];
+  const added = nodes.find(
+    ({ name, task }) => task.options.effect && !earlier.includes(name) && !checkpoints.records.has(name),
+  );
+  if (!gone || !added) return;
+  throw new KirkeError(
+    "usage",
+    `the last run did not finish: it ran ${gone}, which is gone, and ${added.name} is a new effect`,
+    {
+      hint: `If ${gone} was renamed, give it its name back until --resume has finished. If not, resume without ${added.name} first, or run with --fresh.`,
+    },
+  );
+}
+
+export function repeatRefusal(names: readonly string[]): KirkeError {
+  return new KirkeError(
+    "usage",
+    `the last run did not finish, and starting over would repeat what it has already done: ${shortList(names)}`,
+    {
+      hint: "Run with --resume to go on from where it stopped, or with --fresh to do everything again.",
+    },
+  );
+}
+
+export function lostError(name: string): KirkeError {
+  return new KirkeError(
+    "usage",
+    `cannot resume: the result of ${name} was not stored, and making it again would repeat its effect`,
+    {
+      hint: "Run with --fresh. An effect's result is stored if it is plain data without secrets. If the task only logs in, remove `effect` and resume.",
+    },
+  );
+}
