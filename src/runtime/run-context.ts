@@ -8,6 +8,7 @@ import type { IncrementalState, StateEntry } from "../state/incremental.ts";
 import type { EventBody } from "./events.ts";
 import type { Result } from "./result.ts";
 import type { StagedTable } from "./rows.ts";
+import type { CredentialTasks } from "./secrets/credential-tasks.ts";
 
 /** A location that a task used, with its tasks resolved. It may hold credentials. */
 export interface UsedLocation {
@@ -23,6 +24,7 @@ export interface RunContext {
   readonly pipeline: string;
   readonly database: Database;
   readonly state: IncrementalState;
+  readonly credentials: CredentialTasks;
   readonly dryRun: boolean;
   /** The most calls that one task may have under way. */
   readonly concurrency: number;

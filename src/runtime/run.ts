@@ -76,6 +76,7 @@ export class Run {
       pipeline: file ? portablePath(file) : (name ?? "-"),
       database,
       state: settings.executor?.state ?? settings.state ?? localState(this.#store),
+      credentials: { sources: new Set(), holders: new Set() },
       dryRun: settings.dryRun === true,
       concurrency: settings.concurrency ?? Number.POSITIVE_INFINITY,
       emit: (event: EventBody) => settings.onEvent?.({ ...masked(event), at: Date.now() }),
@@ -176,6 +177,7 @@ export class Run {
           graph: this.graph,
           nodes,
           wanted,
+          params: this.#params,
           settings,
         })
       : withoutCheckpoints(run);

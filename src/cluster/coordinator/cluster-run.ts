@@ -6,7 +6,6 @@ import { type Placement, placementOf } from "../../planner/placement.ts";
 import type { Delegate, OpeningRun } from "../../runtime/executor.ts";
 import { type Job, resolved } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
-import { isCredentialSource } from "../../runtime/secrets/credential-tasks.ts";
 import { unfinishedRun } from "../../state/checkpoints.ts";
 import { pipelineFolder } from "../../state/folder.ts";
 import { type TaskKeys, taskKeysOf } from "../task-keys.ts";
@@ -27,12 +26,12 @@ interface Begun extends Coordination {
 
 /** The planner's placement, unless what the run has done so far ties the task to one place. */
 function placementNow(job: Job): Placement["take"] {
-  const { node, checkpoint } = job.context;
+  const { run, node, checkpoint } = job.context;
   const progress = checkpoint.earlier?.progress;
   // An `each` that is resumed goes on where it began.
   if (progress) return isInBatches(progress) ? "split" : "coordinator";
   // The results have a copy's own rows once a trigger, a schema or `once` has read them.
-  if (job.called || isCredentialSource(node) || job.results.has(node.task.spec)) return "coordinator";
+  if (job.called || run.credentials.sources.has(node) || job.results.has(node.task.spec)) return "coordinator";
   const { take, when } = job.step.place!;
   if (!when) return take;
   const inputs = new Map(node.needs.map(({ task }) => [task, resolved(job, task)]));

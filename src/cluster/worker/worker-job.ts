@@ -86,6 +86,7 @@ export class WorkerJob {
         loadTaskState: notHere,
         apply: notHere,
       },
+      credentials: { sources: new Set(), holders: new Set() },
       emit,
       defer: (cleanup) => void cleanups.push(cleanup),
       uses() {},

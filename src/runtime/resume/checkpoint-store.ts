@@ -5,7 +5,6 @@ import { thresholds } from "../../common/thresholds.ts";
 import type { GraphNode } from "../../graph/node.ts";
 import type { Pipeline } from "../../graph/pipeline.ts";
 import { isEffect } from "../../graph/task.ts";
-import type { Database } from "../../staging/database.ts";
 import { Staging } from "../../staging/staging.ts";
 import { savedTable } from "../../staging/table-file.ts";
 import {
@@ -20,8 +19,7 @@ import type { StateChange } from "../../state/incremental.ts";
 import type { Store } from "../../state/store.ts";
 import type { Result } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
-import type { TaskCheckpoint } from "../run-context.ts";
-import { isCredentialSource } from "../secrets/credential-tasks.ts";
+import type { RunContext, TaskCheckpoint } from "../run-context.ts";
 import { canUnseal, rowTexts, saveSealed, secretsInTable, unsealTable } from "../secrets/sealed-table.ts";
 import { sealedRecord, secretsToSeek, withholdsValue } from "../secrets/secret-checkpoints.ts";
 import { decodeValue, encodeValue } from "./stored-value.ts";
@@ -33,7 +31,7 @@ const [SMALL_VALUE, VALUES_PER_MILLISECOND] = [100_000, 2000];
 /** A result of up to this many bytes is searched for each secret that becomes known later. */
 const LONGEST_RECORD = 65_536;
 
-export const newStamp = (): string => Date.now().toString(36) + Math.random().toString(36).slice(2, 10);
+const newStamp = (): string => Date.now().toString(36) + Math.random().toString(36).slice(2, 10);
 
 function noteFile(record: Checkpoint, location: string, version: string): void {
   record.files ??= [];
@@ -47,8 +45,7 @@ export class CheckpointStore {
   /** Every result is saved, as a watcher's next run wants. */
   keepsAll = false;
   lateModules: Pipeline["lateModules"];
-  readonly #pipeline: string;
-  readonly #database: Database;
+  readonly #run: Omit<RunContext, "call">;
   readonly #store: Store | undefined;
   readonly #saving = new Set<Promise<void>>();
   readonly #postponed = new Map<NodeJS.Timeout, () => void>();
@@ -57,9 +54,8 @@ export class CheckpointStore {
   /** By task: the stored results that are one record or one text, and so may turn out to be a login. */
   readonly #erasable = new Map<string, Buffer>();
 
-  constructor(pipeline: string, database: Database, store?: Store, records = new Map<string, Checkpoint>()) {
-    this.#pipeline = pipeline;
-    this.#database = database;
+  constructor(run: Omit<RunContext, "call">, store?: Store, records = new Map<string, Checkpoint>()) {
+    this.#run = run;
     this.#store = store;
     this.records = records;
   }
@@ -69,7 +65,7 @@ export class CheckpointStore {
   }
 
   path(file: string): string {
-    return join(this.#store ? pipelineFolder(this.#pipeline) : this.#database.folder, file);
+    return join(this.#store ? pipelineFolder(this.#run.pipeline) : this.#run.database.folder, file);
   }
 
   save(name: string, durable = false): void {
@@ -77,7 +73,7 @@ export class CheckpointStore {
     const record = this.records.get(name);
     if (!store || !record) return;
     record.lateModules = { ...record.lateModules, ...this.lateModules?.() };
-    const save = (): void => saveCheckpoint(store, this.#pipeline, name, sealedRecord(record));
+    const save = (): void => saveCheckpoint(store, this.#run.pipeline, name, sealedRecord(record));
     if (durable) store.transaction(save, true);
     else save();
   }
@@ -103,7 +99,7 @@ export class CheckpointStore {
     for (const { file, markers, ...outline } of tables) {
       if (!markers || !canUnseal(markers)) continue;
       const table = savedTable(outline, this.path(file));
-      this.#unsealed.set(file, await unsealTable(new Staging(this.#database), table, markers));
+      this.#unsealed.set(file, await unsealTable(new Staging(this.#run.database), table, markers));
     }
   }
 
@@ -112,8 +108,8 @@ export class CheckpointStore {
     const store = this.#store;
     for (const name of names) this.records.delete(name);
     if (!store) return;
-    if (this.records.size === 0) deleteCheckpoints(store, this.#pipeline);
-    else store.transaction(() => names.map((name) => deleteCheckpoints(store, this.#pipeline, name)));
+    if (this.records.size === 0) deleteCheckpoints(store, this.#run.pipeline);
+    else store.transaction(() => names.map((name) => deleteCheckpoints(store, this.#run.pipeline, name)));
     const stamps = new Set([...this.records.values()].map(({ stamp }) => stamp));
     for (const file of readdirSync(this.path("")))
       if (!stamps.has(file.split(".")[0]!)) rmSync(this.path(file), { recursive: true, force: true });
@@ -183,8 +179,8 @@ export class CheckpointStore {
   }
 
   async #keep(node: GraphNode, table: StagedTable, path: string, seals = true): Promise<KeptTable> {
-    const secrets = seals ? secretsToSeek(node, table.count, true) : [];
-    return { ...(await saveSealed(new Staging(this.#database), table, secrets, path)), file: basename(path) };
+    const secrets = seals ? secretsToSeek(this.#run.credentials, node, table.count, true) : [];
+    return { ...(await saveSealed(new Staging(this.#run.database), table, secrets, path)), file: basename(path) };
   }
 
   #restore({ file, ...outline }: KeptTable): StagedTable {
@@ -193,12 +189,10 @@ export class CheckpointStore {
 
   /** Saves a table that could be made again, unless it holds a secret. */
   async #keepUnlessSecret(node: GraphNode, name: string, table: StagedTable): Promise<void> {
-    const [record, staging] = [this.records.get(name)!, new Staging(this.#database)];
-    if (
-      isCredentialSource(node) ||
-      (await secretsInTable(staging, table, secretsToSeek(node, table.count, false))).length > 0
-    )
-      return;
+    const [record, staging] = [this.records.get(name)!, new Staging(this.#run.database)];
+    const { credentials } = this.#run;
+    if (credentials.sources.has(node)) return;
+    if ((await secretsInTable(staging, table, secretsToSeek(credentials, node, table.count, false))).length > 0) return;
     const texts = table.count === 1 && rowTexts(table);
     const row = texts ? Buffer.from((await staging.texts(texts))[0]![0]!) : undefined;
     if (row && mayHoldSecret(row)) return;
@@ -234,7 +228,7 @@ export class CheckpointStore {
       const budget = vital || this.keepsAll ? undefined : SMALL_VALUE + milliseconds * VALUES_PER_MILLISECOND;
       const { value } = result;
       const bytes = encodeValue(value, budget);
-      if (bytes && (isEffect(task) || !withholdsValue(node, value, bytes))) record.value = bytes;
+      if (bytes && (isEffect(task) || !withholdsValue(this.#run.credentials, node, value, bytes))) record.value = bytes;
       const isRecord = !Array.isArray(value) || value.length === 1;
       if (bytes && !isEffect(task) && isRecord && bytes.length <= LONGEST_RECORD) this.#erasable.set(name, bytes);
       record.like = record.value && typeof result.value === "object" ? result.like : undefined;

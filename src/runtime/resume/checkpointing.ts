@@ -5,6 +5,8 @@ import type { Graph } from "../../graph/graph.ts";
 import { before, type GraphNode } from "../../graph/node.ts";
 import type { Pipeline } from "../../graph/pipeline.ts";
 import { isEffect } from "../../graph/task.ts";
+import type { Params } from "../../planner/location-uses.ts";
+import { plan } from "../../planner/plan.ts";
 import { sourceTextUse } from "../../planner/source-text-use.ts";
 import { type Checkpoint, loadCheckpoints, loadUnfinished, saveUnfinished } from "../../state/checkpoints.ts";
 import { digest } from "../../state/folder.ts";
@@ -26,7 +28,7 @@ import {
   resolveUnknownCommits,
   wouldRepeat,
 } from "./earlier-commits.ts";
-import { type Basis, planResume, type ResumePlan } from "./plan-resume.ts";
+import { type Basis, planKept, planResume, type ResumePlan } from "./plan-resume.ts";
 
 export interface Checkpointing extends ResumePlan {
   checkpoints: CheckpointStore;
@@ -35,21 +37,20 @@ export interface Checkpointing extends ResumePlan {
   succeeded(owed: readonly string[]): void;
 }
 
-export interface RunPlan {
+interface Selected {
   pipeline: Pipeline;
   graph: Graph;
   nodes: readonly GraphNode[];
   wanted: ReadonlySet<GraphNode>;
+  params: Params;
   /** With the selection of the run that is resumed. */
   settings: RunSettings;
 }
 
-type RunHost = Omit<RunContext, "call">;
-
 /** For a run that neither resumes nor can be resumed. */
-export function withoutCheckpoints({ pipeline, database }: RunHost): Checkpointing {
+export function withoutCheckpoints(run: Omit<RunContext, "call">): Checkpointing {
   return {
-    checkpoints: new CheckpointStore(pipeline, database),
+    checkpoints: new CheckpointStore(run),
     basis: () => ({ inputs: [] }),
     kept: new Set(),
     notices: [],
@@ -57,7 +58,7 @@ export function withoutCheckpoints({ pipeline, database }: RunHost): Checkpointi
   };
 }
 
-function lock(run: RunHost, file: string): void {
+function lock(run: Omit<RunContext, "call">, file: string): void {
   const unlock = lockPipeline(run.pipeline);
   if (unlock) {
     run.defer(unlock);
@@ -70,12 +71,12 @@ function lock(run: RunHost, file: string): void {
   });
 }
 
-function targetDigest(run: RunHost, { task }: GraphNode): string | undefined {
+function targetDigest(run: Omit<RunContext, "call">, { task }: GraphNode): string | undefined {
   const target = targetOf(run, task);
   return target === undefined ? undefined : digest(stringifyJson(target));
 }
 
-function basisOf(run: RunHost, pipeline: Pipeline, graph: Graph, checkpoints: CheckpointStore): Basis {
+function basisOf(run: Omit<RunContext, "call">, pipeline: Pipeline, graph: Graph, checkpoints: CheckpointStore): Basis {
   const tasks = graph.nodes.map(({ task }) => task);
   // The one task of a pipeline is never kept, unless it can stop halfway.
   if (tasks.length === 1 && tasks[0]!.spec.kind === "run" && !checkpoints.keepsAll) return () => ({ inputs: [] });
@@ -98,27 +99,26 @@ function basisOf(run: RunHost, pipeline: Pipeline, graph: Graph, checkpoints: Ch
 /** Takes the pipeline's staging, and decides what becomes of the last run's checkpoints. */
 export async function openCheckpoints(
   store: Store,
-  run: RunHost,
-  { pipeline, graph, nodes, wanted, settings }: RunPlan,
+  run: Omit<RunContext, "call">,
+  { pipeline, graph, nodes, wanted, params, settings }: Selected,
 ): Promise<Checkpointing> {
   lock(run, pipeline.file!);
   clearOldStaging(store);
   const { start, only, from } = settings;
   const unfinished = loadUnfinished(store, run.pipeline);
   const checkpoints = new CheckpointStore(
-    run.pipeline,
-    run.database,
+    run,
     store,
     unfinished || start === "watch" ? loadCheckpoints(store, run.pipeline) : undefined,
   );
   checkpoints.keepsAll = start === "watch";
   checkpoints.lateModules = pipeline.lateModules;
   const byName = new Map(graph.nodes.map((node) => [node.name, node]));
-  declareCredentials(graph.nodes, run.param);
+  declareCredentials(graph.nodes, run);
   run.defer(onSecret((secret) => checkpoints.erase(secret)));
   const recorded = (): [Checkpoint, GraphNode][] =>
     nodes.flatMap((node) => (checkpoints.records.has(node.name) ? [[checkpoints.records.get(node.name)!, node]] : []));
-  for (const [record, node] of recorded()) unsealRecord(record, node);
+  for (const [record, node] of recorded()) unsealRecord(run.credentials, record, node);
   const repeated = (): string[] =>
     [...checkpoints.records].filter(([name, record]) => wouldRepeat(record, byName.get(name))).map(([name]) => name);
   if (unfinished && start !== "fresh") {
@@ -140,12 +140,13 @@ export async function openCheckpoints(
   const resumes = unfinished !== undefined && (start === "resume" || (start === "watch" && repeated().length > 0));
   const changed = new Set(settings.changed?.flatMap((name) => byName.get(name) ?? []));
   const reruns = start === "watch" && settings.changed !== undefined;
-  let plan: ResumePlan = { kept: new Set(), notices: [] };
-  if (resumes || reruns)
-    plan = await planResume(checkpoints, nodes, basis, run.param, wanted, resumes ? undefined : changed);
+  const planning = { checkpoints, nodes, basis, param: run.param, wanted };
+  let resume: ResumePlan = { kept: new Set(), notices: [] };
+  if (resumes) resume = await planResume(planning, plan(graph, { ...settings, params, wanted }));
+  else if (reruns) resume = await planKept({ ...planning, changed });
   else checkpoints.forget([...checkpoints.records.keys()]);
   const names = new Set(nodes.map(({ name }) => name));
-  const runs = (node: GraphNode): boolean => names.has(node.name) && !plan.kept.has(node);
+  const runs = (node: GraphNode): boolean => names.has(node.name) && !resume.kept.has(node);
   for (const [record, node] of recorded()) refuseLostRows(record, node, runs, wanted.has(node));
   await checkpoints.unseal();
   const covers = !resumes || unfinished.tasks.every((name) => names.has(name) || !byName.has(name));
@@ -153,5 +154,5 @@ export async function openCheckpoints(
   const succeeded = (owed: readonly string[]): void => {
     if (covers) saveUnfinished(store, run.pipeline, owed.length > 0 ? { only: owed, tasks: [...owed] } : undefined);
   };
-  return { ...plan, checkpoints, basis, succeeded };
+  return { ...resume, checkpoints, basis, succeeded };
 }

@@ -6,6 +6,7 @@ import type { CopyOptions } from "../../graph/io-options.ts";
 import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
 import { before, type GraphNode } from "../../graph/node.ts";
 import type { Task } from "../../graph/task.ts";
+import type { Plan, Step } from "../../planner/step.ts";
 import type { Checkpoint, CheckpointBasis } from "../../state/checkpoints.ts";
 import { withIo } from "../standalone-context.ts";
 import type { CheckpointStore } from "./checkpoint-store.ts";
@@ -50,18 +51,25 @@ export interface ResumePlan {
   notices: [GraphNode, string][];
 }
 
-/**
- * Decides what a resume keeps, and forgets the records that no longer apply. `changed` is set for a watcher's rerun,
- * which follows a finished run, may repeat effects, and knows which inputs have changed.
- */
-export async function planResume(
-  checkpoints: CheckpointStore,
-  nodes: readonly GraphNode[],
-  basisOf: Basis,
-  param: (task: Task<unknown>) => unknown,
-  wanted: ReadonlySet<GraphNode>,
-  changed?: ReadonlySet<GraphNode>,
-): Promise<ResumePlan> {
+interface Planning {
+  checkpoints: CheckpointStore;
+  nodes: readonly GraphNode[];
+  basis: Basis;
+  param(task: Task<unknown>): unknown;
+  wanted: ReadonlySet<GraphNode>;
+  /** Set for a watcher's rerun, which follows a finished run, may repeat effects, and knows which inputs have changed. */
+  changed?: ReadonlySet<GraphNode>;
+}
+
+/** Decides which tasks keep their results, and forgets the records that no longer apply. */
+export async function planKept({
+  checkpoints,
+  nodes,
+  basis: basisOf,
+  param,
+  wanted,
+  changed,
+}: Planning): Promise<ResumePlan> {
   const valid = new Set<GraphNode>();
   /** The nodes that nothing has changed for, up to here, unless it is the code around the tasks. */
   const unedited = new Set<GraphNode>();
@@ -140,4 +148,18 @@ export async function planResume(
     else Object.assign(record, { progress: undefined, rejects: undefined, commit: undefined });
   }
   return { kept, notices };
+}
+
+/** As `planKept`. The reads that share a snapshot in the `whole` run's plan are kept together, or read again together. */
+export async function planResume(planning: Planning, whole: Plan): Promise<ResumePlan> {
+  const resume = await planKept(planning);
+  const kept = new Set([...resume.kept].map(({ name }) => name));
+  const isApart = ({ task, snapshot }: Step): boolean =>
+    kept.has(task) &&
+    !planning.checkpoints.records.get(task)!.pending &&
+    snapshot?.take.some((other) => !kept.has(other)) === true;
+  const apart = whole.steps.filter(isApart).map(({ task }) => task);
+  if (apart.length === 0) return resume;
+  planning.checkpoints.forget(apart);
+  return planResume(planning, whole);
 }

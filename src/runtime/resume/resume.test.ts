@@ -1,7 +1,9 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { DatabaseSync } from "node:sqlite";
 import { expect, test } from "vitest";
 import { kirke, spawnKirke, tempFolder, writeFiles } from "../../../test/cli.ts";
+import { parsed } from "../../../test/cluster.ts";
 
 const prelude = `import { appendFileSync, existsSync } from "node:fs";
 import { defineTask, param, read, sql, write } from "kirke";
@@ -183,6 +185,26 @@ test("a changed input file is read again, and a result that is not data is made 
   writeFiles(p.cwd, { "in.csv": "a\n1\n2\n" });
   const { ran, stdout } = await p.run("--resume", "--print", "last");
   expect([ran.split(" ").sort(), stdout]).toEqual([["client", "total"], "3\n"]);
+});
+
+test("two reads of one database are read again together", async () => {
+  const p = project(
+    `const users = read("shop.sqlite", { table: "users" });
+    const orders = read("shop.sqlite", { table: "orders" });
+    export const last = defineTask({ needs: { users, orders }, run: trap });`,
+    { fail: "" },
+  );
+  using shop = new DatabaseSync(join(p.cwd, "shop.sqlite"));
+  shop.exec(
+    "create table users (id); create table orders (id); insert into users values (1); insert into orders values (1)",
+  );
+  await p.run();
+  p.remove("fail");
+  // A kill between the two checkpoints leaves only one of them.
+  using state = new DatabaseSync(join(p.cwd, ".kirke/state.sqlite"));
+  state.exec("delete from checkpoints where task = 'orders'");
+  const { events } = parsed(await p.run("--resume", "--json"));
+  expect(events.find(({ type, task }) => type === "task-end" && task === "users").status).toBe("done");
 });
 
 const appending = `export const rows = sql\`select 1 as n\`;

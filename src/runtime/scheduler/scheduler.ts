@@ -74,10 +74,10 @@ export class Scheduler {
   constructor(schedule: Schedule) {
     const { run, nodes, plan, executor } = schedule;
     this.#schedule = schedule;
-    declareCredentials(schedule.graph.nodes, run.param);
+    declareCredentials(schedule.graph.nodes, run);
     this.#run = { ...run, call: (...args) => this.call(...args) };
     this.ends = new TaskEnds(run.emit);
-    this.callCheckpoints = new CheckpointStore(run.pipeline, run.database);
+    this.callCheckpoints = new CheckpointStore(run);
     const limited = Number.isFinite(run.concurrency);
     this.#slots = [
       new Semaphore(limited || executor ? Number.POSITIVE_INFINITY : HEAVY_AT_ONCE),

@@ -3,15 +3,19 @@ import { isCredentialName, withoutScheme } from "../../graph/credential-names.ts
 import { isPlainObject, tasksIn } from "../../graph/nested-tasks.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import { Task } from "../../graph/task.ts";
+import type { RunContext } from "../run-context.ts";
 import { credentialsIn, declareSecret } from "./secrets.ts";
 
 /** The most members of a value that are searched for credentials. */
 const MOST_MEMBERS = 1000;
 
-/** The nodes whose results a credential is made from. */
-const sources = new WeakSet<GraphNode>();
-/** The nodes that have a secret in their result, or send one to a server that could repeat it. */
-const holders = new WeakSet<GraphNode>();
+/** What a run knows of the tasks that have to do with credentials. */
+export interface CredentialTasks {
+  /** The nodes whose results a credential is made from. */
+  sources: Set<GraphNode>;
+  /** The nodes that have a secret in their result, or send one to a server that could repeat it. */
+  holders: Set<GraphNode>;
+}
 
 /** The members of nested objects, nearest first, with their names. A list of several items is data, and is left out. */
 export function membersOf(value: unknown, name = ""): [string, unknown][] {
@@ -38,16 +42,17 @@ function credentialOptions({ options }: Task<unknown>): [string, unknown][] {
 export const isCredential = ({ task, dependents }: GraphNode): boolean =>
   dependents.some((other) => credentialOptions(other.task).some(([, value]) => value === task));
 
-export const isCredentialSource = (node: GraphNode): boolean => sources.has(node);
-
 export const isSecretParam = ({ task: { spec } }: GraphNode): boolean => spec.kind === "param" && spec.secret === true;
 
-export const holdsToken = (node: GraphNode): boolean => holders.has(node);
-
-export const noteToken = (node: GraphNode): void => void holders.add(node);
+/** Whether one of the node's own needs is a secret param, or has a token. */
+export const needsSecret = ({ needs }: GraphNode, { holders }: CredentialTasks): boolean =>
+  needs.some((need) => isSecretParam(need) || holders.has(need));
 
 /** Conceals the secrets that are known before any task runs, and finds the tasks that will make more. */
-export function declareCredentials(nodes: readonly GraphNode[], param: (task: Task<unknown>) => unknown): void {
+export function declareCredentials(
+  nodes: readonly GraphNode[],
+  { param, credentials }: Pick<RunContext, "param" | "credentials">,
+): void {
   const given = (value: unknown): unknown =>
     value instanceof Task && value.spec.kind === "param" ? param(value) : value;
   const makers: GraphNode[] = [];
@@ -59,9 +64,9 @@ export function declareCredentials(nodes: readonly GraphNode[], param: (task: Ta
     const options = credentialOptions(node.task).map(([, value]) => given(value));
     const texts = [...places.flatMap(credentialsIn), ...options].filter((value) => typeof value === "string");
     declareSecret(texts.map(withoutScheme).filter(isDistinctive));
-    if (texts.length > 0 && places.some((place) => /^http/i.test(String(place)))) holders.add(node);
+    if (texts.length > 0 && places.some((place) => /^http/i.test(String(place)))) credentials.holders.add(node);
     const tasks = tasksIn(options);
     makers.push(...node.needs.filter(({ task }) => tasks.includes(task)));
   }
-  for (const node of reach(makers, ({ needs }) => needs)) sources.add(node);
+  for (const node of reach(makers, ({ needs }) => needs)) credentials.sources.add(node);
 }

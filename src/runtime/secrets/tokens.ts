@@ -1,6 +1,6 @@
 import { addSecret, isDistinctive } from "../../common/secrets.ts";
 import { isCredentialName, isOAuthName, withoutScheme } from "../../graph/credential-names.ts";
-import { consumersOf, type GraphNode } from "../../graph/node.ts";
+import { consumersOf } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
 import { quoteName } from "../../staging/quote.ts";
 import { allRows } from "../../staging/read-rows.ts";
@@ -9,7 +9,8 @@ import type { Column } from "../../staging/table.ts";
 import { inputColumns, type Job } from "../job.ts";
 import type { Result } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
-import { holdsToken, isCredential, isSecretParam, membersOf, noteToken } from "./credential-tasks.ts";
+import type { TaskContext } from "../task-context.ts";
+import { isCredential, membersOf, needsSecret } from "./credential-tasks.ts";
 import { watchingRequests } from "./requests.ts";
 import { credentialsIn, declareSecret } from "./secrets.ts";
 
@@ -32,12 +33,11 @@ export function tokensIn(value: unknown, isName: (name: string) => boolean): str
   });
 }
 
-function tokensInText(node: GraphNode, value: string, fetched: boolean): string[] {
+function tokensInText({ node, run }: TaskContext, value: string, fetched: boolean): string[] {
   const text = withoutScheme(value);
   if (isCredential(node)) return [text];
   if (!isOpaque(text)) return isEffect(node.task) ? [] : credentialsIn(text).filter(isDistinctive);
-  const mayBeToken =
-    !isEffect(node.task) && (fetched || node.needs.some((need) => isSecretParam(need) || holdsToken(need)));
+  const mayBeToken = !isEffect(node.task) && (fetched || needsSecret(node, run.credentials));
   if (isCredentialName(node.name) || (mayBeToken && /(login|session|signin)[_\d]*$/i.test(node.name))) return [text];
   if (mayBeToken && consumersOf(node).length > 0) addSecret(text, "suspect");
   return [];
@@ -65,7 +65,7 @@ async function tokensOf(job: Job, result: Result, fetched: boolean): Promise<str
   if (result.kind === "value") {
     const { value } = result;
     const isText = typeof value === "string" && value.length <= LONGEST_TOKEN;
-    return [...tokensIn(value, isName), ...(isText ? tokensInText(node, value, fetched) : [])];
+    return [...tokensIn(value, isName), ...(isText ? tokensInText(job.context, value, fetched) : [])];
   }
   if (result.kind !== "table" || !fetched || result.incremental || isEffect(task)) return [];
   if (task.spec.kind === "each") return tokensInColumns(staging, result.table, inputColumns(job));
@@ -76,7 +76,7 @@ async function tokensOf(job: Job, result: Result, fetched: boolean): Promise<str
 export async function concealingTokens(job: Job, work: () => Promise<Result>): Promise<Result> {
   const { result, fetched } = await watchingRequests(work);
   const tokens = await tokensOf(job, result, fetched);
-  if (tokens.length > 0) noteToken(job.context.node);
+  if (tokens.length > 0) job.context.run.credentials.holders.add(job.context.node);
   for (const token of fetched ? tokens : []) addSecret(token, "fetched");
   declareSecret(tokens);
   return result;

@@ -111,7 +111,7 @@ export async function readItems(
       reject: errorPolicy(options).skips ? (found) => rejectRows(call, found) : undefined,
     });
     try {
-      await noteVersion(context, connector, location, options, io);
+      await noteVersion(job, connector, location, options, io);
       const source = await connector.read(location, options, io);
       if (source.formats) check(source.formats);
       const items = await itemsOf(source, call, job);

@@ -25,13 +25,14 @@ export function connectorPolicy(
 }
 
 export async function noteVersion(
-  context: TaskContext,
+  { context, called }: Job,
   connector: Connector,
   location: Location,
   options: ReadOptions,
   io: ConnectorContext,
 ): Promise<void> {
-  if (!isLocal(location) || location.address === "-") return;
+  // The files of a task that another has started go to that one's checkpoint.
+  if (!(context.checkpoint.lasts || called) || !isLocal(location) || location.address === "-") return;
   const version = await connector.version?.(location, options, io).catch(() => undefined);
   if (version !== undefined)
     context.checkpoint.noteFile(`${location.kind === "file" ? "" : `${location.kind}:`}${location.address}`, version);
@@ -78,7 +79,7 @@ export async function read(job: Job, location: Location, all: ReadOptions): Prom
       position: () => position && parseJson(position.value as string),
       advance: (next) => checkpoint.remember({ ...keyOf("position"), value: stringifyJson(next) }),
     });
-    await noteVersion(context, connector, location, options, io);
+    await noteVersion(job, connector, location, options, io);
     const source: ConnectorSource =
       job.snapshot && connector.readTogether
         ? { table: () => job.snapshot!.read(node.name, { connector, location, options: request, io }, job.waiting) }
