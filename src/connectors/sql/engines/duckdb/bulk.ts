@@ -55,7 +55,8 @@ async function replaceEqual(
       (isFloat && (await countRows(driver, `(${negativeZero(batch)} union all ${negativeZero(table.sql)})`)) === 0)
     )
       continue;
-    changes.push(`(t.${column} = s.${column} and ${differs})`);
+    // As a condition of the join, the equality would let DuckDB use either value for the other.
+    changes.push(`case when t.${column} = s.${column} then ${differs} end`);
   }
   if (changes.length === 0) return 0;
   const names = namesOf(table.columns.filter(({ generated }) => !generated));
