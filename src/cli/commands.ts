@@ -61,7 +61,7 @@ export const commands: readonly CommandSpec[] = [
         .addOption(
           new Option("--target-triggers <state>", "whether the target's triggers run").choices(["off", "fire"]),
         )
-        .option("--row-security", "read only the rows that Postgres's policies let this role see")
+        .option("--row-security", "read only the rows that the server's policies let this role see")
         .option("--format <format>", "the format of the side whose name does not tell, such as -")
         .option("--from-format <format>", "the source's format")
         .option("--to-format <format>", "the target's format")
@@ -91,7 +91,7 @@ export const commands: readonly CommandSpec[] = [
         .option("--table <name>", "the table to compare")
         .option("--to-table <name>", "the table in <b>, if its name differs")
         .option("--key <columns>", "the columns that identify a row", commaList)
-        .option("--row-security", "compare only the rows that Postgres's policies let this role see")
+        .option("--row-security", "compare only the rows that the server's policies let this role see")
         .option("--encoding <name>", "the encoding of the text in <a>")
         .option("--json", "print the differences as JSON"),
     run: async ([a, b], flags) => (await import("./diff.ts")).diffCommand(a, b, flags),

@@ -19,6 +19,8 @@ export interface Access {
   port: string;
   /** Its tables or sheets, in lower case. Undefined means all of them. */
   parts?: string[];
+  /** The tables that a copy of a whole database leaves out. */
+  except: string[];
 }
 
 const NAME = String.raw`(?:"[^"]+"|\x60[^\x60]+\x60|\[[^\]]+\]|[\p{L}_][\p{L}\d_$]*)`;
@@ -60,6 +62,9 @@ function accessOf(node: GraphNode, use: LocationUse): Access {
     place: url ? `${location.kind} ${host}${url.pathname}` : isLocal(location) ? location.address : location.label,
     port: url?.port ?? "",
     parts: parts.every((part) => typeof part === "string") ? parts.map((part) => part.toLowerCase()) : undefined,
+    except: Object.entries((node.task.options as CopyOptions).tables ?? {}).flatMap(([name, copied]) =>
+      copied === false ? name.toLowerCase() : [],
+    ),
   };
 }
 
@@ -79,7 +84,9 @@ function changes(write: Access, read: Access): boolean {
       (path.startsWith(pattern) && (pattern.endsWith("/") || path[pattern.length] === "/")) ||
       (/[*?[{]/.test(pattern) && matchesGlob(path, pattern));
   const same = (a: string, b: string): boolean => a === b || a.endsWith(`.${b}`) || b.endsWith(`.${a}`);
-  return reaches && (!write.parts || !read.parts || write.parts.some((a) => read.parts!.some((b) => same(a, b))));
+  const has = ({ parts, except }: Access, part: string): boolean =>
+    parts ? parts.some((own) => same(own, part)) : !except.includes(part);
+  return reaches && ((write.parts ?? read.parts)?.some((part) => has(write, part) && has(read, part)) ?? true);
 }
 
 /** Whether a read gives what the last write left. That of a topic, a web server or standard input does not. */
