@@ -1,45 +1,32 @@
 import { statSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
-import type { Source, WriteRequest } from "../../formats/contract.ts";
+import type { Source } from "../../formats/contract.ts";
 import { notRows } from "../../formats/not-rows.ts";
-import type { Connector, ConnectorContext, TableRead, WriteResult } from "../connector.ts";
+import type { Connector } from "../connector.ts";
 import { statOf } from "../file/system.ts";
 import { isLocal, type Location } from "../location.ts";
-import { readThenWrite } from "./copy/source.ts";
+import { copyTable } from "./copy/copy-table.ts";
 import { isMark } from "./engines/contract/commit-tokens.ts";
 import { intentOf, withSession } from "./engines/open.ts";
 import { commitWrite } from "./engines/session.ts";
-import { checkParams, detachedInputs, readSelection, selectionOf, tableInput } from "./read/read-table.ts";
-import type { Input, TableDef } from "./schema/model.ts";
+import { checkParams } from "./read/read-table.ts";
+import { holdReads, readTogether } from "./read/read-together.ts";
+import type { Input } from "./schema/model.ts";
 import { explaining } from "./schema/names.ts";
-import { type SourceDatabase, writeTables } from "./write/write-tables.ts";
+import { writeTables } from "./write/write-tables.ts";
 
 const isMissingFile = (location: Location): boolean => isLocal(location) && !statOf(location.address);
 
-/** Copies one table with no staging, if the two engines allow that. */
-function copyTable(from: TableRead, to: Location, options: WriteRequest, io: ConnectorContext): Promise<WriteResult> {
-  return readThenWrite(from.location, intentOf(from.options, "read"), from.io, async (source) => {
-    const { table } = (await selectionOf(source, from.options)) as { table: TableDef };
-    const local = isLocal(from.location);
-    const input = local ? (await detachedInputs(source, [table], false, to))[0]! : tableInput(source, table, false);
-    input.name = options.table ?? input.name;
-    // The open read holds locks that a change to the same tables would wait on for ever.
-    const beforeChanging: SourceDatabase["beforeChanging"] = async ({ driver }, defs, keys) => {
-      const apart =
-        keys.length === 0 && [table, ...defs].every(({ kind }) => kind === "table") && defs[0]!.name !== table.name;
-      if (local || driver.identity !== source.driver.identity || apart) return;
-      await input.table();
-      input.stream = undefined;
-      await source.driver.run("rollback");
-    };
-    return () => writeTables(to, [input], options, io, { beforeChanging });
-  });
-}
-
 /** A file admits one session at a time, so the rows are asked for before the target is opened. */
-async function inputOf(name: string, source: Source): Promise<Input> {
-  if (source.value !== undefined) throw notRows(name, source.value);
-  const table = await source.table();
+async function inputOf(location: Location, given: string | undefined, source: Source): Promise<Input> {
+  const table = source.value === undefined ? await source.table() : undefined;
+  const name = given ?? table?.definition?.name;
+  if (!name) {
+    throw new KirkeError("usage", `cannot write to ${location.label}: no table is named`, {
+      hint: 'Give one, as in table: "users".',
+    });
+  }
+  if (!table) throw notRows(name, source.value!);
   return { name, like: table.definition, table: async () => table };
 }
 
@@ -48,26 +35,20 @@ export const sqlConnector: Connector = {
     const plain = options.query === undefined && !options.since;
     return {
       direct: plain ? { location, options, io } : undefined,
-      table: () =>
-        withSession(location, intentOf(options, "read"), io, async (session) =>
-          readSelection(session, await selectionOf(session, options)),
-        ),
+      table: async () => (await readTogether(location, [{ options, io }]))[0]!,
     };
   },
 
+  readTogether,
+
   async write(source, location, options, io) {
-    const { table } = options;
-    if (source.direct && table !== "") return copyTable(source.direct, location, options, io);
-    if (!table)
-      throw new KirkeError("usage", `cannot write to ${location.label}: no table is named`, {
-        hint: 'Give one, as in table: "users".',
-      });
-    return writeTables(location, [await inputOf(table, source)], options, io);
+    if (source.direct && options.table !== "") return copyTable(source.direct, location, options, io);
+    return writeTables(location, [await inputOf(location, options.table, source)], options, io);
   },
 
   async writeTables(sources, location, options, io) {
     const inputs: Input[] = [];
-    for (const [name, source] of Object.entries(sources)) inputs.push(await inputOf(name, source));
+    for (const [name, source] of Object.entries(sources)) inputs.push(await inputOf(location, name, source));
     return writeTables(location, inputs, options, io);
   },
 
@@ -107,7 +88,7 @@ export const sqlConnector: Connector = {
   async check(location, use, options, io) {
     if (use === "write" && isMissingFile(location)) return;
     await withSession(location, intentOf(options, "read"), io, async (session) => {
-      if (use === "read" && options.table !== undefined) await selectionOf(session, options);
+      if (use === "read" && options.table !== undefined) await holdReads(session, [{ options, io }]);
       else await session.catalog.tables();
     });
   },

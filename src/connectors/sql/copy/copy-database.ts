@@ -8,12 +8,13 @@ import { isLocal, type Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
 import { detachedInputs, findTable, tableInput } from "../read/read-table.ts";
+import { describeSources } from "../read/read-together.ts";
 import type { Extra, Input, TableDef } from "../schema/model.ts";
 import { namesOf } from "../schema/names.ts";
 import { type SourceDatabase, writeTables } from "../write/write-tables.ts";
 import { chooseTables, type TableOptions } from "./choose-tables.ts";
+import { readThenWrite } from "./copy-table.ts";
 import { parallelReader } from "./parallel-load.ts";
-import { describeSources, readThenWrite } from "./source.ts";
 
 export interface CopyDatabaseOptions extends TableOptions {
   source: ReadOptions;

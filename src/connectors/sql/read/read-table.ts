@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../common/error.ts";
 import { shortList } from "../../../common/wording.ts";
 import type { Table } from "../../../staging/table.ts";
-import type { ReadRequest } from "../../connector.ts";
+import type { ConnectorContext } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import type { Session } from "../engines/session.ts";
 import type { Input, Selection, TableDef, TableName } from "../schema/model.ts";
@@ -23,23 +23,6 @@ export function onlyTable(session: Session, tables: readonly TableName[]): Table
   });
 }
 
-/** What a read asks for. With neither a table nor a query, that is the database's only table. */
-export async function selectionOf(session: Session, { table, query, params, since }: ReadRequest): Promise<Selection> {
-  if (query !== undefined && table !== undefined)
-    throw new KirkeError("usage", "a read takes a table or a query, not both");
-  if (query !== undefined) return { query: query.replace(/[\s;]+$/, ""), params: checkParams(params) };
-  if (params) throw new KirkeError("usage", "params are for a query, and this read has none");
-  const { tables } = await session.catalog.holdTables((all) => ({
-    tables: [table === undefined ? onlyTable(session, all) : findTable(session, all, table)],
-  }));
-  const [def] = await session.catalog.describe(tables);
-  const column = since && named(def!.columns, since.column);
-  return {
-    table: def!,
-    since: column && since.value !== null ? { column: column.name, value: since.value } : undefined,
-  };
-}
-
 export function checkParams(params: readonly unknown[] = []): readonly unknown[] {
   if (!Array.isArray(params)) throw new KirkeError("usage", "params is a list, with a value for each placeholder");
   if (!params.includes(undefined)) return params;
@@ -48,9 +31,14 @@ export function checkParams(params: readonly unknown[] = []): readonly unknown[]
   });
 }
 
-export function readSelection(session: Session, selection: Selection, part?: string): Promise<Table> {
+export function readSelection(
+  session: Session,
+  selection: Selection,
+  part?: string,
+  io?: ConnectorContext,
+): Promise<Table> {
   const what = "table" in selection ? `"${selection.table.name}" from` : "the query in";
-  return explaining(`cannot read ${what} ${session.location.label}`, () => session.bulk.read(selection, part));
+  return explaining(`cannot read ${what} ${session.location.label}`, () => session.bulk.read(selection, part, io));
 }
 
 /**

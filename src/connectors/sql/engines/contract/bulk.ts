@@ -1,4 +1,5 @@
 import type { Table } from "../../../../staging/table.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import type { BulkStream, ColumnDef, ForeignKey, Input, Selection, TableDef } from "../../schema/model.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Driver } from "./driver.ts";
@@ -26,8 +27,8 @@ export interface Loaded {
 
 /** Moves many rows at once: out of the database, into it, and by way of a temporary batch table. */
 export interface Bulk {
-  /** Fetches all the rows, so that the table outlasts the session. */
-  read(selection: Selection, part?: string): Promise<Table>;
+  /** Fetches all the rows, so that the table outlasts the session. `io` is that of the read, where several share one. */
+  read(selection: Selection, part?: string, io?: ConnectorContext): Promise<Table>;
   /** A table's rows in a form that a target may load without DuckDB. */
   stream?(table: TableDef, ownRows: boolean): BulkStream | undefined;
   /** Frees a file's tables from the session in a form that the same engine can take. It ends the transaction. */

@@ -1,6 +1,7 @@
 import type { Table } from "../../../../staging/table.ts";
 import { savedTable, saveTable } from "../../../../staging/table-file.ts";
 import { typeInfo } from "../../../../types/logical.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import { selectSql } from "../../read/read-table.ts";
 import type { Selection, TableDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
@@ -11,7 +12,7 @@ import type { DuckdbDriver } from "./driver.ts";
 import { typeOf } from "./types.ts";
 
 /** The rows go by way of a file, since a transaction may write to only one database. */
-async function read(driver: DuckdbDriver, selection: Selection, part?: string): Promise<Table> {
+async function read(driver: DuckdbDriver, io: ConnectorContext, selection: Selection, part?: string): Promise<Table> {
   let sql: string;
   if ("table" in selection) {
     const { table, since } = selection;
@@ -26,9 +27,9 @@ async function read(driver: DuckdbDriver, selection: Selection, part?: string): 
       since && { column: since.column, placeholder },
     );
   } else sql = `${driver.bind(selection.query, selection.params)}\n`;
-  const path = driver.io.staging.tempPath(".parquet");
+  const path = io.staging.tempPath(".parquet");
   const table = savedTable(await saveTable(driver.staging, await driver.staging.select(sql), path), path);
-  driver.io.progress({ part, rows: table.count });
+  io.progress({ part, rows: table.count });
   const columns = table.columns.map((column) =>
     column.type === "JSON" ? { ...column, origin: typeOf("JSON") } : column,
   );
@@ -75,7 +76,7 @@ export function duckdbBulk(driver: DuckdbDriver): Bulk {
     update: async (table, batch, columns, on, where) =>
       (await replaceEqual(driver, table, batch, columns, on)) +
       (await standard.update(table, batch, columns, on, where)),
-    read: (selection, part) => read(driver, selection, part),
+    read: (selection, part, io = driver.io) => read(driver, io, selection, part),
     async load({ into, columns, feed }) {
       const { sql } = (feed as { table: Table }).table;
       const [names, list] = batches.has(into) ? [[ORDINAL], "row_number() over (), *"] : [[], "*"];

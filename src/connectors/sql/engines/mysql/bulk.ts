@@ -37,7 +37,7 @@ export function mysqlBulk(driver: MysqlDriver): Bulk {
   const standard = standardBulk(driver, dialect, rowId);
   return {
     ...standard,
-    read: (selection, part) => readMysql(driver, selection, part),
+    read: (selection, part, io = driver.context.io) => readMysql(driver, io, selection, part),
     stream: (table) => (driver.context.intent.encoding ? undefined : mysqlStream(driver, table)),
     takes: ({ engine }) => engine === "mysql",
     load: async (load) => ({ stored: await loadMysql(driver, load), skipped: 0 }),

@@ -10,7 +10,7 @@ export function postgresBulk(catalog: PostgresCatalog, suspended: SuspendedKeys)
   const { driver, dialect } = catalog;
   return {
     ...standardBulk(driver, dialect),
-    read: (selection, part) => readRows(catalog, selection, part),
+    read: (selection, part, io = driver.io) => readRows(catalog, io, selection, part),
     stream: (table, ownRows) => streamOf(catalog, table, ownRows),
     takes: (stream) => "open" in stream,
     load: (load) => loadRows(catalog, load),

@@ -42,13 +42,18 @@ async function hasChanged(driver: PostgresDriver, oids: string): Promise<boolean
 
 const OWN_LOCKS = "(select relation from pg_locks where pid = pg_backend_pid() and locktype = 'relation')";
 
+/** Throws if it was too late to lock these relations, or by default any that the session has locked. */
+export async function refuseChanged(driver: PostgresDriver, what: string, oids: string = OWN_LOCKS): Promise<void> {
+  if (!(await hasChanged(driver, oids))) return;
+  throw new KirkeError("io", `cannot read ${what}: it was rewritten or renamed after the read began`, {
+    hint: `Run again.${oids === OWN_LOCKS ? "" : " With a higher max_locks_per_transaction, the server lets Kirke lock every table at the start."}`,
+  });
+}
+
 /** Locks a table after the snapshot was taken, and throws if that is too late. */
 export async function lockLate(driver: PostgresDriver, table: TableName, oids: readonly string[]): Promise<void> {
   await driver.run(touchSql(table.sql));
-  if (!(await hasChanged(driver, `unnest('{${oids}}'::oid[])`))) return;
-  throw new KirkeError("io", `cannot read "${table.name}": it was rewritten or renamed after the read began`, {
-    hint: "Run again. With a higher max_locks_per_transaction, the server lets Kirke lock every table at the start.",
-  });
+  await refuseChanged(driver, `"${table.name}"`, `unnest('{${oids}}'::oid[])`);
 }
 
 /** The tables that are locked from the start. They leave half of the server's locks to others. */

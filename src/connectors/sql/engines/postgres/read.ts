@@ -1,4 +1,5 @@
 import type { Table } from "../../../../staging/table.ts";
+import type { ConnectorContext } from "../../../connector.ts";
 import { selectSql } from "../../read/read-table.ts";
 import { csvBlock, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
 import { validText } from "../../read/unreadable.ts";
@@ -19,7 +20,7 @@ import { CSV, copyOut } from "./copy.ts";
 import { quote, quoteAll } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 import { AS_STORED, namingUndefinedByte, readsBytes } from "./encoding.ts";
-import { lockLate } from "./hold.ts";
+import { lockLate, refuseChanged } from "./hold.ts";
 import { parser } from "./printed.ts";
 import { familySql } from "./relations.ts";
 
@@ -31,10 +32,11 @@ const valueSql = (reference: string, { money, item }: NativeType): string =>
   money ? `${reference}::numeric${item ? "[]" : ""}` : reference;
 
 /**
- * A range or a record prints its times in the session's zone. A view can depend on that zone, so it keeps the server's.
+ * A range or a record prints its times in the session's zone. A view or a query can depend on that zone, so it keeps the server's.
  * GMT is UTC under the one name that a server with no time zone files knows.
  */
-const zoneSql = ({ kind }: TableDef): string => `set local timezone to ${kind === "view" ? "default" : "'GMT'"}`;
+const zoneSql = (table?: TableDef): string =>
+  `set local timezone to ${!table || table.kind === "view" ? "default" : "'GMT'"}`;
 
 const fromSql = ({ sql, descendants }: TableDef, ownRows = false): string =>
   ownRows ? familySql(sql, descendants) : sql;
@@ -170,18 +172,25 @@ function blocksOf(
   return copyOut(driver.client, `copy (${sql}\n) to stdout (${options})`);
 }
 
-export async function readRows(catalog: PostgresCatalog, selection: Selection, part?: string): Promise<Table> {
+export async function readRows(
+  catalog: PostgresCatalog,
+  io: ConnectorContext,
+  selection: Selection,
+  part?: string,
+): Promise<Table> {
   const { driver } = catalog;
-  const { io, intent } = driver;
+  const { intent } = driver;
   const table = "table" in selection ? selection.table : undefined;
   const bytes = readsBytes(driver);
   // Each statement then has a snapshot of its own, so the query's is younger than the locks that planning it took.
   if (!table && intent.use === "read" && !intent.snapshot && !catalog.held)
     await driver.restart({ mode: "isolation level read committed read only" });
-  if (table) await driver.run(zoneSql(table));
+  if (table || catalog.held) await driver.run(zoneSql(table));
   const statement =
     "table" in selection ? tableStatement(selection) : { sql: selection.query, params: selection.params };
   const fields = table?.columns ?? (await fieldsOf(catalog, statement));
+  // A query that shares a snapshot with other reads has locked its tables only now.
+  if (!table && catalog.held) await refuseChanged(driver, "a table of the query");
   const columns = spooledColumns(fields, table);
   // DuckDB's cast would take 44 BC for AD 44.
   let ancient = false;

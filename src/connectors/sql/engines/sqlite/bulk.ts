@@ -11,7 +11,7 @@ import { loadSetAside, setAside } from "./set-aside.ts";
 export function sqliteBulk(driver: SqliteDriver, context: SessionContext): Bulk {
   return {
     ...standardBulk(driver, dialect),
-    read: (selection, part) => readSqlite(driver, context, selection, part),
+    read: (selection, part, io = context.io) => readSqlite(driver, { ...context, io }, selection, part),
     setAside: (tables, whole) => setAside(driver, context, tables, whole),
     takes: ({ engine }) => engine === "sqlite" && driver.value("pragma encoding") === "UTF-8",
     load({ into, columns, feed, onRows }) {

@@ -1,6 +1,7 @@
 import type { FieldPacket, PrepareStatementInfo } from "mysql2";
 import { KirkeError } from "../../../../../common/error.ts";
 import type { Table } from "../../../../../staging/table.ts";
+import type { ConnectorContext } from "../../../../connector.ts";
 import { plainParam, refuseParamCount } from "../../../read/params.ts";
 import { selectSql } from "../../../read/read-table.ts";
 import { type SpooledColumn, spool, spooledTable } from "../../../read/spool.ts";
@@ -91,9 +92,14 @@ export function mysqlStream(driver: MysqlDriver, table: TableDef): ServerStream 
   };
 }
 
-export async function readMysql(driver: MysqlDriver, selection: Selection, part?: string): Promise<Table> {
+export async function readMysql(
+  driver: MysqlDriver,
+  io: ConnectorContext,
+  selection: Selection,
+  part?: string,
+): Promise<Table> {
   const { client } = driver;
-  const { io, intent } = driver.context;
+  const { intent } = driver.context;
   await driver.useUtc();
   let columns: Pick<ColumnDef, "name" | "type">[] = [];
   let blocks: AsyncIterable<Block>;
