@@ -1,9 +1,9 @@
+import { type Ambiguity, isAmbiguous, refuseAmbiguous } from "../staging/ambiguous.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import { spellingOf } from "../staging/source-text.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Table } from "../staging/table.ts";
 import { jsonOf } from "../staging/text.ts";
-import { type Ambiguity, isAmbiguous, refuseAmbiguous } from "../types/ambiguous.ts";
 import { typeInfo } from "../types/logical.ts";
 import type { ExistingFile } from "./format.ts";
 

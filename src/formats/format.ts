@@ -1,6 +1,6 @@
 import type { ReadOptions } from "../graph/io-options.ts";
+import type { Ambiguity } from "../staging/ambiguous.ts";
 import type { Column, Table } from "../staging/table.ts";
-import type { Ambiguity } from "../types/ambiguous.ts";
 import type { FormatContext, WriteRequest } from "./contract.ts";
 import type { Placement, Updates } from "./merge.ts";
 

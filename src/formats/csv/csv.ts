@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
+import type { Ambiguity } from "../../staging/ambiguous.ts";
 import { quoteName, quoteText } from "../../staging/quote.ts";
 import { spellingOf } from "../../staging/source-text.ts";
 import type { Column, Table } from "../../staging/table.ts";
-import type { Ambiguity } from "../../types/ambiguous.ts";
 import { isNumeric, typeInfo } from "../../types/logical.ts";
 import { uniqueNames } from "../../types/names.ts";
 import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";

@@ -1,11 +1,11 @@
 import { KirkeError } from "../../../common/error.ts";
 import { excerpt } from "../../../common/wording.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
+import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../../staging/ambiguous.ts";
 import { quoteName, quoteText } from "../../../staging/quote.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import { rowsFrom, type Table } from "../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../staging/text.ts";
-import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../../types/ambiguous.ts";
 import { isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import { originOf } from "../schema/model.ts";

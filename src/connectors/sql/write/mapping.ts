@@ -1,8 +1,8 @@
 import { KirkeError } from "../../../common/error.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
+import { type Ambiguity, isAmbiguous } from "../../../staging/ambiguous.ts";
 import { quoteName } from "../../../staging/quote.ts";
 import type { Table } from "../../../staging/table.ts";
-import { type Ambiguity, isAmbiguous } from "../../../types/ambiguous.ts";
 import { isNested, isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { NativeType } from "../schema/model.ts";

@@ -1,7 +1,7 @@
 import { KirkeError } from "../common/error.ts";
-import { quoteName } from "../staging/quote.ts";
-import type { Staging } from "../staging/staging.ts";
-import type { Column, Table } from "../staging/table.ts";
+import { quoteName } from "./quote.ts";
+import type { Staging } from "./staging.ts";
+import type { Column, Table } from "./table.ts";
 
 // A CSV column stays text if its values can be read in two ways, as 04/03/2024 and 1.500 can.
 
