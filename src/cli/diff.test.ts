@@ -73,3 +73,19 @@ test.each([
     stderr: expect.stringContaining(`${flag[0]} does not apply`),
   });
 });
+
+test.for(["xlsx", "csv"])("nested YAML does not differ from its copy in %s, until a value does", async (format) => {
+  const yaml = (last) => `
+- { id: 1, even: { a: 1, b: [x] }, odd: { a: 1.50 }, mixed: 5, text: '{"a": 1}' }
+- { id: 2, even: { a: 2.5, b: [] }, odd: { b: [1, { c: null }] }, mixed: { k: [${last}] }, text: [1] }
+- { id: 3, mixed: "12", text: plain }
+`;
+  const cwd = tempFolder({ "a.yaml": yaml(1), "b.yaml": yaml(2) });
+  await kirke(["copy", "a.yaml", `a.${format}`], { cwd });
+  const against = (name) => kirke(["diff", name, `a.${format}`, "--key", "id"], { cwd });
+  expect(await against("a.yaml")).toMatchObject({ code: 0, stdout: "No differences: 3 rows.\n" });
+  expect(await against("b.yaml")).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("1 row changed, in mixed (1)"),
+  });
+});

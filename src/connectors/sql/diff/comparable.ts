@@ -6,11 +6,19 @@ import { type Conversion, convert, isBase64 } from "../../../types/convert.ts";
 import { isNested, someLeaf, typeInfo } from "../../../types/logical.ts";
 import { originOf } from "../schema/model.ts";
 
-/** A column of one side of a comparison. */
-export interface Operand {
-  column: Column;
-  /** It is from a format such as CSV or JSON, which spells bytes in base64 and has one null. */
+/** What one side of a comparison cannot tell apart. */
+export interface Medium {
+  /** It is a format such as CSV or JSON, which spells bytes in base64 and has one null. */
   spelled: boolean;
+  /** It is a format that writes a nested value as text: one where all values are text, or one whose cells have types. */
+  flat?: "text" | "cells";
+  /** Its floats have one zero, as integers and decimals have. */
+  unsignedZero?: boolean;
+}
+
+/** A column of one side of a comparison. */
+export interface Operand extends Medium {
+  column: Column;
 }
 
 /** Which of two types the other side's values are put into: the one that says more about them. */
@@ -19,21 +27,32 @@ function standing(type: string): number {
   return kind === "text" ? 0 : kind === "blob" ? 1 : kind === "json" ? 4 : isNested(type) ? 3 : 2;
 }
 
-function commonType(a: Operand, b: Operand): string {
+function comparedType(a: Operand, b: Operand): string {
   const to = standing(b.column.type) > standing(a.column.type) ? b.column.type : a.column.type;
   const hasBytes = [a, b].some(({ column }) => someLeaf(column.type, (leaf) => leaf === "BLOB"));
   if (!hasBytes || a.column.type === b.column.type || !(a.spelled || b.spelled)) return to;
   return to === "JSON" || isNested(to) ? "JSON" : "BLOB";
 }
 
-function converted({ column, spelled }: Operand, to: string): Conversion {
+/** JSON for text that is `source` or, if that is not JSON, a string. */
+const parsed = (source: string, text: string): string =>
+  `coalesce(try_cast(${source} as JSON), cast(${jsonOf(text, "VARCHAR")} as JSON))`;
+
+function converted(side: Operand, other: Operand, to: string): Conversion {
+  const { column, spelled } = side;
   const reference = quoteName(column.name);
   const text = textOf(reference, column.type);
   if (to === "BLOB" && spelled && column.type !== to)
     return { value: `(case when ${isBase64(text)} then try(from_base64(${text})) else encode(${text}) end)` };
-  if (to !== "JSON" || column.type !== "VARCHAR") return convert(reference, column.type, to);
-  const string = `cast(${jsonOf(reference, "VARCHAR")} as JSON)`;
-  return { value: `coalesce(try_cast(${jsonSource(reference, column)} as JSON), ${string})` };
+  if (to !== "JSON" || !["VARCHAR", "JSON"].includes(column.type)) return convert(reference, column.type, to);
+  // A flat file has one spelling for a value and for a string with its text. A database's JSON goes to CSV in quotes.
+  const flats = [side.flat, other.flat];
+  if (flats.includes("text") && spelled && other.spelled) return { value: parsed(text, text) };
+  if (flats.includes("cells") && side.flat !== "text")
+    return {
+      value: `coalesce(case when regexp_matches(${text}, '^\\s*[\\[{]') then try_cast(${text} as JSON) end, cast(${jsonOf(reference, column.type)} as JSON))`,
+    };
+  return { value: column.type === "JSON" ? reference : parsed(jsonSource(reference, column), reference) };
 }
 
 /**
@@ -65,16 +84,14 @@ function canonicalJson(json: string): string {
 
 const isFloat = ({ column }: Operand): boolean => typeInfo(column.type).kind === "float";
 
-/** Whether a negative zero would still be one there. Integers, decimals, and the floats of SQLite and MariaDB have one zero. */
-const keepsSign = (side: Operand): boolean =>
-  side.spelled || (isFloat(side) && !["sqlite", "mysql"].includes(originOf(side.column)?.engine ?? ""));
+const keepsSign = (side: Operand): boolean => side.spelled || (isFloat(side) && !side.unsignedZero);
 
 /** For each side, expressions that are pairwise equal exactly when the two values are the same, whatever their types. */
 export function comparable(a: Operand, b: Operand): [string[], string[]] {
   const sides = [a, b];
-  const to = commonType(a, b);
+  const to = comparedType(a, b);
   const origins = sides.map(({ column }) => originOf(column));
-  const conversions = sides.map((side) => converted(side, to));
+  const conversions = sides.map((side, at) => converted(side, sides[1 - at]!, to));
   const lossy = conversions.some(({ exact }) => exact);
   const signed = sides.some(isFloat) && sides.every(keepsSign) && to !== "JSON";
   return sides.map((side, at) => {

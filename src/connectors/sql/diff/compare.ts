@@ -8,7 +8,7 @@ import { allRows } from "../../../staging/read-rows.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { named, namesOf, pairByName } from "../schema/names.ts";
-import { comparable } from "./comparable.ts";
+import { comparable, type Medium } from "./comparable.ts";
 
 const SAMPLES = 10;
 
@@ -33,10 +33,8 @@ export interface Comparison {
   };
 }
 
-export interface Compared {
+export interface Compared extends Medium {
   table: Table;
-  /** See `Operand`. */
-  spelled: boolean;
 }
 
 function keyIndexes(pairs: readonly [Column, Column][], key: readonly string[]): number[] {
@@ -71,9 +69,7 @@ export async function compareTables(
     changed: { count: 0, columns: {}, rows: [] },
   };
   const keyAt = key && !shapeless ? keyIndexes(pairs, key) : [];
-  const expressions = pairs.map(([a, b]) =>
-    comparable({ column: a, spelled: left.spelled }, { column: b, spelled: right.spelled }),
-  );
+  const expressions = pairs.map(([a, b]) => comparable({ ...left, column: a }, { ...right, column: b }));
   const names = expressions.map(([own], at) => own.map((_, part) => `v${at}_${part}`));
   const [sqlA, sqlB] = [a, b].map(({ sql }, side) => {
     const list = expressions.flatMap((both, at) =>

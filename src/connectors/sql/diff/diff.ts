@@ -11,6 +11,7 @@ import { withSession } from "../engines/open.ts";
 import { findTable, onlyTable, tableInput } from "../read/read-table.ts";
 import { originOf, primaryKeyOf } from "../schema/model.ts";
 import { named, namesOf, pairByName } from "../schema/names.ts";
+import type { Medium } from "./comparable.ts";
 import { type Comparison, compareTables } from "./compare.ts";
 
 export interface DiffOptions {
@@ -64,7 +65,13 @@ async function sidesOf(
   });
 }
 
-const isSpelled = (location: Location): boolean => !isDatabase(location) && findFormat(location)?.name !== "parquet";
+function mediumOf(location: Location): Medium {
+  if (isDatabase(location)) return { spelled: false, unsignedZero: location.descriptor.capabilities.unsignedZero };
+  const { name, tabular, binary } = findFormat(location) ?? {};
+  return name === "parquet"
+    ? { spelled: false }
+    : { spelled: true, flat: tabular ? (binary ? "cells" : "text") : undefined };
+}
 
 /** Stages both sides. Where one has text or bytes, the other's CSV cells count as written: `1.1` is not the text `1.10`. */
 async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Table[]> {
@@ -87,7 +94,7 @@ function refuseStrayFlags(a: Location, b: Location, { table, toTable, rowSecurit
   const strays = {
     "--table": table !== undefined && !isDatabase(a) && !isDatabase(b),
     "--to-table": toTable !== undefined && !isDatabase(b),
-    "--row-security": rowSecurity && a.kind !== "postgres" && b.kind !== "postgres",
+    "--row-security": rowSecurity && ![a, b].some(({ descriptor }) => descriptor.options.read.includes("rowSecurity")),
   };
   const [flag] = Object.entries(strays).find(([, stray]) => stray) ?? [];
   if (flag)
@@ -117,8 +124,8 @@ export async function diff(a: Location, b: Location, options: DiffOptions, io: C
     const staging = io.staging.child();
     const [rowsA, rowsB] = (await stagedPair(staging, [ours.rows, theirs.rows])) as [Table, Table];
     const sides = [
-      { table: rowsA, spelled: isSpelled(a) },
-      { table: rowsB, spelled: isSpelled(b) },
+      { table: rowsA, ...mediumOf(a) },
+      { table: rowsB, ...mediumOf(b) },
     ] as const;
     const shared = (names: string[] | undefined): boolean =>
       Boolean(names?.every((name) => named(rowsA.columns, name) && named(rowsB.columns, name)));

@@ -1,6 +1,7 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { quoteName, quotePath } from "../../../staging/quote.ts";
 import type { Column, Table } from "../../../staging/table.ts";
+import { decimalType } from "../../../types/infer.ts";
 import { uniqueNames } from "../../../types/names.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Block, NativeType } from "../schema/model.ts";
@@ -30,6 +31,8 @@ export interface SpooledColumn extends KeyedColumn {
   otherwise?: string;
   /** With `tries`: the outcome, provided that a plain cast to it takes every value. */
   likely?: string;
+  /** Of a column with no declared type. */
+  certainty?: Column["certainty"];
 }
 
 export interface Spool {
@@ -91,7 +94,7 @@ function triesOf({ tries, origin }: SpooledColumn): string[] {
 }
 
 /** The scan that finds, for each column, the first of its types that holds every value. */
-async function census(
+async function findTypes(
   io: ConnectorContext,
   made: Spool,
   columns: readonly SpooledColumn[],
@@ -126,8 +129,7 @@ async function census(
     const fitting = tries.flatMap(({ type, size, misfits }) => {
       if (answer(misfits) > 0) return [];
       if (!size) return [type];
-      const [whole, scale] = size.map(answer) as [number, number];
-      return whole + scale > 38 ? [] : [`DECIMAL(${whole + scale > 18 ? 38 : 18},${scale})`];
+      return decimalType(answer(size[0]), answer(size[1])) ?? [];
     });
     // A tinyint(1) that is no boolean is still a number.
     types.push(fitting[0] ?? column.otherwise ?? (column.origin.type === "tinyint(1)" ? "TINYINT" : "VARCHAR"));
@@ -187,10 +189,11 @@ export async function spooledTable(
     parallel: boolean,
     where?: string,
   ): Table => {
-    const columns = given.map(({ origin, tries }, index): Column => {
+    const columns = given.map(({ origin, tries, certainty }, index): Column => {
       const type = types[index]!;
       const printed = !tries && type === "VARCHAR" && (origin.holds !== type || origin.numeral !== undefined);
-      return { name: names[index]!, type, origin: printed ? ({ ...origin, printed } as NativeType) : origin };
+      const column = { name: names[index]!, type, origin: printed ? { ...origin, printed } : origin };
+      return certainty ? { ...column, certainty } : column;
     });
     const direct = types.map((type, index) => made.parser.isPlainCast(type, isProven(index)));
     const list = given.map((column, index) => {
@@ -209,7 +212,7 @@ export async function spooledTable(
   };
   // DuckDB's parallel reader can give up on text with many line breaks, so the last resort reads in one thread.
   const prove = async (): Promise<Table> => {
-    const types = await census(io, made, given, about, false);
+    const types = await findTypes(io, made, given, about, false);
     const undated = [...given.keys()].filter((index) => hasZeroDates(given[index]!) && types[index] === "VARCHAR");
     if (undated.length === 0) return build(types, () => true, false);
     const where = await explaining(`cannot read ${about}`, () => refuseDates(io, made, given, undated));
@@ -225,6 +228,6 @@ export async function spooledTable(
   const open = given.map((column, index) =>
     likely[index] ? { ...column, tries: [], otherwise: likely[index] } : column,
   );
-  const types = await census(io, made, open, about, true).catch(() => undefined);
+  const types = await findTypes(io, made, open, about, true).catch(() => undefined);
   return types ? { ...build(types, (index) => !likely[index], true), prove: settle } : settle();
 }

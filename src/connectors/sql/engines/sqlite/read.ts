@@ -2,7 +2,9 @@ import { setImmediate as turn } from "node:timers/promises";
 import { KirkeError } from "../../../../common/error.ts";
 import { quoteName } from "../../../../staging/quote.ts";
 import type { Table } from "../../../../staging/table.ts";
+import { guessType, typeOf } from "../../../../types/infer.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
+import { Kind, type TypeProfile } from "../../../../types/profile.ts";
 import { selectSql } from "../../read/read-table.ts";
 import { csvField, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
 import {
@@ -20,11 +22,8 @@ import type { SqliteDriver } from "./driver.ts";
 import { sqliteParser } from "./printed.ts";
 import { affinityOf, parseType } from "./types.ts";
 
-const [INTEGER, REAL, TEXT, BLOB] = [1, 2, 4, 8];
-
 /** What a column's values turned out to be. */
-interface Seen {
-  classes: number;
+interface StoredProfile extends TypeProfile {
   longest: number;
   /** Some text has a T where a time would. */
   iso: boolean;
@@ -52,7 +51,7 @@ function usualSpelling(type: string): RegExp | undefined {
 
 async function* blocksOf(
   rows: Iterable<unknown[]>,
-  seen: readonly Seen[],
+  seen: readonly StoredProfile[],
   asJson: ReadonlySet<number>,
 ): AsyncGenerator<Block> {
   let [text, count] = ["", 0];
@@ -61,13 +60,13 @@ async function* blocksOf(
       let value = row[at];
       const column = seen[at]!;
       if (typeof value === "string") {
-        column.classes |= TEXT;
+        column.kinds |= Kind.text;
         if (value.length > column.longest) column.longest = value.length;
         if (value.includes("\uFFFD")) column.replaced = true;
         if (value.charCodeAt(10) === 84) column.iso = true;
         if (asJson.has(at)) value = JSON.stringify(value);
       } else if (value !== null)
-        column.classes |= typeof value === "bigint" ? INTEGER : typeof value === "number" ? REAL : BLOB;
+        column.kinds |= typeof value === "bigint" ? Kind.number : typeof value === "number" ? Kind.float : Kind.bytes;
       if (column.usual && value !== null && !column.usual.test(String(value))) column.usual = undefined;
       text += csvField(value) + (at === row.length - 1 ? "\n" : ",");
     }
@@ -81,23 +80,29 @@ async function* blocksOf(
 }
 
 /** The types to try for a column: what its declared type suggests, as far as what it holds allows. */
-function spooledColumn(name: string, declared: NativeType, { classes, longest, iso, usual }: Seen): SpooledColumn {
+function spooledColumn(
+  name: string,
+  declared: NativeType,
+  { kinds, longest, iso, usual }: StoredProfile,
+): SpooledColumn {
   const { holds, length, type } = declared;
   const origin = { ...declared, length: length && longest <= length ? length : undefined, iso };
+  const own = guessType({ kinds });
   const only = (otherwise: string, ...tries: string[]): SpooledColumn => {
     const likely = tries.length === 0 ? otherwise : usual && tries.includes(holds) ? holds : undefined;
-    return { name, origin, tries, otherwise, likely };
+    return { name, origin, tries, otherwise, likely, certainty: type === "" ? own.certainty : undefined };
   };
   const decimal = typeInfo(holds).kind === "decimal" ? [holds] : [];
   const exactly = /^(DEC|NUM|MONEY)/i.test(type);
-  if (classes === 0) return only(exactly && holds === "VARCHAR" ? "DECIMAL(38,9)" : holds);
-  if (classes & BLOB) return only("BLOB");
-  if (classes === INTEGER) return only("BIGINT", ...(holds === "BOOLEAN" ? [holds] : decimal));
-  if (classes === REAL && !exactly) return only("DOUBLE");
-  if (!(classes & TEXT))
+  if (kinds === 0) return only(exactly && holds === "VARCHAR" ? "DECIMAL(38,9)" : holds);
+  if (kinds & Kind.bytes) return only("BLOB");
+  if (kinds === Kind.number) return only(own.type, ...(holds === "BOOLEAN" ? [holds] : decimal));
+  if (kinds === Kind.float && !exactly) return only(own.type);
+  // The profile does not say how long the integers are, so a scan finds the type that holds them with the fractions.
+  if (!(kinds & Kind.text))
     return only("VARCHAR", ...decimal, ...(exactly ? ["DECIMAL", "DOUBLE"] : ["DOUBLE", "DECIMAL"]));
-  if (classes !== TEXT)
-    return only(affinityOf(type) === "none" ? "JSON" : "VARCHAR", ...(holds === "JSON" ? [holds] : []));
+  if (kinds !== Kind.text)
+    return only(affinityOf(type) === "none" ? own.type : "VARCHAR", ...(holds === "JSON" ? [holds] : []));
   if (/^(DECIMAL|DOUBLE)_TEXT/i.test(type)) return only("VARCHAR", holds === "VARCHAR" ? "DECIMAL" : holds);
   if (holds.startsWith("TIMESTAMP")) return only("VARCHAR", "TIMESTAMP", TIMESTAMPTZ);
   if (holds === "DATE") return only("VARCHAR", holds, "TIMESTAMP");
@@ -159,9 +164,9 @@ export async function readSqlite(
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
   const fetch = async (rows: Iterable<unknown[]>, asJson: Set<number>) => {
     const seen = declared.map(
-      ({ type }): Seen => ({
+      ({ type }): StoredProfile => ({
         usual: usualSpelling(parseType(type ?? "").holds),
-        classes: 0,
+        kinds: 0,
         longest: 0,
         iso: false,
         replaced: false,
@@ -171,14 +176,14 @@ export async function readSqlite(
   };
   let { seen, made } = await fetch(driver.iterate(statement, params), new Set());
   const columns = declared.map(({ name, type }, at) => spooledColumn(name, parseType(type ?? ""), seen[at]!));
-  const mixed = (at: number): boolean => ![0, INTEGER, REAL, INTEGER | REAL, TEXT, BLOB].includes(seen[at]!.classes);
+  const mixed = (at: number): boolean => typeOf(seen[at]!) === "JSON";
   const asBytes = (at: number): boolean => mixed(at) && columns[at]!.otherwise === "BLOB";
   const asJson = new Set(
     [...columns.keys()].filter(
       (at) => mixed(at) && columns[at]!.otherwise === "JSON" && columns[at]!.tries!.length === 0,
     ),
   );
-  const doubtful = [...seen.keys()].filter((at) => seen[at]!.replaced && !(seen[at]!.classes & BLOB));
+  const doubtful = [...seen.keys()].filter((at) => seen[at]!.replaced && !(seen[at]!.kinds & Kind.bytes));
   if (doubtful.length > 0 && driver.value("pragma encoding") !== "UTF-8") doubtful.length = 0;
   const { encoding } = intent;
   const [utf8, given] = [await decoderFor(), await decoderFor(encoding)];
