@@ -38,7 +38,7 @@ export function queryPairs(query: string): Pairs {
 }
 
 /** The settings that take effect, by their names in `known`. No message quotes a value, which could be a password. */
-export function settingsOf(pairs: Pairs, vocabulary: Vocabulary): Map<string, string> {
+export function parseSettings(pairs: Pairs, vocabulary: Vocabulary): Map<string, string> {
   const { title, known, aliases = {}, ignored, refused = {} } = vocabulary;
   const names = [...known, ...Object.keys(aliases), ...ignored, ...Object.keys(refused)];
   const settings = new Map<string, string>();

@@ -7,7 +7,15 @@ import type { Location } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";
 import { exchange, type Reply } from "./exchange.ts";
 import { isLoginPage, isWebPage, leadsToLogin, loginError } from "./false-success.ts";
-import { type Access, isIdempotent, LOGIN_HINT, labelOf, type Request, resolveAccess, statusError } from "./request.ts";
+import {
+  isIdempotent,
+  LOGIN_HINT,
+  labelOf,
+  type OriginAccess,
+  type Request,
+  resolveAccess,
+  statusError,
+} from "./request.ts";
 
 const RETRIES = 4;
 /** Being told to slow down is no fault, so it is allowed more often. */
@@ -55,7 +63,7 @@ export function linkedUrl(link: string | URL, base: URL): URL {
 export class Client {
   /** The location's URL, with `searchParams` and without user or password. */
   readonly url: URL;
-  readonly access: Access;
+  readonly access: OriginAccess;
   readonly #io: ConnectorContext;
   readonly #use: "read" | "write";
   readonly #timeout: number | undefined;

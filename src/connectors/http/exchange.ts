@@ -10,7 +10,7 @@ import { thresholds } from "../../common/thresholds.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { ABORT_DELAY } from "../connector.ts";
 import type { Body } from "./body.ts";
-import { type Access, isIdempotent, type Request } from "./request.ts";
+import { isIdempotent, type OriginAccess, type Request } from "./request.ts";
 
 const LONGEST_SILENCE = 120_000;
 
@@ -70,7 +70,7 @@ async function collect(stream: Readable, io: ConnectorContext, totalBytes: numbe
 /** One request and its whole reply, whatever the status. `access` is used only at its own origin. */
 export async function exchange(
   request: Request,
-  access: Access,
+  access: OriginAccess,
   timeout: number | undefined,
   io: ConnectorContext,
 ): Promise<Reply> {

@@ -8,16 +8,16 @@ import type { Location } from "../location.ts";
 import { type AccessOptions, credentialsOf, tlsSettings } from "../service/credentials.ts";
 import type { Reply } from "./exchange.ts";
 
-export type Payload = { type: string } & ({ bytes: Uint8Array } | { path: string; size: number });
+export type RequestPayload = { type: string } & ({ bytes: Uint8Array } | { path: string; size: number });
 
 export interface Request {
   method: string;
   url: URL;
-  payload?: Payload;
+  payload?: RequestPayload;
 }
 
 /** What is for one origin's eyes only. */
-export interface Access {
+export interface OriginAccess {
   origin: string;
   headers: Record<string, string>;
   tls: ReturnType<typeof tlsSettings>;
@@ -64,7 +64,7 @@ export function withParams(base: URL, params: SearchParams = {}): URL {
   return url;
 }
 
-export function payloadOf(body: unknown): Payload | undefined {
+export function payloadOf(body: unknown): RequestPayload | undefined {
   if (body === undefined) return undefined;
   if (body instanceof Uint8Array) return { type: "application/octet-stream", bytes: body };
   if (body instanceof URLSearchParams)
@@ -94,7 +94,7 @@ export function resolveAccess(
   { address, label }: Pick<Location, "address" | "label">,
   options: AccessOptions,
   io: ConnectorContext,
-): [URL, Access] {
+): [URL, OriginAccess] {
   const given = URL.parse(address);
   if (!given) throw new KirkeError("usage", `${label} is not a valid URL`);
   if (options.tls && given.protocol === "http:") {

@@ -7,7 +7,7 @@ import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/fingerprint.ts";
 import { bytesOf } from "./body.ts";
 import type { Reply } from "./exchange.ts";
-import { type Access, isSecretHeader, labelOf, type Request } from "./request.ts";
+import { isSecretHeader, labelOf, type OriginAccess, type Request } from "./request.ts";
 
 /** A reply without its body, which lies in a file of its own. */
 type SavedPage = Pick<Reply, "status" | "headers"> & { url: string };
@@ -30,7 +30,7 @@ export class SavedPages {
   #keeping = true;
   #count = 0;
 
-  constructor({ method, url, payload }: Request, { secrets }: Access, io: ConnectorContext) {
+  constructor({ method, url, payload }: Request, { secrets }: OriginAccess, io: ConnectorContext) {
     const body = payload && "bytes" in payload ? payload.bytes : "";
     this.#folder = join(io.resumeFolder(), `pages-${fingerprint(method, labelOf(url), body)}`);
     this.#secrets = secrets.flatMap((secret) => [secret, encodeURIComponent(secret)]);

@@ -3,7 +3,7 @@ import { KirkeError } from "../../common/error.ts";
 import { suggest } from "../../common/suggest.ts";
 import type { ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
-import { flagSetting, queryPairs, settingsOf } from "../location-settings.ts";
+import { flagSetting, parseSettings, queryPairs } from "../location-settings.ts";
 import { type AccessOptions, type Credentials, credentialsOf, tlsSettings } from "../service/credentials.ts";
 
 export interface KafkaSettings {
@@ -37,7 +37,7 @@ export function kafkaSettings(
       hint: "Write kafka://host:port/topic. A topic's name has only letters, digits, dots, dashes and underscores.",
     });
   }
-  const settings = settingsOf(queryPairs(query), { title: "Kafka", known: ["tls", "sasl"], ignored: [] });
+  const settings = parseSettings(queryPairs(query), { title: "Kafka", known: ["tls", "sasl"], ignored: [] });
   const urlTls = flagSetting(settings, "tls");
   const credentials = credentialsOf(options, { username, password });
   const mechanism = options.sasl ?? settings.get("sasl");

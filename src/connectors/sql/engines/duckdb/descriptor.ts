@@ -1,4 +1,4 @@
-import { choiceSetting, flagSetting, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
+import { choiceSetting, flagSetting, parseSettings, queryPairs, type Vocabulary } from "../../../location-settings.ts";
 import { standardSyntax } from "../contract/query-syntax.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
 
@@ -16,7 +16,7 @@ export const duckdb: EngineDescriptor = describeEngine({
   schemes: ["duckdb"],
   extensions: ["duckdb"],
   checkSettings(query) {
-    const settings = settingsOf(queryPairs(query), vocabulary);
+    const settings = parseSettings(queryPairs(query), vocabulary);
     const mode = choiceSetting(settings, "access_mode", ["read_only", "read_write", "automatic"]);
     return { readOnly: flagSetting(settings, "read_only") || mode === "read_only" };
   },

@@ -1,4 +1,4 @@
-import { choiceSetting, flagSetting, queryPairs, settingsOf, type Vocabulary } from "../../../location-settings.ts";
+import { choiceSetting, flagSetting, parseSettings, queryPairs, type Vocabulary } from "../../../location-settings.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
 import { syntax } from "./query-syntax.ts";
 
@@ -18,7 +18,7 @@ export const sqlite: EngineDescriptor = describeEngine({
   schemes: ["sqlite", "sqlite3"],
   extensions: ["sqlite", "sqlite3", "db"],
   checkSettings(query) {
-    const settings = settingsOf(queryPairs(query), vocabulary);
+    const settings = parseSettings(queryPairs(query), vocabulary);
     const mode = choiceSetting(settings, "mode", ["ro", "rw", "rwc"]);
     return { readOnly: flagSetting(settings, "immutable") || mode === "ro" };
   },

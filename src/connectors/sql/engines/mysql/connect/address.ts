@@ -5,7 +5,7 @@ import type { Location } from "../../../../location.ts";
 import {
   choiceSetting,
   flagSetting,
-  settingsOf,
+  parseSettings,
   unsupportedSetting,
   type Vocabulary,
 } from "../../../../location-settings.ts";
@@ -90,7 +90,7 @@ function modeOf(settings: ReadonlyMap<string, string>): string | undefined {
 
 /** Where a location's server is, and how to log in. The options win over the URL, and the URL over MYSQL_PWD. */
 export function mysqlAddress(location: Location, intent: Intent): MysqlAddress {
-  const settings = settingsOf(urlPairs(location), vocabulary);
+  const settings = parseSettings(urlPairs(location), vocabulary);
   const text = (name: string): string | undefined => settings.get(name) || undefined;
   const [host, port, database] = ["host", "port", "dbname"].map(text);
   if (host?.includes(",")) throw unsupportedSetting("of several hosts", "MySQL", "Name one host.");

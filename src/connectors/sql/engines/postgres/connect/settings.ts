@@ -1,7 +1,13 @@
 import { KirkeError } from "../../../../../common/error.ts";
 import { unquoted } from "../../../../../graph/credentials.ts";
 import type { Location } from "../../../../location.ts";
-import { choiceSetting, flagSetting, type Pairs, settingsOf, type Vocabulary } from "../../../../location-settings.ts";
+import {
+  choiceSetting,
+  flagSetting,
+  type Pairs,
+  parseSettings,
+  type Vocabulary,
+} from "../../../../location-settings.ts";
 import { tlsMode } from "../../../../tls.ts";
 import { urlPairs } from "../../server-address.ts";
 import { servicePairs } from "./files.ts";
@@ -85,7 +91,7 @@ const serverTypes = {
 
 /** The settings of a location or of a service, with what other drivers say in their own way put in libpq's. */
 function translated(pairs: Pairs): Map<string, string> {
-  const settings = settingsOf(pairs, vocabulary);
+  const settings = parseSettings(pairs, vocabulary);
   const imply = (name: string, value: string | false | undefined): unknown =>
     value && !settings.has(name) && settings.set(name, value);
   const factory = choiceSetting(settings, "sslfactory", [
