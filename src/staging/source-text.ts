@@ -1,6 +1,6 @@
 import { typeInfo } from "../types/logical.ts";
 import { uniqueNames } from "../types/names.ts";
-import { quoteName } from "./quote.ts";
+import { quoteName, quoteText } from "./quote.ts";
 import {
   type Column,
   type ColumnSpelling,
@@ -43,7 +43,7 @@ export function jsonSource(reference: string, { text }: Column): string {
 }
 
 export const spellingOf = ({ spellings }: Table, name: string): ColumnSpelling | undefined =>
-  spellings?.find((spelling) => spelling.name === name);
+  spellings?.find((spelling) => spelling.name === name && !spelling.stored);
 
 /** Names for companions of these columns, which no column has. */
 export function companionNames(columns: readonly Column[], subjects: readonly string[]): string[] {
@@ -54,9 +54,13 @@ export function companionNames(columns: readonly Column[], subjects: readonly st
 /** SQL for the text that a column's value had in its file. */
 export function writtenText(table: Table, column: Column): string {
   const printed = spelledText(quoteName(column.name), column);
-  const companion = spellingOf(table, column.name)?.companion;
+  const companion = table.spellings?.find(({ name }) => name === column.name)?.companion;
   return companion ? `coalesce(${quoteName(companion)}, ${printed})` : printed;
 }
+
+/** SQL for a value as its database stored it, if its type does not tell that: `1.5` beside `1.25`, or a time's spelling. */
+export const storedText = (table: Table, column: Column): string | undefined =>
+  table.spellings?.some(({ name, stored }) => stored && name === column.name) ? writtenText(table, column) : undefined;
 
 /** The table with those of these columns that have a spelling as the text that their file had. */
 export function asWritten(given: Table, names: readonly string[]): Table {
@@ -113,4 +117,11 @@ export function stagedValue({ columns, spellings }: Table, { name }: Column): st
   const spelling = spellings?.find(({ companion, local }) => companion === name && !local);
   const column = spelling && columns.find((one) => one.name === spelling.name);
   return column ? `nullif(${quoteName(name)}, ${spelledText(quoteName(column.name), column)})` : quoteName(name);
+}
+
+/** SQL for a row as JSON, which is how the rejects hold it. */
+export function rowJson({ columns, scalar }: Table): string {
+  const values = columns.map(({ name, type }) => `coalesce(${jsonOf(quoteName(name), type)}, 'null')`);
+  if (scalar) return values[0]!;
+  return `concat('{', ${columns.map(({ name }, at) => `${quoteText(`${at ? "," : ""}${JSON.stringify(name)}:`)}, ${values[at]}, `).join("")}'}')`;
 }

@@ -41,6 +41,8 @@ export interface ColumnSpelling {
   companion?: string;
   /** The pattern of the text, if that follows a local convention, as `25/03/2024` and `1.234,5` do. */
   local?: string;
+  /** The text is a database's and not a file's. Only a column of the same engine and type takes it: see `storedText`. */
+  stored?: boolean;
 }
 
 /** All that is known of a table besides its rows. It is plain JSON, and staging and saving keep all of it. */

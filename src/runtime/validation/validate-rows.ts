@@ -1,7 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
-import { quoteName, quoteText } from "../../staging/quote.ts";
+import { quoteText } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
+import { rowJson } from "../../staging/source-text.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { type Reject, rowsFrom, type Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
@@ -32,12 +33,6 @@ export interface RowValidator {
 /** SQL for a value as it is shown in a message. */
 export const shown = (reference: string, type: string): string =>
   `coalesce(left(${jsonOf(reference, type)}, 80), 'null')`;
-
-function rowJson({ columns, scalar }: Table): string {
-  const values = columns.map(({ name, type }) => `coalesce(${jsonOf(quoteName(name), type)}, 'null')`);
-  if (scalar) return values[0]!;
-  return `concat('{', ${columns.map(({ name }, at) => `${quoteText(`${at ? "," : ""}${JSON.stringify(name)}:`)}, ${values[at]}, `).join("")}'}')`;
-}
 
 export function sqlValidator(staging: Staging, table: Table, checks: readonly RowCheck[]): RowValidator {
   const all = checks.map(({ holds }) => `(${holds})`).join(" and ") || "true";

@@ -17,10 +17,13 @@ function shortened(name: string, limit: number, measure: (text: string) => numbe
 export const BUILDING = /^kirke_new_[0-9a-f]{24}$/;
 export const workName = (table: string): string => `kirke_new_${hash("sha256", table).slice(0, 24)}`;
 
-export const postgresName = (name: string): string => shortened(name, 63, Buffer.byteLength);
+// A dialect's `fitName` is one of these two. A comparison knows both, since a table may have been in any engine.
 
-/** MySQL's names have at most 64 characters, none beyond U+FFFF, and no space at the end. */
-export function mysqlName(name: string): string {
+/** At most 63 bytes. */
+export const fitNameToBytes = (name: string): string => shortened(name, 63, Buffer.byteLength);
+
+/** At most 64 characters, none beyond U+FFFF, and no space at the end. */
+export function fitNameToCharacters(name: string): string {
   const allowed = name.replace(/[\u{10000}-\u{10ffff}]| $/gu, (letter) => `_${letter.codePointAt(0)!.toString(16)}`);
   return shortened(allowed, 64, (text) => text.length);
 }
@@ -73,7 +76,7 @@ export function pairByName<T extends { name: string }>(
 ): { pairs: [T, T][]; onlyInA: T[]; onlyInB: T[] } {
   const partners = new Map<T, T>();
   const free = new Set(b);
-  const spellings = [(name: string) => name, (name: string) => name.toLowerCase(), postgresName, mysqlName];
+  const spellings = [(name: string) => name, (name: string) => name.toLowerCase(), fitNameToBytes, fitNameToCharacters];
   for (const spell of spellings) {
     const bySpelling = new Map([...free].map((item) => [spell(item.name), item]));
     for (const item of a) {

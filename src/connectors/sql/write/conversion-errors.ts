@@ -2,10 +2,13 @@ import { KirkeError } from "../../../common/error.ts";
 import { excerpt } from "../../../common/wording.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
 import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../../staging/ambiguous.ts";
-import { quoteName, quoteText } from "../../../staging/quote.ts";
+import { quoteName } from "../../../staging/quote.ts";
+import { readRows } from "../../../staging/read-rows.ts";
+import { numbered, ROW_NUMBER } from "../../../staging/row-number.ts";
+import { rowJson } from "../../../staging/source-text.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import { rowsFrom, type Table } from "../../../staging/table.ts";
-import { jsonOf, textOf } from "../../../staging/text.ts";
+import { textOf } from "../../../staging/text.ts";
 import { isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import { originOf } from "../schema/model.ts";
@@ -19,8 +22,6 @@ export interface ConversionError {
   /** Null if the value is. */
   text: string | null;
 }
-
-const numbered = (table: Table): string => `(select row_number() over () as kirke_row, * from (${table.sql}))`;
 
 /**
  * Scans a proven table for the columns that do not fit, and gives them in the order of their first such row. With
@@ -37,7 +38,7 @@ export async function findConversionErrors(
   const list = doubtful.map((mapping) => {
     const filter = `filter (not (${mapping.accepts}) and ${(convertible && mapping.asked?.succeeds) || "true"})`;
     const text = `left(${textOf(quoteName(mapping.column.name), mapping.column.type)}, 200)`;
-    return `(min(kirke_row) ${filter})::VARCHAR, arg_min_null(${text}, kirke_row) ${filter}`;
+    return `(min(${ROW_NUMBER}) ${filter})::VARCHAR, arg_min_null(${text}, ${ROW_NUMBER}) ${filter}`;
   });
   const [found] = await staging.texts(`select ${list.join(", ")} from ${numbered(table)}`);
   return doubtful
@@ -105,25 +106,21 @@ export async function rejectUnfit(
   const doubtful = mappings.filter(({ accepts }) => accepts);
   const first = doubtful.map((mapping, index) => `when not (${mapping.accepts}) then '${index}'`).join(" ");
   const texts = doubtful.map(({ column }) => textOf(quoteName(column.name), column.type));
-  const members = table.columns.map(
-    ({ name, type }) =>
-      `${quoteText(`${JSON.stringify(name)}:`)} || coalesce(${jsonOf(quoteName(name), type)}, 'null')`,
-  );
-  const bad = io.staging.tableName();
-  const count = await io.staging.run(
-    `create table ${bad} as select kirke_row::VARCHAR, case ${first} end as kirke_at,
-       [${texts.join(", ")}][kirke_at::INTEGER + 1], '{' || concat_ws(',', ${members.join(", ")}) || '}'
-     from ${numbered(table)} where kirke_at is not null`,
-  );
-  for (let offset = 0; offset < count; offset += 10_000) {
-    const page = await io.staging.texts(`from ${bad} where rowid >= ${offset} and rowid < ${offset + 10_000}`);
+  const unfit = {
+    columns: ["line", "at", "text", "item"].map((name) => ({ name, type: "VARCHAR" })),
+    sql: `select * from (select ${ROW_NUMBER}::VARCHAR, case ${first} end as kirke_at, [${texts.join(", ")}][kirke_at::INTEGER + 1],
+      ${rowJson(table)} from ${numbered(table)} where kirke_at is not null) as unfit(line, "at", text, item)`,
+  };
+  let { count } = table;
+  for await (const { rows } of readRows<Record<"line" | "at" | "text" | "item", string>>(io.staging, unfit)) {
+    count -= rows.length;
     await io.reject!(
-      page.map(([row, at, text, item]) => {
+      rows.map(({ line, at, text, item }) => {
         const mapping = doubtful[Number(at)]!;
-        return { reason: reasonOf(mapping, text ?? null), item: item!, line: Number(row), column: mapping.column.name };
+        return { reason: reasonOf(mapping, text), item, line: Number(line), column: mapping.column.name };
       }),
     );
   }
   const good = doubtful.map(({ accepts }) => accepts).join(" and ");
-  return { ...rowsFrom(table, `(${table.sql}) where ${good}`), count: table.count - count };
+  return { ...rowsFrom(table, `(${table.sql}) where ${good}`), count };
 }

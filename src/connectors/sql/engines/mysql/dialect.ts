@@ -1,5 +1,5 @@
 import type { ColumnDef, Index, Template } from "../../schema/model.ts";
-import { mysqlName } from "../../schema/names.ts";
+import { fitNameToCharacters } from "../../schema/names.ts";
 import { type Dialect, signsDiffer, standardDialect } from "../contract/dialect.ts";
 import type { Server } from "./connect/settings.ts";
 import { needsMyisam, TABLE_OPTIONS } from "./row-width.ts";
@@ -30,7 +30,7 @@ export const mysqlDialect = (server: Server): Dialect => ({
   inlineKeys: ["primary"],
   quote,
   literal,
-  fitName: mysqlName,
+  fitName: fitNameToCharacters,
 
   identitySql: () => "auto_increment",
   defaultSql(column) {

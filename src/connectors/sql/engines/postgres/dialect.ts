@@ -1,11 +1,11 @@
 import type { ColumnDef, TableName } from "../../schema/model.ts";
-import { postgresName, splitName } from "../../schema/names.ts";
+import { fitNameToBytes, splitName } from "../../schema/names.ts";
 import { type Dialect, standardDialect } from "../contract/dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 
 export const { quote, literal } = standardDialect;
 export const quoteAll = (names: readonly string[]): string => standardDialect.list(names);
-export const fitName = postgresName;
+export const fitName = fitNameToBytes;
 
 /** A table's names. With no schema, it is in the default one. */
 export function nameOf({ server }: PostgresDriver, schema: string | undefined, table: string): TableName {
