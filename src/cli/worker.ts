@@ -43,7 +43,7 @@ export async function workerCommand(files: readonly string[], flags: RunFlags): 
     store,
     memory,
     concurrency,
-    registry: await TaskRegistry.of(await Array.fromAsync(files, loadPipeline), params),
+    registry: new TaskRegistry(await Array.fromAsync(files, loadPipeline), params),
     startThread: (workerData) => startWorker("queue", { workerData }),
     onEvent: json ? printJson : (event) => print(visible(lineOf(event) ?? "")),
   });

@@ -47,8 +47,8 @@ describeWith({ ...redisNeeds, seaweedfs: findProgram("weed") }, "the examples on
     const [local, shared] = await Promise.all([kirke(args, { cwd: here, env }), cluster.run(args, { cwd: there })]);
     expect([local.code, shared.error]).toEqual([0, undefined]);
     expect(outputOf(there, shared)).toEqual(outputOf(here, local));
-    // Only these two have nothing but functions and local files.
-    expect(shared.events.some(({ worker }) => worker)).toBe(!["branches.ts", "captions.edn"].includes(file));
+    // This one has nothing but functions.
+    expect(shared.events.some(({ worker }) => worker)).toBe(file !== "branches.ts");
     expect(workers.filter(({ cwd }) => existsSync(join(cwd, "out")))).toEqual([]);
     const { Contents = [] } = await s3.client.send(new ListObjectsV2Command({ Bucket: s3.bucket, Prefix: "kirke/" }));
     expect(Contents).toEqual([]);

@@ -27,13 +27,17 @@ export const FORMAT_VERSION = migrations.length;
 
 /** The state file: everything that must outlast a run. It opens on first use, and reading never creates it. */
 export class Store {
-  readonly #path = join(statePath(), "state.sqlite");
+  readonly #path: string;
   readonly #statements = new Map<string, StatementSync>();
   #database: DatabaseSync | undefined;
 
+  constructor(path = join(statePath(), "state.sqlite")) {
+    this.#path = path;
+  }
+
   #open(): DatabaseSync {
     if (this.#database) return this.#database;
-    if (!existsSync(this.#path)) {
+    if (this.#path !== ":memory:" && !existsSync(this.#path)) {
       makeStateFolder();
       closeSync(openSync(this.#path, "a", 0o600));
     }

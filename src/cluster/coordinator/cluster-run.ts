@@ -16,8 +16,6 @@ import { dispatchTask, tableFetcher } from "./dispatch.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import { type Coordination, RemoteTask } from "./remote-task.ts";
 
-type Here = (job: Job) => Promise<Result>;
-
 interface Begun extends Coordination {
   taskKeys: TaskKeys;
   /** The file that names the run's folder in the store, for as long as the run may be resumed. */
@@ -66,12 +64,10 @@ export class ClusterRun implements Delegate {
     return { dispatcher: this.#dispatcher, artifacts, run: summary, workers: new Set(), taskKeys, marker };
   }
 
-  async perform(job: Job, performHere: Here): Promise<Result> {
+  async perform(job: Job, here: (job: Job) => Promise<Result>): Promise<Result> {
     const { node, checkpoint } = job.context;
     this.#begun ??= this.#begin(checkpoint.lasts);
     const begun = await this.#begun;
-    const here: Here = (job) =>
-      performHere(job).finally(() => "run" in node.task.spec && begun.artifacts.forgetValues());
     const task = begun.taskKeys.get(node);
     const placement = placementNow(job);
     if (task === undefined || placement === "coordinator") return here(job);
@@ -83,16 +79,12 @@ export class ClusterRun implements Delegate {
   async end(succeeded: boolean): Promise<void> {
     const begun = await this.#begun?.catch(() => undefined);
     if (!begun) return;
-    const {
-      run: { id, folder },
-      workers,
-      marker,
-    } = begun;
+    const { workers, marker } = begun;
     const { pipeline, run } = this.#opening;
-    for (const address of workers) void this.#dispatcher.link.tell(address, { type: "run-end", run: id });
+    for (const address of workers) void this.#dispatcher.link.tell(address, { type: "run-end", run: begun.run.id });
     try {
       if (marker && (!succeeded || unfinishedRun(pipeline.file!))) return;
-      await this.#store.clear(folder);
+      await this.#store.clear(begun.run.folder);
       if (marker) rmSync(marker, { force: true });
     } catch (error) {
       run.emit({ type: "notice", message: `the run's files are still in the store: ${messageOf(error)}` });

@@ -24,14 +24,13 @@ function cached<K, V>(cache: Map<K, Promise<V>>, key: K, make: () => Promise<V>)
   return cache.get(key)!;
 }
 
-/** Moves one run's results between this process and the store, each of them once. */
+/** Moves one run's results between this process and the store. A table travels once. */
 export class ArtifactStore {
   readonly #store: ObjectStore;
   readonly #folder: string;
   readonly #staging: Staging;
-  /** What lies in the store already: tables by their SQL, and values by themselves. */
+  /** The tables that lie in the store already, by their SQL. */
   readonly #tables = new Map<string, Promise<Pick<KeptTable, "file" | "markers">>>();
-  readonly #values = new Map<unknown, Promise<Payload | undefined>>();
   readonly #files = new Map<string, Promise<string>>();
 
   constructor(store: ObjectStore, folder: string, database: Database) {
@@ -113,24 +112,13 @@ export class ArtifactStore {
     if (result.kind === "lazy" || result.secret) return undefined;
     const { value, like } = result;
     const plain = value === null || ["number", "boolean", "undefined"].includes(typeof value);
-    const send = async (): Promise<Payload | undefined> => {
-      const bytes = encodeValue(value);
-      return bytes && this.#payloadOf(bytes, inline || plain);
-    };
-    const payload = await (inline || plain ? send() : cached(this.#values, value, send));
-    return payload && { kind: "value", value: payload, like, incremental };
-  }
-
-  /** Call it when user code has run, since that may have changed a value in place. */
-  forgetValues(): void {
-    this.#values.clear();
+    const bytes = encodeValue(value);
+    return bytes && { kind: "value", value: await this.#payloadOf(bytes, inline || plain), like, incremental };
   }
 
   async unpack(packed: PackedResult): Promise<Result> {
     if (packed.kind === "skipped") return packed;
     if (packed.kind === "table") return { ...packed, table: await this.getTable(packed.table) };
-    const value = await this.unwrap(packed.value);
-    if ("key" in packed.value) this.#values.set(value, Promise.resolve(packed.value));
-    return { ...packed, value };
+    return { ...packed, value: await this.unwrap(packed.value) };
   }
 }

@@ -39,6 +39,15 @@ export class WorkerCheckpoint implements TaskCheckpoint {
   async resume(earlier: Assignment["earlier"] = {}): Promise<void> {
     const { artifacts } = this.#settings;
     const { commit, progress, rejects, lost } = earlier;
+    if (progress?.state) {
+      throw new ExecutorError(
+        "usage",
+        "cannot resume: an earlier release began this task, with ctx.state, on a worker",
+        {
+          hint: "Finish the run with that release, or run with --fresh.",
+        },
+      );
+    }
     for (const segment of progress?.segments ?? []) this.#segments.set(segment.file, await artifacts.getTable(segment));
     if (rejects) copyFileSync(await artifacts.getFile(rejects.file), this.path(".rejects"));
     this.earlier = { commit, progress, rejects };

@@ -16,30 +16,20 @@ export class TaskRegistry {
   readonly tasks: ReadonlyMap<string, GraphNode>;
   readonly #params: ReadonlyMap<GraphNode, unknown>;
 
-  constructor(tasks: ReadonlyMap<string, GraphNode>, params: ReadonlyMap<GraphNode, unknown>) {
-    this.tasks = tasks;
-    this.#params = params;
-  }
-
-  static async of(pipelines: readonly Pipeline[], given: Record<string, string>): Promise<TaskRegistry> {
+  constructor(pipelines: readonly Pipeline[], given: Record<string, string>) {
     const graphs = pipelines.map((pipeline) => new Graph(pipeline));
     const nodes = graphs.flatMap((graph) => graph.nodes);
     // Only a param that was given can be wrong: the coordinator sends most of the others.
     const flags = Object.keys(given).map(flagOf);
-    const { values, problems } = resolveParams(
-      nodes,
-      new Set(nodes.filter(({ name }) => flags.includes(flagOf(name)))),
-      given,
-    );
+    const asked = new Set(nodes.filter(({ name }) => flags.includes(flagOf(name))));
+    const { values, problems } = resolveParams(nodes, asked, given);
     for (const [{ task }, value] of values)
       ((task.spec as ParamSpec).secret ? declareSecret : concealCredentials)(value);
     problems.push(...graphs.flatMap((graph) => graph.problems));
     if (problems.length > 0) throw combineErrors(problems);
-    const keys = pipelines.map((pipeline, at) => taskKeysOf(pipeline, graphs[at]!));
-    return new TaskRegistry(
-      new Map(keys.flatMap((taskKeys) => [...taskKeys].map(([node, key]) => [key, node]))),
-      values,
-    );
+    const keys = pipelines.flatMap((pipeline, at) => [...taskKeysOf(pipeline, graphs[at]!)]);
+    this.tasks = new Map(keys.map(([node, key]) => [key, node]));
+    this.#params = values;
   }
 
   /** The name of the queue that all workers with just these tasks share. */

@@ -159,7 +159,6 @@ export class WorkerJob {
     const details: JobDetails = { written: masked(result.written), pending: checkpoint.pending() };
     const holdsData = details.pending.length > 0 || job.context.run.dryRun;
     if (holdsData || details.written) outcome.details = await artifacts.wrap(details, !holdsData);
-    artifacts.forgetValues();
     outcome.result = await artifacts.pack(result);
   }
 

@@ -1,10 +1,11 @@
 import { statePath } from "../../state/folder.ts";
-import type { IncrementalState, StateEntry } from "../../state/incremental.ts";
+import { type IncrementalState, localState } from "../../state/incremental.ts";
+import { Store } from "../../state/store.ts";
 
 const TEST_CODE =
   /\.(test|spec)\.[cm]?[jt]sx?\b|[\\/]__tests__[\\/]|node:internal\/test_runner|node_modules[\\/](@vitest|vitest|jest-circus|mocha|ava)[\\/]/;
 
-const byFolder = new Map<string, Map<string, StateEntry[]>>();
+const byFolder = new Map<string, IncrementalState>();
 let testing = false;
 
 /** Says that this process runs tests. */
@@ -25,17 +26,6 @@ function isCalledByTest(): boolean {
 export function testState(): IncrementalState | undefined {
   testing ||= isCalledByTest();
   if (!testing) return undefined;
-  const scopes = byFolder.get(statePath()) ?? new Map<string, StateEntry[]>();
-  byFolder.set(statePath(), scopes);
-  return {
-    load: async (scope) => scopes.get(scope) ?? [],
-    loadTaskState: async (pipeline) =>
-      [...scopes.values()]
-        .flat()
-        .filter((entry) => entry.pipeline === pipeline && ["state", "lastRun"].includes(entry.kind)),
-    async apply(changes) {
-      for (const { adds, ...entry } of changes)
-        scopes.set(entry.scope, [...((adds && scopes.get(entry.scope)) || []), entry]);
-    },
-  };
+  if (!byFolder.has(statePath())) byFolder.set(statePath(), localState(new Store(":memory:")));
+  return byFolder.get(statePath());
 }

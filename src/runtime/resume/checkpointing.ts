@@ -128,7 +128,7 @@ export async function openCheckpoints(
     );
     refuseRenamedEffects(checkpoints, graph.nodes, unfinished.tasks);
   }
-  if (unfinished) await resolveUnknownCommits(checkpoints, nodes, run.param);
+  if (unfinished) await resolveUnknownCommits(checkpoints, nodes, params);
   if (unfinished && start === undefined && repeated().length > 0) {
     // A look at part of the pipeline can do no harm, as long as it leaves the failed run as it is.
     if (!nodes.some(({ name, task }) => isEffect(task) || checkpoints.records.get(name)?.startedEffect))
@@ -140,7 +140,7 @@ export async function openCheckpoints(
   const resumes = unfinished !== undefined && (start === "resume" || (start === "watch" && repeated().length > 0));
   const changed = new Set(settings.changed?.flatMap((name) => byName.get(name) ?? []));
   const reruns = start === "watch" && settings.changed !== undefined;
-  const planning = { checkpoints, nodes, basis, param: run.param, wanted };
+  const planning = { checkpoints, nodes, basis, params, wanted };
   let resume: ResumePlan = { kept: new Set(), notices: [] };
   if (resumes) resume = await planResume(planning, plan(graph, { ...settings, params, wanted }));
   else if (reruns) resume = await planKept({ ...planning, changed });

@@ -1,10 +1,9 @@
 import { KirkeError } from "../../common/error.ts";
 import { shortList } from "../../common/wording.ts";
 import { connectorFor } from "../../connectors/location.ts";
-import { parseLocation } from "../../connectors/parse-location.ts";
-import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
 import type { GraphNode } from "../../graph/node.ts";
-import { isEffect, type Task } from "../../graph/task.ts";
+import { isEffect } from "../../graph/task.ts";
+import { foreseenUses, type Params } from "../../planner/location-uses.ts";
 import type { Checkpoint } from "../../state/checkpoints.ts";
 import { withIo } from "../standalone-context.ts";
 import { CommitProtocol } from "../tasks/commit-protocol.ts";
@@ -23,28 +22,19 @@ export function wouldRepeat(record: Checkpoint, node: GraphNode | undefined): bo
 export async function resolveUnknownCommits(
   checkpoints: CheckpointStore,
   nodes: readonly GraphNode[],
-  param: (task: Task<unknown>) => unknown,
+  params: Params,
 ): Promise<void> {
   for (const { name, task } of nodes) {
     const record = checkpoints.records.get(name);
-    const { spec, options } = task;
-    const given =
-      spec.kind === "copy"
-        ? [spec.to, { ...options, ...(options as { target?: object }).target }]
-        : "location" in spec
-          ? [spec.location, options]
-          : undefined;
-    if (record?.status !== "started" || record.commit?.receipt === undefined || !given) continue;
-    const { after: _after, triggers: _triggers, ...rest } = given[1] as typeof options;
-    if (tasksIn([given[0], rest]).some(({ spec }) => spec.kind !== "param")) continue;
-    const [text, resolved] = replaceTasks([given[0], rest], param) as [unknown, object];
+    if (record?.status !== "started" || record.commit?.receipt === undefined) continue;
     const save = async (commit: Checkpoint["commit"]): Promise<void> => {
       record.commit = commit;
       checkpoints.save(name, true);
     };
     const ask = async (): Promise<unknown> => {
-      const location = parseLocation(text);
-      const target = { connector: await connectorFor(location), location, options: resolved };
+      const use = foreseenUses(task, params)?.at(-1);
+      if (!use) return undefined;
+      const target = { ...use, connector: await connectorFor(use.location) };
       return withIo((io) => new CommitProtocol(target, record.commit, save).resolve(io));
     };
     // A target that cannot be reached leaves the commit in doubt, and its task asks again.

@@ -2,10 +2,9 @@ import { existsSync, statSync } from "node:fs";
 import { connectorFor, isDatabase } from "../../connectors/location.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
-import type { CopyOptions } from "../../graph/io-options.ts";
-import { replaceTasks, tasksIn } from "../../graph/nested-tasks.ts";
+import type { WriteOptions } from "../../graph/io-options.ts";
 import { before, type GraphNode } from "../../graph/node.ts";
-import type { Task } from "../../graph/task.ts";
+import { type Params, usesOf } from "../../planner/location-uses.ts";
 import type { Plan, Step } from "../../planner/step.ts";
 import type { Checkpoint, CheckpointBasis } from "../../state/checkpoints.ts";
 import { withIo } from "../standalone-context.ts";
@@ -37,12 +36,12 @@ function sameModules(record: Checkpoint, basis: CheckpointBasis): boolean {
 }
 
 /** A write to a database with no `mode` wants an empty table, so a second one would refuse the rows of the first. */
-function wantsEmptyTable({ spec, options }: Task<unknown>, param: (task: Task<unknown>) => unknown): boolean {
-  const to = spec.kind === "copy" ? spec.to : spec.kind === "write" ? spec.location : undefined;
-  const { mode, table, target } = options as CopyOptions;
-  if (to === undefined || (target?.mode ?? mode) !== undefined) return false;
-  if (tasksIn(to).some(({ spec }) => spec.kind !== "param")) return table !== undefined || spec.kind === "copy";
-  return isDatabase(parseLocation(replaceTasks(to, param)));
+function wantsEmptyTable(node: GraphNode, params: Params): boolean {
+  const target = usesOf([node], params).get(node)?.at(-1);
+  const { mode, table } = (target ?? node.task).options as WriteOptions;
+  return (
+    mode === undefined && (target ? isDatabase(target.location) : table !== undefined || node.task.spec.kind === "copy")
+  );
 }
 
 export interface ResumePlan {
@@ -55,7 +54,7 @@ interface Planning {
   checkpoints: CheckpointStore;
   nodes: readonly GraphNode[];
   basis: Basis;
-  param(task: Task<unknown>): unknown;
+  params: Params;
   wanted: ReadonlySet<GraphNode>;
   /** Set for a watcher's rerun, which follows a finished run, may repeat effects, and knows which inputs have changed. */
   changed?: ReadonlySet<GraphNode>;
@@ -66,7 +65,7 @@ export async function planKept({
   checkpoints,
   nodes,
   basis: basisOf,
-  param,
+  params,
   wanted,
   changed,
 }: Planning): Promise<ResumePlan> {
@@ -101,7 +100,7 @@ export async function planKept({
       committed(node) ||
       (unedited.has(node) &&
         record.commit !== undefined &&
-        (changed ? record.status === "done" && wouldRepeat(record, node) : wantsEmptyTable(node.task, param)));
+        (changed ? record.status === "done" && wouldRepeat(record, node) : wantsEmptyTable(node, params)));
     const intact = [record.table, ...(record.progress?.segments ?? [])].every(
       (table) => !table || existsSync(checkpoints.path(table.file)),
     );
