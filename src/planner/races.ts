@@ -76,7 +76,7 @@ export const sameDatabase = (a: Access, b: Access): boolean =>
   a.place === b.place && (a.port === b.port || !a.port || !b.port);
 
 /** Whether a write can change what a read gives. A table that has no schema in its name may be in any. */
-function changes(write: Access, read: Access): boolean {
+export function changes(write: Access, read: Access): boolean {
   const [path, pattern] = [write.place, read.place];
   const reaches = isDatabase(read.location)
     ? sameDatabase(write, read)

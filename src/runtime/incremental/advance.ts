@@ -10,8 +10,9 @@ import { stateKey } from "./identity.ts";
 
 /**
  * Stores what the run's tasks want remembered: cursors, `once` keys, `ctx.state` and the time of their last success.
- * A task's changes wait until every effect that it feeds, in the whole pipeline, has committed. Gives the effects that
- * hold back rows which another has had: a new run would repeat those, so the run stays open for a resume.
+ * A task's changes wait until every effect that it feeds, in the whole pipeline, has committed. Returns the effects that
+ * have yet to get rows which another effect has appended. A new run would append those rows again, so the run stays
+ * open for a resume.
  */
 export async function advanceState(
   run: Omit<RunContext, "call">,

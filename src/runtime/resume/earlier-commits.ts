@@ -1,9 +1,11 @@
 import { KirkeError } from "../../common/error.ts";
 import { shortList } from "../../common/wording.ts";
-import { connectorFor } from "../../connectors/location.ts";
-import type { GraphNode } from "../../graph/node.ts";
+import { connectorFor, isDatabase } from "../../connectors/location.ts";
+import type { WriteOptions } from "../../graph/io-options.ts";
+import { type GraphNode, reach } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
-import { foreseenUses, type Params } from "../../planner/location-uses.ts";
+import { foreseenUses, type Params, usesOf } from "../../planner/location-uses.ts";
+import { type Access, accessesOf, changes } from "../../planner/races.ts";
 import type { Checkpoint } from "../../state/checkpoints.ts";
 import { withIo } from "../standalone-context.ts";
 import { CommitProtocol } from "../tasks/commit-protocol.ts";
@@ -16,6 +18,29 @@ export function wouldRepeat(record: Checkpoint, node: GraphNode | undefined): bo
   return (
     record.commit?.accumulates === true || (node !== undefined && isEffect(node.task) && record.progress !== undefined)
   );
+}
+
+/** A write to a database with no `mode` wants an empty table, so a second one would refuse the rows of the first. */
+export function wantsEmptyTable(node: GraphNode, params: Params): boolean {
+  const target = usesOf([node], params).get(node)?.at(-1);
+  const { mode, table } = (target ?? node.task).options as WriteOptions;
+  return (
+    mode === undefined && (target ? isDatabase(target.location) : table !== undefined || node.task.spec.kind === "copy")
+  );
+}
+
+/** Whether a later task has added to what this one wrote. That will not happen again, so to write anew would lose it. */
+export function wasAddedTo(node: GraphNode, records: ReadonlyMap<string, Checkpoint>, params: Params): boolean {
+  const record = records.get(node.name);
+  if (record?.status !== "done" || !record.commit) return false;
+  const writeOf = (one: GraphNode): Access | undefined => accessesOf(one, usesOf([one], params)).at(-1);
+  const own = writeOf(node);
+  return [...reach(node.dependents, ({ dependents }) => dependents)].some((later) => {
+    const added = records.get(later.name);
+    if (added?.target === undefined || !wouldRepeat(added, later)) return false;
+    const other = writeOf(later);
+    return own && other ? changes(other, own) : added.target === record.target;
+  });
 }
 
 /** Asks the targets about the commits that a crash left in doubt, wherever their locations are known before the run. */

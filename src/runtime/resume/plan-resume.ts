@@ -1,16 +1,14 @@
 import { existsSync, statSync } from "node:fs";
-import { connectorFor, isDatabase } from "../../connectors/location.ts";
+import { connectorFor } from "../../connectors/location.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
-import type { WriteOptions } from "../../graph/io-options.ts";
 import { before, type GraphNode } from "../../graph/node.ts";
-import { type Params, usesOf } from "../../planner/location-uses.ts";
+import type { Params } from "../../planner/location-uses.ts";
 import type { Plan, Step } from "../../planner/step.ts";
 import type { Checkpoint, CheckpointBasis } from "../../state/checkpoints.ts";
 import { withIo } from "../standalone-context.ts";
 import type { CheckpointStore } from "./checkpoint-store.ts";
-
-import { lostError, wouldRepeat } from "./earlier-commits.ts";
+import { lostError, wantsEmptyTable, wasAddedTo, wouldRepeat } from "./earlier-commits.ts";
 
 export type Basis = (node: GraphNode) => CheckpointBasis;
 
@@ -35,15 +33,6 @@ function sameModules(record: Checkpoint, basis: CheckpointBasis): boolean {
   );
 }
 
-/** A write to a database with no `mode` wants an empty table, so a second one would refuse the rows of the first. */
-function wantsEmptyTable(node: GraphNode, params: Params): boolean {
-  const target = usesOf([node], params).get(node)?.at(-1);
-  const { mode, table } = (target ?? node.task).options as WriteOptions;
-  return (
-    mode === undefined && (target ? isDatabase(target.location) : table !== undefined || node.task.spec.kind === "copy")
-  );
-}
-
 export interface ResumePlan {
   /** The nodes that need not run again. */
   kept: Set<GraphNode>;
@@ -61,23 +50,19 @@ interface Planning {
 }
 
 /** Decides which tasks keep their results, and forgets the records that no longer apply. */
-export async function planKept({
-  checkpoints,
-  nodes,
-  basis: basisOf,
-  params,
-  wanted,
-  changed,
-}: Planning): Promise<ResumePlan> {
+export async function planKept(planning: Planning): Promise<ResumePlan> {
+  const { checkpoints, nodes, basis: basisOf, params, wanted, changed } = planning;
   const valid = new Set<GraphNode>();
   /** The nodes that nothing has changed for, up to here, unless it is the code around the tasks. */
   const unedited = new Set<GraphNode>();
   const notices: ResumePlan["notices"] = [];
   const stale: string[] = [];
-  const committed = (node: GraphNode): boolean => {
+  const isUnrepeatable = (node: GraphNode): boolean => {
     const record = checkpoints.records.get(node.name);
-    return !changed && record !== undefined && wouldRepeat(record, node) && record.target === basisOf(node).target;
+    if (!record || !(wouldRepeat(record, node) || wasAddedTo(node, checkpoints.records, params))) return false;
+    return record.target === basisOf(node).target;
   };
+  const committed = (node: GraphNode): boolean => !changed && isUnrepeatable(node);
   for (const node of nodes) {
     const record = checkpoints.records.get(node.name);
     if (node.task.spec.kind === "param") for (const set of [valid, unedited]) set.add(node);
@@ -96,11 +81,8 @@ export async function planKept({
     if (sameDefinition && sameInputs && !record.pending && before(node).every((other) => unedited.has(other)))
       unedited.add(node);
     // An edit to the code around the tasks changes every digest, and is no reason to make a commit a second time.
-    const stands =
-      committed(node) ||
-      (unedited.has(node) &&
-        record.commit !== undefined &&
-        (changed ? record.status === "done" && wouldRepeat(record, node) : wantsEmptyTable(node, params)));
+    const spared = changed ? isUnrepeatable(node) : record.commit !== undefined && wantsEmptyTable(node, params);
+    const stands = committed(node) || (unedited.has(node) && spared);
     const intact = [record.table, ...(record.progress?.segments ?? [])].every(
       (table) => !table || existsSync(checkpoints.path(table.file)),
     );

@@ -156,7 +156,9 @@ test("an edit to a helper makes no commit a second time", async () => {
   const p = project(
     `const helper = () => "a";
     const rows = sql\`select 1 as n\`;
+    const emptied = write(rows, "both.csv");
     const effects = [
+      write(sql\`select 2 as n\`, "both.csv", { mode: "append", after: [emptied] }),
       write(rows, "log.csv", { mode: "append" }),
       write(rows, "new.sqlite", { table: "t" }),
       defineTask({ effect: true, run: () => ran("effect") }),
@@ -168,7 +170,7 @@ test("an edit to a helper makes no commit a second time", async () => {
   p.remove("fail");
   p.edit("p.ts", '"a"', '"b"');
   expect(await p.run("--resume", "--print", "last")).toMatchObject({ code: 0, ran: "", stdout: '"b"\n' });
-  expect(p.text("log.csv")).toBe("n\n1\n");
+  expect([p.text("log.csv"), p.text("both.csv")]).toEqual(["n\n1\n", "n\n1\n2\n"]);
 });
 
 test("a changed input file is read again, and a result that is not data is made again", async () => {
