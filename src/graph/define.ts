@@ -45,7 +45,7 @@ type RunResult<O, S> = 0 extends 1 & O
 
 type BatchItem<O> = Item<O> extends infer B ? (B extends readonly (infer I)[] ? Exclude<I, symbol> : B) : never;
 
-export type Source = Task<Rows<unknown> | readonly unknown[]> | readonly unknown[];
+export type EachSource = Task<Rows<unknown> | readonly unknown[]> | readonly unknown[];
 
 interface Common<N, S> extends Omit<TaskOptions, "schema"> {
   needs?: N;
@@ -55,11 +55,21 @@ interface Common<N, S> extends Omit<TaskOptions, "schema"> {
 type None = Record<never, never>;
 
 /** Runs per item, in order. A returned value maps the item, `yield` fans out, and `skip` drops it. */
-export function defineTask<E extends Source, O, N extends Needs = None, const S extends Schema | undefined = undefined>(
+export function defineTask<
+  E extends EachSource,
+  O,
+  N extends Needs = None,
+  const S extends Schema | undefined = undefined,
+>(
   definition: Common<N, S> & { each: E; batch?: undefined; run(item: ItemOf<E>, ctx: Context<N>): O },
 ): Task<RowsOf<Item<O>, S>>;
 /** Runs per array of up to `batch` items, and returns or yields the items that come of them. */
-export function defineTask<E extends Source, O, N extends Needs = None, const S extends Schema | undefined = undefined>(
+export function defineTask<
+  E extends EachSource,
+  O,
+  N extends Needs = None,
+  const S extends Schema | undefined = undefined,
+>(
   definition: Common<N, S> & { each: E; batch: number; run(items: ItemOf<E>[], ctx: Context<N>): O },
 ): Task<RowsOf<BatchItem<O>, S>>;
 /** A `sql` task with options. */
