@@ -1,130 +1,115 @@
+import { finished } from "node:stream/promises";
+import { setImmediate as turn } from "node:timers/promises";
 import type pg from "pg";
-import { BlockQueue } from "../../read/block-queue.ts";
+import copyStreams from "pg-copy-streams";
 import type { Block } from "../../schema/model.ts";
 import { postgresError } from "./connect/connect.ts";
-
-// COPY's part of the protocol: https://www.postgresql.org/docs/current/protocol-flow.html#PROTOCOL-COPY
 
 /** COPY's options for the CSV that `spool.ts` describes. */
 export const CSV = "format csv, null 'NULL'";
 
-const COPY_DATA = "d".charCodeAt(0);
-const HEADER = 5;
-const ignore = (): void => {};
+const [LINE_FEED, QUOTE] = [10, 34];
+const BINARY_HEADER = 19;
 
-/**
- * The output of COPY TO STDOUT. The server sends a message for each row, so while it runs the socket is read here, and
- * the rows of a chunk are moved together in place. Every other message goes on to the driver.
- */
-export async function* copyOut(client: pg.Client, sql: string): AsyncGenerator<Block> {
-  const socket = client.connection.stream;
-  const queue = new BlockQueue(socket);
-  let driver: (bytes: Buffer) => void;
+/** Takes the chunks of one COPY's output in turn, which end anywhere, and gives the next block if there is one. */
+type Framer = (chunk: Buffer) => Block | undefined;
+
+function csvFramer(): Framer {
   let pending: Buffer[] = [];
-  let missing = 0;
-  let attached = false;
-  const detach = (): void => {
-    if (attached) socket.off("data", onData).on("data", driver);
-    attached = false;
-  };
-  function onData(chunk: Buffer): void {
-    missing -= chunk.length;
-    if (missing > 0) return void pending.push(chunk);
-    const bytes = pending.length > 0 ? Buffer.concat([...pending, chunk]) : chunk;
-    const others: Buffer[] = [];
-    let [at, filled, rows] = [0, 0, 0];
-    missing = 0;
-    while (at + HEADER <= bytes.length) {
-      const end = at + 1 + bytes.readUInt32BE(at + 1);
-      if (end > bytes.length) {
-        missing = end - bytes.length;
-        break;
-      }
-      if (bytes[at] === COPY_DATA) {
-        bytes.copyWithin(filled, at + HEADER, end);
-        filled += end - at - HEADER;
+  let inQuotes = false;
+  return (chunk) => {
+    let [rows, end, quoted] = [0, 0, inQuotes];
+    for (let at = 0; at < chunk.length; at++) {
+      const byte = chunk[at]!;
+      if (byte > QUOTE) continue;
+      if (byte === QUOTE) quoted = !quoted;
+      else if (byte === LINE_FEED && !quoted) {
         rows++;
-      } else others.push(Buffer.from(bytes.subarray(at, end)));
-      at = end;
+        end = at + 1;
+      }
     }
-    pending = at < bytes.length ? [bytes.subarray(at)] : [];
-    if (rows > 0) queue.push({ bytes: bytes.subarray(0, filled), rows });
-    for (const message of others) driver(message);
-    if (!attached) for (const rest of pending) driver(rest);
-  }
-  const end = (error?: unknown): void => {
-    detach();
-    queue.end(error && postgresError(error));
+    inQuotes = quoted;
+    if (rows === 0) return void pending.push(chunk);
+    const bytes = Buffer.concat([...pending, chunk.subarray(0, end)]);
+    pending = [chunk.subarray(end)];
+    return { bytes, rows };
   };
-  client.query({
-    submit(connection: pg.Connection) {
-      driver = socket.listeners("data")[0] as typeof driver;
-      socket.off("data", driver).on("data", onData);
-      attached = true;
-      connection.query(sql);
-    },
-    handleCommandComplete: ignore,
-    handleReadyForQuery: () => end(),
-    handleError: end,
-  } as pg.Submittable);
-  yield* queue;
 }
 
-/** Runs COPY FROM STDIN, and gives the count of rows that the server took. */
+/** Only a server reads these blocks, so they are counted and not cut. A row is a count of fields, each with its length. */
+function binaryFramer(): Framer {
+  let [skip, fields] = [BINARY_HEADER, 0];
+  let rest: Buffer = Buffer.alloc(0);
+  return (chunk) => {
+    const bytes = rest.length > 0 ? Buffer.concat([rest, chunk]) : chunk;
+    let [at, rows] = [skip, 0];
+    while (at + (fields > 0 ? 4 : 2) <= bytes.length) {
+      if (fields > 0) {
+        at += 4 + Math.max(0, bytes.readInt32BE(at));
+        fields--;
+      } else {
+        fields = bytes.readInt16BE(at);
+        at += 2;
+        if (fields > 0) rows++;
+      }
+    }
+    [skip, rest] = [Math.max(0, at - bytes.length), bytes.subarray(at)];
+    return { bytes: chunk, rows };
+  };
+}
+
+/** The output of one COPY TO STDOUT. A reader that stops early leaves the rest to be discarded, and the next statement waits. */
+export async function* copyOut(
+  client: pg.Client,
+  sql: string,
+  { format = "csv", setting }: { format?: "csv" | "binary"; setting?: string } = {},
+): AsyncGenerator<Block> {
+  // The library takes one statement. Both are queued at once, so that no other comes between them.
+  const set = setting && client.query(setting);
+  // As objects, the socket's chunks are not joined while they wait.
+  const stream = client.query(copyStreams.to(sql, { objectMode: true, highWaterMark: 64 }));
+  // The library only emits an error, and would go on reading the socket if it were asked for more.
+  stream.on("error", () => stream.destroy());
+  const frame = format === "csv" ? csvFramer() : binaryFramer();
+  try {
+    await set;
+    for await (const chunk of stream.iterator({ destroyOnReturn: false })) {
+      const block = frame(chunk);
+      if (block) yield block;
+    }
+  } catch (error) {
+    throw postgresError(error);
+  } finally {
+    stream.resume();
+  }
+}
+
+/** Runs COPY FROM STDIN, and gives the counts of rows that the blocks had and that the server took. */
 export async function copyIn(
   client: pg.Client,
   sql: string,
   blocks: AsyncIterable<Block>,
   onRows: (rows: number) => void,
-): Promise<number> {
-  const connection = client.connection as pg.Connection & { endCopyFrom(): void; sendCopyFail(message: string): void };
-  const socket = connection.stream;
-  const [started, ended] = [Promise.withResolvers<void>(), Promise.withResolvers<unknown>()];
-  let count = 0;
-  let over = false;
-  let wake = ignore;
-  const end = (error?: unknown): void => {
-    over = true;
-    started.resolve();
-    ended.resolve(error);
-    wake();
-  };
-  client.query({
-    submit: () => connection.query(sql),
-    handleCopyInResponse: started.resolve,
-    handleCommandComplete({ text }: { text: string }) {
-      count = Number(text.split(" ")[1]);
-    },
-    handleReadyForQuery: () => end(),
-    handleError: end,
-  } as pg.Submittable);
-  let sent = 0;
+): Promise<{ sent: number; stored: number }> {
+  const stream = client.query(copyStreams.from(sql));
+  const ended = finished(stream).catch((error) => Promise.reject(postgresError(error)));
+  let [sent, failed] = [0, false];
+  ended.catch(() => (failed = true));
   try {
     for await (const { bytes, rows } of blocks) {
-      await started.promise;
-      if (over) break;
-      const header = Buffer.from([COPY_DATA, 0, 0, 0, 0]);
-      header.writeUInt32BE(bytes.length + 4, 1);
-      socket.cork();
-      socket.write(header);
-      // Waiting on the write also gives the event loop a turn, in which an error from the server can arrive.
-      await new Promise<void>((resolve) => {
-        wake = resolve;
-        socket.write(bytes, () => setImmediate(resolve));
-        socket.uncork();
-      });
+      if (!failed && !stream.write(bytes)) await Promise.race([ended, new Promise((go) => stream.once("drain", go))]);
+      // An error from the server can arrive only in a turn of the event loop.
+      await turn();
+      if (failed) await ended;
       sent += rows;
       onRows(sent);
     }
   } catch (error) {
-    await started.promise;
-    if (!over) connection.sendCopyFail("the rows could not be read");
-    await ended.promise;
+    if (!failed) stream.destroy(new Error("the rows could not be read"));
+    await ended.catch(() => {});
     throw error;
   }
-  await started.promise;
-  if (!over) connection.endCopyFrom();
-  const error = await ended.promise;
-  if (error) throw postgresError(error);
-  return count;
+  if (!failed) stream.end();
+  await ended;
+  return { sent, stored: stream.rowCount };
 }

@@ -69,25 +69,15 @@ async function copyRows(catalog: PostgresCatalog, { into, columns, feed, fresh, 
       !/^(reg|aclitem)/.test(type.type) &&
       stream.columns.find(({ name }) => name === names[at])!.origin!.type === type.type;
     const binary = stream.engine === "postgres" && columns.every(same);
-    let sent = 0;
-    const stored = await copyIn(
-      driver.client,
-      copy(binary ? "format binary" : CSV),
-      stream.open(names, binary ? "binary" : "csv", "postgres"),
-      (rows) => {
-        // The binary format's trailer comes in a message of its own, as each row does.
-        sent = binary ? rows - 1 : rows;
-        onRows(sent);
-      },
-    );
-    return { sent, stored };
+    const blocks = stream.open(names, binary ? "binary" : "csv", "postgres");
+    return copyIn(driver.client, copy(binary ? "format binary" : CSV), blocks, onRows);
   }
   const { table } = feed;
   // A trigger that skips rows would spoil the count that proves a file, and then run again for each row.
   const file = columns.length > 1 && !relationOf(catalog, into).intercepted ? table.csvFile : undefined;
   if (!file || !/^[,;|\t]$/.test(file.delimiter) || !followsRfc4180(file.path, file.delimiter)) {
     return dump(driver.io, table, print, async (blocks, rows) => ({
-      stored: await copyIn(driver.client, copy(CSV), blocks, onRows),
+      stored: (await copyIn(driver.client, copy(CSV), blocks, onRows)).stored,
       sent: await rows,
     }));
   }
@@ -99,12 +89,8 @@ async function copyRows(catalog: PostgresCatalog, { into, columns, feed, fresh, 
     async function* blocks(): ReturnType<typeof fileBlocks> {
       for await (const block of fileBlocks(path)) yield disproof ? Promise.reject(disproof) : block;
     }
-    const rows = await copyIn(
-      driver.client,
-      copy(`format csv, delimiter '${delimiter}', header ${header}`),
-      blocks(),
-      onRows,
-    );
+    const format = `format csv, delimiter '${delimiter}', header ${header}`;
+    const { stored: rows } = await copyIn(driver.client, copy(format), blocks(), onRows);
     if (rows !== (await proof)) throw new KirkeError("data", "the server and Kirke count the file's rows differently");
     return { sent: rows, stored: rows };
   });

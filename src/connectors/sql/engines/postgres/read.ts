@@ -92,8 +92,8 @@ export function streamOf(catalog: PostgresCatalog, table: TableDef, ownRows: boo
     open(names, format) {
       const list = quoteAll(names);
       const source = plain ? `${table.sql} (${list})` : `(select ${list} from ${fromSql(table, ownRows)})`;
-      const sql = `${zoneSql(table)}; copy ${source} to stdout (${format === "csv" ? CSV : "format binary"})`;
-      const blocks = whileLocked(catalog, table, copyOut(driver.client, sql));
+      const sql = `copy ${source} to stdout (${format === "csv" ? CSV : "format binary"})`;
+      const blocks = whileLocked(catalog, table, copyOut(driver.client, sql, { format, setting: zoneSql(table) }));
       const stored = (): AsyncIterable<Block> => blocksOf(driver, tableStatement({ table, ownRows }), columns, true);
       return blamingSource(driver, table, namingUndefinedByte(driver, blocks, spooledColumns(columns, table), stored));
     },
