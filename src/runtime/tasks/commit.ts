@@ -1,6 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext, WriteResult } from "../../connectors/connector.ts";
-import { isDatabase } from "../../connectors/location.ts";
+import { isDatabase, isLocal } from "../../connectors/location.ts";
 import type { Counts, WriteCounts } from "../../graph/io-options.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import type { Job } from "../job.ts";
@@ -63,7 +63,11 @@ export async function commit(
     checkpoint.noteCommit.bind(checkpoint),
   );
   // The run may be stopping, but the target must still be asked and tidied.
-  const patient = (): ConnectorContext => context.io(AbortSignal.timeout(context.signal.aborted ? 3000 : 15_000));
+  const patient = (): ConnectorContext => {
+    if (context.signal.aborted) return context.io(AbortSignal.timeout(3000));
+    // A file cannot fail to answer, but its turn comes only after the run's other writes to it, however long they take.
+    return context.io(isLocal(location) ? context.signal : AbortSignal.timeout(15_000));
+  };
 
   const found = (): WriteResult => {
     if (options.returning) {

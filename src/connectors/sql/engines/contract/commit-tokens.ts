@@ -28,7 +28,6 @@ export const isMark = (token: unknown): token is { load: string } => "load" in O
 
 /** Commit tokens for an engine that cannot be asked about a past transaction: the write marks a row in its own. */
 export class Marks implements CommitTokens {
-  protected readonly tableOptions: string = "";
   protected id: string | undefined;
   readonly #driver: Driver;
   readonly #dialect: Dialect;
@@ -49,11 +48,15 @@ export class Marks implements CommitTokens {
     return (await this.#allNames()).includes(LOADS);
   }
 
-  async expect(id: string = randomUUID()): Promise<void> {
+  protected async makeTable(options = ""): Promise<void> {
     const columns = "id char(36) primary key, at_ms bigint, done integer";
+    if (!(await this.hasTable()))
+      await this.#driver.run(`create table if not exists ${this.table} (${columns}) ${options}`);
+  }
+
+  async expect(id: string = randomUUID()): Promise<void> {
     await withFailpoints("mark.open", async () => {
-      if (!(await this.hasTable()))
-        await this.#driver.run(`create table if not exists ${this.table} (${columns}) ${this.tableOptions}`);
+      await this.makeTable();
       await this.#driver.run(`insert into ${this.table} values ('${id}', ${Date.now()}, 0)`);
     });
     this.id = id;
@@ -74,11 +77,14 @@ export class Marks implements CommitTokens {
 
   async forget(token: Mark): Promise<void> {
     if (!("load" in token) || !(await this.hasTable())) return;
+    // Deleting by the key alone does not wait for the marks of other runs.
+    const remove = (id: string): Promise<number> =>
+      this.#driver.run(`delete from ${this.table} where id = ${this.#dialect.literal(id)}`);
     await withFailpoints("mark.remove", async () => {
-      // Deleting by the key alone does not wait for the marks of other runs.
-      const stale = await this.#driver.texts(`select id from ${this.table} where ${this.staleSql()}`);
-      for (const id of [token.load, ...stale.flat()])
-        await this.#driver.run(`delete from ${this.table} where id = ${this.#dialect.literal(id!)}`);
+      // Reading first would need a stronger lock later, which deadlocks with a run that waits to drop the table.
+      await remove(token.load);
+      for (const [id] of await this.#driver.texts(`select id from ${this.table} where ${this.staleSql()}`))
+        await remove(id!);
     });
     await withFailpoints("mark.drop-table", () => this.dropIfEmpty());
   }

@@ -9,8 +9,6 @@ type CommitToken = (Mark | { unmarked: true }) & Partial<Pending> & { onlyNew?: 
 
 /** A token also says what is left to do after the commit, so that the next run can do it if this one is killed. */
 export class MysqlTokens extends Marks {
-  /** The server's default engine may be one that cannot roll a mark back. */
-  protected override readonly tableOptions = "engine = InnoDB";
   readonly #driver: MysqlDriver;
   #expected = false;
 
@@ -19,12 +17,19 @@ export class MysqlTokens extends Marks {
     this.#driver = driver;
   }
 
+  protected override async makeTable(): Promise<void> {
+    // The server's default engine may be one that cannot roll a mark back.
+    await super.makeTable("engine = InnoDB");
+    // Other runs drop and make the table. MySQL 8 cannot use it in a snapshot from before that, so this one must end.
+    await this.#driver.run("commit");
+  }
+
   override async expect(): Promise<void> {
     const { changes } = this.#driver;
     this.#expected = true;
     await changes.getLocks([changes.id], 0);
     // A user who may not make the table of marks still gets the write, only with no answer after a crash. A table that
-    // is missing was dropped just now, by a run that has ended, and MySQL 8 would go on seeing it in this snapshot.
+    // is missing was dropped just now, by a run that has ended.
     while (
       (await tolerating(["databaseDenied", "tableDenied", "noSuchTable"], super.expect(changes.id))) === "noSuchTable"
     )
