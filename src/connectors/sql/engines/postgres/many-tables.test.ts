@@ -1,4 +1,7 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { kirke, tempFolder } from "../../../../../test/cli.ts";
 import { testDatabases } from "../../../../../test/databases.ts";
 import { needsPostgres, queryPostgres, startPostgres } from "../../../../../test/servers/postgres.ts";
 import { describeWith } from "../../../../../test/servers/server.ts";
@@ -59,6 +62,30 @@ describeWith(needsPostgres, "more tables than Postgres can make in one transacti
     );
     expect(await tablesOf(to)).toEqual([]);
   }, 120_000);
+
+  test("appear together or not at all after a kill at any step, and the next run clears up", async () => {
+    const source = await fresh();
+    const names = Array.from({ length: 52 }, (_, n) => `t${n}`);
+    const create = (name, n) => `create table ${name} (id serial primary key, up int ${n % 25 ? "" : "references t0"});
+      insert into ${name} default values;`;
+    await queryPostgres(source.url, names.map(create).join(""));
+    const everything = `select relname::text from pg_class where relnamespace = 'public'::regnamespace
+      union all select conname from pg_constraint where oid > 16383
+      union all select count(*)::text from (${names.map((name) => `table ${name}`).join(" union all ")}) t order by 1`;
+    const copy = (to, env = {}) => kirke(["copy", source.url, to.url, "--mode", "replace"], { env });
+    const log = join(tempFolder(), "failpoints.log");
+    await copy(await fresh(), { KIRKE_FAILPOINT_LOG: log });
+    const points = readFileSync(log, "utf8").match(/^(batch|database)\..*/gm);
+    expect(points).toEqual(expect.arrayContaining(["batch.commit.after#3", "batch.adopt.before#1"]));
+    for (const point of points) {
+      const to = await fresh();
+      expect((await copy(to, { KIRKE_FAILPOINT: point })).signal, point).toBe("SIGKILL");
+      const named = (await tablesOf(to)).filter((name) => names.includes(name));
+      expect(named, point).toHaveLength(point.startsWith("database.commit.after") ? names.length : 0);
+      expect(await copy(to), point).toMatchObject({ code: 0 });
+      expect(await queryPostgres(to.url, everything), point).toEqual(await queryPostgres(source.url, everything));
+    }
+  }, 600_000);
 
   test("are refused at once if even their names cannot change together", async () => {
     const tables = Object.fromEntries(Array.from({ length: 401 }, (_, n) => [`t${n}`, "select 1 as n"]));
