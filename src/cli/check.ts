@@ -9,7 +9,7 @@ import { paintFor } from "../ui/paint.ts";
 import { noticeLines } from "../ui/summary.ts";
 import { visible } from "../ui/visible.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
-import type { Loaded } from "./pipeline-command.ts";
+import type { LoadedPipeline } from "./pipeline-command.ts";
 
 async function scheduleProblems(node: GraphNode): Promise<KirkeError[]> {
   const { task } = node;
@@ -25,7 +25,10 @@ async function scheduleProblems(node: GraphNode): Promise<KirkeError[]> {
 }
 
 /** Reports every problem that needs no run, each with its place in the pipeline. */
-export async function checkCommand({ file, pipeline, graph }: Loaded, { params, only }: RunFlags): Promise<ExitCode> {
+export async function checkCommand(
+  { file, pipeline, graph }: LoadedPipeline,
+  { params, only }: RunFlags,
+): Promise<ExitCode> {
   const { problems, warnings, tasks } = await checkPipeline(pipeline, { params, only });
   for (const node of graph.select({ only })) {
     if (!graph.problems.some(({ task }) => task === node.name)) problems.push(...(await scheduleProblems(node)));

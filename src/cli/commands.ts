@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { preloadPipeline } from "../load/load.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import { commaList, namedValue, positiveInteger, type SharedFlag, wholeNumber } from "./options.ts";
-import type { Loaded } from "./pipeline-command.ts";
+import type { LoadedPipeline } from "./pipeline-command.ts";
 
 interface CommandBase {
   name: string;
@@ -24,12 +24,12 @@ interface PlainCommand extends CommandBase {
 interface PipelineCommand extends CommandBase {
   /** How to load them, if the command loads them again by itself. */
   load?: typeof preloadPipeline;
-  runPipelines(loaded: Loaded[], flags: RunFlags): Promise<ExitCode>;
+  runPipelines(loaded: LoadedPipeline[], flags: RunFlags): Promise<ExitCode>;
 }
 
 export type CommandSpec = PlainCommand | PipelineCommand;
 
-const filesOf = (loaded: readonly Loaded[]): string[] => loaded.map(({ file }) => file);
+const filesOf = (loaded: readonly LoadedPipeline[]): string[] => loaded.map(({ file }) => file);
 
 export const commands: readonly CommandSpec[] = [
   {

@@ -14,8 +14,8 @@ import { mask, masked } from "../runtime/secrets/secrets.ts";
 import { formatError } from "../ui/format-error.ts";
 import { paintFor } from "../ui/paint.ts";
 import { visible } from "../ui/visible.ts";
-import { Bench } from "./console-bench.ts";
 import { Evaluator } from "./console-evaluate.ts";
+import { ConsoleRunner } from "./console-runner.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import { catchStrayErrors, exitCodeOf } from "./lifetime.ts";
 import { printResult, writeOut } from "./print.ts";
@@ -39,7 +39,7 @@ function describe({ name, task, needs }: GraphNode): string {
   return `${visible(name)} ${paintFor(process.stdout)("dim", visible(`(${kind})${edges}`))}\n`;
 }
 
-async function show(value: unknown, { run }: Bench): Promise<unknown> {
+async function show(value: unknown, { run }: ConsoleRunner): Promise<unknown> {
   if (value === undefined) return;
   if (value instanceof Task) return writeOut(describe(run.graph.nodeOf(value)));
   if (value instanceof TableRows) return printTable(run.staging, TableRows.tableOf(value));
@@ -47,19 +47,19 @@ async function show(value: unknown, { run }: Bench): Promise<unknown> {
   return writeOut(`${mask(inspect(value, { depth: 6, colors: process.stdout.hasColors() }))}\n`);
 }
 
-async function answer(input: string, bench: Bench, evaluator: Evaluator): Promise<unknown> {
+async function answer(input: string, runner: ConsoleRunner, evaluator: Evaluator): Promise<unknown> {
   const [, command, rest = ""] = /^\s*(\.[a-z]+)(.*)/s.exec(input) ?? [];
   if (command === ".help") return writeOut(HELP);
-  if (command === ".tasks") return writeOut(bench.run.graph.nodes.map(describe).join(""));
+  if (command === ".tasks") return writeOut(runner.run.graph.nodes.map(describe).join(""));
   if (command && command !== ".sql") {
     throw new KirkeError("usage", `${command} is not a command`, { hint: suggest(command, commands) });
   }
   const variable = async (name: string): Promise<unknown> =>
     identifier.test(name) ? evaluator.evaluate(name).catch(() => undefined) : undefined;
-  const table = command && (await bench.query(rest, variable));
-  const value = command ? table && new TableRows(bench.run.staging, table) : await evaluator.evaluate(input);
+  const table = command && (await runner.query(rest, variable));
+  const value = command ? table && new TableRows(runner.run.staging, table) : await evaluator.evaluate(input);
   if (value !== undefined) Reflect.set(globalThis, "_", value);
-  return show(value, bench);
+  return show(value, runner);
 }
 
 function complete(line: string, names: readonly string[]): [string[], string] {
@@ -71,7 +71,7 @@ function complete(line: string, names: readonly string[]): [string[], string] {
 }
 
 /** Answers lines until the input ends. Piped input stops at its first error, since later lines may depend on it. */
-async function converse(bench: Bench, evaluator: Evaluator, names: readonly string[]): Promise<ExitCode> {
+async function converse(runner: ConsoleRunner, evaluator: Evaluator, names: readonly string[]): Promise<ExitCode> {
   const interactive = process.stdin.isTTY === true;
   const lines = createInterface({
     input: process.stdin,
@@ -96,16 +96,16 @@ async function converse(bench: Bench, evaluator: Evaluator, names: readonly stri
     process.stderr.write("^C (.exit or Ctrl-D leaves)\n");
     prompt();
   });
-  const restore = catchStrayErrors((error) => (busy ? bench.cancel(error) : report(error)));
+  const restore = catchStrayErrors((error) => (busy ? runner.cancel(error) : report(error)));
 
   async function attempt(input: string): Promise<ExitCode> {
     busy = true;
     // While code runs, Ctrl-C is a signal. The first cancels the call, and once it has, a second ends the process.
-    const cancel = (): void => bench.cancel();
+    const cancel = (): void => runner.cancel();
     if (open) process.stdin.setRawMode(false);
     process.once("SIGINT", cancel);
     try {
-      await answer(input, bench, evaluator);
+      await answer(input, runner, evaluator);
       return 0;
     } catch (error) {
       report(error);
@@ -140,20 +140,25 @@ async function converse(bench: Bench, evaluator: Evaluator, names: readonly stri
 export async function consoleCommand(file: string, flags: RunFlags): Promise<ExitCode> {
   const pipeline = await loadPipeline(file);
   const { settings, close } = await openSettings(flags);
-  const bench = new Bench(pipeline, settings);
+  const runner = new ConsoleRunner(pipeline, settings);
   const evaluator = new Evaluator();
   try {
-    const { nodes, problems } = bench.run.graph;
+    const { nodes, problems } = runner.run.graph;
     if (problems.length > 0) throw combineErrors(problems);
-    const scope = { ...api, call: bench.call.bind(bench), require: createRequire(resolve(file)), ...pipeline.exports };
+    const scope = {
+      ...api,
+      call: runner.call.bind(runner),
+      require: createRequire(resolve(file)),
+      ...pipeline.exports,
+    };
     // An export with the name of a global, such as `process`, would take it from Kirke too. `call("name")` reaches it.
     const entries = Object.entries(scope).filter(([name]) => !(name in globalThis));
     Object.assign(globalThis, Object.fromEntries(entries));
     if (process.stdin.isTTY) process.stderr.write(paintFor(process.stderr)("dim", HELP));
-    return await converse(bench, evaluator, [...entries.map(([name]) => name), ...nodes.map(({ name }) => name)]);
+    return await converse(runner, evaluator, [...entries.map(([name]) => name), ...nodes.map(({ name }) => name)]);
   } finally {
     evaluator.close();
-    await bench.run.close();
+    await runner.run.close();
     await close();
   }
 }

@@ -6,7 +6,7 @@ import type { Comparison } from "../connectors/sql/diff/compare.ts";
 import { type Diff, type DiffOptions, diff } from "../connectors/sql/diff/diff.ts";
 import type { Row } from "../graph/context.ts";
 import { mask } from "../runtime/secrets/secrets.ts";
-import { withIo } from "../runtime/standalone-context.ts";
+import { withConnectorContext } from "../runtime/standalone-context.ts";
 import { locate } from "../runtime/tasks/locate.ts";
 import { clipped, visible, visibleJson } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";
@@ -85,7 +85,9 @@ export async function diffCommand(
   const stop = new AbortController();
   const undo = onInterrupt(() => stop.abort(new KirkeError("interrupted", "interrupted")));
   const notice = (message: string): void => void process.stderr.write(`${visible(mask(message))}\n`);
-  const result = await withIo((io) => diff(a, b, flags, io), { signal: stop.signal, notice }).finally(undo);
+  const result = await withConnectorContext((io) => diff(a, b, flags, io), { signal: stop.signal, notice }).finally(
+    undo,
+  );
   const labels =
     a.label === b.label ? ([flags.table ?? "a", flags.toTable ?? "b"] as const) : ([a.label, b.label] as const);
   const lines = flags.json ? [visibleJson(stringifyJson(result))] : diffLines(result, ...labels).map(visible);

@@ -1,16 +1,16 @@
 import { Graph } from "../graph/graph.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { plan } from "../planner/plan.ts";
-import type { Choice, Step } from "../planner/step.ts";
+import type { Decision, Step } from "../planner/step.ts";
 import { prepareOrRefuse } from "../runtime/prepare.ts";
 import { visible, visibleJson } from "../ui/visible.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import { writeOut } from "./print.ts";
-import { settingsOf } from "./settings.ts";
+import { runSettingsOf } from "./settings.ts";
 
 function stepLines({ task, kind, needs, after, action: _action, ...choices }: Step): string[] {
-  const all: [string, Choice<unknown>][] = [
-    ...after.map(({ task, why }): [string, Choice<string>] => ["after", { take: task, why }]),
+  const all: [string, Decision<unknown>][] = [
+    ...after.map(({ task, why }): [string, Decision<string>] => ["after", { take: task, why }]),
     ...Object.entries(choices),
   ];
   const word = (take: unknown): string =>
@@ -26,7 +26,7 @@ function stepLines({ task, kind, needs, after, action: _action, ...choices }: St
 
 /** Prints the plan of a run from the start. It runs nothing, and contacts no server. */
 export async function explainCommand(pipeline: Pipeline, flags: RunFlags): Promise<ExitCode> {
-  const [graph, settings] = [new Graph(pipeline), settingsOf(flags)];
+  const [graph, settings] = [new Graph(pipeline), runSettingsOf(flags)];
   const cluster = flags.queue !== undefined;
   const { steps } = plan(graph, {
     ...settings,

@@ -19,7 +19,7 @@ function edgesOf(nodes: readonly GraphNode[]): { from: number; to: number; order
 const lines = (...parts: string[]): string => `${parts.join("\n")}\n`;
 
 /** A line for each task, in an order in which they can run. */
-export function asText(nodes: readonly GraphNode[]): string {
+export function asOutline(nodes: readonly GraphNode[]): string {
   const names = (others: readonly GraphNode[]): string => others.map(({ name }) => visible(name)).join(", ");
   const width = nodes.reduce((widest, { name }) => Math.max(widest, visible(name).length), 0);
   return lines(

@@ -6,11 +6,11 @@ import { KirkeError, messageOf } from "../common/error.ts";
 import { makeStateFolder } from "../state/folder.ts";
 import { visible } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";
-import { asDot, asMermaid, asSvg, asText } from "./graph-formats.ts";
+import { asDot, asMermaid, asOutline, asSvg } from "./graph-formats.ts";
 import { loadQuietly, refuseProblems } from "./pipeline-command.ts";
 import { writeOut } from "./print.ts";
 
-const formats = { text: asText, dot: asDot, mermaid: asMermaid, svg: asSvg };
+const formats = { text: asOutline, dot: asDot, mermaid: asMermaid, svg: asSvg };
 const viewers: Partial<Record<NodeJS.Platform, string>> = { darwin: "open", win32: "explorer" };
 
 async function open(path: string): Promise<void> {

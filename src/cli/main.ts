@@ -10,7 +10,7 @@ import { reportErrorsAsJson } from "./lifetime.ts";
 import { allSharedFlags, type SharedFlag, sharedOptions } from "./options.ts";
 import {
   asksForHelp,
-  type Loaded,
+  type LoadedPipeline,
   leadingOperands,
   loadQuietly,
   parseRunFlags,
@@ -88,7 +88,7 @@ async function runSubcommand(spec: CommandSpec, args: readonly string[]): Promis
     return spec.run(command.processedArgs, command.opts());
   }
   const files = leadingOperands(subcommand(spec), args).slice(0, spec.operands.includes("...") ? undefined : 1);
-  const loaded: Loaded[] = [];
+  const loaded: LoadedPipeline[] = [];
   for (const file of files) loaded.push(await loadQuietly(file, spec.load));
   return spec.runPipelines(loaded, parseRunFlags(command, args, loaded));
 }

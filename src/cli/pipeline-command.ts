@@ -8,7 +8,7 @@ import type { RunFlags } from "./flags.ts";
 import { reportErrorsAsJson } from "./lifetime.ts";
 import { addParamFlags, refuseAmbiguousFlags, taskHelp } from "./pipeline-flags.ts";
 
-export interface Loaded {
+export interface LoadedPipeline {
   /** As the user gave it. */
   file: string;
   pipeline: Pipeline;
@@ -16,7 +16,7 @@ export interface Loaded {
 }
 
 /** What the user's files log as they load goes to standard error, since standard output is for data. */
-export async function loadQuietly(file: string, load = loadPipeline): Promise<Loaded> {
+export async function loadQuietly(file: string, load = loadPipeline): Promise<LoadedPipeline> {
   // The URL is left out of the message, since it may hold a password.
   if (file.includes("://") || secretsIn(file).length > 0)
     throw new KirkeError("usage", "cannot load a URL: a pipeline is a local file");
@@ -44,7 +44,7 @@ export function leadingOperands(command: Command, args: readonly string[]): stri
 }
 
 /** Parses `args` with a flag for each param of the pipelines. `command` must not have parsed anything yet. */
-export function parseRunFlags(command: Command, args: readonly string[], loaded: readonly Loaded[]): RunFlags {
+export function parseRunFlags(command: Command, args: readonly string[], loaded: readonly LoadedPipeline[]): RunFlags {
   if (loaded.length === 0 && !asksForHelp(args)) {
     throw new KirkeError("usage", "no pipeline was given", { hint: "Name its file first, before any param's flag." });
   }

@@ -62,10 +62,10 @@ const isParamFlag = (command: Command, flag: string): boolean =>
 
 /** Refuses a built-in flag that may have been meant for the param of that name, unless `--param` sets the param. */
 export function refuseAmbiguousFlags(command: Command, nodes: readonly GraphNode[]): void {
-  const settled = Object.keys(command.opts().param ?? {}).map(flagOf);
+  const given = Object.keys(command.opts().param ?? {}).map(flagOf);
   for (const { name, task } of nodes) {
     const flag = flagOf(name);
-    if (task.spec.kind !== "param" || flag === "param" || settled.includes(flag)) continue;
+    if (task.spec.kind !== "param" || flag === "param" || given.includes(flag)) continue;
     const option = command.options.find(({ long }) => long === `--${flag}`);
     if (!option || option instanceof ParamOption || command.getOptionValue(option.attributeName()) === undefined)
       continue;

@@ -5,7 +5,7 @@ import type { Staging } from "../staging/staging.ts";
 import { selectList } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
 import { typeInfo } from "../types/logical.ts";
-import { textCell } from "../ui/grid.ts";
+import { gridCell } from "../ui/grid.ts";
 import { paintFor } from "../ui/paint.ts";
 import { tableLines } from "../ui/table.ts";
 import { visible } from "../ui/visible.ts";
@@ -48,7 +48,7 @@ export async function printTable(staging: Staging, table: StagedTable, json = fa
       name: visible(name),
       numeric: ["integer", "decimal", "float"].includes(typeInfo(type).kind),
     })),
-    rows: rows.map((row) => row.map((text) => (text === null ? null : textCell(text, LONGEST_CELL)))),
+    rows: rows.map((row) => row.map((text) => (text === null ? null : gridCell(text, LONGEST_CELL)))),
   };
   const paint = paintFor(process.stdout);
   const footer = counted(count, "row") + (count > rows.length ? `, of which the first ${rows.length} are shown` : "");

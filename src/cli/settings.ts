@@ -10,7 +10,7 @@ export interface OpenSettings {
 }
 
 /** What the flags ask of a run. */
-export function settingsOf(flags: RunFlags): RunSettings {
+export function runSettingsOf(flags: RunFlags): RunSettings {
   const { params, only, print, dryRun, resume, fresh, concurrency, memory, queue, store } = flags;
   if ((queue === undefined) !== (store === undefined)) {
     throw new KirkeError(
@@ -31,7 +31,7 @@ export function settingsOf(flags: RunFlags): RunSettings {
 
 /** With `--queue` this connects to the cluster. */
 export async function openSettings(flags: RunFlags): Promise<OpenSettings> {
-  const [settings, { queue, store }] = [settingsOf(flags), flags];
+  const [settings, { queue, store }] = [runSettingsOf(flags), flags];
   if (queue === undefined || store === undefined) return { settings, close: async () => {} };
   const executor = await (await import("../cluster/coordinator/executor.ts")).connectCluster({ queue, store });
   return { settings: { ...settings, executor }, close: () => executor.close() };

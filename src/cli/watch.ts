@@ -1,6 +1,6 @@
 import type { Pipeline } from "../graph/pipeline.ts";
 import type { Run } from "../runtime/run.ts";
-import { planOf } from "../serve/plan.ts";
+import { prepareToServe } from "../serve/served-pipeline.ts";
 import { WatchService } from "../serve/watch-service.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import { keepRunning } from "./keep-running.ts";
@@ -15,7 +15,7 @@ export function watchCommand(file: string, pipeline: Pipeline, flags: RunFlags):
   return keepRunning(
     flags,
     async (settings, observer) => {
-      service = new WatchService(planOf({ file, ...pipeline }, settings), observer, { all, onDone });
+      service = new WatchService(prepareToServe({ file, ...pipeline }, settings), observer, { all, onDone });
       return [service];
     },
     () => service?.rerun(),

@@ -4,9 +4,9 @@ import { isPlainObject } from "../graph/nested-tasks.ts";
 import type { Task } from "../graph/task.ts";
 import type { Step } from "./step.ts";
 
-export type Placement = NonNullable<Step["place"]>;
+export type TaskPlacement = NonNullable<Step["place"]>;
 
-const coordinator = (why: string): Placement => ({ take: "coordinator", why });
+const coordinator = (why: string): TaskPlacement => ({ take: "coordinator", why });
 
 const holdsFunction = (value: unknown): boolean =>
   typeof value === "function" || (isPlainObject(value) && Object.values(value).some(holdsFunction));
@@ -15,7 +15,7 @@ const holdsFunction = (value: unknown): boolean =>
  * Where a task's work runs on a cluster. Users' functions may share variables, so they all run on the coordinator,
  * except for those of a `parallel` task. `uses` is undefined while a location is still to be computed.
  */
-export function placementOf({ spec, options }: Task<unknown>, uses: readonly LocationUse[] | undefined): Placement {
+export function placementOf({ spec, options }: Task<unknown>, uses: readonly LocationUse[] | undefined): TaskPlacement {
   if (options.parallel) return { take: "split", why: "it says `parallel`" };
   const [source, target] = [uses?.find(({ use }) => use === "read"), uses?.find(({ use }) => use === "write")];
   const wholeDatabase =

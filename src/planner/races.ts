@@ -10,7 +10,7 @@ import type { Uses } from "./location-uses.ts";
 import { Order } from "./order.ts";
 
 /** The part of a location that a task reads or changes. */
-export interface Access {
+export interface LocationAccess {
   node: GraphNode;
   writes: boolean;
   location: Location;
@@ -50,7 +50,7 @@ function partsOf({ spec, options: own }: GraphNode["task"], { location, use, opt
   return isPlainObject(input) ? Object.keys(input) : [(input?.options as CopyOptions | undefined)?.table];
 }
 
-function accessOf(node: GraphNode, use: LocationUse): Access {
+function accessOf(node: GraphNode, use: LocationUse): LocationAccess {
   const { location } = use;
   const url = isDatabase(location) && !isLocal(location) ? URL.parse(location.label) : null;
   const host = url?.hostname.replace(/^(127\.0\.0\.1|\[::1\])$/, "localhost");
@@ -68,15 +68,15 @@ function accessOf(node: GraphNode, use: LocationUse): Access {
   };
 }
 
-export const accessesOf = (node: GraphNode, uses: Uses): Access[] =>
+export const accessesOf = (node: GraphNode, uses: Uses): LocationAccess[] =>
   uses.get(node)?.map((use) => accessOf(node, use)) ?? [];
 
 /** A port that is not given may be any. */
-export const sameDatabase = (a: Access, b: Access): boolean =>
+export const sameDatabase = (a: LocationAccess, b: LocationAccess): boolean =>
   a.place === b.place && (a.port === b.port || !a.port || !b.port);
 
 /** Whether a write can change what a read gives. A table that has no schema in its name may be in any. */
-export function changes(write: Access, read: Access): boolean {
+export function changes(write: LocationAccess, read: LocationAccess): boolean {
   const [path, pattern] = [write.place, read.place];
   const reaches = isDatabase(read.location)
     ? sameDatabase(write, read)
@@ -84,17 +84,17 @@ export function changes(write: Access, read: Access): boolean {
       (path.startsWith(pattern) && (pattern.endsWith("/") || path[pattern.length] === "/")) ||
       (/[*?[{]/.test(pattern) && matchesGlob(path, pattern));
   const same = (a: string, b: string): boolean => a === b || a.endsWith(`.${b}`) || b.endsWith(`.${a}`);
-  const has = ({ parts, except }: Access, part: string): boolean =>
+  const has = ({ parts, except }: LocationAccess, part: string): boolean =>
     parts ? parts.some((own) => same(own, part)) : !except.includes(part);
   return reaches && ((write.parts ?? read.parts)?.some((part) => has(write, part) && has(read, part)) ?? true);
 }
 
 /** Whether a read gives what the last write left. That of a topic, a web server or standard input does not. */
-const isStored = ({ location }: Access): boolean =>
+const isStored = ({ location }: LocationAccess): boolean =>
   location.descriptor.capabilities.atomic === true && location.address !== "-";
 
 /** The error for a read and a write that race, if these two do. */
-function raceOf(write: Access, read: Access, order: Order): KirkeError | undefined {
+function raceOf(write: LocationAccess, read: LocationAccess, order: Order): KirkeError | undefined {
   if (!changes(write, read) || !isStored(read) || order.separates(write.node, read.node)) return undefined;
   const [reader, writer] = [read.node.name, write.node.name];
   return new KirkeError("usage", `it reads from ${read.location.label} what ${writer} writes, in no set order`, {
@@ -139,7 +139,7 @@ export function orderRaces(uses: Uses, order = new Order()): KirkeError[] {
 /** Gives a check for each use of a location during a run, which throws if a computed location turns out to race. */
 export function raceGuard(uses: Uses): (task: string, use: LocationUse) => void {
   const nodes = new Map([...uses.keys()].map((node) => [node.name, node]));
-  const seen: Access[] = [];
+  const seen: LocationAccess[] = [];
   return (task, use) => {
     const node = nodes.get(task);
     // What a function reads through `ctx.read` is its own affair.

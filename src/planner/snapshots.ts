@@ -6,10 +6,14 @@ import type { GraphNode } from "../graph/node.ts";
 import { isEffect, type Task } from "../graph/task.ts";
 import type { Params, Uses } from "./location-uses.ts";
 import type { Order } from "./order.ts";
-import { type Access, accessesOf, sameDatabase } from "./races.ts";
+import { accessesOf, type LocationAccess, sameDatabase } from "./races.ts";
 
 /** The same for the reads that one session can serve. Undefined for any task but a read of a database. */
-function sessionOf({ task: { spec, options }, needs }: GraphNode, params: Params, read?: Access): string | undefined {
+function sessionOf(
+  { task: { spec, options }, needs }: GraphNode,
+  params: Params,
+  read?: LocationAccess,
+): string | undefined {
   const { table, query, username, password, tls, encoding, rowSecurity } = options as CopyOptions;
   if (spec.kind !== "read" || !(read ? isDatabase(read.location) : (table ?? query))) return undefined;
   const known = (task: Task<unknown>): unknown =>

@@ -1,7 +1,7 @@
 import type { TaskKind } from "../graph/task.ts";
 
 /** One of the planner's decisions. */
-export interface Choice<T> {
+export interface Decision<T> {
   take: T;
   why: string;
   /** What must also hold, and is known only during the run. If it does not hold, the task takes the plainest route. */
@@ -19,20 +19,20 @@ export interface Step {
   /** The tasks that it only waits for: those of its `after`, and those that the planner has added. */
   after: { task: string; why: string }[];
   /** Whether an `each` takes its items while their producer still runs. */
-  items?: Choice<"live" | "staged">;
+  items?: Decision<"live" | "staged">;
   /** Whether the columns that the function of an `each` cannot see stay in DuckDB. */
-  prune?: Choice<boolean>;
+  prune?: Decision<boolean>;
   /** Whether the rows of a read, a query or a copy are stored first, or computed inside their one consumer. */
-  rows?: Choice<"staged" | "inline">;
+  rows?: Decision<"staged" | "inline">;
   /** `direct`: from database to database. `file`: the database loads a file as it is. `any`: whichever applies. */
-  bulk?: Choice<"direct" | "file" | "any" | "none">;
+  bulk?: Decision<"direct" | "file" | "any" | "none">;
   /** The reads, this one among them, that see one snapshot of their database. */
-  snapshot?: Choice<string[]>;
+  snapshot?: Decision<string[]>;
   /**
    * `split`: workers take batches of the items. `tables on workers`: they read the tables of a copy, while the
    * coordinator holds its snapshot and its transaction. Without a cluster, the coordinator is the only process.
    */
-  place?: Choice<"coordinator" | "worker" | "split" | "tables on workers">;
+  place?: Decision<"coordinator" | "worker" | "split" | "tables on workers">;
 }
 
 /** How a run goes, as plain JSON. It holds no location and no value, and so no secret. */

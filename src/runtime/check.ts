@@ -10,7 +10,7 @@ import { portablePath } from "../state/folder.ts";
 import { blame } from "./failure.ts";
 import { maskError, prepare } from "./prepare.ts";
 import type { RunSettings } from "./settings.ts";
-import { withIo } from "./standalone-context.ts";
+import { withConnectorContext } from "./standalone-context.ts";
 
 const PATIENCE = 10_000;
 
@@ -52,9 +52,9 @@ export async function checkPipeline(
         PATIENCE,
       );
       const signal = AbortSignal.any([timeout.signal, ...(settings.signal ? [settings.signal] : [])]);
-      await withIo(async (io) => (await connectorFor(location)).check(location, use, options, io), { signal }).finally(
-        () => clearTimeout(timer),
-      );
+      await withConnectorContext(async (io) => (await connectorFor(location)).check(location, use, options, io), {
+        signal,
+      }).finally(() => clearTimeout(timer));
     }
   };
   const queue = [...uses.keys()].filter(({ name }) => !problems.some(({ task }) => task === name));

@@ -20,7 +20,7 @@ export async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
 }
 
 /** Lends `use` a `ConnectorContext` outside any run, with a DuckDB of its own. It keeps nothing. */
-export async function withIo<T>(
+export async function withConnectorContext<T>(
   use: (io: ConnectorContext) => Promise<T>,
   { memory, ...own }: Partial<Pick<ConnectorContext, "signal" | "notice" | "progress">> & { memory?: string } = {},
 ): Promise<T> {

@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import type { Connector, ConnectorContext } from "../connectors/connector.ts";
 import { connectorFor, isDatabase } from "../connectors/location.ts";
 import type { UsedLocation } from "../runtime/run-context.ts";
-import { withIo } from "../runtime/standalone-context.ts";
+import { withConnectorContext } from "../runtime/standalone-context.ts";
 import { quoteName } from "../staging/quote.ts";
 import { withProof } from "../staging/table.ts";
 
@@ -51,6 +51,6 @@ export function readProbe(read: UsedLocation): Probe {
       }
       return last.digest;
     };
-    return withIo(look, { signal });
+    return withConnectorContext(look, { signal });
   };
 }

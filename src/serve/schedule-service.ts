@@ -1,7 +1,7 @@
 import type { RunSettings } from "../runtime/settings.ts";
 import { unfinishedRun } from "../state/checkpoints.ts";
-import type { Plan } from "./plan.ts";
 import { Schedules, type Tick } from "./schedules.ts";
+import type { ServedPipeline } from "./served-pipeline.ts";
 import { type Observer, type Outcome, Service, type Waiting } from "./service.ts";
 
 /** A tick that cannot start, as when another process has the pipeline, tries again after a wait that doubles. */
@@ -17,11 +17,12 @@ export class ScheduleService extends Service {
   #refusals = 0;
   #retryAt = 0;
 
-  constructor(plan: Plan, observer: Observer) {
-    super(plan, observer, false);
-    this.#schedules = new Schedules(plan, Date.now());
+  constructor(served: ServedPipeline, observer: Observer) {
+    super(served, observer, false);
+    this.#schedules = new Schedules(served, Date.now());
     // What changed while nothing was watching is not known.
-    for (const { name, task } of plan.nodes) if ("watch" in task.options && task.options.watch) this.changed.add(name);
+    for (const { name, task } of served.nodes)
+      if ("watch" in task.options && task.options.watch) this.changed.add(name);
   }
 
   /** Whether the pipeline has no schedule and no watcher. */
@@ -63,7 +64,7 @@ export class ScheduleService extends Service {
     for (const tick of ticks) this.#ticks.set(tick.task, tick);
     const isWaiting = (): boolean => this.#ticks.size + this.changed.size > 0;
     const isDue = ticks.length > 0 || (isWaiting() && Date.now() >= this.#retryAt);
-    const unfinished = (isDue || this.#first) && !this.plan.settings.dryRun ? unfinishedRun(this.file) : undefined;
+    const unfinished = (isDue || this.#first) && !this.served.settings.dryRun ? unfinishedRun(this.file) : undefined;
     this.#first = false;
     // A tick that an earlier process left unfinished does not wait for the next one.
     if (unfinished && (isDue || unfinished.from)) {

@@ -3,7 +3,7 @@ import { foresee } from "../planner/location-uses.ts";
 import { blame } from "../runtime/failure.ts";
 import { portablePath } from "../state/folder.ts";
 import { lastTick, saveTick } from "../state/ticks.ts";
-import type { Plan } from "./plan.ts";
+import type { ServedPipeline } from "./served-pipeline.ts";
 import { type Timetable, timetableOf } from "./timetable.ts";
 
 export interface Tick {
@@ -21,17 +21,17 @@ interface Entry {
 /** The `every` options of one pipeline, and which of them are due. */
 export class Schedules {
   readonly entries: readonly Entry[];
-  readonly #plan: Plan;
+  readonly #served: ServedPipeline;
 
-  constructor(plan: Plan, now: number) {
-    this.#plan = plan;
-    this.entries = plan.nodes
+  constructor(served: ServedPipeline, now: number) {
+    this.#served = served;
+    this.entries = served.nodes
       .filter(({ task }) => task.options.every !== undefined)
       .map((node) => {
         try {
           return this.#entry(
             node.name,
-            timetableOf(foresee(node.task.options.every, plan.params) as TaskOptions["every"] & {}),
+            timetableOf(foresee(node.task.options.every, served.params) as TaskOptions["every"] & {}),
             now,
           );
         } catch (error) {
@@ -41,7 +41,7 @@ export class Schedules {
   }
 
   #entry(task: string, timetable: Timetable, now: number): Entry {
-    const last = lastTick(this.#plan.file, task);
+    const last = lastTick(this.#served.file, task);
     if (last !== undefined) return { task, timetable, next: timetable.next(Math.min(last, now)) };
     if (timetable.startsAtOnce) return { task, timetable, next: timetable.latest(now) };
     // Noting the start lets a later process see that it missed even the first tick.
@@ -56,7 +56,7 @@ export class Schedules {
 
   /** The ticks that are due and that no other process has claimed. However many a schedule missed, it gives one. */
   async take(now: number): Promise<Tick[]> {
-    const { file, settings } = this.#plan;
+    const { file, settings } = this.#served;
     const ticks: Tick[] = [];
     for (const entry of this.entries) {
       if (entry.next === undefined || entry.next > now) continue;
@@ -71,6 +71,6 @@ export class Schedules {
   }
 
   save(ticks: readonly Tick[]): void {
-    if (!this.#plan.settings.dryRun) for (const { task, dueAt } of ticks) saveTick(this.#plan.file, task, dueAt);
+    if (!this.#served.settings.dryRun) for (const { task, dueAt } of ticks) saveTick(this.#served.file, task, dueAt);
   }
 }

@@ -4,8 +4,8 @@ import { kirke, tempFolder, writeFiles } from "../../test/cli.ts";
 import { eventually, startLasting } from "../../test/lasting.ts";
 import { defineTask } from "../graph/define.ts";
 import { lastTick, saveTick } from "../state/ticks.ts";
-import { planOf } from "./plan.ts";
 import { Schedules } from "./schedules.ts";
+import { prepareToServe } from "./served-pipeline.ts";
 
 const pipeline = (body) => `import { appendFileSync, existsSync } from "node:fs";
   import { setTimeout as sleep } from "node:timers/promises";
@@ -123,25 +123,25 @@ function hourly(settings = {}) {
   vi.stubEnv("KIRKE_STATE", join(folder, "state"));
   onTestFinished(() => vi.unstubAllEnvs());
   const job = defineTask({ every: { cron: "0 * * * *", timezone: "UTC" }, run() {} });
-  return planOf({ file: join(folder, "p.ts"), exports: { job } }, settings);
+  return prepareToServe({ file: join(folder, "p.ts"), exports: { job } }, settings);
 }
 
 test("a cron line waits for its time, and the ticks that were missed run once", async () => {
-  const plan = hourly();
-  expect(await new Schedules(plan, noon + 1).take(noon + 2)).toEqual([]);
-  const later = new Schedules(plan, noon + 5.5 * HOUR);
+  const served = hourly();
+  expect(await new Schedules(served, noon + 1).take(noon + 2)).toEqual([]);
+  const later = new Schedules(served, noon + 5.5 * HOUR);
   const ticks = await later.take(noon + 5.5 * HOUR);
   expect(ticks).toEqual([{ task: "job", dueAt: noon + 5 * HOUR }]);
   expect(later.next).toBe(noon + 6 * HOUR);
   later.save(ticks);
-  expect(lastTick(plan.file, "job")).toBe(noon + 5 * HOUR);
+  expect(lastTick(served.file, "job")).toBe(noon + 5 * HOUR);
 });
 
 test("processes that wake at different moments claim the same tick, and one gets it", async () => {
   const claimed = new Set();
   const claimTick = async (key, dueAt) => claimed.size < claimed.add(`${key} ${dueAt}`).size;
-  const plan = hourly({ executor: { claimTick } });
-  saveTick(plan.file, "job", noon - HOUR);
-  const [first, second] = [new Schedules(plan, noon - 5), new Schedules(plan, noon - 900)];
+  const served = hourly({ executor: { claimTick } });
+  saveTick(served.file, "job", noon - HOUR);
+  const [first, second] = [new Schedules(served, noon - 5), new Schedules(served, noon - 900)];
   expect([await first.take(noon + 3), await second.take(noon + 1700)]).toEqual([[{ task: "job", dueAt: noon }], []]);
 });

@@ -1,7 +1,7 @@
 import type { RunEvent } from "../runtime/events.ts";
 import { Run } from "../runtime/run.ts";
 import type { RunSettings } from "../runtime/settings.ts";
-import type { Plan } from "./plan.ts";
+import type { ServedPipeline } from "./served-pipeline.ts";
 import { WatchedInputs } from "./watched-inputs.ts";
 
 /** One thing that a service waits for. Times are milliseconds since 1970. */
@@ -33,7 +33,7 @@ const LONGEST_WAIT_MS = 10_000;
 
 /** Runs one pipeline again and again, one run at a time. What comes during a run is put together into the next. */
 export abstract class Service {
-  protected plan: Plan;
+  protected served: ServedPipeline;
   protected readonly observer: Observer;
   protected readonly inputs: WatchedInputs;
   /** The tasks whose inputs have changed since they ran. */
@@ -44,8 +44,8 @@ export abstract class Service {
   #woken = false;
   #resume: (() => void) | undefined;
 
-  constructor(plan: Plan, observer: Observer, watchAll: boolean) {
-    this.plan = plan;
+  constructor(served: ServedPipeline, observer: Observer, watchAll: boolean) {
+    this.served = served;
     this.observer = observer;
     this.inputs = new WatchedInputs(watchAll, {
       onChange: (task) => {
@@ -62,7 +62,7 @@ export abstract class Service {
   protected abstract close(): Promise<void>;
 
   get file(): string {
-    return this.plan.file;
+    return this.served.file;
   }
 
   get isRunning(): boolean {
@@ -100,8 +100,8 @@ export abstract class Service {
       show(event);
     };
     this.#current = new AbortController();
-    const run: Run = new Run(this.plan.pipeline, {
-      ...this.plan.settings,
+    const run: Run = new Run(this.served.pipeline, {
+      ...this.served.settings,
       ...settings,
       signal: this.#current.signal,
       onEvent,
@@ -111,7 +111,7 @@ export abstract class Service {
     this.#current = undefined;
     for (const task of reasons) this.#last.set(task, { at, status });
     // A read that a trigger made is no part of the graph, so nothing can be rerun from it.
-    const names = new Set(this.plan.nodes.map(({ name }) => name));
+    const names = new Set(this.served.nodes.map(({ name }) => name));
     const used = run.locations().filter(({ use, task }) => use === "write" || names.has(task));
     if (!this.stopping) await this.inputs.release(used);
     return { status, started, run };
@@ -129,7 +129,7 @@ export abstract class Service {
   /** Settles once the service has been stopped and its last run has ended. */
   async serve(): Promise<void> {
     try {
-      await this.inputs.follow(this.plan);
+      await this.inputs.follow(this.served);
       while (!this.stopping) {
         this.#woken = false;
         const until = await this.step().catch((error) => {

@@ -1,7 +1,7 @@
 import { loadPipeline } from "../load/load.ts";
 import type { Run } from "../runtime/run.ts";
 import type { RunSettings } from "../runtime/settings.ts";
-import { type Plan, planOf } from "./plan.ts";
+import { prepareToServe, type ServedPipeline } from "./served-pipeline.ts";
 import { type Observer, Service, type Waiting } from "./service.ts";
 import { WatchedCode } from "./watched-code.ts";
 
@@ -29,16 +29,16 @@ export class WatchService extends Service {
   /** The last run stays open, so that its rows can be browsed. */
   #open: Run | undefined;
 
-  constructor(plan: Plan, observer: Observer, options: WatchOptions) {
-    super(plan, observer, options.all);
+  constructor(served: ServedPipeline, observer: Observer, options: WatchOptions) {
+    super(served, observer, options.all);
     this.#options = options;
-    this.#start = plan.settings.start;
+    this.#start = served.settings.start;
     this.rerun();
   }
 
   /** Runs everything again. */
   rerun(): void {
-    for (const { name } of this.plan.nodes) this.changed.add(name);
+    for (const { name } of this.served.nodes) this.changed.add(name);
     this.#edited ||= this.#broken;
     this.wake();
   }
@@ -48,7 +48,7 @@ export class WatchService extends Service {
   }
 
   override async serve(): Promise<void> {
-    await this.#code.follow(this.plan.pipeline);
+    await this.#code.follow(this.served.pipeline);
     await super.serve();
   }
 
@@ -57,8 +57,8 @@ export class WatchService extends Service {
     try {
       const pipeline = await loadPipeline(this.file);
       await this.#code.follow(pipeline);
-      this.plan = planOf(pipeline, this.plan.settings);
-      await this.inputs.follow(this.plan);
+      this.served = prepareToServe(pipeline, this.served.settings);
+      await this.inputs.follow(this.served);
       [this.#broken, this.#due] = [false, true];
     } catch (error) {
       this.#broken = true;
@@ -71,7 +71,7 @@ export class WatchService extends Service {
     if (this.#edited) await this.#reload();
     if (this.#broken || this.stopping || !(this.#due || this.changed.size > 0)) return Infinity;
     await this.#open?.close();
-    const changed = this.plan.nodes
+    const changed = this.served.nodes
       .map(({ name }) => name)
       .filter((name) => this.changed.has(name) || this.#owed.includes(name));
     this.changed.clear();

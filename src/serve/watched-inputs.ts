@@ -4,12 +4,12 @@ import { parseDuration } from "../common/units.ts";
 import { isDatabase, isLocal } from "../connectors/location.ts";
 import { foreseenUses } from "../planner/location-uses.ts";
 import type { UsedLocation } from "../runtime/run-context.ts";
-import type { Plan } from "./plan.ts";
 import { readProbe } from "./probes.ts";
+import type { ServedPipeline } from "./served-pipeline.ts";
 import { Watcher } from "./watcher.ts";
 
 /** The reads whose locations and options need nothing but params. */
-function foreseenReads({ nodes, params }: Plan): UsedLocation[] {
+function foreseenReads({ nodes, params }: ServedPipeline): UsedLocation[] {
   return nodes.flatMap(({ name, task }): UsedLocation[] => {
     const [first] = (task.spec.kind === "read" || task.spec.kind === "copy" ? foreseenUses(task, params) : []) ?? [];
     return first ? [{ ...first, task: name, use: "read" }] : [];
@@ -86,10 +86,10 @@ export class WatchedInputs {
   }
 
   /** Starts on what is known before a run, so that a change during the first run is not missed. */
-  follow(plan: Plan): Promise<void> {
-    const reads = foreseenReads(plan);
+  follow(served: ServedPipeline): Promise<void> {
+    const reads = foreseenReads(served);
     const foreseen = new Set(reads.map(({ task }) => task));
-    const names = new Set(plan.nodes.map(({ name }) => name));
+    const names = new Set(served.nodes.map(({ name }) => name));
     return this.#set(reads, (task) => foreseen.has(task) || !names.has(task));
   }
 

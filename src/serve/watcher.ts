@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Probe } from "./probes.ts";
 
 /** A local change counts once it has stood this long, so that a file is not read while it is being written. */
-const SETTLE_MS = 100;
+const STABLE_MS = 100;
 /** However slow a look is, looking takes at most this share of the time, unless the user chose the interval. */
 const LARGEST_SHARE = 0.2;
 
@@ -71,7 +71,7 @@ export class Watcher {
     const holds = this.#holds;
     const token = await this.#look();
     if (token === undefined || token === this.#seen) return;
-    if (this.#options.local && token !== (await sleep(SETTLE_MS).then(() => this.#look()))) return;
+    if (this.#options.local && token !== (await sleep(STABLE_MS).then(() => this.#look()))) return;
     this.#overdue = holds !== this.#holds;
     if (this.#overdue || token === this.#seen || this.#stop.signal.aborted) return;
     this.#seen = token;
@@ -87,7 +87,7 @@ export class Watcher {
       const start = performance.now();
       if (!signal.aborted) this.#checking = this.#check();
       await this.#checking;
-      took = performance.now() - start - (local ? SETTLE_MS : 0);
+      took = performance.now() - start - (local ? STABLE_MS : 0);
     }
   }
 

@@ -4,7 +4,7 @@ import { mask } from "../runtime/secrets/secrets.ts";
 import { clipped, visible } from "./visible.ts";
 
 /** Rows as text that is safe to show. A NULL is `null`. */
-export interface Grid {
+export interface TextGrid {
   columns: { name: string; numeric?: boolean }[];
   rows: (string | null)[][];
 }
@@ -16,17 +16,17 @@ const isRecord = (item: unknown): item is Record<string, unknown> =>
   typeof item === "object" && item !== null && [Object.prototype, null].includes(Object.getPrototypeOf(item));
 
 /** Text that would pass for NULL or for nothing is shown in quotes. */
-export function textCell(text: string, longest: number): string {
+export function gridCell(text: string, longest: number): string {
   return visible(clipped(text === "" || text === "NULL" ? `"${text}"` : mask(text), longest));
 }
 
 /** A grid of objects, or of other items under the heading `value`. A cell keeps `longest` characters. */
-export function gridOf(items: readonly unknown[], longest: number): Grid {
+export function gridOf(items: readonly unknown[], longest: number): TextGrid {
   const records = items.map((item): Record<string, unknown> => (isRecord(item) ? item : { value: item }));
   const names = [...new Set(records.flatMap((record) => Object.keys(record)))];
   const cell = (value: unknown): string | null => {
     if (value === null || value === undefined) return null;
-    return textCell(typeof value === "object" && !isNumber(value) ? stringifyJson(value) : String(value), longest);
+    return gridCell(typeof value === "object" && !isNumber(value) ? stringifyJson(value) : String(value), longest);
   };
   return {
     columns: names.map((name) => ({

@@ -2,7 +2,7 @@ import { formatCount } from "../common/wording.ts";
 import type { RunRecord, TaskRecord } from "../state/history.ts";
 import { formatDuration, formatMoment } from "./figures.ts";
 import { errorLines } from "./format-error.ts";
-import type { Grid } from "./grid.ts";
+import type { TextGrid } from "./grid.ts";
 import { mark } from "./marks.ts";
 import type { Paint } from "./paint.ts";
 import { tableLines } from "./table.ts";
@@ -19,7 +19,7 @@ const written = (tasks: readonly TaskRecord[]): string =>
 const rejected = (tasks: readonly TaskRecord[]): string => total(tasks.map(({ rejects }) => rejects || undefined));
 
 /** A grid without the columns that no row fills. */
-function filled(names: readonly string[], rows: readonly string[][]): Grid {
+function filled(names: readonly string[], rows: readonly string[][]): TextGrid {
   const used = names.flatMap((_, at) => (rows.some((row) => row[at]) ? [at] : []));
   const numeric = ["run", "time", "rows", "written", "rejected"];
   return {
@@ -28,7 +28,7 @@ function filled(names: readonly string[], rows: readonly string[][]): Grid {
   };
 }
 
-function runGrid(runs: readonly RunRecord[], paint: Paint): Grid {
+function runGrid(runs: readonly RunRecord[], paint: Paint): TextGrid {
   return filled(
     ["run", "started", "pipeline", "status", "time", "written", "rejected"],
     runs.map(({ id, started, pipeline, status, dryRun, ms, tasks }) => [
@@ -43,7 +43,7 @@ function runGrid(runs: readonly RunRecord[], paint: Paint): Grid {
   );
 }
 
-function taskGrid({ tasks }: RunRecord, paint: Paint): Grid {
+function taskGrid({ tasks }: RunRecord, paint: Paint): TextGrid {
   return filled(
     ["task", "status", "time", "rows", "rejected", "target"],
     tasks.map((record) => [

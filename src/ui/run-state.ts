@@ -103,7 +103,7 @@ export function rowsOf({ end, meter, parts }: TaskState): number | undefined {
 }
 
 /** How far a meter has come, from 0 to 1, if that is known. Totals may be estimates. */
-export function fractionOf({ rows, totalRows, bytes, totalBytes, fraction }: Progress): number | undefined {
+export function progressFraction({ rows, totalRows, bytes, totalBytes, fraction }: Progress): number | undefined {
   if (totalRows && rows !== undefined) return Math.min(1, rows / totalRows);
   if (totalBytes && bytes !== undefined) return Math.min(1, bytes / totalBytes);
   return fraction;
@@ -112,7 +112,7 @@ export function fractionOf({ rows, totalRows, bytes, totalBytes, fraction }: Pro
 /** A task's own progress, or else that of its tables together. */
 export function taskFraction(task: TaskState): number | undefined {
   // Among several tables, a bare fraction is about one statement and says nothing of the whole.
-  const own = task.meter && fractionOf(task.parts.size > 0 ? { ...task.meter, fraction: undefined } : task.meter);
+  const own = task.meter && progressFraction(task.parts.size > 0 ? { ...task.meter, fraction: undefined } : task.meter);
   if (own !== undefined || task.parts.size === 0) return own;
   let rows = 0;
   let totalRows = 0;
@@ -121,5 +121,5 @@ export function taskFraction(task: TaskState): number | undefined {
     rows += part.rows ?? 0;
     totalRows += part.done ? (part.rows ?? 0) : Math.max(part.totalRows!, part.rows ?? 0);
   }
-  return fractionOf({ rows, totalRows });
+  return progressFraction({ rows, totalRows });
 }

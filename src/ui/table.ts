@@ -1,7 +1,7 @@
 import cliTruncate from "cli-truncate";
 import stringWidth from "string-width";
 import wrapAnsi from "wrap-ansi";
-import type { Grid } from "./grid.ts";
+import type { TextGrid } from "./grid.ts";
 import type { Paint } from "./paint.ts";
 
 const GAP = "  ";
@@ -34,7 +34,7 @@ export function wrap(line: string, width: number): string[] {
 
 const shown = (cell: string | null, paint: Paint): string => cell ?? paint("dim", "NULL");
 
-export function naturalWidths({ columns, rows }: Grid): number[] {
+export function naturalWidths({ columns, rows }: TextGrid): number[] {
   return columns.map(({ name }, at) =>
     rows.reduce((most, row) => Math.max(most, stringWidth(row[at] ?? "NULL")), stringWidth(name)),
   );
@@ -42,7 +42,7 @@ export function naturalWidths({ columns, rows }: Grid): number[] {
 
 /** A heading, a rule and the rows. `split` makes a cell's lines: by default it is cut to its column's width. */
 export function gridLines(
-  { columns, rows }: Grid,
+  { columns, rows }: TextGrid,
   widths: readonly number[],
   paint: Paint,
   split: (cell: string, width: number) => string[] = (cell) => [cell],
@@ -63,7 +63,7 @@ export function gridLines(
   ];
 }
 
-function recordLines({ columns, rows }: Grid, width: number, paint: Paint): string[] {
+function recordLines({ columns, rows }: TextGrid, width: number, paint: Paint): string[] {
   const nameWidth = Math.min(Math.max(...columns.map(({ name }) => stringWidth(name))), Math.floor(width / 2));
   return rows.flatMap((row, index) => [
     paint("dim", `── row ${index + 1} `.padEnd(Math.min(width, 40), "─")),
@@ -76,7 +76,7 @@ function recordLines({ columns, rows }: Grid, width: number, paint: Paint): stri
 }
 
 /** A table within `width` that cuts no value: long text wraps, and too many columns become a line each. */
-export function tableLines(grid: Grid, width: number, paint: Paint): string[] {
+export function tableLines(grid: TextGrid, width: number, paint: Paint): string[] {
   const natural = naturalWidths(grid);
   const capped = (cap: number): number[] =>
     natural.map((cells, at) => (grid.columns[at]!.numeric ? cells : Math.min(cells, cap)));

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { messageOf } from "../../common/error.ts";
 import { foreseenUses } from "../../planner/location-uses.ts";
-import { type Placement, placementOf } from "../../planner/placement.ts";
+import { placementOf, type TaskPlacement } from "../../planner/placement.ts";
 import type { Delegate, OpeningRun } from "../../runtime/executor.ts";
 import { type Job, resolved } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
@@ -23,7 +23,7 @@ interface Begun extends Coordination {
 }
 
 /** The planner's placement, unless what the run has done so far ties the task to one place. */
-function placementNow(job: Job): Placement["take"] {
+function placementNow(job: Job): TaskPlacement["take"] {
   const { run, node, checkpoint } = job.context;
   const progress = checkpoint.earlier?.progress;
   // An `each` that is resumed goes on where it began.

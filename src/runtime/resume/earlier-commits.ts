@@ -5,9 +5,9 @@ import type { WriteOptions } from "../../graph/io-options.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
 import { foreseenUses, type Params, usesOf } from "../../planner/location-uses.ts";
-import { type Access, accessesOf, changes } from "../../planner/races.ts";
+import { accessesOf, changes, type LocationAccess } from "../../planner/races.ts";
 import type { Checkpoint } from "../../state/checkpoints.ts";
-import { withIo } from "../standalone-context.ts";
+import { withConnectorContext } from "../standalone-context.ts";
 import { CommitProtocol } from "../tasks/commit-protocol.ts";
 import type { CheckpointStore } from "./checkpoint-store.ts";
 
@@ -33,7 +33,7 @@ export function wantsEmptyTable(node: GraphNode, params: Params): boolean {
 export function wasAddedTo(node: GraphNode, records: ReadonlyMap<string, Checkpoint>, params: Params): boolean {
   const record = records.get(node.name);
   if (record?.status !== "done" || !record.commit) return false;
-  const writeOf = (one: GraphNode): Access | undefined => accessesOf(one, usesOf([one], params)).at(-1);
+  const writeOf = (one: GraphNode): LocationAccess | undefined => accessesOf(one, usesOf([one], params)).at(-1);
   const own = writeOf(node);
   return [...reach(node.dependents, ({ dependents }) => dependents)].some((later) => {
     const added = records.get(later.name);
@@ -60,7 +60,7 @@ export async function resolveUnknownCommits(
       const use = foreseenUses(task, params)?.at(-1);
       if (!use) return undefined;
       const target = { ...use, connector: await connectorFor(use.location) };
-      return withIo((io) => new CommitProtocol(target, record.commit, save).resolve(io));
+      return withConnectorContext((io) => new CommitProtocol(target, record.commit, save).resolve(io));
     };
     // A target that cannot be reached leaves the commit in doubt, and its task asks again.
     await ask().catch(() => {});

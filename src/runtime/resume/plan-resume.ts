@@ -6,7 +6,7 @@ import { before, type GraphNode } from "../../graph/node.ts";
 import type { Params } from "../../planner/location-uses.ts";
 import type { Plan, Step } from "../../planner/step.ts";
 import type { Checkpoint, CheckpointBasis } from "../../state/checkpoints.ts";
-import { withIo } from "../standalone-context.ts";
+import { withConnectorContext } from "../standalone-context.ts";
 import type { CheckpointStore } from "./checkpoint-store.ts";
 import { lostError, wantsEmptyTable, wasAddedTo, wouldRepeat } from "./earlier-commits.ts";
 
@@ -14,7 +14,7 @@ export type Basis = (node: GraphNode) => CheckpointBasis;
 
 async function filesUnchanged({ files = [] }: Checkpoint): Promise<boolean> {
   if (files.length === 0) return true;
-  return withIo(async (io) => {
+  return withConnectorContext(async (io) => {
     for (const [text, version] of files) {
       const location = parseLocation(text);
       if ((await (await connectorFor(location)).version?.(location, {}, io).catch(() => undefined)) !== version)

@@ -101,15 +101,19 @@ export async function perform(job: Job): Promise<Result> {
       );
     }
     case "read":
-      return (await import("./read.ts")).read(job, locate(resolved(job, spec.location), options as object), options);
+      return (await import("./read.ts")).performRead(
+        job,
+        locate(resolved(job, spec.location), options as object),
+        options,
+      );
     case "write":
     case "execute": {
-      const { write, execute } = await import("./write.ts");
+      const { performWrite, performExecute } = await import("./write.ts");
       const to = locate(resolved(job, spec.location), options as object);
       const usable = usableOptions(job.context, { location: to, use: spec.kind, options });
       return spec.kind === "write"
-        ? write(job, spec.input, to, usable)
-        : execute(job, to, resolved(job, spec.statements), usable);
+        ? performWrite(job, spec.input, to, usable)
+        : performExecute(job, to, resolved(job, spec.statements), usable);
     }
     case "copy": {
       const plan = locateCopy(job);
@@ -119,7 +123,7 @@ export async function perform(job: Job): Promise<Result> {
         return (await import("./copy.ts")).copyWholeDatabase(job, { ...plan, source, target });
       }
       if (!job.results.has(spec)) job.results.set(spec, await readForCopy(job));
-      return (await import("./write.ts")).write(job, spec, plan.to, target);
+      return (await import("./write.ts")).performWrite(job, spec, plan.to, target);
     }
   }
 }
@@ -128,7 +132,7 @@ export async function perform(job: Job): Promise<Result> {
 export async function readForCopy(job: Job): Promise<Result> {
   const { node, options } = job.context;
   const { from, source } = locateCopy(job);
-  const result = await (await import("./read.ts")).read(job, from, source);
+  const result = await (await import("./read.ts")).performRead(job, from, source);
   // The copy's own schema is applied with its input triggers.
   if (!source.schema || source.schema === options.schema) return result;
   return (await import("../validation/apply-schema.ts")).applySchema(job, result, source.schema, node.task.spec);

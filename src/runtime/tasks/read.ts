@@ -39,7 +39,7 @@ export async function noteVersion(
 }
 
 /** Reads a location. Rows that the plan computes inline are left unopened, or unproven, for their one consumer. */
-export async function read(job: Job, location: Location, all: ReadOptions): Promise<Result> {
+export async function performRead(job: Job, location: Location, all: ReadOptions): Promise<Result> {
   const { context } = job;
   const { run, node, checkpoint } = context;
   const inline = job.step.rows?.take === "inline";

@@ -65,7 +65,12 @@ function onPlannedPath(source: ConnectorSource, { bulk }: Step): ConnectorSource
 }
 
 /** Writes `input`, which is a key of the job's results or a value with tasks inside. */
-export async function write(job: Job, input: unknown, location: Location, options: WriteOptions): Promise<Result> {
+export async function performWrite(
+  job: Job,
+  input: unknown,
+  location: Location,
+  options: WriteOptions,
+): Promise<Result> {
   const { context } = job;
   const connector = await connectorFor(location);
   const tables = tablesOf(job, input, location, options);
@@ -106,7 +111,7 @@ export async function write(job: Job, input: unknown, location: Location, option
   return { ...written, incremental: incremental && written.kind === "table" };
 }
 
-export async function execute(
+export async function performExecute(
   job: Job,
   location: Location,
   statements: unknown,

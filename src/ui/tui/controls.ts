@@ -1,13 +1,13 @@
 import type { Key } from "node:readline";
 import type { Board } from "./board.ts";
-import { type Item, itemsOf, statusOf } from "./items.ts";
+import { type ListItem, listItemsOf, statusOf } from "./items.ts";
 
 export type Tab = "Summary" | "Log" | "Rows" | "Schema" | "Rejects" | "Details";
 
 const taskTabs: readonly Tab[] = ["Log", "Rows", "Schema", "Rejects", "Details"];
 const runTabs: readonly Tab[] = ["Log", "Summary"];
 
-export const tabsOf = (item: Item | undefined): readonly Tab[] => (item?.task ? taskTabs : runTabs);
+export const tabsOf = (item: ListItem | undefined): readonly Tab[] => (item?.task ? taskTabs : runTabs);
 
 const clamp = (value: number, least: number, most: number): number => Math.max(least, Math.min(most, value));
 
@@ -34,20 +34,20 @@ export class Controls {
   }
 
   /** The chosen item's position, or -1. */
-  index(items: readonly Item[]): number {
+  index(items: readonly ListItem[]): number {
     return items.findIndex(({ key }) => key === this.#selected);
   }
 
   /** The tab that the user chose, or else the one with most to say. */
-  tab(item: Item | undefined): Tab {
+  tab(item: ListItem | undefined): Tab {
     if (this.#tab && tabsOf(item).includes(this.#tab)) return this.#tab;
     if (item?.task) return !item.task.end?.error && item.run.logs.has(item.task.name) ? "Log" : "Details";
     const runs = item ? [item.run] : [...this.#board.runs.values()];
-    const settled = runs.every(({ state }) => state.end) || runs.some(({ state }) => state.withStatus("failed").length);
-    return this.#board.problem || settled || this.#board.log.length === 0 ? "Summary" : "Log";
+    const over = runs.every(({ state }) => state.end) || runs.some(({ state }) => state.withStatus("failed").length);
+    return this.#board.problem || over || this.#board.log.length === 0 ? "Summary" : "Log";
   }
 
-  #show(item: Item | undefined, tab = this.#tab): void {
+  #show(item: ListItem | undefined, tab = this.#tab): void {
     this.#selected = item?.key;
     this.#tab = tab;
     this.scroll = undefined;
@@ -60,7 +60,7 @@ export class Controls {
   }
 
   press({ name, sequence = "", shift, ctrl }: Key): void {
-    const items = itemsOf(this.#board);
+    const items = listItemsOf(this.#board);
     const index = this.index(items);
     const item = items[index];
     const tabs = tabsOf(item);
@@ -90,7 +90,7 @@ export class Controls {
       if (this.zoomed) this.scroll = toEnd ? Number.POSITIVE_INFINITY : this.shown.first;
       else select(toEnd ? items.length : 0);
     } else if (is("n")) {
-      const busy = (other: Item): boolean => ["running", "failed"].includes(statusOf(other));
+      const busy = (other: ListItem): boolean => ["running", "failed"].includes(statusOf(other));
       this.#show(items.slice(index + 1).find(busy) ?? items.find(busy) ?? item);
     } else if (name === "escape") {
       if (this.zoomed) this.zoomed = false;

@@ -4,7 +4,7 @@ import type { Paint } from "../paint.ts";
 import { fit } from "../table.ts";
 import type { Board } from "./board.ts";
 import type { Controls } from "./controls.ts";
-import { type Item, itemsOf } from "./items.ts";
+import { type ListItem, listItemsOf } from "./items.ts";
 import { paneLines } from "./pane.ts";
 import type { TuiSettings } from "./protocol.ts";
 import { scheduleLines } from "./schedule-list.ts";
@@ -34,7 +34,7 @@ function header(board: Board, { columns, now, paint }: Canvas): string {
   return ` ${paint("bold", paint("cyan", "kirke"))} ${paint("bold", title)} ${right}`;
 }
 
-function footer(board: Board, item: Item | undefined, controls: Controls, mode: Mode, canvas: Canvas): string {
+function footer(board: Board, item: ListItem | undefined, controls: Controls, mode: Mode, canvas: Canvas): string {
   const { columns, paint } = canvas;
   if (board.stopping) return ` ${paint("yellow", "Stopping…")} ${paint("dim", "Press Ctrl-C to force it.")}`;
   const always = [...(mode.canRerun ? ["r rerun"] : []), "? help", mode.lasting ? "q quit" : "q cancel"];
@@ -75,7 +75,7 @@ function helpLines({ lasting, canRerun }: Mode, paint: Paint): string[] {
 
 /** The whole screen, one string a line. A line may be too long, and is cut when it is drawn. */
 export function frameLines(board: Board, controls: Controls, mode: Mode, canvas: Canvas): string[] {
-  const items = itemsOf(board);
+  const items = listItemsOf(board);
   const item = items[controls.index(items)];
   const height = Math.max(0, canvas.rows - 2);
   const body: string[] = [];

@@ -2,7 +2,7 @@ import { hasMoved, type Meter, type TaskState } from "../run-state.ts";
 import type { Board, BoardRun } from "./board.ts";
 
 /** One line of the list: a pipeline where there are several, a task, or one table of a task. */
-export interface Item {
+export interface ListItem {
   /** The same from one run of a pipeline to the next. */
   key: string;
   run: BoardRun;
@@ -10,8 +10,8 @@ export interface Item {
   part?: Meter;
 }
 
-export function itemsOf(board: Board): Item[] {
-  const items: Item[] = [];
+export function listItemsOf(board: Board): ListItem[] {
+  const items: ListItem[] = [];
   for (const run of board.runs.values()) {
     if (board.runs.size > 1) items.push({ key: run.title, run });
     for (const task of run.state.tasks.values()) {
@@ -23,7 +23,7 @@ export function itemsOf(board: Board): Item[] {
   return items;
 }
 
-export function statusOf({ run, task, part }: Item): string {
+export function statusOf({ run, task, part }: ListItem): string {
   if (!task) return run.state.end?.status ?? "running";
   if (!part) return task.status;
   if (part.done) return "done";

@@ -1,6 +1,6 @@
 import { counted, formatCount } from "../../common/wording.ts";
 import { errorLines } from "../format-error.ts";
-import type { Grid } from "../grid.ts";
+import type { TextGrid } from "../grid.ts";
 import type { Paint } from "../paint.ts";
 import { taskLine } from "../plain-lines.ts";
 import type { TaskState } from "../run-state.ts";
@@ -10,7 +10,7 @@ import { clipped, visible } from "../visible.ts";
 import { writtenLines } from "../written.ts";
 import type { Board, BoardRun } from "./board.ts";
 import type { Controls, Tab } from "./controls.ts";
-import type { Item } from "./items.ts";
+import type { ListItem } from "./items.ts";
 import type { RecentLines } from "./recent-lines.ts";
 import type { Canvas } from "./task-list.ts";
 
@@ -22,15 +22,15 @@ export interface PaneContent {
 
 const WIDEST_CELL = 40;
 
-function table(grid: Grid, paint: Paint, widest = Number.POSITIVE_INFINITY): PaneContent {
+function table(grid: TextGrid, paint: Paint, widest = Number.POSITIVE_INFINITY): PaneContent {
   const widths = naturalWidths(grid).map((width) => Math.min(width, widest));
   const lines = gridLines(grid, widths, paint);
   return { heading: lines.slice(0, 2), lines: lines.slice(2) };
 }
 
-const drawnSamples = new WeakMap<Grid, { from: number; content: PaneContent }>();
+const drawnSamples = new WeakMap<TextGrid, { from: number; content: PaneContent }>();
 
-function sampleTable(sample: Grid, controls: Controls, paint: Paint): PaneContent {
+function sampleTable(sample: TextGrid, controls: Controls, paint: Paint): PaneContent {
   const from = Math.max(0, Math.min(controls.column, sample.columns.length - 1));
   controls.column = from;
   if (drawnSamples.get(sample)?.from !== from) {
@@ -77,7 +77,7 @@ function overview(board: Board, runs: readonly BoardRun[], paint: Paint): string
 /** What a tab shows for an item, or for everything when none is chosen. */
 export function paneContent(
   board: Board,
-  item: Item | undefined,
+  item: ListItem | undefined,
   tab: Tab,
   controls: Controls,
   canvas: Canvas,

@@ -4,18 +4,18 @@ import { shortName, wrap } from "../table.ts";
 import { visible } from "../visible.ts";
 import type { Board } from "./board.ts";
 import { type Controls, type Tab, tabsOf } from "./controls.ts";
-import type { Item } from "./items.ts";
+import type { ListItem } from "./items.ts";
 import { type PaneContent, paneContent } from "./pane-content.ts";
 import { RecentLines } from "./recent-lines.ts";
 import type { Canvas } from "./task-list.ts";
 
-function tabLabel(tab: Tab, item: Item | undefined): string {
+function tabLabel(tab: Tab, item: ListItem | undefined): string {
   const end = item?.task?.end;
   if (tab === "Details" && end?.error) return "Error";
   return tab === "Rejects" && end?.rejects ? `Rejects ${formatShort(end.rejects)}` : tab;
 }
 
-function tabBar(item: Item | undefined, open: Tab, position: string, { columns, paint }: Canvas): string {
+function tabBar(item: ListItem | undefined, open: Tab, position: string, { columns, paint }: Canvas): string {
   const label = (tab: Tab): string =>
     tab === open ? paint("bold", paint("cyan", `[${tabLabel(tab, item)}]`)) : ` ${tabLabel(tab, item)} `;
   const tabs = (columns < 60 ? [open] : tabsOf(item)).map(label).join("");
@@ -53,7 +53,7 @@ function windowOf({ lines, heading }: PaneContent, height: number, controls: Con
 /** The tab bar and the open tab's content, in at most `height` lines. */
 export function paneLines(
   board: Board,
-  item: Item | undefined,
+  item: ListItem | undefined,
   height: number,
   controls: Controls,
   canvas: Canvas,

@@ -1,13 +1,13 @@
 import type { ErrorReport } from "../../common/error.ts";
 import type { RunEvent } from "../../runtime/events.ts";
-import type { Grid } from "../grid.ts";
+import type { TextGrid } from "../grid.ts";
 import type { Schedule } from "../view.ts";
 
 /**
  * Who has the terminal, in one shared integer. The worker moves it from `free` to `taken`, and the main thread from
  * `taken` to `wanted`. Either may end it at `returned`, so the main thread can get the terminal back synchronously.
  */
-export const Lease = { free: 0, taken: 1, wanted: 2, returned: 3 } as const;
+export const TerminalLease = { free: 0, taken: 1, wanted: 2, returned: 3 } as const;
 
 export interface TuiSettings {
   lease: Int32Array;
@@ -16,7 +16,7 @@ export interface TuiSettings {
 }
 
 /** A task's first rows, or why there are none. */
-export type Sample = Grid | string;
+export type Sample = TextGrid | string;
 
 export type ToWorker =
   | { type: "event"; run: number; event: RunEvent }

@@ -2,8 +2,8 @@ import type { Key } from "node:readline";
 import { Board } from "./board.ts";
 import { Controls } from "./controls.ts";
 import { forceExit } from "./force-exit.ts";
-import { itemsOf } from "./items.ts";
-import { type FromWorker, Lease, type ToWorker, type TuiSettings } from "./protocol.ts";
+import { listItemsOf } from "./items.ts";
+import { type FromWorker, TerminalLease, type ToWorker, type TuiSettings } from "./protocol.ts";
 import { Screen } from "./screen.ts";
 import { Terminal } from "./terminal.ts";
 
@@ -18,7 +18,7 @@ function cpuMs(): number {
 }
 
 /** The TUI's life in its worker thread: it takes the terminal, draws, answers keys and gives the terminal back. */
-export class Session {
+export class ScreenSession {
   readonly #settings: TuiSettings;
   readonly #send: (message: FromWorker) => void;
   readonly #board = new Board();
@@ -35,20 +35,26 @@ export class Session {
   }
 
   begin(): void {
-    if (Atomics.compareExchange(this.#settings.lease, 0, Lease.free, Lease.taken) !== Lease.free) return;
+    if (
+      Atomics.compareExchange(this.#settings.lease, 0, TerminalLease.free, TerminalLease.taken) !== TerminalLease.free
+    )
+      return;
     process.on("exit", () => this.#giveBack());
     this.#ticking = setInterval(() => this.#draw(), TICK_MS);
     this.#enter();
   }
 
   receive(message: ToWorker): void {
-    if (Atomics.load(this.#settings.lease, 0) === Lease.wanted) this.#giveBack();
+    if (Atomics.load(this.#settings.lease, 0) === TerminalLease.wanted) this.#giveBack();
     this.#board.apply(message);
     if (message.type === "sample" || message.type === "stopping") this.#drawSoon();
   }
 
   #enter(): void {
-    if (Atomics.load(this.#settings.lease, 0) !== Lease.taken || !this.#terminal.enter((key) => this.#press(key)))
+    if (
+      Atomics.load(this.#settings.lease, 0) !== TerminalLease.taken ||
+      !this.#terminal.enter((key) => this.#press(key))
+    )
       this.#giveBack();
     this.#screen.reset();
     this.#drawSoon();
@@ -57,7 +63,7 @@ export class Session {
   #giveBack(): void {
     clearInterval(this.#ticking);
     this.#terminal.leave();
-    if (Atomics.exchange(this.#settings.lease, 0, Lease.returned) === Lease.returned) return;
+    if (Atomics.exchange(this.#settings.lease, 0, TerminalLease.returned) === TerminalLease.returned) return;
     Atomics.notify(this.#settings.lease, 0);
     this.#send({ type: "returned" });
   }
@@ -77,7 +83,7 @@ export class Session {
   }
 
   #askForRows(): void {
-    const items = itemsOf(this.#board);
+    const items = listItemsOf(this.#board);
     const item = items[this.#controls.index(items)];
     const end = item?.task?.end;
     if (!end || end === this.#lastAsked || this.#controls.tab(item) !== "Rows") return;

@@ -3,11 +3,11 @@ import { formatCount } from "../../common/wording.ts";
 import { formatDuration, formatShort, formatWait } from "../figures.ts";
 import { mark } from "../marks.ts";
 import type { Paint } from "../paint.ts";
-import { fractionOf, rowsOf, type TaskState, taskFraction } from "../run-state.ts";
+import { progressFraction, rowsOf, type TaskState, taskFraction } from "../run-state.ts";
 import { fit, shortName } from "../table.ts";
 import { visible } from "../visible.ts";
 import type { Controls } from "./controls.ts";
-import { type Item, statusOf } from "./items.ts";
+import { type ListItem, statusOf } from "./items.ts";
 
 /** What one frame is drawn with. */
 export interface Canvas {
@@ -54,12 +54,12 @@ function remarks(task: TaskState, paint: Paint, hasBar: boolean): string[] {
   ].filter((remark) => typeof remark === "string");
 }
 
-function nameOf({ run, task, part }: Item, inPipeline: boolean): string {
+function nameOf({ run, task, part }: ListItem, inPipeline: boolean): string {
   if (!task) return run.title;
   return (inPipeline ? " " : "") + (part ? `  ${visible(part.part!)}` : visible(task.name));
 }
 
-function elapsedOf(item: Item, now: number): number | undefined {
+function elapsedOf(item: ListItem, now: number): number | undefined {
   const { run, task, part } = item;
   const status = statusOf(item);
   if (status === "waiting" || status === "kept") return undefined;
@@ -69,7 +69,7 @@ function elapsedOf(item: Item, now: number): number | undefined {
 }
 
 /** An item's rows, rate and time. Where rows are not counted, bytes stand in. */
-function figuresOf(item: Item, elapsed: number | undefined): string[] {
+function figuresOf(item: ListItem, elapsed: number | undefined): string[] {
   const { task, part } = item;
   const rows = part ? part.rows : task && rowsOf(task);
   const bytes = rows === undefined ? (part ?? task?.meter)?.bytes : undefined;
@@ -83,10 +83,10 @@ function figuresOf(item: Item, elapsed: number | undefined): string[] {
 }
 
 /** The items that matter most now, in their order: the failed, the running, the next in line and the last to end. */
-function busiest(items: readonly Item[], count: number): Item[] {
-  const having = (status: string): Item[] => items.filter((item) => statusOf(item) === status);
+function busiest(items: readonly ListItem[], count: number): ListItem[] {
+  const having = (status: string): ListItem[] => items.filter((item) => statusOf(item) === status);
   const waiting = having("waiting");
-  const endedAt = ({ task, part }: Item): number => part?.updatedAt ?? task?.end?.at ?? 0;
+  const endedAt = ({ task, part }: ListItem): number => part?.updatedAt ?? task?.end?.at ?? 0;
   const ended = items.filter((item) => statusOf(item) !== "waiting").sort((a, b) => endedAt(b) - endedAt(a));
   const pipelines = items.filter(({ task }) => !task);
   const ranked = [
@@ -102,7 +102,7 @@ function busiest(items: readonly Item[], count: number): Item[] {
 }
 
 /** The items to show, and a note of which they are. With one chosen the list scrolls, and otherwise follows the work. */
-function inView(items: readonly Item[], count: number, controls: Controls): { shown: Item[]; range: string } {
+function inView(items: readonly ListItem[], count: number, controls: Controls): { shown: ListItem[]; range: string } {
   const chosen = controls.index(items);
   const top = Math.min(chosen, items.length - count, Math.max(controls.listTop, chosen - count + 1));
   const shown = chosen < 0 ? busiest(items, count) : items.slice(top, top + count);
@@ -112,7 +112,7 @@ function inView(items: readonly Item[], count: number, controls: Controls): { sh
 }
 
 /** The heading and the part of the list that fits in `height` lines. Only those items are formatted. */
-export function listLines(items: readonly Item[], height: number, controls: Controls, canvas: Canvas): string[] {
+export function listLines(items: readonly ListItem[], height: number, controls: Controls, canvas: Canvas): string[] {
   const { columns, now, paint } = canvas;
   const { shown, range } = inView(items, height - 1, controls);
   const chosen = items[controls.index(items)];
@@ -130,11 +130,11 @@ export function listLines(items: readonly Item[], height: number, controls: Cont
   const row = (name: string, figures: readonly string[]): string =>
     `${name}${figureColumns.map((column) => ` ${figures[FIGURES.indexOf(column)]!.padStart(column[1])}`).join("")}  `;
 
-  const line = (item: Item): string => {
+  const line = (item: ListItem): string => {
     const { task, part } = item;
     const status = statusOf(item);
     const elapsed = elapsedOf(item, now);
-    const fraction = status !== "running" || !task ? undefined : part ? fractionOf(part) : taskFraction(task);
+    const fraction = status !== "running" || !task ? undefined : part ? progressFraction(part) : taskFraction(task);
     const notes = task && !part ? remarks(task, paint, fraction !== undefined) : [];
     const barWidth = remarkWidth - stringWidth(notes.join(" "));
     // With little room, a worker's name or a warning goes before the bar, which is then what is cut.

@@ -11,7 +11,7 @@ import { plainView } from "../plain-view.ts";
 import { startWorker } from "../start-worker.ts";
 import { asMessage, tapWrites } from "../tap-writes.ts";
 import type { Sampler, View, ViewOptions } from "../view.ts";
-import { type FromWorker, Lease, type Sample, type ToWorker, type TuiSettings } from "./protocol.ts";
+import { type FromWorker, type Sample, TerminalLease, type ToWorker, type TuiSettings } from "./protocol.ts";
 import { RecentLines } from "./recent-lines.ts";
 import { followChildren, outputMayShow, watchForRivals } from "./rivals.ts";
 
@@ -51,10 +51,10 @@ export function tuiView(options: ViewOptions, paint: Paint, print: (lines: reado
   /** Ends the screen for good. It is synchronous, so it also serves at exit and just before another's write. */
   function stepAside(): void {
     if (!drawing) return;
-    Atomics.compareExchange(lease, 0, Lease.free, Lease.returned);
-    if (Atomics.compareExchange(lease, 0, Lease.taken, Lease.wanted) === Lease.taken) {
+    Atomics.compareExchange(lease, 0, TerminalLease.free, TerminalLease.returned);
+    if (Atomics.compareExchange(lease, 0, TerminalLease.taken, TerminalLease.wanted) === TerminalLease.taken) {
       send({ type: "wanted" });
-      Atomics.wait(lease, 0, Lease.wanted, 5000);
+      Atomics.wait(lease, 0, TerminalLease.wanted, 5000);
     }
     drawing = false;
     untapOutput?.();
@@ -113,7 +113,7 @@ export function tuiView(options: ViewOptions, paint: Paint, print: (lines: reado
     }
   });
   worker.on("error", (error) => {
-    Atomics.store(lease, 0, Lease.returned);
+    Atomics.store(lease, 0, TerminalLease.returned);
     stepAside();
     plain.problem(error);
   });

@@ -1,5 +1,5 @@
 import { parentPort, workerData } from "node:worker_threads";
-import { Lease, type ToWorker, type TuiSettings } from "./protocol.ts";
+import { TerminalLease, type ToWorker, type TuiSettings } from "./protocol.ts";
 
 /** A run that ends sooner never loads Ink, and never flashes a screen. */
 const QUIET_START_MS = 300;
@@ -13,9 +13,9 @@ delete process.env.DEV;
 // Until there is a listener, the main thread's messages wait in the port.
 setTimeout(
   async () => {
-    if (Atomics.load(settings.lease, 0) !== Lease.free) return;
-    const { Session } = await import("./session.ts");
-    const session = new Session(settings, (message) => parentPort!.postMessage(message));
+    if (Atomics.load(settings.lease, 0) !== TerminalLease.free) return;
+    const { ScreenSession } = await import("./session.ts");
+    const session = new ScreenSession(settings, (message) => parentPort!.postMessage(message));
     parentPort!.on("message", (message: ToWorker) => session.receive(message));
     session.begin();
   },

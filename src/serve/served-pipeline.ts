@@ -6,7 +6,7 @@ import { prepareOrRefuse } from "../runtime/prepare.ts";
 import type { RunSettings } from "../runtime/settings.ts";
 
 /** What is known of a pipeline before it runs. */
-export interface Plan {
+export interface ServedPipeline {
   file: string;
   pipeline: Pipeline;
   settings: RunSettings;
@@ -29,7 +29,7 @@ export function hasParam({ nodes }: Graph, param: string): boolean {
 }
 
 /** Throws whatever would make every run fail as bad usage, so that nothing waits in vain. */
-export function planOf(pipeline: Pipeline, settings: RunSettings): Plan {
+export function prepareToServe(pipeline: Pipeline, settings: RunSettings): ServedPipeline {
   const graph = new Graph(pipeline);
   const nodes = graph.select({ only: settings.only });
   return { file: pipeline.file!, pipeline, settings, nodes, params: prepareOrRefuse(graph, nodes, settings).params };

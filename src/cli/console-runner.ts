@@ -19,7 +19,7 @@ const paint = paintFor(process.stderr);
 const say = (lines: readonly string[]): void => void process.stderr.write(lines.map((line) => `${line}\n`).join(""));
 
 /** A loaded pipeline whose tasks are called one at a time, with their results as SQL views. */
-export class Bench {
+export class ConsoleRunner {
   readonly run: Run;
   readonly #settings: RunSettings;
   readonly #views = new Set<string>();
