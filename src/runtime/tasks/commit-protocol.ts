@@ -37,8 +37,11 @@ export class CommitProtocol {
     this.commit = commit;
   }
 
-  begin(token: unknown, accumulates: boolean): Promise<void> {
-    return this.#note("commit.begin", { receipt: token, accumulates });
+  async begin(token: unknown, accumulates: boolean): Promise<void> {
+    // A stored token costs a wait for the disk. After a crash, a file that is replaced is simply replaced again.
+    const isStored = accumulates || this.#target.connector.forget !== undefined;
+    await this.#note("commit.begin", { receipt: isStored ? token : undefined, accumulates });
+    this.commit = { receipt: token, accumulates };
   }
 
   async confirm(io: ConnectorContext, accumulates: boolean): Promise<void> {
