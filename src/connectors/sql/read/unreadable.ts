@@ -58,7 +58,7 @@ export async function refuseRows(
 }
 
 /** The rows of a block of the spool's CSV, as fields with their quotes. */
-export function fieldsOf(csv: string): string[][] {
+export function splitRows(csv: string): string[][] {
   const rows: string[][] = [];
   let [fields, start] = [[] as string[], 0];
   for (const { 0: token, index } of csv.matchAll(/"[^"]*"|[,\n]/g)) {
@@ -129,7 +129,7 @@ export async function* validText(
       continue;
     }
     const [lines, refused] = [[] as string[], [] as Unreadable[]];
-    for (const fields of fieldsOf(block.bytes.toString("latin1"))) {
+    for (const fields of splitRows(block.bytes.toString("latin1"))) {
       const texts = fields.map(decode);
       const at = texts.indexOf(undefined);
       row++;

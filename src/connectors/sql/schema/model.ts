@@ -80,7 +80,7 @@ export const sameColumns = (a: readonly string[], b: readonly string[]): boolean
   a.length === b.length && a.every((name) => b.includes(name));
 
 /** DuckDB's decimal where it has one that wide, or else a numeral as text. */
-export function decimalType(precision: number, scale: number): Pick<NativeType, "holds" | "numeral"> {
+export function decimalHolding(precision: number, scale: number): Pick<NativeType, "holds" | "numeral"> {
   return precision <= 38 && scale >= 0 && scale <= precision
     ? { holds: `DECIMAL(${precision},${scale})` }
     : { holds: "VARCHAR", numeral: { precision, scale } };

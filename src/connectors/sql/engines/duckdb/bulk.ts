@@ -9,7 +9,7 @@ import { type Bulk, batchColumnsSql, ORDINAL, standardBulk } from "../contract/b
 import { countRows } from "../contract/driver.ts";
 import { dialect, differsThoughEqual } from "./dialect.ts";
 import type { DuckdbDriver } from "./driver.ts";
-import { typeOf } from "./types.ts";
+import { duckdbType } from "./types.ts";
 
 /** The rows go by way of a file, since a transaction may write to only one database. */
 async function read(driver: DuckdbDriver, io: ConnectorContext, selection: Selection, part?: string): Promise<Table> {
@@ -31,7 +31,7 @@ async function read(driver: DuckdbDriver, io: ConnectorContext, selection: Selec
   const table = savedTable(await saveTable(driver.staging, await driver.staging.select(sql), path), path);
   io.progress({ part, rows: table.count });
   const columns = table.columns.map((column) =>
-    column.type === "JSON" ? { ...column, origin: typeOf("JSON") } : column,
+    column.type === "JSON" ? { ...column, origin: duckdbType("JSON") } : column,
   );
   return { ...table, columns };
 }

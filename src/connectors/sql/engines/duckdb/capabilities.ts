@@ -1,6 +1,6 @@
 import { type Capabilities, standardCapabilities } from "../contract/capabilities.ts";
 
-export const capabilities: Capabilities = {
+export const duckdbCapabilities: Capabilities = {
   ...standardCapabilities,
   foldsCase: true,
   savepoints: false,

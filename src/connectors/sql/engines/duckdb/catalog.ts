@@ -3,8 +3,8 @@ import { namesOf } from "../../schema/names.ts";
 import { type Catalog, standardCatalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
 import type { Driver } from "../contract/driver.ts";
-import { nameOf } from "./dialect.ts";
-import { typeOf } from "./types.ts";
+import { qualifiedName } from "./dialect.ts";
+import { duckdbType } from "./types.ts";
 
 const HERE = "database_name = current_database()";
 
@@ -12,12 +12,12 @@ const HERE = "database_name = current_database()";
 export async function allTables(driver: Driver): Promise<TableName[]> {
   const rows = await driver.texts(`select schema_name, table_name, 'table' from duckdb_tables() where ${HERE}
       union all select schema_name, view_name, 'view' from duckdb_views() where ${HERE} and not internal order by 1, 2`);
-  return rows.map(([schema, table, kind]) => nameOf(schema!, table!, kind as "view"));
+  return rows.map(([schema, table, kind]) => qualifiedName(schema!, table!, kind as "view"));
 }
 
 async function byTable(driver: Driver, list: string, from: string): Promise<Map<string, (string | null)[][]>> {
   const rows = await driver.texts(`select schema_name, table_name, ${list} from ${from}`);
-  return Map.groupBy(rows, (row) => nameOf(row.shift()!, row.shift()!).name);
+  return Map.groupBy(rows, (row) => qualifiedName(row.shift()!, row.shift()!).name);
 }
 
 async function describe(driver: Driver, tables: readonly TableName[]): Promise<TableDef[]> {
@@ -40,7 +40,7 @@ async function describe(driver: Driver, tables: readonly TableName[]): Promise<T
   return tables.map((table) => {
     const def: TableDef = { ...table, columns: [], indexes: [], extras: [] };
     for (const [name, type, nullable, sql, generated] of columns.get(table.name) ?? []) {
-      const column: ColumnDef = { name: name!, type: typeOf(type!), required: nullable === "false" };
+      const column: ColumnDef = { name: name!, type: duckdbType(type!), required: nullable === "false" };
       const sequence = /^nextval\('(.*)'\)$/.exec(sql ?? "")?.[1]?.replaceAll("''", "'");
       if (generated === "true") column.generated = { sql: `generated always as (${sql})` };
       else if (sequence) column.identity = { sequence };
@@ -76,9 +76,9 @@ export const duckdbCatalog = (driver: Driver): Catalog => ({
     const names = new Set(namesOf(tables));
     return rows
       .map(([schema, table, columns, parent, parentColumns]) => ({
-        table: nameOf(schema!, table!),
+        table: qualifiedName(schema!, table!),
         columns: JSON.parse(columns!),
-        parent: nameOf(schema!, parent!),
+        parent: qualifiedName(schema!, parent!),
         parentColumns: JSON.parse(parentColumns!),
         onDelete: "no action",
         onUpdate: "no action",

@@ -4,7 +4,7 @@ import type { NativeType, TableName } from "../../schema/model.ts";
 import { splitName } from "../../schema/names.ts";
 import { type Dialect, signsDiffer, standardDialect } from "../contract/dialect.ts";
 
-export function nameOf(schema: string, table: string, kind: TableName["kind"] = "table"): TableName {
+export function qualifiedName(schema: string, table: string, kind: TableName["kind"] = "table"): TableName {
   const sql = `${quoteName(schema)}.${quoteName(table)}`;
   return schema === "main"
     ? { name: table, sql: quoteName(table), kind }
@@ -24,7 +24,7 @@ export const dialect: Dialect = {
   inlineKeys: ["primary", "constraint"],
   newTable(name, given) {
     const { schema = "main", table } = splitName(name, given);
-    return nameOf(schema, table);
+    return qualifiedName(schema, table);
   },
   differs(a, b, type) {
     const usual = standardDialect.differs(a, b, type);

@@ -5,7 +5,7 @@ import { Marks } from "../contract/commit-tokens.ts";
 import { withFile } from "../file-turns.ts";
 import type { Open } from "../session.ts";
 import { duckdbBulk } from "./bulk.ts";
-import { capabilities } from "./capabilities.ts";
+import { duckdbCapabilities } from "./capabilities.ts";
 import { allTables, duckdbCatalog } from "./catalog.ts";
 import { dialect } from "./dialect.ts";
 import { DuckdbDriver } from "./driver.ts";
@@ -33,7 +33,7 @@ export const open: Open = (location, intent, io, use) => {
           location,
           intent,
           io,
-          capabilities,
+          capabilities: duckdbCapabilities,
           driver,
           dialect,
           types,

@@ -1,6 +1,6 @@
 import type { FieldPacket } from "mysql2";
 import { TIMESTAMPTZ } from "../../../../types/logical.ts";
-import { decimalType, type NativeType } from "../../schema/model.ts";
+import { decimalHolding, type NativeType } from "../../schema/model.ts";
 import { unescaped } from "./catalog/definition.ts";
 
 export const integers: Record<string, string> = {
@@ -24,7 +24,7 @@ function traitsOf(type: string): Omit<NativeType, "engine" | "type"> {
   if (large) return { holds: large === "text" ? "VARCHAR" : "BLOB", bytes: capacities[prefix!] };
   switch (name) {
     case "decimal":
-      return decimalType(size ?? 10, scale);
+      return decimalHolding(size ?? 10, scale);
     case "float":
     case "double":
     case "json":

@@ -2,7 +2,7 @@ import { KirkeError } from "../../../../common/error.ts";
 import { isNumeric } from "../../../../types/logical.ts";
 import type { ColumnDef, TableDef } from "../../schema/model.ts";
 import { countRows } from "../contract/driver.ts";
-import { fitName, literal, nameOf, ownName, quote, takesIdentity } from "./dialect.ts";
+import { fitName, literal, ownName, quote, tableNameOf, takesIdentity } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 
 /** The table and the column whose ids a sequence must pass. */
@@ -32,7 +32,7 @@ export function moveSql(id: string, state: string, sourceNext: string | undefine
 
 async function makeSequence(driver: PostgresDriver, table: TableDef, { name, identity }: ColumnDef): Promise<string> {
   const column = quote(name);
-  const { sql } = nameOf(driver, table.schema, fitName(`${ownName(table)}_${name}_seq`));
+  const { sql } = tableNameOf(driver, table.schema, fitName(`${ownName(table)}_${name}_seq`));
   await driver.run(`create sequence ${sql} ${identity!.options ?? ""} owned by ${table.sql}.${column};
     alter table ${table.sql} alter ${column} set default nextval(${literal(sql)})`);
   return sql;

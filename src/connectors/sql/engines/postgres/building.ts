@@ -3,7 +3,7 @@ import { thresholds } from "../../../../common/thresholds.ts";
 import type { Input, TableDef } from "../../schema/model.ts";
 import { BUILDING, workName } from "../../schema/names.ts";
 import type { WorkTables } from "../contract/editor.ts";
-import { fitName, literal, nameOf, ownName, quote } from "./dialect.ts";
+import { fitName, literal, ownName, quote, tableNameOf } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 
 // Each table, index and sequence that a transaction makes or changes takes a lock until it ends, and all of a server's
@@ -58,7 +58,7 @@ async function nameParts(driver: PostgresDriver, def: TableDef): Promise<void> {
   for (const { name } of def.columns.filter(({ identity }) => identity)) {
     const wanted = nameFor(name, "seq");
     const [[sequence, taken] = []] = await driver.texts(`select pg_get_serial_sequence(${table}, ${literal(name)}),
-      to_regclass(${literal(nameOf(driver, def.schema, wanted).sql)})`);
+      to_regclass(${literal(tableNameOf(driver, def.schema, wanted).sql)})`);
     if (!taken) await driver.run(`alter sequence ${sequence} rename to ${quote(wanted)}`);
   }
   if (driver.version < 18) return;
@@ -79,7 +79,7 @@ export const workTables = (driver: PostgresDriver): WorkTables => ({
   needed: (inputs) => needsBatches(driver, inputs),
   reserve({ name, schema }) {
     driver.reserved.push(name);
-    return nameOf(driver, schema, workName(name)).sql;
+    return tableNameOf(driver, schema, workName(name)).sql;
   },
   nameParts: (built) => nameParts(driver, built),
   async adopt(built, table) {

@@ -3,17 +3,17 @@ import { reuseBatch } from "./building.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { clearTables } from "./clear.ts";
 import type { SuspendedKeys } from "./keys.ts";
-import { loadRows, withRouted } from "./load.ts";
-import { readRows, streamOf } from "./read.ts";
+import { loadPostgres, withRouted } from "./load.ts";
+import { readPostgres, streamOf } from "./read.ts";
 
 export function postgresBulk(catalog: PostgresCatalog, suspended: SuspendedKeys): Bulk {
   const { driver, dialect } = catalog;
   return {
     ...standardBulk(driver, dialect),
-    read: (selection, part, io = driver.io) => readRows(catalog, io, selection, part),
+    read: (selection, part, io = driver.io) => readPostgres(catalog, io, selection, part),
     stream: (table, ownRows) => streamOf(catalog, table, ownRows),
     takes: (stream) => "open" in stream,
-    load: (load) => loadRows(catalog, load),
+    load: (load) => loadPostgres(catalog, load),
     clear: (...what) => clearTables(catalog, suspended, ...what),
     async createBatch(name, columns) {
       const list = columns.map((column) => dialect.columnSql(column));

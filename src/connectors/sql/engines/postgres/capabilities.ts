@@ -1,6 +1,6 @@
 import { type Capabilities, standardCapabilities } from "../contract/capabilities.ts";
 
-export const capabilities: Capabilities = {
+export const postgresCapabilities: Capabilities = {
   ...standardCapabilities,
   checksKeysPerStatement: true,
   identityFillsNull: false,

@@ -12,11 +12,11 @@ import type { Catalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
 import type { Dialect } from "../contract/dialect.ts";
 import { describeTables } from "./describe.ts";
-import { literal, nameOf, postgresDialect, quote, quoteAll } from "./dialect.ts";
+import { literal, postgresDialect, quote, quoteAll, tableNameOf } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 import { decodedTexts } from "./encoding.ts";
 import { type Held, holdTables } from "./hold.ts";
-import { arrayOf, parseType, withMoneyScale } from "./native-types.ts";
+import { arrayOf, builtInType, withMoneyScale } from "./native-types.ts";
 import {
   ABSENT_ON_STANDBY,
   columnNames,
@@ -110,7 +110,7 @@ export class PostgresCatalog implements Catalog {
 
   /** A type by its oid and its name from `format_type`. A domain holds what its base type does. */
   async type(oid: string, name: string): Promise<NativeType> {
-    if (Number(oid) < FIRST_USER_OID) return withMoneyScale(parseType(name), this.driver.server.money.scale);
+    if (Number(oid) < FIRST_USER_OID) return withMoneyScale(builtInType(name), this.driver.server.money.scale);
     this.#userTypes ??= new Map(
       (
         await this.texts(`
@@ -189,9 +189,9 @@ export class PostgresCatalog implements Catalog {
     return rows.map(
       ([name, schema, table, columns, parentSchema, parent, parentColumns, onDelete, onUpdate, match, sql]) => ({
         name: name!,
-        table: nameOf(driver, schema!, table!),
+        table: tableNameOf(driver, schema!, table!),
         columns: JSON.parse(columns!),
-        parent: nameOf(driver, parentSchema!, parent!),
+        parent: tableNameOf(driver, parentSchema!, parent!),
         parentColumns: JSON.parse(parentColumns!),
         onDelete: actions[onDelete!]! + (/ ON DELETE SET \w+( \(.*\))/s.exec(sql!)?.[1] ?? ""),
         onUpdate: actions[onUpdate!]!,

@@ -2,7 +2,7 @@ import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { needsOf, testDatabases } from "../../../../../test/databases.ts";
 import { describeWith } from "../../../../../test/servers/server.ts";
-import { fieldsOf } from "../../read/unreadable.ts";
+import { splitRows } from "../../read/unreadable.ts";
 import { CSV, copyIn, copyOut } from "./copy.ts";
 
 const { fresh } = testDatabases();
@@ -21,7 +21,7 @@ describeWith(needsOf.postgres, "COPY", () => {
 
   test("gives CSV in whole rows, whatever they hold and however long they are", async () => {
     const blocks = await Array.fromAsync(copyOut(await connect(), `${series(awkward, 20_000)} (${CSV})`));
-    const rows = blocks.map(({ bytes }) => fieldsOf(bytes.toString()));
+    const rows = blocks.map(({ bytes }) => splitRows(bytes.toString()));
     expect(blocks.map((block) => block.rows)).toEqual(rows.map(({ length }) => length));
     expect(rows.flat().map(([n]) => Number(n))).toEqual(Array.from({ length: 20_000 }, (_, at) => at + 1));
   });

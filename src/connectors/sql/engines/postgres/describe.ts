@@ -94,7 +94,7 @@ function addIndex(
     });
 }
 
-async function columnOf(catalog: PostgresCatalog, row: Texts): Promise<ColumnDef> {
+async function describeColumn(catalog: PostgresCatalog, row: Texts): Promise<ColumnDef> {
   const [name, oid, typeName, required, sql, portable, generated, identity, collation] = row;
   const type = await catalog.type(oid!, typeName!);
   const column: ColumnDef = { name: name!, type, required: required === "t" };
@@ -138,7 +138,7 @@ export async function describeTables(catalog: PostgresCatalog, tables: readonly 
     from ${each} join pg_attribute a on a.attrelid = w.oid and a.attnum > 0 and not a.attisdropped
     left join pg_attrdef d on d.adrelid = w.oid and d.adnum = a.attnum
     order by w.at, a.attnum`)) {
-    def.columns.push(await columnOf(catalog, row));
+    def.columns.push(await describeColumn(catalog, row));
   }
   await markIdentities(catalog, defs);
   for (const [def, row] of await rowsOf(`

@@ -8,7 +8,7 @@ export const quoteAll = (names: readonly string[]): string => standardDialect.li
 export const fitName = fitNameToBytes;
 
 /** A table's names. With no schema, it is in the default one. */
-export function nameOf({ server }: PostgresDriver, schema: string | undefined, table: string): TableName {
+export function tableNameOf({ server }: PostgresDriver, schema: string | undefined, table: string): TableName {
   const sql = `${quote(schema ?? server.schema)}.${quote(table)}`;
   const named = schema !== undefined && schema !== server.schema;
   return named ? { name: `${schema}.${table}`, schema, sql, kind: "table" } : { name: table, sql, kind: "table" };
@@ -26,7 +26,7 @@ export const postgresDialect = (driver: PostgresDriver): Dialect => ({
   fitName,
   newTable(name, given) {
     const { schema, table } = splitName(name, given);
-    return nameOf(driver, schema && fitName(schema), fitName(table));
+    return tableNameOf(driver, schema && fitName(schema), fitName(table));
   },
   // A column that cannot be an identity gets a sequence of its own in `advance`.
   identitySql(column) {

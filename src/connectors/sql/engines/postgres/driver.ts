@@ -6,7 +6,7 @@ import { plainParam } from "../../read/params.ts";
 import { type Driver, withSavepoint } from "../contract/driver.ts";
 import type { Intent } from "../session.ts";
 import { type Connection, postgresError } from "./connect/connect.ts";
-import { beginSql, type Server, studyServer, versionOf } from "./transaction.ts";
+import { beginSql, type PostgresServer, studyServer, versionOf } from "./transaction.ts";
 
 const bound = (value: unknown): unknown => (Array.isArray(value) ? value.map(bound) : plainParam(value));
 
@@ -18,7 +18,7 @@ export class PostgresDriver implements Driver {
   readonly searchPath: Connection["searchPath"];
   /** The server's major version, such as 9.6 or 15. */
   version = 0;
-  server!: Server;
+  server!: PostgresServer;
   identity: string | undefined;
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;

@@ -1,5 +1,5 @@
 import { KirkeError } from "../../../../common/error.ts";
-import { decoderFor, escaped, fieldsOf, type KeyedColumn, unquoted, unreadableError } from "../../read/unreadable.ts";
+import { decoderFor, escaped, type KeyedColumn, splitRows, unquoted, unreadableError } from "../../read/unreadable.ts";
 import type { Block } from "../../schema/model.ts";
 import { CSV, copyOut } from "./copy.ts";
 import type { PostgresDriver } from "./driver.ts";
@@ -30,7 +30,7 @@ export async function decodedTexts(driver: PostgresDriver, sql: string): Promise
     throw new KirkeError("data", `cannot read ${driver.location.label}: ${what}`, { hint: HINT });
   };
   const blocks = await Array.fromAsync(copyOut(driver.client, `copy (${sql}) to stdout (${CSV}, ${AS_STORED})`));
-  return blocks.flatMap(({ bytes }) => fieldsOf(bytes.toString("latin1")).map((row) => row.map(decoded)));
+  return blocks.flatMap(({ bytes }) => splitRows(bytes.toString("latin1")).map((row) => row.map(decoded)));
 }
 
 /** A code page has bytes that stand for no character, which the server stores but cannot convert. */
@@ -64,7 +64,7 @@ export async function* namingUndefinedByte(
     await driver.restart();
     let row = 0;
     for await (const { bytes } of stored()) {
-      for (const fields of fieldsOf(bytes.toString("latin1"))) {
+      for (const fields of splitRows(bytes.toString("latin1"))) {
         const at = fields.findIndex((field) => field.includes(wanted));
         row++;
         if (at >= 0)

@@ -7,7 +7,7 @@ import { baseType, timeKind } from "../../schema/time-types.ts";
 import { checked, type FitRules, type Fitted, fitValue } from "../../write/fit.ts";
 import { withMoneyScale } from "./native-types.ts";
 import { arrayItems, print } from "./printed.ts";
-import type { Server } from "./transaction.ts";
+import type { PostgresServer } from "./transaction.ts";
 
 const FIELDS: Record<string, (interval: string) => string> = {
   year: (interval) => `${interval} = to_years(year(${interval}))`,
@@ -53,7 +53,7 @@ export function fitPostgres(
   reference: string,
   column: Column,
   type: NativeType,
-  { scale, point }: Server["money"],
+  { scale, point }: PostgresServer["money"],
 ): Fitted {
   const fitted = { ...fitValue(reference, column, withMoneyScale(type, scale), rules), reasonFor };
   if (type.money && point !== ".") {

@@ -37,7 +37,7 @@ export async function withRouted<T>(
   return [await insert(), (await count()) - before];
 }
 
-export async function loadRows(catalog: PostgresCatalog, load: Load): Promise<Loaded> {
+export async function loadPostgres(catalog: PostgresCatalog, load: Load): Promise<Loaded> {
   const send = relationOf(catalog, load.into).guarded ? insertRows : copyRows;
   const [{ sent, stored }, routed] = await withRouted(catalog, load.into, () => send(catalog, load));
   const skipped = Math.max(0, sent - stored - routed);

@@ -1,5 +1,5 @@
 import { isNested, TIMESTAMPTZ } from "../../../../types/logical.ts";
-import { decimalType, type NativeType } from "../../schema/model.ts";
+import { decimalHolding, type NativeType } from "../../schema/model.ts";
 
 /** The DuckDB types that built-in types travel in. */
 export const HOLDS: Record<string, string> = {
@@ -41,13 +41,13 @@ export function withMoneyScale(type: NativeType, scale: number): NativeType {
 }
 
 /** A built-in type as `format_type` spells it. Those that DuckDB lacks, such as interval and inet, travel as text. */
-export function parseType(type: string): NativeType {
-  if (type.endsWith("[]")) return arrayOf(type, parseType(type.slice(0, -2)));
+export function builtInType(type: string): NativeType {
+  if (type.endsWith("[]")) return arrayOf(type, builtInType(type.slice(0, -2)));
   const [, first, second = "0"] = /\((\d+)(?:,(-?\d+))?\)/.exec(type) ?? [];
   const name = type.replace(/\(.*\)/, "");
   const size = first === undefined ? undefined : Number(first);
   const base = { engine: "postgres", type, holds: Object.hasOwn(HOLDS, name) ? HOLDS[name]! : "VARCHAR" } as const;
-  if (name === "numeric") return { ...base, ...(size ? decimalType(size, Number(second)) : { numeral: {} }) };
+  if (name === "numeric") return { ...base, ...(size ? decimalHolding(size, Number(second)) : { numeral: {} }) };
   if (name === "character varying") return { ...base, length: size };
   if (name === "character") return { ...base, length: size, padded: true };
   if (name === "money") return { ...base, money: true };

@@ -1,10 +1,10 @@
 import { onAbort } from "../../../../common/abort.ts";
 import type { Open, Session } from "../session.ts";
 import { postgresBulk } from "./bulk.ts";
-import { capabilities } from "./capabilities.ts";
+import { postgresCapabilities } from "./capabilities.ts";
 import { PostgresCatalog } from "./catalog.ts";
 import { TransactionIds } from "./commit-token.ts";
-import { connect } from "./connect/connect.ts";
+import { connectPostgres } from "./connect/connect.ts";
 import { PostgresDriver } from "./driver.ts";
 import { postgresEditor } from "./editor.ts";
 import { withEncodingHint } from "./encoding.ts";
@@ -21,7 +21,7 @@ function sessionOf(driver: PostgresDriver): Session {
     location,
     intent,
     io,
-    capabilities,
+    capabilities: postgresCapabilities,
     driver,
     catalog,
     dialect: catalog.dialect,
@@ -33,7 +33,7 @@ function sessionOf(driver: PostgresDriver): Session {
 }
 
 export const open: Open = async (location, intent, io, use) => {
-  const connection = await connect(location, intent, io);
+  const connection = await connectPostgres(location, intent, io);
   const driver = new PostgresDriver(location, intent, io, connection);
   const listener = onAbort(io.signal, () => driver.committing || connection.sever());
   try {

@@ -172,7 +172,7 @@ function blocksOf(
   return copyOut(driver.client, `copy (${sql}\n) to stdout (${options})`);
 }
 
-export async function readRows(
+export async function readPostgres(
   catalog: PostgresCatalog,
   io: ConnectorContext,
   selection: Selection,

@@ -1,6 +1,6 @@
 import type { TableName } from "../../schema/model.ts";
 import { BUILDING } from "../../schema/names.ts";
-import { literal, nameOf } from "./dialect.ts";
+import { literal, tableNameOf } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 
 export const USER_SCHEMA = "n.nspname !~ '^pg_' and n.nspname <> 'information_schema'";
@@ -49,7 +49,7 @@ export async function listRelations(driver: PostgresDriver): Promise<Map<string,
     where c.relkind in ('r', 'p', 'v', 'm', 'f') and ${USER_SCHEMA} and c.relname !~ '${BUILDING.source}' order by 1, 2`);
   const relations = rows.map(
     ([schema, name, kind, oid, lockable, guarded, intercepted]): Relation => ({
-      table: { ...nameOf(driver, schema!, name!), kind: kind as TableName["kind"] },
+      table: { ...tableNameOf(driver, schema!, name!), kind: kind as TableName["kind"] },
       oid: oid!,
       children: [],
       lockable: lockable === "t",

@@ -34,7 +34,7 @@ const MODES: Record<Intent["use"], string> = {
 };
 
 /** What a session learns of its server when a transaction begins. */
-export interface Server {
+export interface PostgresServer {
   identity: string;
   /** The schemas of the search path that exist, and the first of them, which is the default one. */
   schema: string;
@@ -80,7 +80,7 @@ export function beginSql(driver: PostgresDriver, mode = MODES[driver.intent.use]
 }
 
 /** The transaction's first query. It also makes the commit wait for the disk, and gives Kirke's own SQL a sound search path. */
-export async function studyServer(driver: PostgresDriver): Promise<Server> {
+export async function studyServer(driver: PostgresDriver): Promise<PostgresServer> {
   const fallback = literal(driver.searchPath?.split(",")[0] ?? "public");
   const path =
     "pg_catalog.set_config('search_path', (select string_agg(quote_ident(s), ',') from unnest(schemas) s), true)";

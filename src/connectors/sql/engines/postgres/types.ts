@@ -4,7 +4,7 @@ import { standardTypes, type TypeMap } from "../contract/types.ts";
 import { lackOf } from "./adapt.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { fitPostgres } from "./fit.ts";
-import { HOLDS, parseType } from "./native-types.ts";
+import { builtInType, HOLDS } from "./native-types.ts";
 
 const integers: Record<string, string> = {
   TINYINT: "smallint",
@@ -33,7 +33,7 @@ export function postgresTypes(catalog: PostgresCatalog): TypeMap {
   const available = new Map<string, boolean>();
   return {
     ...standardTypes,
-    duration: parseType("interval"),
+    duration: builtInType("interval"),
     anyText: "text",
     async study(columns) {
       /** The types that Kirke cannot make here, each with the notice for a target that lacks it. */
@@ -55,9 +55,9 @@ export function postgresTypes(catalog: PostgresCatalog): TypeMap {
       if (origin?.engine === "postgres" && (origin.needs ?? []).every(({ name, sql }) => available.get(name) ?? sql))
         return origin;
       // jsonb refuses \u0000, which json keeps.
-      if (roomier && spell(column.type, undefined) === "jsonb") return parseType("json");
-      if (roomier && typeInfo(column.type).kind === "timestamp") return parseType("text");
-      return parseType(spell(column.type, origin));
+      if (roomier && spell(column.type, undefined) === "jsonb") return builtInType("json");
+      if (roomier && typeInfo(column.type).kind === "timestamp") return builtInType("text");
+      return builtInType(spell(column.type, origin));
     },
     fit: (reference, column, type) => fitPostgres(reference, column, type, driver.server.money),
     canNumber: ({ type }) => ["smallint", "integer", "bigint", "numeric(20,0)"].includes(type.type),

@@ -5,7 +5,7 @@ import { quoteName } from "../../../../../staging/quote.ts";
 import { readColumns } from "../../../../../staging/read-rows.ts";
 import type { Table } from "../../../../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../../../../types/logical.ts";
-import { fieldsOf } from "../../../read/unreadable.ts";
+import { splitRows } from "../../../read/unreadable.ts";
 import type { Block, ColumnDef } from "../../../schema/model.ts";
 import { namesOf } from "../../../schema/names.ts";
 import type { Load } from "../../contract/bulk.ts";
@@ -50,13 +50,13 @@ export async function* streamedRows(
   };
   for await (const { bytes } of blocks) {
     if (!isUtf8(bytes)) throw new KirkeError("data", "some text is not UTF-8");
-    yield fieldsOf(bytes.toString()).map((fields) => fields.map(literalOf).join(","));
+    yield splitRows(bytes.toString()).map((fields) => fields.map(literalOf).join(","));
   }
 }
 
 /** Sends the long values of a row ahead, each in a packet of its own, and gives the row with variables in their place. */
 async function sendAhead(driver: MysqlDriver, { columns }: Load, row: string, number: number): Promise<string> {
-  const values = fieldsOf(`${row}\n`)[0]!;
+  const values = splitRows(`${row}\n`)[0]!;
   for (const [at, literal] of values.entries()) {
     if (literal.length < 100) continue;
     const binary = literal.startsWith("x");

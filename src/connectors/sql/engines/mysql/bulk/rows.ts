@@ -1,8 +1,8 @@
 import type { Connection, FieldPacket, Query } from "mysql2";
-import { BlockQueue } from "../../../read/block-queue.ts";
 import { csvField } from "../../../read/spool.ts";
 import type { Block, Engine, NativeType } from "../../../schema/model.ts";
 import { mysqlError } from "../connect/errors.ts";
+import { BlockQueue } from "./block-queue.ts";
 
 const BLOCK_BYTES = 2 ** 18;
 const [PLAIN, TEXT, BYTES, BITS, INSTANT] = [0, 1, 2, 3, 4];

@@ -1,5 +1,5 @@
 import { KirkeError } from "../../../../../common/error.ts";
-import { fieldsOf } from "../../../read/unreadable.ts";
+import { splitRows } from "../../../read/unreadable.ts";
 import type { Block } from "../../../schema/model.ts";
 import type { Load } from "../../contract/bulk.ts";
 import type { Server } from "../connect/settings.ts";
@@ -31,7 +31,7 @@ export async function* checkedStream(
     return required && !fresh && type.startsWith("timestamp") ? [(fields) => fields[at] === "NULL"] : [];
   });
   for await (const block of blocks) {
-    const rows = checks.length > 0 ? fieldsOf(block.bytes.toString("latin1")) : [];
+    const rows = checks.length > 0 ? splitRows(block.bytes.toString("latin1")) : [];
     if (checks.some((changes) => rows.some(changes))) throw new KirkeError("data", "the server would change a value");
     yield block;
   }

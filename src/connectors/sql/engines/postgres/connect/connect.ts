@@ -8,7 +8,7 @@ import type { Location } from "../../../../location.ts";
 import { connectionError } from "../../server-address.ts";
 import type { Intent } from "../../session.ts";
 import { guardLogin } from "./login.ts";
-import { type ConnectionPlan, planConnection, type Server, type ServerRole } from "./plan.ts";
+import { type Candidate, type ConnectionPlan, planConnection, type ServerRole } from "./plan.ts";
 
 const asText = { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig;
 
@@ -30,7 +30,7 @@ function socketTo(address: SocketConnectOpts): Socket {
   return Object.assign(socket, { connect: () => connect({ ...address }) });
 }
 
-function newClient(plan: ConnectionPlan, server: Server, ssl: ConnectionOptions | false): pg.Client {
+function newClient(plan: ConnectionPlan, server: Candidate, ssl: ConnectionOptions | false): pg.Client {
   const client = new pg.Client({
     ...plan.driver,
     stream: () => socketTo(server.address),
@@ -89,7 +89,7 @@ async function attempt(client: pg.Client, role: ServerRole, signal: AbortSignal)
 /** Tries a server with TLS and without, as far as the mode allows both. */
 async function attemptServer(
   plan: ConnectionPlan,
-  server: Server,
+  server: Candidate,
   role: ServerRole,
   io: ConnectorContext,
 ): Promise<Attempt> {
@@ -105,9 +105,9 @@ async function attemptServer(
 }
 
 /** Connects as libpq would, to the first server that answers and is of the wanted kind. Values arrive as text. */
-export async function connect(location: Location, intent: Intent, io: ConnectorContext): Promise<Connection> {
+export async function connectPostgres(location: Location, intent: Intent, io: ConnectorContext): Promise<Connection> {
   const plan = planConnection(location, intent, io);
-  const isChosen = ({ name }: Server): number => Number(name === chosen.get(location));
+  const isChosen = ({ name }: Candidate): number => Number(name === chosen.get(location));
   const servers = plan.servers.toSorted((a, b) => isChosen(b) - isChosen(a));
   const failures = new Map<string, unknown>();
   for (const [role, server] of plan.roles.flatMap((role) => servers.map((server) => [role, server] as const))) {

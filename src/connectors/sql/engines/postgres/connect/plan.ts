@@ -17,7 +17,7 @@ type Settings = ReadonlyMap<string, string>;
 
 export type ServerRole = "any" | "read-write" | "read-only" | "primary" | "standby";
 
-export interface Server {
+export interface Candidate {
   /** For people: its host and port, or its socket. */
   name: string;
   /** The name that its certificate must have. */
@@ -30,7 +30,7 @@ export interface Server {
 
 /** All that a location says of how to connect, checked before any server is tried. */
 export interface ConnectionPlan {
-  servers: Server[];
+  servers: Candidate[];
   /** The kinds of server that will do, the preferred one first. */
   roles: ServerRole[];
   /** The ways of logging in that the server may ask for. */
@@ -77,7 +77,7 @@ function methodsOf(settings: Settings): string[] {
   throw usage("require_auth cannot mix methods that it allows with methods that it forbids");
 }
 
-function tlsOf(settings: Settings, intent: Intent): Server["tls"] {
+function tlsOf(settings: Settings, intent: Intent): Candidate["tls"] {
   const file = (name: string): string | undefined => settings.get(name) || undefined;
   const mode = settings.get("sslmode");
   const demanded = intent.tls === undefined && mode !== undefined && /^(require|verify|true)/i.test(mode);
@@ -101,7 +101,7 @@ function tlsOf(settings: Settings, intent: Intent): Server["tls"] {
   return mode === "allow" ? choices.reverse() : choices;
 }
 
-function serversOf(settings: Settings, intent: Intent, login: [string, string], io: ConnectorContext): Server[] {
+function serversOf(settings: Settings, intent: Intent, login: [string, string], io: ConnectorContext): Candidate[] {
   const [hosts, addresses, ports] = ["host", "hostaddr", "port"].map((name) =>
     settings.get(name) ? settings.get(name)!.split(",") : [],
   ) as [string[], string[], string[]];
@@ -111,8 +111,8 @@ function serversOf(settings: Settings, intent: Intent, login: [string, string], 
   if (ports.length > 1 && ports.length !== count) throw usage(`${ports.length} ports do not match ${count} hosts`);
   const given = String(intent.password ?? settings.get("password") ?? "");
   for (const secret of [given, settings.get("sslpassword")]) if (secret) io.conceal(secret);
-  let tls: Server["tls"] | undefined;
-  return Array.from({ length: count }, (_, at): Server => {
+  let tls: Candidate["tls"] | undefined;
+  return Array.from({ length: count }, (_, at): Candidate => {
     const port = portOf((ports[at] ?? ports[0]) || "5432");
     const socketIn = (folder: string): string => `${folder}/.s.PGSQL.${port}`;
     const ip = addresses[at];

@@ -1,4 +1,4 @@
-import type { Block } from "../schema/model.ts";
+import type { Block } from "../../../schema/model.ts";
 
 const HIGH_WATER = 2 ** 22;
 
