@@ -8,17 +8,22 @@ import { metadataOf, storedColumns, stringsIf, type Table } from "../staging/tab
 import { type Conversion, convert } from "../types/convert.ts";
 import { isNumeric } from "../types/logical.ts";
 import type { FormatContext } from "./contract.ts";
-import { type Field, fitting, proving, withValues } from "./proof.ts";
-import { type Fault, type Place, refuse } from "./refuse.ts";
+import { type CheckedField, fitting, proving, withTests } from "./proof.ts";
+import { type Fault, type RowPlace, refuseFaults } from "./refuse.ts";
 
 /** Goes through the files again, and gives the place of every row in order. It is only needed to report a bad one. */
-export type Places = () => AsyncIterable<Iterable<Place>>;
+export type Places = () => AsyncIterable<Iterable<RowPlace>>;
 
 export function declaredType(schema: Schema | undefined, name: string): DeclaredType | undefined {
   return schema && Object.hasOwn(schema, name) ? parseSchemaType(schema[name]!) : undefined;
 }
 
-export function declaredField(name: string, declared: DeclaredType, raw: string, { value, exact }: Conversion): Field {
+export function declaredField(
+  name: string,
+  declared: DeclaredType,
+  raw: string,
+  { value, exact }: Conversion,
+): CheckedField {
   const { type, required, form } = declared;
   const fits = (converted: string): string =>
     [exact, required && `${converted} is not null`].filter(Boolean).join(" and ");
@@ -30,7 +35,7 @@ export function declaredField(name: string, declared: DeclaredType, raw: string,
   };
 }
 
-function describeMisfit({ column }: Field, raw: string | null, schema: Schema): Pick<Fault, "reason" | "hint"> {
+function describeMisfit({ column }: CheckedField, raw: string | null, schema: Schema): Pick<Fault, "reason" | "hint"> {
   const declared = schema[column.name]!;
   if (raw === null)
     return { reason: `column "${column.name}" has no value`, hint: `Declare it as "${declared}?" to allow that.` };
@@ -48,12 +53,12 @@ function describeMisfit({ column }: Field, raw: string | null, schema: Schema): 
 /** Refuses each row of `source` that does not fit the declared fields, naming its file, line and column. */
 export async function refuseMisfits(
   source: string,
-  fields: readonly Field[],
+  fields: readonly CheckedField[],
   schema: Schema,
   places: Places,
   io: FormatContext,
 ): Promise<void> {
-  const { from, tests } = withValues(`(select *, row_number() over () as kirke_row from ${source})`, fields);
+  const { from, tests } = withTests(`(select *, row_number() over () as kirke_row from ${source})`, fields);
   const cases = tests.flatMap((test, index) =>
     test ? `when not (${test}) then {field: ${index}, raw: ${fields[index]!.raw}}` : [],
   );
@@ -65,7 +70,7 @@ export async function refuseMisfits(
   );
   if (misfits.count === 0) return;
   const batches = places()[Symbol.asyncIterator]();
-  let batch: Place[] = [];
+  let batch: RowPlace[] = [];
   let before = 0;
   try {
     for await (const { columns } of readColumns(io.staging, misfits)) {
@@ -80,7 +85,7 @@ export async function refuseMisfits(
         const place = batch[row - before - 1]!;
         faults.push({ ...place, ...describeMisfit(field, raws[at]!, schema), column: field.column.name, row });
       }
-      await refuse(faults, io);
+      await refuseFaults(faults, io);
     }
   } finally {
     await batches.return?.();
@@ -100,7 +105,7 @@ export function withSchema(
 ): Table {
   if (!schema) return given;
   const table = withRecordKeys(given);
-  const fields = storedColumns(table).map((column): Field => {
+  const fields = storedColumns(table).map((column): CheckedField => {
     const reference = quoteName(column.name);
     const raw = spelledText(reference, column);
     const declared = declaredType(schema, column.name);

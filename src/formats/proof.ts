@@ -2,7 +2,7 @@ import { quoteName } from "../staging/quote.ts";
 import { type Column, selectList } from "../staging/table.ts";
 
 /** A column that is computed from raw values, each of which may disprove it. */
-export interface Field {
+export interface CheckedField {
   column: Column;
   /** SQL for the raw value as text. */
   raw: string;
@@ -15,7 +15,10 @@ export interface Field {
 const valueName = (index: number): string => `kirke_v${index}`;
 
 /** The rows of `from` with each field's value beside them, and the test of each field over those. */
-export function withValues(from: string, fields: readonly Field[]): { from: string; tests: (string | undefined)[] } {
+export function withTests(
+  from: string,
+  fields: readonly CheckedField[],
+): { from: string; tests: (string | undefined)[] } {
   const values = fields.map(({ value }, index) => `, ${value} as ${valueName(index)}`);
   return {
     from: `(select *${values.join("")} from ${from})`,
@@ -23,14 +26,14 @@ export function withValues(from: string, fields: readonly Field[]): { from: stri
   };
 }
 
-function fieldList(fields: readonly Field[], wrap: (value: string) => string): string {
+function fieldList(fields: readonly CheckedField[], wrap: (value: string) => string): string {
   const list = fields.map(({ column }, index) => `${wrap(valueName(index))} as ${quoteName(column.name)}`);
   return list.join(", ") || selectList([]);
 }
 
 /** A query for the fields whose scan fails on the first row that does not fit, or that `also` is false for. */
-export function proving(source: string, fields: readonly Field[], also?: string): string {
-  const { from, tests } = withValues(source, fields);
+export function proving(source: string, fields: readonly CheckedField[], also?: string): string {
+  const { from, tests } = withTests(source, fields);
   const all = [also, ...tests].filter(Boolean).join(" and ");
   if (!all) return unchecked(source, fields);
   // A plain filter would not do: DuckDB runs a consumer's filters first, and they could drop the row that disproves a
@@ -41,13 +44,13 @@ export function proving(source: string, fields: readonly Field[], also?: string)
 }
 
 /** A query for the fields of the rows that fit. */
-export function fitting(source: string, fields: readonly Field[]): string {
-  const { from, tests } = withValues(source, fields);
+export function fitting(source: string, fields: readonly CheckedField[]): string {
+  const { from, tests } = withTests(source, fields);
   return `select ${fieldList(fields, String)} from ${from} where ${tests.filter(Boolean).join(" and ") || "true"}`;
 }
 
 /** A query for fields that are known to fit. */
-export function unchecked(source: string, fields: readonly Field[]): string {
+export function unchecked(source: string, fields: readonly CheckedField[]): string {
   return fitting(
     source,
     fields.map((field) => ({ ...field, fits: undefined })),

@@ -2,13 +2,13 @@ import { KirkeError } from "../common/error.ts";
 import type { FormatContext } from "./contract.ts";
 
 /** Where a row lies in its file, and how it is written there. */
-export interface Place {
+export interface RowPlace {
   file: string;
   line: number;
   raw: string;
 }
 
-export interface Fault extends Place {
+export interface Fault extends RowPlace {
   reason: string;
   hint?: string;
   column?: string;
@@ -21,7 +21,7 @@ export function faultError({ file, line, reason, hint, column, row }: Omit<Fault
 }
 
 /** Fails on the first of these rows, or with `onError: "skip"` sets them all aside. */
-export async function refuse(faults: readonly Fault[], io: FormatContext): Promise<void> {
+export async function refuseFaults(faults: readonly Fault[], io: FormatContext): Promise<void> {
   const [first] = faults;
   if (!first) return;
   const skip = '`onError: "skip"` sets such rows aside.';

@@ -44,7 +44,7 @@ export interface ParsedRow {
 }
 
 /** The column for a profile of values that have types of their own, as those of JSON do. */
-export function columnOf(name: string, profile: TypeProfile): Column {
+export function guessColumn(name: string, profile: TypeProfile): Column {
   const { type, certainty } = guessType(profile);
   const { leastScale = 0, scale = 0 } = profile.digits ?? {};
   const unpadded = type === "DOUBLE" || (isNumeric(type) && leastScale < scale);
@@ -96,7 +96,9 @@ export async function stageRows(
     for await (const rows of batches) await add(rows).catch(named);
     await flush().catch(named);
     const keys = builder.columns.map(({ key }) => key);
-    const numbers = uniqueNames(keys).flatMap((name, at) => (profiles[at]!.kinds ? columnOf(name, profiles[at]!) : []));
+    const numbers = uniqueNames(keys).flatMap((name, at) =>
+      profiles[at]!.kinds ? guessColumn(name, profiles[at]!) : [],
+    );
     const table = await writer.finish(numbers);
     for (const [index, column] of table.columns.entries()) {
       if (column.name === keys[index]) continue;

@@ -5,12 +5,12 @@ import type { Staging } from "./staging.ts";
 import { textOf } from "./text.ts";
 
 /** Some of a column's values: an expression over a query. */
-export interface Part extends PartType {
+export interface ColumnPart extends PartType {
   from: string;
   expression: string;
 }
 
-async function fits(staging: Staging, parts: readonly Part[], to: string): Promise<boolean> {
+async function fits(staging: Staging, parts: readonly ColumnPart[], to: string): Promise<boolean> {
   if (to === "JSON") return true;
   for (const { from, expression, type } of parts) {
     const { exact } = convert(expression, type, to, "same");
@@ -21,7 +21,7 @@ async function fits(staging: Staging, parts: readonly Part[], to: string): Promi
 }
 
 /** The most digits after the point, among the parts whose type does not say. */
-async function scaleOf(staging: Staging, parts: readonly Part[]): Promise<number> {
+async function scaleOf(staging: Staging, parts: readonly ColumnPart[]): Promise<number> {
   let most = 0;
   for (const { from, expression, type } of parts) {
     if (["decimal", "integer"].includes(typeInfo(type).kind)) continue;
@@ -41,7 +41,7 @@ async function scaleOf(staging: Staging, parts: readonly Part[]): Promise<number
  */
 export async function commonType(
   staging: Staging,
-  parts: readonly Part[],
+  parts: readonly ColumnPart[],
   preferred: readonly string[] = [],
 ): Promise<string | undefined> {
   const kind = commonKind(parts);

@@ -1,7 +1,7 @@
 import { KirkeError } from "../common/error.ts";
 import { convert } from "../types/convert.ts";
 import { uniqueNames } from "../types/names.ts";
-import { commonType, type Part } from "./common-type.ts";
+import { type ColumnPart, commonType } from "./common-type.ts";
 import { quoteName, quoteText } from "./quote.ts";
 import { companionNames, spellingOf, withRecordKeys, writtenText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";
@@ -26,7 +26,7 @@ async function joinedColumn(staging: Staging, tables: readonly Table[], name: st
     return { ...column, required, ambiguity: found.find(({ column }) => column.ambiguity)?.column.ambiguity };
   }
   const expression = quoteName(name);
-  const parts: Part[] = [];
+  const parts: ColumnPart[] = [];
   for (const [type, group] of types) {
     const from = `(${unionAll(group.map(({ sql }) => `select ${expression} from (${sql})`))})`;
     // A column of NULLs has no type of its own.

@@ -8,7 +8,7 @@ const WIDEST_STRUCT = 200;
 const LONGEST_AMOUNT = 9;
 
 /** The narrowest DECIMAL for numbers with so many digits before and after the point, if there is one. */
-export function decimalType(whole: number, scale: number): string | undefined {
+export function narrowestDecimal(whole: number, scale: number): string | undefined {
   const precision = [18, 38].find((most) => whole + scale <= most);
   return precision ? `DECIMAL(${precision},${scale})` : undefined;
 }
@@ -21,7 +21,7 @@ function numberType({ kinds, digits }: TypeProfile): string | undefined {
   if (!(kinds & ~(Kind.number | Kind.big)) && !digits?.scale) return "BIGINT";
   const double = kinds & ~(Kind.number | Kind.float) ? undefined : "DOUBLE";
   if (!digits || kinds & Kind.float) return double;
-  const decimal = decimalType(digits.whole, digits.scale);
+  const decimal = narrowestDecimal(digits.whole, digits.scale);
   return areAmounts(digits) ? (decimal ?? double) : (double ?? decimal);
 }
 

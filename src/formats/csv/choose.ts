@@ -3,7 +3,7 @@ import { typeOf } from "../../types/infer.ts";
 import type { Candidates, Reading } from "./profile.ts";
 
 /** How a column is to be read. With no `reading` it is text. */
-export interface Choice {
+export interface SpellingChoice {
   reading?: Reading;
   /** Its values could be read in either of these ways, or the one way is too much of a guess. */
   doubt?: Reading[];
@@ -32,13 +32,13 @@ const conventionOf = ({ spelling, digits }: Reading): string | undefined =>
  * Picks each column's spelling. Where its values allow two, such as 03/04/2024 or 1.234, the file's other columns
  * decide, and failing that it stays text. Files of several delimiters need not share a decimal mark, so then they do not.
  */
-export function choose(columns: readonly Candidates[], delimiters: ReadonlySet<string>): Choice[] {
+export function choose(columns: readonly Candidates[], delimiters: ReadonlySet<string>): SpellingChoice[] {
   const found = columns.map(likeliest);
   const shown = new Set(found.flatMap((readings) => (readings.length === 1 ? conventionOf(readings[0]!) : [])));
   // Between commas, "1,5" is more often a list than a number.
   if (delimiters.has(",")) shown.add(".").delete(",");
   if (delimiters.size > 1) for (const mark of ".,") shown.delete(mark);
-  return found.map((readings): Choice => {
+  return found.map((readings): SpellingChoice => {
     const [first, second] = readings;
     if (!first) return {};
     if (!second) {
@@ -53,7 +53,7 @@ export function choose(columns: readonly Candidates[], delimiters: ReadonlySet<s
 }
 
 /** What to tell the user about the choices for these columns. */
-export function describeChoices(choices: readonly Choice[], names: readonly string[]): string[] {
+export function describeChoices(choices: readonly SpellingChoice[], names: readonly string[]): string[] {
   const sentences = choices.map(({ reading, doubt }): string | undefined => {
     const { kind, example } = (reading ?? doubt?.[0])?.spelling ?? {};
     const option = kind === "date" ? "dateFormat" : "decimal";

@@ -10,9 +10,9 @@ import type { FormatContext, WriteRequest } from "../contract.ts";
 import { asUtf8, encoded } from "../encoding.ts";
 import { textKeys } from "../existing-columns.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
-import { withoutOptions } from "../layout-messages.ts";
+import { withoutOptions } from "../layout/messages.ts";
 import { faultError } from "../refuse.ts";
-import type { Choice } from "./choose.ts";
+import type { SpellingChoice } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { readCsv, sampleInto } from "./read.ts";
 import type { CsvRecord } from "./records.ts";
@@ -27,14 +27,14 @@ function choicesIn(
   names: readonly string[],
   notes: readonly CsvRecord[],
   { decimal }: WriteRequest,
-): Choice[] {
+): SpellingChoice[] {
   const typing = new Typing(names, [layout], { decimal });
   sampleInto(typing, [layout], [[...names.keys()]], notes[0] && [notes[0].line - 1]);
   return typing.choices();
 }
 
 /** SQL by which `1/5/2024` and `01/05/2024` are one key, and so are `1.234,50` and `1234,5`. */
-function plainKey(text: string, key: Column, { reading, doubt }: Choice, style: Style, label: string): string {
+function plainKey(text: string, key: Column, { reading, doubt }: SpellingChoice, style: Style, label: string): string {
   if (doubt?.[0]?.spelling.order && ["date", "timestamp"].includes(typeInfo(key.type).kind)) {
     throw new KirkeError(
       "data",
@@ -54,14 +54,19 @@ function plainKey(text: string, key: Column, { reading, doubt }: Choice, style: 
 }
 
 /** Ambiguous text may join a column whose own spelling settles it, or one that is text. */
-function takesAmbiguous({ reading, doubt }: Choice, kind: Ambiguity, isKey: boolean): boolean {
+function takesAmbiguous({ reading, doubt }: SpellingChoice, kind: Ambiguity, isKey: boolean): boolean {
   if (kind === "number") return !reading?.spelling.mark || (reading.spelling.mark === "," && reading.digits.scale > 0);
   const { spelling } = reading ?? doubt?.[0] ?? {};
   return spelling?.kind === "date" ? !!spelling.order : !isKey;
 }
 
 /** The style that a file already has, down to its decimal mark, the scale of its numbers and the order of its dates. */
-function styleIn(layout: Layout, names: readonly string[], choices: readonly Choice[], options: WriteRequest): Style {
+function styleIn(
+  layout: Layout,
+  names: readonly string[],
+  choices: readonly SpellingChoice[],
+  options: WriteRequest,
+): Style {
   const readings = choices.map(({ reading }) => reading);
   const commas = readings.some((reading) => reading?.spelling.mark === "," && reading.digits.scale > 0);
   return {

@@ -4,8 +4,8 @@ import type { Column } from "../../staging/table.ts";
 import { convert } from "../../types/convert.ts";
 import { typeOf } from "../../types/infer.ts";
 import { declaredField } from "../declared.ts";
-import type { Field } from "../proof.ts";
-import type { Choice } from "./choose.ts";
+import type { CheckedField } from "../proof.ts";
+import type { SpellingChoice } from "./choose.ts";
 import type { Candidates, Reading } from "./profile.ts";
 import { isoPattern, numberPattern } from "./spellings.ts";
 
@@ -23,7 +23,7 @@ function notationOf({ spelling, digits, firstTimed, lettered }: Reading, type: s
   return !digits.padded && (digits.leastScale < digits.scale || type === "DOUBLE") ? "unpadded" : undefined;
 }
 
-function typedField(name: string, raw: string, reading: Reading): Field {
+function typedField(name: string, raw: string, reading: Reading): CheckedField {
   const { plain, kind, mark } = reading.spelling;
   const type = typeOf(reading);
   const notation = notationOf(reading, type);
@@ -50,7 +50,12 @@ function typedField(name: string, raw: string, reading: Reading): Field {
 }
 
 /** A column whose type comes from its values. Text is proven too, for as long as a later cell could give it a type. */
-export function inferredField(name: string, raw: string, { reading, doubt }: Choice, candidates: Candidates): Field {
+export function inferredField(
+  name: string,
+  raw: string,
+  { reading, doubt }: SpellingChoice,
+  candidates: Candidates,
+): CheckedField {
   if (reading) return typedField(name, raw, reading);
   const open = doubt ?? candidates.readings.filter((one) => typeOf(one) !== "JSON");
   const unchanged = open.map((one) =>
@@ -69,7 +74,12 @@ export function inferredField(name: string, raw: string, { reading, doubt }: Cho
 }
 
 /** A column whose type the schema gives. Its values still show how they are spelled. */
-export function schemaField(name: string, raw: string, { reading, doubt }: Choice, declared: DeclaredType): Field {
+export function schemaField(
+  name: string,
+  raw: string,
+  { reading, doubt }: SpellingChoice,
+  declared: DeclaredType,
+): CheckedField {
   const { plain, pattern, kind } = (reading ?? doubt?.[0])?.spelling ?? {};
   if (!plain && !doubt) return declaredField(name, declared, raw, convert(raw, "VARCHAR", declared.type, "declared"));
   const neutral = kind === "date" ? isoPattern(9) : "\\s*[-+]?\\d+\\s*";

@@ -4,11 +4,19 @@ import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import type { Utf8File } from "../encoding.ts";
-import { findHeader, judgeFirstRow } from "../find-header.ts";
-import { noticeFirstRow, noticeTitles, twoTables } from "../layout-messages.ts";
-import { announcesNote, type Line } from "../line-shape.ts";
+import { findHeader, judgeFirstRow } from "../layout/header.ts";
+import { announcesNote, type Line } from "../layout/lines.ts";
+import { noticeFirstRow, noticeTitles, twoTables } from "../layout/messages.ts";
 import { faultError } from "../refuse.ts";
-import { type CsvRecord, type Dialect, LONGEST_RECORD, lineAfter, lineOf, parseRecords, tooLong } from "./records.ts";
+import {
+  type CsvDialect,
+  type CsvRecord,
+  LONGEST_RECORD,
+  lineAfter,
+  lineOf,
+  parseRecords,
+  tooLong,
+} from "./records.ts";
 
 const HEAD_BYTES = 128 * 1024;
 const HEAD_RECORDS = 60;
@@ -16,7 +24,7 @@ const MOST_COMMENTS = 500;
 const delimiterNames: Record<string, string> = { ",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes" };
 
 /** How one file is laid out. All that is guessed about that is guessed here. */
-export interface Layout extends Dialect {
+export interface Layout extends CsvDialect {
   file: Utf8File;
   /** As written, with "" for an unnamed column. Empty if the file is. */
   names: string[];
@@ -40,7 +48,7 @@ export const isBlank = ({ fields, quoted, problem }: CsvRecord): boolean =>
   fields.length === 1 && quoted === 0 && !problem && !fields[0]?.trim();
 
 interface Candidate {
-  dialect: Dialect;
+  dialect: CsvDialect;
   records: CsvRecord[];
   width: number;
   /** The share of the records that have that width. */
@@ -68,7 +76,7 @@ function longestBlock(records: readonly CsvRecord[], ends: boolean): number[] {
   return best;
 }
 
-function candidate(text: string, dialect: Dialect, whole: boolean, line: number): Candidate {
+function candidate(text: string, dialect: CsvDialect, whole: boolean, line: number): Candidate {
   const comments = text.startsWith("#")
     ? text.split(/\r\n?|\n/, MOST_COMMENTS).findIndex((one) => /^[^#]/.test(one))
     : 0;
@@ -86,7 +94,7 @@ function candidate(text: string, dialect: Dialect, whole: boolean, line: number)
 const isSpaced = ({ fields }: CsvRecord): boolean =>
   fields.length > 1 && fields.every((name, at) => at === 0 || name?.startsWith(" "));
 
-function guessDialect(usual: string, options: FileReadOptions, attempt: (dialect: Dialect) => Candidate): Candidate {
+function guessDialect(usual: string, options: FileReadOptions, attempt: (dialect: CsvDialect) => Candidate): Candidate {
   const given = delimiterOf(options.delimiter);
   const { quote = '"', escape: mark = quote } = options;
   const candidates = [...new Set(given ? [given] : [usual, ...Object.keys(delimiterNames)])].map((delimiter) => {

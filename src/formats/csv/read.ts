@@ -11,8 +11,8 @@ import type { FormatContext } from "../contract.ts";
 import { refuseMisfits } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
-import { noticeEmptyRows } from "../layout-messages.ts";
-import { type Field, fitting, proving, withValues } from "../proof.ts";
+import { noticeEmptyRows } from "../layout/messages.ts";
+import { type CheckedField, fitting, proving, withTests } from "../proof.ts";
 import { describeChoices, describeCollisions, describeOutliers } from "./choose.ts";
 import { findCollisions, mayCollide } from "./collisions.ts";
 import { guessLayout, type Layout } from "./layout.ts";
@@ -93,14 +93,14 @@ class CsvRead {
   /** The table as guessed. A guess that the user must be told of is proven first, so that what is told is true. */
   async guess(): Promise<Table> {
     if (this.#notes().length > 0 || mayCollide(this.#typing).length > 0) return this.prove();
-    const query = (fields: readonly Field[]): string =>
+    const query = (fields: readonly CheckedField[]): string =>
       proving(this.#from, fields, this.#emptyRows > 0 ? undefined : this.#filled);
     return { ...this.#table(this.#typing.fields(), query), prove: () => this.prove() };
   }
 
   /** The spellings of the inferred columns, and a field for each companion. A plain integer or date has one spelling. */
-  #spellings(fields: readonly Field[]): { spellings?: ColumnSpelling[]; companions: Field[] } {
-    const companions: Field[] = [];
+  #spellings(fields: readonly CheckedField[]): { spellings?: ColumnSpelling[]; companions: CheckedField[] } {
+    const companions: CheckedField[] = [];
     if (this.#io.sourceText?.spellings === false) return { companions };
     const names = companionNames(
       fields.map(({ column }) => column),
@@ -117,7 +117,7 @@ class CsvRead {
     return { spellings, companions };
   }
 
-  #table(fields: readonly Field[], query: (fields: readonly Field[]) => string, whole = true): Table {
+  #table(fields: readonly CheckedField[], query: (fields: readonly CheckedField[]) => string, whole = true): Table {
     const { spellings, companions } = this.#spellings(fields);
     const table = { columns: fields.map(({ column }) => column), spellings, sql: query([...fields, ...companions]) };
     const { columns, names } = this.#typing;
@@ -131,8 +131,8 @@ class CsvRead {
   }
 
   /** Shows the readings every value that does not fit its field. Gives the fields that had any. */
-  async #findMisfits(fields: readonly Field[]): Promise<Set<number>> {
-    const { from, tests } = withValues(this.#rows.from, fields);
+  async #findMisfits(fields: readonly CheckedField[]): Promise<Set<number>> {
+    const { from, tests } = withTests(this.#rows.from, fields);
     const tested = [...tests.keys()].filter((index) => tests[index]);
     const list = tested.map((index) => `case when not (${tests[index]}) then [${fields[index]!.raw}] end as m${index}`);
     const filled = this.#filled ?? "true";
@@ -166,7 +166,7 @@ class CsvRead {
 
   async #widen(): Promise<Table> {
     const typing = this.#typing;
-    const proofOf = (field: Field): string => `${field.value} ${field.fits?.("v")}`;
+    const proofOf = (field: CheckedField): string => `${field.value} ${field.fits?.("v")}`;
     const proven = new Map<number, { proof: string; refuses: boolean }>();
     for (let first = true; ; first = false) {
       const [fields, choices] = [typing.fields(), typing.choices()];

@@ -2,12 +2,12 @@ import { MEBIBYTE } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { textChunksOf } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
-import type { Line } from "../line-shape.ts";
+import type { Line } from "../layout/lines.ts";
 import { faultError } from "../refuse.ts";
 
 export const LONGEST_RECORD = 32 * MEBIBYTE;
 
-export interface Dialect {
+export interface CsvDialect {
   delimiter: string;
   /** Empty if fields are never quoted. */
   quote: string;
@@ -42,7 +42,7 @@ function endOfLine(text: string, from: number): number {
 }
 
 /** The index of the quote that closes a field whose content starts at `from`, or -1. */
-function closingQuote(text: string, from: number, dialect: Dialect): number {
+function closingQuote(text: string, from: number, dialect: CsvDialect): number {
   const { quote } = dialect;
   if (dialect.escape !== quote) {
     for (let at = from; at < text.length; at += text[at] === dialect.escape ? 2 : 1) if (text[at] === quote) return at;
@@ -54,7 +54,7 @@ function closingQuote(text: string, from: number, dialect: Dialect): number {
 }
 
 /** An escape character makes itself, a quote, a delimiter or a line break plain text. Before any other it is text too. */
-function unescaped(content: string, { delimiter, quote, escape: mark }: Dialect): string {
+function unescaped(content: string, { delimiter, quote, escape: mark }: CsvDialect): string {
   if (mark === quote) return content.replaceAll(quote + quote, quote);
   const special = [mark, quote, delimiter, "\r", "\n"];
   let [text, from] = ["", 0];
@@ -68,7 +68,7 @@ function unescaped(content: string, { delimiter, quote, escape: mark }: Dialect)
 
 type Parsed = Pick<CsvRecord, "fields" | "quoted" | "problem"> & { end: number; open?: boolean };
 
-function parseRecord(text: string, start: number, dialect: Dialect): Parsed {
+function parseRecord(text: string, start: number, dialect: CsvDialect): Parsed {
   const { delimiter, quote, padded } = dialect;
   const firstEnd = endOfLine(text, start);
   const line = text.slice(start, firstEnd);
@@ -108,7 +108,7 @@ function parseRecord(text: string, start: number, dialect: Dialect): Parsed {
 }
 
 /** The records in `text`. Unless it is the `last` of its file, one that may go on past its end is left out. */
-export function* parseRecords(text: string, dialect: Dialect, last: boolean, line = 1): Generator<CsvRecord> {
+export function* parseRecords(text: string, dialect: CsvDialect, last: boolean, line = 1): Generator<CsvRecord> {
   for (let start = 0; start < text.length; ) {
     const { fields, quoted, problem, end, open } = parseRecord(text, start, dialect);
     if (!last && (open || end >= text.length - (text.endsWith("\r") ? 1 : 0))) return;
@@ -131,7 +131,7 @@ export function tooLong(file: string, line: number): Error {
 /** A UTF-8 file's records in batches, from a byte offset at which `line` starts. */
 export async function* readRecords(
   file: LocalFile,
-  dialect: Dialect,
+  dialect: CsvDialect,
   { offset, line }: { offset: number; line: number },
   io: FormatContext,
 ): AsyncGenerator<CsvRecord[]> {

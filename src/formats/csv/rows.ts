@@ -4,8 +4,8 @@ import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { chunksOf, MEBIBYTE, writeChunks } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
-import { noticeEnd } from "../layout-messages.ts";
-import { type Fault, type Place, refuse } from "../refuse.ts";
+import { noticeEnd } from "../layout/messages.ts";
+import { type Fault, type RowPlace, refuseFaults } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
 import { type CsvRecord, lineOf, readRecords } from "./records.ts";
 import { mayEndEarly, type Part, partsOf } from "./table-end.ts";
@@ -78,14 +78,14 @@ async function* goodRecords(
   if (options.keepEmptyRows) yield blanks;
 }
 
-const placeOf = ({ line, raw }: CsvRecord, { file }: Layout): Place => ({ file: file.label, line, raw });
+const placeOf = ({ line, raw }: CsvRecord, { file }: Layout): RowPlace => ({ file: file.label, line, raw });
 
 export async function* placesOf(
   layouts: readonly Layout[],
   options: FileReadOptions,
   keepsEmpty: boolean,
   io: FormatContext,
-): AsyncGenerator<Place[]> {
+): AsyncGenerator<RowPlace[]> {
   for (const layout of layouts) {
     for await (const records of goodRecords(layout, options, io)) {
       const kept = keepsEmpty ? records : records.filter(({ fields }) => fields.some((field) => field !== null));
@@ -164,7 +164,7 @@ export async function tidiedRows(
     yield `${new Array(width).fill("c")}\n`;
     for (const [index, layout] of layouts.entries()) {
       const own = positions[index]!;
-      for await (const records of goodRecords(layout, options, io, (faults) => refuse(faults, io))) {
+      for await (const records of goodRecords(layout, options, io, (faults) => refuseFaults(faults, io))) {
         let text = "";
         for (const { fields, raw } of records) {
           const row = new Array<string>(width).fill("");

@@ -88,7 +88,7 @@ const HOUR = "(?:[01]\\d|2[0-3])";
 export const isoPattern = (digits: number): string =>
   `${ISO_DAY}(?:[T ]${HOUR}:[0-5]\\d(?::[0-5]\\d(?:\\.\\d{1,${digits}}0*)?)?)?`;
 
-export const isoDate = spelling({ kind: "date", pattern: isoPattern(9), day: ISO_DAY });
+const isoDate = spelling({ kind: "date", pattern: isoPattern(9), day: ISO_DAY });
 
 const months = "January February March April May June July August September October November December".split(" ");
 const anyCase = (names: string[]): string => [...names, ...names.map((name) => name.toUpperCase())].join("|");

@@ -1,8 +1,8 @@
 import { chunksOf, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
-import { mayBeNote, TableEnd } from "../find-end.ts";
-import { twoTables } from "../layout-messages.ts";
-import { isEmpty, type Line } from "../line-shape.ts";
+import { mayBeNote, TableEnd } from "../layout/end.ts";
+import { isEmpty, type Line } from "../layout/lines.ts";
+import { twoTables } from "../layout/messages.ts";
 import type { Fault } from "../refuse.ts";
 import type { Layout } from "./layout.ts";
 import { type CsvRecord, lineOf, parseRecords, readRecords } from "./records.ts";

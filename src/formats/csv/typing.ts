@@ -3,8 +3,8 @@ import type { DeclaredType } from "../../graph/schema.ts";
 import { quoteText } from "../../staging/quote.ts";
 import { isNumeric } from "../../types/logical.ts";
 import { declaredType } from "../declared.ts";
-import type { Field } from "../proof.ts";
-import { type Choice, choose } from "./choose.ts";
+import type { CheckedField } from "../proof.ts";
+import { choose, type SpellingChoice } from "./choose.ts";
 import { inferredField, schemaField } from "./fields.ts";
 import type { Layout } from "./layout.ts";
 import { Candidates } from "./profile.ts";
@@ -47,11 +47,11 @@ export class Typing {
     this.columns[index]!.add(value);
   }
 
-  choices(): Choice[] {
+  choices(): SpellingChoice[] {
     return choose(this.columns, this.#delimiters);
   }
 
-  fields(): Field[] {
+  fields(): CheckedField[] {
     return this.choices().map((choice, index) => {
       const [name, declared] = [this.names[index]!, this.declared[index]];
       const typed = declared ? declared.type !== "VARCHAR" : this.#layout.quotesAll && !!choice.reading;

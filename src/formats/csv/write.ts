@@ -7,7 +7,7 @@ import { isNumeric, typeInfo, valueKind } from "../../types/logical.ts";
 import { chunksOf, writeChunks } from "../bytes.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
 import { encoded, namesUtf8, textChunksOf } from "../encoding.ts";
-import { passesForData } from "../find-header.ts";
+import { passesForData } from "../layout/header.ts";
 import { delimiterOf } from "./layout.ts";
 import { quotedField } from "./rows.ts";
 

@@ -8,13 +8,13 @@ import { MEBIBYTE, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
-import { type Fault, faultError, type Place } from "../refuse.ts";
+import { type Fault, faultError, type RowPlace } from "../refuse.ts";
 import { isRecord } from "../stage-rows.ts";
 
 /** One value on each line; the items of a list; or whole values, one after another. */
 export type Framing = "lines" | "list" | "documents";
 
-export interface Item extends Place {
+export interface JsonItem extends RowPlace {
   value: unknown;
   /** Its text has a bare `NaN` or `Infinity`. */
   nonFinite?: boolean;
@@ -71,7 +71,7 @@ function withNonFinite(value: unknown, mark: string): unknown {
 }
 
 /** Parses JSON, and the bare `NaN` and `Infinity` that Python writes in it. */
-export function parseItem(raw: string): Pick<Item, "value" | "nonFinite"> {
+export function parseItem(raw: string): Pick<JsonItem, "value" | "nonFinite"> {
   try {
     return { value: parseJson(raw) };
   } catch (error) {
@@ -88,7 +88,7 @@ const tooDeep = `the JSON is nested more than ${DEEPEST_NESTING} levels deep`;
 
 /** Cuts a file into items. It works on the bytes as Latin-1 text, which is quick, and decodes only what it parses. */
 class Splitter {
-  readonly items: Item[] = [];
+  readonly items: JsonItem[] = [];
   readonly faults: Fault[] = [];
   readonly #label: string;
   readonly #framing: Framing;
@@ -185,12 +185,12 @@ class Splitter {
 }
 
 /** The items of a UTF-8 file, in batches. */
-export async function* readItems(
+export async function* readJsonItems(
   file: LocalFile,
   framing: Framing,
   visitor: ItemVisitor,
   io: FormatContext,
-): AsyncGenerator<Item[]> {
+): AsyncGenerator<JsonItem[]> {
   const splitter = new Splitter(file.label, framing, visitor.skip);
   const descriptor = openSync(file.path, "r");
   try {

@@ -8,11 +8,11 @@ import type { FormatContext, WriteRequest } from "../contract.ts";
 import { asUtf8, encoded, readText } from "../encoding.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
 import { appending } from "../merge.ts";
-import { refuse } from "../refuse.ts";
+import { refuseFaults } from "../refuse.ts";
 import { writeLines } from "../write-lines.ts";
-import { framingOf, readItems } from "./items.ts";
+import { framingOf, readJsonItems } from "./items.ts";
 import { jsonLines as linesWithOwnKeys } from "./line.ts";
-import { membersOf, partsOf } from "./members.ts";
+import { memberSpans, spansOf } from "./members.ts";
 import { patchedItems } from "./patch.ts";
 import { readJson } from "./read.ts";
 
@@ -115,7 +115,7 @@ async function open(
   if (framing === "documents") throw notAList(file.label);
   const table = (): Promise<Table> => readJson([file], lines, {}, io);
   async function* items(): AsyncGenerator<string[]> {
-    for await (const batch of readItems(file, framing, { faults: (faults) => refuse(faults, io) }, io))
+    for await (const batch of readJsonItems(file, framing, { faults: (faults) => refuseFaults(faults, io) }, io))
       yield batch.map(({ raw }) => raw);
   }
   const { encoding } = file;
@@ -176,9 +176,9 @@ export const geoJson: Format = {
     if (!(await isCollection(file, options.encoding, io))) return json.open(file, options, io);
     const text = await readText(file, options.encoding, io);
     const table = await json.read([file], { rows: "features", encoding: options.encoding }, io);
-    const list = membersOf(text).get("features")!;
+    const list = memberSpans(text).get("features")!;
     const [before, after] = [`${text.slice(0, list.start)}[\n`, `\n]${text.slice(list.end)}`];
-    const features = (): string[][] => [list.text === "null" ? [] : partsOf(list.text).map((part) => part.text)];
+    const features = (): string[][] => [list.text === "null" ? [] : spansOf(list.text).map((part) => part.text)];
     return {
       ...patching(features, { before, between: ",\n", after, encoding: options.encoding }, file.label, io),
       table: async () => table,

@@ -8,7 +8,7 @@ export interface Span {
 }
 
 /** The items of a valid JSON list, or the keys and values of an object in turn, as they are written. */
-export function partsOf(json: string): Span[] {
+export function spansOf(json: string): Span[] {
   const parts: Span[] = [];
   const next = /[^\s,:]/g;
   next.lastIndex = json.search(/[[{]/) + 1;
@@ -21,8 +21,8 @@ export function partsOf(json: string): Span[] {
 }
 
 /** The values of a valid JSON object by key, in the order in which they are written. */
-export function membersOf(json: string): Map<string, Span> {
-  const parts = partsOf(json);
+export function memberSpans(json: string): Map<string, Span> {
+  const parts = spansOf(json);
   const members = new Map<string, Span>();
   for (let at = 0; at < parts.length; at += 2) members.set(JSON.parse(parts[at]!.text), parts[at + 1]!);
   return members;

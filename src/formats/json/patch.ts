@@ -5,19 +5,19 @@ import type { FormatContext } from "../contract.ts";
 import type { Placement, Updates } from "../merge.ts";
 import { parseItem } from "./items.ts";
 import { jsonLines } from "./line.ts";
-import { membersOf } from "./members.ts";
+import { memberSpans } from "./members.ts";
 
 const plain = (json: string): string => stringifyJson(parseItem(json).value);
 
 /** An object's text with the members of another. What has the same value already stays as it is written. */
 function updated(old: string, given: string, key: readonly string[]): string {
   if (!old.startsWith("{") || !given.startsWith("{")) return old;
-  const own = membersOf(old);
+  const own = memberSpans(old);
   const end = old.slice(0, old.lastIndexOf("}")).trimEnd().length;
   const space = /^\{(\s*)/.exec(old)![1]!;
   const edits: { start: number; end: number; text: string }[] = [];
   let added = "";
-  for (const [name, { text }] of membersOf(given)) {
+  for (const [name, { text }] of memberSpans(given)) {
     const member = own.get(name);
     if (!member) added += `,${space}${JSON.stringify(name)}:${space && " "}${text}`;
     else if (!key.includes(name) && plain(member.text) !== plain(text)) edits.push({ ...member, text });

@@ -6,7 +6,7 @@ import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { addNumeral, addValue, Kind, kindOf, NUMBERS, SAFE_DIGITS, type TypeProfile } from "../../types/profile.ts";
 import { KeyCheck } from "../own-keys.ts";
 import { isRecord } from "../stage-rows.ts";
-import type { Framing, Item } from "./items.ts";
+import type { Framing, JsonItem } from "./items.ts";
 import { numeralsOf, repeatedKey } from "./source.ts";
 
 const STRING = String.raw`"[^"\\\x00-\x1f]*(?:\\(?:["\\/bfnrt]|u[\da-fA-F]{4})[^"\\\x00-\x1f]*)*"`;
@@ -85,7 +85,7 @@ export class RowProfiler {
     }
   };
 
-  add(items: readonly Item[]): void {
+  add(items: readonly JsonItem[]): void {
     for (const item of items) {
       const { value, raw, nonFinite } = item;
       this.count++;

@@ -15,9 +15,9 @@ import { withSchema } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import { isOneValue, type LocalFile } from "../format.ts";
 import { KeyCheck, withRecordTexts } from "../own-keys.ts";
-import { type Fault, refuse } from "../refuse.ts";
-import { columnOf, type ParsedRow, rowsAt, stageRows } from "../stage-rows.ts";
-import { type Framing, framingOf, type Item, readItems } from "./items.ts";
+import { type Fault, refuseFaults } from "../refuse.ts";
+import { guessColumn, type ParsedRow, rowsAt, stageRows } from "../stage-rows.ts";
+import { type Framing, framingOf, type JsonItem, readJsonItems } from "./items.ts";
 import { RowProfiler } from "./profile.ts";
 import { numeralsOf, repeatedKey } from "./source.ts";
 
@@ -30,14 +30,18 @@ async function* itemsOf(
   { rows }: ReadOptions,
   io: FormatContext,
   faults?: (faults: Fault[]) => Promise<void>,
-): AsyncGenerator<Item[]> {
+): AsyncGenerator<JsonItem[]> {
   for (const file of files)
-    yield* readItems(file, rows && file.framing === "list" ? "documents" : file.framing, { faults }, io);
+    yield* readJsonItems(file, rows && file.framing === "list" ? "documents" : file.framing, { faults }, io);
 }
 
 /** The rows of the files with their places and their texts. They are the items, unless `rows` points inside those. */
-async function* placesOf(files: readonly Framed[], options: ReadOptions, io: FormatContext): AsyncGenerator<Item[]> {
-  const inside = (item: Item): Item[] =>
+async function* placesOf(
+  files: readonly Framed[],
+  options: ReadOptions,
+  io: FormatContext,
+): AsyncGenerator<JsonItem[]> {
+  const inside = (item: JsonItem): JsonItem[] =>
     rowsAt(item.value, options, item.file).map((value) => ({ ...item, value, raw: stringifyJson(value) }));
   for await (const items of itemsOf(files, options, io)) yield options.rows ? items.flatMap(inside) : items;
 }
@@ -46,9 +50,9 @@ async function* placesOf(files: readonly Framed[], options: ReadOptions, io: For
 async function readParsed(files: readonly Framed[], options: ReadOptions, io: FormatContext): Promise<Table> {
   const keys = new KeyCheck();
   const repeated = new Set<string>();
-  let nonFinite: Item | undefined;
+  let nonFinite: JsonItem | undefined;
   async function* rows(): AsyncGenerator<ParsedRow[]> {
-    for await (const items of itemsOf(files, options, io, (faults) => refuse(faults, io))) {
+    for await (const items of itemsOf(files, options, io, (faults) => refuseFaults(faults, io))) {
       nonFinite ??= items.find((item) => item.nonFinite);
       const batch = items.flatMap((item) => {
         const [{ file, line }, key, spelled] = [item, repeatedKey(item), numeralsOf(item)];
@@ -99,11 +103,11 @@ async function readDirectly(
     return;
   const profiler = new RowProfiler(framing);
   const faults = async (found: Fault[]): Promise<void> => {
-    if (!io.reject) await refuse(found, io);
+    if (!io.reject) await refuseFaults(found, io);
     profiler.readable &&= found.length === 0;
   };
   for (const file of files) {
-    for await (const items of readItems(file, framing, { skip: profiler.skip, faults }, io)) {
+    for await (const items of readJsonItems(file, framing, { skip: profiler.skip, faults }, io)) {
       profiler.add(items);
       if (!profiler.readable) return;
     }
@@ -111,7 +115,7 @@ async function readDirectly(
   const keys = [...profiler.columns.keys()];
   // In a file that is still being written, DuckDB would come upon rows that the profiler has not seen.
   if (keys.length === 0 || !areColumnNames(keys) || size() !== totalBytes) return;
-  const columns = [...profiler.columns].map(([name, profile]) => columnOf(name, profile));
+  const columns = [...profiler.columns].map(([name, profile]) => guessColumn(name, profile));
   // DuckDB's own way from JSON to a DECIMAL would round a long one.
   const typeRead = ({ name, type }: Column): string => {
     const { whole = 0, scale = 0 } = profiler.columns.get(name)!.digits ?? {};

@@ -1,5 +1,5 @@
 import { Decimal } from "../../common/decimal.ts";
-import type { Item } from "./items.ts";
+import type { JsonItem } from "./items.ts";
 
 // What the text of an item says and its parsed value does not.
 
@@ -8,7 +8,7 @@ const RESPELLED = /(?:\.\d*0|\d[eE][-+]?\d+|\.0{6}\d+)\s*(?:[,\]}]|$)/;
 const STRING_OR_NUMERAL = /"([^"\\]*(?:\\.[^"\\]*)*)"|(-?\d[-+.\deE]*|NaN|-?Infinity)/g;
 
 /** The item with each number as its numeral. Undefined if all of them are as JavaScript prints them. */
-export const numeralsOf = ({ raw }: Item): unknown =>
+export const numeralsOf = ({ raw }: JsonItem): unknown =>
   RESPELLED.test(raw) ? JSON.parse(raw.replace(STRING_OR_NUMERAL, '"$1$2"')) : undefined;
 
 function keyCount(value: unknown): number {
@@ -20,7 +20,7 @@ function keyCount(value: unknown): number {
 const KEY_OR_BRACE = /("[^"\\]*(?:\\.[^"\\]*)*")(\s*:)?|[{}]/g;
 
 /** The first key that comes twice in one object of the item. */
-export function repeatedKey({ raw, value }: Item): string | undefined {
+export function repeatedKey({ raw, value }: JsonItem): string | undefined {
   // Every key has a colon after it, and few strings have one after a quote or a space.
   let colons = 0;
   for (let at = raw.indexOf(":"); at >= 0; at = raw.indexOf(":", at + 1)) if (raw.charCodeAt(at - 1) <= 34) colons++;

@@ -6,8 +6,8 @@ import type { Placement } from "../merge.ts";
 import { WorkbookEdit } from "./edit.ts";
 import { grownTables, withGrownRanges } from "./ranges.ts";
 import type { SheetTable } from "./read.ts";
-import { hasConstant, hasFormula, rowXml, SheetRows, styleOf, withNotesMoved, type XmlRow } from "./sheet-rows.ts";
-import { CellWriter, checkRowCount, textCell } from "./sheet-xml.ts";
+import { cellStyle, hasConstant, hasFormula, rowXml, SheetRows, withNotesMoved, type XmlRow } from "./sheet-rows.ts";
+import { CellWriter, checkRowCount, stringCell } from "./sheet-xml.ts";
 import { columnLetters } from "./values.ts";
 import { formatsOf, type Sheet, type Workbook } from "./workbook.ts";
 
@@ -22,7 +22,9 @@ export interface SheetPatch {
 function usualStyles(sheet: SheetRows, { headerRow, lastRow }: SheetTable): (number | undefined)[] {
   if (lastRow === headerRow) return [];
   const above = sheet.get(Math.max(headerRow + 1, lastRow - 1)).cells;
-  return sheet.get(lastRow).cells.map((cell, at) => (styleOf(cell) === styleOf(above[at]) ? styleOf(cell) : undefined));
+  return sheet
+    .get(lastRow)
+    .cells.map((cell, at) => (cellStyle(cell) === cellStyle(above[at]) ? cellStyle(cell) : undefined));
 }
 
 /** Writes the workbook with new rows under a sheet's own, and with new values in the cells that a merge changes. */
@@ -76,7 +78,7 @@ export async function patchSheet(
         `the formula in ${reference} would be lost`,
         `Leave the column "${rows.columns[at]!.name}" out of the rows.`,
       );
-    row.cells[column] = writer.styled(value, at, number, styleOf(row.cells[column]) ?? style);
+    row.cells[column] = writer.styled(value, at, number, cellStyle(row.cells[column]) ?? style);
   };
   const newRow = (number: number, values: unknown[]): XmlRow => {
     const row = xml.get(number);
@@ -96,7 +98,11 @@ export async function patchSheet(
   const header = (): XmlRow => {
     const row = xml.get(headerRow);
     for (const [at, name] of added.entries())
-      row.cells[right + 1 + at] = textCell(columnLetters(right + 1 + at) + headerRow, name, styleOf(row.cells[right]));
+      row.cells[right + 1 + at] = stringCell(
+        columnLetters(right + 1 + at) + headerRow,
+        name,
+        cellStyle(row.cells[right]),
+      );
     return row;
   };
 

@@ -11,12 +11,12 @@ import { uniqueNames } from "../../types/names.ts";
 import { kindOf, NUMBERS } from "../../types/profile.ts";
 import type { FormatContext } from "../contract.ts";
 import { withSchema } from "../declared.ts";
-import { TableEnd } from "../find-end.ts";
-import { findHeader, judgeFirstRow } from "../find-header.ts";
 import type { LocalFile } from "../format.ts";
-import { noticeEmptyRows, noticeEnd, noticeFirstRow, noticeTitles, twoTables } from "../layout-messages.ts";
-import type { Line } from "../line-shape.ts";
-import { type Fault, faultError, type Place, refuse } from "../refuse.ts";
+import { TableEnd } from "../layout/end.ts";
+import { findHeader, judgeFirstRow } from "../layout/header.ts";
+import type { Line } from "../layout/lines.ts";
+import { noticeEmptyRows, noticeEnd, noticeFirstRow, noticeTitles, twoTables } from "../layout/messages.ts";
+import { type Fault, faultError, type RowPlace, refuseFaults } from "../refuse.ts";
 import { type ParsedRow, stageRows } from "../stage-rows.ts";
 import { withArchive } from "./archive.ts";
 import { type Findings, noticesOf, readCells, type SheetRow } from "./cells.ts";
@@ -38,7 +38,7 @@ export interface SheetTable extends Findings {
 }
 
 const plain = (cell: unknown): unknown => (cell instanceof Moment ? cell.text : cell);
-const placeOf = ({ number, cells }: SheetRow, file: string): Place => ({
+const placeOf = ({ number, cells }: SheetRow, file: string): RowPlace => ({
   file,
   line: number,
   raw: stringifyJson(cells.map(plain)),
@@ -130,7 +130,7 @@ export async function readSheet(
   const label = `${workbook.archive.label}, sheet "${sheet.name}"`;
   const findings: Findings = {};
   const cells = readCells(workbook, sheet, findings);
-  const { header, top, rows } = await divide(cells, options, label, io, (faults) => refuse(faults, io));
+  const { header, top, rows } = await divide(cells, options, label, io, (faults) => refuseFaults(faults, io));
   const nulls = new Set<unknown>([options.nulls ?? []].flat());
   // Keys by position, since JavaScript would move a header such as "2024" to the front of an object.
   const keys: string[] = [];
@@ -215,7 +215,7 @@ async function* placesIn(
   sheet: Sheet,
   options: ReadOptions,
   io: FormatContext,
-): AsyncGenerator<Place[]> {
+): AsyncGenerator<RowPlace[]> {
   yield* await withArchive(file, io, async (archive) => {
     const cells = readCells(await openWorkbook(archive), sheet, {});
     const { rows } = await divide(cells, options, file.label, io);

@@ -11,7 +11,7 @@ export interface XmlRow {
 const ROW = /<row\s[^>]*?\br=["'](\d+)/g;
 const CELL = /<c\s[^>]*?(?:\/>|>.*?<\/c>)/gs;
 
-export const styleOf = (cell = ""): number | undefined =>
+export const cellStyle = (cell = ""): number | undefined =>
   Number(/^<c\b[^>]*?\ss=["'](\d+)/.exec(cell)?.[1]) || undefined;
 export const hasFormula = (cell = ""): boolean => /<f[\s/>]/.test(cell);
 export const hasConstant = (cell = ""): boolean => /<(v|t)\b[^>]*(?<!\/)>[^<]/.test(cell) && !hasFormula(cell);

@@ -18,7 +18,7 @@ export const XML_DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone=
 export type TimeKind = "date" | "timestamp" | "time";
 
 /** Where rows go in a sheet. */
-export interface Grid {
+export interface SheetGrid {
   label: string;
   /** The sheet's column for each of the table's. */
   positions: readonly number[];
@@ -31,11 +31,11 @@ export interface Grid {
 const styleAttribute = (style?: number): string => (style ? ` s="${style}"` : "");
 
 /** An inline string is never taken for a formula, whatever it starts with. */
-export const textCell = (reference: string, text: string, style?: number): string =>
+export const stringCell = (reference: string, text: string, style?: number): string =>
   `<c r="${reference}"${styleAttribute(style)} t="inlineStr"><is><t xml:space="preserve">${encodeXml(escapeCell(text))}</t></is></c>`;
 
 export function headerXml(names: readonly string[], positions: readonly number[], row: number): string {
-  return `<row r="${row}">${names.map((name, index) => textCell(columnLetters(positions[index]!) + row, name)).join("")}</row>`;
+  return `<row r="${row}">${names.map((name, index) => stringCell(columnLetters(positions[index]!) + row, name)).join("")}</row>`;
 }
 
 function timeKind(type: string): TimeKind | undefined {
@@ -65,14 +65,14 @@ export function checkRowCount(last: number, label: string): void {
 export class CellWriter {
   /** The table with the values that cells are made of. */
   readonly view: Table;
-  readonly #grid: Grid;
+  readonly #grid: SheetGrid;
   readonly #formats: readonly NumberFormat[];
   readonly #letters: string[];
   readonly #times: (TimeKind | undefined)[];
   readonly #inexact = new Set<string>();
 
   /** `formats` has the number format of each of the workbook's cell styles. */
-  constructor({ columns, sql }: Table, grid: Grid, formats: readonly NumberFormat[] = []) {
+  constructor({ columns, sql }: Table, grid: SheetGrid, formats: readonly NumberFormat[] = []) {
     this.#grid = grid;
     this.#formats = formats;
     this.#letters = grid.positions.map(columnLetters);
@@ -104,7 +104,7 @@ export class CellWriter {
     const nested = Array.isArray(value) || Object.getPrototypeOf(value) === Object.prototype;
     if (time || (typeof value !== "string" && !nested)) this.#inexact.add(name);
     const text = nested ? stringifyJson(value) : String(value);
-    if (text.length <= LONGEST_TEXT) return textCell(reference, text, style);
+    if (text.length <= LONGEST_TEXT) return stringCell(reference, text, style);
     const place = { row: row - firstRow + 1, column: name };
     throw new KirkeError(
       "data",
@@ -132,7 +132,7 @@ export class CellWriter {
 /** The table's rows as the XML of a new sheet. `tally.rows` counts them. */
 export async function* rowsXml(
   table: Table,
-  grid: Grid,
+  grid: SheetGrid,
   tally: { rows: number },
   io: FormatContext,
 ): AsyncGenerator<string> {

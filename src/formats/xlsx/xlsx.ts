@@ -4,7 +4,7 @@ import { unionByName } from "../../staging/union.ts";
 import { isNumeric } from "../../types/logical.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
 import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
-import { withoutOptions } from "../layout-messages.ts";
+import { withoutOptions } from "../layout/messages.ts";
 import { appending } from "../merge.ts";
 import { withArchive } from "./archive.ts";
 import { WorkbookEdit } from "./edit.ts";

@@ -8,7 +8,7 @@ import { encoded, readText } from "../encoding.ts";
 import { type Format, isOneValue, type LocalFile } from "../format.ts";
 import { notAList } from "../json/json.ts";
 import { KeyCheck, ownRows, withRecordTexts } from "../own-keys.ts";
-import type { Place } from "../refuse.ts";
+import type { RowPlace } from "../refuse.ts";
 import { type ParsedRow, stageRows } from "../stage-rows.ts";
 import { parseYaml } from "./parse.ts";
 import { patchedYaml } from "./patch.ts";
@@ -38,7 +38,7 @@ async function read(files: readonly LocalFile[], options: ReadOptions, io: Forma
   async function* texts(): AsyncGenerator<string[]> {
     for (const rows of batches) yield rows.map(({ value }) => stringifyJson(value));
   }
-  async function* places(): AsyncGenerator<Place[]> {
+  async function* places(): AsyncGenerator<RowPlace[]> {
     for (const rows of batches) yield rows.map(({ file, line, value }) => ({ file, line, raw: stringifyJson(value) }));
   }
   const table = keys.differ ? await withRecordTexts(staged, texts(), exact, files.at(-1)!.label, io) : staged;

@@ -1,7 +1,7 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { quoteName, quotePath } from "../../../staging/quote.ts";
 import type { Column, Table } from "../../../staging/table.ts";
-import { decimalType } from "../../../types/infer.ts";
+import { narrowestDecimal } from "../../../types/infer.ts";
 import { uniqueNames } from "../../../types/names.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Block, NativeType } from "../schema/model.ts";
@@ -129,7 +129,7 @@ async function findTypes(
     const fitting = tries.flatMap(({ type, size, misfits }) => {
       if (answer(misfits) > 0) return [];
       if (!size) return [type];
-      return decimalType(answer(size[0]), answer(size[1])) ?? [];
+      return narrowestDecimal(answer(size[0]), answer(size[1])) ?? [];
     });
     // A tinyint(1) that is no boolean is still a number.
     types.push(fitting[0] ?? column.otherwise ?? (column.origin.type === "tinyint(1)" ? "TINYINT" : "VARCHAR"));

@@ -1,16 +1,16 @@
-import { compare, extentOf, hasValue, isLabelled, valuesIn, wordsOf } from "./compare-lines.ts";
+import { extentOf, hasValue, isLabelled, namesAndValues, valuesIn, wordsOf } from "./compare.ts";
 import {
   announcesNote,
   type Cell,
+  cellText,
   hasLabel,
   hasNoteMark,
   isValue,
   type Line,
-  type Shape,
+  type LineShape,
   shapeOf,
-  textOf,
   wordsIn,
-} from "./line-shape.ts";
+} from "./lines.ts";
 
 // Where a table ends among the lines of a CSV file or a sheet. A line under it is left out only if it is plainly a note.
 
@@ -36,16 +36,16 @@ const casingOf = (text: string): number => casings.findIndex((pattern) => patter
  * Whether a row of words among rows of words is more like the `header` than like them. A cell counts in full if it is a
  * name of the header or a usual one, or has the header's casing where no row has. Capitals are common, and count half.
  */
-function readsAsNames(row: Shape, header: Shape, above: readonly Shape[], next: Shape): boolean {
+function readsAsNames(row: LineShape, header: LineShape, above: readonly LineShape[], next: LineShape): boolean {
   const names = header.cells.map(({ text }) => text.toLowerCase());
   const isName = (text: string): boolean => names.includes(text.toLowerCase()) || COLUMN_NAME.test(text);
   const weights = row.cells.map(({ text, column }) => {
-    const [values, casing] = [above.map(({ line }) => textOf(line.cells[column])), casingOf(text)];
+    const [values, casing] = [above.map(({ line }) => cellText(line.cells[column])), casingOf(text)];
     if (values.includes(text)) return Number.NEGATIVE_INFINITY;
     if (isName(text) && !values.some(isName)) return 1;
     if (casing < 0 || !header.cells.some((name) => casingOf(name.text) === casing)) return -1;
     if (!values.some((value) => casingOf(value) === casing)) return casing === CAPITALISED ? 0.5 : 1;
-    const below = casingOf(textOf(next.line.cells[column]));
+    const below = casingOf(cellText(next.line.cells[column]));
     return values.some((value) => casingOf(value) === below) ? 0 : 0.5;
   });
   return weights.reduce((sum, weight) => sum + weight, 0) * 2 >= header.cells.length;
@@ -68,9 +68,9 @@ export class TableEnd<T extends Line> {
   second: T | undefined;
   /** The first row that nothing tells from the header of a second table. */
   doubtful: Line | undefined;
-  readonly #header: Shape | undefined;
+  readonly #header: LineShape | undefined;
   readonly #width: number;
-  readonly #studied: Shape[] = [];
+  readonly #studied: LineShape[] = [];
   /** The number of studied rows that follow a gap. */
   #gaps = 0;
   #held: { line: T; role: Role }[] = [];
@@ -107,9 +107,9 @@ export class TableEnd<T extends Line> {
 
   #isPlainRow({ cells }: T): boolean {
     if (this.#held.length > 0 || this.#studied.length < STUDIED_ROWS) return false;
-    const first = cells.findIndex((cell) => textOf(cell) !== "");
-    const text = textOf(cells[first]);
-    const hasMore = this.#width < 2 || cells.some((cell, at) => at > first && textOf(cell) !== "");
+    const first = cells.findIndex((cell) => cellText(cell) !== "");
+    const text = cellText(cells[first]);
+    const hasMore = this.#width < 2 || cells.some((cell, at) => at > first && cellText(cell) !== "");
     return first >= 0 && hasMore && !announcesNote(text) && !hasNoteMark(text);
   }
 
@@ -144,7 +144,7 @@ export class TableEnd<T extends Line> {
   }
 
   /** Undefined for a row of the table. */
-  #roleOf(shape: Shape): Role | undefined {
+  #roleOf(shape: LineShape): Role | undefined {
     const { gap, note } = this.#since;
     // In a table with gaps between its rows, one more means nothing.
     const usual = this.#gaps > 1 && this.#gaps * 2 >= this.#studied.length;
@@ -156,14 +156,14 @@ export class TableEnd<T extends Line> {
   }
 
   /** Whether a line reads as a sentence, and is longer than anything that starts a row. */
-  #isSentence({ cells }: Shape): boolean {
+  #isSentence({ cells }: LineShape): boolean {
     const text = cells.map((cell) => cell.text).join(" ");
     const words = wordsIn(text);
     const reads = words > 3 ? /^[^\p{Ll}].*(?:\s\p{Ll}{4}|\d|\.$)/su : /\s(?:\p{Ll}{4,}\.$|(?:is|are|was|were)\s)/u;
     return words > 2 && reads.test(text) && this.#studied.every((row) => wordsIn(row.cells[0].text) + 1 < words);
   }
 
-  #isNote(shape: Shape, apart: boolean): boolean {
+  #isNote(shape: LineShape, apart: boolean): boolean {
     const { line, cells, spaced } = shape;
     const [{ text, column, kind }, second] = cells;
     const [announces, marked] = [announcesNote(text), hasNoteMark(text)];
@@ -201,11 +201,11 @@ export class TableEnd<T extends Line> {
   }
 
   /** Whether a row of words, which is set apart from the table, is the header of the row `next`. */
-  #heads(row: Shape, next: Shape): boolean {
+  #heads(row: LineShape, next: LineShape): boolean {
     const [own, studied] = [this.#header, this.#studied];
-    const textsOf = ({ cells }: Shape): string[] => cells.map(({ text }) => text);
+    const textsOf = ({ cells }: LineShape): string[] => cells.map(({ text }) => text);
     if (own && textsOf(own).join("\n") === textsOf(row).join("\n")) return true;
-    const { names, values } = compare(row, studied);
+    const { names, values } = namesAndValues(row, studied);
     if (values.length > 0) return false;
     const widest = Math.max(0, ...(own ? [own, ...studied] : studied).map(extentOf));
     const differs = row.line.fields === undefined ? extentOf(row) > widest : row.line.fields !== this.#width;
@@ -213,7 +213,7 @@ export class TableEnd<T extends Line> {
     const isNew = ({ column }: Cell): boolean => studied.every(({ kinds }) => !isValue(kinds[column] ?? "word"));
     const distinct = new Set(textsOf(row)).size === row.cells.length;
     if (!distinct) return false;
-    if (names.length > 0 || compare(row, [next]).names.some(isNew)) return true;
+    if (names.length > 0 || namesAndValues(row, [next]).names.some(isNew)) return true;
     if (!own || row.cells.length < own.cells.length || studied.some(hasValue)) return false;
     if (readsAsNames(row, own, studied, next)) return true;
     this.doubtful ??= row.line;

@@ -1,15 +1,15 @@
-import { type Cell, type CellKind, isValue, type Shape, wordsIn } from "./line-shape.ts";
+import { type Cell, type CellKind, isValue, type LineShape, wordsIn } from "./lines.ts";
 
 // What the cells of a line say about it, alone and beside the rows of a table.
 
-export const isLabelled = ({ cells }: Shape): boolean =>
+export const isLabelled = ({ cells }: LineShape): boolean =>
   /[:=]$/.test(cells[0].text) && !/[:=]$/.test(cells.at(-1)!.text);
-export const hasValue = ({ cells }: Shape): boolean => cells.some(({ kind }) => isValue(kind) && kind !== "year");
-export const wordsOf = ({ cells }: Shape): number => cells.reduce((sum, { text }) => sum + wordsIn(text), 0);
-export const extentOf = ({ cells }: Shape): number => cells.at(-1)!.column + 1;
+export const hasValue = ({ cells }: LineShape): boolean => cells.some(({ kind }) => isValue(kind) && kind !== "year");
+export const wordsOf = ({ cells }: LineShape): number => cells.reduce((sum, { text }) => sum + wordsIn(text), 0);
+export const extentOf = ({ cells }: LineShape): number => cells.at(-1)!.column + 1;
 
 /** The kinds in a column, if it holds nothing but numbers, dates and the like. */
-export function valuesIn(rows: readonly Shape[], column: number): CellKind[] {
+export function valuesIn(rows: readonly LineShape[], column: number): CellKind[] {
   const kinds = rows.flatMap((row) => row.kinds[column] ?? []).filter((kind) => kind !== "placeholder");
   return kinds.every(isValue) ? kinds : [];
 }
@@ -22,7 +22,7 @@ const isLike = ({ kind }: Cell, values: readonly CellKind[]): boolean =>
   (kind === "year" ? values.every((one) => one === kind) : values.some((one) => familyOf(one) === familyOf(kind)));
 
 /** A row's cells over columns of values: those that can only be names, and those that are like the values. */
-export function compare(row: Shape, under: readonly Shape[]): { names: Cell[]; values: Cell[] } {
+export function namesAndValues(row: LineShape, under: readonly LineShape[]): { names: Cell[]; values: Cell[] } {
   const [names, values]: [Cell[], Cell[]] = [[], []];
   const years = row.cells.filter(({ kind }) => kind === "year").map(({ text }) => Number(text));
   const isSeries = years.some((year, at) => Math.abs(year - years[at - 1]!) <= 10);

@@ -2,9 +2,9 @@ import { dirname } from "node:path";
 import * as fc from "fast-check";
 import iconv from "iconv-lite";
 import { describe, expect, test } from "vitest";
-import { testFiles } from "../../test/files.ts";
-import { writeArchive } from "./xlsx/archive.ts";
-import { columnLetters } from "./xlsx/values.ts";
+import { testFiles } from "../../../test/files.ts";
+import { writeArchive } from "../xlsx/archive.ts";
+import { columnLetters } from "../xlsx/values.ts";
 
 const { file, parse, read, write, text } = testFiles();
 

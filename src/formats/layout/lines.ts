@@ -27,13 +27,13 @@ const kinds: [CellKind, RegExp][] = [
 /** Longer text is no number or date, so the patterns need not read it. */
 const LONGEST_VALUE = 60;
 
-export const kindOf = (text: string): CellKind =>
+export const cellKind = (text: string): CellKind =>
   text.length > LONGEST_VALUE ? "word" : (kinds.find(([, pattern]) => pattern.test(text))?.[0] ?? "code");
 
 export const isValue = (kind: CellKind): boolean => kind !== "word" && kind !== "code" && kind !== "placeholder";
 
-export const textOf = (cell: unknown): string => String(cell ?? "").trim();
-export const isEmpty = ({ cells }: Line): boolean => cells.every((cell) => textOf(cell) === "");
+export const cellText = (cell: unknown): string => String(cell ?? "").trim();
+export const isEmpty = ({ cells }: Line): boolean => cells.every((cell) => cellText(cell) === "");
 export const wordsIn = (text: string): number => text.split(/\s+/).length;
 
 export interface Cell {
@@ -43,7 +43,7 @@ export interface Cell {
 }
 
 /** What a line that is not empty looks like. */
-export interface Shape {
+export interface LineShape {
   line: Line;
   /** The cells that have something in them. */
   cells: [Cell, ...Cell[]];
@@ -53,14 +53,14 @@ export interface Shape {
   spaced: boolean;
 }
 
-export function shapeOf(line: Line): Shape | undefined {
+export function shapeOf(line: Line): LineShape | undefined {
   const [first, ...others] = line.cells.flatMap((cell, column): Cell[] => {
-    const text = textOf(cell);
-    return text === "" ? [] : [{ column, text, kind: kindOf(text) }];
+    const text = cellText(cell);
+    return text === "" ? [] : [{ column, text, kind: cellKind(text) }];
   });
   const spaced = others.length > 0 && others.every(({ column }) => String(line.cells[column]).startsWith(" "));
   if (!first) return undefined;
-  const shape: Shape = { line, cells: [first, ...others], kinds: [], spaced };
+  const shape: LineShape = { line, cells: [first, ...others], kinds: [], spaced };
   for (const { column, kind } of shape.cells) shape.kinds[column] = kind;
   return shape;
 }

@@ -1,15 +1,15 @@
-import { compare, extentOf, hasValue, isLabelled, wordsOf } from "./compare-lines.ts";
+import { extentOf, hasValue, isLabelled, namesAndValues, wordsOf } from "./compare.ts";
 import {
   announcesNote,
   type Cell,
+  cellKind,
+  cellText,
   isValue,
-  kindOf,
   type Line,
-  type Shape,
+  type LineShape,
   shapeOf,
-  textOf,
   wordsIn,
-} from "./line-shape.ts";
+} from "./lines.ts";
 
 // Where a table starts among the lines of a CSV file or a sheet. A line above it is left out only if it is plainly a
 // title. Any other stays a row, or is refused.
@@ -17,7 +17,7 @@ import {
 /** The number of rows under a line that it is compared with. */
 const LOOK_AHEAD = 10;
 
-interface Row extends Shape {
+interface Row extends LineShape {
   /** Its place among the lines, empty ones too. */
   index: number;
   /** The number of runs of empty lines above it. */
@@ -26,9 +26,9 @@ interface Row extends Shape {
   remark: boolean;
 }
 
-const isComment = ({ cells }: Shape): boolean => cells[0].text.startsWith("#");
-const isAnnounced = ({ cells: [{ text }] }: Shape): boolean => announcesNote(text) && /: ?\S/.test(text);
-const hasHoles = (row: Shape): boolean => extentOf(row) - row.cells[0].column > row.cells.length;
+const isComment = ({ cells }: LineShape): boolean => cells[0].text.startsWith("#");
+const isAnnounced = ({ cells: [{ text }] }: LineShape): boolean => announcesNote(text) && /: ?\S/.test(text);
+const hasHoles = (row: LineShape): boolean => extentOf(row) - row.cells[0].column > row.cells.length;
 
 function rowsOf(lines: readonly Line[]): Row[] {
   const rows: Row[] = [];
@@ -57,7 +57,7 @@ const rowsUnder = (row: Row, rows: readonly Row[]): Row[] =>
   rows.filter(({ index, remark }) => index > row.index && !remark).slice(0, LOOK_AHEAD);
 
 /** Whether a row's integers go up in equal steps, as column numbers and ages do. */
-function counts({ cells }: Shape): boolean {
+function counts({ cells }: LineShape): boolean {
   const numbers = cells.filter(({ kind }) => kind === "integer").map(({ text }) => Number(text));
   const step = numbers[1]! - numbers[0]!;
   const even = step > 0 && numbers.every((number, at) => number === numbers[0]! + at * step);
@@ -83,7 +83,7 @@ function startsBlock(row: Row, rows: readonly Row[]): boolean {
 /** Whether `row` holds the names of the columns, rather than `upper`, which is the nearest row of cells above it. */
 function outranks(row: Row, upper: Row, rows: readonly Row[]): boolean {
   const under = rowsUnder(row, rows);
-  const { names, values } = compare(row, under);
+  const { names, values } = namesAndValues(row, under);
   if (values.length > names.length && !(counts(row) && row.cells[0].kind === "word" && upper.block < row.block))
     return false;
   if (counts(upper) && !hasValue(row) && (hasHoles(upper) || upper.cells.every(({ kind }) => kind !== "word")))
@@ -103,7 +103,7 @@ function outranks(row: Row, upper: Row, rows: readonly Row[]): boolean {
 
 /** Whether a line that looks like a remark, as `,total` and `# id,name` do, has the names that the next one lacks. */
 function isHeaderOf(remark: Row, next: Row, rows: readonly Row[]): boolean {
-  const { names, values } = compare(next, rowsUnder(next, rows));
+  const { names, values } = namesAndValues(next, rowsUnder(next, rows));
   if (names.length > 0) return false;
   const matches = remark.cells.length === next.cells.length;
   if (isComment(remark)) return matches && (!remark.spaced || values.length > 0);
@@ -142,7 +142,7 @@ function rivalOf(header: Row, rows: readonly Row[]): Row | undefined {
     (upper.spaced
       ? upper.cells.length === header.cells.length && upper.cells.every(isName) && !isComment(upper)
       : upper.remark && /^\p{Ll}\S*$/u.test(upper.cells[0].text)) &&
-    compare(header, rowsUnder(header, rows)).names.length === 0;
+    namesAndValues(header, rowsUnder(header, rows)).names.length === 0;
   return table ?? list ?? (couldBeNames ? upper : undefined);
 }
 
@@ -150,7 +150,7 @@ function rivalOf(header: Row, rows: readonly Row[]): Row | undefined {
 function isPlainHeader([first, second]: readonly Line[]): boolean {
   if (!first || !second || first.cells.length < 2 || first.fields !== second.cells.length) return false;
   const isName = (cell: unknown): boolean => /^[\p{L}_][^:=]*$/u.test(String(cell ?? ""));
-  return first.cells.every(isName) && second.cells.some((cell) => isValue(kindOf(textOf(cell))));
+  return first.cells.every(isName) && second.cells.some((cell) => isValue(cellKind(cellText(cell))));
 }
 
 /**
@@ -180,13 +180,16 @@ export function findHeader(lines: readonly Line[]): { index: number; rival?: num
  * make it `data`. Other integers, such as ages, can be names, so they leave it `doubtful`.
  */
 export function judgeFirstRow(lines: readonly Line[]): "names" | "doubtful" | "data" {
-  if (!lines[0]?.cells.some((cell) => isValue(kindOf(textOf(cell))))) return "names";
-  const [first, ...rest] = lines.slice(0, LOOK_AHEAD * 2).flatMap((line) => shapeOf(line) ?? []) as [Shape, ...Shape[]];
+  if (!lines[0]?.cells.some((cell) => isValue(cellKind(cellText(cell))))) return "names";
+  const [first, ...rest] = lines.slice(0, LOOK_AHEAD * 2).flatMap((line) => shapeOf(line) ?? []) as [
+    LineShape,
+    ...LineShape[],
+  ];
   const under = rest.filter(({ cells }) => cells.length > 1 || first.line.cells.length === 1);
   if (first.line.textual && under.some(({ line }) => !line.textual)) return "names";
   if (under.length === 0 && first.cells.every(({ kind }) => kind === "fraction" || kind === "date"))
     return first.line.textual ? "names" : "data";
-  const { names, values } = compare(first, under);
+  const { names, values } = namesAndValues(first, under);
   const left = Math.min(...under.map(({ cells }) => cells[0].column));
   if (values.length === 0 || names.some(({ kind }) => kind !== "year") || first.cells[0].column > left) return "names";
   if (values.some(({ kind }) => kind === "fraction" || kind === "date" || kind === "boolean")) return "data";

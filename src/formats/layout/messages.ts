@@ -1,9 +1,9 @@
-import { KirkeError } from "../common/error.ts";
-import { counted, excerpt } from "../common/wording.ts";
-import type { FormatContext } from "./contract.ts";
-import type { judgeFirstRow } from "./find-header.ts";
-import { isEmpty, type Line, textOf } from "./line-shape.ts";
-import type { Fault } from "./refuse.ts";
+import { KirkeError } from "../../common/error.ts";
+import { counted, excerpt } from "../../common/wording.ts";
+import type { FormatContext } from "../contract.ts";
+import type { Fault } from "../refuse.ts";
+import type { judgeFirstRow } from "./header.ts";
+import { cellText, isEmpty, type Line } from "./lines.ts";
 
 /** Why a file with two tables, which start at these lines, is refused. */
 export function twoTables(upper: number, lower: number, at: "upper" | "lower"): Pick<Fault, "reason" | "hint"> {
@@ -48,7 +48,7 @@ export function noticeEnd(label: string, lines: readonly Line[], doubtful: Line 
   const notes = lines.filter((line) => !isEmpty(line));
   const [first] = notes;
   if (!first) return;
-  const text = excerpt(first.cells.map(textOf).filter(Boolean).join(", "));
+  const text = excerpt(first.cells.map(cellText).filter(Boolean).join(", "));
   const count = counted(notes.length, "line");
   io.notice(`${label}: left out ${count} of notes, from line ${first.number} (${text}). \`padRows\` keeps such lines.`);
 }
