@@ -34,6 +34,14 @@ export interface FormatContext {
   readonly reject?: (rejects: readonly Reject[]) => Promise<void>;
 }
 
+/** The context for going through files again, once the first time has given the notices and the rejects. */
+export const quietly = (io: FormatContext): FormatContext => ({
+  ...io,
+  notice() {},
+  progress() {},
+  reject: io.reject && (async () => {}),
+});
+
 /** Rows on their way from a read to their consumer. Nothing need be fetched until they are asked for. */
 export interface Source {
   /** Call it once. The table may be unproven: see `Table.prove`. */

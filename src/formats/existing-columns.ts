@@ -14,7 +14,7 @@ async function holds(staging: Staging, old: Table, name: string, test: (json: st
   const column = old.columns.find((one) => one.name === name);
   if (!column) return false;
   const json = jsonOf(quoteName(name), column.type);
-  return (await staging.texts(`select 'found' from (${old.sql}) where ${test(json)} limit 1`)).length > 0;
+  return staging.exists(`(${old.sql}) where ${test(json)}`);
 }
 
 const matching =

@@ -41,8 +41,7 @@ export async function readFiles(
     const tables: Table[] = [];
     for (const run of runs) {
       const format = await formatFor(run[0]!.label, options).load();
-      const read = (some: readonly LocalFile[], io: FormatContext): Promise<Table> => format.read(some, options, io);
-      tables.push(await readPartitioned(run, { read, counts: format.counts }, options, io));
+      tables.push(await readPartitioned(run, format, options, io));
     }
     return tables.length > 1 ? unionByName(io.staging, tables) : (tables[0] ?? emptyTable());
   };

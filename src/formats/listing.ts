@@ -1,6 +1,6 @@
-import { KirkeError } from "../common/error.ts";
 import { counted } from "../common/wording.ts";
 import { findFormat } from "./catalog.ts";
+import { unreadable } from "./refuse.ts";
 
 /** What Spark, Hadoop, Hive, Excel and macOS leave among data: unfinished work, markers, checksums and lock files. */
 const LEFTOVER =
@@ -34,13 +34,8 @@ export function dataFiles<T extends { below: string }>(found: readonly T[], { la
     const names = file.below.split("/");
     const log = pattern === undefined ? names.find((name) => tableLogs.has(name)) : undefined;
     if (log) {
-      throw new KirkeError(
-        "data",
-        `cannot read ${label}: it is a ${tableLogs.get(log)} table, whose files include replaced and deleted rows`,
-        {
-          hint: "Export the table to plain Parquet. A glob reads the files as they are.",
-        },
-      );
+      const why = `it is a ${tableLogs.get(log)} table, whose files include replaced and deleted rows`;
+      throw unreadable(label, why, "Export the table to plain Parquet. A glob reads the files as they are.");
     }
     if (!names.some(isLeftOut)) kept.push(file);
     else if (findFormat({ label: file.below }) && !/^(~\$|\._)/.test(names.at(-1)!)) unread.push(file.below);

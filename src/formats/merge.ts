@@ -96,8 +96,7 @@ async function conformed(
     );
     const fits =
       (target.type !== "VARCHAR" || valueKind(column.type) === "string") &&
-      (!exact ||
-        (await staging.texts(`select 'misfit' from (${incoming.sql}) where not ${exact} limit 1`)).length === 0);
+      (!exact || !(await staging.exists(`(${incoming.sql}) where not ${exact}`)));
     columns.push(fits ? target : column);
     values.push(`${fits ? value : quoteName(column.name)} as ${quoteName(column.name)}`);
   }

@@ -5,8 +5,8 @@ import { withValues } from "../staging/source-text.ts";
 import type { Column, Table } from "../staging/table.ts";
 import { guessType } from "../types/infer.ts";
 import { Kind } from "../types/profile.ts";
-import type { FormatContext } from "./contract.ts";
-import type { LocalFile } from "./format.ts";
+import { type FormatContext, quietly } from "./contract.ts";
+import type { Format, LocalFile } from "./format.ts";
 
 type Values = Map<string, string | null>;
 
@@ -57,35 +57,26 @@ function guessFolderType(texts: readonly (string | null)[]): Pick<Column, "type"
 
 const total = (counts: readonly number[]): number => counts.reduce((sum, count) => sum + count, 0);
 
-export interface PartitionReader {
-  read(files: readonly LocalFile[], io: FormatContext): Promise<Table>;
-  /** The number of rows in each file, where that is known without reading them. */
-  counts?(files: readonly LocalFile[], io: FormatContext): Promise<number[]>;
-}
-
 /** The number of rows in each partition, from the files' own records or else from a second read. */
 async function rowCounts(
   partitions: readonly Partition[],
-  reader: PartitionReader,
+  format: Format,
+  options: ReadOptions,
   io: FormatContext,
 ): Promise<number[]> {
-  const known = await reader.counts?.(
+  const known = await format.counts?.(
     partitions.flatMap(({ files }) => files),
     io,
   );
   if (known) return partitions.map(({ files }) => total(known.splice(0, files.length)));
   const counts: number[] = [];
   for (const { files } of partitions) {
-    // The read of all the files has given the notices and the rejects.
     const staging = io.staging.child();
-    const quiet = {
+    const table = await format.read(files, options, {
+      ...quietly(io),
       staging,
-      notice() {},
-      progress() {},
       sourceText: { spellings: false, record: false },
-      reject: io.reject && (async () => {}),
-    };
-    const table = await reader.read(files, { ...io, ...quiet });
+    });
     counts.push((await staging.stage(table)).count);
     await staging.dispose();
   }
@@ -98,20 +89,22 @@ async function rowCounts(
  */
 export async function readPartitioned(
   files: readonly LocalFile[],
-  reader: PartitionReader,
-  { schema = {} }: ReadOptions,
+  format: Format,
+  options: ReadOptions,
   io: FormatContext,
 ): Promise<Table> {
-  const whole = await reader.read(files, io);
+  const whole = await format.read(files, options, io);
   const partitions = partitionsOf(files);
   const own = new Set(whole.columns.map(({ name }) => name.toLowerCase()));
   const names = [...new Set(partitions.flatMap(({ values }) => [...values.keys()]))].filter(
     (name) => !own.has(name.toLowerCase()),
   );
   if (names.length === 0 || whole.columns.length === 0) return whole;
-  const table = reader.counts ? whole : await io.staging.stage(whole);
+  const table = format.counts ? whole : await io.staging.stage(whole);
   const counts =
-    partitions.length === 1 && table.count !== undefined ? [table.count] : await rowCounts(partitions, reader, io);
+    partitions.length === 1 && table.count !== undefined
+      ? [table.count]
+      : await rowCounts(partitions, format, options, io);
   if (table.count !== undefined && table.count !== total(counts)) {
     throw new KirkeError(
       "data",
@@ -126,7 +119,7 @@ export async function readPartitioned(
   const added = names.map(
     (name, at): Column => ({
       name,
-      ...(Object.hasOwn(schema, name) ? { type: "VARCHAR" } : guessFolderType(texts[at]!)),
+      ...(Object.hasOwn(options.schema ?? {}, name) ? { type: "VARCHAR" } : guessFolderType(texts[at]!)),
     }),
   );
   const values = added.map(({ name, type }, at): [string, string] => {

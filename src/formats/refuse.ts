@@ -20,6 +20,9 @@ export function faultError({ file, line, reason, hint, column, row }: Omit<Fault
   return new KirkeError("data", `${file}, line ${line}: ${reason}`, { hint, column, row });
 }
 
+export const unreadable = (label: string, why: string, hint?: string): KirkeError =>
+  new KirkeError("data", `cannot read ${label}: ${why}`, { hint });
+
 /** Fails on the first of these rows, or with `onError: "skip"` sets them all aside. */
 export async function refuseFaults(faults: readonly Fault[], io: FormatContext): Promise<void> {
   const [first] = faults;

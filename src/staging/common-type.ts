@@ -14,8 +14,7 @@ async function fits(staging: Staging, parts: readonly ColumnPart[], to: string):
   if (to === "JSON") return true;
   for (const { from, expression, type } of parts) {
     const { exact } = convert(expression, type, to, "same");
-    if (exact && (await staging.texts(`select 'misfit' from ${from} where not ${exact} limit 1`)).length > 0)
-      return false;
+    if (exact && (await staging.exists(`${from} where not ${exact}`))) return false;
   }
   return true;
 }

@@ -169,6 +169,11 @@ export class Staging {
     });
   }
 
+  /** Whether there is a row. `from` is what follows FROM. */
+  async exists(from: string): Promise<boolean> {
+    return (await this.texts(`select 'row' from ${from} limit 1`)).length > 0;
+  }
+
   /** The rows of a query, as user code would see them. */
   async all<R = Row>(sql: string): Promise<R[]> {
     return allRows<R>(this, await this.select(sql));

@@ -30,8 +30,7 @@ async function joinedColumn(staging: Staging, tables: readonly Table[], name: st
   for (const [type, group] of types) {
     const from = `(${unionAll(group.map(({ sql }) => `select ${expression} from (${sql})`))})`;
     // A column of NULLs has no type of its own.
-    if ((await staging.texts(`select 'value' from ${from} where ${expression} is not null limit 1`)).length > 0)
-      parts.push({ from, expression, type });
+    if (await staging.exists(`${from} where ${expression} is not null`)) parts.push({ from, expression, type });
   }
   const type = parts.length === 0 ? first.type : await commonType(staging, parts);
   if (!type)

@@ -7,17 +7,17 @@ import { isNumeric, typeInfo } from "../../types/logical.ts";
 import { uniqueNames } from "../../types/names.ts";
 import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
+import { quietly } from "../contract.ts";
 import { asUtf8, encoded } from "../encoding.ts";
 import { textKeys } from "../existing-columns.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
-import { withoutOptions } from "../layout/messages.ts";
-import { faultError } from "../refuse.ts";
+import { withoutOptions } from "../layout/header.ts";
 import type { SpellingChoice } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { readCsv, sampleInto } from "./read.ts";
 import type { CsvRecord } from "./records.ts";
 import { clockOf } from "./spellings.ts";
-import { mayEndEarly, partsOf } from "./table-end.ts";
+import { mayEndEarly, tableRecords } from "./table-end.ts";
 import { Typing } from "./typing.ts";
 import { asText, headerLine, markFor, type Style, styleOf, withOwnText, writeText } from "./write.ts";
 
@@ -93,11 +93,10 @@ function styleIn(
 /** The lines under a file's table, which stay under it when rows are added. */
 async function notesIn(layout: Layout, io: FormatContext): Promise<CsvRecord[]> {
   if (!mayEndEarly(layout)) return [];
-  for await (const { others: [other] = [], notes } of partsOf(layout, io)) {
-    if (other) throw faultError(other);
-    if (notes) return notes;
-  }
-  return [];
+  const batches = tableRecords(layout, quietly(io));
+  let next = await batches.next();
+  while (!next.done) next = await batches.next();
+  return next.value;
 }
 
 async function open(
@@ -137,7 +136,7 @@ async function open(
     const isFraction = ({ name, type }: Column): boolean => keys.includes(name) && /^(DECIMAL|DOUBLE)/.test(type);
     if (!table.columns.some((column) => isFraction(column) && spellingOf(table, column.name)))
       return withOwnText(table, style, keys);
-    const guessed = await readCsv([file], usual, { ...reading, inferTypes: true }, { ...io, notice() {} });
+    const guessed = await readCsv([file], usual, { ...reading, inferTypes: true }, quietly(io));
     const old = (await guessed.prove?.()) ?? guessed;
     return withOwnText(table, style, keys, await textKeys(io.staging, table, keys, old));
   };

@@ -1,17 +1,16 @@
-import { KirkeError } from "../../common/error.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import type { Utf8File } from "../encoding.ts";
-import { findHeader, judgeFirstRow } from "../layout/header.ts";
+import { findHeader, hasHeader } from "../layout/header.ts";
 import { announcesNote, type Line } from "../layout/lines.ts";
-import { noticeFirstRow, noticeTitles, twoTables } from "../layout/messages.ts";
-import { faultError } from "../refuse.ts";
+import { faultError, unreadable } from "../refuse.ts";
 import {
   type CsvDialect,
   type CsvRecord,
   LONGEST_RECORD,
+  lengthOf,
   lineAfter,
   lineOf,
   parseRecords,
@@ -131,17 +130,21 @@ function headerAmong({ records, width }: Candidate, options: FileReadOptions): R
   return { index: first < 0 ? records.length : first };
 }
 
-function tell(layout: Layout, usual: string, titles: number, options: FileReadOptions, io: FormatContext): void {
-  const { file, delimiter, quote, padded, names } = layout;
-  if (names.length === 0) io.notice(`${file.label} is empty.`);
+function noticeDialect(
+  label: string,
+  dialect: CsvDialect,
+  usual: string,
+  options: FileReadOptions,
+  io: FormatContext,
+): void {
+  const { delimiter, quote, padded } = dialect;
   if (delimiter !== usual && options.delimiter === undefined) {
     const between = delimiterNames[delimiter] ?? `"${delimiter}"`;
-    io.notice(`${file.label} has ${between} between its fields. \`delimiter\` overrides that.`);
+    io.notice(`${label} has ${between} between its fields. \`delimiter\` overrides that.`);
   }
-  if (padded) io.notice(`${file.label}: dropped the spaces around its fields. Set \`delimiter\` to keep them.`);
+  if (padded) io.notice(`${label}: dropped the spaces around its fields. Set \`delimiter\` to keep them.`);
   if (!quote && options.quote === undefined)
-    io.notice(`${file.label}: took its quotes as ordinary characters. \`quote\` overrides that.`);
-  if (titles > 0) noticeTitles(file.label, titles, io);
+    io.notice(`${label}: took its quotes as ordinary characters. \`quote\` overrides that.`);
 }
 
 /** Works out a file's layout from its first rows, and tells the user of all that is not usual. */
@@ -164,33 +167,26 @@ export function guessLayout(
   if (!whole && records.length < 10 && bytes <= LONGEST_RECORD) return guessLayout(file, usual, options, io, bytes * 8);
   if (!whole && records.length === 0) throw tooLong(file.label, lines + 1);
 
-  const { index, rival } = headerAmong(best, options);
-  if (rival !== undefined) {
-    const { line } = records[rival]!;
-    throw faultError({ file: file.label, line, ...twoTables(line, records[index]!.line, "upper") });
-  }
+  const start = headerAmong(best, options);
+  const { index } = start;
   const first = records.every(isBlank) && options.header !== false ? undefined : records[index];
-  const verdict = options.header === undefined && first ? judgeFirstRow(records.slice(index).map(lineOf)) : "names";
-  const header = options.header ?? verdict !== "data";
+  noticeDialect(file.label, dialect, usual, options, io);
+  if (!first) io.notice(`${file.label} is empty.`);
+  const header = first ? hasHeader(records.map(lineOf), start, options, file.label, io) : options.header !== false;
   if (first?.problem && header) throw faultError({ file: file.label, line: first.line, reason: first.problem });
   if (/\0/.test(first?.raw ?? "") && header)
-    throw new KirkeError("data", `cannot read ${file.label} as CSV: it is not text`, {
-      hint: "Set `format` or `encoding`.",
-    });
+    throw unreadable(`${file.label} as CSV`, "it is not text", "Set `format` or `encoding`.");
   const widest = Math.max(...records.map(({ fields }) => fields.length));
   const names = header
     ? (first?.fields.map((name) => (first.quoted > 0 ? name : name?.trim()) ?? "") ?? [])
     : new Array<string>(first ? Math.max(1, options.padRows ? widest : first.fields.length) : 0).fill("");
-  if (names.length > MOST_COLUMNS)
-    throw new KirkeError("data", `cannot read ${file.label}: it has more than ${MOST_COLUMNS} columns`);
+  if (names.length > MOST_COLUMNS) throw unreadable(file.label, `it has more than ${MOST_COLUMNS} columns`);
 
-  const lengthOf = (count: number): number =>
-    records.slice(0, count).reduce((sum, { raw, ending }) => sum + raw.length + ending.length, skipped.length);
-  const offsetOf = (count: number): number => Buffer.byteLength(all.slice(0, lengthOf(count)));
   const above = header ? index + 1 : index;
+  const length = skipped.length + lengthOf(records.slice(0, above));
   const line = above > 0 && first ? lineAfter(records[above - 1]!) : lines + 1;
   const rows = records.slice(index).filter((record) => !isBlank(record));
-  const layout: Layout = {
+  return {
     ...dialect,
     file,
     names,
@@ -198,12 +194,9 @@ export function guessLayout(
     top: first && lineOf(first),
     lineEnding: first?.ending || "\n",
     startsPlainly: index + lines === 0 && !/[\r\n]| "/.test(first?.raw ?? ""),
-    body: { offset: offsetOf(above), line },
+    body: { offset: Buffer.byteLength(all.slice(0, length)), line },
     quotesAll: names.length > 1 && rows.every(({ fields, quoted }) => quoted === fields.length),
-    head: all.slice(lengthOf(above)),
-    sample: () => parseRecords(all.slice(lengthOf(above)), dialect, whole, line),
+    head: all.slice(length),
+    sample: () => parseRecords(all.slice(length), dialect, whole, line),
   };
-  tell(layout, usual, first && records.slice(0, index).some((one) => !isBlank(one)) ? first.line - 1 : 0, options, io);
-  if (first) noticeFirstRow(file.label, first.line, verdict, io);
-  return layout;
 }

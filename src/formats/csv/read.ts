@@ -11,7 +11,7 @@ import type { FormatContext } from "../contract.ts";
 import { refuseMisfits } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
-import { noticeEmptyRows } from "../layout/messages.ts";
+import { noticeEmptyRows } from "../layout/end.ts";
 import { type CheckedField, fitting, proving, withTests } from "../proof.ts";
 import { describeChoices, describeCollisions, describeOutliers } from "./choose.ts";
 import { findCollisions, mayCollide } from "./collisions.ts";

@@ -121,6 +121,10 @@ export function* parseRecords(text: string, dialect: CsvDialect, last: boolean, 
 
 const endingAt = (text: string, at: number): string => (text.startsWith("\r\n", at) ? "\r\n" : text.charAt(at));
 
+/** The number of characters that records take up. */
+export const lengthOf = (records: readonly CsvRecord[]): number =>
+  records.reduce((sum, { raw, ending }) => sum + raw.length + ending.length, 0);
+
 export const lineAfter = ({ line, raw }: CsvRecord): number => line + 1 + (raw.match(lineEnd)?.length ?? 0);
 
 export function tooLong(file: string, line: number): Error {
@@ -128,20 +132,20 @@ export function tooLong(file: string, line: number): Error {
   return faultError({ file, line, reason });
 }
 
-/** A UTF-8 file's records in batches, from a byte offset at which `line` starts. */
+/** A UTF-8 file's records in batches, from the byte offset of its `body`, at which a line starts. */
 export async function* readRecords(
-  file: LocalFile,
-  dialect: CsvDialect,
-  { offset, line }: { offset: number; line: number },
+  dialect: CsvDialect & { file: LocalFile; body: { offset: number; line: number } },
   io: FormatContext,
 ): AsyncGenerator<CsvRecord[]> {
+  const { file, body } = dialect;
+  let { line } = body;
   let rest = "";
   let wanted = 0;
-  for await (const chunk of textChunksOf(file.path, io, offset)) {
+  for await (const chunk of textChunksOf(file.path, io, body.offset)) {
     rest += chunk;
     if (rest.length < wanted) continue;
     const records = [...parseRecords(rest, dialect, false, line)];
-    rest = rest.slice(records.reduce((sum, { raw, ending }) => sum + raw.length + ending.length, 0));
+    rest = rest.slice(lengthOf(records));
     if (records.length > 0) line = lineAfter(records.at(-1)!);
     if (rest.length > LONGEST_RECORD) throw tooLong(file.label, line);
     // Waiting for twice as much keeps a long record from being parsed again for every chunk.

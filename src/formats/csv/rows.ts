@@ -3,12 +3,11 @@ import { counted } from "../../common/wording.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
 import { chunksOf, MEBIBYTE, writeChunks } from "../bytes.ts";
-import type { FormatContext } from "../contract.ts";
-import { noticeEnd } from "../layout/messages.ts";
+import { type FormatContext, quietly } from "../contract.ts";
 import { type Fault, type RowPlace, refuseFaults } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
-import { type CsvRecord, lineOf, readRecords } from "./records.ts";
-import { mayEndEarly, type Part, partsOf } from "./table-end.ts";
+import { type CsvRecord, readRecords } from "./records.ts";
+import { mayEndEarly, tableRecords } from "./table-end.ts";
 
 /** The rows of CSV files as the VARCHAR columns c0, c1 and so on. */
 export interface TextRows {
@@ -37,24 +36,12 @@ function hintFor({ fields, problem }: CsvRecord, { names }: Layout): string {
     : "Quote any value that holds the delimiter, or check `delimiter` and `skipLines`.";
 }
 
-async function* allRows(layout: Layout, io: FormatContext): AsyncGenerator<Part> {
-  for await (const rows of readRecords(layout.file, layout, layout.body, io)) yield { rows };
-}
-
-/** A file's good records in batches. The bad ones go to `onFaults`. */
-async function* goodRecords(
-  layout: Layout,
-  options: FileReadOptions,
-  io: FormatContext,
-  onFaults?: (faults: Fault[]) => Promise<void>,
-): AsyncGenerator<CsvRecord[]> {
+/** A file's good records in batches. The bad ones are refused. */
+async function* goodRecords(layout: Layout, options: FileReadOptions, io: FormatContext): AsyncGenerator<CsvRecord[]> {
   const width = layout.names.length;
   // In a file of one column, a blank line is a NULL if a value follows it.
   let blanks: CsvRecord[] = [];
-  for await (const { rows: records, others = [], notes = [], doubtful } of (options.padRows ? allRows : partsOf)(
-    layout,
-    io,
-  )) {
+  for await (const records of (options.padRows ? readRecords : tableRecords)(layout, io)) {
     const good: CsvRecord[] = [];
     const faults: Fault[] = [];
     for (const record of records) {
@@ -71,8 +58,7 @@ async function* goodRecords(
         good.push(record);
       }
     }
-    await onFaults?.([...faults, ...others]);
-    if (onFaults) noticeEnd(layout.file.label, notes.map(lineOf), doubtful, io);
+    await refuseFaults(faults, io);
     yield good;
   }
   if (options.keepEmptyRows) yield blanks;
@@ -87,7 +73,7 @@ export async function* placesOf(
   io: FormatContext,
 ): AsyncGenerator<RowPlace[]> {
   for (const layout of layouts) {
-    for await (const records of goodRecords(layout, options, io)) {
+    for await (const records of goodRecords(layout, options, quietly(io))) {
       const kept = keepsEmpty ? records : records.filter(({ fields }) => fields.some((field) => field !== null));
       yield kept.map((record) => placeOf(record, layout));
     }
@@ -164,7 +150,7 @@ export async function tidiedRows(
     yield `${new Array(width).fill("c")}\n`;
     for (const [index, layout] of layouts.entries()) {
       const own = positions[index]!;
-      for await (const records of goodRecords(layout, options, io, (faults) => refuseFaults(faults, io))) {
+      for await (const records of goodRecords(layout, options, io)) {
         let text = "";
         for (const { fields, raw } of records) {
           const row = new Array<string>(width).fill("");

@@ -2,34 +2,21 @@ import { chunksOf, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { mayBeNote, TableEnd } from "../layout/end.ts";
 import { isEmpty, type Line } from "../layout/lines.ts";
-import { twoTables } from "../layout/messages.ts";
-import type { Fault } from "../refuse.ts";
 import type { Layout } from "./layout.ts";
 import { type CsvRecord, lineOf, parseRecords, readRecords } from "./records.ts";
 
 const TAIL_BYTES = 4096;
 
-/** Some of the records under a header: the table's own, those of a second table, and the notes that end the file. */
-export interface Part {
-  rows: CsvRecord[];
-  others?: Fault[];
-  notes?: CsvRecord[];
-  /** See `TableEnd`. */
-  doubtful?: Line;
-}
-
-export async function* partsOf(layout: Layout, io: FormatContext): AsyncGenerator<Part> {
-  const { file, top, header } = layout;
-  const end = new TableEnd<Line & { record: CsvRecord }>(top!, header);
-  const recordsOf = (lines: readonly { record: CsvRecord }[]): CsvRecord[] => lines.map(({ record }) => record);
-  for await (const records of readRecords(file, layout, layout.body, io)) {
-    const { rows, others } = end.take(records.map((record) => Object.assign(lineOf(record), { record })));
-    const why = end.second && twoTables(top!.number, end.second.number, "lower");
-    const faults = recordsOf(others.filter((line) => !isEmpty(line)));
-    yield { rows: recordsOf(rows), others: faults.map(({ line, raw }) => ({ file: file.label, line, raw, ...why! })) };
+/** The records of a file's table, in batches. It ends with the notes under them. */
+export async function* tableRecords(layout: Layout, io: FormatContext): AsyncGenerator<CsvRecord[], CsvRecord[]> {
+  const end = new TableEnd<Line & { record: CsvRecord }>(layout.top!, layout.header);
+  async function* lines(): AsyncGenerator<(Line & { record: CsvRecord })[]> {
+    for await (const records of readRecords(layout, io))
+      yield records.map((record) => Object.assign(lineOf(record), { record }));
   }
-  const { rows, notes } = end.finish();
-  yield { rows: recordsOf(rows), notes: recordsOf(notes), doubtful: end.doubtful };
+  for await (const rows of end.rows(lines(), layout.file.label, ({ record }) => record.raw, io))
+    yield rows.map(({ record }) => record);
+  return end.notes.map(({ record }) => record);
 }
 
 /** Matches an empty row that has another row after it, or with `headed` a row of short cells. It matches in quotes too. */

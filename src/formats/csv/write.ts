@@ -139,8 +139,7 @@ export async function writeText(
     "|",
   );
   const risky = names.map((name) => `regexp_matches(${quoteName(name)}, '${risks}')`).join(" or ");
-  const quotesAll =
-    risks !== "" && (await io.staging.texts(`select 'risk' from (${table.sql}) where ${risky} limit 1`)).length > 0;
+  const quotesAll = risks !== "" && (await io.staging.exists(`(${table.sql}) where ${risky}`));
   const rows =
     await io.staging.run(`copy (select ${selectList(table.columns)} from (${table.sql})) to ${quoteText(path)}
     (format csv, header ${direct && withHeader}, delimiter ${quoteText(delimiter)}, new_line ${quoteText(lineEnding)},

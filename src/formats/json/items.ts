@@ -8,7 +8,7 @@ import { MEBIBYTE, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
-import { type Fault, faultError, type RowPlace } from "../refuse.ts";
+import { type Fault, faultError, type RowPlace, refuseFaults } from "../refuse.ts";
 import { isRecord } from "../stage-rows.ts";
 
 /** One value on each line; the items of a list; or whole values, one after another. */
@@ -20,12 +20,8 @@ export interface JsonItem extends RowPlace {
   nonFinite?: boolean;
 }
 
-export interface ItemVisitor {
-  /** Passes over the items from `at` on that it has no need to see, and gives the index of the next one. */
-  skip?(text: string, at: number): number;
-  /** Takes the lines that are not JSON. Without it they are left out. */
-  faults?(faults: Fault[]): Promise<void>;
-}
+/** Passes over the items from `at` on that it has no need to see, and gives the index of the next one. */
+export type Skip = (text: string, at: number) => number;
 
 const markLength = (bytes: Buffer): number => (bytes.toString("hex", 0, 3) === "efbbbf" ? 3 : 0);
 
@@ -92,14 +88,14 @@ class Splitter {
   readonly faults: Fault[] = [];
   readonly #label: string;
   readonly #framing: Framing;
-  readonly #skip: ItemVisitor["skip"];
+  readonly #skip: Skip | undefined;
   /** What a list allows next. */
   #expects: "open" | "first" | "item" | "comma" = "open";
   #line = 1;
   /** The first line break in the present text that `#line` does not count. */
   #nextBreak: number | undefined;
 
-  constructor(label: string, framing: Framing, skip: ItemVisitor["skip"]) {
+  constructor(label: string, framing: Framing, skip: Skip | undefined) {
     this.#label = label;
     this.#framing = framing;
     this.#skip = skip;
@@ -184,14 +180,14 @@ class Splitter {
   }
 }
 
-/** The items of a UTF-8 file, in batches. */
+/** The items of a UTF-8 file, in batches. Lines that are not JSON are refused. */
 export async function* readJsonItems(
   file: LocalFile,
   framing: Framing,
-  visitor: ItemVisitor,
   io: FormatContext,
+  skip?: Skip,
 ): AsyncGenerator<JsonItem[]> {
-  const splitter = new Splitter(file.label, framing, visitor.skip);
+  const splitter = new Splitter(file.label, framing, skip);
   const descriptor = openSync(file.path, "r");
   try {
     const { size } = fstatSync(descriptor);
@@ -207,8 +203,7 @@ export async function* readJsonItems(
       const next = taken === 0 && !last ? Buffer.allocUnsafe(Math.min(buffer.length * 4, LARGEST_VALUE + 1)) : buffer;
       held = buffer.copy(next, 0, taken, held);
       buffer = next;
-      const faults = splitter.faults.splice(0);
-      if (faults.length > 0) await visitor.faults?.(faults);
+      if (splitter.faults.length > 0) await refuseFaults(splitter.faults.splice(0), io);
       if (splitter.items.length > 0) yield splitter.items.splice(0);
       if (turn % 32 === 0) await setImmediate();
       io.signal.throwIfAborted();

@@ -8,7 +8,6 @@ import type { FormatContext, WriteRequest } from "../contract.ts";
 import { asUtf8, encoded, readText } from "../encoding.ts";
 import type { ExistingFile, Format, LocalFile } from "../format.ts";
 import { appending } from "../merge.ts";
-import { refuseFaults } from "../refuse.ts";
 import { writeLines } from "../write-lines.ts";
 import { framingOf, readJsonItems } from "./items.ts";
 import { jsonLines as linesWithOwnKeys } from "./line.ts";
@@ -115,8 +114,7 @@ async function open(
   if (framing === "documents") throw notAList(file.label);
   const table = (): Promise<Table> => readJson([file], lines, {}, io);
   async function* items(): AsyncGenerator<string[]> {
-    for await (const batch of readJsonItems(file, framing, { faults: (faults) => refuseFaults(faults, io) }, io))
-      yield batch.map(({ raw }) => raw);
+    for await (const batch of readJsonItems(file, framing, io)) yield batch.map(({ raw }) => raw);
   }
   const { encoding } = file;
   if (framing === "lines") {

@@ -6,7 +6,7 @@ import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { addNumeral, addValue, Kind, kindOf, NUMBERS, SAFE_DIGITS, type TypeProfile } from "../../types/profile.ts";
 import { KeyCheck } from "../own-keys.ts";
 import { isRecord } from "../stage-rows.ts";
-import type { Framing, JsonItem } from "./items.ts";
+import type { Framing, JsonItem, Skip } from "./items.ts";
 import { numeralsOf, repeatedKey } from "./source.ts";
 
 const STRING = String.raw`"[^"\\\x00-\x1f]*(?:\\(?:["\\/bfnrt]|u[\da-fA-F]{4})[^"\\\x00-\x1f]*)*"`;
@@ -75,8 +75,7 @@ export class RowProfiler {
     this.#framing = framing;
   }
 
-  /** See `ItemVisitor.skip`. */
-  readonly skip = (text: string, from: number): number => {
+  readonly skip: Skip = (text, from) => {
     const pattern = this.#pattern;
     if (!pattern) return from;
     for (let at = from; ; at = pattern.lastIndex, this.count++) {

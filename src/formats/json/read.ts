@@ -10,12 +10,11 @@ import { convert } from "../../types/convert.ts";
 import { areColumnNames } from "../../types/names.ts";
 import { SAFE_DIGITS } from "../../types/profile.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
-import type { FormatContext } from "../contract.ts";
+import { type FormatContext, quietly } from "../contract.ts";
 import { withSchema } from "../declared.ts";
 import { asUtf8 } from "../encoding.ts";
 import { isOneValue, type LocalFile } from "../format.ts";
 import { KeyCheck, withRecordTexts } from "../own-keys.ts";
-import { type Fault, refuseFaults } from "../refuse.ts";
 import { guessColumn, type ParsedRow, rowsAt, stageRows } from "../stage-rows.ts";
 import { type Framing, framingOf, type JsonItem, readJsonItems } from "./items.ts";
 import { RowProfiler } from "./profile.ts";
@@ -29,10 +28,9 @@ async function* itemsOf(
   files: readonly Framed[],
   { rows }: ReadOptions,
   io: FormatContext,
-  faults?: (faults: Fault[]) => Promise<void>,
 ): AsyncGenerator<JsonItem[]> {
   for (const file of files)
-    yield* readJsonItems(file, rows && file.framing === "list" ? "documents" : file.framing, { faults }, io);
+    yield* readJsonItems(file, rows && file.framing === "list" ? "documents" : file.framing, io);
 }
 
 /** The rows of the files with their places and their texts. They are the items, unless `rows` points inside those. */
@@ -43,7 +41,7 @@ async function* placesOf(
 ): AsyncGenerator<JsonItem[]> {
   const inside = (item: JsonItem): JsonItem[] =>
     rowsAt(item.value, options, item.file).map((value) => ({ ...item, value, raw: stringifyJson(value) }));
-  for await (const items of itemsOf(files, options, io)) yield options.rows ? items.flatMap(inside) : items;
+  for await (const items of itemsOf(files, options, quietly(io))) yield options.rows ? items.flatMap(inside) : items;
 }
 
 /** The rows through JavaScript's parser. */
@@ -52,7 +50,7 @@ async function readParsed(files: readonly Framed[], options: ReadOptions, io: Fo
   const repeated = new Set<string>();
   let nonFinite: JsonItem | undefined;
   async function* rows(): AsyncGenerator<ParsedRow[]> {
-    for await (const items of itemsOf(files, options, io, (faults) => refuseFaults(faults, io))) {
+    for await (const items of itemsOf(files, options, io)) {
       nonFinite ??= items.find((item) => item.nonFinite);
       const batch = items.flatMap((item) => {
         const [{ file, line }, key, spelled] = [item, repeatedKey(item), numeralsOf(item)];
@@ -102,19 +100,21 @@ async function readDirectly(
   )
     return;
   const profiler = new RowProfiler(framing);
-  const faults = async (found: Fault[]): Promise<void> => {
-    if (!io.reject) await refuseFaults(found, io);
-    profiler.readable &&= found.length === 0;
-  };
+  // Bad lines are set aside by the other reader.
+  const reject =
+    io.reject &&
+    (async () => {
+      profiler.readable = false;
+    });
   for (const file of files) {
-    for await (const items of readJsonItems(file, framing, { skip: profiler.skip, faults }, io)) {
+    for await (const items of readJsonItems(file, framing, { ...io, reject }, profiler.skip)) {
       profiler.add(items);
       if (!profiler.readable) return;
     }
   }
   const keys = [...profiler.columns.keys()];
   // In a file that is still being written, DuckDB would come upon rows that the profiler has not seen.
-  if (keys.length === 0 || !areColumnNames(keys) || size() !== totalBytes) return;
+  if (!profiler.readable || keys.length === 0 || !areColumnNames(keys) || size() !== totalBytes) return;
   const columns = [...profiler.columns].map(([name, profile]) => guessColumn(name, profile));
   // DuckDB's own way from JSON to a DECIMAL would round a long one.
   const typeRead = ({ name, type }: Column): string => {

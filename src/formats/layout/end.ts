@@ -1,15 +1,24 @@
-import { extentOf, hasValue, isLabelled, namesAndValues, valuesIn, wordsOf } from "./compare.ts";
+import { counted, excerpt } from "../../common/wording.ts";
+import type { FormatContext } from "../contract.ts";
+import { type Fault, refuseFaults } from "../refuse.ts";
 import {
   announcesNote,
   type Cell,
   cellText,
+  extentOf,
   hasLabel,
   hasNoteMark,
+  hasValue,
+  isEmpty,
+  isLabelled,
   isValue,
   type Line,
   type LineShape,
+  namesAndValues,
   shapeOf,
+  valuesIn,
   wordsIn,
+  wordsOf,
 } from "./lines.ts";
 
 // Where a table ends among the lines of a CSV file or a sheet. A line under it is left out only if it is plainly a note.
@@ -23,6 +32,10 @@ export function mayBeNote(line: Line): boolean {
     cells.length === 2 && line.cells.length > 2 && (line.cells.length > 4 || wordsIn(cells[1]!.text) > 2);
   const marked = [announcesNote, hasNoteMark, hasLabel].some((test) => test(cells[0].text));
   return marked || explains || (!isValue(cells[0].kind) && spaced) || cells.length === 1;
+}
+
+export function noticeEmptyRows(label: string, rows: number, io: FormatContext): void {
+  if (rows > 0) io.notice(`${label}: left out ${counted(rows, "empty row")}. \`keepEmptyRows\` keeps such rows.`);
 }
 
 const COLUMN_NAME =
@@ -64,10 +77,13 @@ type Role = "empty" | "note" | "sentence" | "title" | "header";
 
 /** Goes through the lines under a header, and holds back those that may turn out to be notes or another table. */
 export class TableEnd<T extends Line> {
+  /** The notes that end the file, with the gap above them. Complete once `rows` has ended. */
+  notes: T[] = [];
   /** The header of a second table. No line from its titles on is given as a row. */
-  second: T | undefined;
+  #second: T | undefined;
   /** The first row that nothing tells from the header of a second table. */
-  doubtful: Line | undefined;
+  #doubtful: Line | undefined;
+  readonly #top: number;
   readonly #header: LineShape | undefined;
   readonly #width: number;
   readonly #studied: LineShape[] = [];
@@ -80,29 +96,57 @@ export class TableEnd<T extends Line> {
   /** `top` is the header, or else the first row. */
   constructor(top: Line, isHeader: boolean) {
     const shape = shapeOf(top);
+    this.#top = top.number;
     this.#header = isHeader ? shape : undefined;
     this.#width = top.fields ?? shape?.cells.length ?? 0;
   }
 
-  /** Of these lines and those held back, the ones that are now known to be the table's, and those of a second table. */
-  take(lines: readonly T[]): { rows: T[]; others: T[] } {
-    const [rows, others]: [T[], T[]] = [[], []];
-    for (const line of lines) {
-      if (this.second) others.push(line);
-      else if (this.#isPlainRow(line)) rows.push(line);
-      else this.#add(line, rows, others);
+  /** The table's own lines. Those of a second table are refused, and the user is told of notes. */
+  async *rows(
+    batches: AsyncIterable<T[]>,
+    file: string,
+    rawOf: (line: T) => string,
+    io: FormatContext,
+  ): AsyncGenerator<T[]> {
+    for await (const lines of batches) {
+      const [rows, others]: [T[], T[]] = [[], []];
+      for (const line of lines) {
+        if (this.#second) others.push(line);
+        else if (this.#isPlainRow(line)) rows.push(line);
+        else this.#add(line, rows, others);
+      }
+      yield rows;
+      if (!this.#second) continue;
+      const reason = `a second table starts on line ${this.#second.number}, under the one on line ${this.#top}`;
+      const hint = `\`skipLines: ${this.#second.number - 1}\` reads the second, and \`padRows\` reads every line as a row of the first.`;
+      const faultOf = (line: T): Fault => ({ file, line: line.number, raw: rawOf(line), reason, hint });
+      await refuseFaults(others.filter((line) => !isEmpty(line)).map(faultOf), io);
     }
-    return { rows, others };
+    yield this.#lastRows();
+    const [doubtful, notes] = [this.#doubtful?.number, this.notes.filter((line) => !isEmpty(line))];
+    if (doubtful)
+      io.notice(
+        `${file}: took line ${doubtful}, after an empty one, for a row. If it heads a second table, \`skipLines: ${doubtful - 1}\` reads that.`,
+      );
+    if (!notes[0]) return;
+    const [count, text] = [
+      counted(notes.length, "line"),
+      excerpt(notes[0].cells.map(cellText).filter(Boolean).join(", ")),
+    ];
+    io.notice(
+      `${file}: left out ${count} of notes, from line ${notes[0].number} (${text}). \`padRows\` keeps such lines.`,
+    );
   }
 
-  /** The lines still held when there are no more: the table's last rows, and its notes with the gap above them. */
-  finish(): { rows: T[]; notes: T[] } {
+  /** Of the lines still held when there are no more, those that are not notes. */
+  #lastRows(): T[] {
     const roles = this.#held.map(({ role }) => role);
     const ends = roles.findLast((role) => role !== "empty") === "note";
     let start = ends ? roles.indexOf("note", roles.lastIndexOf("header") + 1) : roles.length;
     while (ends && (roles[start - 1] === "empty" || roles[start - 1] === "sentence")) start--;
     const lines = this.#held.map(({ line }) => line);
-    return { rows: lines.slice(0, start), notes: lines.slice(start) };
+    this.notes = lines.splice(start);
+    return lines;
   }
 
   #isPlainRow({ cells }: T): boolean {
@@ -122,7 +166,7 @@ export class TableEnd<T extends Line> {
     const role = shape ? (since.texts < MOST_NOTES ? this.#roleOf(shape) : undefined) : "empty";
     const header = since.texts > 0 && shape ? this.#held.findLast((held) => held.role === "header")?.line : undefined;
     if (header && role !== "note" && shape!.cells.length > 1 && this.#heads(shapeOf(header)!, shape!)) {
-      this.second = header;
+      this.#second = header;
       this.#release(others);
       others.push(line);
     } else if (role && !(role === "header" && header)) {
@@ -216,7 +260,7 @@ export class TableEnd<T extends Line> {
     if (names.length > 0 || namesAndValues(row, [next]).names.some(isNew)) return true;
     if (!own || row.cells.length < own.cells.length || studied.some(hasValue)) return false;
     if (readsAsNames(row, own, studied, next)) return true;
-    this.doubtful ??= row.line;
+    this.#doubtful ??= row.line;
     return false;
   }
 }

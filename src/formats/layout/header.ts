@@ -1,14 +1,24 @@
-import { extentOf, hasValue, isLabelled, namesAndValues, wordsOf } from "./compare.ts";
+import { KirkeError } from "../../common/error.ts";
+import { counted } from "../../common/wording.ts";
+import type { FileReadOptions } from "../../graph/file-options.ts";
+import type { FormatContext } from "../contract.ts";
+import { faultError } from "../refuse.ts";
 import {
   announcesNote,
   type Cell,
   cellKind,
   cellText,
+  extentOf,
+  hasValue,
+  isEmpty,
+  isLabelled,
   isValue,
   type Line,
   type LineShape,
+  namesAndValues,
   shapeOf,
   wordsIn,
+  wordsOf,
 } from "./lines.ts";
 
 // Where a table starts among the lines of a CSV file or a sheet. A line above it is left out only if it is plainly a
@@ -179,7 +189,7 @@ export function findHeader(lines: readonly Line[]): { index: number; rival?: num
  * What a first row is that has numbers or dates like those below it. Fractions, dates and a number in the first column
  * make it `data`. Other integers, such as ages, can be names, so they leave it `doubtful`.
  */
-export function judgeFirstRow(lines: readonly Line[]): "names" | "doubtful" | "data" {
+function judgeFirstRow(lines: readonly Line[]): "names" | "doubtful" | "data" {
   if (!lines[0]?.cells.some((cell) => isValue(cellKind(cellText(cell))))) return "names";
   const [first, ...rest] = lines.slice(0, LOOK_AHEAD * 2).flatMap((line) => shapeOf(line) ?? []) as [
     LineShape,
@@ -195,6 +205,39 @@ export function judgeFirstRow(lines: readonly Line[]): "names" | "doubtful" | "d
   if (values.some(({ kind }) => kind === "fraction" || kind === "date" || kind === "boolean")) return "data";
   if (values[0] !== first.cells[0]) return counts(first) ? "names" : "doubtful";
   return counts(first) && first.cells.every(({ text }, at) => Number(text) - at <= 1) ? "doubtful" : "data";
+}
+
+/**
+ * Whether the table that starts at `lines[index]` has a header. It tells the user of the titles above it and of a first
+ * row that could be data, and refuses a file in which the table could also start at a `rival`.
+ */
+export function hasHeader(
+  lines: readonly Line[],
+  { index, rival }: ReturnType<typeof findHeader>,
+  { header }: FileReadOptions,
+  label: string,
+  io: FormatContext,
+): boolean {
+  const line = lines[index]!.number;
+  if (rival !== undefined) {
+    const upper = lines[rival]!.number;
+    const hint = `Set \`skipLines\` to ${upper - 1} or to ${line - 1}.`;
+    throw faultError({ file: label, line: upper, reason: `the header could be here or on line ${line}`, hint });
+  }
+  if (lines.slice(0, index).some((one) => !isEmpty(one) || one.cells.length > 1))
+    io.notice(`${label}: skipped ${counted(line - 1, "line")} above the header. \`skipLines\` overrides that.`);
+  const verdict = header === undefined && judgeFirstRow(lines.slice(index));
+  if (verdict === "data")
+    io.notice(`${label}: line ${line} is like the rows below it, so it is data. \`header: true\` makes it the header.`);
+  if (verdict === "doubtful")
+    io.notice(`${label}: took line ${line} for the header, though it has numbers. \`header: false\` makes it data.`);
+  return header ?? verdict !== "data";
+}
+
+/** Throws the error again, with a hint that suits a write, which has none of a read's options for finding a table. */
+export function withoutOptions(error: unknown): never {
+  if (!(error instanceof KirkeError && error.hint?.includes("`skipLines"))) throw error;
+  throw new KirkeError("data", error.message, { hint: "Rows can only be added where there is one table." });
 }
 
 /** Whether a header of these names could be taken for data, unless it is marked as text. */

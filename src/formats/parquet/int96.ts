@@ -78,11 +78,7 @@ export async function withNanoseconds(cut: Table, files: readonly LocalFile[], i
     const build = (leaf: Leaf): string => rebuilt(quoteName(name), type, cut.columns[at]!.type, leaf);
     const some = async (test: Leaf): Promise<boolean> => {
       const [yes, no] = [build(test), build((count) => `${count} <> ${count}`)];
-      return (
-        yes !== no &&
-        (await io.staging.texts(`select 'row' from (${whole.sql}) where (${yes}) is distinct from (${no}) limit 1`))
-          .length > 0
-      );
+      return yes !== no && (await io.staging.exists(`(${whole.sql}) where (${yes}) is distinct from (${no})`));
     };
     let leaf: Leaf = (count) => `make_timestamp(cast(${count} // 1000 as BIGINT))`;
     if (await some((count) => `${count} % 1000 <> 0`)) {

@@ -98,12 +98,10 @@ async function stored(table: Table, { name, type }: Column, label: string, io: F
     const decimal = mapLeaves(type, (leaf) => (isHuge(leaf) ? "DECIMAL(38,0)" : leaf));
     const cast = `try(try_cast(${reference} as ${decimal}))`;
     const misfit = `cast(${cast} as VARCHAR) is distinct from cast(${reference} as VARCHAR)`;
-    if ((await io.staging.texts(`select 'misfit' from (${table.sql}) where ${misfit} limit 1`)).length === 0)
-      return cast;
+    if (!(await io.staging.exists(`(${table.sql}) where ${misfit}`))) return cast;
   } else if (type === "INTERVAL") {
     const fine = `microsecond(${reference}) % 1000 <> 0 or starts_with(cast(${reference} as VARCHAR), '-') or contains(cast(${reference} as VARCHAR), ' -') or hour(${reference}) > 1000`;
-    if ((await io.staging.texts(`select 'misfit' from (${table.sql}) where ${fine} limit 1`)).length === 0)
-      return reference;
+    if (!(await io.staging.exists(`(${table.sql}) where ${fine}`))) return reference;
   }
   io.notice(`${label}: wrote "${name}" as text, since Parquet has no type that holds all of its ${type} values.`);
   return convert(reference, type, "VARCHAR").value;

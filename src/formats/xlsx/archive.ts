@@ -1,14 +1,13 @@
 import { createWriteStream } from "node:fs";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import { promisify } from "node:util";
 import { crc32 } from "node:zlib";
-import yauzl, { type Entry, type Options, type ZipFile } from "yauzl";
-import { KirkeError } from "../../common/error.ts";
+import yauzl, { type Entry, type ZipFile } from "yauzl";
 import { type Chunks, MEBIBYTE, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
+import { unreadable } from "../refuse.ts";
 
 const REPAIR = "Get a new copy, or let a spreadsheet program repair it.";
 const LARGEST_UNPACKED = 2048 * MEBIBYTE;
@@ -44,7 +43,7 @@ export class Archive {
       throw unreadable(this.label, `its ${name} unpacks to more than ${limit / MEBIBYTE} MiB`);
     try {
       let checksum = 0;
-      for await (const chunk of await promisify<Entry, Readable>(this.#zip.openReadStream).call(this.#zip, entry)) {
+      for await (const chunk of await this.#zip.openReadStreamPromise(entry)) {
         this.#signal.throwIfAborted();
         checksum = crc32(chunk, checksum);
         yield chunk;
@@ -60,10 +59,6 @@ export class Archive {
   async text(name: string): Promise<string> {
     return Buffer.concat(await Array.fromAsync(this.bytes(name, LARGEST_VALUE))).toString();
   }
-}
-
-export function unreadable(label: string, why: string, hint?: string): KirkeError {
-  return new KirkeError("data", `cannot read ${label}: ${why}`, { hint });
 }
 
 export async function withArchive<T>(
@@ -84,15 +79,9 @@ export async function withArchive<T>(
       "If it is text under another name, set `format` (--format), such as to csv.",
     );
   };
-  const zip = await promisify<string, Options, ZipFile>(yauzl.open)(path, { autoClose: false }).catch(damaged);
+  const zip = await yauzl.openPromise(path, { autoClose: false }).catch(damaged);
   try {
-    const entries: Entry[] = [];
-    await new Promise((resolve, reject) =>
-      zip
-        .on("entry", (entry) => entries.push(entry))
-        .on("end", resolve)
-        .on("error", reject),
-    ).catch(damaged);
+    const entries = await Array.fromAsync(zip.eachEntry()).catch(damaged);
     if (entries.reduce((sum, { uncompressedSize }) => sum + uncompressedSize, 0) > LARGEST_UNPACKED)
       throw unreadable(label, `it unpacks to more than ${LARGEST_UNPACKED / MEBIBYTE} MiB`, "Save the sheet as CSV.");
     return await use(new Archive(zip, entries, label, io.signal));

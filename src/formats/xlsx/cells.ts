@@ -1,6 +1,6 @@
 import { shortList } from "../../common/wording.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
-import { unreadable } from "./archive.ts";
+import { unreadable } from "../refuse.ts";
 import { columnIndex, Moment, numericCell, unescapeCell } from "./values.ts";
 import { formatsOf, RichText, type Sheet, sharedStringsOf, type Workbook } from "./workbook.ts";
 import { scanXml, type XmlHandlers } from "./xml.ts";

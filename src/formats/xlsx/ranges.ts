@@ -1,6 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import { columnIndex, columnLetters, escapeCell } from "./values.ts";
-import { relationsOf, relationsPart, type Sheet, type Workbook } from "./workbook.ts";
+import { linksOf, type Sheet, type Workbook } from "./workbook.ts";
 import { encodeXml } from "./xml.ts";
 
 /** A block of cells. Rows count from 1, and columns from 0. */
@@ -72,7 +72,7 @@ export async function grownTables(
 ): Promise<GrownTables> {
   const { archive } = workbook;
   const grown: GrownTables = { parts: new Map(), formulas: new Map(), short: [] };
-  const relations = archive.has(relationsPart(sheet.part)) ? await relationsOf(archive, sheet.part) : [];
+  const relations = await linksOf(archive, sheet.part);
   for (const { part } of relations.filter(({ type }) => type === "table")) {
     const xml = await archive.text(part);
     const start = /<(?:\w+:)?table\s[^>]*/.exec(xml)?.[0] ?? "";

@@ -9,19 +9,16 @@ import { emptyTable } from "../../staging/table-writer.ts";
 import { guessType } from "../../types/infer.ts";
 import { uniqueNames } from "../../types/names.ts";
 import { kindOf, NUMBERS } from "../../types/profile.ts";
-import type { FormatContext } from "../contract.ts";
-import { withSchema } from "../declared.ts";
+import { type FormatContext, quietly } from "../contract.ts";
+import { type Places, withSchema } from "../declared.ts";
 import type { LocalFile } from "../format.ts";
-import { TableEnd } from "../layout/end.ts";
-import { findHeader, judgeFirstRow } from "../layout/header.ts";
+import { noticeEmptyRows, TableEnd } from "../layout/end.ts";
+import { findHeader, hasHeader } from "../layout/header.ts";
 import type { Line } from "../layout/lines.ts";
-import { noticeEmptyRows, noticeEnd, noticeFirstRow, noticeTitles, twoTables } from "../layout/messages.ts";
-import { type Fault, faultError, type RowPlace, refuseFaults } from "../refuse.ts";
 import { type ParsedRow, stageRows } from "../stage-rows.ts";
-import { withArchive } from "./archive.ts";
 import { type Findings, noticesOf, readCells, type SheetRow } from "./cells.ts";
 import { Moment } from "./values.ts";
-import { openWorkbook, type Sheet, sheetNamed, type Workbook } from "./workbook.ts";
+import { type Sheet, sheetNamed, type Workbook, withWorkbook } from "./workbook.ts";
 
 const HEAD_ROWS = 60;
 const LAST_ROW = 1_048_576;
@@ -38,14 +35,10 @@ export interface SheetTable extends Findings {
 }
 
 const plain = (cell: unknown): unknown => (cell instanceof Moment ? cell.text : cell);
-const placeOf = ({ number, cells }: SheetRow, file: string): RowPlace => ({
-  file,
-  line: number,
-  raw: stringifyJson(cells.map(plain)),
-});
+const rawOf = ({ cells }: SheetRow): string => stringifyJson(cells.map(plain));
 
-/** The rows that follow the row `above`, with empty ones in each gap: all of them, or at most `most`. */
-function withGaps(rows: readonly SheetRow[], above: number, most = LAST_ROW): SheetRow[] {
+/** The rows that follow the row `above`, with at most `most` empty ones in each gap. */
+function withGaps(rows: readonly SheetRow[], above: number, most: number): SheetRow[] {
   return rows.flatMap((row, index) => {
     const from = (rows[index - 1]?.number ?? above) + 1;
     const length = Math.min(row.number - from, most);
@@ -62,13 +55,12 @@ interface Division {
   rows: AsyncGenerator<SheetRow[]>;
 }
 
-/** The header of a sheet and its rows of data. The rows of a second table go to `onFaults`. */
+/** The header of a sheet and its rows of data. */
 async function divide(
   batches: AsyncGenerator<SheetRow[]>,
   options: ReadOptions,
   label: string,
   io: FormatContext,
-  onFaults?: (faults: Fault[]) => Promise<void>,
 ): Promise<Division> {
   const { skipLines, keepEmptyRows, padRows } = options;
   const head: SheetRow[] = [];
@@ -78,44 +70,27 @@ async function divide(
     for (const row of value) if (row.number > (skipLines ?? 0)) head.push(row);
   }
   const lines = withGaps(head.slice(0, HEAD_ROWS), head[0]?.number ?? 0, 1).map(lineOf);
-  const { index, rival } = options.header === false || skipLines !== undefined ? { index: 0 } : findHeader(lines);
-  const first = head.find(({ number }) => number === lines[index]?.number);
-  if (rival !== undefined) {
-    const line = lines[rival]!.number;
-    throw faultError({ file: label, line, ...twoTables(line, first!.number, "upper") });
-  }
-  const verdict = options.header === undefined ? judgeFirstRow(lines.slice(index)) : "names";
-  const header = (options.header ?? verdict !== "data") ? first : undefined;
+  const start = options.header === false || skipLines !== undefined ? { index: 0 } : findHeader(lines);
+  const first = head.find(({ number }) => number === lines[start.index]?.number);
+  const header = first && hasHeader(lines, start, options, label, io) ? first : undefined;
   const top = header?.number ?? (first?.number ?? 1) - 1;
-  if (first && onFaults) {
-    if (index > 0) noticeTitles(label, first.number - 1, io);
-    noticeFirstRow(label, first.number, verdict, io);
-  }
 
-  const end = first && !padRows ? new TableEnd<SheetRow>(first, !!header) : undefined;
-  let [seen, given] = [top, top];
-  const data = (batch: SheetRow[]): SheetRow[] => {
-    const filled = batch.filter(({ cells }) => cells.length > 0);
-    const above = given;
-    given = filled.at(-1)?.number ?? given;
-    return keepEmptyRows ? withGaps(filled, above) : filled;
-  };
-  const take = async (batch: SheetRow[]): Promise<SheetRow[]> => {
-    if (!end) return data(batch);
-    const { rows, others } = end.take(withGaps(batch, seen, 1));
-    seen = batch.at(-1)?.number ?? seen;
-    const why = end.second && twoTables(first!.number, end.second.number, "lower");
-    await onFaults?.(others.flatMap((row) => (row.cells.length > 0 ? { ...placeOf(row, label), ...why! } : [])));
-    return data(rows);
-  };
-  async function* rows(): AsyncGenerator<SheetRow[]> {
-    yield take(head.filter(({ number }) => number > top));
-    for await (const batch of batches) yield take(batch);
-    const last = end?.finish();
-    if (last && onFaults) noticeEnd(label, last.notes, end!.doubtful, io);
-    yield data(last?.rows ?? []);
+  /** The rows under the header that have a value, with at most `most` empty ones in each gap. */
+  async function* spaced(given: AsyncIterable<SheetRow[]>, most: number): AsyncGenerator<SheetRow[]> {
+    let above = top;
+    for await (const batch of given) {
+      const filled = batch.filter(({ number, cells }) => number > top && cells.length > 0);
+      yield withGaps(filled, above, most);
+      above = filled.at(-1)?.number ?? above;
+    }
   }
-  return { header, top, rows: rows() };
+  async function* all(): AsyncGenerator<SheetRow[]> {
+    yield head;
+    yield* batches;
+  }
+  const own =
+    first && !padRows ? new TableEnd<SheetRow>(first, !!header).rows(spaced(all(), 1), label, rawOf, io) : all();
+  return { header, top, rows: spaced(own, keepEmptyRows ? LAST_ROW : 0) };
 }
 
 /** Spaces around a name are a slip of the typist's, which nobody sees in a sheet. */
@@ -130,7 +105,7 @@ export async function readSheet(
   const label = `${workbook.archive.label}, sheet "${sheet.name}"`;
   const findings: Findings = {};
   const cells = readCells(workbook, sheet, findings);
-  const { header, top, rows } = await divide(cells, options, label, io, (faults) => refuseFaults(faults, io));
+  const { header, top, rows } = await divide(cells, options, label, io);
   const nulls = new Set<unknown>([options.nulls ?? []].flat());
   // Keys by position, since JavaScript would move a header such as "2024" to the front of an object.
   const keys: string[] = [];
@@ -186,17 +161,15 @@ function sheetsToTry(workbook: Workbook, { sheet: name }: ReadOptions): Sheet[] 
   if (name === undefined) return sheets.toSorted((a, b) => Number(a.hidden) - Number(b.hidden));
   const sheet = sheetNamed(workbook, name);
   if (sheet) return [sheet];
-  const hint = suggest(
-    name,
-    sheets.map((one) => one.name),
-  );
-  throw new KirkeError("usage", `cannot read ${archive.label}: it has no sheet "${name}"`, { hint });
+  const names = sheets.map((one) => one.name);
+  throw new KirkeError("usage", `cannot read ${archive.label}: it has no sheet "${name}"`, {
+    hint: suggest(name, names),
+  });
 }
 
 /** The sheet that `sheet` names, or else the first that has anything in it. */
 export function readWorkbook(file: LocalFile, options: ReadOptions, io: FormatContext): Promise<Table> {
-  return withArchive(file, io, async (archive) => {
-    const workbook = await openWorkbook(archive);
+  return withWorkbook(file, io, async (workbook) => {
     const sheets = sheetsToTry(workbook, options);
     for (const sheet of sheets) {
       const { table } = await readSheet(workbook, sheet, options, io);
@@ -210,15 +183,11 @@ export function readWorkbook(file: LocalFile, options: ReadOptions, io: FormatCo
   });
 }
 
-async function* placesIn(
-  file: LocalFile,
-  sheet: Sheet,
-  options: ReadOptions,
-  io: FormatContext,
-): AsyncGenerator<RowPlace[]> {
-  yield* await withArchive(file, io, async (archive) => {
-    const cells = readCells(await openWorkbook(archive), sheet, {});
-    const { rows } = await divide(cells, options, file.label, io);
-    return Array.fromAsync(rows, (batch) => batch.map((row) => placeOf(row, file.label)));
+async function* placesIn(file: LocalFile, sheet: Sheet, options: ReadOptions, io: FormatContext): ReturnType<Places> {
+  yield* await withWorkbook(file, io, async (workbook) => {
+    const { rows } = await divide(readCells(workbook, sheet, {}), options, file.label, quietly(io));
+    return Array.fromAsync(rows, (batch) =>
+      batch.map((row) => ({ file: file.label, line: row.number, raw: rawOf(row) })),
+    );
   });
 }

@@ -1,5 +1,8 @@
 import { posix } from "node:path";
-import { type Archive, unreadable } from "./archive.ts";
+import type { FormatContext } from "../contract.ts";
+import type { LocalFile } from "../format.ts";
+import { unreadable } from "../refuse.ts";
+import { type Archive, withArchive } from "./archive.ts";
 import { type NumberFormat, numberFormat, unescapeCell } from "./values.ts";
 import { elementsOf, scanXml } from "./xml.ts";
 
@@ -32,10 +35,7 @@ const isTrue = (attribute?: string): boolean => attribute === "1" || attribute =
 export const relationsPart = (part: string): string =>
   posix.join(posix.dirname(part), "_rels", `${posix.basename(part)}.rels`);
 
-export async function relationsOf(
-  archive: Archive,
-  part: string,
-): Promise<{ id: string; type: string; part: string }[]> {
+async function relationsOf(archive: Archive, part: string): Promise<{ id: string; type: string; part: string }[]> {
   const elements = await elementsOf(archive, relationsPart(part), ["Relationship"]);
   return elements.map(({ attributes: { Id: id = "", Type = "", Target = "" } }) => ({
     id,
@@ -44,7 +44,17 @@ export async function relationsOf(
   }));
 }
 
-export async function openWorkbook(archive: Archive): Promise<Workbook> {
+/** The relations of a sheet, which need have none. */
+export const linksOf = async (archive: Archive, part: string): ReturnType<typeof relationsOf> =>
+  archive.has(relationsPart(part)) ? relationsOf(archive, part) : [];
+
+export const withWorkbook = <T>(
+  file: LocalFile,
+  io: FormatContext,
+  use: (workbook: Workbook) => Promise<T>,
+): Promise<T> => withArchive(file, io, async (archive) => use(await openWorkbook(archive)));
+
+async function openWorkbook(archive: Archive): Promise<Workbook> {
   const part =
     (await relationsOf(archive, "")).find(({ type }) => type === "officeDocument")?.part ?? "xl/workbook.xml";
   if (!part.endsWith(".xml")) throw unreadable(archive.label, "it is a binary workbook", "Save it as .xlsx.");

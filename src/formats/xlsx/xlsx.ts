@@ -3,15 +3,15 @@ import type { Table } from "../../staging/table.ts";
 import { unionByName } from "../../staging/union.ts";
 import { isNumeric } from "../../types/logical.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
+import { quietly } from "../contract.ts";
 import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
-import { withoutOptions } from "../layout/messages.ts";
+import { withoutOptions } from "../layout/header.ts";
 import { appending } from "../merge.ts";
-import { withArchive } from "./archive.ts";
 import { WorkbookEdit } from "./edit.ts";
 import { patchSheet } from "./patch.ts";
 import { readSheet, readWorkbook, type SheetTable } from "./read.ts";
 import { headerXml, rowsXml, sheetStart } from "./sheet-xml.ts";
-import { openWorkbook, relationsOf, relationsPart, type Sheet, sheetNamed, type Workbook } from "./workbook.ts";
+import { linksOf, type Sheet, sheetNamed, type Workbook, withWorkbook } from "./workbook.ts";
 
 /** The sheet that a write goes to. Undefined if it is a new one. */
 function targetSheet(workbook: Workbook, { sheet }: WriteRequest): Sheet | undefined {
@@ -23,9 +23,6 @@ function targetSheet(workbook: Workbook, { sheet }: WriteRequest): Sheet | undef
   });
 }
 
-const withWorkbook = <T>(file: LocalFile, io: FormatContext, use: (workbook: Workbook) => Promise<T>): Promise<T> =>
-  withArchive(file, io, async (archive) => use(await openWorkbook(archive)));
-
 const attachments: Record<string, string> = {
   table: "Excel tables",
   pivotTable: "pivot tables",
@@ -34,7 +31,7 @@ const attachments: Record<string, string> = {
 };
 
 async function noticeRemoved({ archive }: Workbook, { name, part }: Sheet, io: FormatContext): Promise<void> {
-  const relations = archive.has(relationsPart(part)) ? await relationsOf(archive, part) : [];
+  const relations = await linksOf(archive, part);
   const removed = new Set(relations.flatMap(({ type }) => attachments[type] ?? []));
   if (removed.size > 0)
     io.notice(
@@ -74,15 +71,10 @@ async function writeSheet(
 
 async function open(file: LocalFile, options: WriteRequest, io: FormatContext): Promise<ExistingFile | undefined> {
   // What a reader is told of the old rows does not concern a write, which leaves them as they are.
-  const quiet = { ...io, notice() {} };
   const found = await withWorkbook(file, io, async (workbook): Promise<[Sheet, SheetTable] | undefined> => {
     const sheet = targetSheet(workbook, options);
-    return (
-      sheet && [
-        sheet,
-        await readSheet(workbook, sheet, { header: options.header, keepEmptyRows: true }, quiet).catch(withoutOptions),
-      ]
-    );
+    const reading = { header: options.header, keepEmptyRows: true };
+    return sheet && [sheet, await readSheet(workbook, sheet, reading, quietly(io)).catch(withoutOptions)];
   });
   if (!found || found[1].table.columns.length === 0) return undefined;
   const [sheet, old] = found;

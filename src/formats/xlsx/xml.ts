@@ -1,5 +1,6 @@
 import { Parser } from "saxen";
-import { type Archive, unreadable } from "./archive.ts";
+import { unreadable } from "../refuse.ts";
+import type { Archive } from "./archive.ts";
 
 export interface XmlHandlers {
   /** Names come without their prefix. Attribute values are as written: see `decodeXml`. */

@@ -3,6 +3,7 @@ import type { ReadOptions } from "../../graph/io-options.ts";
 import type { Table } from "../../staging/table.ts";
 import { MEBIBYTE, writeChunks } from "../bytes.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
+import { quietly } from "../contract.ts";
 import { withSchema } from "../declared.ts";
 import { encoded, readText } from "../encoding.ts";
 import { type Format, isOneValue, type LocalFile } from "../format.ts";
@@ -77,7 +78,7 @@ export const yaml: Format = {
     };
     return {
       ownKeys: true,
-      table: () => read([file], { encoding }, { ...io, notice() {} }),
+      table: () => read([file], { encoding }, quietly(io)),
       append: async (table, path) => save(path, await patchedYaml(parsed, table, file.label, io)),
       async patch(table, placement, updates, path) {
         await save(path, await patchedYaml(parsed, table, file.label, io, { placement, updates }));

@@ -104,20 +104,12 @@ export async function compareTables(
 
   if (keyAt.length > 0) result.key = keyAt.map((at) => pairs[at]![0].name);
   // A copy usually keeps the order of its rows, and then needs no join.
-  if (
-    a.count === b.count &&
-    (
-      await staging.texts(
-        `select 'differs' from ${sqlA} a positional join ${sqlB} b where not (${equal(every)}) limit 1`,
-      )
-    ).length === 0
-  )
+  if (a.count === b.count && !(await staging.exists(`${sqlA} a positional join ${sqlB} b where not (${equal(every)})`)))
     return done();
   await staging.allowMoreMemory();
   const listOf = (at: readonly number[]): string => at.flatMap((index) => names[index]!).join(", ");
   const repeats = async (sql: string): Promise<boolean> =>
-    (await staging.texts(`select 'twice' from ${sql} group by ${listOf(keyAt)} having count(*) > 1 limit 1`)).length >
-    0;
+    await staging.exists(`${sql} group by ${listOf(keyAt)} having count(*) > 1`);
   if (result.key && ((await repeats(sqlA)) || (await repeats(sqlB)))) {
     throw new KirkeError("usage", `${result.key.join(", ")} cannot be the key: two rows have the same`, {
       hint: "Leave out --key to compare whole rows.",
