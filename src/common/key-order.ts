@@ -28,21 +28,35 @@ export function orderedObject<T>(entries: readonly (readonly [string, T])[]): Re
   return withKeyOrder(Object.fromEntries(entries), keys.some(isIndexKey) ? keys : undefined);
 }
 
+/** Moves a key before the first of the others in `order` that follows it among `keys`, if any does. */
+export function placeLateKey(order: string[], key: string, keys: readonly string[]): void {
+  const from = order.indexOf(key);
+  const next = keys.slice(keys.indexOf(key) + 1).find((other) => order.lastIndexOf(other, from) >= 0);
+  if (next !== undefined) order.splice(order.indexOf(next), 0, ...order.splice(from, 1));
+}
+
 /**
- * The keys of objects that user code made, with the integer keys back where the `known` columns have them: first, or
- * after their neighbour, or if that is gone before the next column that is still there. Any others go last.
+ * The keys of objects that user code made, with the integer keys back where the `known` columns have them: after their
+ * neighbour, or before the next column if the neighbour is gone or has moved further than that. Any others go last.
  */
 export function restoreKeyOrder(keys: readonly string[], known: readonly string[]): string[] {
   const unplaced = new Set(keys.filter(isIndexKey));
   const order = keys.filter((key) => !unplaced.has(key));
-  const named = new Set(order);
-  let at: number | undefined = 0;
+  if (unplaced.size === 0) return order;
+  const before = [...new Set(known)].filter((key) => order.includes(key));
+  const after = order.filter((key) => before.includes(key));
+  const moved = (key: string): number =>
+    before.includes(key) ? Math.abs(after.indexOf(key) - before.indexOf(key)) : Number.POSITIVE_INFINITY;
+  let neighbour: string | undefined;
+  let at: number | undefined;
   for (const [index, key] of known.entries()) {
-    if (!isIndexKey(key)) at = named.has(key) ? order.indexOf(key) + 1 : undefined;
+    if (!isIndexKey(key)) [neighbour, at] = [key, undefined];
     if (!unplaced.delete(key)) continue;
     if (at === undefined) {
-      const next = known.slice(index).find((other) => named.has(other));
-      at = next === undefined ? order.length : order.indexOf(next);
+      const next = known.slice(index).find((other) => before.includes(other));
+      if (next !== undefined && (neighbour === undefined || moved(neighbour) > moved(next))) at = order.indexOf(next);
+      else if (neighbour === undefined) at = 0;
+      else at = order.includes(neighbour) ? order.indexOf(neighbour) + 1 : order.length;
     }
     order.splice(at++, 0, key);
   }

@@ -111,6 +111,42 @@ test("an ambiguous key of `once` is refused", async () => {
   await expect(send("k;v\n1.500;x\n")).rejects.toMatchObject(naming("decimal"));
 });
 
+test("ambiguous text is refused under another name, and in a key that a function makes", async () => {
+  const rows = () => kirke.read(file("in.csv", "day,v\n04/03/2024,x\n"));
+  const renamed = [
+    kirke.sql`select trim(day) as k, v from ${rows()}`,
+    kirke.defineTask({ each: rows(), run: ({ day, v }) => ({ k: day, v }) }),
+    rows().pipe(async (all) => (await all.all()).map(({ day, v }) => ({ k: day, v }))),
+  ];
+  for (const task of renamed)
+    await expect(kirke.run(kirke.write(task, file("a.jsonl"), merge))).rejects.toMatchObject(naming("dateFormat"));
+  const send = (once) => kirke.run(kirke.write(rows(), file("b.jsonl"), { once }));
+  await expect(send((row) => [row.v, row.day])).rejects.toMatchObject(naming("dateFormat"));
+  await send((row) => row.v);
+});
+
+test.for(["jsonl", "csv", "parquet"])("a .%s file matches a text key with a thousands separator", async (extension) => {
+  const path = await holding(extension, 'k,v\n"1,234",a\nother,b\n');
+  await write(await csv('k,v\n"1,234",x\n'), path, merge);
+  expect(await values(path)).toEqual(["1,234=x", "other=b"]);
+});
+
+test.for([
+  "k,v\n25/03/2024,a\n26/03/2024,b\n",
+  "k,v\n25/03/2024,a\nnever,b\n",
+  "k;v\n3,10;a\n3,25;b\n",
+  "k,v\n3.10,a\n3.2,b\n",
+  'k,v\n"1,234",a\n"12,345.50",b\n',
+  "k;v\n1.234,50;a\n7,10;b\n",
+  "k,v\nTrue,a\nFalse,b\n",
+])("merging %j, or its first row, into itself changes nothing", async (content) => {
+  for (const rows of [content, `${content.split("\n", 2).join("\n")}\n`]) {
+    const path = file("out.csv", content);
+    expect(await write(await csv(rows), path, merge)).toMatchObject({ inserted: 0, updated: 0 });
+    expect(text(path)).toBe(content);
+  }
+});
+
 test("text that a function has made plain is no longer ambiguous", async () => {
   const path = await holding("parquet", "k,v\n25/03/2024,a\n04/03/2024,b\n");
   const each = kirke.read(file("in.csv", "k,v\n04/03/2024,x\n"));

@@ -8,7 +8,12 @@ export interface RowUse {
   /** Every row that it returns starts with all the keys of its own, less the `taken` ones. */
   passes: boolean;
   taken: Set<string>;
+  /** It returns something named `skip`. Only a call shows whether that is Kirke's own. */
+  skips: boolean;
 }
+
+/** Keys that give code the whole row: JavaScript or Kirke calls them with the row as `this`. */
+const isHook = (key: string): boolean => key in Object.prototype || key === "toJSON" || key === "then";
 
 const isFunction = ({ type }: Node): boolean => /Function|^Class/.test(type);
 const childrenOf = (node: Node): Node[] =>
@@ -52,8 +57,8 @@ async function parse(source: string): Promise<Node | undefined> {
  * Reads a function's source for the keys of its row that it uses. Undefined unless that is certain: the row may only be
  * destructured, have a key that is named in the source read or set, and be returned or spread first into what is.
  */
-export async function rowUse(run: unknown): Promise<RowUse | undefined> {
-  const code = await parse(String(run));
+export async function rowUse(source: string): Promise<RowUse | undefined> {
+  const code = await parse(source);
   const [first, ...others] = code?.params ?? [];
   if (!first || code.generator || code.async) return undefined;
   const members: Node[] = first.type === "ObjectPattern" ? first.properties : [];
@@ -70,30 +75,29 @@ export async function rowUse(run: unknown): Promise<RowUse | undefined> {
   const allowed = new Set(passing.map((result) => result.properties?.[0].argument ?? result));
   for (const member of passing.flatMap((result) => result.properties?.slice(1) ?? [])) {
     const key = member.type === "Property" ? keyOf(member) : undefined;
-    if (key === undefined || key === "__proto__") return undefined;
+    if (key === undefined || isHook(key)) return undefined;
     names.add(key);
   }
-  // The name must be Kirke's own `skip`, so the function may use it for nothing else.
+  // The function may use the name `skip` for nothing else.
   const skips = results.filter((result) => result?.name === "skip");
   const isSkip = (result: Node): boolean => skips.includes(result);
   if (passing.length > 0 && !results.every((result) => passing.includes(result) || isSkip(result))) return undefined;
 
   const isSafe = (node: Node, parent?: Node): boolean => {
-    if (node.type === "ThisExpression" || node.name === "arguments" || node.name === "eval") return false;
+    if (/^(This|Super|With)/.test(node.type) || node.name === "arguments" || node.name === "eval") return false;
     if (node.name === "skip") return isSkip(node);
-    if (node.type === "MemberExpression" && isRow(node.object)) {
-      const key = keyOf(node);
-      if (key === undefined || key in Object.prototype) return false;
+    const member = node.type === "ChainExpression" ? node.expression : node;
+    if (member.type === "MemberExpression" && isRow(member.object)) {
+      const key = keyOf(member);
+      if (key === undefined || isHook(key)) return false;
       names.add(key);
       return parent?.callee !== node && parent?.tag !== node && parent?.operator !== "delete";
     }
     const isLabel = !parent?.computed && !parent?.shorthand && (parent?.key === node || parent?.property === node);
     if (isRow(node)) return allowed.has(node) || isLabel;
-    return childrenOf(node).every((child) =>
-      isSafe(child, node.type === "ChainExpression" && parent?.operator ? parent : node),
-    );
+    return childrenOf(node).every((child) => isSafe(child, node));
   };
   return [code.body, ...named, ...others].every((node) => isSafe(node))
-    ? { names, passes: passing.length > 0, taken: new Set(taken as string[]) }
+    ? { names, passes: passing.length > 0, taken: new Set(taken as string[]), skips: skips.length > 0 }
     : undefined;
 }

@@ -29,8 +29,8 @@ export interface Job {
   readonly snapshot?: SharedSnapshot;
   /** Whether a task's rows come of an incremental read. */
   fedIncrementally(task: unknown): boolean;
-  /** For an `each` whose producer still runs: its items, and its columns once it has ended. */
-  readonly feed?: { channel: Channel; columns(): Promise<readonly Column[]> };
+  /** For an `each` whose producer still runs: its items, and its result once it has ended. */
+  readonly feed?: { channel: Channel; result(): Promise<Result> };
   /** The consumers that take this task's items as they come. */
   readonly outlets?: readonly Channel[];
   /** Where an `each` gets only some of its items: those, the number before them, and once it has run whether its function returned anything. */
@@ -63,14 +63,10 @@ export function namedTables(input: unknown): Record<string, unknown> | undefined
   return tables ? (input as Record<string, unknown>) : undefined;
 }
 
-const columnsRead = new WeakMap<TaskContext, Map<string, Column>>();
-
 /** Counts a table that a task's own code has read among its inputs, if its objects cannot keep the order of its columns. */
 export function noteColumns({ context }: Job, columns: readonly Column[]): void {
   if (!columns.some(({ name }) => isIndexKey(name))) return;
-  const noted = columnsRead.get(context) ?? new Map<string, Column>();
-  for (const column of columns) noted.set(column.name, column);
-  columnsRead.set(context, noted);
+  for (const column of columns) context.columnsRead.set(column.name, column);
 }
 
 /** The columns of a job's input tables. A column that comes back under one of these names keeps its type. */
@@ -80,7 +76,7 @@ export function inputColumns({ results, context }: Job): Column[] {
     .flatMap((result) =>
       result.kind === "table" ? result.table.columns : result.kind === "value" ? (result.like ?? []) : [],
     );
-  return [...(columnsRead.get(context)?.values() ?? []), ...given];
+  return [...context.columnsRead.values(), ...given];
 }
 
 /** A task's options with the tasks among them replaced by their results, and checked again. */

@@ -6,7 +6,7 @@ import type { Progress } from "../formats/contract.ts";
 import type { GraphNode } from "../graph/node.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
 import { Staging } from "../staging/staging.ts";
-import type { Reject } from "../staging/table.ts";
+import type { Column, Reject } from "../staging/table.ts";
 import { userError } from "./failure.ts";
 import type { RunContext, TaskCheckpoint } from "./run-context.ts";
 import type { AttemptPolicy } from "./scheduler/attempts.ts";
@@ -26,6 +26,8 @@ export class TaskContext {
   readonly staging: Staging;
   readonly rejects: Rejects;
   readonly throttle: AttemptPolicy["throttle"];
+  /** The columns of tables that its own code has read: see `noteColumns`. */
+  readonly columnsRead = new Map<string, Column>();
   /** `ctx.state`, once the task has touched it. */
   state: Record<string, unknown> | undefined;
   readonly #progress = new Map<string | undefined, { at: number; latest: Progress; timer?: NodeJS.Timeout }>();

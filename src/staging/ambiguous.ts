@@ -20,14 +20,41 @@ export const ambiguityReason = (text: string, kind: Ambiguity): string =>
 export const ambiguityHint = (kind: Ambiguity): string =>
   `Set ${kind === "date" ? '`dateFormat` (--date-format) on the read, such as "DD/MM/YYYY"' : '`decimal` (--decimal) on the read to "," or "."'}. If it is text, declare it as "text" in a \`schema\`, or use --no-infer-types.`;
 
+async function firstAmbiguous(
+  staging: Staging,
+  { sql }: Table,
+  { name }: Column,
+  kind: Ambiguity,
+): Promise<string | undefined> {
+  const reference = quoteName(name);
+  const [[text] = []] = await staging.texts(
+    `select ${reference} from (${sql}) where ${isAmbiguous(reference, kind)} limit 1`,
+  );
+  return text ?? undefined;
+}
+
+/**
+ * The table that a query or a function made of columns `like` these. It may have renamed an ambiguous one, so each text
+ * column that is new and has such a value counts as ambiguous too.
+ */
+export async function withAmbiguity<T extends Table>(staging: Staging, table: T, like: readonly Column[]): Promise<T> {
+  const kinds = new Set(like.flatMap(({ ambiguity }) => ambiguity ?? []));
+  if (kinds.size === 0) return table;
+  const columns: Column[] = [];
+  for (const column of table.columns) {
+    let { ambiguity } = column;
+    for (const kind of column.type === "VARCHAR" && !like.some(({ name }) => name === column.name) ? kinds : [])
+      ambiguity ??= (await firstAmbiguous(staging, table, column, kind)) === undefined ? undefined : kind;
+    columns.push({ ...column, ambiguity });
+  }
+  return { ...table, columns };
+}
+
 /** Throws if the column has an ambiguous value. `action` is what cannot be done with one. */
 export async function refuseAmbiguous(staging: Staging, table: Table, column: Column, action: string): Promise<void> {
   const kind = column.ambiguity;
   if (!kind) return;
-  const reference = quoteName(column.name);
-  const [[text] = []] = await staging.texts(
-    `select ${reference} from (${table.sql}) where ${isAmbiguous(reference, kind)} limit 1`,
-  );
+  const text = await firstAmbiguous(staging, table, column, kind);
   if (text)
     throw new KirkeError("data", `cannot ${action}: in column "${column.name}", ${ambiguityReason(text, kind)}`, {
       column: column.name,

@@ -1,7 +1,7 @@
 import { Decimal, exactNumber } from "../common/decimal.ts";
 import { KirkeError } from "../common/error.ts";
 import { parseJson, stringifyJson } from "../common/json.ts";
-import { isIndexKey, keyOrderOf, orderedKeys } from "../common/key-order.ts";
+import { isIndexKey, keyOrderOf, orderedKeys, placeLateKey } from "../common/key-order.ts";
 import {
   addValue,
   describeValue,
@@ -40,7 +40,7 @@ export interface BuiltBatch {
   start: number;
   /** In the order of `BatchBuilder.columns`. */
   values: unknown[][];
-  /** For each row, the index of the input row that it came of. */
+  /** For each row, the index of the input row that it came of, or a negative number. */
   sources: Int32Array;
 }
 
@@ -68,6 +68,10 @@ export function storedForm(value: unknown): unknown {
 /** Takes items apart into columns as they come, so that changing an object later changes nothing. */
 export class BatchBuilder {
   readonly columns: BuiltColumn[] = [];
+  /** The keys, in the order that their columns are to have. */
+  readonly order: string[] = [];
+  /** The columns of the rows that the items come of. One that comes late goes where its item has it, and not last. */
+  inherited: ReadonlySet<string> = new Set();
   /** Whether the items are not objects. The first item decides. */
   scalar: boolean | undefined;
   /** Whether some integer key came in an object that did not say where it belongs. */
@@ -79,7 +83,7 @@ export class BatchBuilder {
   readonly #byKey = new Map<string, BuiltColumn>();
   /** The columns in the order of the last row's keys, which the next row's nearly always share. */
   readonly #expected: BuiltColumn[] = [];
-  #maker: { width: number; make: RowMaker } | undefined;
+  #maker: { indexes: number[]; make: RowMaker } | undefined;
 
   /** `start` is the number of rows that came before this builder's, for the row numbers in errors. */
   constructor(start = 0) {
@@ -90,7 +94,7 @@ export class BatchBuilder {
     return this.#start + this.count;
   }
 
-  add(given: unknown, source = 0): void {
+  add(given: unknown, source = -1): void {
     const item = plainForm(given);
     const row = this.count;
     this.scalar ??= !isRecord(item);
@@ -123,7 +127,9 @@ export class BatchBuilder {
     const order = keyOrderOf(item);
     if (order) for (const name of orderedKeys(item)) this.#column(name);
     else this.unordered ||= isIndexKey(key);
-    return this.#column(key);
+    const column = this.#column(key);
+    if (this.inherited.has(key) && !isIndexKey(key)) placeLateKey(this.order, key, Object.keys(item));
+    return column;
   }
 
   #column(key: string): BuiltColumn {
@@ -137,6 +143,7 @@ export class BatchBuilder {
       column = { key, values: [], profile: { kinds: 0 } };
       this.#byKey.set(key, column);
       this.columns.push(column);
+      this.order.push(key);
     }
     return column;
   }
@@ -171,11 +178,16 @@ export class BatchBuilder {
 
   /** New objects for a batch's rows, as a table would give them back. */
   rowsOf({ values, count }: BuiltBatch): unknown[] {
-    if (this.#maker?.width !== values.length) {
-      const keys = this.columns.slice(0, values.length).map(({ key }) => key);
-      this.#maker = { width: values.length, make: rowMaker(keys, this.scalar) };
+    if (this.#maker?.indexes.length !== values.length) {
+      const indexes = new Map(this.columns.slice(0, values.length).map(({ key }, index) => [key, index]));
+      const keys = this.order.filter((key) => indexes.has(key));
+      this.#maker = { indexes: keys.map((key) => indexes.get(key)!), make: rowMaker(keys, this.scalar, false) };
     }
-    return this.#maker.make(values.map(storedForms), count);
+    const { indexes, make } = this.#maker;
+    return make(
+      indexes.map((index) => storedForms(values[index]!)),
+      count,
+    );
   }
 }
 

@@ -30,7 +30,7 @@ export class BadValue extends NotData {
   }
 }
 
-function putData(vector: Vector, data: ArrayBufferView): void {
+export function putData(vector: Vector, data: ArrayBufferView): void {
   duckdb.copy_data_to_vector(vector, 0, data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
 }
 
@@ -144,13 +144,13 @@ export function encode(values: readonly unknown[]): Encoded | undefined {
 export function reuse(
   values: readonly unknown[],
   sources: Int32Array,
-  { type, values: before, raw }: OriginalColumn,
+  { type, values: before, raw, start }: OriginalColumn,
 ): Encoded | undefined {
   const count = values.length;
   let inPlace = true;
   for (let row = 0; row < count; row++) {
-    if (!Object.is(values[row], before[sources[row]!])) return undefined;
-    inPlace &&= sources[row] === row;
+    if (values[row] === undefined || !Object.is(values[row], before[sources[row]! - start])) return undefined;
+    inPlace &&= sources[row] === start + row;
   }
   const fill = (vector: Vector): void => {
     if (inPlace) {
@@ -163,7 +163,7 @@ export function reuse(
     const step = to.length / count;
     const validity = raw.validity && new Uint8Array(validityBytes(count));
     for (let row = 0; row < count; row++) {
-      const source = sources[row]!;
+      const source = sources[row]! - start;
       for (let part = 0; part < step; part++) to[row * step + part] = from[source * step + part]!;
       if (validity && !isNull(raw.validity, source)) validity[row >> 3]! |= 1 << (row & 7);
     }

@@ -12,6 +12,8 @@ export interface OriginalColumn {
   type: string;
   values: unknown[];
   raw: RawVector;
+  /** The index of its first row in the table. */
+  start: number;
 }
 
 /** Up to 2,048 rows, by column. */
@@ -24,20 +26,23 @@ export interface ColumnBatch {
 }
 
 /** Reads a table's values in their TypeScript forms. A table with `prove` can fail midway: stage it first. */
-export async function* readColumns(staging: Staging, table: Table, offset = 0): AsyncGenerator<ColumnBatch> {
+export async function* readColumns(staging: Staging, table: Table): AsyncGenerator<ColumnBatch> {
   const decoders = table.columns.map(decoderFor);
   const list = decoders.map(({ expression }) => expression).join(", ") || "1";
-  for await (const chunk of staging.chunks(`select ${list} from (${table.sql})${offset ? ` offset ${offset}` : ""}`)) {
+  let start = 0;
+  for await (const chunk of staging.chunks(`select ${list} from (${table.sql})`)) {
     const originals = new Map<string, OriginalColumn>();
     const columns = decoders.map(({ width, decode, reusable }, index) => {
       const { name, type } = table.columns[index]!;
       const raw = rawVector(chunk, index, width);
       const values = decode(raw);
-      if (reusable) originals.set(name, { type, values, raw });
+      if (reusable) originals.set(name, { type, values, raw, start });
       return values;
     });
+    const count = duckdb.data_chunk_get_size(chunk);
+    start += count;
     try {
-      yield { count: duckdb.data_chunk_get_size(chunk), columns, originals };
+      yield { count, columns, originals };
     } finally {
       originals.clear();
     }
@@ -50,12 +55,12 @@ export interface RowBatch<R> {
 }
 
 /** Reads a table as plain objects, or as bare values if it holds scalars. */
-export async function* readRows<R = Row>(staging: Staging, table: Table, offset = 0): AsyncGenerator<RowBatch<R>> {
+export async function* readRows<R = Row>(staging: Staging, table: Table): AsyncGenerator<RowBatch<R>> {
   const makeRows = rowMaker(
     table.columns.map(({ name }) => name),
     table.scalar,
   );
-  for await (const { columns, count, originals } of readColumns(staging, table, offset)) {
+  for await (const { columns, count, originals } of readColumns(staging, table)) {
     yield { rows: makeRows(columns, count) as R[], originals };
   }
 }

@@ -4,7 +4,7 @@ import { thresholds } from "../common/thresholds.ts";
 export type RowMaker = (columns: readonly unknown[][], count: number) => unknown[];
 
 /** Compiles the loop that turns columns into plain objects, all of one hidden class. */
-export function rowMaker(names: readonly string[], scalar = false): RowMaker {
+export function rowMaker(names: readonly string[], scalar = false, ordered = true): RowMaker {
   if (scalar) return ([values]) => values!.slice();
   const keys = names.map((name) => JSON.stringify(name));
   const blank = {};
@@ -22,7 +22,7 @@ export function rowMaker(names: readonly string[], scalar = false): RowMaker {
       const [${names.map((_, index) => `c${index}`)}] = columns, rows = new Array(count);
       for (let i = 0; i < count; i++) {
         const row = ${row}
-        rows[i] = ${names.some(isIndexKey) ? "ordered(row)" : "row"};
+        rows[i] = ${ordered && names.some(isIndexKey) ? "ordered(row)" : "row"};
       }
       return rows;
     };`,

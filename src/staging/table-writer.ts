@@ -5,11 +5,12 @@ import { convert } from "../types/convert.ts";
 import { guessType, suits } from "../types/infer.ts";
 import { someLeaf } from "../types/logical.ts";
 import { uniqueNames } from "../types/names.ts";
+import { withAmbiguity } from "./ambiguous.ts";
 import { BatchBuilder, type BuiltBatch, notData } from "./batch-builder.ts";
 import { CHUNK_ROWS, duckdb } from "./bindings.ts";
 import { commonType } from "./common-type.ts";
 import { databaseError } from "./database.ts";
-import { BadValue, type Encoded, encode, type Lane, putValidity, reuse } from "./encode.ts";
+import { BadValue, type Encoded, encode, type Lane, putData, putValidity, reuse } from "./encode.ts";
 import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
 import type { Staging } from "./staging.ts";
@@ -19,6 +20,9 @@ import { validityBytes } from "./vectors.ts";
 interface StoredLane extends Lane {
   column: number;
 }
+
+/** The column that holds, for each row that a function gave, the index of the row that it was given. */
+export const SOURCE_ROW = "kirke source row";
 
 const allNull = new Uint8Array(validityBytes(CHUNK_ROWS));
 
@@ -65,7 +69,8 @@ export class TableWriter {
     const { appender, chunk } = this.#open!;
     duckdb.data_chunk_reset(chunk);
     duckdb.data_chunk_set_size(chunk, batch.count);
-    for (let lane = -1; lane < this.#lanes.length; lane++) {
+    putData(duckdb.data_chunk_get_vector(chunk, 0), batch.sources.subarray(0, batch.count));
+    for (let lane = 0; lane < this.#lanes.length; lane++) {
       const vector = duckdb.data_chunk_get_vector(chunk, lane + 1);
       const encoded = byLane.get(lane);
       if (encoded) this.#at(batch, this.#lanes[lane]!.column, () => encoded.fill(vector));
@@ -101,7 +106,7 @@ export class TableWriter {
       .map(({ type }, lane) => `l${lane} ${type === "JSON" ? "VARCHAR" : type}`)
       .slice(this.#storedLanes);
     const statements = first
-      ? [`create table ${this.#name} (${["_ BOOLEAN", ...added]})`]
+      ? [`create table ${this.#name} (${["source INTEGER", ...added]})`]
       : added.map((definition) => `alter table ${this.#name} add column ${definition}`);
     if (statements.length > 0) await this.#staging.run(statements.join(";"));
     this.#storedLanes = this.#lanes.length;
@@ -131,8 +136,8 @@ export class TableWriter {
     this.#connection = undefined;
   }
 
-  /** The staged table. A column with the name of one in `like` keeps that one's type if all its values fit. */
-  async finish(like: readonly Column[] = []): Promise<Table & { count: number }> {
+  /** The staged table. A column with the name of one in `like` keeps that one's type if all its values fit. With `firstSource` it has a `SOURCE_ROW` too, which counts from there. */
+  async finish(like: readonly Column[] = [], firstSource?: number): Promise<Table & { count: number }> {
     await this.flush();
     this.#closeAppender();
     this.abandon();
@@ -141,11 +146,15 @@ export class TableWriter {
     if (count === 0) return emptyTable();
     const names = uniqueNames(this.builder.columns.map(({ key }) => key));
     const hints = new Map(like.map((column) => [column.name, column]));
-    const typed = await Promise.all(names.map((name, index) => this.#typeColumn(index, name, hints.get(name))));
-    if (this.builder.unordered) {
-      const order = restoreKeyOrder(names, [...hints.keys()]);
-      typed.sort((a, b) => order.indexOf(a.column.name) - order.indexOf(b.column.name));
-    }
+    const all = await Promise.all(names.map((name, index) => this.#typeColumn(index, name, hints.get(name))));
+    const indexes = new Map(this.builder.columns.map(({ key }, index) => [key, index]));
+    const { order, unordered } = this.builder;
+    const typed = (unordered ? restoreKeyOrder(order, [...hints.keys()]) : order).map((key) => all[indexes.get(key)!]!);
+    if (firstSource !== undefined && !scalar)
+      typed.push({
+        column: { name: SOURCE_ROW, type: "BIGINT" },
+        value: `if(source < 0, null, source::BIGINT + ${firstSource})`,
+      });
     const list = typed.map(({ column, value }) => `${value} as ${quoteName(column.name)}`).join(", ") || selectList([]);
     const sql = `select ${list} from ${this.#name}`;
     // Only DuckDB knows which of a struct's names it spells with quotes.
@@ -216,8 +225,12 @@ export async function stageItems(
 export async function stageValue(
   staging: Staging,
   value: unknown,
-  like?: readonly Column[],
+  like: readonly Column[] = [],
 ): Promise<Table & { count: number }> {
-  if (Array.isArray(value)) return stageItems(staging, [value], like);
-  return { ...(await stageItems(staging, [[value]], like)), document: true };
+  const table = await withAmbiguity(
+    staging,
+    await stageItems(staging, [Array.isArray(value) ? value : [value]], like),
+    like,
+  );
+  return Array.isArray(value) ? table : { ...table, document: true };
 }

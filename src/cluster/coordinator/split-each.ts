@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { sideInputs } from "../../graph/nested-tasks.ts";
 import { isEffect, type Task } from "../../graph/task.ts";
-import { type EachSpec, mixedReturns } from "../../runtime/each/each.ts";
+import { type EachSpec, eachResult, mixedReturns } from "../../runtime/each/each.ts";
 import { changedInput } from "../../runtime/each/progress.ts";
 import { inWindow } from "../../runtime/each/window.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
@@ -9,8 +9,8 @@ import { interruption } from "../../runtime/failure.ts";
 import { inputColumns } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
 import type { StagedTable } from "../../runtime/rows.ts";
-import { joinSegments } from "../../runtime/tasks/output.ts";
 import { schemaColumns } from "../../runtime/validation/schema.ts";
+import { joinSegments } from "../../staging/segments.ts";
 import { slotsOf } from "../task-keys.ts";
 import type { JobOutcome, PackedInput } from "../transport/protocol.ts";
 import { BatchLog, type ItemBatch } from "./batch-log.ts";
@@ -190,10 +190,7 @@ export class SplitEach {
     rejects.refuseAll(this.#slices.total, rejected);
     if (new Set(this.#segments.map(({ scalar }) => scalar === true)).size > 1) return this.#startAgain();
     const like = [...inputColumns(job), ...schemaColumns(options.schema)];
-    const [only, second] = this.#segments;
-    return {
-      kind: "table",
-      table: second ? await staging.stage(await joinSegments(staging, this.#segments, like)) : only!,
-    };
+    const table = await joinSegments(staging, this.#segments, like);
+    return eachResult(job, job.context.node.task.spec as EachSpec, table);
   }
 }

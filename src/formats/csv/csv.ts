@@ -127,15 +127,17 @@ async function open(
     const more = added.length > 0 ? style.delimiter + headerLine(added, style) : style.lineEnding;
     return mark + head.replace(/(\r\n?|\n)$/, "") + more;
   };
-  /** The keys of a merge match by value. A fraction does not if the file's column is text, as 1.1 and 1.10 make it. */
+  /** The keys of a merge match by value. They match as written where the file's column is text, as 1.1 and 1.10 make it. */
   const asWritten = async (table: Table): Promise<Table> => {
     // Another CSV file's numbers keep their own scale, since 3.1 may not mean 3.10.
     const { scale } = style;
     style.scale = (name) => (spellingOf(table, name) ? undefined : scale!(name));
     const keys = options.mode === "merge" ? [options.key!].flat() : [];
-    const isFraction = ({ name, type }: Column): boolean => keys.includes(name) && /^(DECIMAL|DOUBLE)/.test(type);
-    if (!table.columns.some((column) => isFraction(column) && spellingOf(table, column.name)))
-      return withOwnText(table, style, keys);
+    const mayDiffer = ({ name, type }: Column): boolean => {
+      const spelling = keys.includes(name) && spellingOf(table, name);
+      return !!spelling && (!!spelling.local || /^(DECIMAL|DOUBLE)/.test(type));
+    };
+    if (!table.columns.some(mayDiffer)) return withOwnText(table, style, keys);
     const guessed = await readCsv([file], usual, { ...reading, inferTypes: true }, quietly(io));
     const old = (await guessed.prove?.()) ?? guessed;
     return withOwnText(table, style, keys, await textKeys(io.staging, table, keys, old));

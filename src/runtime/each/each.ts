@@ -6,16 +6,17 @@ import { isEffect, type Spec } from "../../graph/task.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import { userError } from "../failure.ts";
 import { type Carried, carriedRejects } from "../incremental/carried-rejects.ts";
-import { inputColumns, type Job } from "../job.ts";
-import type { Result } from "../result.ts";
+import { inputColumns, inputResult, type Job } from "../job.ts";
+import type { StagedTable } from "../rows.ts";
 import { withAttempts } from "../scheduler/attempts.ts";
 import { contextFor, handle, itemText, needsOf } from "../tasks/context.ts";
 import { isGenerator, Output, Pacer } from "../tasks/output.ts";
 import { drain, GRACE } from "../tasks/user-code.ts";
 import { schemaColumns } from "../validation/schema.ts";
 import type { Call } from "./ahead.ts";
-import { type Batches, deepCopy, eachInput, grouped } from "./input.ts";
+import { type Batches, deepCopy, eachInput, grouped, notingKeys } from "./input.ts";
 import { changedInput, remainder, Tracker } from "./progress.ts";
+import { withSourceText } from "./source-text.ts";
 import { inWindow } from "./window.ts";
 
 export type EachSpec = Extract<Spec, { kind: "each" }>;
@@ -68,6 +69,8 @@ class Each {
   readonly #carried: Carried | undefined;
   readonly #skips: boolean;
   readonly #total: number | undefined;
+  /** What `done` is at the first row of the input. */
+  readonly #start: number;
 
   constructor(
     job: Job,
@@ -85,6 +88,7 @@ class Each {
     this.#carried = carried;
     this.#skips = errorPolicy(job.context.options).skips;
     this.#total = total;
+    this.#start = (job.share?.offset ?? 0) + (carried?.items.length ?? 0);
     this.done = (job.share?.offset ?? 0) + (earlier?.items ?? 0);
     this.returns = earlier?.returns;
   }
@@ -102,8 +106,8 @@ class Each {
     if (this.returns !== returns) throw mixedReturns(returns, this.done + 1);
   }
 
-  /** Adds what one call gave. */
-  async #take(value: unknown, source?: number): Promise<void> {
+  /** Adds what one call gave for `size` items. The rows of a batch go with its items only if there is one for each. */
+  async #take(value: unknown, size: number): Promise<void> {
     if (value === skip) return;
     this.#expect(value !== undefined);
     const many =
@@ -112,8 +116,11 @@ class Each {
         : isGenerator(value) || (this.#spec.batch && Array.isArray(value))
           ? value
           : undefined;
-    if (many) await drain(many as Iterable<unknown>, this.#output, this.#job.context.signal, undefined, source);
-    else if (value !== undefined && this.#output.add(value, source)) await this.#output.flush();
+    const first = this.done - this.#start;
+    const paired = Array.isArray(value) && value.length === size;
+    const source = (at: number): number => (!this.#spec.batch ? first : paired ? first + at : -1);
+    if (many) await drain(many as Iterable<unknown>, this.#output, this.#job.context.signal, { source });
+    else if (value !== undefined && this.#output.add(value, source(0))) await this.#output.flush();
   }
 
   async #fail(thrown: unknown, item: unknown): Promise<void> {
@@ -161,9 +168,9 @@ class Each {
           value !== undefined &&
           (typeof value !== "object" || value === null || value.constructor === Object);
         if (single) {
-          if (value !== skip && output.add(value, at)) await output.flush(originals);
+          if (value !== skip && output.add(value, this.done - this.#start)) await output.flush(originals);
         } else if (value !== undefined || this.returns !== false) {
-          await this.#take(value, at).catch((error) => Promise.reject(userError(error, { row: this.done + 1 })));
+          await this.#take(value, size).catch((error) => Promise.reject(userError(error, { row: this.done + 1 })));
         }
         this.done += size;
         const saving = tracker.active ? tracker.finished(size, mark, this.returns) : undefined;
@@ -206,7 +213,7 @@ class Each {
     };
     const take = async ({ item, mark, value, tracked, failure }: Outcome): Promise<void> => {
       const size = this.#itemsOf(item).length;
-      await (failure ? this.#fail(failure.error, item) : this.#take(value));
+      await (failure ? this.#fail(failure.error, item) : this.#take(value, size));
       this.done += size;
       if (tracker.active) await tracker.finished(size, mark, this.returns, tracked);
       if (!this.#output.breathless) return;
@@ -224,7 +231,21 @@ class Each {
   }
 }
 
-export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
+/** What an `each` gives, from the rows of `runEach`. */
+export async function eachResult(
+  job: Job,
+  spec: EachSpec,
+  output: StagedTable,
+): Promise<{ kind: "table"; table: StagedTable }> {
+  const input = (await job.feed?.result()) ?? inputResult(job, spec.input);
+  const table = input.kind === "table" ? input.table : undefined;
+  // A spelling is used only for an equal value, but nothing shows that a batch's rows are still in their order.
+  const given = table && spec.batch ? { ...table, record: undefined } : table;
+  return { kind: "table", table: await withSourceText(job.context.staging, output, given) };
+}
+
+/** The rows that the function gives, each with its `SOURCE_ROW`. */
+export async function runEach(job: Job, spec: EachSpec): Promise<StagedTable> {
   const { context } = job;
   const { checkpoint, options } = context;
   const carried = errorPolicy(options).skips ? await carriedRejects(job, spec.input, "items") : undefined;
@@ -245,7 +266,9 @@ export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
   );
   const tracker = new Tracker(context, output, [...inputColumns(job), ...declared], earlier);
   const each = new Each(job, spec, output, tracker, carried, input.total, earlier);
-  const batches = spec.batch ? grouped(rest ?? input.open(), spec.batch) : (rest ?? input.open());
+  const given = rest ?? input.open();
+  const items = input.isArray ? given : notingKeys(given, output.inherited);
+  const batches = spec.batch ? grouped(items, spec.batch) : items;
   const width = Math.min(options.concurrency ?? 1, context.run.concurrency);
   const plain =
     width === 1 && !earlier?.ahead?.length && !options.retries && options.timeout === undefined && !options.rate;
@@ -253,10 +276,11 @@ export async function runEach(job: Job, spec: EachSpec): Promise<Result> {
     await unlessAborted(plain ? each.inTurn(batches) : each.inWindow(batches, width), context.signal, GRACE);
     context.signal.throwIfAborted();
     await output.end();
-    const like = [...inputColumns(job), ...((await job.feed?.columns()) ?? []), ...declared];
+    const fed = await job.feed?.result();
+    const like = [...inputColumns(job), ...(fed?.kind === "table" ? fed.table.columns : []), ...declared];
     if (job.share) job.share.returns = each.returns;
     else if (each.done > (carried?.items.length ?? 0)) context.rejects.refuseAll(each.done, each.rejected);
-    return { kind: "table", table: await output.finish(like) };
+    return await output.finish(like);
   } catch (error) {
     output.close();
     for (const outlet of job.outlets ?? []) outlet.unbound();

@@ -31,7 +31,7 @@ export function eachInput(
   job: Job,
   spec: Extract<Spec, { kind: "each" }>,
   first: readonly unknown[],
-): { open(): Batches; total?: number } {
+): { open(): Batches; isArray: boolean; total?: number } {
   const input = job.feed ? undefined : (job.share?.input ?? inputResult(job, spec.input));
   const items = input?.kind === "value" ? input.value : [];
   if (!Array.isArray(items)) {
@@ -48,7 +48,19 @@ export function eachInput(
     if (job.feed) for await (const rows of job.feed.channel.batches((wait) => job.waiting(wait))) yield { rows };
     if (input?.kind === "table") yield* readRows(job.context.staging, job.items ?? input.table);
   }
-  return { open, total: input && first.length + (input.kind === "table" ? input.table.count : items.length) };
+  return {
+    open,
+    isArray: input?.kind === "value",
+    total: input && first.length + (input.kind === "table" ? input.table.count : items.length),
+  };
+}
+
+/** The same items. The keys of each batch's first are added to `keys`, since a live input may gain columns. */
+export async function* notingKeys(batches: Batches, keys: Set<string>): Batches {
+  for await (const batch of batches) {
+    if (isPlainObject(batch.rows[0])) for (const key of Object.keys(batch.rows[0])) keys.add(key);
+    yield batch;
+  }
 }
 
 /** The same items in arrays of `size`, the last one shorter. Each array is one item of the batches that come out. */

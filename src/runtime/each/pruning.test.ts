@@ -39,6 +39,9 @@ test.each([
   "(...all) => all[0].a",
   "*run(row) { yield row; }",
   "function () { [native code] }",
+  "(row) => ({ ...row, toJSON: helper })",
+  "(row) => { row.f = helper; return (row?.f)(); }",
+  "function (row) { with (other) return row; }",
 ])("%s may use any key", async (source) => {
   expect(await rowUse(source)).toBeUndefined();
 });
@@ -62,6 +65,16 @@ test("a function gives the same table whether or not its unseen columns stay beh
   });
   const { stdout, stderr } = await kirke(["p.ts", "--print", "same"], { cwd });
   expect(Object.values(JSON.parse(stdout || "null") ?? [stderr])).toEqual(functions.map(() => true));
+});
+
+test("a wrapper is not taken for the function whose source it gives", async () => {
+  const rows = sql`select i as id, 'n' || i as name, 1 as other from range(100000) t(i)`;
+  const tag = (config, row) => ({ ...row, tag: config.tag });
+  const wrapped = Object.assign((...given) => tag({ tag: "x" }, ...given), { toString: () => String(tag) });
+  const proxied = new Proxy(tag, { apply: (inner, _, [row]) => inner({ tag: "x" }, row) });
+  const tasks = [wrapped, proxied, tag.bind(null, { tag: "x" })].map((run) => defineTask({ each: rows, run }));
+  for (const found of (await run(tasks.map((task) => sql`from ${task} where id = 99999`))).results)
+    expect(found).toEqual([{ id: 99999, name: "n99999", other: 1, tag: "x" }]);
 });
 
 test("no query makes DuckDB filter one side of the rejoined columns alone", async () => {

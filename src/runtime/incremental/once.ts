@@ -3,6 +3,7 @@ import { stringifyJson } from "../../common/json.ts";
 import { suggest } from "../../common/suggest.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import { refuseAmbiguous } from "../../staging/ambiguous.ts";
+import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
@@ -22,6 +23,7 @@ type Once = NonNullable<TaskOptions["once"]>;
 
 /** A query of the table's rows with their keys. */
 async function withKeys(staging: Staging, table: StagedTable, once: Once): Promise<string> {
+  const action = "tell which keys of `once` were sent";
   if (typeof once === "function") {
     let row = 0;
     const keyOf = (item: unknown): string | null => {
@@ -34,10 +36,15 @@ async function withKeys(staging: Staging, table: StagedTable, once: Once): Promi
       for await (const { rows } of readRows(staging, table)) yield rows.map(keyOf);
     }
     const made = await stageItems(staging, keys()).catch((error) => Promise.reject(userError(error, { row })));
-    return `select * from (${table.sql}) positional join (select value as ${KEY} from (${made.sql}))`;
+    const keyed = `select * from (${table.sql}) positional join (select value as ${KEY} from (${made.sql}))`;
+    for (const column of table.columns) {
+      const inKey = `select * from (${keyed}) where contains(${KEY}, trim(${quoteName(column.name)}))`;
+      await refuseAmbiguous(staging, { columns: [column], sql: inKey }, column, action);
+    }
+    return keyed;
   }
   for (const column of table.columns.filter(({ name }) => [once].flat().includes(name)))
-    await refuseAmbiguous(staging, table, column, "tell which keys of `once` were sent");
+    await refuseAmbiguous(staging, table, column, action);
   const texts = [once].flat().map((name) => {
     const column = table.columns.find((other) => other.name === name);
     if (column) return stableText(column);

@@ -224,7 +224,7 @@ export class Scheduler {
         results,
         feed: {
           channel: feed.channel,
-          columns: () => produced.then((result) => (result.kind === "table" ? result.table.columns : [])),
+          result: () => produced,
         },
       };
     const result = await produced;

@@ -1,13 +1,8 @@
-import { isIndexKey, restoreKeyOrder } from "../../common/key-order.ts";
-import { commonType } from "../../staging/common-type.ts";
-import { quoteName } from "../../staging/quote.ts";
-import { type ColumnBatch, readRows } from "../../staging/read-rows.ts";
+import type { ColumnBatch } from "../../staging/read-rows.ts";
+import { joinSegments } from "../../staging/segments.ts";
 import { Staging } from "../../staging/staging.ts";
-import { type Column, selectList } from "../../staging/table.ts";
-import { stageItems, TableWriter } from "../../staging/table-writer.ts";
-import { unionByName } from "../../staging/union.ts";
-import { convert } from "../../types/convert.ts";
-import { isNested } from "../../types/logical.ts";
+import type { Column } from "../../staging/table.ts";
+import { TableWriter } from "../../staging/table-writer.ts";
 import type { Job } from "../job.ts";
 import type { StagedTable } from "../rows.ts";
 import type { Channel } from "../scheduler/channel.ts";
@@ -16,49 +11,15 @@ import type { Channel } from "../scheduler/channel.ts";
 const LINGER = 10;
 const LONGEST_HOG = 25;
 
-/** Parts of one task's rows as one table. Its columns get the types of those in `like`, where all their values fit. */
-export async function joinSegments(
-  staging: Staging,
-  segments: readonly StagedTable[],
-  like: readonly Column[],
-): Promise<StagedTable> {
-  const joined = await unionByName(staging, segments);
-  const [names, known] = [joined.columns, like].map((columns) => columns.map(({ name }) => name)) as [
-    string[],
-    string[],
-  ];
-  // A segment may have been cut before the columns of a live input were known.
-  const order = known.some(isIndexKey) ? restoreKeyOrder(names, known) : names;
-  const table = { ...joined, columns: order.map((name) => joined.columns[names.indexOf(name)]!) };
-  // Only the values themselves tell whether nested ones that were typed apart have a type in common.
-  const typedApart = ({ name, type }: Column): boolean =>
-    type === "JSON" &&
-    segments.some(({ columns }) => columns.some((column) => column.name === name && isNested(column.type)));
-  async function* batches(): AsyncGenerator<unknown[]> {
-    for await (const { rows } of readRows(staging, table)) yield rows;
-  }
-  if (table.columns.some(typedApart))
-    return stageItems(staging, batches(), [...table.columns.filter((column) => !typedApart(column)), ...like]);
-  const hints = new Map(like.map((column) => [column.name, column]));
-  const columns: Column[] = [];
-  for (const column of table.columns) {
-    const hint = hints.get(column.name);
-    const part = { from: `(${table.sql})`, expression: quoteName(column.name), type: column.type };
-    const fits = hint && (hint.type === column.type || (await commonType(staging, [part], [hint.type])) === hint.type);
-    columns.push(fits ? { ...hint, required: undefined } : column);
-  }
-  const list = selectList(
-    columns,
-    (reference, column) => convert(reference, table.columns[columns.indexOf(column)]!.type, column.type, "same").value,
-  );
-  return { ...table, columns, sql: `select ${list} from (${table.sql})` };
-}
-
 /** Takes the items of a generator or an `each`: it stages them all, and passes them on to the consumers that are live. */
 export class Output {
   /** The items so far, those of an earlier run included. */
   count: number;
+  /** The columns of the rows that the items come of, as far as they are known. */
+  readonly inherited = new Set<string>();
   readonly #job: Job;
+  /** The rows of an `each` say which of its items they came of, counting from here. */
+  readonly #firstSource: number | undefined;
   /** The results of a failing task are still staged, for a resume, so this is not tied to its signal. */
   readonly #staging: Staging;
   readonly #outlets: readonly Channel[];
@@ -72,6 +33,7 @@ export class Output {
   /** Rows that came before `earlier` were never passed on, so then none are. */
   constructor(job: Job, earlier: readonly StagedTable[] = []) {
     this.#job = job;
+    this.#firstSource = job.context.node.task.spec.kind === "each" ? (job.share?.offset ?? 0) : undefined;
     this.#staging = new Staging(job.context.run.database);
     this.#segments = [...earlier];
     this.#outlets = earlier.length > 0 ? [] : (job.outlets ?? []);
@@ -80,10 +42,12 @@ export class Output {
   }
 
   #newWriter(): TableWriter {
-    return new TableWriter(this.#staging, this.count + (this.#job.share?.offset ?? 0));
+    const writer = new TableWriter(this.#staging, this.count + (this.#job.share?.offset ?? 0));
+    writer.builder.inherited = this.inherited;
+    return writer;
   }
 
-  /** True when `flush` must come before the next item. `source` is the index of its input row in the current batch. */
+  /** True when `flush` must come before the next item. `source` is the index of its input row. */
   add(item: unknown, source?: number): boolean {
     if (this.#closed) this.#job.context.signal.throwIfAborted();
     const full = this.#writer.add(item, source);
@@ -139,7 +103,7 @@ export class Output {
       const writer = this.#writer;
       this.#writer = this.#newWriter();
       this.#writer.builder.scalar = writer.builder.scalar;
-      const table = await writer.finish(like);
+      const table = await writer.finish(like, this.#firstSource);
       this.#segments.push(table);
       return count === start + table.count
         ? table
@@ -155,9 +119,12 @@ export class Output {
 
   async finish(like: readonly Column[]): Promise<StagedTable> {
     await this.end();
-    const last = await this.#writer.finish(like);
-    if (this.#segments.length === 0) return last;
-    return joinSegments(this.#staging, last.count > 0 ? [...this.#segments, last] : this.#segments, like);
+    const last = await this.#writer.finish(like, this.#firstSource);
+    return joinSegments(
+      this.#staging,
+      last.count > 0 || this.#segments.length === 0 ? [...this.#segments, last] : this.#segments,
+      like,
+    );
   }
 
   /** Takes no more items, and passes none on. */

@@ -1,5 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
+import { withAmbiguity } from "../../staging/ambiguous.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { selectList, type Table } from "../../staging/table.ts";
@@ -93,7 +94,13 @@ export async function buildQuery(
   };
   const build = async (tables: Table[]): Promise<Table> => {
     const prove = async (): Promise<Table> => build(await Promise.all(tables.map((table) => table.prove?.() ?? table)));
-    if (!tables.some((table) => table.prove)) return describe(staging, sqlFor, tables);
+    const like = tables.flatMap(({ columns }) => columns);
+    const isProven = !tables.some((table) => table.prove);
+    if (like.some(({ ambiguity }) => ambiguity))
+      return isProven
+        ? withAmbiguity(staging, await staging.stage(await describe(staging, sqlFor, tables)), like)
+        : prove();
+    if (isProven) return describe(staging, sqlFor, tables);
     // A query can also fail to bind because a type was guessed wrong.
     return describe(staging, sqlFor, tables).then((table) => ({ ...table, prove }), prove);
   };

@@ -18,10 +18,10 @@ export async function drain(
   items: Iterable<unknown> | AsyncIterable<unknown>,
   output: Output,
   signal: AbortSignal,
-  onBatch?: () => void,
-  source?: number,
+  { onBatch, source }: { onBatch?(): void; source?(index: number): number },
 ): Promise<void> {
   const pacer = new Pacer();
+  let index = -1;
   const pause = async (full: boolean): Promise<void> => {
     signal.throwIfAborted();
     await (full ? output.flush() : output.breathe());
@@ -29,12 +29,14 @@ export async function drain(
   };
   if (Symbol.asyncIterator in items) {
     for await (const item of items) {
-      const full = item !== skip && output.add(item, source);
+      index++;
+      const full = item !== skip && output.add(item, source?.(index));
       if (full || signal.aborted || (pacer.due() && output.breathless)) await pause(full);
     }
   } else {
     for (const item of items) {
-      const full = item !== skip && output.add(item, source);
+      index++;
+      const full = item !== skip && output.add(item, source?.(index));
       if (full || (pacer.due() && output.breathless)) await pause(full);
     }
   }
@@ -43,7 +45,7 @@ export async function drain(
 async function stream(job: Job, items: Generator | AsyncGenerator, signal: AbortSignal): Promise<Result> {
   const output = new Output(job);
   try {
-    await drain(items, output, signal, () => job.context.progress({ rows: output.count }));
+    await drain(items, output, signal, { onBatch: () => job.context.progress({ rows: output.count }) });
     return {
       kind: "table",
       table: await output.finish([...inputColumns(job), ...schemaColumns(job.context.options.schema)]),

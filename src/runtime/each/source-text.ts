@@ -1,0 +1,77 @@
+import { quoteName, quoteText } from "../../staging/quote.ts";
+import { companionNames, withRecordKeys } from "../../staging/source-text.ts";
+import type { Staging } from "../../staging/staging.ts";
+import { type Column, type ColumnSpelling, rowsFrom, selectList, type Table } from "../../staging/table.ts";
+import { SOURCE_ROW } from "../../staging/table-writer.ts";
+import type { StagedTable } from "../rows.ts";
+
+// A function sees values and not their source text. Each row that it gives is put beside the row that it was given.
+
+const SOURCE = quoteName(SOURCE_ROW);
+
+/** A query of these columns of the input, with a row for each of the output's. */
+async function aligned(staging: Staging, input: StagedTable, output: StagedTable, columns: Column[]): Promise<string> {
+  const sources = `(select ${SOURCE}, row_number() over () - 1 as "kirke row" from (${output.sql}))`;
+  const inStep =
+    input.count === output.count &&
+    (await staging.run(`select count(*) from ${sources} where ${SOURCE} is distinct from "kirke row"`)) === 0;
+  if (inStep) return input.sql;
+  const rows = `(select ${selectList(columns)}, row_number() over () - 1 as ${SOURCE} from (${input.sql}))`;
+  const sql = `select ${selectList(columns)} from ${sources} left join ${rows} using (${SOURCE}) order by "kirke row"`;
+  return (await staging.stage({ columns, sql })).sql;
+}
+
+/** SQL for the keys of an output row: those of its input's `keys`, and the function's own. */
+function keysOf(keys: string, input: Table, output: readonly Column[]): string {
+  const list = (names: readonly string[]): string => `[${names.map(quoteText)}]::VARCHAR[]`;
+  const names = output.map(({ name }) => name);
+  const inherited = input.columns.flatMap(({ name, key }) => (key === undefined && names.includes(name) ? name : []));
+  const start = names.indexOf(inherited[0]!);
+  // Where the function has moved no column, a row also keeps the order of its keys.
+  const own = inherited.every((name, at) => names[start + at] === name)
+    ? `list_concat(${list(names.slice(0, Math.max(start, 0)))}, ${keys}, ${list(names.slice(Math.max(start, 0) + inherited.length))})`
+    : `list_filter(${list(names)}, lambda k: list_contains(${keys}, k) or not list_contains(${list(inherited)}, k))`;
+  return `case when ${keys} is not null then ${own} end`;
+}
+
+/**
+ * The output of an `each` without its `SOURCE_ROW`. A value that comes back as it was given keeps its spelling, and
+ * a key that a record lacked stays absent unless the function gives it a value.
+ */
+export async function withSourceText(
+  staging: Staging,
+  output: StagedTable,
+  given: StagedTable | undefined,
+): Promise<StagedTable> {
+  const { count, scalar } = output;
+  const columns = output.columns.filter(({ name }) => name !== SOURCE_ROW);
+  const table = { ...rowsFrom({ columns, scalar }, `(${output.sql})`), count };
+  if (!given || columns.length === output.columns.length) return table;
+  const input = { ...withRecordKeys(given), count: given.count };
+  const [recordName, ...textNames] = companionNames(columns, ["record", ...columns.map((_, at) => `text ${at}`)]);
+  const wanted: Column[] = [];
+  const values: string[] = [];
+  const spellings = (input.spellings ?? []).flatMap((spelling): ColumnSpelling[] => {
+    const column = input.columns.find(({ name }) => name === spelling.name)!;
+    const at = columns.findIndex(({ name, type }) => name === column.name && type === column.type);
+    if (at < 0 || !spelling.companion) return at < 0 ? [] : [spelling];
+    // Only their text tells the two zeros of a DOUBLE apart.
+    const value = (side: string): string =>
+      `${side}.${quoteName(column.name)}${column.type === "DOUBLE" ? "::VARCHAR" : ""}`;
+    wanted.push(column, { name: spelling.companion, type: "VARCHAR" });
+    values.push(
+      `case when ${value("i")} = ${value("o")} then i.${quoteName(spelling.companion)} end as ${quoteName(textNames[at]!)}`,
+    );
+    return [{ ...spelling, companion: textNames[at] }];
+  });
+  const record = input.record ? { ...input.record, companion: recordName! } : undefined;
+  if (record) {
+    wanted.push({ name: input.record!.companion, type: "VARCHAR[]" });
+    values.push(
+      `${keysOf(`i.${quoteName(input.record!.companion)}`, input, columns)} as ${quoteName(record.companion)}`,
+    );
+  }
+  if (wanted.length === 0) return { ...table, spellings: spellings.length > 0 ? spellings : undefined };
+  const sides = `(${table.sql}) as o positional join (${await aligned(staging, input, output, wanted)}) as i`;
+  return { ...table, spellings, record, sql: `select o.*, ${values.join(", ")} from ${sides}` };
+}
