@@ -1,6 +1,6 @@
 import type { Executor } from "../../runtime/executor.ts";
 import { clusterState } from "../incremental-state.ts";
-import { ObjectStore } from "../transport/object-store.ts";
+import { openObjectStore } from "../transport/object-store.ts";
 import { connectRedis, patience } from "../transport/redis.ts";
 import { ClusterRun } from "./cluster-run.ts";
 import { Dispatcher } from "./dispatcher.ts";
@@ -14,7 +14,7 @@ export interface ClusterAddress {
 
 /** Gives an executor that hands tasks to the workers of a cluster. */
 export async function connectCluster(address: ClusterAddress): Promise<Executor> {
-  const store = await ObjectStore.open(address.store);
+  const store = await openObjectStore(address.store);
   const redis = await connectRedis(address.queue, patience());
   const dispatcher = new Dispatcher(redis);
   await dispatcher.start();

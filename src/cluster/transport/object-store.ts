@@ -12,7 +12,14 @@ interface Backend {
   put(key: string, path: string): Promise<unknown>;
   get(key: string, path: string): Promise<unknown>;
   delete(key: string): Promise<unknown>;
+  /** Removes every object whose key begins with `folder` and a slash. */
   clear(folder: string): Promise<unknown>;
+}
+
+/** The S3 prefix or the folder that a cluster shares. An object is written once, before its key is told to anyone. */
+export interface ObjectStore extends Backend {
+  write(key: string, bytes: Uint8Array): Promise<unknown>;
+  read(key: string): Promise<Buffer>;
 }
 
 function folderBackend(root: string): Backend {
@@ -48,49 +55,24 @@ function storeFailed(cause: unknown): never {
   });
 }
 
-/** The S3 prefix or the folder that a cluster shares. An object is written once, before its key is told to anyone. */
-export class ObjectStore {
-  readonly #backend: Backend;
-
-  constructor(backend: Backend) {
-    this.#backend = backend;
-  }
-
-  static async open(given: string): Promise<ObjectStore> {
-    const { kind, address } = parseLocation(given);
-    if (kind === "file" && address !== "-") return new ObjectStore(folderBackend(address));
-    const [, bucket, prefix] = /^s3:\/\/([\w.-]+)(?:\/+(.*?))?\/*$/is.exec(address) ?? [];
-    if (bucket) return new ObjectStore(await s3Backend(bucket, prefix ? `${prefix}/` : ""));
-    throw new KirkeError("usage", "--store is neither s3://bucket/prefix nor a folder");
-  }
-
-  async put(key: string, path: string): Promise<void> {
-    await this.#backend.put(key, path).catch(storeFailed);
-  }
-
-  async get(key: string, path: string): Promise<void> {
-    await this.#backend.get(key, path).catch(storeFailed);
-  }
-
-  async write(key: string, bytes: Uint8Array): Promise<void> {
-    await withTemporaryFile((path) => writeFile(path, bytes).then(() => this.put(key, path)));
-  }
-
-  read(key: string): Promise<Buffer> {
-    return withTemporaryFile((path) => this.get(key, path).then(() => readFile(path)));
-  }
-
-  async delete(key: string): Promise<void> {
-    await this.#backend.delete(key).catch(storeFailed);
-  }
-
-  /** Removes every object whose key begins with `folder` and a slash. */
-  async clear(folder: string): Promise<void> {
-    await this.#backend.clear(folder).catch(storeFailed);
-  }
-}
-
 async function withTemporaryFile<T>(use: (path: string) => Promise<T>): Promise<T> {
   await using folder = await mkdtempDisposable(join(tmpdir(), "kirke-"));
   return await use(join(folder.path, "object"));
+}
+
+export async function openObjectStore(given: string): Promise<ObjectStore> {
+  const { kind, address } = parseLocation(given);
+  const [, bucket, prefix] = /^s3:\/\/([\w.-]+)(?:\/+(.*?))?\/*$/is.exec(address) ?? [];
+  if (!bucket && (kind !== "file" || address === "-"))
+    throw new KirkeError("usage", "--store is neither s3://bucket/prefix nor a folder");
+  const backend = bucket ? await s3Backend(bucket, prefix ? `${prefix}/` : "") : folderBackend(address);
+  const store: ObjectStore = {
+    put: (key, path) => backend.put(key, path).catch(storeFailed),
+    get: (key, path) => backend.get(key, path).catch(storeFailed),
+    delete: (key) => backend.delete(key).catch(storeFailed),
+    clear: (folder) => backend.clear(folder).catch(storeFailed),
+    write: (key, bytes) => withTemporaryFile((path) => writeFile(path, bytes).then(() => store.put(key, path))),
+    read: (key) => withTemporaryFile((path) => store.get(key, path).then(() => readFile(path))),
+  };
+  return store;
 }

@@ -55,12 +55,10 @@ export async function connectRedis(url: string, wait = Number.POSITIVE_INFINITY)
   } satisfies RedisOptions;
   const redis = new Redis(options);
   let refusal: unknown;
-  redis.on("error", (error) => {
+  const note = (error: unknown): void => {
     refusal ??= error;
-  });
-  await redis.connect().catch((error) => {
-    refusal ??= error;
-  });
+  };
+  await redis.on("error", note).connect().catch(note);
   if (refusal === undefined) return redis;
   redis.disconnect();
   throw new ExecutorError("io", `cannot reach Redis at ${options.host}:${options.port}: ${messageOf(refusal)}`, {
@@ -72,11 +70,6 @@ export async function connectRedis(url: string, wait = Number.POSITIVE_INFINITY)
 export function queueFailed(cause: unknown): never {
   if (cause instanceof KirkeError) throw cause;
   const gone = (cause as Error).name === "MaxRetriesPerRequestError";
-  throw new ExecutorError(
-    "io",
-    `cannot use the queue: ${gone ? "Redis has gone, and not come back" : messageOf(cause)}`,
-    {
-      cause,
-    },
-  );
+  const why = gone ? "Redis has gone, and not come back" : messageOf(cause);
+  throw new ExecutorError("io", `cannot use the queue: ${why}`, { cause });
 }

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { hostname } from "node:os";
 import type { Worker as Thread } from "node:worker_threads";
 import type { Redis } from "ioredis";
@@ -8,7 +9,7 @@ import { masked } from "../../runtime/secrets/secrets.ts";
 import type { ClusterAddress } from "../coordinator/executor.ts";
 import { offerOf } from "../coordinator/worker-registry.ts";
 import { Gone, Link, orTimeout } from "../transport/link.ts";
-import { ObjectStore } from "../transport/object-store.ts";
+import { type ObjectStore, openObjectStore } from "../transport/object-store.ts";
 import {
   type Assignment,
   type CoordinatorMessage,
@@ -27,18 +28,13 @@ import { type Lease, WorkerJob } from "./worker-job.ts";
 const CLOSE_MS = 3000;
 
 /** `abandoned`: the job became another worker's, or its coordinator has gone. */
+type JobStatus = "done" | "failed" | "cancelled" | "abandoned";
+
 export type WorkerEvent =
   | { type: "worker-ready"; worker: string; tasks: number; concurrency: number }
   | { type: "worker-stopping"; running: number }
   | { type: "job-start"; pipeline: string; task: string }
-  | {
-      type: "job-end";
-      pipeline: string;
-      task: string;
-      status: "done" | "failed" | "cancelled" | "abandoned";
-      ms: number;
-      error?: ErrorReport;
-    };
+  | { type: "job-end"; pipeline: string; task: string; status: JobStatus; ms: number; error?: ErrorReport };
 
 export interface WorkerSettings extends ClusterAddress {
   registry: TaskRegistry;
@@ -52,7 +48,8 @@ export interface WorkerSettings extends ClusterAddress {
 
 interface Held {
   controller: AbortController;
-  onLock?(held: boolean): void;
+  /** Whether the lock still held, for the renewal that is under way. */
+  renewal?: PromiseWithResolvers<boolean>;
   ended?: Promise<void>;
 }
 
@@ -79,7 +76,7 @@ export class ClusterWorker {
   }
 
   static async connect(settings: WorkerSettings): Promise<ClusterWorker> {
-    const store = await ObjectStore.open(settings.store);
+    const store = await openObjectStore(settings.store);
     return new ClusterWorker(settings, await connectRedis(settings.queue, patience()), store);
   }
 
@@ -109,15 +106,12 @@ export class ClusterWorker {
         .catch((error) => (error instanceof Gone ? REFUSED : Promise.reject(error)));
       return answer === REFUSED ? abandon() : (answer as T);
     };
-    let renewal: Promise<boolean> | undefined;
     const renew = async (): Promise<void> => {
-      renewal ??= new Promise<boolean>((resolve) => {
-        held.onLock = resolve;
-        this.#post({ type: "renew", leaseId });
-      }).finally(() => {
-        renewal = undefined;
-      });
-      if (!(await renewal)) abandon();
+      if (!held.renewal) this.#post({ type: "renew", leaseId });
+      held.renewal ??= Promise.withResolvers();
+      const renewed = await held.renewal.promise;
+      held.renewal = undefined;
+      if (!renewed) abandon();
     };
     const lease: Lease = { controller, ask, renew };
     const assignment = await ask<Assignment>({ type: "begin", worker: this.#name, address: this.#link.address });
@@ -156,26 +150,21 @@ export class ClusterWorker {
         : this.#caches.end(message.run),
     );
     const signs = { ready: Promise.withResolvers<void>(), closed: Promise.withResolvers<void>() };
-    const broken = new Promise<never>((_resolve, reject) => {
-      this.#thread.on("error", (cause) =>
-        reject(new ExecutorError("io", `cannot take jobs: ${messageOf(cause)}`, { cause })),
-      );
+    const broken = once(this.#thread, "error").then(([cause]) => {
+      throw new ExecutorError("io", `cannot take jobs: ${messageOf(cause)}`, { cause });
     });
     this.#thread.on("message", (message: FromThread) => {
       if (message.type === "job") this.#take(message.leaseId, message.queued, listening);
-      else if (message.type === "lock") this.#held.get(message.leaseId)?.onLock?.(message.held);
+      else if (message.type === "lock") this.#held.get(message.leaseId)?.renewal?.resolve(message.held);
       else signs[message.type].resolve();
     });
-    const stopped = stop.aborted
-      ? Promise.resolve()
-      : new Promise((resolve) => stop.addEventListener("abort", resolve));
     const worker = { pool: registry.pool, slots: concurrency, address: link.address };
     const offers = [...registry.tasks.keys()].map((task) => offerOf(task, worker));
     try {
       await Promise.race([broken, Promise.all([listening, signs.ready.promise])]);
       if (offers.length > 0) await link.announce(offers);
       onEvent({ type: "worker-ready", worker: this.#name, tasks: offers.length, concurrency });
-      await Promise.race([broken, stopped]);
+      await Promise.race([broken, stop.aborted || once(stop, "abort")]);
       onEvent({ type: "worker-stopping", running: this.#held.size });
       link.withdraw(offers).catch(ignore);
       this.#post({ type: "close" });
