@@ -17,6 +17,7 @@ test("the plan is printed with its reasons, and nothing runs", async () => {
     stderr: "",
     stdout: `orders: read
   rows      inline: saved is its one consumer
+  text      spellings, record: its targets can use no more
 saved: write ← orders, to
   bulk      file: Postgres loads CSV
             only if it is one file, and no value needs converting

@@ -1,4 +1,5 @@
 import { Graph } from "../graph/graph.ts";
+import { isPlainObject } from "../graph/nested-tasks.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { plan } from "../planner/plan.ts";
 import type { Decision, Step } from "../planner/step.ts";
@@ -8,13 +9,17 @@ import type { ExitCode, RunFlags } from "./flags.ts";
 import { writeOut } from "./print.ts";
 import { runSettingsOf } from "./settings.ts";
 
+function word(take: unknown): string {
+  if (typeof take === "boolean") return take ? "yes" : "no";
+  const flags = isPlainObject(take) && Object.keys(take).filter((name) => take[name]);
+  return [flags || take].flat().join(", ") || "none";
+}
+
 function stepLines({ task, kind, needs, after, action: _action, ...choices }: Step): string[] {
   const all: [string, Decision<unknown>][] = [
     ...after.map(({ task, why }): [string, Decision<string>] => ["after", { take: task, why }]),
     ...Object.entries(choices),
   ];
-  const word = (take: unknown): string =>
-    typeof take === "boolean" ? (take ? "yes" : "no") : [take].flat().join(", ");
   return [
     `${task}: ${kind}${needs.length > 0 ? ` ← ${needs.join(", ")}` : ""}`,
     ...all.flatMap(([name, { take, why, when }]) => [

@@ -14,6 +14,7 @@ import {
   producerOf,
 } from "./routes.ts";
 import { groupSnapshots } from "./snapshots.ts";
+import { sourceTextUse } from "./source-text-use.ts";
 import type { Plan, Step } from "./step.ts";
 
 export interface PlanOptions extends Selection {
@@ -39,12 +40,18 @@ const bareStep = ({ name, task, needs, after }: GraphNode, action: Step["action"
   after: names(after).map((task) => ({ task, why: "its `after` says so" })),
 });
 
+const chooseText = (node: GraphNode): Step["text"] => ({
+  take: sourceTextUse(node),
+  why: "its targets can use no more",
+});
+
 /** The step of a task that has no neighbours: one that another task starts, or that a worker is given. */
 export function planAlone(node: GraphNode): Step {
   const { kind } = node.task.spec;
   return {
     ...bareStep(node, "run"),
     ...(kind === "each" && { prune: choosePruning(node, false) }),
+    ...((kind === "read" || kind === "copy") && { text: chooseText(node) }),
     ...(kind === "copy" && { rows: chooseCopyRows(node), bulk: chooseBulk([node.task]) }),
   };
 }
@@ -106,6 +113,7 @@ export function plan(graph: Graph, options: PlanOptions): Plan {
     if (kind === "each") step.prune = choosePruning(node, streams);
     if (kind === "read" || kind === "sql" || kind === "convert") step.rows = rowsOf(node);
     if (kind === "copy") step.rows = chooseCopyRows(node, uses.get(node)?.[0]);
+    if (kind === "read" || kind === "copy") step.text = chooseText(node);
     if (kind === "write" || kind === "copy") step.bulk = bulkOf(node);
     const group = snapshots.get(node);
     if (group) step.snapshot = { take: names(group), why: "no change to their database is ordered between them" };

@@ -1,4 +1,5 @@
 import type { TaskKind } from "../graph/task.ts";
+import type { SourceTextUse } from "../staging/source-text.ts";
 
 /** One of the planner's decisions. */
 export interface Decision<T> {
@@ -8,7 +9,7 @@ export interface Decision<T> {
   when?: string;
 }
 
-/** How one task runs. A choice that does not apply to its kind is absent. No choice may change a result. */
+/** How one task runs. A decision that does not apply to its kind is absent. No decision may change a result. */
 export interface Step {
   task: string;
   kind: TaskKind;
@@ -24,6 +25,8 @@ export interface Step {
   prune?: Decision<boolean>;
   /** Whether the rows of a read, a query or a copy are stored first, or computed inside their one consumer. */
   rows?: Decision<"staged" | "inline">;
+  /** What a read keeps of how its source wrote the rows, besides their values. */
+  text?: Decision<SourceTextUse>;
   /** `direct`: from database to database. `file`: the database loads a file as it is. `any`: whichever applies. */
   bulk?: Decision<"direct" | "file" | "any" | "none">;
   /** The reads, this one among them, that see one snapshot of their database. */

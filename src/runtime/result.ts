@@ -30,8 +30,8 @@ export type Result = Traits &
         source: ConnectorSource;
         /** The location that they are still to be read from. */
         address?: string;
-        /** Their types are a guess, which only a scan of every row proves. */
-        unproven?: boolean;
+        /** No type is a guess, though the table has a `prove`, which only names the task of an error. */
+        typesKnown?: boolean;
       }
     | { kind: "skipped" }
   );
@@ -55,7 +55,7 @@ async function withRowsRead(value: unknown, depth = 0): Promise<unknown> {
   return Array.isArray(value) ? entries.map(([, member]) => member) : Object.fromEntries(entries);
 }
 
-/** A result as a table, which may be neither staged nor proven. A lazy result can be asked only once. */
+/** A result as a table, which may be neither staged nor proven. */
 export async function tableOf(result: Result, staging: Staging): Promise<Table> {
   if (result.kind === "table") return result.table;
   if (result.kind === "lazy") return result.source.table();

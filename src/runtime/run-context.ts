@@ -6,6 +6,7 @@ import type { Database } from "../staging/database.ts";
 import type { Checkpoint, EachProgress, KeptTable, PendingChange } from "../state/checkpoints.ts";
 import type { IncrementalState, StateEntry } from "../state/incremental.ts";
 import type { EventBody } from "./events.ts";
+import type { Job } from "./job.ts";
 import type { Result } from "./result.ts";
 import type { StagedTable } from "./rows.ts";
 import type { CredentialTasks } from "./secrets/credential-tasks.ts";
@@ -37,6 +38,8 @@ export interface RunContext {
   param(task: Task<unknown>): unknown;
   /** What a task stored in `ctx.state`, or when it last succeeded. */
   recall(node: GraphNode, kind: "state" | "lastRun"): StateEntry | undefined;
+  /** `ctx.read`. The run lends it, since it calls `onError` handlers, which get a `ctx` in turn. */
+  read(job: Job, signal: AbortSignal, location: unknown, options: ReadOptions): Promise<unknown[]>;
   /** Runs a task on behalf of another. A `payload` stands in for its main input. */
   call(
     task: Task<unknown>,

@@ -16,7 +16,7 @@ import { makeStateFolder, portablePath } from "../state/folder.ts";
 import { recordEnd, recordStart } from "../state/history.ts";
 import { localState, type StateEntry } from "../state/incremental.ts";
 import { Store } from "../state/store.ts";
-import type { EventBody, RunStatus, TaskEnd } from "./events.ts";
+import type { EventBody, RunStatus, TaskEnd, TaskOutline } from "./events.ts";
 import type { Delegate } from "./executor.ts";
 import { interruption, isInterruption } from "./failure.ts";
 import { advanceState } from "./incremental/advance.ts";
@@ -42,6 +42,17 @@ export interface RunOutcome {
   ms: number;
   tasks: TaskEnd[];
   resumable: boolean;
+}
+
+/** The tasks that the views show. */
+function outlineOf(nodes: readonly GraphNode[], { given }: RunSettings): TaskOutline[] {
+  const isShown = ({ task }: GraphNode): boolean => task.spec.kind !== "param" && !given?.has(task);
+  return nodes.filter(isShown).map((node) => ({
+    name: node.name,
+    kind: node.task.spec.kind,
+    effect: isEffect(node.task),
+    needs: before(node).flatMap((other) => (isShown(other) ? other.name : [])),
+  }));
 }
 
 /** One run of a pipeline. Its results stay open until `close`. */
@@ -86,6 +97,7 @@ export class Run {
         if (!this.#locations.has(key)) this.#guard?.(used.task, used);
         if (this.#locations.size < 10_000) this.#locations.set(key, used);
       },
+      read: async (...args) => (await import("./tasks/read-items.ts")).readForCode(...args),
       param: (task) => this.#params.get(task),
       recall: (node, kind) => {
         if (kind === "lastRun") this.#recalled.add(node);
@@ -135,11 +147,7 @@ export class Run {
     const stop = (): void => scheduler.stop(signal!.reason instanceof KirkeError ? signal!.reason : interruption());
     if (signal?.aborted) stop();
     signal?.addEventListener("abort", stop);
-    try {
-      await work(scheduler);
-    } finally {
-      signal?.removeEventListener("abort", stop);
-    }
+    await work(scheduler).finally(() => signal?.removeEventListener("abort", stop));
     const tracksLastRun = (node: GraphNode): boolean =>
       this.#recalled.has(node) || (checkpoints.lasts && "needs" in node.task.spec);
     if (!run.dryRun)
@@ -192,15 +200,7 @@ export class Run {
       cluster: this.#delegate !== undefined,
       keepsAll: checkpoints.keepsAll,
     });
-    const shown = (others: readonly GraphNode[]): GraphNode[] =>
-      others.filter(({ task }) => task.spec.kind !== "param" && !settings.given?.has(task));
-    const tasks = shown(nodes).map((node) => ({
-      name: node.name,
-      kind: node.task.spec.kind,
-      effect: isEffect(node.task),
-      needs: shown(before(node)).map(({ name }) => name),
-    }));
-    run.emit({ type: "run-start", pipeline: file, dryRun: run.dryRun, tasks });
+    run.emit({ type: "run-start", pipeline: file, dryRun: run.dryRun, tasks: outlineOf(nodes, settings) });
     if (settings.start === "resume" && !unfinished && !settings.from)
       run.emit({
         type: "notice",

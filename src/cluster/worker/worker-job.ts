@@ -90,6 +90,7 @@ export class WorkerJob {
       emit,
       defer: (cleanup) => void cleanups.push(cleanup),
       uses() {},
+      read: async (...args) => (await import("../../runtime/tasks/read-items.ts")).readForCode(...args),
       param: notHere,
       recall: (node, kind) =>
         kind === "state" ? notHere() : lastRun ? { ...stateKey(run, node, kind), value: lastRun } : undefined,

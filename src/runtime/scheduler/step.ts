@@ -85,22 +85,16 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
     return SKIPPED;
   }
 
+  const applySchema = async (key: unknown): Promise<void> => {
+    const { applySchema } = await import("../validation/apply-schema.ts");
+    results.set(key, await applySchema(job, inputResult(job, key), options.schema!, key));
+  };
   // On a write, a validator of what goes out must have its say before the commit.
   const guards: Trigger[] = stores ? output.filter((trigger) => trigger.kind === "validator") : [];
   let rememberSent: (() => Promise<void>) | undefined;
   if (input.length > 0 || guards.length > 0 || options.once || (stores && options.schema)) {
     const subjects = await inputSubjects(job);
-    for (const key of stores && options.schema ? subjects.keys : []) {
-      results.set(
-        key,
-        await (await import("../validation/apply-schema.ts")).applySchema(
-          job,
-          inputResult(job, key),
-          options.schema!,
-          key,
-        ),
-      );
-    }
+    for (const key of stores && options.schema ? subjects.keys : []) await applySchema(key);
     const alongside = (start: () => Promise<void>): void => hooks.alongside(start, "input");
     if (!(await runTriggers(job, [...input, ...guards], { ...subjects, side: "input", alongside }))) return SKIPPED;
     if (options.once && subjects.keys.length > 0) {
@@ -120,12 +114,7 @@ export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
   await rememberSent?.();
   const { written } = result;
   results.set(task, result);
-  if (options.schema && !stores) {
-    results.set(
-      task,
-      await (await import("../validation/apply-schema.ts")).applySchema(job, result, options.schema, task),
-    );
-  }
+  if (options.schema && !stores) await applySchema(task);
   const alongside = (start: () => Promise<void>): void => hooks.alongside(start, "output");
   const triggers = output.filter((trigger) => !guards.includes(trigger));
   if (!(await runTriggers(job, triggers, { side: "output", keys: [task], payload: ([value]) => value, alongside })))

@@ -41,7 +41,7 @@ export function helpersFor(job: Job, signal: AbortSignal = job.context.signal): 
       }
     },
     async read<R>(location: string, options = {}) {
-      return (await import("./read-items.ts")).readItems(job, signal, location, options) as Promise<R[]>;
+      return context.run.read(job, signal, location, options) as Promise<R[]>;
     },
     async run<T>(task: Task<T>, ...payload: unknown[]) {
       refuseIfParallel("run");

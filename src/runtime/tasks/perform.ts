@@ -22,16 +22,16 @@ function answerable(job: Job, table: Table): Table {
 /** Makes a lazy result name its own task when it fails inside its consumer. */
 export async function leftToConsumer(job: Job, result: Extract<Result, { kind: "lazy" }>): Promise<Result> {
   const { source } = result;
+  const { node } = job.context;
+  let opened: Promise<Table> | undefined;
   const table = (): Promise<Table> =>
-    source.table().then(
+    (opened ??= source.table().then(
       (table) => (table.prove ? answerable(job, table) : table),
-      (error) => Promise.reject(blame(error, job.context.node)),
-    );
-  if (job.context.node.dependents.some(({ task }) => task.spec.kind === "write"))
-    return { ...result, source: { ...source, table } };
-  // A query needs its tables opened, and opening them here lets several sources load at once.
-  const opened = await table();
-  return { unproven: opened.prove !== undefined, ...result, source: { table: async () => opened } };
+      (error) => Promise.reject(blame(error, node)),
+    ));
+  // Only a write can do without the table. For a query, opening it now lets the source load while other inputs do.
+  if (node.dependents.every(({ task }) => task.spec.kind !== "write")) await table();
+  return { ...result, source: { ...source, table } };
 }
 
 /** Computes a table now, or leaves it to the task's one consumer. */
@@ -40,7 +40,7 @@ async function tableResult(job: Job, build: (staging: Staging) => Promise<Table>
   if (job.step.rows?.take === "inline") {
     const built = await build(context.staging);
     const table = answerable(job, built);
-    return { kind: "lazy", source: { table: async () => table }, unproven: built.prove !== undefined };
+    return { kind: "lazy", source: { table: async () => table }, typesKnown: !built.prove };
   }
   return withAttempts(context.policy({ cooperative: true }), async (signal) => {
     const staging = context.stagingFor(signal);
@@ -58,11 +58,13 @@ async function query(job: Job, { strings, values }: Extract<Spec, { kind: "sql" 
   // This only saves time: a query that runs short of memory gets more anyway.
   if (/\b(join|order|group|distinct|over|pivot|union|except|intersect)\b/i.test(strings.join(" ")))
     await staging.allowMoreMemory();
-  const unproven = inputs.filter(({ result }) => result.kind === "lazy" && result.unproven);
   return tableResult(job, async (staging) => {
     const table = await buildQuery(staging, strings, inputs);
-    if (unproven.length === 0 || !table.prove || (await scansEveryRow(staging, table.sql, unproven.length)))
-      return table;
+    const unproven: typeof inputs = [];
+    for (const input of table.prove ? inputs : [])
+      if (input.result.kind === "lazy" && !input.result.typesKnown && (await input.result.source.table()).prove)
+        unproven.push(input);
+    if (unproven.length === 0 || (await scansEveryRow(staging, table.sql, unproven.length))) return table;
     const stage = async (input: (typeof inputs)[number]): Promise<void> => {
       input.result = await computed(input.result, staging);
     };

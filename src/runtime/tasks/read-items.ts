@@ -78,7 +78,7 @@ async function itemsOf(source: Source, job: Job, caller: Job): Promise<unknown[]
 }
 
 /** `ctx.read`: all the rows at a location, leaving nothing staged. The rows that it sets aside join the task's rejects. */
-export async function readItems(
+export async function readForCode(
   job: Job,
   outer: AbortSignal,
   given: unknown,

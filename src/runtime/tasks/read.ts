@@ -6,7 +6,6 @@ import { connectorFor, isDatabase, isLocal, type Location } from "../../connecto
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import { usableOptions } from "../../planner/location-uses.ts";
-import { sourceTextUse } from "../../planner/source-text-use.ts";
 import { locationIdentity, type StateKey, stateKey, targetsOf } from "../incremental/identity.ts";
 import type { Job } from "../job.ts";
 import type { Result } from "../result.ts";
@@ -75,7 +74,7 @@ export async function performRead(job: Job, location: Location, all: ReadOptions
     context.rejects.count = context.rejects.bytes = 0;
     const io = context.io(signal, {
       reject: errorPolicy(context.options).skips ? (rejects) => rejectRows(job, rejects) : undefined,
-      sourceText: sourceTextUse(node),
+      sourceText: job.step.text!.take,
       position: () => position && parseJson(position.value as string),
       advance: (next) => checkpoint.remember({ ...keyOf("position"), value: stringifyJson(next) }),
     });
