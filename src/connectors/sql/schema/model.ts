@@ -33,12 +33,7 @@ export type Selection =
 /** Rows that another database can load as they are, without DuckDB. */
 export type BulkStream = ServerStream | FileStream;
 
-export interface FileStream {
-  engine: Engine;
-  columns: readonly Column[];
-  file: string;
-  table: string;
-}
+export type FileStream = Omit<ServerStream, "open"> & { file: string; table: string };
 
 export interface ServerStream {
   engine: Engine;
@@ -47,7 +42,7 @@ export interface ServerStream {
   open(names: readonly string[], format: "binary" | "csv", to: Engine): AsyncIterable<Block>;
 }
 
-/** Whole rows. */
+/** Rows as bytes. The CSV that a source gives ends with a whole row in each block. */
 export interface Block {
   bytes: Buffer;
   rows: number;

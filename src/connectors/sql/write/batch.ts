@@ -62,7 +62,7 @@ export async function loadBatch(write: TableWrite, table: TableDef, { send, ...r
   });
   written.rows = (await send(from, false)).stored;
   write.skipped = 0;
-  const inexact = table.columns.filter((column) => key.includes(column.name) && !types.comparesExactly(table, column));
+  const inexact = table.columns.filter((column) => key.includes(column.name) && !types.comparesExactly(column));
   const batch = { ...rows, table, from, inexact };
   if (key.length === 0) return batch;
   const unindexed = !write.isNew && !hasIndexOn(table, key);

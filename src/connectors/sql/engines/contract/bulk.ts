@@ -25,6 +25,8 @@ export interface Loaded {
   skipped: number;
 }
 
+export type Cleared = { deleted: number; notice?: string };
+
 /** Moves many rows at once: out of the database, into it, and by way of a temporary batch table. */
 export interface Bulk {
   /** Fetches all the rows, so that the table outlasts the session. `io` is that of the read, where several share one. */
@@ -37,10 +39,10 @@ export interface Bulk {
   takes(stream: BulkStream): boolean;
   load(load: Load): Promise<Loaded>;
   /**
-   * Empties tables, children first, and gives the counts of rows that they had. `keys` are those that are in force.
+   * Empties tables, children first, and gives the count of rows that each had, and any notice of it. `keys` are those that are in force.
    * The tables named in `leftOut` keep their rows, even if they inherit from one that is emptied.
    */
-  clear(tables: readonly TableDef[], keys: readonly ForeignKey[], leftOut: readonly string[]): Promise<number[]>;
+  clear(tables: readonly TableDef[], keys: readonly ForeignKey[], leftOut: readonly string[]): Promise<Cleared[]>;
 
   /** Makes a temporary table with these columns, after an `ORDINAL` that numbers its rows as they are loaded. */
   createBatch(name: string, columns: readonly ColumnDef[]): Promise<void>;
@@ -73,7 +75,7 @@ export function standardBulk(
     takes: () => false,
     async clear(tables) {
       const counts = [];
-      for (const { sql } of tables) counts.push(await driver.run(`delete from ${sql}`));
+      for (const { sql } of tables) counts.push({ deleted: await driver.run(`delete from ${sql}`) });
       return counts;
     },
     async prepareBatch() {},

@@ -1,6 +1,6 @@
 import type { Column } from "../../../../staging/table.ts";
 import { typeInfo } from "../../../../types/logical.ts";
-import type { ColumnDef, NativeType, TableDef } from "../../schema/model.ts";
+import type { ColumnDef, NativeType } from "../../schema/model.ts";
 import { type Fitted, fitValue } from "../../write/fit.ts";
 
 export interface TypeHints {
@@ -28,7 +28,7 @@ export interface TypeMap {
   /** Whether the database can number the rows in this column of a table with this primary key. */
   canNumber(column: ColumnDef, primary: readonly string[]): boolean;
   /** False if the column may take two different texts for equal, as one that ignores case does. */
-  comparesExactly(table: TableDef, column: ColumnDef): boolean;
+  comparesExactly(column: ColumnDef): boolean;
 }
 
 export const standardTypes: Omit<TypeMap, "typeFor"> = {
@@ -36,5 +36,5 @@ export const standardTypes: Omit<TypeMap, "typeFor"> = {
   fitRow: (_table, columns) => ({ columns }),
   fit: fitValue,
   canNumber: ({ name, type }, primary) => typeInfo(type.holds).kind === "integer" && primary[0] === name,
-  comparesExactly: (_table, { type }) => type.holds !== "VARCHAR" || type.numeral !== undefined,
+  comparesExactly: ({ type }) => type.holds !== "VARCHAR" || type.numeral !== undefined,
 };

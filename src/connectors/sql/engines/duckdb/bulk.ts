@@ -49,13 +49,8 @@ async function replaceEqual(
     const column = dialect.quote(name);
     const differs = differsThoughEqual(`t.${column}`, `s.${column}`, type);
     // Most columns of floats have no -0, and that is much quicker to see than what a join would find.
-    const negativeZero = (from: string): string => `select 1 from ${from} where ${column} = 0 and signbit(${column})`;
-    const isFloat = typeInfo(type.holds).kind === "float";
-    if (
-      !differs ||
-      (isFloat && (await countRows(driver, `(${negativeZero(batch)} union all ${negativeZero(table.sql)})`)) === 0)
-    )
-      continue;
+    const zeros = `(select ${column} from ${batch} union all select ${column} from ${table.sql}) where ${column} = 0 and signbit(${column})`;
+    if (!differs || (typeInfo(type.holds).kind === "float" && (await countRows(driver, zeros)) === 0)) continue;
     // As a condition of the join, the equality would let DuckDB use either value for the other.
     changes.push(`case when t.${column} = s.${column} then ${differs} end`);
   }

@@ -15,28 +15,18 @@ export async function allTables(driver: Driver): Promise<TableName[]> {
   return rows.map(([schema, table, kind]) => qualifiedName(schema!, table!, kind as "view"));
 }
 
-async function byTable(driver: Driver, list: string, from: string): Promise<Map<string, (string | null)[][]>> {
-  const rows = await driver.texts(`select schema_name, table_name, ${list} from ${from}`);
-  return Map.groupBy(rows, (row) => qualifiedName(row.shift()!, row.shift()!).name);
-}
-
 async function describe(driver: Driver, tables: readonly TableName[]): Promise<TableDef[]> {
   if (tables.length === 0) return [];
-  const columns = await byTable(
-    driver,
-    "column_name, data_type, is_nullable, column_default, is_generated",
-    `duckdb_columns() where ${HERE} order by column_index`,
-  );
-  const constraints = await byTable(
-    driver,
-    "constraint_type, to_json(constraint_column_names)",
-    `duckdb_constraints() where ${HERE}`,
-  );
-  const indexes = await byTable(
-    driver,
-    "index_name, is_unique, to_json(expressions::VARCHAR[]), sql",
-    `duckdb_indexes() where ${HERE}`,
-  );
+  const byTable = async (list: string, from: string, order = ""): Promise<Map<string, (string | null)[][]>> => {
+    const rows = await driver.texts(
+      `select schema_name, table_name, ${list} from duckdb_${from}() where ${HERE} ${order}`,
+    );
+    return Map.groupBy(rows, (row) => qualifiedName(row.shift()!, row.shift()!).name);
+  };
+  const columnFields = "column_name, data_type, is_nullable, column_default, is_generated";
+  const columns = await byTable(columnFields, "columns", "order by column_index");
+  const constraints = await byTable("constraint_type, to_json(constraint_column_names)", "constraints");
+  const indexes = await byTable("index_name, is_unique, to_json(expressions::VARCHAR[]), sql", "indexes");
   return tables.map((table) => {
     const def: TableDef = { ...table, columns: [], indexes: [], extras: [] };
     for (const [name, type, nullable, sql, generated] of columns.get(table.name) ?? []) {

@@ -124,5 +124,5 @@ export const mysqlTypes = (server: Server): TypeMap => ({
   fitRow: server.strictRows ? fitStrictRow : standardTypes.fitRow,
   fit: (reference, column, type) => fitMysql(reference, column, type, server),
   // The other `_bin` collations ignore trailing spaces.
-  comparesExactly: (_table, { type }) => !type.collation || /_(nopad|0900)_bin$/.test(type.collation),
+  comparesExactly: ({ type }) => !type.collation || /_(nopad|0900)_bin$/.test(type.collation),
 });

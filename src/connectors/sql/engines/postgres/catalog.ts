@@ -13,7 +13,7 @@ import { LOADS } from "../contract/commit-tokens.ts";
 import type { Dialect } from "../contract/dialect.ts";
 import { describeTables } from "./describe.ts";
 import { literal, postgresDialect, quote, quoteAll, tableNameOf } from "./dialect.ts";
-import type { PostgresDriver } from "./driver.ts";
+import type { PostgresDriver, Texts } from "./driver.ts";
 import { decodedTexts } from "./encoding.ts";
 import { type Held, holdTables } from "./hold.ts";
 import { arrayOf, builtInType, withMoneyScale } from "./native-types.ts";
@@ -38,8 +38,6 @@ const actions: Record<string, string> = {
   n: "set null",
   d: "set default",
 };
-
-type Texts = (string | null)[];
 
 /** What Postgres's system catalogs say, with what the other parts need to know of relations and types. */
 export class PostgresCatalog implements Catalog {
@@ -85,18 +83,9 @@ export class PostgresCatalog implements Catalog {
     return [...this.#relations.values()].map(({ table }) => table);
   }
 
-  /** One of the tables that `tables` last gave. Any other is taken for a plain one. */
-  relation(table: TableName): Relation {
-    return (
-      this.#relations.get(table.sql) ?? {
-        table,
-        oid: "0",
-        children: [],
-        lockable: false,
-        guarded: false,
-        intercepted: false,
-      }
-    );
+  /** One of the tables that `tables` last gave, by its name in SQL. Any other is taken for a plain one. */
+  relation(sql: string): Relation {
+    return this.#relations.get(sql) ?? { table: { name: sql, sql, kind: "table" }, oid: "0", children: [] };
   }
 
   /** The names that can stand before a parenthesis: those of functions, types and keywords. They are read once. */
@@ -127,7 +116,7 @@ export class PostgresCatalog implements Catalog {
     const own = { engine: "postgres", type: name, holds: "VARCHAR" } as const;
     if (kind === "e") {
       const members: string[] = JSON.parse(labels ?? "[]");
-      const sql = `create type ${name} as enum (${members.map((label) => literal(label)).join(", ")})`;
+      const sql = `create type ${name} as enum (${members.map(literal).join(", ")})`;
       return { ...own, members, needs: [{ name, sql }] };
     }
     if (kind === "d") {
@@ -157,10 +146,8 @@ export class PostgresCatalog implements Catalog {
     );
   }
 
-  async holdTables<T extends TableChoice>(choose: (all: TableName[]) => T): Promise<T> {
-    const [choice, held] = await holdTables(this, choose);
-    this.held = held;
-    return choice;
+  holdTables<T extends TableChoice>(choose: (all: TableName[]) => T): Promise<T> {
+    return holdTables(this, choose);
   }
 
   describe(tables: readonly TableName[]): Promise<TableDef[]> {

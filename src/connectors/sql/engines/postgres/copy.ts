@@ -84,13 +84,16 @@ export async function* copyOut(
   }
 }
 
-/** Runs COPY FROM STDIN, and gives the counts of rows that the blocks had and that the server took. */
+/** The counts of rows that the blocks had, and that the server took. */
+export type Copied = { sent: number; stored: number };
+
+/** Runs COPY FROM STDIN. */
 export async function copyIn(
   client: pg.Client,
   sql: string,
   blocks: AsyncIterable<Block>,
   onRows: (rows: number) => void,
-): Promise<{ sent: number; stored: number }> {
+): Promise<Copied> {
   const stream = client.query(copyStreams.from(sql));
   const ended = finished(stream).catch((error) => Promise.reject(postgresError(error)));
   let [sent, failed] = [0, false];

@@ -2,6 +2,7 @@ import { INERT } from "../../read/params.ts";
 import { type ColumnDef, type Index, parseDefault, type TableDef, type TableName } from "../../schema/model.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { literal, quote } from "./dialect.ts";
+import type { Texts } from "./driver.ts";
 import { columnNames, standsAlone } from "./relations.ts";
 import { rowSecurityExtra } from "./row-security.ts";
 import { identityOf, readSequences, sequenceUses } from "./sequences.ts";
@@ -28,8 +29,6 @@ function indexClauses(tail: string, constraint: string | null | undefined): stri
   const plain = /^ USING btree \((\w+( DESC)?(, )?)+\)( INCLUDE \([^)]*\))?( NULLS NOT DISTINCT)?$/.test(words);
   return [...new Set(named), ...(plain ? [] : ["the options"])];
 }
-
-type Texts = (string | null)[];
 
 /** The statements that make a table's partitions, with what each has of its own. The rest of that joins its extras. */
 async function partitionsOf(catalog: PostgresCatalog, def: TableDef): Promise<string[]> {
@@ -69,12 +68,11 @@ function addIndex(
   const extensions = needed ? JSON.parse(needed) : undefined;
   const tail = / USING \w+ \(.*/s.exec(definition!.replace(/^(?:"[^"]*"|[^"])*?(?= USING )/, ""))![0];
   const clauses = indexClauses(tail, constraint).join(" and ");
-  const simple = !clauses;
   const own = quote(name!);
   const sql = constraint
     ? ["alter table ", ` add constraint ${own} ${constraint}`]
     : [`create ${kind === "plain" ? "" : "unique "}index ${own} on `, tail];
-  if (columns && (simple || (kind !== "plain" && tail.startsWith(" USING btree")))) {
+  if (columns && (!clauses || (kind !== "plain" && tail.startsWith(" USING btree")))) {
     const names: string[] = JSON.parse(columns);
     const descending = names.filter((_, at) => Number(options!.split(" ")[at]) & 1);
     def.indexes.push({
@@ -82,7 +80,7 @@ function addIndex(
       kind: kind as Index["kind"],
       columns: names,
       descending,
-      sql: simple || portable !== "t" ? undefined : sql,
+      sql: !clauses || portable !== "t" ? undefined : sql,
       clauses,
       extensions,
     });
@@ -126,7 +124,15 @@ export async function describeTables(catalog: PostgresCatalog, tables: readonly 
   const { driver } = catalog;
   const each = catalog.each(tables);
   const since = driver.since.bind(driver);
-  const defs = tables.map((table): TableDef => ({ ...table, columns: [], indexes: [], extras: [] }));
+  const defs = tables.map(
+    (table): TableDef => ({
+      ...table,
+      columns: [],
+      indexes: [],
+      extras: [],
+      descendants: catalog.held?.descendants.get(table.sql),
+    }),
+  );
   const rowsOf = async (sql: string): Promise<[TableDef, Texts][]> =>
     (await catalog.texts(sql)).map(([at, ...rest]) => [defs[Number(at) - 1]!, rest]);
   for (const [def, row] of await rowsOf(`
@@ -184,10 +190,6 @@ export async function describeTables(catalog: PostgresCatalog, tables: readonly 
       def.extras.push({ what: `${kind} ${name}`, sql: portable === "t" ? sql : undefined });
       def.triggers ||= kind === "trigger" || kind === "rule" || kind === "policy";
     }
-  }
-  for (const def of defs) {
-    const descendants = catalog.held?.descendants.get(def.sql);
-    if (descendants?.length) def.descendants = descendants;
   }
   return defs;
 }

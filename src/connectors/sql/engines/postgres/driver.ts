@@ -8,6 +8,8 @@ import type { Intent } from "../session.ts";
 import { type Connection, postgresError } from "./connect/connect.ts";
 import { beginSql, type PostgresServer, studyServer, versionOf } from "./transaction.ts";
 
+export type Texts = (string | null)[];
+
 const bound = (value: unknown): unknown => (Array.isArray(value) ? value.map(bound) : plainParam(value));
 
 export class PostgresDriver implements Driver {
@@ -76,7 +78,7 @@ export class PostgresDriver implements Driver {
     return (await this.query(sql)).rowCount ?? 0;
   }
 
-  async texts(sql: string): Promise<(string | null)[][]> {
+  async texts(sql: string): Promise<Texts[]> {
     return (await this.query(sql)).rows;
   }
 

@@ -19,7 +19,7 @@ const SECOND_LOCK_MS = 200;
 /** The tables of a read session. */
 export interface Held {
   tables: TableName[];
-  /** For each table, the oids of the descendants that are not read under their own names. */
+  /** For each table that has any, the oids of the descendants that are not read under their own names. */
   descendants: Map<string, string[]>;
   /** The tables that the server had no locks left for, with the oids of their families. */
   unlocked: Map<string, string[]>;
@@ -87,13 +87,13 @@ async function lockRest(driver: PostgresDriver, roots: readonly Relation[]): Pro
 export async function holdTables<T extends TableChoice>(
   catalog: PostgresCatalog,
   choose: (all: TableName[]) => T,
-): Promise<[T, Held]> {
+): Promise<T> {
   const { driver } = catalog;
   let locked = new Set<string>();
   for (let tries = 0; tries < TRIES; tries++) {
     const choice = choose(await catalog.tables());
     const { tables, leftOut = [] } = choice;
-    const roots = tables.map((table) => catalog.relation(table));
+    const roots = tables.map((table) => catalog.relation(table.sql));
     const early = withinBudget(driver, roots);
     const wanted = [...early].flatMap(familyOf).flatMap(({ table, lockable }) => (lockable ? table.sql : []));
     if (driver.intent.snapshot) await joinSnapshot(driver, roots);
@@ -107,13 +107,14 @@ export async function holdTables<T extends TableChoice>(
       continue;
     }
     const apart = new Set(namesOf([...tables, ...leftOut]));
-    const byTable = (list: readonly Relation[], of: (root: Relation) => Relation[]): Map<string, string[]> =>
-      new Map(list.map((root) => [root.table.sql, oidsOf(of(root))]));
-    const late = roots.filter((root) => !early.has(root));
-    return [
-      choice,
-      { tables, descendants: byTable(roots, (root) => descendantsOf(root, apart)), unlocked: byTable(late, familyOf) },
-    ];
+    const held: Held = { tables, descendants: new Map(), unlocked: new Map() };
+    for (const root of roots) {
+      const descendants = oidsOf(descendantsOf(root, apart));
+      if (descendants.length > 0) held.descendants.set(root.table.sql, descendants);
+      if (!early.has(root)) held.unlocked.set(root.table.sql, oidsOf(familyOf(root)));
+    }
+    catalog.held = held;
+    return choice;
   }
   throw new KirkeError("io", `cannot read ${driver.location.label}: its tables kept changing while they were locked`, {
     hint: "Run again when the migration is done.",

@@ -6,18 +6,9 @@ import { namesOf } from "../../schema/names.ts";
 import { alongside, dump, fileBlocks } from "../../write/dump.ts";
 import type { Load, Loaded } from "../contract/bulk.ts";
 import type { PostgresCatalog } from "./catalog.ts";
-import { CSV, copyIn } from "./copy.ts";
+import { type Copied, CSV, copyIn } from "./copy.ts";
 import { quote, quoteAll } from "./dialect.ts";
 import { print } from "./printed.ts";
-import type { Relation } from "./relations.ts";
-
-interface Copied {
-  sent: number;
-  stored: number;
-}
-
-const relationOf = (catalog: PostgresCatalog, sql: string): Relation =>
-  catalog.relation({ name: sql, sql, kind: "table" });
 
 /**
  * Runs an insert, and also gives the count of rows that a trigger routed to tables that inherit from this one, as in
@@ -28,7 +19,7 @@ export async function withRouted<T>(
   table: string,
   insert: () => Promise<T>,
 ): Promise<[T, number]> {
-  const { oid, intercepted } = relationOf(catalog, table);
+  const { oid, intercepted } = catalog.relation(table);
   if (!intercepted) return [await insert(), 0];
   const sql = `with recursive t(oid) as (select ${oid}::oid union select inhrelid from t join pg_inherits on inhparent = oid)
     select coalesce(sum(pg_stat_get_xact_tuples_inserted(oid)), 0) from t where oid <> ${oid}`;
@@ -38,7 +29,7 @@ export async function withRouted<T>(
 }
 
 export async function loadPostgres(catalog: PostgresCatalog, load: Load): Promise<Loaded> {
-  const send = relationOf(catalog, load.into).guarded ? insertRows : copyRows;
+  const send = catalog.relation(load.into).guarded ? insertRows : copyRows;
   const [{ sent, stored }, routed] = await withRouted(catalog, load.into, () => send(catalog, load));
   const skipped = Math.max(0, sent - stored - routed);
   return { stored: sent - skipped, skipped };
@@ -74,7 +65,7 @@ async function copyRows(catalog: PostgresCatalog, { into, columns, feed, fresh, 
   }
   const { table } = feed;
   // A trigger that skips rows would spoil the count that proves a file, and then run again for each row.
-  const file = columns.length > 1 && !relationOf(catalog, into).intercepted ? table.csvFile : undefined;
+  const file = columns.length > 1 && !catalog.relation(into).intercepted ? table.csvFile : undefined;
   if (!file || !/^[,;|\t]$/.test(file.delimiter) || !followsRfc4180(file.path, file.delimiter)) {
     return dump(driver.io, table, print, async (blocks, rows) => ({
       stored: (await copyIn(driver.client, copy(CSV), blocks, onRows)).stored,

@@ -1,5 +1,5 @@
 import { onAbort } from "../../../../common/abort.ts";
-import type { Open, Session } from "../session.ts";
+import type { Open, Session, SessionContext } from "../session.ts";
 import { postgresBulk } from "./bulk.ts";
 import { postgresCapabilities } from "./capabilities.ts";
 import { PostgresCatalog } from "./catalog.ts";
@@ -12,15 +12,12 @@ import type { SuspendedKeys } from "./keys.ts";
 import { explainPolicy } from "./row-security.ts";
 import { postgresTypes } from "./types.ts";
 
-function sessionOf(driver: PostgresDriver): Session {
-  const { location, intent, io } = driver;
+function sessionOf(context: SessionContext, driver: PostgresDriver): Session {
   const catalog = new PostgresCatalog(driver);
   const suspended: SuspendedKeys = [];
   return {
     engine: "postgres",
-    location,
-    intent,
-    io,
+    ...context,
     capabilities: postgresCapabilities,
     driver,
     catalog,
@@ -39,7 +36,7 @@ export const open: Open = async (location, intent, io, use) => {
   try {
     io.signal.throwIfAborted();
     await driver.begin();
-    const result = await use(sessionOf(driver));
+    const result = await use(sessionOf({ location, intent, io }, driver));
     if (!driver.committing) await driver.run("rollback").catch(() => {});
     return result;
   } catch (error) {

@@ -81,7 +81,7 @@ export function streamOf(catalog: PostgresCatalog, table: TableDef, ownRows: boo
   const { driver } = catalog;
   if (readsBytes(driver) || table.columns.some(({ type }) => type.money)) return undefined;
   const { kind, columns, native } = table;
-  const { children, guarded } = catalog.relation(table);
+  const { children, guarded } = catalog.relation(table.sql);
   // COPY of a table is quicker than COPY of a query and locks no index, but it gives none of the descendants' rows.
   const alone = ownRows ? !table.descendants : children.length === 0;
   const plain =

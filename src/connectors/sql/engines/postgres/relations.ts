@@ -29,11 +29,11 @@ export interface Relation {
   /** The table that it is a partition of. */
   parent?: Relation;
   /** LOCK TABLE takes it, which needs a real table and the right to read all of it. */
-  lockable: boolean;
+  lockable?: boolean;
   /** Row-level security applies to this user. */
-  guarded: boolean;
+  guarded?: boolean;
   /** A trigger sees each new row first, and can skip it or store it elsewhere. */
-  intercepted: boolean;
+  intercepted?: boolean;
 }
 
 /** The database's relations, by their quoted names. */

@@ -62,7 +62,6 @@ export function postgresTypes(catalog: PostgresCatalog): TypeMap {
     fit: (reference, column, type) => fitPostgres(reference, column, type, driver.server.money),
     canNumber: ({ type }) => ["smallint", "integer", "bigint", "numeric(20,0)"].includes(type.type),
     // Only a type such as citext, or a collation that is named for a column or a domain, can be inexact.
-    comparesExactly: (table, column) =>
-      standardTypes.comparesExactly(table, column) || !(column.collated || column.type.needs),
+    comparesExactly: (column) => standardTypes.comparesExactly(column) || !(column.collated || column.type.needs),
   };
 }

@@ -107,7 +107,10 @@ function describe(driver: SqliteDriver, virtual: readonly VirtualTable[], tables
     addIndexes(driver, def, statements);
     addVirtual(driver, def, virtual);
     if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "checks", declared: true });
-    if (/\bcollate\b/i.test(words)) def.extras.push({ what: "collations", declared: true });
+    if (/\bcollate\b/i.test(words)) {
+      def.extras.push({ what: "collations", declared: true });
+      for (const column of def.columns) column.collated = true;
+    }
     if (/\bon\s+conflict\b/i.test(words)) def.extras.push({ what: "ON CONFLICT clauses", declared: true });
     for (const [, name] of triggers.get(table.name.toLowerCase()) ?? []) def.extras.push({ what: `trigger ${name}` });
     return def;

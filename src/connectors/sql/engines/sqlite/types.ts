@@ -132,6 +132,5 @@ export const sqliteTypes: TypeMap = {
   fit: fitSqlite,
   canNumber: ({ name, type }, primary) => /^integer$/i.test(type.type) && primary.length === 1 && primary[0] === name,
   // A column of any type can hold text.
-  comparesExactly: ({ extras }, { type }) =>
-    /INT/.test(type.holds) || !extras.some(({ what }) => what === "collations"),
+  comparesExactly: ({ type, collated }) => /INT/.test(type.holds) || !collated,
 };
