@@ -9,7 +9,7 @@ import { needsPostgres, startPostgres } from "./servers/postgres.ts";
 import { describeWith } from "./servers/server.ts";
 
 const [BEFORE, AFTER] = ["database.commit.before#1", "database.commit.after#1"];
-const pipeline = (effect) => `import { defineTask, execute, sql, write } from "kirke";
+const pipeline = (effect) => `import { copy, defineTask, execute, sql, write } from "kirke";
 const to = process.env.TO;
 const rows = sql\`select i as id from range(100) t(i)\`;
 export const saved = ${effect};`;
@@ -146,6 +146,17 @@ describeWith(needsMysql, "a MySQL write that is killed", () => {
     await killAt(AFTER);
     expect(await run("--resume")).toMatchObject({ code: 2, stderr: expect.stringContaining("cannot tell") });
     expect(await server.query(url, "select count(*) from t")).toEqual([["100"]]);
+  });
+
+  test.each([["append"], ["merge"], [undefined]])("ends with the source's next id, in mode %s", async (mode) => {
+    const create = "create table t (id int primary key auto_increment)";
+    const [from, to] = [await server.freshDatabase(), await server.freshDatabase()];
+    await server.query(from, `${create}; insert into t values (1), (4999); delete from t where id > 1`);
+    await server.query(to, create);
+    const { killAt, run } = project(`copy("${from}", to, ${JSON.stringify({ mode })})`, to);
+    await killAt("mysql.raise-counter.before#1");
+    expect(await run("--resume")).toMatchObject({ code: 0 });
+    expect(await server.query(to, "insert into t values (); select id from t")).toEqual([["1"], ["5000"]]);
   });
 
   test("builds its new table again if another write has cleared it away", async () => {

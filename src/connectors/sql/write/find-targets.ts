@@ -21,6 +21,11 @@ export async function findTargets(
   const found = inputs.map(({ name }, at) => tables.get(fold(name)) ?? tables.get(fold(wanted[at]!.name)));
   const described = await catalog.describe(found.filter((table) => table !== undefined));
   const defs = new Map(described.map((def) => [def.name, def]));
+  for (const def of described.filter(({ kind, unsafe }) => kind === "view" || unsafe)) {
+    const sql = def.unsafe && (await editor.standIn?.(def));
+    if (!sql) throw new KirkeError("usage", `cannot write to "${def.name}": ${def.unsafe ?? "it is a view"}`);
+    def.sql = sql;
+  }
   const seen = new Set<string>();
   return inputs.map((input, at) => {
     const def = found[at] && defs.get(found[at].name);
@@ -28,8 +33,6 @@ export async function findTargets(
     const { name } = target;
     if (seen.has(fold(name))) throw new KirkeError("usage", `two tables would both be "${name}" in the target`);
     seen.add(fold(name));
-    if (def?.kind === "view" || def?.unsafe)
-      throw new KirkeError("usage", `cannot write to "${name}": ${def.unsafe ?? "it is a view"}`);
     if (!def && !input.name.endsWith(name))
       io.notice(`"${input.name}" is too long a name for the target, and became "${name}"`);
     return {

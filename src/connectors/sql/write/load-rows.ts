@@ -61,7 +61,7 @@ function store(write: TableWrite, placement: Placement, feed: Feed): Promise<voi
     await create?.();
     if (columns.length > 0) await mode.load(write, table, { columns, omitted: diff.extra, key, send });
   };
-  return session.driver.attempt(work, create && table);
+  return session.driver.attempt(work, table, create !== undefined);
 }
 
 /** Passes another database's bytes on as they are, as a bet that every value fits. False if that did not load them. */

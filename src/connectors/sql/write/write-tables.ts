@@ -107,13 +107,17 @@ async function writeAndCommit(writes: readonly TableWrite[], source: SourceDatab
     ),
   );
   const inForce = keys.filter((key) => !suspend.includes(key));
-  if (existing.length > 0) await onAll(async () => mode.clear?.(existing, inForce, source.whole?.leftOut ?? []));
   const numbered = new Map<TableWrite, ColumnDef[]>();
-  for (const write of existing) {
-    write.inbound = keys.filter(({ table, parent }) => parent.name === write.target.name && !byName.has(table.name));
-    numbered.set(write, await onTable(write, () => writeExistingTable(write)));
-    reportSkipped(write);
-    reportDone(write);
+  // A server may refuse to change a table without transactions once the transaction has changed another.
+  const { first, rest } = Object.groupBy(existing, ({ def }) => (def!.unsafe ? "first" : "rest"));
+  for (const group of [first, rest].filter((writes) => writes !== undefined)) {
+    await onAll(async () => mode.clear?.(group, inForce, source.whole?.leftOut ?? []));
+    for (const write of group) {
+      write.inbound = keys.filter(({ table, parent }) => parent.name === write.target.name && !byName.has(table.name));
+      numbered.set(write, await onTable(write, () => writeExistingTable(write)));
+      reportSkipped(write);
+      reportDone(write);
+    }
   }
   await onAll(restoreKeys);
   await onAll(triggers.on);

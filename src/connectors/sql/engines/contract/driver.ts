@@ -11,8 +11,8 @@ export interface Driver {
   texts(sql: string): Promise<(string | null)[][]>;
   /** Runs the user's SQL, which may be several statements if there are no parameters. */
   execute(sql: string, params: readonly unknown[]): Promise<number>;
-  /** Runs `work`, and undoes it if it fails. `created` is the table that it makes, if any. */
-  attempt<T>(work: () => Promise<T>, created?: TableName): Promise<T>;
+  /** Runs `work`, and undoes it if it fails. It writes to `table`, which it also makes if `creates` is set. */
+  attempt<T>(work: () => Promise<T>, table: TableName, creates: boolean): Promise<T>;
   /** Makes the work permanent. A write calls `commitWrite` instead, which tells the run first. */
   commit(): Promise<void>;
   /** A name for this transaction's snapshot, which another session takes as `Intent.snapshot`. */

@@ -19,6 +19,8 @@ export type ChangeKey = (key: ForeignKey, sql: string) => Promise<void>;
 export interface SchemaEditor {
   /** Waits until no other Kirke is writing to these tables. */
   lock(names: readonly string[]): Promise<void>;
+  /** For an `unsafe` table: the name of a copy that takes its place at the commit, if there can be one. */
+  standIn?(table: TableDef): Promise<string | undefined>;
   /** A source's table, less the SQL of the parts that this server does not understand. */
   adapt(like: TableDef): Promise<TableDef>;
   /** The statements that must come before a table with these types is made, such as CREATE SCHEMA. */

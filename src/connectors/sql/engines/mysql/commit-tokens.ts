@@ -44,19 +44,20 @@ export class MysqlTokens extends Marks {
 
   override async committed(token: CommitToken): Promise<boolean | undefined> {
     const { changes } = this.#driver;
-    const { renames = [], counters = [], onlyNew } = token;
+    const { renames = [], copies = [], counters = [], onlyNew } = token;
     // Raising a counter does no harm to a table that the write never reached.
     if ("unmarked" in token) return void (await changes.raise(counters));
     // The server may still be at work for the writer, which holds these locks until it has ended.
+    const built = [...renames, ...copies];
     const locks = changes.locksOf(
-      "created" in token ? token.created : renames.map(({ to }) => to.name),
-      renames.map(({ work }) => work),
+      "created" in token ? token.created : built.map(({ to }) => to.name),
+      built.map(({ work }) => work),
     );
     if (!(await changes.getLocks("load" in token ? [token.load, ...locks] : locks, 10))) return undefined;
     await this.#driver.run("commit");
     if (!(await super.committed(token))) return false;
     await this.#driver.run("commit");
-    return (await changes.apply({ renames, counters })) || (onlyNew ? false : undefined);
+    return (await changes.apply(token)) || (onlyNew ? false : undefined);
   }
 
   override async forget(token: CommitToken): Promise<void> {

@@ -9,6 +9,7 @@ import type { Server } from "./connect/settings.ts";
 import { mysqlDialect } from "./dialect.ts";
 import { SchemaChanges } from "./schema-changes.ts";
 import { Snapshot } from "./snapshot.ts";
+import { TableCopies } from "./table-copies.ts";
 
 /** A time is spelled as MySQL takes it, which is in UTC and with no mark of that. */
 export function bound(given: unknown): unknown {
@@ -25,6 +26,7 @@ export class MysqlDriver extends MysqlConnection implements Driver {
   readonly identity: string;
   readonly snapshot: Snapshot = new Snapshot(this);
   readonly changes: SchemaChanges = new SchemaChanges(this);
+  readonly copies: TableCopies = new TableCopies(this);
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
   #utc = false;
@@ -63,15 +65,14 @@ export class MysqlDriver extends MysqlConnection implements Driver {
     return [results].flat().reduce((sum, { affectedRows = 0 }) => sum + Number(affectedRows), 0);
   }
 
-  async attempt<T>(work: () => Promise<T>, created?: TableName): Promise<T> {
-    if (!created || this.context.io.dryRun) return withSavepoint(this, work);
-    await this.useUtc();
+  async attempt<T>(work: () => Promise<T>, { sql }: TableName, creates: boolean): Promise<T> {
+    if (this.context.io.dryRun || !(creates || this.copies.has(sql))) return withSavepoint(this, work);
+    if (creates) await this.useUtc();
+    const undo = creates ? ["rollback", `drop table if exists ${sql}`] : await this.copies.undoOf(sql);
     try {
       return await work();
     } catch (error) {
-      await this.run("rollback")
-        .then(() => this.run(`drop table if exists ${created.sql}`))
-        .catch(() => Promise.reject(fatal(error)));
+      for (const statement of undo) await this.run(statement).catch(() => Promise.reject(fatal(error)));
       throw error;
     }
   }

@@ -15,6 +15,7 @@ export function mysqlEditor(driver: MysqlDriver): SchemaEditor {
   return {
     ...standard,
     lock: (names) => changes.lock(names),
+    standIn: (table) => driver.copies.standIn(table),
     adapt: (like) => adaptMysql(driver, like),
     createObject: (sql) => changeSequence(driver, sql),
     building: (table) => changes.reserve(table),
@@ -41,6 +42,8 @@ export function mysqlEditor(driver: MysqlDriver): SchemaEditor {
           hint: "Grant this user SESSION_VARIABLES_ADMIN.",
         });
       }
+      // With GTIDs on, a copy in MyISAM can change only at the start of a transaction. So far it has only made tables.
+      if (changes.pending.copies.length > 0) await driver.run("commit");
       const off = suspend.length > 0 || context.intent.unchecked;
       if (create.length > 0 || off) await driver.run("set foreign_key_checks = 0");
       for (const [table, keys] of Map.groupBy(create, (key) => key.table.sql)) {
@@ -53,7 +56,8 @@ export function mysqlEditor(driver: MysqlDriver): SchemaEditor {
 
     /** InnoDB moves its counter past each id that it is given, and a new table was made with the source's. */
     async advance(table, columns) {
-      for (const column of BUILDING.test(table.sql) ? [] : columns) {
+      const isNew = BUILDING.test(table.sql) && !driver.copies.has(table.sql);
+      for (const column of isNew ? [] : columns) {
         const { sequence, next } = column.identity!;
         if (sequence) await advanceSequence(driver, table, column);
         else if (next) changes.pending.counters.push({ table: table.name, next });

@@ -49,12 +49,22 @@ function narrowed(columns: ColumnDef[], levels: readonly number[]): ColumnDef[] 
   });
 }
 
+/** MyISAM's keys hold 1,000 bytes. The only VARCHARs at level 2 are those of keys. */
+function withShortKeys(columns: ColumnDef[], levels: readonly number[]): ColumnDef[] {
+  const keys = columns.filter(({ type }, at) => levels[at] === 2 && type.type.startsWith("varchar"));
+  const most = Math.floor(240 / keys.length);
+  return columns.map((column) =>
+    keys.includes(column) && column.type.length! > most
+      ? { ...column, type: parseType(`varchar(${most})`, column.type.collation) }
+      : column,
+  );
+}
+
 export const fitStrictRow: TypeMap["fitRow"] = (table, given, levels) => {
   if (!isTooWide(given)) return { columns: given };
-  const columns = narrowed(given, levels);
-  const outcome = isTooWide(columns)
-    ? "is a MyISAM table, which Kirke cannot write to again"
-    : "has short VARCHARs for its text";
   const reason = "InnoDB allows this many long columns only to a user with SESSION_VARIABLES_ADMIN";
-  return { columns, notice: `"${table}" ${outcome}: ${reason}` };
+  const columns = narrowed(given, levels);
+  return isTooWide(columns)
+    ? { columns: withShortKeys(given, levels), notice: `"${table}" is a MyISAM table: ${reason}` }
+    : { columns, notice: `"${table}" has short VARCHARs for its text: ${reason}` };
 };

@@ -6,11 +6,13 @@ import { BUILDING, workName } from "../../schema/names.ts";
 import { DAY } from "./connect/settings.ts";
 import { literal, quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
+import type { TableCopy } from "./table-copies.ts";
 
 /** The changes that follow a write's commit. */
 export interface Pending {
   /** The tables that get their names, and the names that they have until then. */
   renames: { work: string; to: Pick<TableName, "name" | "sql"> }[];
+  copies: TableCopy[];
   /** The tables whose AUTO_INCREMENT is raised. */
   counters: { table: string; next: string }[];
 }
@@ -24,7 +26,7 @@ export interface Pending {
  */
 export class SchemaChanges {
   readonly id: string = randomUUID();
-  readonly pending: Pending = { renames: [], counters: [] };
+  readonly pending: Pending = { renames: [], copies: [], counters: [] };
   /** The statements that take back what a rollback does not. */
   readonly undo: string[] = [];
   readonly #driver: MysqlDriver;
@@ -34,7 +36,7 @@ export class SchemaChanges {
     this.#driver = driver;
   }
 
-  #workName(name: string): string {
+  workName(name: string): string {
     return workName(JSON.stringify([this.id, name]));
   }
 
@@ -54,7 +56,7 @@ export class SchemaChanges {
     const driver = this.#driver;
     if (driver.context.io.dryRun || names.length === 0) return;
     this.#tables = names;
-    const workNames = names.map((name) => this.#workName(name));
+    const workNames = names.map((name) => this.workName(name));
     if (!(await this.getLocks(this.locksOf(names, workNames), DAY)))
       throw new KirkeError("io", "another run has been writing to the same table for a day");
     // MySQL 8 reads its catalog from the transaction's snapshot too, which must not be older than the locks.
@@ -71,7 +73,7 @@ export class SchemaChanges {
   /** The name that a new table is built under. */
   reserve({ name, sql }: TableName): string {
     const { renames } = this.pending;
-    const work = this.#workName(name);
+    const work = this.workName(name);
     this.undo.push(`drop table if exists ${work}`);
     if (!renames.some((rename) => rename.work === work)) renames.push({ work, to: { name, sql } });
     return work;
@@ -82,15 +84,18 @@ export class SchemaChanges {
     const { renames } = this.pending;
     const made = renames.length > 0 ? await this.#driver.allNames() : [];
     this.pending.renames = renames.filter(({ work }) => made.includes(work));
+    await this.#driver.copies.seal();
     return { ...this.pending, onlyNew: renames.length > 0 && renames.length === this.#tables.length };
   }
 
   async finish(): Promise<void> {
-    if (!(await this.apply(this.pending))) throw new KirkeError("io", "a new table was dropped before it got its name");
+    if (!(await this.apply(this.pending)))
+      throw new KirkeError("io", "a table was dropped or changed before the one that was built got its name");
   }
 
-  /** Makes those of a committed write's changes that are not yet made. False if one of its new tables is gone. */
-  async apply({ renames, counters }: Pending): Promise<boolean> {
+  /** Makes those of a committed write's changes that are not yet made. False if its tables cannot get their names. */
+  async apply({ renames = [], copies = [], counters = [] }: Partial<Pending>): Promise<boolean> {
+    for (const copy of copies) if (!(await this.#driver.copies.swapIn(copy))) return false;
     const renamed = renames.length === 0 || (await this.#rename(renames));
     await this.raise(counters);
     return renamed;
@@ -129,7 +134,7 @@ export class SchemaChanges {
   /** Runs `undo`, once the connection that made the changes has ended. */
   async takeBack(): Promise<void> {
     await this.#driver.run("set foreign_key_checks = 0, lock_wait_timeout = 30");
-    await this.getLocks([this.id, ...this.pending.renames.map(({ work }) => work)], 30);
+    await this.getLocks([this.id, ...this.#tables.map((name) => this.workName(name))], 30);
     for (const sql of this.undo.toReversed()) await this.#driver.run(sql);
   }
 }

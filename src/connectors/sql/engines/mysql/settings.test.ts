@@ -118,6 +118,8 @@ onEach(({ name, fresh, root, user, setGlobal }) => {
     const { seen } = await db.write(long, { table: "long" });
     expect(await db.read({ table: "long" })).toEqual(long);
     expect(/"long" is a MyISAM table/.test(seen.notices.join())).toBe(name === "MySQL 9");
+    await db.write(long, { table: "long", mode: "append" });
+    expect(await db.read({ table: "long" })).toEqual([...long, ...long]);
     const columns = Object.keys(wide(300, String)).map((column) => `${column} text`);
     await root(db, `set innodb_strict_mode = 0; create table theirs (id int primary key, ${columns}) charset utf8mb4`);
     expect(await db.write([row], { table: "theirs", mode: "merge" })).toMatchObject({ inserted: 1 });

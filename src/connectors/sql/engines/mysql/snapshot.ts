@@ -56,7 +56,7 @@ export class Snapshot {
     for (const table of tables) await select(table, 0);
     const outside = tables.filter(({ name }) => names.has(name));
     if (outside.length > 0 && !(await this.#blockWriters(outside)))
-      for (const table of outside) this.#checksums.set(table.name, await this.#checksum(table));
+      for (const table of outside) this.#checksums.set(table.name, await driver.checksum(table.sql));
     const first = tables.find(({ name, kind }) => kind === "table" && !names.has(name));
     if (first && tables.length > 1) await select(first, 1);
   }
@@ -78,15 +78,11 @@ export class Snapshot {
     }
   }
 
-  async #checksum({ sql }: TableName): Promise<string> {
-    return String((await this.#driver.texts(`checksum table ${sql}`))[0]![1]);
-  }
-
   /** Called when a table has been read. Throws if its rows may be of another moment than the other tables' rows. */
   async verify(table: TableName): Promise<void> {
     const before = this.#checksums.get(table.name);
     await this.#locker?.run("do 0");
-    if (before === undefined || before === (await this.#checksum(table))) return;
+    if (before === undefined || before === (await this.#driver.checksum(table.sql))) return;
     throw new KirkeError("io", `"${table.name}" changed during the copy, and its engine has no snapshots`, {
       hint: "Grant this user LOCK TABLES, so that Kirke can hold its writers off, or copy while nothing writes to it.",
     });

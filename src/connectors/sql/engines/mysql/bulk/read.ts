@@ -1,8 +1,9 @@
-import type { FieldPacket, PrepareStatementInfo } from "mysql2";
+import type { FieldPacket } from "mysql2";
 import { KirkeError } from "../../../../../common/error.ts";
 import type { Table } from "../../../../../staging/table.ts";
 import type { ConnectorContext } from "../../../../connector.ts";
 import { plainParam, refuseParamCount } from "../../../read/params.ts";
+import { isDated } from "../../../read/printed.ts";
 import { selectSql } from "../../../read/read-table.ts";
 import { type SpooledColumn, spool, spooledTable } from "../../../read/spool.ts";
 import { validText } from "../../../read/unreadable.ts";
@@ -21,26 +22,13 @@ import { quote } from "../dialect.ts";
 import { bound, type MysqlDriver } from "../driver.ts";
 import { fieldType } from "../native-types.ts";
 import { preparedRows, textRows } from "./rows.ts";
+import { checkedQueryText, checkedTextSql, hasGaps, isUnicode } from "./unmapped.ts";
 
 const FLOAT = 4;
 
-const isUnicode = ({ collation = "binary" }: NativeType): boolean => /^(utf|ucs|binary)/.test(collation);
-
 /** With `encoding`, the text of a column that is not declared as Unicode is taken as the bytes that are stored. */
-const isRecoded = (driver: MysqlDriver, type: NativeType): boolean =>
-  driver.context.intent.encoding !== undefined && !isUnicode(type);
-
-/**
- * The server converts a byte that a character set lacks to "?", with no warning. A value with one is sent as the bytes
- * that are stored, which are then refused unless they are UTF-8. Latin-1 and Unicode have no such bytes.
- */
-function textSql(column: string, type: NativeType): string {
-  const charset = type.collation?.split("_")[0];
-  if (isUnicode(type) || charset === "latin1") return column;
-  const text = `convert(${column} using utf8mb4)`;
-  const changed = `cast(convert(${text} using ${charset}) as binary) <> cast(${column} as binary)`;
-  return `if(instr(cast(${text} as binary), '?') and ${changed}, cast(${column} as binary), cast(${text} as binary))`;
-}
+const isRecoded = ({ context }: MysqlDriver, { collation }: NativeType): boolean =>
+  context.intent.encoding !== undefined && !isUnicode(collation);
 
 function tableSql(
   driver: MysqlDriver,
@@ -50,8 +38,9 @@ function tableSql(
 ): string {
   const list = columns.map(({ name, type }) => {
     if (isRecoded(driver, type)) return `cast(${quote(name)} as binary)`;
+    if (hasGaps(type.collation)) return checkedTextSql(quote(name), type.collation!.split("_")[0]!);
     // The server prints a FLOAT to six digits, and a DOUBLE with all that it has.
-    return type.holds === "FLOAT" ? `${quote(name)} * 1e0` : textSql(quote(name), type);
+    return type.holds === "FLOAT" ? `${quote(name)} * 1e0` : quote(name);
   });
   // A writer that waits for the snapshot's table lock would otherwise go first.
   if (table.unsafe) list[0] = `high_priority ${list[0]}`;
@@ -65,14 +54,15 @@ const CUTS = ["1260", "1301", "1931"];
 async function* verified(driver: MysqlDriver, blocks: AsyncIterable<Block>, table?: TableDef): AsyncGenerator<Block> {
   yield* blocks;
   // A table's rows can be cut only where its text is converted by an expression.
-  if (table?.kind !== "table" || !table.columns.every(({ type }) => isUnicode(type))) await refuseCuts(driver);
+  if (table?.kind !== "table" || !table.columns.every(({ type }) => isUnicode(type.collation)))
+    await refuseCuts(driver);
   if (table?.unsafe) await driver.snapshot.verify(table);
 }
 
 async function refuseCuts(driver: MysqlDriver): Promise<void> {
   const cut = (await driver.texts("show warnings")).find(([, code]) => CUTS.includes(code!));
   if (cut) throw new KirkeError("task", `the server cut the result short: ${cut[2]}`);
-  if (driver.server.listsWarnings || (await driver.texts("show count(*) warnings"))[0]![0] === "0") return;
+  if (driver.server.listsWarnings || (await driver.values("show count(*) warnings"))[0] === "0") return;
   throw new KirkeError(
     "task",
     "the server gave a warning that may mean a cut result, and max_error_count = 0 hides it",
@@ -92,60 +82,60 @@ export function mysqlStream(driver: MysqlDriver, table: TableDef): ServerStream 
   };
 }
 
+/** A selection's rows as the spool's CSV. A query's `columns` are known once its rows have begun to come. */
+interface Rows {
+  columns: Pick<ColumnDef, "name" | "type">[];
+  blocks: AsyncIterable<Block>;
+}
+
+function tableRows(driver: MysqlDriver, { table, since }: Extract<Selection, { table: TableDef }>): Rows {
+  const { columns } = table;
+  const cursor = columns.find(({ name }) => name === since?.column)?.type;
+  // Text may sort in another order here than in the run.
+  if (!since || !cursor || (cursor.holds === "VARCHAR" && !cursor.numeral))
+    return { columns, blocks: mysqlStream(driver, table).open(namesOf(columns), "csv", "duckdb") };
+  const [dated, exact] = [isDated(cursor.holds), /INT|DECIMAL|VARCHAR/.test(cursor.holds)];
+  const placeholder = dated ? "cast(? as datetime(6))" : exact ? "cast(? as decimal(65,30))" : "?";
+  const value = dated ? String(plainParam(since.value)).replace("T", " ").replace(/Z$/, "") : String(since.value);
+  const sql = tableSql(driver, table, columns, { column: since.column, placeholder });
+  const blocks = preparedRows(driver.client, sql, [value], () => columns.map(({ type }) => type));
+  return { columns, blocks: verified(driver, blocks, table) };
+}
+
+async function queryRows(driver: MysqlDriver, sql: string, given: readonly unknown[]): Promise<Rows> {
+  const { client, context, server } = driver;
+  if (context.intent.encoding) {
+    throw new KirkeError("usage", "encoding is for a table, since MySQL converts a query's text itself", {
+      hint: "In the query, write convert(cast(name as binary) using utf8mb4) with the text's real character set.",
+    });
+  }
+  if (context.intent.use === "read") await driver.run(`set sql_mode = '${server.userMode}'`);
+  const { columns: fields, parameters } = await driver.call<Record<"columns" | "parameters", FieldPacket[]>>((done) =>
+    client.prepare(sql, done as never),
+  );
+  refuseParamCount(parameters.length, given);
+  const params = given.map(bound);
+  const columns: Rows["columns"] = [];
+  const describe = (sent: FieldPacket[]): NativeType[] => {
+    columns.splice(0, columns.length, ...sent.map((field) => ({ name: field.name, type: fieldType(field) })));
+    return columns.map(({ type }) => type);
+  };
+  const prepared = params.length > 0 || fields.some(({ columnType }) => columnType === FLOAT);
+  const blocks = prepared ? preparedRows(client, sql, params, describe) : textRows(client, sql, "duckdb", describe);
+  return { columns, blocks: checkedQueryText(driver, { sql, params, fields }, verified(driver, blocks)) };
+}
+
 export async function readMysql(
   driver: MysqlDriver,
   io: ConnectorContext,
   selection: Selection,
   part?: string,
 ): Promise<Table> {
-  const { client } = driver;
   const { intent } = driver.context;
   await driver.useUtc();
-  let columns: Pick<ColumnDef, "name" | "type">[] = [];
-  let blocks: AsyncIterable<Block>;
-  if ("table" in selection) {
-    const { table, since } = selection;
-    columns = table.columns;
-    const cursor = columns.find(({ name }) => name === since?.column)?.type;
-    // Text may sort in another order here than in the run.
-    if (since && cursor && (cursor.holds !== "VARCHAR" || cursor.numeral)) {
-      const dated = /^(DATE|TIMESTAMP)/.test(cursor.holds);
-      const placeholder = dated
-        ? "cast(? as datetime(6))"
-        : /INT|DECIMAL|VARCHAR/.test(cursor.holds)
-          ? "cast(? as decimal(65,30))"
-          : "?";
-      const value = dated ? String(plainParam(since.value)).replace("T", " ").replace(/Z$/, "") : String(since.value);
-      const sql = tableSql(driver, table, table.columns, { column: since.column, placeholder });
-      blocks = verified(
-        driver,
-        preparedRows(client, sql, [value], () => table.columns.map(({ type }) => type)),
-        table,
-      );
-    } else blocks = mysqlStream(driver, table).open(namesOf(columns), "csv", "duckdb");
-  } else {
-    const { query, params } = selection;
-    if (intent.encoding) {
-      throw new KirkeError("usage", "encoding is for a table, since MySQL converts a query's text itself", {
-        hint: "In the query, write convert(cast(name as binary) using utf8mb4) with the text's real character set.",
-      });
-    }
-    if (intent.use === "read") await driver.run(`set sql_mode = '${driver.server.userMode}'`);
-    const describe = (fields: FieldPacket[]): ColumnDef["type"][] => {
-      columns = fields.map((field) => ({ name: field.name, type: fieldType(field) }));
-      return columns.map(({ type }) => type);
-    };
-    const statement = (await driver.call<PrepareStatementInfo>((done) =>
-      client.prepare(query, done),
-    )) as unknown as Record<"columns" | "parameters", FieldPacket[]>;
-    refuseParamCount(statement.parameters.length, params);
-    const prepared = params.length > 0 || statement.columns.some(({ columnType }) => columnType === FLOAT);
-    blocks = verified(
-      driver,
-      prepared ? preparedRows(client, query, params.map(bound), describe) : textRows(client, query, "duckdb", describe),
-    );
-  }
   const table = "table" in selection ? selection.table : undefined;
+  const { columns, blocks } =
+    "table" in selection ? tableRows(driver, selection) : await queryRows(driver, selection.query, selection.params);
   const key = (table && primaryKeyOf(table)) ?? [];
   const spooled = (): SpooledColumn[] =>
     columns.map(({ name, type }) => ({

@@ -5,8 +5,8 @@ import { quote } from "../dialect.ts";
 import type { MysqlDriver } from "../driver.ts";
 import { hasBlank } from "../native-types.ts";
 
-/** These are about the statement and not the data: unsafe for the binary log, and deprecated. */
-const HARMLESS = ["1592", "1287"];
+/** These are about the statement and not the data: unsafe for the binary log, deprecated, and mixing engines. */
+const HARMLESS = ["1592", "1287", "6414"];
 
 /**
  * LOAD DATA LOCAL turns every error into a warning and goes on, and some losses are only ever a note. This throws for

@@ -36,6 +36,10 @@ export class MysqlConnection {
     return (await this.texts(sql)).flat() as string[];
   }
 
+  async checksum(table: string): Promise<string> {
+    return (await this.values(`checksum table ${table}`))[1]!;
+  }
+
   /** Cuts the connection off, which fails whatever is running on it. */
   sever(): void {
     socketOf(this.client).destroy(new Error("it was closed"));
