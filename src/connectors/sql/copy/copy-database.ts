@@ -49,7 +49,8 @@ export function readSnapshotTable(
   snapshot: string,
   io: ConnectorContext,
 ): Promise<Table> {
-  return withSession(from, { ...intentOf(source, "read"), snapshot, whole: true }, io, async (session) => {
+  const intent = { ...intentOf(source, "read"), snapshot, whole: true };
+  return withSession(from, intent, { ...io, sourceText: { spellings: true, record: false } }, async (session) => {
     const { tables } = await session.catalog.holdTables((all) => ({ tables: [findTable(session, all, table)] }));
     const [def] = await session.catalog.describe(tables);
     return io.staging.stage(await tableInput(session, def!, true).table());
@@ -118,7 +119,7 @@ export async function copyDatabase(
   // The raw rows of a reshaped table go with this handle's files when the copy ends.
   const reading = { ...io, staging: io.staging.child() };
   try {
-    return await readThenWrite(from, { ...intentOf(options.source, "read"), whole: true }, reading, begin);
+    return await readThenWrite(from, to, { ...intentOf(options.source, "read"), whole: true }, reading, begin);
   } finally {
     await reading.staging.dispose();
   }

@@ -14,10 +14,13 @@ import { type SourceDatabase, writeTables } from "../write/write-tables.ts";
  */
 export async function readThenWrite(
   from: Location,
+  to: Location,
   intent: Intent,
-  io: ConnectorContext,
+  given: ConnectorContext,
   begin: (source: Session) => Promise<() => Promise<WriteResult>>,
 ): Promise<WriteResult> {
+  // Only the source's own engine takes a value as it was stored.
+  const io = { ...given, sourceText: { spellings: from.kind === to.kind, record: false } };
   if (isLocal(from)) return (await withSession(from, intent, io, begin))();
   return withSession(from, intent, io, async (source) => (await begin(source))());
 }
@@ -29,7 +32,7 @@ export function copyTable(
   options: WriteRequest,
   io: ConnectorContext,
 ): Promise<WriteResult> {
-  return readThenWrite(from.location, intentOf(from.options, "read"), from.io, async (source) => {
+  return readThenWrite(from.location, to, intentOf(from.options, "read"), from.io, async (source) => {
     const [table] = (await source.catalog.describe((await holdReads(source, [from])) as TableName[])) as [TableDef];
     const local = isLocal(from.location);
     const input = local ? (await detachedInputs(source, [table], false, to))[0]! : tableInput(source, table, false);

@@ -1,5 +1,6 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { quoteName, quotePath } from "../../../staging/quote.ts";
+import { companionNames } from "../../../staging/source-text.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { narrowestDecimal } from "../../../types/infer.ts";
 import { uniqueNames } from "../../../types/names.ts";
@@ -171,6 +172,10 @@ async function refuseDates(
   return conditions.join(" and ");
 }
 
+/** Whether the source can store one value of this type in several ways, as `1.5` and `1.50`, or a time as any text. */
+const hasSpellings = ({ origin, tries }: SpooledColumn, type: string): boolean =>
+  tries ? isDated(type) || type === "TIME" : origin.numeral !== undefined && type !== "VARCHAR";
+
 /**
  * A spool as a table. It trusts the declared types, which a scan then proves, unless `doubtful` is set or a type
  * depends on the values. `about` names the rows in messages.
@@ -195,9 +200,17 @@ export async function spooledTable(
       const column = { name: names[index]!, type, origin: printed ? { ...origin, printed } : origin };
       return certainty ? { ...column, certainty } : column;
     });
-    const direct = types.map((type, index) => made.parser.isPlainCast(type, isProven(index)));
+    const plain = types.map((type, index) => made.parser.isPlainCast(type, isProven(index)));
+    const kept = [...given.keys()].filter(
+      (index) => io.sourceText?.spellings && hasSpellings(given[index]!, types[index]!),
+    );
+    const companions = companionNames(
+      columns,
+      kept.map((index) => names[index]!),
+    );
+    const spellings = kept.map((index, at) => ({ name: names[index]!, companion: companions[at], stored: true }));
     const list = given.map((column, index) => {
-      if (direct[index]) return `c${index} as ${quoteName(names[index]!)}`;
+      if (plain[index]) return `cast(c${index} as ${types[index]}) as ${quoteName(names[index]!)}`;
       const { value, exact } = made.parser.parse(textAt(column, index), types[index]!);
       const guarded =
         exact && !isProven(index) ? `case when ${exact} then ${value} else error('a type is in doubt') end` : value;
@@ -205,10 +218,11 @@ export async function spooledTable(
     });
     const scan = scanSql(
       made,
-      types.map((type, index) => (direct[index] ? type : "VARCHAR")),
+      types.map((type, index) => (plain[index] && !kept.includes(index) ? type : "VARCHAR")),
       parallel,
     );
-    return { columns, sql: `select ${list.join(", ")} from ${scan}${where ? ` where ${where}` : ""}` };
+    list.push(...kept.map((index, at) => `c${index} as ${quoteName(companions[at]!)}`));
+    return { columns, spellings, sql: `select ${list.join(", ")} from ${scan}${where ? ` where ${where}` : ""}` };
   };
   // DuckDB's parallel reader can give up on text with many line breaks, so the last resort reads in one thread.
   const prove = async (): Promise<Table> => {

@@ -2,6 +2,7 @@ import { KirkeError } from "../../../common/error.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
 import { type Ambiguity, isAmbiguous } from "../../../staging/ambiguous.ts";
 import { quoteName } from "../../../staging/quote.ts";
+import { storedText } from "../../../staging/source-text.ts";
 import type { Table } from "../../../staging/table.ts";
 import { isNested, isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
@@ -27,17 +28,23 @@ export interface ColumnMapping extends ColumnMatch {
 const keepsText = (type: NativeType): boolean =>
   type.holds === "VARCHAR" && !type.numeral && !timeKind(type) && !/^(NUM|DEC|MONEY)/i.test(type.type);
 
+/** A value that was read from a column of the target's own type goes back as it was stored, as it does in a stream. */
+function asStored({ input }: TableWrite, rows: Table, { column, target }: ColumnMatch): Fitted | undefined {
+  const { engine, type } = column.origin ?? {};
+  const same = input.like && !input.reshaped && engine === target.type.engine && type === target.type.type;
+  const value = same && storedText(rows, column);
+  return value ? { value, type: "VARCHAR" } : undefined;
+}
+
 /** Works out each column's conversion and checks. `key` has the target's columns that rows are matched by. */
 export function mapColumns(
   write: TableWrite,
+  rows: Table,
   matches: readonly ColumnMatch[],
   key: readonly string[],
 ): ColumnMapping[] {
   const { session, def, isNew } = write;
-  const conversions = conversionsFor(
-    write,
-    matches.map(({ column }) => column),
-  );
+  const conversions = conversionsFor(write, rows.columns);
   return matches.flatMap((match) => {
     const { column, target } = match;
     if (target.generated) return [];
@@ -49,7 +56,7 @@ export function mapColumns(
     const given = conversion && convertValues(column, target.type, conversion);
     const value = given
       ? checked(session.types.fit(given.value, given.column, target.type), given.exact)
-      : session.types.fit(reference, column, target.type);
+      : (asStored(write, rows, match) ?? session.types.fit(reference, column, target.type));
     // Ambiguous text may stay text, but a date in a key would miss its row even then.
     const ambiguity = keepsText(target.type) && !(isKey && column.ambiguity === "date") ? undefined : column.ambiguity;
     const fitted = checked(value, ambiguity && `not ${isAmbiguous(reference, ambiguity)}`);
