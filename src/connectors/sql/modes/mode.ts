@@ -1,5 +1,5 @@
 import type { ConnectorContext } from "../../connector.ts";
-import type { Loaded } from "../engines/contract/bulk.ts";
+import type { LoadCounts } from "../engines/contract/bulk.ts";
 import type { ColumnDef, ForeignKey, TableDef, TriggerEvent } from "../schema/model.ts";
 import type { TableWrite } from "../write/table-write.ts";
 
@@ -11,7 +11,7 @@ export interface PendingRows {
   /** The columns that identify a row. Empty unless the mode is `keyed`. */
   key: readonly string[];
   /** Loads the rows into a table that has these columns. `fresh`: the table was made in this attempt. */
-  send(into: string, fresh: boolean): Promise<Loaded>;
+  send(into: string, fresh: boolean): Promise<LoadCounts>;
 }
 
 /**

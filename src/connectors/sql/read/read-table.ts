@@ -4,7 +4,7 @@ import type { Table } from "../../../staging/table.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import type { Session } from "../engines/session.ts";
-import type { Input, Selection, TableDef, TableName } from "../schema/model.ts";
+import type { Input, RowSelection, TableDef, TableName } from "../schema/model.ts";
 import { explaining, named, namesOf, noSuchTable } from "../schema/names.ts";
 
 /** The table that a name means: as it is written, with the default schema in front, or in another letter case. */
@@ -33,7 +33,7 @@ export function checkParams(params: readonly unknown[] = []): readonly unknown[]
 
 export function readSelection(
   session: Session,
-  selection: Selection,
+  selection: RowSelection,
   part?: string,
   io?: ConnectorContext,
 ): Promise<Table> {

@@ -72,7 +72,7 @@ export function splitRows(csv: string): string[][] {
   return rows;
 }
 
-export const unquoted = (field: string): string | null =>
+export const fieldText = (field: string): string | null =>
   field.startsWith('"') ? field.slice(1, -1).replaceAll('""', '"') : field === "NULL" ? null : field;
 
 /** Bytes that were read as Latin-1, for a message. */
@@ -84,7 +84,7 @@ export const NAME_ENCODING = 'Name its encoding, as in encoding: "windows-1252".
 /** Gives the text of bytes, or undefined if they are not valid in the encoding. */
 export type Decode = (bytes: Buffer) => string | undefined;
 
-export async function decoderFor(encoding = "utf-8"): Promise<Decode> {
+export async function strictDecoder(encoding = "utf-8"): Promise<Decode> {
   if (/^utf-?8$/i.test(encoding)) return (bytes) => (isUtf8(bytes) ? bytes.toString() : undefined);
   const iconv = (await import("iconv-lite")).default;
   const ascii = 'NULL,"0\\x\n';
@@ -111,7 +111,7 @@ export async function* validText(
   encoding?: string,
   encoded?: readonly boolean[],
 ): AsyncGenerator<Block> {
-  const [given, utf8] = [await decoderFor(encoding), await decoderFor()];
+  const [given, utf8] = [await strictDecoder(encoding), await strictDecoder()];
   const counts = { utf8: 0, given: 0 };
   const decode = (field: string, at: number): string | undefined => {
     if (!/[\x80-\xff]/.test(field)) return field;
@@ -135,7 +135,7 @@ export async function* validText(
       row++;
       if (at < 0) lines.push(`${texts.join(",")}\n`);
       else {
-        const values = texts.map((text, index) => unquoted(text ?? escaped(fields[index]!)));
+        const values = texts.map((text, index) => fieldText(text ?? escaped(fields[index]!)));
         refused.push({
           row,
           values,

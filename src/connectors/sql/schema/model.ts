@@ -26,7 +26,7 @@ export interface TargetTrigger {
 export const ALL_EVENTS: readonly TriggerEvent[] = ["insert", "update", "delete"];
 
 /** A table, or a query with its parameters. */
-export type Selection =
+export type RowSelection =
   | { table: TableDef; since?: { column: string; value: unknown }; ownRows?: boolean }
   | { query: string; params: readonly unknown[] };
 
@@ -62,7 +62,7 @@ export interface Input {
 export const originOf = ({ origin }: Column): NativeType | undefined =>
   origin && "holds" in origin ? (origin as NativeType) : undefined;
 
-export const columnOf = ({ name, type }: Pick<ColumnDef, "name" | "type">): Column => ({
+export const logicalColumn = ({ name, type }: Pick<ColumnDef, "name" | "type">): Column => ({
   name,
   type: type.holds,
   origin: type,

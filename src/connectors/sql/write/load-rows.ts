@@ -1,6 +1,6 @@
 import { KirkeError } from "../../../common/error.ts";
 import type { Column, Table } from "../../../staging/table.ts";
-import type { Feed, Loaded } from "../engines/contract/bulk.ts";
+import type { Feed, LoadCounts } from "../engines/contract/bulk.ts";
 import type { BulkStream, TableDef } from "../schema/model.ts";
 import type { ColumnMatch, SchemaDiff } from "../schema/schema-diff.ts";
 import { type ConversionError, errorFor, findConversionErrors, rejectUnfit } from "./conversion-errors.ts";
@@ -52,7 +52,7 @@ function store(write: TableWrite, placement: Placement, feed: Feed): Promise<voi
   const totalRows = "table" in feed ? feed.table.count : undefined;
   const onRows = (rows: number): void =>
     session.io.progress({ part, rows: Math.min(rows, totalRows ?? rows), totalRows });
-  const send = async (into: string, fresh: boolean): Promise<Loaded> => {
+  const send = async (into: string, fresh: boolean): Promise<LoadCounts> => {
     const loaded = await session.bulk.load({ into, columns, feed, fresh, onRows });
     onRows(loaded.stored);
     return loaded;

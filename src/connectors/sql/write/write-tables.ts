@@ -11,7 +11,14 @@ import { intentOf, withSession } from "../engines/open.ts";
 import { commitWrite, type Session } from "../engines/session.ts";
 import { modeOf } from "../modes/modes.ts";
 import { parentsFirst } from "../schema/foreign-keys.ts";
-import { type ColumnDef, columnOf, type Extra, type ForeignKey, type Input, type TableDef } from "../schema/model.ts";
+import {
+  type ColumnDef,
+  type Extra,
+  type ForeignKey,
+  type Input,
+  logicalColumn,
+  type TableDef,
+} from "../schema/model.ts";
 import { explaining, named, namesOf } from "../schema/names.ts";
 import { carryKeys } from "./carry-keys.ts";
 import { assignConversions } from "./convert-option.ts";
@@ -45,7 +52,7 @@ async function returnedRows({ session, def, stored, options, input }: TableWrite
       hint: suggest(name, namesOf(def.columns)),
     });
   });
-  if (!stored) return emptyTable(columns.map(columnOf));
+  if (!stored) return emptyTable(columns.map(logicalColumn));
   const query = `select ${session.dialect.list(namesOf(columns), "t.")} ${stored}`;
   return session.io.staging.stage(await session.bulk.read({ query, params: [] }));
 }

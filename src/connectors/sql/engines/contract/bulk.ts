@@ -1,6 +1,6 @@
 import type { Table } from "../../../../staging/table.ts";
 import type { ConnectorContext } from "../../../connector.ts";
-import type { BulkStream, ColumnDef, ForeignKey, Input, Selection, TableDef } from "../../schema/model.ts";
+import type { BulkStream, ColumnDef, ForeignKey, Input, RowSelection, TableDef } from "../../schema/model.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Driver } from "./driver.ts";
 
@@ -19,7 +19,7 @@ export interface Load {
   onRows(rows: number): void;
 }
 
-export interface Loaded {
+export interface LoadCounts {
   stored: number;
   /** The rows that a trigger kept out of the table. */
   skipped: number;
@@ -30,14 +30,14 @@ export type Cleared = { deleted: number; notice?: string };
 /** Moves many rows at once: out of the database, into it, and by way of a temporary batch table. */
 export interface Bulk {
   /** Fetches all the rows, so that the table outlasts the session. `io` is that of the read, where several share one. */
-  read(selection: Selection, part?: string, io?: ConnectorContext): Promise<Table>;
+  read(selection: RowSelection, part?: string, io?: ConnectorContext): Promise<Table>;
   /** A table's rows in a form that a target may load without DuckDB. */
   stream?(table: TableDef, ownRows: boolean): BulkStream | undefined;
   /** Frees a file's tables from the session in a form that the same engine can take. It ends the transaction. */
   setAside?(tables: readonly TableDef[], whole: boolean): Promise<Input[]>;
   /** Whether `load` can take this stream. */
   takes(stream: BulkStream): boolean;
-  load(load: Load): Promise<Loaded>;
+  load(load: Load): Promise<LoadCounts>;
   /**
    * Empties tables, children first, and gives the count of rows that each had, and any notice of it. `keys` are those that are in force.
    * The tables named in `leftOut` keep their rows, even if they inherit from one that is emptied.

@@ -3,7 +3,7 @@ import { savedTable, saveTable } from "../../../../staging/table-file.ts";
 import { typeInfo } from "../../../../types/logical.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import { selectSql } from "../../read/read-table.ts";
-import type { Selection, TableDef } from "../../schema/model.ts";
+import type { RowSelection, TableDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import { type Bulk, batchColumnsSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
 import { countRows } from "../contract/driver.ts";
@@ -12,7 +12,12 @@ import type { DuckdbDriver } from "./driver.ts";
 import { duckdbType } from "./types.ts";
 
 /** The rows go by way of a file, since a transaction may write to only one database. */
-async function read(driver: DuckdbDriver, io: ConnectorContext, selection: Selection, part?: string): Promise<Table> {
+async function read(
+  driver: DuckdbDriver,
+  io: ConnectorContext,
+  selection: RowSelection,
+  part?: string,
+): Promise<Table> {
   let sql: string;
   if ("table" in selection) {
     const { table, since } = selection;

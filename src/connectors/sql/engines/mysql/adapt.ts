@@ -1,4 +1,4 @@
-import { type ColumnDef, columnOf, type Extra, type TableDef } from "../../schema/model.ts";
+import { type ColumnDef, type Extra, logicalColumn, type TableDef } from "../../schema/model.ts";
 import { namesIn } from "./catalog/definition.ts";
 import { kindAmong } from "./connect/errors.ts";
 import type { Server } from "./connect/settings.ts";
@@ -9,7 +9,7 @@ import { knownCollation, mysqlType } from "./types.ts";
 
 /** A column with its type here, and with only these parts of its definition. */
 const bareSql = ({ dialect, server }: MysqlDriver, column: ColumnDef, parts: Partial<ColumnDef>): string =>
-  dialect.columnSql({ name: column.name, type: mysqlType(columnOf(column), {}, server), ...parts });
+  dialect.columnSql({ name: column.name, type: mysqlType(logicalColumn(column), {}, server), ...parts });
 
 /** Whether the server takes these definitions in a table, beside the plain columns that they name. */
 async function understands(driver: MysqlDriver, like: TableDef, sql: string, own?: string): Promise<boolean> {

@@ -1,5 +1,12 @@
 import { KirkeError } from "../../../../common/error.ts";
-import { decoderFor, escaped, type KeyedColumn, splitRows, unquoted, unreadableError } from "../../read/unreadable.ts";
+import {
+  escaped,
+  fieldText,
+  type KeyedColumn,
+  splitRows,
+  strictDecoder,
+  unreadableError,
+} from "../../read/unreadable.ts";
 import type { Block } from "../../schema/model.ts";
 import { CSV, copyOut } from "./copy.ts";
 import type { PostgresDriver } from "./driver.ts";
@@ -21,11 +28,11 @@ export function readsBytes({ server, intent, location }: PostgresDriver): boolea
 /** The rows of a query of the catalog, whose defaults, labels and comments are in the same encoding as the tables' text. */
 export async function decodedTexts(driver: PostgresDriver, sql: string): Promise<(string | null)[][]> {
   if (driver.intent.use !== "read" || !readsBytes(driver)) return driver.texts(sql);
-  const [utf8, given] = [await decoderFor(), await decoderFor(driver.intent.encoding)];
+  const [utf8, given] = [await strictDecoder(), await strictDecoder(driver.intent.encoding)];
   const decoded = (field: string): string | null => {
     const bytes = Buffer.from(field, "latin1");
     const text = utf8(bytes) ?? given(bytes);
-    if (text !== undefined) return unquoted(text);
+    if (text !== undefined) return fieldText(text);
     const what = `a definition or comment is not ${driver.intent.encoding ?? "UTF-8"}: ${bytes.toString().slice(0, 80)}`;
     throw new KirkeError("data", `cannot read ${driver.location.label}: ${what}`, { hint: HINT });
   };
@@ -68,7 +75,7 @@ export async function* namingUndefinedByte(
         const at = fields.findIndex((field) => field.includes(wanted));
         row++;
         if (at >= 0)
-          throw unreadableError(columns, { row, values: fields.map(escaped).map(unquoted), at, reason }, HINT);
+          throw unreadableError(columns, { row, values: fields.map(escaped).map(fieldText), at, reason }, HINT);
       }
     }
     throw error;

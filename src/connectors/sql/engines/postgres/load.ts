@@ -4,7 +4,7 @@ import { quoteName } from "../../../../staging/quote.ts";
 import type { ColumnDef, ServerStream } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import { alongside, dump, fileBlocks } from "../../write/dump.ts";
-import type { Load, Loaded } from "../contract/bulk.ts";
+import type { Load, LoadCounts } from "../contract/bulk.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { type Copied, CSV, copyIn } from "./copy.ts";
 import { quote, quoteAll } from "./dialect.ts";
@@ -28,7 +28,7 @@ export async function withRouted<T>(
   return [await insert(), (await count()) - before];
 }
 
-export async function loadPostgres(catalog: PostgresCatalog, load: Load): Promise<Loaded> {
+export async function loadPostgres(catalog: PostgresCatalog, load: Load): Promise<LoadCounts> {
   const send = catalog.relation(load.into).guarded ? insertRows : copyRows;
   const [{ sent, stored }, routed] = await withRouted(catalog, load.into, () => send(catalog, load));
   const skipped = Math.max(0, sent - stored - routed);

@@ -6,10 +6,10 @@ import { validText } from "../../read/unreadable.ts";
 import {
   type Block,
   type BulkStream,
-  columnOf,
+  logicalColumn,
   type NativeType,
   primaryKeyOf,
-  type Selection,
+  type RowSelection,
   type TableDef,
 } from "../../schema/model.ts";
 import { explaining } from "../../schema/names.ts";
@@ -88,7 +88,7 @@ export function streamOf(catalog: PostgresCatalog, table: TableDef, ownRows: boo
     alone && kind === "table" && !guarded && !native?.partitions && !columns.some(({ generated }) => generated);
   return {
     engine: "postgres",
-    columns: columns.map(columnOf),
+    columns: columns.map(logicalColumn),
     open(names, format) {
       const list = quoteAll(names);
       const source = plain ? `${table.sql} (${list})` : `(select ${list} from ${fromSql(table, ownRows)})`;
@@ -130,7 +130,7 @@ async function fieldsOf(catalog: PostgresCatalog, { sql, params }: Statement): P
   return columns;
 }
 
-function tableStatement({ table, since, ownRows }: Extract<Selection, { table: TableDef }>): Statement {
+function tableStatement({ table, since, ownRows }: Extract<RowSelection, { table: TableDef }>): Statement {
   const list = table.columns.map(({ name }) => quote(name));
   const cursor = table.columns.find(({ name }) => name === since?.column)?.type;
   // Text may sort in another order here than in the run, and a lookback may be no value of an integer column.
@@ -175,7 +175,7 @@ function blocksOf(
 export async function readPostgres(
   catalog: PostgresCatalog,
   io: ConnectorContext,
-  selection: Selection,
+  selection: RowSelection,
   part?: string,
 ): Promise<Table> {
   const { driver } = catalog;

@@ -2,7 +2,7 @@ import type { SQLInputValue, StatementSync } from "node:sqlite";
 import { readColumns } from "../../../../staging/read-rows.ts";
 import type { Staging } from "../../../../staging/staging.ts";
 import type { Table } from "../../../../staging/table.ts";
-import type { Loaded } from "../contract/bulk.ts";
+import type { LoadCounts } from "../contract/bulk.ts";
 import type { SqliteDriver } from "./driver.ts";
 import { bound, sqliteError } from "./driver.ts";
 
@@ -16,7 +16,7 @@ export async function loadTable(
   table: Table,
   insert: (values: string) => string,
   onRows: (rows: number) => void,
-): Promise<Loaded> {
+): Promise<LoadCounts> {
   const width = table.columns.length;
   const prepare = (rows: number): StatementSync =>
     driver.prepare(insert(`values ${new Array(rows).fill(`(${new Array(width).fill("?")})`)}`));

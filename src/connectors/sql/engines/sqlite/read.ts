@@ -9,13 +9,13 @@ import { selectSql } from "../../read/read-table.ts";
 import { csvField, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
 import {
   type Decode,
-  decoderFor,
+  fieldText,
   NAME_ENCODING,
   refuseRows,
+  strictDecoder,
   type Unreadable,
-  unquoted,
 } from "../../read/unreadable.ts";
-import { type Block, type NativeType, primaryKeyOf, type Selection } from "../../schema/model.ts";
+import { type Block, type NativeType, primaryKeyOf, type RowSelection } from "../../schema/model.ts";
 import type { SessionContext } from "../session.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
@@ -109,7 +109,7 @@ function spooledColumn(
   return isNumeric(holds) || ["VARCHAR", "BOOLEAN", "BLOB"].includes(holds) ? only("VARCHAR") : only("VARCHAR", holds);
 }
 
-function queryOf(selection: Selection): { sql: string; params: readonly unknown[] } {
+function queryOf(selection: RowSelection): { sql: string; params: readonly unknown[] } {
   if ("query" in selection) return { sql: selection.query, params: selection.params };
   const { table, since } = selection;
   const list = table.columns.map(({ name }) => quoteName(name));
@@ -142,7 +142,7 @@ function* decodedRows(
     });
     row++;
     if (bad.length === 0) yield values;
-    else if (refuse({ row, values: values.map((value) => unquoted(csvField(value))), at: bad[0]! })) return;
+    else if (refuse({ row, values: values.map((value) => fieldText(csvField(value))), at: bad[0]! })) return;
   }
 }
 
@@ -150,7 +150,7 @@ function* decodedRows(
 export async function readSqlite(
   driver: SqliteDriver,
   { io, intent }: SessionContext,
-  selection: Selection,
+  selection: RowSelection,
   part?: string,
 ): Promise<Table> {
   const about = "table" in selection ? `"${selection.table.name}"` : "the query";
@@ -186,7 +186,7 @@ export async function readSqlite(
   const doubtful = [...seen.keys()].filter((at) => seen[at]!.replaced && !(seen[at]!.kinds & Kind.bytes));
   if (doubtful.length > 0 && driver.value("pragma encoding") !== "UTF-8") doubtful.length = 0;
   const { encoding } = intent;
-  const [utf8, given] = [await decoderFor(), await decoderFor(encoding)];
+  const [utf8, given] = [await strictDecoder(), await strictDecoder(encoding)];
   if (asJson.size > 0 || doubtful.length > 0 || columns.some((_, at) => asBytes(at))) {
     const list = [
       ...columns.map((_, at) => (asBytes(at) ? `cast(c${at} as blob)` : `c${at}`)),

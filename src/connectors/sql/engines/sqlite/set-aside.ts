@@ -1,9 +1,9 @@
 import { setImmediate as turn } from "node:timers/promises";
 import { quoteText } from "../../../../staging/quote.ts";
 import { readSelection } from "../../read/read-table.ts";
-import { columnOf, type Input, type TableDef } from "../../schema/model.ts";
+import { type Input, logicalColumn, type TableDef } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
-import type { Loaded } from "../contract/bulk.ts";
+import type { LoadCounts } from "../contract/bulk.ts";
 import { countRows } from "../contract/driver.ts";
 import { withSession } from "../open.ts";
 import type { SessionContext } from "../session.ts";
@@ -41,7 +41,7 @@ export async function setAside(
     // Files can be attached to each other only if their text is in one encoding.
     const stream =
       encoding === "UTF-8" && !intent.encoding
-        ? { engine: "sqlite" as const, columns: def.columns.map(columnOf), file, table: copy }
+        ? { engine: "sqlite" as const, columns: def.columns.map(logicalColumn), file, table: copy }
         : undefined;
     inputs.push({ name: def.name, like: def, stream, table: () => (rows ??= read()) });
   }
@@ -56,7 +56,7 @@ export async function loadSetAside(
   names: readonly string[],
   insert: (select: string) => string,
   onRows: (rows: number) => void,
-): Promise<Loaded> {
+): Promise<LoadCounts> {
   if (!driver.value("select 1 from pragma_database_list where name = 'kirke_aside'"))
     driver.exec(`attach ${quoteText(file)} as kirke_aside`);
   const total = await countRows(driver, `kirke_aside.${table}`);

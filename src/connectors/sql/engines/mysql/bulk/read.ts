@@ -10,10 +10,10 @@ import { validText } from "../../../read/unreadable.ts";
 import {
   type Block,
   type ColumnDef,
-  columnOf,
+  logicalColumn,
   type NativeType,
   primaryKeyOf,
-  type Selection,
+  type RowSelection,
   type ServerStream,
   type TableDef,
 } from "../../../schema/model.ts";
@@ -72,7 +72,7 @@ async function refuseCuts(driver: MysqlDriver): Promise<void> {
 export function mysqlStream(driver: MysqlDriver, table: TableDef): ServerStream {
   return {
     engine: "mysql",
-    columns: table.columns.map(columnOf),
+    columns: table.columns.map(logicalColumn),
     open(names, _format, to) {
       const columns = names.map((name) => table.columns.find((column) => column.name === name)!);
       const types = columns.map(({ type }) => type);
@@ -88,7 +88,7 @@ interface Rows {
   blocks: AsyncIterable<Block>;
 }
 
-function tableRows(driver: MysqlDriver, { table, since }: Extract<Selection, { table: TableDef }>): Rows {
+function tableRows(driver: MysqlDriver, { table, since }: Extract<RowSelection, { table: TableDef }>): Rows {
   const { columns } = table;
   const cursor = columns.find(({ name }) => name === since?.column)?.type;
   // Text may sort in another order here than in the run.
@@ -128,7 +128,7 @@ async function queryRows(driver: MysqlDriver, sql: string, given: readonly unkno
 export async function readMysql(
   driver: MysqlDriver,
   io: ConnectorContext,
-  selection: Selection,
+  selection: RowSelection,
   part?: string,
 ): Promise<Table> {
   const { intent } = driver.context;
