@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { inspect } from "node:util";
-import { combineErrors, KirkeError, reportOf } from "../common/error.ts";
+import { KirkeError, reportOf } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { isEffect, Task } from "../graph/task.ts";
@@ -96,7 +96,7 @@ async function converse(runner: ConsoleRunner, evaluator: Evaluator, names: read
     process.stderr.write("^C (.exit or Ctrl-D leaves)\n");
     prompt();
   });
-  const restore = catchStrayErrors((error) => (busy ? runner.cancel(error) : report(error)));
+  using _errors = catchStrayErrors((error) => (busy ? runner.cancel(error) : report(error)));
 
   async function attempt(input: string): Promise<ExitCode> {
     busy = true;
@@ -131,7 +131,6 @@ async function converse(runner: ConsoleRunner, evaluator: Evaluator, names: read
     }
     return pending && !interactive ? await attempt(pending) : 0;
   } finally {
-    restore();
     lines.close();
   }
 }
@@ -139,26 +138,16 @@ async function converse(runner: ConsoleRunner, evaluator: Evaluator, names: read
 /** A REPL with a pipeline's exports in scope. */
 export async function consoleCommand(file: string, flags: RunFlags): Promise<ExitCode> {
   const pipeline = await loadPipeline(file);
-  const { settings, close } = await openSettings(flags);
-  const runner = new ConsoleRunner(pipeline, settings);
-  const evaluator = new Evaluator();
-  try {
-    const { nodes, problems } = runner.run.graph;
-    if (problems.length > 0) throw combineErrors(problems);
-    const scope = {
-      ...api,
-      call: runner.call.bind(runner),
-      require: createRequire(resolve(file)),
-      ...pipeline.exports,
-    };
-    // An export with the name of a global, such as `process`, would take it from Kirke too. `call("name")` reaches it.
-    const entries = Object.entries(scope).filter(([name]) => !(name in globalThis));
-    Object.assign(globalThis, Object.fromEntries(entries));
-    if (process.stdin.isTTY) process.stderr.write(paintFor(process.stderr)("dim", HELP));
-    return await converse(runner, evaluator, [...entries.map(([name]) => name), ...nodes.map(({ name }) => name)]);
-  } finally {
-    evaluator.close();
-    await runner.run.close();
-    await close();
-  }
+  await using cleanups = new AsyncDisposableStack();
+  const runner = new ConsoleRunner(pipeline, await openSettings(flags, cleanups));
+  cleanups.defer(() => runner.run.close());
+  const evaluator = cleanups.adopt(new Evaluator(), (evaluator) => evaluator.close());
+  const { graph } = runner.run;
+  graph.refuseProblems();
+  const scope = { ...api, call: runner.call.bind(runner), require: createRequire(resolve(file)), ...pipeline.exports };
+  // An export with the name of a global, such as `process`, would take it from Kirke too. `call("name")` reaches it.
+  const entries = Object.entries(scope).filter(([name]) => !(name in globalThis));
+  Object.assign(globalThis, Object.fromEntries(entries));
+  if (process.stdin.isTTY) process.stderr.write(paintFor(process.stderr)("dim", HELP));
+  return await converse(runner, evaluator, [...entries.map(([name]) => name), ...graph.nodes.map(({ name }) => name)]);
 }

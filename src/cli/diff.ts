@@ -83,11 +83,9 @@ export async function diffCommand(
 ): Promise<ExitCode> {
   const [a, b] = [locate(first), locate(second)];
   const stop = new AbortController();
-  const undo = onInterrupt(() => stop.abort(new KirkeError("interrupted", "interrupted")));
+  using _signals = onInterrupt(() => stop.abort(new KirkeError("interrupted", "interrupted")));
   const notice = (message: string): void => void process.stderr.write(`${visible(mask(message))}\n`);
-  const result = await withConnectorContext((io) => diff(a, b, flags, io), { signal: stop.signal, notice }).finally(
-    undo,
-  );
+  const result = await withConnectorContext((io) => diff(a, b, flags, io), { signal: stop.signal, notice });
   const labels =
     a.label === b.label ? ([flags.table ?? "a", flags.toTable ?? "b"] as const) : ([a.label, b.label] as const);
   const lines = flags.json ? [visibleJson(stringifyJson(result))] : diffLines(result, ...labels).map(visible);

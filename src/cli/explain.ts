@@ -7,7 +7,9 @@ import { prepareOrRefuse } from "../runtime/prepare.ts";
 import { visible, visibleJson } from "../ui/visible.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import { writeOut } from "./print.ts";
-import { runSettingsOf } from "./settings.ts";
+import { clusterOf, runSettingsOf } from "./settings.ts";
+
+const ORDER = ["items", "prune", "rows", "text", "bulk", "snapshot", "place"];
 
 function word(take: unknown): string {
   if (typeof take === "boolean") return take ? "yes" : "no";
@@ -18,7 +20,7 @@ function word(take: unknown): string {
 function stepLines({ task, kind, needs, after, action: _action, ...choices }: Step): string[] {
   const all: [string, Decision<unknown>][] = [
     ...after.map(({ task, why }): [string, Decision<string>] => ["after", { take: task, why }]),
-    ...Object.entries(choices),
+    ...Object.entries(choices).sort(([a], [b]) => ORDER.indexOf(a) - ORDER.indexOf(b)),
   ];
   return [
     `${task}: ${kind}${needs.length > 0 ? ` ← ${needs.join(", ")}` : ""}`,
@@ -32,7 +34,7 @@ function stepLines({ task, kind, needs, after, action: _action, ...choices }: St
 /** Prints the plan of a run from the start. It runs nothing, and contacts no server. */
 export async function explainCommand(pipeline: Pipeline, flags: RunFlags): Promise<ExitCode> {
   const [graph, settings] = [new Graph(pipeline), runSettingsOf(flags)];
-  const cluster = flags.queue !== undefined;
+  const cluster = clusterOf(flags) !== undefined;
   const { steps } = plan(graph, {
     ...settings,
     params: prepareOrRefuse(graph, graph.select(settings), settings).params,

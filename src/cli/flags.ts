@@ -1,16 +1,14 @@
+import type { RunSettings } from "../runtime/settings.ts";
+
 /** The flags that every command that runs a pipeline takes, once parsed. */
-export interface RunFlags {
+export interface RunFlags extends Pick<RunSettings, "only" | "dryRun" | "concurrency" | "memory"> {
   /** By param name, as text. */
   params: Record<string, string>;
-  only?: string[];
   print?: string;
-  dryRun?: boolean;
   explain?: boolean;
   resume?: boolean;
   fresh?: boolean;
   watch?: boolean;
-  concurrency?: number;
-  memory?: string;
   json?: boolean;
   queue?: string;
   store?: string;

@@ -7,7 +7,7 @@ import { makeStateFolder } from "../state/folder.ts";
 import { visible } from "../ui/visible.ts";
 import type { ExitCode } from "./flags.ts";
 import { asDot, asMermaid, asOutline, asSvg } from "./graph-formats.ts";
-import { loadQuietly, refuseProblems } from "./pipeline-command.ts";
+import { loadQuietly } from "./pipeline-command.ts";
 import { writeOut } from "./print.ts";
 
 const formats = { text: asOutline, dot: asDot, mermaid: asMermaid, svg: asSvg };
@@ -32,7 +32,7 @@ export interface GraphFlags {
 /** Draws a pipeline. It needs no params and runs no task. */
 export async function graphCommand(file: string, flags: GraphFlags): Promise<ExitCode> {
   const { graph } = await loadQuietly(file);
-  refuseProblems(graph);
+  graph.refuseProblems();
   const nodes = graph.select({ only: flags.only });
   if (flags.open) {
     const path = join(makeStateFolder(), `${parse(file).name}.svg`);

@@ -1,7 +1,7 @@
 import { cpSync, existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { isExecutable, partFile } from "../load/parts.ts";
-import { shellWord } from "../ui/shell-word.ts";
+import { shellWord } from "../ui/paths.ts";
 import { visible } from "../ui/visible.ts";
 import { declarationFiles } from "./declarations.ts";
 import type { ExitCode } from "./flags.ts";

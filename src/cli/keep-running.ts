@@ -11,8 +11,8 @@ type MakeServices = (settings: RunSettings, observer: Observer) => Promise<reado
 
 /** Shows services until they are stopped. SIGTERM lets running work finish, and Ctrl-C cancels it. */
 export async function keepRunning(flags: RunFlags, make: MakeServices, rerun?: () => void): Promise<ExitCode> {
-  const { settings, close } = await openSettings(flags);
-  const restore: (() => unknown)[] = [close];
+  await using cleanups = new AsyncDisposableStack();
+  const settings = await openSettings(flags, cleanups);
   let view: View;
   let services: readonly Service[] = [];
   let code: ExitCode | undefined;
@@ -42,21 +42,14 @@ export async function keepRunning(flags: RunFlags, make: MakeServices, rerun?: (
     for (const service of services) service.abort(error);
   };
 
-  try {
-    services = await make(settings, observer);
-    view = await openView({ json: flags.json, lasting: true, cancel, rerun });
-    // This listener comes first, so `onInterrupt` finds that the signal has been dealt with.
-    process.on("SIGTERM", finish);
-    restore.push(
-      () => process.off("SIGTERM", finish),
-      onInterrupt(() => code === undefined && cancel()),
-      catchStrayErrors(onStray),
-      () => view.close(),
-    );
-    await Promise.all(services.map((service) => service.serve()));
-    return code ?? 0;
-  } finally {
-    finish();
-    for (const undo of restore.reverse()) await undo();
-  }
+  services = await make(settings, observer);
+  view = await openView({ json: flags.json, lasting: true, cancel, rerun });
+  // This listener comes first, so `onInterrupt` finds that the signal has been dealt with.
+  process.on("SIGTERM", finish);
+  cleanups.defer(() => void process.off("SIGTERM", finish));
+  cleanups.use(onInterrupt(() => code === undefined && cancel()));
+  cleanups.use(catchStrayErrors(onStray));
+  cleanups.defer(() => view.close());
+  await Promise.all(services.map((service) => service.serve())).finally(finish);
+  return code ?? 0;
 }

@@ -11,6 +11,8 @@ let onStray: ((error: KirkeError) => void) | undefined;
 let errorsAsJson = false;
 let exiting = false;
 
+const disposable = (undo: () => void): Disposable => ({ [Symbol.dispose]: undo });
+
 async function flushAndExit(code: number): Promise<void> {
   const pending = [process.stdout, process.stderr].filter((stream) => stream.writableLength > 0 && !stream.destroyed);
   await Promise.all(pending.map((stream) => new Promise((resolve) => stream.write("", resolve))));
@@ -47,13 +49,13 @@ function stray(error: KirkeError): void {
   else void exitWithError(error);
 }
 
-/** Sends `handle` the errors that no task caught, which otherwise end the process. Gives the function that undoes it. */
-export function catchStrayErrors(handle: (error: KirkeError) => void): () => void {
+/** Sends `handle` the errors that no task caught, which otherwise end the process, until it is disposed of. */
+export function catchStrayErrors(handle: (error: KirkeError) => void): Disposable {
   const outer = onStray;
   onStray = handle;
-  return () => {
+  return disposable(() => {
     onStray = outer;
-  };
+  });
 }
 
 function onUncaught(cause: unknown): void {
@@ -93,8 +95,8 @@ export function unguardProcess(): void {
     .off("beforeExit", onNothingLeftToDo);
 }
 
-/** Calls `stop` on SIGINT, SIGTERM or SIGHUP. A second signal ends the process. Gives the function that undoes it. */
-export function onInterrupt(stop: () => void): () => void {
+/** Calls `stop` on SIGINT, SIGTERM or SIGHUP, until it is disposed of. A second signal ends the process. */
+export function onInterrupt(stop: () => void): Disposable {
   const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
   let first: number | undefined;
   const listener = (): void => {
@@ -103,7 +105,7 @@ export function onInterrupt(stop: () => void): () => void {
     first ??= Date.now();
   };
   for (const signal of signals) process.on(signal, listener);
-  return () => {
+  return disposable(() => {
     for (const signal of signals) process.off(signal, listener);
-  };
+  });
 }

@@ -8,14 +8,7 @@ import { type CommandSpec, commands } from "./commands.ts";
 import type { ExitCode } from "./flags.ts";
 import { reportErrorsAsJson } from "./lifetime.ts";
 import { allSharedFlags, type SharedFlag, sharedOptions } from "./options.ts";
-import {
-  asksForHelp,
-  type LoadedPipeline,
-  leadingOperands,
-  loadQuietly,
-  parseRunFlags,
-  refuseProblems,
-} from "./pipeline-command.ts";
+import { asksForHelp, type LoadedPipeline, leadingOperands, loadQuietly, parseRunFlags } from "./pipeline-command.ts";
 import { secretValues } from "./pipeline-flags.ts";
 
 const defaultFiles = ["kirke.edn", "kirke.yaml", "kirke.yml", "kirke.ts"];
@@ -125,7 +118,7 @@ async function runPipeline(args: readonly string[]): Promise<ExitCode> {
   // A look at one result, or at what would change, ends by itself.
   flags.watch ||= flags.print === undefined && !flags.dryRun && graph.problems.length === 0 && watches();
   if (flags.watch && !flags.explain) {
-    refuseProblems(graph);
+    graph.refuseProblems();
     return (await import("./watch.ts")).watchCommand(file!, pipeline, flags);
   }
   const { runCommand } = await import("./run.ts");

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { combineErrors, KirkeError } from "../common/error.ts";
+import { KirkeError } from "../common/error.ts";
 import { secretsIn } from "../graph/credentials.ts";
 import { Graph } from "../graph/graph.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
@@ -28,10 +28,6 @@ export async function loadQuietly(file: string, load = loadPipeline): Promise<Lo
   } finally {
     Object.assign(console, { log, info, debug });
   }
-}
-
-export function refuseProblems({ problems }: Graph): void {
-  if (problems.length > 0) throw combineErrors(problems);
 }
 
 export const asksForHelp = (args: readonly string[]): boolean => args.includes("--help") || args.includes("-h");

@@ -2,22 +2,25 @@ import { KirkeError } from "../common/error.ts";
 import type { RunSettings } from "../runtime/settings.ts";
 import type { RunFlags } from "./flags.ts";
 
-export interface OpenSettings {
-  /** The caller adds `signal` and `onEvent`. They serve any number of runs. */
-  settings: RunSettings;
-  /** Disconnects from the cluster, if there is one. */
-  close(): Promise<void>;
+/** The cluster that the flags name. Undefined if they name none. */
+export function clusterOf({ queue, store }: RunFlags, needed = false): { queue: string; store: string } | undefined {
+  if (queue !== undefined && store !== undefined) return { queue, store };
+  if (queue === undefined && store === undefined && !needed) return undefined;
+  const [who, missing] = [needed ? "a worker" : "a cluster", queue ? "--store" : "--queue"];
+  throw new KirkeError("usage", `${who} needs both --queue and --store: ${missing} is missing`);
 }
 
 /** What the flags ask of a run. */
-export function runSettingsOf(flags: RunFlags): RunSettings {
-  const { params, only, print, dryRun, resume, fresh, concurrency, memory, queue, store } = flags;
-  if ((queue === undefined) !== (store === undefined)) {
-    throw new KirkeError(
-      "usage",
-      `a cluster needs both --queue and --store: ${queue ? "--store" : "--queue"} is missing`,
-    );
-  }
+export function runSettingsOf({
+  params,
+  only,
+  print,
+  dryRun,
+  resume,
+  fresh,
+  concurrency,
+  memory,
+}: RunFlags): RunSettings {
   return {
     params,
     only: print === undefined ? only : [...(only ?? []), print],
@@ -29,10 +32,10 @@ export function runSettingsOf(flags: RunFlags): RunSettings {
   };
 }
 
-/** With `--queue` this connects to the cluster. */
-export async function openSettings(flags: RunFlags): Promise<OpenSettings> {
-  const [settings, { queue, store }] = [runSettingsOf(flags), flags];
-  if (queue === undefined || store === undefined) return { settings, close: async () => {} };
-  const executor = await (await import("../cluster/coordinator/executor.ts")).connectCluster({ queue, store });
-  return { settings: { ...settings, executor }, close: () => executor.close() };
+/** Settings for any number of runs. With `--queue` they stay connected to the cluster until `cleanups` is disposed of. */
+export async function openSettings(flags: RunFlags, cleanups: AsyncDisposableStack): Promise<RunSettings> {
+  const cluster = clusterOf(flags);
+  const executor = cluster && (await (await import("../cluster/coordinator/executor.ts")).connectCluster(cluster));
+  cleanups.defer(() => executor?.close());
+  return { ...runSettingsOf(flags), executor };
 }

@@ -18,7 +18,7 @@ function explained(error: unknown, { tables, missing }: LastRun): unknown {
 export async function sqlCommand(file: string, query: string, { json }: { json?: boolean } = {}): Promise<ExitCode> {
   const stop = new AbortController();
   const lastRun = await openLastRun(file, stop.signal);
-  const undo = onInterrupt(() => stop.abort(new KirkeError("interrupted", "the query was cancelled")));
+  using _signals = onInterrupt(() => stop.abort(new KirkeError("interrupted", "the query was cancelled")));
   try {
     const table = await runQuery(lastRun.staging, query);
     if (table) await printTable(lastRun.staging, table, json);
@@ -26,7 +26,6 @@ export async function sqlCommand(file: string, query: string, { json }: { json?:
   } catch (error) {
     throw explained(error, lastRun);
   } finally {
-    undo();
     await lastRun.close();
   }
 }

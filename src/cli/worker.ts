@@ -1,7 +1,8 @@
 import { TaskRegistry } from "../cluster/worker/task-registry.ts";
 import { ClusterWorker, type WorkerEvent } from "../cluster/worker/worker.ts";
-import { KirkeError, reportOf } from "../common/error.ts";
+import { type KirkeError, reportOf } from "../common/error.ts";
 import { stringifyJson } from "../common/json.ts";
+import { counted } from "../common/wording.ts";
 import { loadPipeline } from "../load/load.ts";
 import { masked } from "../runtime/secrets/secrets.ts";
 import { captureConsole } from "../runtime/tasks/task-log.ts";
@@ -10,6 +11,7 @@ import { startWorker } from "../ui/start-worker.ts";
 import { visible, visibleJson } from "../ui/visible.ts";
 import type { ExitCode, RunFlags } from "./flags.ts";
 import { catchStrayErrors, onInterrupt } from "./lifetime.ts";
+import { clusterOf } from "./settings.ts";
 
 /** User code has one thread, so a worker that took a second batch would keep it from a worker that is idle. */
 const DEFAULT_CONCURRENCY = 1;
@@ -17,7 +19,7 @@ const DEFAULT_CONCURRENCY = 1;
 function lineOf(event: WorkerEvent): string | undefined {
   switch (event.type) {
     case "worker-ready":
-      return `worker ${event.worker} is ready: it has ${event.tasks} ${event.tasks === 1 ? "task" : "tasks"}, and runs ${event.concurrency} at a time`;
+      return `worker ${event.worker} is ready: it has ${counted(event.tasks, "task")}, and runs ${event.concurrency} at a time`;
     case "worker-stopping":
       return event.running > 0 ? "stopping when the work under way has ended; signal again to stop now" : "stopping";
     case "job-start":
@@ -29,18 +31,11 @@ function lineOf(event: WorkerEvent): string | undefined {
 
 /** Executes the pipelines' tasks for whichever coordinators ask, until a signal stops it. */
 export async function workerCommand(files: readonly string[], flags: RunFlags): Promise<ExitCode> {
-  const { queue, store, json, memory, params, concurrency = DEFAULT_CONCURRENCY } = flags;
-  if (queue === undefined || store === undefined) {
-    throw new KirkeError(
-      "usage",
-      `a worker needs both --queue and --store: ${queue ? "--store" : "--queue"} is missing`,
-    );
-  }
+  const { json, memory, params, concurrency = DEFAULT_CONCURRENCY } = flags;
   const print = (line: string | undefined): void => void (line && process.stderr.write(`${line}\n`));
   const printJson = (event: object): void => print(visibleJson(stringifyJson({ ...event, at: Date.now() })));
   const worker = await ClusterWorker.connect({
-    queue,
-    store,
+    ...clusterOf(flags, true)!,
     memory,
     concurrency,
     registry: new TaskRegistry(await Array.fromAsync(files, loadPipeline), params),
@@ -55,12 +50,9 @@ export async function workerCommand(files: readonly string[], flags: RunFlags): 
     else print(formatError(error));
   };
   const stop = new AbortController();
-  const restore = [onInterrupt(() => stop.abort()), catchStrayErrors(onStray)];
+  using _signals = onInterrupt(() => stop.abort());
+  using _errors = catchStrayErrors(onStray);
   captureConsole();
-  try {
-    await worker.serve(stop.signal);
-    return 0;
-  } finally {
-    for (const undo of restore) undo();
-  }
+  await worker.serve(stop.signal);
+  return 0;
 }

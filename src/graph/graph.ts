@@ -111,6 +111,11 @@ export class Graph {
     }
   }
 
+  /** Throws every problem at once. */
+  refuseProblems(): void {
+    if (this.problems.length > 0) throw combineErrors(this.problems);
+  }
+
   has(task: Task<unknown>): boolean {
     return this.#byTask.has(task);
   }
@@ -162,7 +167,7 @@ function problemsAt({ name, task }: GraphNode): KirkeError[] {
 /** The nodes of a pipeline or a part of it, in running order. Throws every problem at once. */
 export function planGraph(pipeline: Pipeline, selection?: Selection): GraphNode[] {
   const graph = new Graph(pipeline);
-  if (graph.problems.length > 0) throw combineErrors(graph.problems);
+  graph.refuseProblems();
   return graph.select(selection);
 }
 

@@ -1,18 +1,12 @@
+import type { LocationUse } from "../connectors/applicable-options.ts";
 import type { Graph, Selection } from "../graph/graph.ts";
-import type { GraphNode } from "../graph/node.ts";
+import { mainInput } from "../graph/nested-tasks.ts";
+import { type GraphNode, reach } from "../graph/node.ts";
 import { type Params, usesOf } from "./location-uses.ts";
 import { Order } from "./order.ts";
 import { placementOf } from "./placement.ts";
 import { orderRaces } from "./races.ts";
-import {
-  chooseBulk,
-  chooseCopyRows,
-  chooseItems,
-  choosePruning,
-  chooseRows,
-  mayBeHeldBack,
-  producerOf,
-} from "./routes.ts";
+import { chooseBulk, chooseCopyRows, chooseItems, choosePruning, chooseRows, producerOf } from "./routes.ts";
 import { groupSnapshots } from "./snapshots.ts";
 import { sourceTextUse } from "./source-text-use.ts";
 import type { Plan, Step } from "./step.ts";
@@ -40,20 +34,15 @@ const bareStep = ({ name, task, needs, after }: GraphNode, action: Step["action"
   after: names(after).map((task) => ({ task, why: "its `after` says so" })),
 });
 
-const chooseText = (node: GraphNode): Step["text"] => ({
-  take: sourceTextUse(node),
-  why: "its targets can use no more",
-});
-
-/** The step of a task that has no neighbours: one that another task starts, or that a worker is given. */
-export function planAlone(node: GraphNode): Step {
-  const { kind } = node.task.spec;
-  return {
-    ...bareStep(node, "run"),
-    ...(kind === "each" && { prune: choosePruning(node, false) }),
-    ...((kind === "read" || kind === "copy") && { text: chooseText(node) }),
-    ...(kind === "copy" && { rows: chooseCopyRows(node), bulk: chooseBulk([node.task]) }),
-  };
+/** The step of a task with no regard to its neighbours, as it is when another task starts it or a worker is given it. */
+export function planAlone(node: GraphNode, uses?: readonly LocationUse[]): Step {
+  const step = bareStep(node, "run");
+  const { kind } = step;
+  if (kind === "each") step.prune = choosePruning(node, false);
+  if (kind === "copy") step.rows = chooseCopyRows(node, uses?.[0]);
+  if (kind === "read" || kind === "copy") step.text = { take: sourceTextUse(node), why: "its targets can use no more" };
+  if (kind === "copy") step.bulk = chooseBulk(node, step, uses?.[0], uses?.[1]);
+  return step;
 }
 
 /** Chooses the route of each task that the options select. It does no I/O, and changes nothing. */
@@ -62,14 +51,18 @@ export function plan(graph: Graph, options: PlanOptions): Plan {
   const nodes = graph.select(options);
   const actionOf = (node: GraphNode): Step["action"] =>
     node.task.spec.kind === "param" || given?.has(node.task) ? "given" : kept?.has(node) ? "kept" : "run";
-  const steps = new Map(nodes.map((node) => [node, bareStep(node, actionOf(node))]));
+  const runs = (node: GraphNode): boolean => uses.has(node);
   const running = nodes.filter((node) => actionOf(node) === "run");
-  const runs = (node: GraphNode): boolean => steps.get(node)?.action === "run";
   const uses = usesOf(running, params);
+  const steps = new Map(
+    nodes.map((node) => [node, runs(node) ? planAlone(node, uses.get(node)) : bareStep(node, actionOf(node))]),
+  );
   const order = new Order();
   orderRaces(uses, order);
   const snapshots = groupSnapshots(uses, params, order);
-  const heldBack = mayBeHeldBack(running, order);
+  // A slow `each` could hold back the tasks that stream to one, and all that wait for those.
+  const producers = running.flatMap((node) => producerOf(node) ?? []);
+  const heldBack = reach(producers, (node) => order.behind(node));
 
   const itemsOf = (node: GraphNode): Step["items"] => {
     const producer = producerOf(node);
@@ -90,12 +83,9 @@ export function plan(graph: Graph, options: PlanOptions): Plan {
     return chooseRows(node, node.dependents.filter(runs), (other) => uses.get(other)?.[0]);
   };
   const bulkOf = (node: GraphNode): Step["bulk"] => {
-    const { spec } = node.task;
-    const reader = spec.kind === "write" ? node.needs.find(({ task }) => task === spec.input) : node;
-    if (!reader || reader.task.spec.kind === "sql" || reader.task.spec.kind === "convert")
-      return { take: "none", why: "its rows do not come straight from a read" };
-    if (steps.get(reader)!.rows?.take !== "inline") return { take: "none", why: "its rows are staged" };
-    return chooseBulk([reader.task, node.task], uses.get(reader)?.[0], uses.get(node)?.at(-1));
+    const reader = node.needs.find(({ task }) => task === mainInput(node.task) && task.spec.kind === "read");
+    if (!reader) return { take: "none", why: "its rows do not come straight from a read" };
+    return chooseBulk(node, steps.get(reader)!, uses.get(reader)?.[0], uses.get(node)?.[0]);
   };
   const placeOf = (node: GraphNode): Step["place"] => {
     if (!cluster) return { take: "coordinator", why: "there is no cluster" };
@@ -110,11 +100,9 @@ export function plan(graph: Graph, options: PlanOptions): Plan {
     const { kind } = step;
     for (const [{ name }, why] of order.added(node)) step.after.push({ task: name, why });
     const streams = isLive(node) || node.dependents.some((other) => isLive(other) && producerOf(other) === node);
-    if (kind === "each") step.prune = choosePruning(node, streams);
+    if (kind === "each" && streams) step.prune = choosePruning(node, true);
     if (kind === "read" || kind === "sql" || kind === "convert") step.rows = rowsOf(node);
-    if (kind === "copy") step.rows = chooseCopyRows(node, uses.get(node)?.[0]);
-    if (kind === "read" || kind === "copy") step.text = chooseText(node);
-    if (kind === "write" || kind === "copy") step.bulk = bulkOf(node);
+    if (kind === "write") step.bulk = bulkOf(node);
     const group = snapshots.get(node);
     if (group) step.snapshot = { take: names(group), why: "no change to their database is ordered between them" };
     step.place = placeOf(node);

@@ -3,11 +3,10 @@ import { formatOf, type LocationUse } from "../connectors/applicable-options.ts"
 import { isDatabase } from "../connectors/location.ts";
 import type { CopyOptions } from "../graph/io-options.ts";
 import { inputsOf, sideInputs } from "../graph/nested-tasks.ts";
-import { type GraphNode, reach } from "../graph/node.ts";
+import type { GraphNode } from "../graph/node.ts";
 import { isEffect, type Task } from "../graph/task.ts";
 import { errorPolicy } from "../graph/task-options.ts";
 import { isRule, type Trigger } from "../graph/trigger.ts";
-import type { Order } from "./order.ts";
 import type { Step } from "./step.ts";
 
 /** The first reason that holds. */
@@ -32,13 +31,6 @@ export const producerOf = ({ task: { spec }, needs }: GraphNode): GraphNode | un
   spec.kind === "each"
     ? needs.find(({ task }) => task === spec.input && (task.spec.kind === "each" || task.spec.kind === "run"))
     : undefined;
-
-/** The nodes that a slow `each` could hold back: those that stream to one, and all that wait for them. */
-export const mayBeHeldBack = (nodes: readonly GraphNode[], order: Order): Set<GraphNode> =>
-  reach(
-    nodes.flatMap((node) => producerOf(node) ?? []),
-    (node) => order.behind(node),
-  );
 
 /** A live consumer holds its producer back, so nothing else that it waits for (`held`) may be held back in turn. */
 export function chooseItems({ task }: GraphNode, producer: GraphNode, held?: GraphNode): Step["items"] {
@@ -123,15 +115,16 @@ export function chooseRows(
   return { take: "inline", why: `${consumer.name} is its one consumer`, ...(when && { when }) };
 }
 
-/** For a write or a copy whose rows come straight from a read. A side is undefined if its location is computed. */
-export function chooseBulk(tasks: readonly Task<unknown>[], source?: LocationUse, target?: LocationUse): Step["bulk"] {
+/** For a write or a copy, given the step that reads its rows. A side is undefined if its location is computed. */
+export function chooseBulk({ task }: GraphNode, read: Step, source?: LocationUse, target?: LocationUse): Step["bulk"] {
   const none = (why: string): Step["bulk"] => ({ take: "none", why });
+  if (read.rows?.take !== "inline") return none("its rows are staged");
   if (target && !isDatabase(target.location)) return none("its target is not a database");
   if (!source || !target) return { take: "any", why: "a location is computed", when: "both sides allow one" };
   if (isDatabase(source.location)) {
     const why = firstOf({
       "it reads a query": source.options.query !== undefined,
-      "a schema applies to the rows": tasks.some(({ options }) => options.schema),
+      "a schema applies to the rows": task.options.schema ?? source.options.schema,
     });
     return why ? none(why) : { take: "direct", why: "both sides are databases", when: "the columns' types allow it" };
   }

@@ -1,7 +1,8 @@
 import { type ErrorDetails, KirkeError, messageOf } from "../common/error.ts";
 import { siteOfError } from "../common/site.ts";
 import type { GraphNode } from "../graph/node.ts";
-import { siteOf } from "../graph/task.ts";
+import { siteOf, type Task } from "../graph/task.ts";
+import { portablePath } from "../state/folder.ts";
 
 export const interruption = (): KirkeError => new KirkeError("interrupted", "the run was cancelled");
 
@@ -19,6 +20,12 @@ export function userError(thrown: unknown, details: ErrorDetails = {}): KirkeErr
   const { name, cause } = thrown instanceof Error ? thrown : { name: "Error", cause: undefined };
   const message = `${name === "Error" ? "" : `${name}: `}${messageOf(thrown)}${cause instanceof Error ? `: ${messageOf(cause)}` : ""}`;
   return new KirkeError("task", message, { ...details, site: siteOfError(thrown), cause: thrown });
+}
+
+/** A task that has no name, as in "the write at sync.ts:12". */
+export function describeTask(task: Task<unknown>): string {
+  const site = siteOf(task);
+  return `the ${task.spec.kind}${site ? ` at ${portablePath(site.file)}:${site.line}` : ""}`;
 }
 
 /** Names the task that an error belongs to, unless one that ran inside it has been named. */

@@ -1,4 +1,3 @@
-import type { Row } from "../graph/context.ts";
 import type { Graph } from "../graph/graph.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { allRows } from "../staging/read-rows.ts";
@@ -66,12 +65,11 @@ export class RunResults {
   }
 
   /** The first rows of a task's result, if it has one. */
-  async sample(name: string): Promise<Row[] | undefined> {
+  async sample(name: string): Promise<unknown[] | undefined> {
     const node = this.#graph.nodes.find((other) => other.name === name);
     const value = node && (await this.#maskedValue(node, SAMPLE_ROWS));
     if (value === undefined) return undefined;
-    const items = Array.isArray(value) ? value.slice(0, SAMPLE_ROWS) : [value];
-    return items.map((item) => (item?.constructor === Object ? item : { value: item }));
+    return Array.isArray(value) ? value.slice(0, SAMPLE_ROWS) : [value];
   }
 
   /** The rows that the tasks set aside. */

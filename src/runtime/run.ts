@@ -4,7 +4,7 @@ import { withFailpoints } from "../common/failpoint.ts";
 import { Graph } from "../graph/graph.ts";
 import { before, type GraphNode } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
-import { isEffect, siteOf, type Task } from "../graph/task.ts";
+import { isEffect, type Task } from "../graph/task.ts";
 import type { Params } from "../planner/location-uses.ts";
 import { plan } from "../planner/plan.ts";
 import { raceGuard } from "../planner/races.ts";
@@ -18,7 +18,7 @@ import { localState, type StateEntry } from "../state/incremental.ts";
 import { Store } from "../state/store.ts";
 import type { EventBody, RunStatus, TaskEnd, TaskOutline } from "./events.ts";
 import type { Delegate } from "./executor.ts";
-import { interruption, isInterruption } from "./failure.ts";
+import { describeTask, interruption, isInterruption } from "./failure.ts";
 import { advanceState } from "./incremental/advance.ts";
 import { stateKey } from "./incremental/identity.ts";
 import { prepareOrRefuse } from "./prepare.ts";
@@ -33,15 +33,11 @@ import type { RunSettings } from "./settings.ts";
 import { cleanUp } from "./standalone-context.ts";
 import { captureConsole } from "./tasks/task-log.ts";
 
-export interface RunOutcome {
-  /** A run that could not start has `failed`, with an error whose code is `usage`. */
-  status: RunStatus;
-  error?: ErrorReport;
+/** A run that could not start has `failed`, with an error whose code is `usage`. */
+export interface RunOutcome extends Omit<Extract<EventBody, { type: "run-end" }>, "type"> {
   /** What was thrown. It may hold secrets. */
   cause?: unknown;
-  ms: number;
   tasks: TaskEnd[];
-  resumable: boolean;
 }
 
 /** The tasks that the views show. */
@@ -70,6 +66,7 @@ export class Run {
   #guard: ReturnType<typeof raceGuard> | undefined;
   /** The effects that have yet to get rows which others have had. */
   #owed: string[] = [];
+  #historyId: number | undefined;
   #delegate: Delegate | undefined;
   #graph: Graph | undefined;
   #scheduler: Scheduler | undefined;
@@ -109,6 +106,10 @@ export class Run {
   get graph(): Graph {
     this.#graph ??= new Graph(this.#pipeline);
     return this.#graph;
+  }
+
+  #notice(message: string, task?: string): void {
+    this.#run.emit({ type: "notice", task, message });
   }
 
   /** Checks the pipeline and the params that `nodes` use, and loads what its tasks remember. */
@@ -152,15 +153,13 @@ export class Run {
       this.#recalled.has(node) || (checkpoints.lasts && "needs" in node.task.spec);
     if (!run.dryRun)
       this.#owed = (await advanceState(run, scheduler, checkpoints, tracksLastRun)).map(({ name }) => name);
-    if (this.#owed.length > 0 && checkpoints.lasts && !scheduler.failure) {
-      const message = `the new rows have yet to reach ${this.#owed.join(", ")}: run with --resume to deliver them`;
-      run.emit({ type: "notice", message });
-    }
+    if (this.#owed.length > 0 && checkpoints.lasts && !scheduler.failure)
+      this.#notice(`the new rows have yet to reach ${this.#owed.join(", ")}: run with --resume to deliver them`);
     await checkpoints.close(scheduler.failure !== undefined || this.#owed.length > 0);
     if (scheduler.failure) throw scheduler.failure.error;
   }
 
-  async #execute(started: (dryRun: boolean) => void): Promise<void> {
+  async #execute(): Promise<void> {
     const run = this.#run;
     const { file } = this.#pipeline;
     let settings = this.#settings;
@@ -189,7 +188,7 @@ export class Run {
           settings,
         })
       : withoutCheckpoints(run);
-    started(run.dryRun);
+    if (file) this.#historyId = recordStart(this.#store, run.pipeline, Date.now(), run.dryRun);
     const { kept, checkpoints } = checkpointing;
     const planned = plan(this.graph, {
       ...settings,
@@ -202,56 +201,43 @@ export class Run {
     });
     run.emit({ type: "run-start", pipeline: file, dryRun: run.dryRun, tasks: outlineOf(nodes, settings) });
     if (settings.start === "resume" && !unfinished && !settings.from)
-      run.emit({
-        type: "notice",
-        message: run.dryRun
+      this.#notice(
+        run.dryRun
           ? "a dry run does not resume, so it shows every task"
           : "there is no unfinished run to resume, so every task runs",
-      });
-    for (const message of this.#pipeline.warnings ?? []) run.emit({ type: "notice", message });
-    for (const [{ name }, message] of checkpointing.notices) run.emit({ type: "notice", task: name, message });
+      );
+    for (const message of this.#pipeline.warnings ?? []) this.#notice(message);
+    for (const [{ name }, message] of checkpointing.notices) this.#notice(message, name);
     await this.#schedule(nodes, planned, checkpointing, (scheduler) => scheduler.run());
-    for (const task of this.graph.unreached.filter((task) => !this.graph.has(task))) {
-      const site = siteOf(task);
-      run.emit({
-        type: "notice",
-        message: `the ${task.spec.kind}${site ? ` at ${portablePath(site.file)}:${site.line}` : ""} did not run: no export reaches it`,
-      });
-    }
+    for (const task of this.graph.unreached)
+      if (!this.graph.has(task)) this.#notice(`${describeTask(task)} did not run: no export reaches it`);
   }
 
   /** Runs the pipeline. It never rejects. */
   async execute(): Promise<RunOutcome> {
     const began = performance.now();
     const { pipeline, emit } = this.#run;
-    let id: number | undefined;
     let failure: { cause: unknown } | undefined;
     const fail = (cause: unknown): void => {
       failure ??= { cause };
     };
-    await this.#execute((dryRun) => {
-      if (this.#pipeline.file) id = recordStart(this.#store, pipeline, Date.now(), dryRun);
-    }).catch(fail);
+    await this.#execute().catch(fail);
     const statusNow = (): RunStatus => (!failure ? "done" : isInterruption(failure.cause) ? "interrupted" : "failed");
     const errorNow = (): ErrorReport | undefined =>
       statusNow() === "failed" ? masked(reportOf(failure!.cause)) : undefined;
     const tasks = [...(this.#scheduler?.ends.all.values() ?? [])].map((end) => masked(end));
     try {
-      const records = tasks.map(({ task, status, ms, rows, rejects, written }) => ({
-        task,
-        status,
-        ms,
-        rows,
-        rejects,
+      const records = tasks.map(({ type: _type, columns: _columns, error: _error, written, ...record }) => ({
+        ...record,
         written: written?.map(({ preview: _preview, ...counts }) => counts),
       }));
       const end = { pipeline, status: statusNow(), ms: performance.now() - began, error: errorNow(), tasks: records };
       // History and what is left to resume change together.
-      const record = (id: number): void => {
+      const record = (): void => {
         if (!failure) this.#checkpointing!.succeeded(this.#owed);
-        recordEnd(this.#store, id, end);
+        recordEnd(this.#store, this.#historyId!, end);
       };
-      if (id !== undefined) await withFailpoints("run.end", () => this.#store.transaction(() => record(id!)));
+      if (this.#historyId !== undefined) await withFailpoints("run.end", () => this.#store.transaction(record));
     } catch (error) {
       fail(error);
     }

@@ -6,7 +6,7 @@ import type { Progress } from "../formats/contract.ts";
 import type { GraphNode } from "../graph/node.ts";
 import type { TaskOptions } from "../graph/task-options.ts";
 import { Staging } from "../staging/staging.ts";
-import type { Column, Reject } from "../staging/table.ts";
+import type { Column } from "../staging/table.ts";
 import { userError } from "./failure.ts";
 import type { RunContext, TaskCheckpoint } from "./run-context.ts";
 import type { AttemptPolicy } from "./scheduler/attempts.ts";
@@ -31,6 +31,7 @@ export class TaskContext {
   /** `ctx.state`, once the task has touched it. */
   state: Record<string, unknown> | undefined;
   readonly #progress = new Map<string | undefined, { at: number; latest: Progress; timer?: NodeJS.Timeout }>();
+  readonly #throttles = new Map<string | undefined, TaskContext["throttle"]>();
   readonly #noticed = new Set<string>();
   #ended = false;
 
@@ -45,6 +46,14 @@ export class TaskContext {
     this.throttle = rateLimiter(options.rate);
   }
 
+  /** All of the task's calls of `ctx.read` with one `rate` share it. */
+  throttleFor(rate: string | undefined): TaskContext["throttle"] {
+    // The rate of an `each` already paces the call that the read is part of.
+    if (rate === undefined) return this.node.task.spec.kind === "each" ? undefined : this.throttle;
+    if (!this.#throttles.has(rate)) this.#throttles.set(rate, rateLimiter(rate));
+    return this.#throttles.get(rate);
+  }
+
   stagingFor(signal: AbortSignal): Staging {
     return new Staging(this.run.database, { signal, onProgress: (fraction) => this.progress({ fraction }) });
   }
@@ -55,9 +64,9 @@ export class TaskContext {
 
   /** A notice is given once, however often a call per item or a second attempt repeats it. */
   notice(message: string): void {
-    if (this.#noticed.size < 1000 && !this.#noticed.has(message))
-      this.run.emit({ type: "notice", task: this.node.name, message });
-    if (this.#noticed.size < 1000) this.#noticed.add(message);
+    if (this.#noticed.size >= 1000 || this.#noticed.has(message)) return;
+    this.#noticed.add(message);
+    this.run.emit({ type: "notice", task: this.node.name, message });
   }
 
   progress(progress: Progress): void {
@@ -85,10 +94,7 @@ export class TaskContext {
   }
 
   /** What a connector gets. `own` has the parts that depend on what it is asked to do. */
-  io(
-    signal: AbortSignal,
-    own: Partial<ConnectorContext> & { reject?: (rejects: readonly Reject[]) => Promise<void> } = {},
-  ): ConnectorContext {
+  io(signal: AbortSignal, own: Partial<ConnectorContext> = {}): ConnectorContext {
     return {
       staging: this.stagingFor(signal),
       signal,

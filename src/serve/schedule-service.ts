@@ -2,7 +2,7 @@ import type { RunSettings } from "../runtime/settings.ts";
 import { unfinishedRun } from "../state/checkpoints.ts";
 import { Schedules, type Tick } from "./schedules.ts";
 import type { ServedPipeline } from "./served-pipeline.ts";
-import { type Observer, type Outcome, Service, type Waiting } from "./service.ts";
+import { type Observer, Service, type Waiting } from "./service.ts";
 
 /** A tick that cannot start, as when another process has the pipeline, tries again after a wait that doubles. */
 const FIRST_RETRY_MS = 1000;
@@ -40,10 +40,11 @@ export class ScheduleService extends Service {
     return [...scheduled, ...super.waiting()];
   }
 
-  async #run(settings: RunSettings, reasons: readonly string[], onStart?: () => void): Promise<Outcome> {
-    const outcome = await this.execute(settings, reasons, onStart);
-    await outcome.run.close();
-    return outcome;
+  /** False if the run was refused. */
+  async #run(settings: RunSettings, reasons: readonly string[], onStart?: () => void): Promise<boolean> {
+    const { run, started } = await this.execute(settings, reasons, onStart);
+    await run.close();
+    return started;
   }
 
   async #fire(): Promise<void> {
@@ -52,7 +53,7 @@ export class ScheduleService extends Service {
     this.changed.clear();
     // This is a plain run. If the resume has failed again, it starts over on fresh data, which the engine refuses if
     // that would repeat a commit.
-    const { started } = await this.#run({ from }, from, () => this.#schedules.save([...this.#ticks.values()]));
+    const started = await this.#run({ from }, from, () => this.#schedules.save([...this.#ticks.values()]));
     if (started) this.#ticks.clear();
     else for (const task of changed) this.changed.add(task);
     this.#retryAt = started ? 0 : Date.now() + Math.min(FIRST_RETRY_MS * 2 ** this.#refusals, LONGEST_RETRY_MS);
@@ -74,6 +75,4 @@ export class ScheduleService extends Service {
     if (isDue && !this.stopping) await this.#fire();
     return Math.min(this.#schedules.next, isWaiting() ? this.#retryAt : Infinity);
   }
-
-  protected override async close(): Promise<void> {}
 }

@@ -7,6 +7,7 @@ import { WatchedInputs } from "./watched-inputs.ts";
 /** One thing that a service waits for. Times are milliseconds since 1970. */
 export interface Waiting {
   task: string;
+  /** Such as `every 1m` or `watching data.csv`. */
   when: string;
   last?: { at: number; status: string };
   next?: number;
@@ -21,7 +22,7 @@ export interface Observer {
   problem(error: unknown): void;
 }
 
-export interface Outcome {
+interface ServedRun {
   status: string;
   /** False if the run was refused, as when another holds the pipeline. */
   started: boolean;
@@ -59,7 +60,7 @@ export abstract class Service {
   /** Does whatever is due, and gives the time at which it wants to be called again if nothing changes. */
   protected abstract step(): Promise<number>;
 
-  protected abstract close(): Promise<void>;
+  protected async close(): Promise<void> {}
 
   get file(): string {
     return this.served.file;
@@ -87,7 +88,7 @@ export abstract class Service {
   }
 
   /** Runs the pipeline once, on behalf of the tasks in `reasons`. The caller closes the run. */
-  protected async execute(settings: RunSettings, reasons: readonly string[], onStart?: () => void): Promise<Outcome> {
+  protected async execute(settings: RunSettings, reasons: readonly string[], onStart?: () => void): Promise<ServedRun> {
     const at = Date.now();
     this.observer.update();
     const show = this.observer.follow(() => run);

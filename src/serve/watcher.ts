@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { sleep } from "../common/abort.ts";
 import type { Probe } from "./probes.ts";
 
 /** A local change counts once it has stood this long, so that a file is not read while it is being written. */
@@ -83,7 +83,7 @@ export class Watcher {
     const { signal } = this.#stop;
     for (let took = 0; !signal.aborted; ) {
       const wait = interval ?? Math.max(local ? 200 : 5000, took / LARGEST_SHARE);
-      await sleep(Math.min(wait, 2 ** 31 - 1), undefined, { signal }).catch(() => {});
+      await sleep(wait, signal).catch(() => {});
       const start = performance.now();
       if (!signal.aborted) this.#checking = this.#check();
       await this.#checking;

@@ -1,5 +1,6 @@
 import { Decimal } from "../common/decimal.ts";
 import { stringifyJson } from "../common/json.ts";
+import { isPlainObject } from "../graph/nested-tasks.ts";
 import { mask } from "../runtime/secrets/secrets.ts";
 import { clipped, visible } from "./visible.ts";
 
@@ -12,9 +13,6 @@ export interface TextGrid {
 const isNumber = (value: unknown): boolean =>
   typeof value === "number" || typeof value === "bigint" || value instanceof Decimal;
 
-const isRecord = (item: unknown): item is Record<string, unknown> =>
-  typeof item === "object" && item !== null && [Object.prototype, null].includes(Object.getPrototypeOf(item));
-
 /** Text that would pass for NULL or for nothing is shown in quotes. */
 export function gridCell(text: string, longest: number): string {
   return visible(clipped(text === "" || text === "NULL" ? `"${text}"` : mask(text), longest));
@@ -22,7 +20,7 @@ export function gridCell(text: string, longest: number): string {
 
 /** A grid of objects, or of other items under the heading `value`. A cell keeps `longest` characters. */
 export function gridOf(items: readonly unknown[], longest: number): TextGrid {
-  const records = items.map((item): Record<string, unknown> => (isRecord(item) ? item : { value: item }));
+  const records = items.map((item): Record<string, unknown> => (isPlainObject(item) ? item : { value: item }));
   const names = [...new Set(records.flatMap((record) => Object.keys(record)))];
   const cell = (value: unknown): string | null => {
     if (value === null || value === undefined) return null;

@@ -3,8 +3,7 @@ import type { RunRecord, TaskRecord } from "../state/history.ts";
 import { formatDuration, formatMoment } from "./figures.ts";
 import { errorLines } from "./format-error.ts";
 import type { TextGrid } from "./grid.ts";
-import { mark } from "./marks.ts";
-import type { Paint } from "./paint.ts";
+import { mark, type Paint } from "./paint.ts";
 import { tableLines } from "./table.ts";
 import { visible } from "./visible.ts";
 

@@ -9,3 +9,22 @@ export type Paint = (tone: Tone, text: string) => string;
 export function paintFor(stream: NodeJS.WritableStream): Paint {
   return (tone, text) => (text ? styleText(tone, text, { stream }) : text);
 }
+
+// Each state has a shape of its own, so that none depends on colour.
+const marks: Record<string, [string, Tone]> = {
+  waiting: ["·", "dim"],
+  running: ["▸", "cyan"],
+  done: ["✓", "green"],
+  kept: ["≡", "green"],
+  skipped: ["-", "dim"],
+  failed: ["✗", "red"],
+  cancelled: ["■", "yellow"],
+  killed: ["✗", "red"],
+  interrupted: ["■", "yellow"],
+};
+
+/** The one-cell sign for the status of a task or a run. */
+export function mark(status: string, paint: Paint): string {
+  const [sign, tone] = marks[status] ?? ["?", "yellow"];
+  return paint(tone, sign);
+}

@@ -1,8 +1,7 @@
 import { counted } from "../common/wording.ts";
 import type { RunEvent } from "../runtime/events.ts";
 import { formatDuration, formatMoment, formatShort } from "./figures.ts";
-import { mark } from "./marks.ts";
-import type { Paint } from "./paint.ts";
+import { mark, type Paint } from "./paint.ts";
 import { rowsOf, type TaskState, taskFraction } from "./run-state.ts";
 import type { Schedule } from "./view.ts";
 import { visible, visibleLines } from "./visible.ts";

@@ -3,11 +3,9 @@ import { counted, formatCount, shortList } from "../common/wording.ts";
 import type { Reject } from "../staging/table.ts";
 import { formatDuration } from "./figures.ts";
 import { errorLines } from "./format-error.ts";
-import { mark } from "./marks.ts";
-import type { Paint } from "./paint.ts";
-import { shortPath } from "./paths.ts";
+import { mark, type Paint } from "./paint.ts";
+import { shellWord, shortPath } from "./paths.ts";
 import { type RunState, rowsOf, type TaskState } from "./run-state.ts";
-import { shellWord } from "./shell-word.ts";
 import { clipped, visible, visibleLines } from "./visible.ts";
 import { writtenLines } from "./written.ts";
 

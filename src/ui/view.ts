@@ -1,15 +1,8 @@
-import type { Row } from "../graph/context.ts";
 import type { RunEvent } from "../runtime/events.ts";
+import type { Waiting } from "../serve/service.ts";
 
-/** One line of what `kirke serve` or `--watch` is waiting for. Times are milliseconds since 1970. */
-export interface Schedule {
-  pipeline: string;
-  task: string;
-  /** Such as `every 1m` or `watching data.csv`. */
-  when: string;
-  last?: { at: number; status: string };
-  next?: number;
-}
+/** One line of what `kirke serve` or `--watch` is waiting for. */
+export type Schedule = Waiting & { pipeline: string };
 
 export interface ViewOptions {
   /** JSON Lines events instead of the TUI or plain lines. */
@@ -25,7 +18,7 @@ export interface ViewOptions {
 }
 
 /** Gives the first rows of a task's result, while its run is open. */
-export type Sampler = (task: string) => Promise<Row[] | undefined>;
+export type Sampler = (task: string) => Promise<unknown[] | undefined>;
 
 /** Shows runs on standard error. */
 export interface View {

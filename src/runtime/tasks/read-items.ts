@@ -1,5 +1,4 @@
 import { combineErrors, KirkeError } from "../../common/error.ts";
-import { rateLimiter } from "../../common/limit.ts";
 import { applicableOptions } from "../../connectors/applicable-options.ts";
 import { connectorFor, isLocal } from "../../connectors/location.ts";
 import type { Source } from "../../formats/contract.ts";
@@ -31,17 +30,6 @@ function checkOptions(options: ReadOptions): void {
     throw new KirkeError("usage", `"${name}" does not apply to ctx.read`, { hint: "It is an option of a task." });
   const problems = problemsOf(anyRead, options);
   if (problems.length > 0) throw combineErrors(problems);
-}
-
-const limiters = new WeakMap<TaskContext, Map<string, TaskContext["throttle"]>>();
-
-/** All of a task's calls with one `rate` share it. */
-function throttleFor(context: TaskContext, rate: string | undefined): TaskContext["throttle"] {
-  // The rate of an `each` already paces the call that this read is part of.
-  if (rate === undefined) return context.node.task.spec.kind === "each" ? undefined : context.throttle;
-  const byRate = limiters.get(context) ?? new Map();
-  limiters.set(context, byRate.set(rate, byRate.get(rate) ?? rateLimiter(rate)));
-  return byRate.get(rate);
 }
 
 /** One attempt of a call as a job of its own, with the call's options. Its rejects wait in a temporary file. */
@@ -93,7 +81,7 @@ export async function readForCode(
   check();
   const connector = await connectorFor(location);
   if (isLocal(location)) run.uses({ task: node.name, use: "read", location, options });
-  const throttle = throttleFor(context, options.rate);
+  const throttle = context.throttleFor(options.rate);
   const policy = connectorPolicy(context, location, {
     signal: outer,
     retries: options.retries,

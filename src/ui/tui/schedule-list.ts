@@ -1,6 +1,6 @@
 import stringWidth from "string-width";
 import { formatClock, formatMoment, formatWait } from "../figures.ts";
-import { mark } from "../marks.ts";
+import { mark } from "../paint.ts";
 import { fit } from "../table.ts";
 import type { Schedule } from "../view.ts";
 import { visible } from "../visible.ts";

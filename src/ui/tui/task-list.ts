@@ -1,8 +1,7 @@
 import stringWidth from "string-width";
 import { formatCount } from "../../common/wording.ts";
 import { formatDuration, formatShort, formatWait } from "../figures.ts";
-import { mark } from "../marks.ts";
-import type { Paint } from "../paint.ts";
+import { mark, type Paint } from "../paint.ts";
 import { progressFraction, rowsOf, type TaskState, taskFraction } from "../run-state.ts";
 import { fit, shortName } from "../table.ts";
 import { visible } from "../visible.ts";
