@@ -10,7 +10,6 @@ import { readPartitioned } from "./partitions.ts";
 
 export { type FormatEntry, findFormat, formatFor, formats } from "./catalog.ts";
 export type { LocalFile, TargetFile } from "./format.ts";
-export { jsonLine, jsonLines } from "./json/line.ts";
 export { dataFiles } from "./listing.ts";
 export { checkWriteOptions, type FileCounts, writeFile } from "./write-file.ts";
 

@@ -67,6 +67,24 @@ test("a value that a function changes loses its spelling, and the others keep th
   );
 });
 
+test.each([{}, { retries: 1 }])(
+  "a decimal among values of other kinds is spelled in one way with %j",
+  async (options) => {
+    const shape = each((row) => (row.id === 4999 ? { ...row, price: "late" } : row), options);
+    const text = `id,price\n${Array.from({ length: 5000 }, (_, id) => `${id},1.50\n`).join("")}`;
+    expect(await through(shape, text, "csv")).toBe(text.replaceAll("1.50", "1.5").replace("4999,1.5", "4999,late"));
+  },
+);
+
+test("a column that a live input gains late has the place that it has in a staged one", async () => {
+  const late = each(async (row) => {
+    if (row.id === 2) await new Promise((resolve) => setTimeout(resolve, 50));
+    return row.id === 2 ? { ...row, rare: 1 } : row;
+  });
+  const shape = (rows) => each((row) => ({ ...row, seen: true }))(late(rows));
+  expect(await through(shape, "id,a\n1,x\n2,y\n", "csv")).toBe("id,a,rare,seen\n1,x,,true\n2,y,1,true\n");
+});
+
 test("each row that a generator makes of a row has its spellings", async () => {
   const twice = each(function* (row) {
     yield* [row, row];

@@ -1,6 +1,5 @@
 import { isIndexKey, placeLateKey, restoreKeyOrder } from "../common/key-order.ts";
 import { convert } from "../types/convert.ts";
-import { isNested } from "../types/logical.ts";
 import { withAmbiguity } from "./ambiguous.ts";
 import { commonType } from "./common-type.ts";
 import { quoteName } from "./quote.ts";
@@ -50,7 +49,8 @@ async function retyped(staging: Staging, table: StagedTable, like: readonly Colu
   };
 }
 
-async function joined(
+/** Parts of one task's rows as one table. Its columns get the types of those in `like`, where all their values fit. */
+export async function joinSegments(
   staging: Staging,
   segments: readonly StagedTable[],
   like: readonly Column[],
@@ -58,22 +58,15 @@ async function joined(
   const all = await unionByName(staging, segments);
   const names = [...new Set(segments.flatMap(({ columns }) => namesOf(columns)))];
   const table = { ...all, columns: orderOf(segments, namesOf(like)).map((name) => all.columns[names.indexOf(name)]!) };
-  // Only the values themselves tell whether nested ones that were typed apart have a type in common.
+  // Only the values themselves tell what those that were typed apart have in common, and how JSON spells them.
   const typedApart = ({ name, type }: Column): boolean =>
     type === "JSON" &&
-    segments.some(({ columns }) => columns.some((column) => column.name === name && isNested(column.type)));
-  if (!table.columns.some(typedApart)) return retyped(staging, table, like);
+    segments.some(({ columns }) => columns.some((column) => column.name === name && column.type !== "JSON"));
   async function* batches(): AsyncGenerator<unknown[]> {
     for await (const { rows } of readRows(staging, table)) yield rows;
   }
-  return stageItems(staging, batches(), [...table.columns.filter((column) => !typedApart(column)), ...like]);
-}
-
-/** Parts of one task's rows as one table. Its columns get the types of those in `like`, where all their values fit. */
-export async function joinSegments(
-  staging: Staging,
-  segments: readonly StagedTable[],
-  like: readonly Column[],
-): Promise<StagedTable> {
-  return withAmbiguity(staging, await joined(staging, segments, like), like);
+  const typed = table.columns.some(typedApart)
+    ? stageItems(staging, batches(), [...table.columns.filter((column) => !typedApart(column)), ...like])
+    : retyped(staging, table, like);
+  return withAmbiguity(staging, await typed, like);
 }

@@ -13,6 +13,7 @@ import { databaseError } from "./database.ts";
 import { BadValue, type Encoded, encode, type Lane, putData, putValidity, reuse } from "./encode.ts";
 import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
+import { spelledText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";
 import { type Column, selectList, stringsIf, type Table, traitsOf } from "./table.ts";
 import { validityBytes } from "./vectors.ts";
@@ -190,9 +191,13 @@ export class TableWriter {
     const type = common === hint?.type ? common : (nested?.type ?? common);
     // DuckDB's own cast from JSON is exact for the type that the values gave, except that it knows no base64.
     const casts = nested && sameType(nested.type, type) && !someLeaf(type, (leaf) => leaf === "BLOB");
-    const values = parts.map((part) =>
-      casts ? `cast(${part.expression} as ${type})` : convert(part.expression, part.type, type, "same").value,
-    );
+    const values = parts.map((part) => {
+      if (casts) return `cast(${part.expression} as ${type})`;
+      // A decimal that was written back as it came has zeros that its JavaScript number lacked.
+      if (type === "JSON" && part.type.startsWith("DECIMAL"))
+        return `cast(${spelledText(part.expression, { name, type: part.type, notation: "unpadded" })} as JSON)`;
+      return convert(part.expression, part.type, type, "same").value;
+    });
     const guess = { certainty: nested?.certainty ?? "guessed", ...stringsIf(type) };
     const column = { name, type, ...(type === hint?.type && hint.certainty !== "unknown" ? traitsOf(hint) : guess) };
     return { column, value: values.length === 1 ? values[0]! : `coalesce(${values.join(", ")})` };

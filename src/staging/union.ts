@@ -20,10 +20,11 @@ async function joinedColumn(staging: Staging, tables: readonly Table[], name: st
   );
   const first = found[0]!.column;
   const types = Map.groupBy(found, ({ column }) => column.type);
+  const ambiguity = found.find(({ column }) => column.ambiguity)?.column.ambiguity;
   if (types.size === 1) {
     const { column } = found.find(({ column }) => column.certainty !== "unknown") ?? found[0]!;
     const required = found.length === tables.length && found.every(({ column }) => column.required);
-    return { ...column, required, ambiguity: found.find(({ column }) => column.ambiguity)?.column.ambiguity };
+    return { ...column, required, ambiguity };
   }
   const expression = quoteName(name);
   const parts: ColumnPart[] = [];
@@ -38,7 +39,12 @@ async function joinedColumn(staging: Staging, tables: readonly Table[], name: st
       column: name,
     });
   const certainty = parts.length === 0 ? "unknown" : "guessed";
-  return { name, type: type === "JSON" && !types.has("JSON") ? mixed : type, certainty };
+  return {
+    name,
+    type: type === "JSON" && !types.has("JSON") ? mixed : type,
+    certainty,
+    ...(type === "VARCHAR" && { ambiguity }),
+  };
 }
 
 /** SQL for a table's spelling of a column of the union, unless the value's own text will do there. */

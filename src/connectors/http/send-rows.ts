@@ -3,8 +3,8 @@ import { withFailpoints } from "../../common/failpoint.ts";
 import { inParallel } from "../../common/limit.ts";
 import { counted } from "../../common/wording.ts";
 import type { Source, WriteRequest } from "../../formats/contract.ts";
-import { jsonLines } from "../../formats/formats.ts";
 import { readRows } from "../../staging/read-rows.ts";
+import { recordJson } from "../../staging/row-json.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import type { ConnectorContext, Written } from "../connector.ts";
 import { DeliveryLog } from "../service/delivery-log.ts";
@@ -72,7 +72,6 @@ export async function sendRows(
   }
   let columns: string[] = [];
   const staged = await withProof(await source.table(), async (table) => {
-    const { line, from } = await jsonLines(table, io);
     columns = table.columns.map(({ name }) => name);
     const parts = table.columns.length > 0 ? names.map((name) => columnText(table, name, "the URL")) : [];
     return io.staging.stage({
@@ -80,7 +79,7 @@ export async function sendRows(
         { name: "json", type: "VARCHAR" },
         { name: "parts", type: "VARCHAR[]" },
       ],
-      sql: `select ${line} as json, [${parts.join(", ")}]::VARCHAR[] as parts from (${from})`,
+      sql: `select ${recordJson(table)} as json, [${parts.join(", ")}]::VARCHAR[] as parts from (${table.sql})`,
     });
   });
   let totalRows = staged.count;

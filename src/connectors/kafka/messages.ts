@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
 import type { WriteRequest } from "../../formats/contract.ts";
-import { jsonLine, jsonLines } from "../../formats/formats.ts";
 import { visitBytes } from "../../staging/decode-strings.ts";
 import { readRows } from "../../staging/read-rows.ts";
+import { recordJson, rowJson } from "../../staging/row-json.ts";
 import { type Table, withProof } from "../../staging/table.ts";
 import { rawVector, STRING_WIDTH } from "../../staging/vectors.ts";
 import type { ConnectorContext } from "../connector.ts";
@@ -28,7 +28,7 @@ export function keyOf(table: Table, { key }: WriteRequest): string | undefined {
   const names = [key ?? []].flat();
   if (names.length === 0 || table.columns.length === 0) return undefined;
   if (names.length === 1) return columnText(table, names[0]!, "key");
-  return jsonLine({ columns: names.map((name) => columnNamed(table, name, "key")) });
+  return rowJson({ columns: names.map((name) => columnNamed(table, name, "key")) });
 }
 
 export function missingKey({ key }: WriteRequest): KirkeError {
@@ -51,10 +51,9 @@ export async function jsonMessages(
   const { staging } = io;
   let keyed = false;
   const staged = await withProof(rows, async (table) => {
-    const { line, from } = await jsonLines(table, io);
     const key = keyOf(table, options);
     keyed = key !== undefined;
-    const sql = `select ${line} as value, ${key ?? "null::VARCHAR"} as key from (${from})`;
+    const sql = `select ${recordJson(table)} as value, ${key ?? "null::VARCHAR"} as key from (${table.sql})`;
     return staging.stage({ columns: ["value", "key"].map((name) => ({ name, type: "VARCHAR" })), sql });
   });
   const size = "strlen(value) + coalesce(strlen(key), 0)";

@@ -2,6 +2,7 @@ import { constants } from "node:fs";
 import { copyFile, truncate } from "node:fs/promises";
 import { KirkeError } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
+import { recordJson } from "../../staging/row-json.ts";
 import type { Table } from "../../staging/table.ts";
 import { chunksOf, missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import type { FormatContext, WriteRequest } from "../contract.ts";
@@ -10,15 +11,11 @@ import type { ExistingFile, Format, LocalFile } from "../format.ts";
 import { appending } from "../merge.ts";
 import { writeLines } from "../write-lines.ts";
 import { framingOf, readJsonItems } from "./items.ts";
-import { jsonLines as linesWithOwnKeys } from "./line.ts";
 import { memberSpans, spansOf } from "./members.ts";
 import { patchedItems } from "./patch.ts";
 import { readJson } from "./read.ts";
 
-async function linesOf(table: Table, io: FormatContext): Promise<string> {
-  const { line, from } = await linesWithOwnKeys(table, io);
-  return `select ${line} from (${from})`;
-}
+const linesOf = (table: Table): string => `select ${recordJson(table)} from (${table.sql})`;
 
 async function writeJsonLines(
   table: Table,
@@ -27,12 +24,7 @@ async function writeJsonLines(
   io: FormatContext,
   before = "",
 ): Promise<number> {
-  return writeLines(
-    await linesOf(table, io),
-    file,
-    { before, between: options.lineEnding, encoding: options.encoding },
-    io,
-  );
+  return writeLines(linesOf(table), file, { before, between: options.lineEnding, encoding: options.encoding }, io);
 }
 
 async function writeList(
@@ -44,7 +36,7 @@ async function writeList(
   after = "]",
 ): Promise<number> {
   const rows = await writeLines(
-    await linesOf(table, io),
+    linesOf(table),
     file,
     { before: `${before}\n`, between: ",\n", after: `\n${after}\n`, encoding },
     io,
@@ -54,7 +46,7 @@ async function writeList(
 }
 
 async function writeJson(table: Table, file: LocalFile, options: WriteRequest, io: FormatContext): Promise<number> {
-  const lines = table.document ? await io.staging.texts(`${await linesOf(table, io)} limit 2`) : [];
+  const lines = table.document ? await io.staging.texts(`${linesOf(table)} limit 2`) : [];
   if (lines.length !== 1) return writeList(table, file, options, io);
   await writeChunks(file.path, [
     encoded([`${stringifyJson(parseJson(lines[0]![0]!), 2)}\n`], options.encoding, file.label),

@@ -1,10 +1,10 @@
 import { stringifyJson } from "../../common/json.ts";
 import { readColumns } from "../../staging/read-rows.ts";
+import { recordJson } from "../../staging/row-json.ts";
 import type { Table } from "../../staging/table.ts";
 import type { FormatContext } from "../contract.ts";
 import type { Placement, Updates } from "../merge.ts";
 import { parseItem } from "./items.ts";
-import { jsonLines } from "./line.ts";
 import { memberSpans } from "./members.ts";
 
 const plain = (json: string): string => stringifyJson(parseItem(json).value);
@@ -33,8 +33,10 @@ async function* editsOf(
   placement: Placement,
   io: FormatContext,
 ): AsyncGenerator<[row: number | null, text: string]> {
-  const { line, from } = await jsonLines(rows, io);
-  const texts = { columns: [{ name: "text", type: "VARCHAR" }], sql: `select ${line} as text from (${from})` };
+  const texts = {
+    columns: [{ name: "text", type: "VARCHAR" }],
+    sql: `select ${recordJson(rows)} as text from (${rows.sql})`,
+  };
   for await (const { columns, count } of readColumns(io.staging, placement.place(texts)))
     for (let at = 0; at < count; at++) yield [columns[1]![at] as number | null, columns[0]![at] as string];
 }

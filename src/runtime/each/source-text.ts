@@ -1,4 +1,5 @@
 import { quoteName, quoteText } from "../../staging/quote.ts";
+import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import { companionNames, withRecordKeys } from "../../staging/source-text.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { type Column, type ColumnSpelling, rowsFrom, selectList, type Table } from "../../staging/table.ts";
@@ -11,13 +12,13 @@ const SOURCE = quoteName(SOURCE_ROW);
 
 /** A query of these columns of the input, with a row for each of the output's. */
 async function aligned(staging: Staging, input: StagedTable, output: StagedTable, columns: Column[]): Promise<string> {
-  const sources = `(select ${SOURCE}, row_number() over () - 1 as "kirke row" from (${output.sql}))`;
+  const sources = numbered(output);
   const inStep =
     input.count === output.count &&
-    (await staging.run(`select count(*) from ${sources} where ${SOURCE} is distinct from "kirke row"`)) === 0;
+    (await staging.run(`select count(*) from ${sources} where ${SOURCE} is distinct from ${ROW_NUMBER} - 1`)) === 0;
   if (inStep) return input.sql;
-  const rows = `(select ${selectList(columns)}, row_number() over () - 1 as ${SOURCE} from (${input.sql}))`;
-  const sql = `select ${selectList(columns)} from ${sources} left join ${rows} using (${SOURCE}) order by "kirke row"`;
+  const sql = `select ${selectList(columns, (reference) => `i.${reference}`)} from ${sources} as o
+    left join ${numbered(input)} as i on o.${SOURCE} + 1 = i.${ROW_NUMBER} order by o.${ROW_NUMBER}`;
   return (await staging.stage({ columns, sql })).sql;
 }
 

@@ -38,12 +38,14 @@ export class Output {
     this.#segments = [...earlier];
     this.#outlets = earlier.length > 0 ? [] : (job.outlets ?? []);
     this.count = earlier.reduce((sum, { count }) => sum + count, 0);
-    this.#writer = this.#newWriter();
+    this.#writer = this.#newWriter(earlier[0] && earlier[0].scalar === true);
   }
 
-  #newWriter(): TableWriter {
+  /** The first item of all says whether the items are `scalar`. */
+  #newWriter(scalar: boolean | undefined): TableWriter {
     const writer = new TableWriter(this.#staging, this.count + (this.#job.share?.offset ?? 0));
     writer.builder.inherited = this.inherited;
+    writer.builder.scalar = scalar;
     return writer;
   }
 
@@ -101,8 +103,7 @@ export class Output {
       const start = this.#segments.reduce((sum, segment) => sum + segment.count, 0);
       if (count === start) return undefined;
       const writer = this.#writer;
-      this.#writer = this.#newWriter();
-      this.#writer.builder.scalar = writer.builder.scalar;
+      this.#writer = this.#newWriter(writer.builder.scalar);
       const table = await writer.finish(like, this.#firstSource);
       this.#segments.push(table);
       return count === start + table.count

@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
 import { quoteText } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
+import { rowJson } from "../../staging/row-json.ts";
 import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
-import { rowJson } from "../../staging/source-text.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { type Reject, rowsFrom, type Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
@@ -41,11 +41,7 @@ export function sqlValidator(staging: Staging, table: Table, checks: readonly Ro
   return {
     async *failures(firstOnly) {
       // Numbering the rows takes one thread, so it is left until there is something to find.
-      if (
-        checks.length === 0 ||
-        (await staging.texts(`select 'failure' from (${table.sql}) where not (${all}) limit 1`)).length === 0
-      )
-        return;
+      if (checks.length === 0 || !(await staging.exists(`(${table.sql}) where not (${all})`))) return;
       const found =
         await staging.select(`select ${first(({ reason }) => reason)} as reason, ${rowJson(table)} as item, ${ROW_NUMBER} as line,
         cast(${first(({ column }) => (column === undefined ? "null" : quoteText(column)))} as VARCHAR) as "column"
