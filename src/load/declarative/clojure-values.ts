@@ -20,7 +20,7 @@ function numberOf(value: number | bigint | Decimal, type: ValueType | undefined)
 
 function plainValue(value: Boxed): unknown {
   if (value instanceof Whole) return exactNumber(String(value));
-  if (value instanceof BigDecimal) return exactNumber(plainText(value));
+  if (value instanceof BigDecimal) return exactNumber(plainText(value.value));
   if (value instanceof Float) return Number(String(value));
   return typeof value.valueOf() === "number" ? value.valueOf() : String(value);
 }
@@ -28,28 +28,22 @@ function plainValue(value: Boxed): unknown {
 /** Carries one task's inputs into Clojure and its result back, with every digit and the order of the columns. */
 export class ClojureValues {
   readonly #hashMap: unknown = cljs("hash-map").constructor;
-  readonly #keywords = new Map<string, object>();
-  readonly #positions = new Map<string, number>();
+  /** The keys of the inputs, each with its keyword and its place in the order in which they were met. */
+  readonly #keys = new Map<string, { keyword: object; position: number }>();
 
   #keyword(name: string): object {
-    let keyword = this.#keywords.get(name);
-    if (!keyword) {
-      keyword = cljs("keyword", name) as object;
-      this.#keywords.set(name, keyword);
-      this.#positions.set(name, this.#positions.size);
-    }
-    return keyword;
+    if (!this.#keys.has(name)) this.#keys.set(name, { keyword: cljs("keyword", name), position: this.#keys.size });
+    return this.#keys.get(name)!.keyword;
   }
 
   toClojure(value: unknown, types?: Types): unknown {
     if (typeof value === "number" || typeof value === "bigint" || value instanceof Decimal)
       return numberOf(value, types && "kind" in types ? types : undefined);
     if (typeof value !== "object") return value ?? null;
-    if (Array.isArray(value))
-      return cljs(
-        "vec",
-        value.map((item, at) => this.toClojure(item, Array.isArray(types) ? types[at] : types)),
-      );
+    if (Array.isArray(value)) {
+      const items = value.map((item, at) => this.toClojure(item, Array.isArray(types) ? types[at] : types));
+      return cljs("vec", items);
+    }
     if (!isPlainObject(value)) return value;
     const pairs: unknown[] = [];
     for (const name of orderedKeys(value))
@@ -66,7 +60,7 @@ export class ClojureValues {
     };
     cljs("reduce-kv", add, null, map);
     if (map.constructor === this.#hashMap) {
-      const position = (name: string): number => this.#positions.get(name) ?? this.#positions.size;
+      const position = (name: string): number => this.#keys.get(name)?.position ?? this.#keys.size;
       entries.sort(([a], [b]) => position(a) - position(b));
     }
     const object = orderedObject(entries);

@@ -26,6 +26,15 @@ export function plainText(number: Scaled): string {
   return (unscaled < 0n ? "-" : "") + (scale ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits);
 }
 
+/** The number with the fewest digits that is this 32-bit float: 0.1, and not 0.10000000149011612. */
+export function shortestFloat(float: number, leastDigits = 1): number {
+  for (let digits = leastDigits; digits <= 9 && float !== 0; digits++) {
+    const rounded = Number(float.toPrecision(digits));
+    if (Math.fround(rounded) === float) return rounded;
+  }
+  return float;
+}
+
 export const printsPlainly = (double: number): boolean => Math.abs(double) >= 1e-3 && Math.abs(double) < 1e7;
 
 /** A double as Java prints it: `2.0`, `1.0E7`. */

@@ -1,10 +1,10 @@
 import { padded, type Scaled } from "../numerals.ts";
 import { type Fn, type Functions, tableOf, variadic } from "./core.ts";
-import { exactDecimal, type Fraction, type MathContext, roundToPrecision } from "./decimals.ts";
+import { exactDecimal, type Fraction, fractionOfDecimal, type MathContext, roundToPrecision } from "./decimals.ts";
 import { ArithmeticException } from "./exceptions.ts";
 import {
-  BIGINT,
   BigDecimal,
+  BigInteger,
   compareNumbers,
   DECIMAL,
   DOUBLE,
@@ -14,13 +14,13 @@ import {
   inferred,
   integerOf,
   isInferred,
+  isInteger,
   kindOf,
   LONG,
   type Num,
   numberOf,
   ratio,
   truncated,
-  Whole,
   whole,
 } from "./numbers.ts";
 
@@ -73,19 +73,19 @@ function endless(): never {
 /** A number that is not a double as a decimal. */
 export function asDecimal(number: Num): BigDecimal {
   if (number instanceof BigDecimal) return number;
-  if (kindOf(number) <= BIGINT) return new BigDecimal({ unscaled: truncated(number), scale: 0 });
+  if (isInteger(number)) return new BigDecimal({ unscaled: truncated(number), scale: 0 });
   return new BigDecimal(decimalOf(fractionOf(number), 0) ?? endless());
 }
 
 function onDecimals(operation: Operation, a: Num, b: Num): Num {
-  const [x, y] = [asDecimal(a), asDecimal(b)];
+  const [x, y] = [asDecimal(a).value, asDecimal(b).value];
   const scale = operation.scale(x.scale, y.scale);
   if (!context && operation === times) return new BigDecimal({ unscaled: x.unscaled * y.unscaled, scale });
   if (!context && !operation.divides) {
     const [p, r] = [padded(x, scale).unscaled, padded(y, scale).unscaled];
     return new BigDecimal({ unscaled: operation === plus ? p + r : p - r, scale });
   }
-  const result = decimalOf(operation.onFractions(fractionOf(x), fractionOf(y)), scale);
+  const result = decimalOf(operation.onFractions(fractionOfDecimal(x), fractionOfDecimal(y)), scale);
   if (result) return new BigDecimal(result);
   return isInferred(a) || isInferred(b) ? double(Number(a) / Number(b)) : endless();
 }
@@ -103,21 +103,15 @@ function operate(operation: Operation, a: Num, b: Num, promotes = false): Num {
     return isInferred(a) || isInferred(b) ? inferred(result) : result;
   }
   const [numerator, denominator] = operation.onFractions(fractionOf(a), fractionOf(b));
-  if (kind !== LONG && numerator % denominator === 0n) return new Whole(numerator / denominator, BIGINT);
+  if (kind !== LONG && numerator % denominator === 0n) return new BigInteger(numerator / denominator);
   if (kind === LONG && !operation.divides && !promotes && !fitsLong(numerator))
     throw new ArithmeticException("long overflow");
   return ratio(numerator, denominator);
 }
 
 export const add = (a: Num, b: Num): Num => operate(plus, a, b);
-
-function negate(number: Num, promotes = false): Num {
-  return operate(times, number, -1, promotes);
-}
-
-function remainder(a: Num, b: Num): Num {
-  return operate(minus, a, operate(times, operate(quotient, a, b), b));
-}
+const negate = (number: Num, promotes = false): Num => operate(times, number, -1, promotes);
+const remainder = (a: Num, b: Num): Num => operate(minus, a, operate(times, operate(quotient, a, b), b));
 
 function modulus(a: Num, b: Num): Num {
   const rest = remainder(a, b);
@@ -179,7 +173,7 @@ function unchecked(name: string): Fn {
   return (a, b = verb === "negate" ? -1 : 1) => {
     const result = operate(operation, numberOf(a, name), numberOf(b, name), true);
     if (name.endsWith("-int")) return wrapped(truncated(result), 32);
-    return result instanceof Whole && kindOf(a) === LONG && kindOf(b) === LONG ? wrapped(result.value) : result;
+    return kindOf(a) === LONG && kindOf(b) === LONG ? wrapped(truncated(result)) : result;
   };
 }
 

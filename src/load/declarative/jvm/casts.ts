@@ -6,10 +6,12 @@ import { IllegalArgumentException, NumberFormatException, unsupported, wrongType
 import {
   BIGINT,
   BigDecimal,
+  BigInteger,
   compareNumbers,
   DECIMAL,
   DOUBLE,
   double,
+  doubleOf,
   Float,
   fractionOf,
   inRadix,
@@ -23,14 +25,13 @@ import {
   Ratio,
   ratio,
   truncated,
-  Whole,
   whole,
 } from "./numbers.ts";
 
 export const widths: Record<string, number> = { byte: 8, short: 16, int: 32, long: 64 };
 
 function codeOf(value: unknown, name: string): bigint {
-  if (value instanceof Char) return BigInt(value.text.charCodeAt(0));
+  if (value instanceof Char) return BigInt(value.value.charCodeAt(0));
   return Number.isNaN(value) ? 0n : truncated(numberOf(value, name));
 }
 
@@ -61,22 +62,17 @@ export function badNumber(text: string): never {
   throw new NumberFormatException(`For input string: "${text}"`);
 }
 
-/** Java also reads the digits of other scripts. */
-function checkDigits(text: string): void {
-  if (/[\p{Nd}--\d]/v.test(text)) unsupported(`only the digits 0 to 9 are read as a number, and "${text}" has others`);
-}
-
 export function parseWhole(text: string, bits: number, radix = 10): Num | undefined {
-  checkDigits(text);
+  // Java also reads the digits of other scripts.
+  if (/[\p{Nd}--\d]/v.test(text)) unsupported(`only the digits 0 to 9 are read as a number, and "${text}" has others`);
   const value = inRadix(text, radix);
   return value !== undefined && BigInt.asIntN(bits, value) === value ? whole(value) : undefined;
 }
 
 export function parseDouble(text: string): Num | undefined {
   if (/^\s*[-+]?0x.*p/i.test(text)) unsupported(`the hexadecimal fraction ${text} cannot be read`);
-  const found = /^[\0- ]*([-+]?(?:NaN|Infinity|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?))(?:(?<![Ny])[fFdD])?[\0- ]*$/.exec(
-    text,
-  );
+  const numeral = /^[\0- ]*([-+]?(?:NaN|Infinity|(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?))(?:(?<![Ny])[fFdD])?[\0- ]*$/;
+  const found = numeral.exec(text);
   return found ? double(Number(found[1])) : undefined;
 }
 
@@ -87,9 +83,9 @@ export function bigdec(value: unknown): BigDecimal {
 }
 
 export function bigint(value: unknown): Num {
-  if (typeof value === "string") return new Whole(inRadix(value, 10) ?? badNumber(value), BIGINT);
+  if (typeof value === "string") return new BigInteger(inRadix(value, 10) ?? badNumber(value));
   const [numerator, denominator] = fractionOf(numberOf(value, "bigint"));
-  return new Whole(numerator / denominator, BIGINT);
+  return new BigInteger(numerator / denominator);
 }
 
 const ofKind =
@@ -100,7 +96,7 @@ const isLong = ofKind(LONG);
 const partOf =
   (name: string, at: number): Fn =>
   (value) =>
-    value instanceof Ratio ? whole(value.fraction[at]!) : wrongType(name, "a ratio", value);
+    value instanceof Ratio ? whole(value.value[at]!) : wrongType(name, "a ratio", value);
 
 /** The functions of `clojure.core` that convert numbers and tell their kinds. */
 export const casts: Functions = {
@@ -109,12 +105,12 @@ export const casts: Functions = {
     "unchecked-byte unchecked-short unchecked-int unchecked-long",
     (name) => (value) => narrowed(value, name.slice(10)),
   ),
-  ...tableOf("double unchecked-double", (name) => (value) => double(Number(numberOf(value, name)))),
+  ...tableOf("double unchecked-double", (name) => (value) => double(doubleOf(value, name))),
   float(value) {
-    const single = Math.fround(Number(numberOf(value, "float")));
+    const single = Math.fround(doubleOf(value, "float"));
     return Math.abs(single) === Infinity ? outOfRange("float", value) : new Float(single);
   },
-  "unchecked-float": (value) => new Float(Math.fround(Number(numberOf(value, "unchecked-float")))),
+  "unchecked-float": (value) => new Float(Math.fround(doubleOf(value, "unchecked-float"))),
   char(value) {
     const code = codeOf(value, "char");
     return code >= 0n && code <= 0xffffn ? charOf(String.fromCharCode(Number(code))) : outOfRange("char", value);
@@ -149,6 +145,6 @@ export const casts: Functions = {
   "float?": ofKind(DOUBLE),
   "double?": (value) => ofKind(DOUBLE)(value) && !(value instanceof Float),
   "char?": (value) => value instanceof Char,
-  "NaN?": (value) => Number.isNaN(Number(numberOf(value, "NaN?"))),
-  "infinite?": (value) => Math.abs(Number(numberOf(value, "infinite?"))) === Infinity,
+  "NaN?": (value) => Number.isNaN(doubleOf(value, "NaN?")),
+  "infinite?": (value) => Math.abs(doubleOf(value, "infinite?")) === Infinity,
 };

@@ -5,29 +5,14 @@ const names = { newline: "\n", space: " ", tab: "\t", return: "\r", backspace: "
 const made = new Map<string, Char>();
 
 /** One UTF-16 unit. ClojureScript would use a string for it. */
-export class Char extends Boxed {
-  readonly text: string;
-
-  constructor(text: string) {
-    super();
-    this.text = text;
-  }
-
-  equiv(other: unknown): boolean {
-    if (other !== this.text) return other === this;
+export class Char extends Boxed<string> {
+  override equiv(other: unknown): boolean {
+    if (other !== this.value) return other === this;
     return unsupported(`the character ${this.print(true)} never equals the string "${this}": compare (str character)`);
   }
 
-  valueOf(): string {
-    return this.text;
-  }
-
-  toString(): string {
-    return this.text;
-  }
-
   override print(readably: boolean): string {
-    return readably ? `\\${Object.entries(names).find(([, text]) => text === this.text)?.[0] ?? this.text}` : this.text;
+    return readably ? `\\${Object.entries(names).find(([, text]) => text === this.value)?.[0] ?? this}` : this.value;
   }
 }
 

@@ -17,7 +17,7 @@ export function compare(a: unknown, b: unknown): number {
   if (isNumber(a)) return compareNumbers(a, numberOf(b, "comparing with a number")) || 0;
   if (typeof a === "string")
     return typeof b === "string" ? compareText(a, b) : wrongType("comparing with a string", "strings", b);
-  if (a instanceof Char && b instanceof Char) return compareText(a.text, b.text);
+  if (a instanceof Char && b instanceof Char) return compareText(a.value, b.value);
   if (cljs("ident?", a) && cljs("type", a) === cljs("type", b))
     return compare(cljs("namespace", a), cljs("namespace", b)) || compareText(cljs("name", a), cljs("name", b));
   if (!cljs("vector?", a) || !cljs("vector?", b)) return cljs("compare", a, b);

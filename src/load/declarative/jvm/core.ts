@@ -17,11 +17,25 @@ export const invoke = (callable: Fn, ...args: unknown[]): any => callable.call(n
 export const isTruthy = (value: unknown): boolean => value !== false && value !== null && value !== undefined;
 
 /** A value of the JVM that JavaScript has no primitive for. Clojure's protocols call these methods. */
-export abstract class Boxed {
-  abstract equiv(other: unknown): boolean;
+export class Boxed<T = unknown> {
+  readonly value: T;
+
+  constructor(value: T) {
+    this.value = value;
+  }
+
+  equiv(other: unknown): boolean {
+    return other === this;
+  }
+
   /** The nearest JavaScript value, which is also what is hashed. */
-  abstract valueOf(): unknown;
-  abstract toString(): string;
+  valueOf(): unknown {
+    return this.value;
+  }
+
+  toString(): string {
+    return String(this.value);
+  }
 
   toJSON(): unknown {
     return this.valueOf();

@@ -58,11 +58,8 @@ function fractionText(value: unknown, specifier: Specifier): string {
   const { unscaled, scale } = roundToPrecision(size, 0, { precision: precision + 1, mode: "HALF_UP" });
   const exponent = precisionOf(unscaled) - 1 - scale;
   const digits = plainText({ unscaled: BigInt(String(unscaled).padEnd(precision + 1, "0")), scale: precision });
-  return signed(
-    `${digits}e${exponent < 0 ? "-" : "+"}${String(Math.abs(exponent)).padStart(2, "0")}`,
-    negative,
-    specifier,
-  );
+  const power = `e${exponent < 0 ? "-" : "+"}${String(Math.abs(exponent)).padStart(2, "0")}`;
+  return signed(digits + power, negative, specifier);
 }
 
 function convert(value: unknown, specifier: Specifier): string {
@@ -70,7 +67,7 @@ function convert(value: unknown, specifier: Specifier): string {
   if (conversion === "b") return String(isTruthy(value)).slice(0, precision);
   if (value === null) return "null".slice(0, precision);
   if (conversion === "s") return show(value).slice(0, precision);
-  if (conversion === "c") return value instanceof Char ? value.text : wrongType(text, "a character", value);
+  if (conversion === "c") return value instanceof Char ? String(value) : wrongType(text, "a character", value);
   return "fe".includes(conversion) ? fractionText(value, specifier) : wholeText(value, specifier);
 }
 

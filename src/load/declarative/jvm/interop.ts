@@ -13,11 +13,11 @@ import {
   compareNumbers,
   DOUBLE,
   double,
+  doubleOf,
   fractionOf,
   integerOf,
   isNumber,
   kindOf,
-  numberOf,
   whole,
 } from "./numbers.ts";
 import { compile, Pattern } from "./regex.ts";
@@ -58,7 +58,7 @@ function wholeClass(type: string, parser: string): Record<string, unknown> {
 const toDouble: Fn = (value) =>
   isNumber(value) ? double(Number(value)) : (parseDouble(textOf(value, "parseDouble")) ?? badNumber(value));
 const charText = (value: unknown): string =>
-  value instanceof Char ? value.text : wrongType("Character", "a character", value);
+  value instanceof Char ? String(value) : wrongType("Character", "a character", value);
 const charTest =
   (pattern: RegExp): Fn =>
   (char) =>
@@ -66,7 +66,7 @@ const charTest =
 const charCase =
   (change: (text: string) => string): Fn =>
   (char) =>
-    change(charText(char)).length === 1 ? charOf(change(char.text)) : char;
+    change(charText(char)).length === 1 ? charOf(change(char.value)) : char;
 const parseBoolean: Fn = (text) => String(text).toLowerCase() === "true";
 
 /** The static members of the Java classes that there are. `new` is the constructor. */
@@ -131,7 +131,7 @@ const classes: Record<string, Record<string, unknown>> = {
   },
   Date: {
     new: (millis: unknown = Date.now(), month?: unknown) =>
-      month === undefined ? new Date(Number(numberOf(millis, "Date"))) : unsupported("Date takes only milliseconds"),
+      month === undefined ? new Date(doubleOf(millis, "Date")) : unsupported("Date takes only milliseconds"),
   },
 };
 
@@ -161,17 +161,17 @@ const numberMethods: Functions = {
 
 const decimalMethods: Functions = {
   ...numberMethods,
-  scale: ({ scale }) => scale,
-  precision: ({ unscaled }) => precisionOf(unscaled),
-  toPlainString: plainText,
-  stripTrailingZeros: (decimal) => new BigDecimal(nearScale(decimal, -Infinity)),
+  scale: ({ value }) => value.scale,
+  precision: ({ value }) => precisionOf(value.unscaled),
+  toPlainString: ({ value }) => plainText(value),
+  stripTrailingZeros: ({ value }) => new BigDecimal(nearScale(value, -Infinity)),
   setScale: (decimal, scale, mode = "UNNECESSARY") =>
     new BigDecimal(roundToScale(fractionOf(decimal), scale, modeOf(mode))),
   divide(decimal, divisor, ...rest) {
     if (rest.length === 0) return arithmetic["/"]!(decimal, divisor);
     if (arithmetic["zero?"]!(divisor)) throw new ArithmeticException("/ by zero");
     const quotient = over.onFractions(fractionOf(decimal), fractionOf(divisor));
-    return new BigDecimal(roundToScale(quotient, rest.length > 1 ? rest[0] : decimal.scale, modeOf(rest.at(-1))));
+    return new BigDecimal(roundToScale(quotient, rest.length > 1 ? rest[0] : decimal.value.scale, modeOf(rest.at(-1))));
   },
 };
 

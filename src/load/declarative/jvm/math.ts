@@ -1,12 +1,12 @@
 import { arithmetic } from "./arithmetic.ts";
 import { narrowed } from "./casts.ts";
 import { type Fn, type Functions, tableOf } from "./core.ts";
-import { double, integerOf, type Num, numberOf, whole } from "./numbers.ts";
+import { double, doubleOf, integerOf, type Num, whole } from "./numbers.ts";
 
 const onDoubles =
   (name: string, run: (...values: number[]) => number): Fn =>
   (...args) =>
-    double(run(...args.map((value) => Number(numberOf(value, name)))));
+    double(run(...args.map((value) => doubleOf(value, name))));
 
 const onLongs =
   (name: string, run: Fn): Fn =>

@@ -1,4 +1,4 @@
-import { doubleText, magnitude, parseDecimal, printsPlainly, type Scaled } from "../numerals.ts";
+import { doubleText, magnitude, parseDecimal, printsPlainly, type Scaled, shortestFloat } from "../numerals.ts";
 import { Boxed } from "./core.ts";
 import { decimalText, type Fraction, fractionOfDecimal, roundToPrecision } from "./decimals.ts";
 import { wrongType } from "./exceptions.ts";
@@ -13,81 +13,59 @@ export const DOUBLE = 4;
 /** A JavaScript number is a long if it is a safe integer, and otherwise a double. Every other number is boxed. */
 export type Num = number | BoxedNumber;
 
-export abstract class BoxedNumber extends Boxed {
+abstract class BoxedNumber<T = unknown> extends Boxed<T> {
   abstract readonly kind: number;
   /** It comes from a column, whose type may be Kirke's own choice, so it equals the same number of any kind. */
   inferred = false;
 
-  abstract override valueOf(): number;
-
-  equiv(other: unknown): boolean {
+  override equiv(other: unknown): boolean {
     if (!isNumber(other)) return false;
     const alike = Math.max(this.kind, BIGINT) === Math.max(kindOf(other), BIGINT);
     return (alike || this.inferred || isInferred(other)) && compareNumbers(this, other) === 0;
   }
 }
 
-export class Whole extends BoxedNumber {
-  readonly kind: number;
-  readonly value: bigint;
+/** A long that is not a safe integer. */
+export class Whole extends BoxedNumber<bigint> {
+  readonly kind: number = LONG;
 
-  constructor(value: bigint, kind: number) {
-    super();
-    this.value = value;
-    this.kind = kind;
-  }
-
-  valueOf(): number {
+  override valueOf(): number {
     return Number(this.value);
   }
+}
 
-  toString(): string {
-    return String(this.value);
-  }
+export class BigInteger extends Whole {
+  override readonly kind = BIGINT;
 
   override print(): string {
-    return this.kind === BIGINT ? `${this.value}N` : String(this.value);
+    return `${this.value}N`;
   }
 }
 
-export class Ratio extends BoxedNumber {
+export class Ratio extends BoxedNumber<Fraction> {
   readonly kind = RATIO;
-  readonly fraction: Fraction;
-
-  constructor(fraction: Fraction) {
-    super();
-    this.fraction = fraction;
-  }
 
   /** Clojure goes by way of a decimal of 16 digits. */
-  valueOf(): number {
-    return Number(decimalText(roundToPrecision(this.fraction, 0, { precision: 16, mode: "HALF_EVEN" })));
+  override valueOf(): number {
+    return Number(decimalText(roundToPrecision(this.value, 0, { precision: 16, mode: "HALF_EVEN" })));
   }
 
-  toString(): string {
-    return this.fraction.join("/");
+  override toString(): string {
+    return this.value.join("/");
   }
 }
 
-export class BigDecimal extends BoxedNumber implements Scaled {
+export class BigDecimal extends BoxedNumber<Scaled> {
   readonly kind = DECIMAL;
-  readonly unscaled: bigint;
-  readonly scale: number;
   #double: number | undefined;
 
-  constructor({ unscaled, scale }: Scaled) {
-    super();
-    this.unscaled = unscaled;
-    this.scale = scale;
-  }
-
-  valueOf(): number {
-    this.#double ??= Number(`${this.unscaled}e${-this.scale}`);
+  override valueOf(): number {
+    this.#double ??= Number(`${this.value.unscaled}e${-this.value.scale}`);
     return this.#double;
   }
 
-  toString(): string {
-    return decimalText(this);
+  override toString(): string {
+    return decimalText(this.value);
   }
 
   override print(): string {
@@ -96,31 +74,18 @@ export class BigDecimal extends BoxedNumber implements Scaled {
 }
 
 /** A double that JavaScript would take for a whole number, or print in another way. */
-export class Double extends BoxedNumber {
+class Double extends BoxedNumber<number> {
   readonly kind = DOUBLE;
-  readonly value: number;
 
-  constructor(value: number) {
-    super();
-    this.value = value;
-  }
-
-  valueOf(): number {
-    return this.value;
-  }
-
-  toString(): string {
+  override toString(): string {
     return doubleText(this.value);
   }
 }
 
 export class Float extends Double {
   override toString(): string {
-    for (let digits = 2; digits < 10; digits++) {
-      const short = Number(this.value.toPrecision(digits));
-      if (Object.is(Math.fround(short), this.value)) return doubleText(short);
-    }
-    return doubleText(this.value);
+    // Java prints at least two digits.
+    return doubleText(shortestFloat(this.value, 2));
   }
 }
 
@@ -132,6 +97,7 @@ export const fitsLong = (value: bigint): boolean => BigInt.asIntN(64, value) ===
 
 export const numberOf = (value: unknown, name: string): Num =>
   isNumber(value) ? value : wrongType(name, "numbers", value);
+export const doubleOf = (value: unknown, name: string): number => Number(numberOf(value, name));
 
 export function inferred(number: Num): Num {
   if (typeof number !== "number" && number.kind >= DECIMAL) number.inferred = true;
@@ -140,7 +106,11 @@ export function inferred(number: Num): Num {
 
 /** A long, or a BigInt if it is too large for one. */
 export function whole(value: bigint): Num {
-  return Number.isSafeInteger(Number(value)) ? Number(value) : new Whole(value, fitsLong(value) ? LONG : BIGINT);
+  return Number.isSafeInteger(Number(value))
+    ? Number(value)
+    : fitsLong(value)
+      ? new Whole(value)
+      : new BigInteger(value);
 }
 
 export function double(value: number): Num {
@@ -156,9 +126,9 @@ export function ratio(numerator: bigint, denominator: bigint): Num {
 
 /** The exact value of a number. A double counts as the digits that it prints. */
 export function fractionOf(number: Num): Fraction {
-  if (number instanceof Ratio) return number.fraction;
+  if (number instanceof Ratio) return number.value;
   if (number instanceof Whole) return [number.value, 1n];
-  if (number instanceof BigDecimal) return fractionOfDecimal(number);
+  if (number instanceof BigDecimal) return fractionOfDecimal(number.value);
   if (kindOf(number) === LONG) return [BigInt(number as number), 1n];
   return fractionOfDecimal(parseDecimal(String(Number(number))) ?? wrongType("this", "a finite number", number));
 }
@@ -183,8 +153,8 @@ export function integerOf(value: unknown, name: string): bigint {
 export function compareNumbers(a: Num, b: Num): number {
   if ((typeof a === "number" && typeof b === "number") || kindOf(a) === DOUBLE || kindOf(b) === DOUBLE)
     return Number(a) < Number(b) ? -1 : Number(a) > Number(b) ? 1 : Number(a) === Number(b) ? 0 : NaN;
-  if (a instanceof BigDecimal && b instanceof BigDecimal && a.scale === b.scale)
-    return a.unscaled < b.unscaled ? -1 : Number(a.unscaled > b.unscaled);
+  if (a instanceof BigDecimal && b instanceof BigDecimal && a.value.scale === b.value.scale)
+    return a.value.unscaled < b.value.unscaled ? -1 : Number(a.value.unscaled > b.value.unscaled);
   const [[p, q], [r, s]] = [fractionOf(a), fractionOf(b)];
   return Math.sign(Number(p * s - r * q));
 }
@@ -196,7 +166,7 @@ export function readNumber(literal: string): Num | undefined {
     const [radix, rest] = digits.split(/r(.*)/i);
     const value = rest ? inRadix(rest, Number(radix)) : BigInt(digits.replace(/^0(?=\d)/, "0o"));
     if (value === undefined) return undefined;
-    return big ? new Whole(sign === "-" ? -value : value, BIGINT) : whole(sign === "-" ? -value : value);
+    return big ? new BigInteger(sign === "-" ? -value : value) : whole(sign === "-" ? -value : value);
   }
   const [, numerator, denominator] = /^([-+]?\d+)\/(0*[1-9]\d*)$/.exec(literal) ?? [];
   if (numerator) return ratio(BigInt(numerator), BigInt(denominator!));

@@ -4,19 +4,16 @@ import { IllegalArgumentException, IndexOutOfBoundsException, unsupported, wrong
 import { type OptionalGroup, RegexTranslation } from "./regex-syntax.ts";
 
 /** Java's Pattern. */
-export class Pattern extends Boxed {
-  readonly #text: string;
+export class Pattern extends Boxed<string> {
   readonly #anywhere: RegExp;
   readonly #whole: RegExp;
   readonly #repeated: readonly OptionalGroup[];
 
   /** A RegExp, which only code that uses `js/` has, keeps JavaScript's meaning. */
   constructor(given: string | RegExp) {
-    super();
-    const { source, repeated = [] } =
-      typeof given === "string" ? new RegexTranslation(given) : { source: given.source };
+    super(typeof given === "string" ? given : given.source);
+    const { source, repeated = [] } = typeof given === "string" ? new RegexTranslation(given) : { source: this.value };
     const flags = typeof given === "string" ? "v" : given.flags.replace(/[gy]/g, "");
-    this.#text = typeof given === "string" ? given : source;
     this.#repeated = repeated;
     try {
       this.#anywhere = new RegExp(source, `g${flags}`);
@@ -26,20 +23,12 @@ export class Pattern extends Boxed {
     }
   }
 
-  equiv(other: unknown): boolean {
-    return other === this;
-  }
-
-  valueOf(): RegExp {
+  override valueOf(): RegExp {
     return new RegExp(this.#anywhere.source, this.#whole.flags);
   }
 
-  toString(): string {
-    return this.#text;
-  }
-
   override print(): string {
-    return `#"${this.#text}"`;
+    return `#"${this.value}"`;
   }
 
   matches(text: string): RegExpExecArray | null {
@@ -60,10 +49,8 @@ export class Pattern extends Boxed {
   /** As `re-groups` gives them: the match, or a vector if the regex has groups. */
   groups(match: RegExpExecArray | null | undefined): unknown {
     if (!match || match.length === 1) return match?.[0] ?? null;
-    return cljs(
-      "vec",
-      Array.from(match, (_text, number) => this.#group(match, number)),
-    );
+    const groups = Array.from(match, (_text, number) => this.#group(match, number));
+    return cljs("vec", groups);
   }
 
   /** A replacement with `$1`, `${name}` and `\$` filled in. */
@@ -129,10 +116,8 @@ export const regexes: Functions = {
   "re-pattern": (text) => (typeof text === "string" ? compile(text) : patternOf(text, "re-pattern")),
   "re-find": searching("re-find", (pattern, text) => pattern.groups(pattern.findAll(text).find(Boolean))),
   "re-matches": searching("re-matches", (pattern, text) => pattern.groups(pattern.matches(text))),
-  "re-seq": searching("re-seq", (pattern, text) =>
-    cljs(
-      "seq",
-      Array.from(pattern.findAll(text), (match) => pattern.groups(match)),
-    ),
-  ),
+  "re-seq": searching("re-seq", (pattern, text) => {
+    const matches = Array.from(pattern.findAll(text), (match) => pattern.groups(match));
+    return cljs("seq", matches);
+  }),
 };

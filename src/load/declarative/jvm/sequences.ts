@@ -2,7 +2,7 @@ import { add } from "./arithmetic.ts";
 import { asCollection, charOf } from "./characters.ts";
 import { appliers, cljs, core, type Fn, type Functions, invoke, tableOf } from "./core.ts";
 import { IndexOutOfBoundsException, wrongType } from "./exceptions.ts";
-import { compareNumbers, isInferred, isInteger, isNumber, type Num, numberOf } from "./numbers.ts";
+import { compareNumbers, doubleOf, isInferred, isInteger, isNumber, type Num, numberOf } from "./numbers.ts";
 
 type Adapt = (argument: unknown, at: number, name: string) => unknown;
 
@@ -24,28 +24,23 @@ function endingInCollection(names: string, least: number): Functions {
   });
 }
 
-const countOf = (value: unknown, name: string): number => Number(numberOf(value, name));
 const seq: Fn = (collection) => cljs("seq", asCollection(collection));
 const missing = {};
 
 function nth(collection: unknown, given: unknown, ...fallback: unknown[]): unknown {
-  const index = Math.trunc(countOf(given, "nth"));
+  const index = Math.trunc(doubleOf(given, "nth"));
   const item = cljs("nth", collection, index, missing);
   if (item !== missing) return typeof collection === "string" ? charOf(item) : item;
   if (fallback.length > 0 || collection === null) return fallback[0] ?? null;
-  const count = cljs("count", collection);
-  throw new IndexOutOfBoundsException(
-    `No item ${index} in ${cljs("vector?", collection) ? "vector" : "sequence"} of length ${count}`,
-  );
+  const kind = cljs("vector?", collection) ? "vector" : "sequence";
+  throw new IndexOutOfBoundsException(`No item ${index} in ${kind} of length ${cljs("count", collection)}`);
 }
 
 function get(collection: unknown, key: unknown, fallback: unknown = null): unknown {
-  if (!isNumber(key)) return cljs("get", collection, key, fallback);
-  if (typeof collection === "string") return nth(collection, key, fallback);
-  if (!cljs("vector?", collection)) return cljs("get", collection, key, fallback);
-  return isInteger(key) || (isInferred(key) && Number.isInteger(Number(key)))
-    ? nth(collection, key, fallback)
-    : fallback;
+  if (isNumber(key) && typeof collection === "string") return nth(collection, key, fallback);
+  if (!isNumber(key) || !cljs("vector?", collection)) return cljs("get", collection, key, fallback);
+  const isIndex = isInteger(key) || (isInferred(key) && Number.isInteger(Number(key)));
+  return isIndex ? nth(collection, key, fallback) : fallback;
 }
 
 function range(...args: unknown[]): unknown {
@@ -69,7 +64,7 @@ export const sequences: Functions = {
     (argument, at) => (at > 0 ? asCollection(argument) : argument),
   ),
   ...adapted("take drop take-last take-nth split-at partition partition-all", (argument, at, name) =>
-    at === 0 || isNumber(argument) ? countOf(argument, name) : asCollection(argument),
+    at === 0 || isNumber(argument) ? doubleOf(argument, name) : asCollection(argument),
   ),
   ...adapted("nthrest nthnext subvec drop-last", (argument) =>
     isNumber(argument) ? Number(argument) : asCollection(argument),
@@ -87,7 +82,7 @@ export const sequences: Functions = {
     const all = cljs("concat", args.slice(0, -1), seq(args.at(-1)));
     return appliers.has(f) ? appliers.get(f)!(all) : cljs("apply", f, all);
   },
-  repeat: (...args) => cljs("repeat", ...(args.length > 1 ? [Math.trunc(countOf(args[0], "repeat")), args[1]] : args)),
+  repeat: (...args) => cljs("repeat", ...(args.length > 1 ? [Math.trunc(doubleOf(args[0], "repeat")), args[1]] : args)),
   nth,
   get,
   "get-in"(collection, keys, fallback = null) {

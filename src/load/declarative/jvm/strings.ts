@@ -2,9 +2,9 @@ import { doubleText } from "../numerals.ts";
 import { textOf } from "./casts.ts";
 import { asCollection, Char, charOf } from "./characters.ts";
 import { compareText } from "./comparison.ts";
-import { Boxed, cljs, type Fn, type Functions, invoke, isTruthy, variadic } from "./core.ts";
+import { Boxed, cljs, type Fn, type Functions, invoke, isTruthy, tableOf, variadic } from "./core.ts";
 import { IndexOutOfBoundsException, unsupported, wrongType } from "./exceptions.ts";
-import { numberOf } from "./numbers.ts";
+import { doubleOf } from "./numbers.ts";
 import { compile, patternOf } from "./regex.ts";
 
 /** Java's `Character.isWhitespace`, which leaves out the spaces that do not break. */
@@ -20,7 +20,7 @@ export function show(value: unknown): string {
   return value instanceof Boxed ? value.toString() : cljs("str", value);
 }
 
-const indexOf = (value: unknown, name: string): number => Math.trunc(Number(numberOf(value, name)));
+const indexOf = (value: unknown, name: string): number => Math.trunc(doubleOf(value, name));
 
 function trimmed(text: string, space: RegExp, sides: "left" | "right" | "both"): string {
   let [start, end] = [0, text.length];
@@ -38,12 +38,12 @@ function substring(text: string, from: unknown, to: unknown = text.length): stri
 /** What to look for: a string, a character, or the code of one. */
 function needleOf(value: unknown, name: string): string {
   if (typeof value === "number") return String.fromCodePoint(value);
-  return value instanceof Char ? value.text : textOf(value, name);
+  return value instanceof Char ? String(value) : textOf(value, name);
 }
 
 function replace(text: string, match: unknown, by: unknown, most: number, name: string): string {
   if (typeof match === "string" || match instanceof Char) {
-    const [needle, replacement] = [needleOf(match, name), by instanceof Char ? by.text : textOf(by, name)];
+    const [needle, replacement] = [needleOf(match, name), by instanceof Char ? String(by) : textOf(by, name)];
     return most === 1 ? text.replace(needle, () => replacement) : text.replaceAll(needle, () => replacement);
   }
   const pattern = patternOf(match, name);
@@ -120,12 +120,10 @@ const onText: Functions = {
 };
 
 export const clojureString: Functions = {
-  ...Object.fromEntries(
-    Object.entries(onText).map(([name, run]): [string, Fn] => [
-      name,
-      (text, ...args) => run(text === null ? wrongType(name, "a string", text) : show(text), ...args),
-    ]),
-  ),
+  ...tableOf(Object.keys(onText).join(" "), (name) => (text, ...args) => {
+    if (text === null) wrongType(name, "a string", text);
+    return onText[name]!(show(text), ...args);
+  }),
   "blank?": (text) => text === null || stringMethods.isBlank!(textOf(text, "blank?")),
   join: (...args) =>
     cljs("to-array", asCollection(args.at(-1)))
