@@ -64,17 +64,11 @@ export async function* ownRows(table: Table, io: FormatContext): AsyncGenerator<
   const stored = { columns: storedColumns({ columns: table.columns, record }), sql };
   for await (const { columns, count } of readColumns(io.staging, stored)) {
     const records = columns[keys.length] as string[][] | undefined;
-    const rows = Array.from({ length: count }, (_, row) => {
-      const own = records?.[row] ?? keys;
-      return own
-        .filter((key) => indexes.has(key))
-        .map((key): [string, unknown] => [key, columns[indexes.get(key)!]![row]]);
+    yield Array.from({ length: count }, (_, row) => {
+      const valueAt = (key: string): unknown => columns[indexes.get(key)!]![row];
+      // A step may have given a value to a key that the record lacks, as a folder's name does.
+      const own = new Set([...(records?.[row] ?? keys), ...keys.filter((_, at) => columns[at]![row] !== null)]);
+      return orderedObject([...own].filter((key) => indexes.has(key)).map((key) => [key, valueAt(key)]));
     });
-    // A column that the files do not have, such as a folder's.
-    for (const [index, key] of records ? keys.entries() : []) {
-      const values = columns[index]!;
-      for (let row = 0; row < count; row++) if (values[row] !== null) rows[row]!.push([key, values[row]]);
-    }
-    yield rows.map(orderedObject);
   }
 }

@@ -1,6 +1,6 @@
 import { typeInfo } from "../types/logical.ts";
 import { uniqueNames } from "../types/names.ts";
-import { quoteName, quoteText } from "./quote.ts";
+import { quoteName } from "./quote.ts";
 import {
   type Column,
   type ColumnSpelling,
@@ -117,11 +117,4 @@ export function stagedValue({ columns, spellings }: Table, { name }: Column): st
   const spelling = spellings?.find(({ companion, local }) => companion === name && !local);
   const column = spelling && columns.find((one) => one.name === spelling.name);
   return column ? `nullif(${quoteName(name)}, ${spelledText(quoteName(column.name), column)})` : quoteName(name);
-}
-
-/** SQL for a row as JSON, which is how the rejects hold it. */
-export function rowJson({ columns, scalar }: Table): string {
-  const values = columns.map(({ name, type }) => `coalesce(${jsonOf(quoteName(name), type)}, 'null')`);
-  if (scalar) return values[0]!;
-  return `concat('{', ${columns.map(({ name }, at) => `${quoteText(`${at ? "," : ""}${JSON.stringify(name)}:`)}, ${values[at]}, `).join("")}'}')`;
 }

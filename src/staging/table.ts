@@ -1,5 +1,4 @@
-// biome-ignore lint/style/noRestrictedImports: a definition is plain data, which staging only carries
-import type { TableDef } from "../connectors/sql/schema/model.ts";
+import type { NativeType, TableDef } from "../types/definition.ts";
 import { quoteName } from "./quote.ts";
 
 export interface Column {
@@ -19,7 +18,7 @@ export interface Column {
   /** Set by a schema: the one form that every value takes in TypeScript. */
   form?: "bigint" | "decimal";
   /** The source's own type, so that a target that has it can restore it. It lasts while name and type do. */
-  origin?: { engine: string; type: string };
+  origin?: NativeType;
   /**
    * How its file writes values, where that is not the usual way. Unpadded numbers have no zeros at the end of their
    * fraction (`4` and `4.6`), and spaced timestamps have a space, not a `T`, after the date.

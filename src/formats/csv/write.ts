@@ -49,7 +49,7 @@ function scaled(reference: string, { type }: Column, scale: number): string {
 
 function cellText(reference: string, column: Column, style: Style): string {
   // A database's JSON is written whole, so that "1234" is not read back as a number, nor null as NULL.
-  const isJson = column.type === "JSON" && (column.origin as { holds?: string } | undefined)?.holds === "JSON";
+  const isJson = column.type === "JSON" && column.origin?.holds === "JSON";
   const text = isJson ? `cast(${reference} as VARCHAR)` : spelledText(reference, column);
   const info = typeInfo(column.type);
   if (isNumeric(column.type)) {

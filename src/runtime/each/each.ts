@@ -14,7 +14,7 @@ import { isGenerator, Output, Pacer } from "../tasks/output.ts";
 import { drain, GRACE } from "../tasks/user-code.ts";
 import { schemaColumns } from "../validation/schema.ts";
 import type { Call } from "./ahead.ts";
-import { type Batches, deepCopy, eachInput, grouped, notingKeys } from "./input.ts";
+import { type Batches, deepCopy, eachInput, grouped } from "./input.ts";
 import { changedInput, remainder, Tracker } from "./progress.ts";
 import { withSourceText } from "./source-text.ts";
 import { inWindow } from "./window.ts";
@@ -260,14 +260,11 @@ export async function runEach(job: Job, spec: EachSpec): Promise<StagedTable> {
   } else earlier = undefined;
 
   const declared = schemaColumns(options.schema);
-  const output = new Output(
-    job,
-    earlier?.segments.map((segment) => checkpoint.restore(segment)),
-  );
+  const segments = earlier?.segments.map((segment) => checkpoint.restore(segment));
+  const output = new Output(job, segments, input.columns);
   const tracker = new Tracker(context, output, [...inputColumns(job), ...declared], earlier);
   const each = new Each(job, spec, output, tracker, carried, input.total, earlier);
-  const given = rest ?? input.open();
-  const items = input.isArray ? given : notingKeys(given, output.inherited);
+  const items = rest ?? input.open();
   const batches = spec.batch ? grouped(items, spec.batch) : items;
   const width = Math.min(options.concurrency ?? 1, context.run.concurrency);
   const plain =

@@ -31,7 +31,7 @@ export function eachInput(
   job: Job,
   spec: Extract<Spec, { kind: "each" }>,
   first: readonly unknown[],
-): { open(): Batches; isArray: boolean; total?: number } {
+): { open(): Batches; columns: ReadonlySet<string>; total?: number } {
   const input = job.feed ? undefined : (job.share?.input ?? inputResult(job, spec.input));
   const items = input?.kind === "value" ? input.value : [];
   if (!Array.isArray(items)) {
@@ -40,27 +40,24 @@ export function eachInput(
       `\`each\` needs rows or an array, but its input is ${items === undefined || items === null ? items : describeValue(items)}`,
     );
   }
+  // A live input may gain columns.
+  const columns = new Set(input?.kind === "table" ? input.table.columns.map(({ name }) => name) : []);
   async function* open(): Batches {
     for (const list of [first, items as unknown[]]) {
       for (let at = 0; at < list.length; at += thresholds.arrayBatchItems)
         yield { rows: list.slice(at, at + thresholds.arrayBatchItems).map(copied) };
     }
-    if (job.feed) for await (const rows of job.feed.channel.batches((wait) => job.waiting(wait))) yield { rows };
+    for await (const rows of job.feed?.channel.batches((wait) => job.waiting(wait)) ?? []) {
+      if (isPlainObject(rows[0])) for (const key of Object.keys(rows[0])) columns.add(key);
+      yield { rows };
+    }
     if (input?.kind === "table") yield* readRows(job.context.staging, job.items ?? input.table);
   }
   return {
     open,
-    isArray: input?.kind === "value",
+    columns,
     total: input && first.length + (input.kind === "table" ? input.table.count : items.length),
   };
-}
-
-/** The same items. The keys of each batch's first are added to `keys`, since a live input may gain columns. */
-export async function* notingKeys(batches: Batches, keys: Set<string>): Batches {
-  for await (const batch of batches) {
-    if (isPlainObject(batch.rows[0])) for (const key of Object.keys(batch.rows[0])) keys.add(key);
-    yield batch;
-  }
 }
 
 /** The same items in arrays of `size`, the last one shorter. Each array is one item of the batches that come out. */

@@ -16,7 +16,7 @@ export class Output {
   /** The items so far, those of an earlier run included. */
   count: number;
   /** The columns of the rows that the items come of, as far as they are known. */
-  readonly inherited = new Set<string>();
+  readonly #inherited: ReadonlySet<string>;
   readonly #job: Job;
   /** The rows of an `each` say which of its items they came of, counting from here. */
   readonly #firstSource: number | undefined;
@@ -31,8 +31,9 @@ export class Output {
   #closed = false;
 
   /** Rows that came before `earlier` were never passed on, so then none are. */
-  constructor(job: Job, earlier: readonly StagedTable[] = []) {
+  constructor(job: Job, earlier: readonly StagedTable[] = [], inherited: ReadonlySet<string> = new Set()) {
     this.#job = job;
+    this.#inherited = inherited;
     this.#firstSource = job.context.node.task.spec.kind === "each" ? (job.share?.offset ?? 0) : undefined;
     this.#staging = new Staging(job.context.run.database);
     this.#segments = [...earlier];
@@ -44,7 +45,7 @@ export class Output {
   /** The first item of all says whether the items are `scalar`. */
   #newWriter(scalar: boolean | undefined): TableWriter {
     const writer = new TableWriter(this.#staging, this.count + (this.#job.share?.offset ?? 0));
-    writer.builder.inherited = this.inherited;
+    writer.builder.inherited = this.#inherited;
     writer.builder.scalar = scalar;
     return writer;
   }
@@ -121,11 +122,8 @@ export class Output {
   async finish(like: readonly Column[]): Promise<StagedTable> {
     await this.end();
     const last = await this.#writer.finish(like, this.#firstSource);
-    return joinSegments(
-      this.#staging,
-      last.count > 0 || this.#segments.length === 0 ? [...this.#segments, last] : this.#segments,
-      like,
-    );
+    if (last.count > 0 || this.#segments.length === 0) this.#segments.push(last);
+    return joinSegments(this.#staging, this.#segments, like);
   }
 
   /** Takes no more items, and passes none on. */
