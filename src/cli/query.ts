@@ -1,8 +1,7 @@
 import { KirkeError } from "../common/error.ts";
 import { counted } from "../common/wording.ts";
-import type { StagedTable } from "../runtime/rows.ts";
 import type { Staging } from "../staging/staging.ts";
-import { selectList } from "../staging/table.ts";
+import { type StagedTable, selectList } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
 import { typeInfo } from "../types/logical.ts";
 import { gridCell } from "../ui/grid.ts";

@@ -2,7 +2,7 @@ import { KirkeError } from "../common/error.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
-import { type Column, metadataOf, selectList, storedColumns, type Table } from "../staging/table.ts";
+import { type Column, metadataOf, type StagedTable, selectList, storedColumns, type Table } from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
 import { unionByName } from "../staging/union.ts";
 import { convert } from "../types/convert.ts";
@@ -78,11 +78,7 @@ export interface Merged {
 }
 
 /** The rows with each column in the type that the file has for it, where all of its values fit that exactly. */
-async function conformed(
-  staging: Staging,
-  incoming: Table & { count: number },
-  like: readonly Column[],
-): Promise<Table> {
+async function conformed(staging: Staging, incoming: StagedTable, like: readonly Column[]): Promise<Table> {
   const known = new Map(like.map((column) => [column.name, column]));
   const columns: Column[] = [];
   const values: string[] = [];
@@ -105,7 +101,7 @@ async function conformed(
 }
 
 /** A file's rows and then the new ones. A column takes a wider type only if the new values need it. */
-export async function appended(staging: Staging, old: Table, incoming: Table): Promise<Table & { count: number }> {
+export async function appended(staging: Staging, old: Table, incoming: Table): Promise<StagedTable> {
   const before = await staging.stage(old);
   return unionByName(staging, [before, await conformed(staging, await staging.stage(incoming), before.columns)]);
 }

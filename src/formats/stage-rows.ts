@@ -2,7 +2,7 @@ import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { MOST_COLUMNS } from "../staging/batch-builder.ts";
-import { type Column, stringsIf, type Table } from "../staging/table.ts";
+import { type Column, type StagedTable, stringsIf } from "../staging/table.ts";
 import { TableWriter } from "../staging/table-writer.ts";
 import { guessType } from "../types/infer.ts";
 import { isNumeric } from "../types/logical.ts";
@@ -62,7 +62,7 @@ export async function stageRows(
   batches: AsyncIterable<readonly ParsedRow[]> | Iterable<readonly ParsedRow[]>,
   io: FormatContext,
   isDocument = false,
-): Promise<Table & { count: number }> {
+): Promise<StagedTable> {
   const writer = new TableWriter(io.staging);
   const { builder } = writer;
   const profiles: TypeProfile[] = [];

@@ -5,7 +5,15 @@ import { suggest } from "../common/suggest.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
 import { asWritten, withValues } from "../staging/source-text.ts";
-import { type Column, rowsFrom, selectList, type Table, transformed, withProof } from "../staging/table.ts";
+import {
+  type Column,
+  rowsFrom,
+  type StagedTable,
+  selectList,
+  type Table,
+  transformed,
+  withProof,
+} from "../staging/table.ts";
 import { emptyTable, stageValue } from "../staging/table-writer.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
@@ -155,7 +163,7 @@ function openExisting(path: string, { format, file, options, io }: Job): Promise
 }
 
 /** The rows that a replace would remove, where the file can be read. */
-async function replacedRows(job: Job): Promise<(Table & { count: number }) | undefined> {
+async function replacedRows(job: Job): Promise<StagedTable | undefined> {
   const { file, io } = job;
   try {
     const existing = file.existing && (await openExisting(file.existing, job));

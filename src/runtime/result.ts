@@ -1,9 +1,9 @@
 import type { ConnectorSource, Written } from "../connectors/connector.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import type { Staging } from "../staging/staging.ts";
-import type { Column, Table } from "../staging/table.ts";
+import type { Column, StagedTable, Table } from "../staging/table.ts";
 import { stageValue } from "../staging/table-writer.ts";
-import { type StagedTable, TableRows } from "./rows.ts";
+import { TableRows } from "./rows.ts";
 
 interface Traits {
   /** The rows are only those that are new since the last run. */

@@ -1,9 +1,9 @@
 import type { Row, Rows } from "../graph/context.ts";
 import { allRows, readRows } from "../staging/read-rows.ts";
 import type { Staging } from "../staging/staging.ts";
-import type { Table } from "../staging/table.ts";
+import type { StagedTable } from "../staging/table.ts";
 
-export type StagedTable = Table & { count: number };
+export type { StagedTable };
 
 /** A staged table, as user code sees it. */
 export class TableRows<R = Row> implements Rows<R> {

@@ -3,12 +3,12 @@ import type { ReadOptions, WriteOptions } from "../graph/io-options.ts";
 import type { GraphNode } from "../graph/node.ts";
 import type { Task } from "../graph/task.ts";
 import type { Database } from "../staging/database.ts";
+import type { StagedTable } from "../staging/table.ts";
 import type { Checkpoint, EachProgress, KeptTable, PendingChange } from "../state/checkpoints.ts";
 import type { IncrementalState, StateEntry } from "../state/incremental.ts";
 import type { EventBody } from "./events.ts";
 import type { Job } from "./job.ts";
 import type { Result } from "./result.ts";
-import type { StagedTable } from "./rows.ts";
 import type { CredentialTasks } from "./secrets/credential-tasks.ts";
 
 /** A location that a task used, with its tasks resolved. It may hold credentials. */

@@ -2,10 +2,9 @@ import type { Graph } from "../graph/graph.ts";
 import type { GraphNode } from "../graph/node.ts";
 import { allRows } from "../staging/read-rows.ts";
 import type { Staging } from "../staging/staging.ts";
-import type { Reject } from "../staging/table.ts";
+import type { Reject, StagedTable } from "../staging/table.ts";
 import type { Result } from "./result.ts";
 import type { CheckpointStore } from "./resume/checkpoint-store.ts";
-import type { StagedTable } from "./rows.ts";
 import { masked } from "./secrets/secrets.ts";
 import { rejectsQuery } from "./validation/rejects.ts";
 

@@ -5,11 +5,9 @@ import { commonType } from "./common-type.ts";
 import { quoteName } from "./quote.ts";
 import { readRows } from "./read-rows.ts";
 import type { Staging } from "./staging.ts";
-import { type Column, selectList, stringsIf, type Table, traitsOf } from "./table.ts";
+import { type Column, type StagedTable, selectList, stringsIf, traitsOf } from "./table.ts";
 import { stageItems } from "./table-writer.ts";
 import { unionByName } from "./union.ts";
-
-type StagedTable = Table & { count: number };
 
 const namesOf = (columns: readonly Column[]): string[] => columns.map(({ name }) => name);
 

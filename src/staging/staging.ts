@@ -17,6 +17,7 @@ import {
   type Column,
   metadataOf,
   rowsFrom,
+  type StagedTable,
   selectList,
   storedColumns,
   type Table,
@@ -200,7 +201,7 @@ export class Staging {
   }
 
   /** Computes a table once and keeps its rows, proving its types on the way. A staged table is given back as it is. */
-  stage(table: Table): Promise<Table & { count: number }> {
+  stage(table: Table): Promise<StagedTable> {
     return withProof(table, async (given) => {
       const metadata = metadataOf(given);
       if (given.count !== undefined && !given.prove) return { ...metadata, sql: given.sql, count: given.count };

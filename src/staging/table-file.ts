@@ -1,7 +1,7 @@
 import { mapLeaves, TIMESTAMPTZ, typeInfo } from "../types/logical.ts";
 import { quoteName, quotePath, quoteText } from "./quote.ts";
 import type { Staging } from "./staging.ts";
-import { metadataOf, selectList, storedColumns, type Table, type TableMetadata } from "./table.ts";
+import { metadataOf, type StagedTable, selectList, storedColumns, type Table, type TableMetadata } from "./table.ts";
 
 /** What a Parquet file cannot say about the table that it holds. */
 export type TableOutline = TableMetadata & { count: number };
@@ -41,7 +41,7 @@ export async function saveTable(staging: Staging, table: Table, path: string): P
 }
 
 /** The table that `saveTable` wrote, read in place. */
-export function savedTable(outline: TableOutline, path: string): Table & { count: number } {
+export function savedTable(outline: TableOutline, path: string): StagedTable {
   const list = storedColumns(outline).map(
     ({ name, type }, index) => `cast(c${index} as ${type}) as ${quoteName(name)}`,
   );

@@ -15,7 +15,7 @@ import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
 import { spelledText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";
-import { type Column, selectList, stringsIf, type Table, traitsOf } from "./table.ts";
+import { type Column, type StagedTable, selectList, stringsIf, traitsOf } from "./table.ts";
 import { validityBytes } from "./vectors.ts";
 
 interface StoredLane extends Lane {
@@ -138,7 +138,7 @@ export class TableWriter {
   }
 
   /** The staged table. A column with the name of one in `like` keeps that one's type if all its values fit. With `firstSource` it has a `SOURCE_ROW` too, which counts from there. */
-  async finish(like: readonly Column[] = [], firstSource?: number): Promise<Table & { count: number }> {
+  async finish(like: readonly Column[] = [], firstSource?: number): Promise<StagedTable> {
     await this.flush();
     this.#closeAppender();
     this.abandon();
@@ -206,7 +206,7 @@ export class TableWriter {
 
 const sameType = (a: string, b: string): boolean => a.replaceAll('"', "") === b.replaceAll('"', "");
 
-export function emptyTable(columns: readonly Column[] = []): Table & { count: number } {
+export function emptyTable(columns: readonly Column[] = []): StagedTable {
   const list = selectList(columns, (_, { type }) => `cast(null as ${type})`);
   return { columns, sql: `select ${list} where false`, count: 0 };
 }
@@ -216,7 +216,7 @@ export async function stageItems(
   staging: Staging,
   batches: Iterable<Iterable<unknown>> | AsyncIterable<Iterable<unknown>>,
   like?: readonly Column[],
-): Promise<Table & { count: number }> {
+): Promise<StagedTable> {
   const writer = new TableWriter(staging);
   try {
     for await (const items of batches) for (const item of items) if (writer.add(item)) await writer.flush();
@@ -227,11 +227,7 @@ export async function stageItems(
 }
 
 /** Stages a value: a list gives a row for each item, and anything else is one document. */
-export async function stageValue(
-  staging: Staging,
-  value: unknown,
-  like: readonly Column[] = [],
-): Promise<Table & { count: number }> {
+export async function stageValue(staging: Staging, value: unknown, like: readonly Column[] = []): Promise<StagedTable> {
   const table = await withAmbiguity(
     staging,
     await stageItems(staging, [Array.isArray(value) ? value : [value]], like),

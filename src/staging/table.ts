@@ -91,6 +91,8 @@ export interface Table extends TableMetadata {
   csvFile?: { path: string; delimiter: string; header: boolean };
 }
 
+export type StagedTable = Table & { count: number };
+
 /** Goes through all the rows. It gives the table to use instead, or throws the error that names the row at fault. */
 export type Proof = () => Promise<Table>;
 

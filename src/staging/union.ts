@@ -5,7 +5,7 @@ import { type ColumnPart, commonType } from "./common-type.ts";
 import { quoteName, quoteText } from "./quote.ts";
 import { companionNames, spellingOf, withRecordKeys, writtenText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";
-import { type Column, type ColumnSpelling, selectList, type Table } from "./table.ts";
+import { type Column, type ColumnSpelling, type StagedTable, selectList, type Table } from "./table.ts";
 
 /** A balanced tree, since DuckDB limits how deep a query nests. */
 function unionAll(selects: readonly string[]): string {
@@ -68,8 +68,8 @@ export async function unionByName(
   staging: Staging,
   inputs: readonly Table[],
   mixed: "JSON" | "VARCHAR" = "JSON",
-): Promise<Table & { count: number }> {
-  const staged: (Table & { count: number })[] = [];
+): Promise<StagedTable> {
+  const staged: StagedTable[] = [];
   for (const input of inputs) staged.push(await staging.stage(input));
   if (staged.length === 1) return staged[0]!;
   const holds = staged.every(({ record }) => record?.holds === "text") ? "text" : "keys";

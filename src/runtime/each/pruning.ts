@@ -5,12 +5,11 @@ import { skip } from "../../graph/context.ts";
 import { type RowUse, rowUse } from "../../planner/columns-used.ts";
 import { decoderFor } from "../../staging/decode.ts";
 import { quoteName } from "../../staging/quote.ts";
-import { type Column, rowsFrom, traitsOf } from "../../staging/table.ts";
+import { type Column, rowsFrom, type StagedTable, traitsOf } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import { uniqueNames } from "../../types/names.ts";
 import { inputResult, type Job } from "../job.ts";
 import type { Result } from "../result.ts";
-import type { StagedTable } from "../rows.ts";
 import { type EachSpec, eachResult, runEach } from "./each.ts";
 
 /** True in each row that the function gets. A skipped row goes to the output without it, to line up with the input. */

@@ -2,9 +2,15 @@ import { quoteName, quoteText } from "../../staging/quote.ts";
 import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import { companionNames, withRecordKeys } from "../../staging/source-text.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { type Column, type ColumnSpelling, rowsFrom, selectList, type Table } from "../../staging/table.ts";
+import {
+  type Column,
+  type ColumnSpelling,
+  rowsFrom,
+  type StagedTable,
+  selectList,
+  type Table,
+} from "../../staging/table.ts";
 import { SOURCE_ROW } from "../../staging/table-writer.ts";
-import type { StagedTable } from "../rows.ts";
 
 // A function sees values and not their source text. Each row that it gives is put beside the row that it was given.
 

@@ -6,6 +6,7 @@ import type { GraphNode } from "../../graph/node.ts";
 import type { Pipeline } from "../../graph/pipeline.ts";
 import { isEffect } from "../../graph/task.ts";
 import { Staging } from "../../staging/staging.ts";
+import type { StagedTable } from "../../staging/table.ts";
 import { savedTable } from "../../staging/table-file.ts";
 import {
   type Checkpoint,
@@ -18,7 +19,6 @@ import { pipelineFolder } from "../../state/folder.ts";
 import type { StateChange } from "../../state/incremental.ts";
 import type { Store } from "../../state/store.ts";
 import type { Result } from "../result.ts";
-import type { StagedTable } from "../rows.ts";
 import type { RunContext, TaskCheckpoint } from "../run-context.ts";
 import { canUnseal, rowTexts, saveSealed, secretsInTable, unsealTable } from "../secrets/sealed-table.ts";
 import { sealedRecord, secretsToSeek, withholdsValue } from "../secrets/secret-checkpoints.ts";

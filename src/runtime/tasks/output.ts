@@ -1,10 +1,9 @@
 import type { ColumnBatch } from "../../staging/read-rows.ts";
 import { joinSegments } from "../../staging/segments.ts";
 import { Staging } from "../../staging/staging.ts";
-import type { Column } from "../../staging/table.ts";
+import type { Column, StagedTable } from "../../staging/table.ts";
 import { TableWriter } from "../../staging/table-writer.ts";
 import type { Job } from "../job.ts";
-import type { StagedTable } from "../rows.ts";
 import type { Channel } from "../scheduler/channel.ts";
 
 /** How long an item waits for its batch to fill before it is passed on anyway. */

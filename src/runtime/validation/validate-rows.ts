@@ -4,13 +4,12 @@ import { readRows } from "../../staging/read-rows.ts";
 import { rowJson } from "../../staging/row-json.ts";
 import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { type Reject, rowsFrom, type Table } from "../../staging/table.ts";
+import { type Reject, rowsFrom, type StagedTable, type Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
 import { jsonOf } from "../../staging/text.ts";
 import { unionByName } from "../../staging/union.ts";
 import { carriedRejects } from "../incremental/carried-rejects.ts";
 import type { Job } from "../job.ts";
-import type { StagedTable } from "../rows.ts";
 import { rejectRows } from "../tasks/context.ts";
 
 /** Something that every row must pass. */

@@ -2,11 +2,10 @@ import { isRule, type Rule, type StandardSchema, type Validator } from "../../gr
 import { readRows } from "../../staging/read-rows.ts";
 import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { type Reject, rowsFrom, type Table } from "../../staging/table.ts";
+import { type Reject, rowsFrom, type StagedTable, type Table } from "../../staging/table.ts";
 import { blame, userError } from "../failure.ts";
 import { type Job, resolved } from "../job.ts";
 import { type Result, stagedTableOf } from "../result.ts";
-import type { StagedTable } from "../rows.ts";
 import { itemText, rejectRows } from "../tasks/context.ts";
 import { ruleCheck } from "./rule.ts";
 import { type RowValidator, refusal, sqlValidator, validateRows } from "./validate-rows.ts";

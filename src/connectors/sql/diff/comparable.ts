@@ -4,7 +4,6 @@ import type { Column } from "../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../staging/text.ts";
 import { type Conversion, convert, isBase64 } from "../../../types/convert.ts";
 import { isNested, someLeaf, typeInfo } from "../../../types/logical.ts";
-import { originOf } from "../schema/model.ts";
 
 /** What one side of a comparison cannot tell apart. */
 export interface Medium {
@@ -90,7 +89,7 @@ const keepsSign = (side: Operand): boolean => side.spelled || (isFloat(side) && 
 export function comparable(a: Operand, b: Operand): [string[], string[]] {
   const sides = [a, b];
   const to = comparedType(a, b);
-  const origins = sides.map(({ column }) => originOf(column));
+  const origins = sides.map(({ column }) => column.origin);
   const conversions = sides.map((side, at) => converted(side, sides[1 - at]!, to));
   const lossy = conversions.some(({ exact }) => exact);
   const signed = sides.some(isFloat) && sides.every(keepsSign) && to !== "JSON";

@@ -6,7 +6,6 @@ import {
   type Extra,
   type ForeignKey,
   type Index,
-  originOf,
   primaryKeyOf,
   sameColumns,
   type TableDef,
@@ -89,7 +88,7 @@ function typesOf(
   const keys = [...indexes, ...foreignKeys.map(({ key }) => key)].map((key) => key.columns);
   const keyWidthOf = (name: string): number | undefined =>
     Math.max(0, ...keys.filter((key) => key.includes(name)).map((key) => key.length)) || undefined;
-  const wideRow = columns.reduce((sum, column) => sum + (originOf(column)?.length ?? 0), 0) > 15_000;
+  const wideRow = columns.reduce((sum, column) => sum + (column.origin?.length ?? 0), 0) > 15_000;
   const levels = columns.map((column) => widenings.get(column.name)?.level ?? 0);
   const defs = columns.map((column, at): ColumnDef => {
     const name = dialect.fitName(column.name);

@@ -11,7 +11,6 @@ import { rowsFrom, type Table } from "../../../staging/table.ts";
 import { textOf } from "../../../staging/text.ts";
 import { isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
-import { originOf } from "../schema/model.ts";
 import { timeKind } from "../schema/time-types.ts";
 import type { ColumnMapping } from "./mapping.ts";
 
@@ -78,7 +77,7 @@ function hintFor({ mapping: { column, target, asked, ambiguity }, text }: Conver
       ? `Set ${option(Math.abs(Number(text)) < 1e11 ? "epoch-s" : "epoch-ms")}. The units are epoch-s, epoch-ms and microseconds.`
       : `If it counts microseconds, set ${option("microseconds")}. Otherwise give text such as "00:01:30".`;
   }
-  if (type.holds === "BLOB" && column.type === "VARCHAR" && !originOf(column))
+  if (type.holds === "BLOB" && column.type === "VARCHAR" && !column.origin)
     return `If the text is base64, as Kirke writes bytes, declare it on the read: schema: { ${JSON.stringify(column.name)}: "blob" }. Or change ${usual}`;
   if (type.holds === "JSON" && column.type === "VARCHAR" && column.text !== "string")
     return `A CSV field must be JSON itself, with quotes around a string, and so must other text that starts with { or [. Change ${usual}`;

@@ -1,7 +1,7 @@
 import type { Column } from "../../../../staging/table.ts";
 import { textOf } from "../../../../staging/text.ts";
 import { isNested, typeInfo } from "../../../../types/logical.ts";
-import { type NativeType, originOf } from "../../schema/model.ts";
+import type { NativeType } from "../../schema/model.ts";
 import { checked, type FitRules, type Fitted, fitValue } from "../../write/fit.ts";
 import { standardTypes, type TypeHints, type TypeMap } from "../contract/types.ts";
 import type { Server } from "./connect/settings.ts";
@@ -57,7 +57,7 @@ export function mysqlType(column: Column, hints: TypeHints, server: Server): Nat
   const { mariadb, version, collations } = server;
   // Text from elsewhere is compared as it was there: by letter case, accents and trailing spaces.
   const exact = ["utf8mb4_0900_bin", "utf8mb4_nopad_bin"].find((name) => collations?.has(name)) ?? "utf8mb4_bin";
-  const origin = originOf(column);
+  const { origin } = column;
   const own =
     origin?.engine === "mysql" &&
     (mariadb || !/^(uuid|inet)/.test(origin.type)) &&
@@ -87,7 +87,7 @@ const rules: FitRules = {
 function fitMysql(reference: string, column: Column, type: NativeType, { mariadb }: Server): Fitted {
   // A tinyint(1) is a boolean only by custom.
   const numeric = type.type === "tinyint(1)" && typeInfo(column.type).kind === "integer";
-  const origin = originOf(column);
+  const { origin } = column;
   const blank = origin?.engine === "mysql" && hasBlank(origin) && hasBlank(type);
   const fitted = fitValue(
     reference,

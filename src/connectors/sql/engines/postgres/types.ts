@@ -1,5 +1,5 @@
 import { isNested, typeInfo } from "../../../../types/logical.ts";
-import { type NativeType, originOf } from "../../schema/model.ts";
+import type { NativeType } from "../../schema/model.ts";
 import { standardTypes, type TypeMap } from "../contract/types.ts";
 import { lackOf } from "./adapt.ts";
 import type { PostgresCatalog } from "./catalog.ts";
@@ -38,7 +38,7 @@ export function postgresTypes(catalog: PostgresCatalog): TypeMap {
     async study(columns) {
       /** The types that Kirke cannot make here, each with the notice for a target that lacks it. */
       const notices = new Map<string, string>();
-      for (const { name, sql } of columns.flatMap((column) => originOf(column)?.needs ?? [])) {
+      for (const { name, sql } of columns.flatMap((column) => column.origin?.needs ?? [])) {
         if (available.has(name)) continue;
         const why = await lackOf(catalog, sql);
         if (why) notices.set(name, `not carried: the domain ${name} (${why})`);
@@ -51,7 +51,7 @@ export function postgresTypes(catalog: PostgresCatalog): TypeMap {
       return missing.map((name) => notices.get(name)!);
     },
     typeFor(column, { roomier }) {
-      const origin = originOf(column);
+      const { origin } = column;
       if (origin?.engine === "postgres" && (origin.needs ?? []).every(({ name, sql }) => available.get(name) ?? sql))
         return origin;
       // jsonb refuses \u0000, which json keeps.
