@@ -74,16 +74,3 @@ export async function detachedInputs(
   for (const input of inputs) await input.table();
   return inputs;
 }
-
-/** The query for a table's rows. `since` gives the condition on a cursor's column, if the engine can apply it. */
-export function selectSql(
-  { dialect }: Pick<Session, "dialect">,
-  from: string,
-  list: readonly string[],
-  since?: { column: string; placeholder: string },
-): string {
-  const select = `select ${list.join(", ")} from ${from}`;
-  if (!since) return select;
-  const column = dialect.quote(since.column);
-  return `${select} where ${column} >= ${since.placeholder} or ${column} is null`;
-}

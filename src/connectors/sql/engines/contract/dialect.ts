@@ -33,6 +33,8 @@ export interface Dialect {
   differs(a: string, b: string, type: NativeType): string;
   /** A text in a form that is compared and sorted by its bytes. */
   exactText(sql: string): string;
+  /** The query for a table's rows. `since` gives the condition on a cursor's column, if the engine can apply it. */
+  selectSql(from: string, list: readonly string[], since?: { column: string; placeholder: string }): string;
   insertSql(table: string, columns: readonly string[], select: string): string;
   /** An UPDATE of `table as t` from `batch as s`. */
   updateSql(table: string, batch: string, columns: readonly string[], on: string, where: string): string;
@@ -116,6 +118,13 @@ export const standardDialect: Dialect = {
     return `${holds === "VARCHAR" ? this.exactText(a) : a} is distinct from ${b}`;
   },
   exactText: (sql) => `(${sql} collate "binary")`,
+  selectSql(from, list, since) {
+    const column = since && this.quote(since.column);
+    return words(
+      `select ${list.join(", ")} from ${from}`,
+      since && `where ${column} >= ${since.placeholder} or ${column} is null`,
+    );
+  },
   insertSql(table, columns, select) {
     return `insert into ${table} (${this.list(columns)}) ${select}`;
   },

@@ -2,7 +2,6 @@ import type { Table } from "../../../../staging/table.ts";
 import { savedTable, saveTable } from "../../../../staging/table-file.ts";
 import { typeInfo } from "../../../../types/logical.ts";
 import type { ConnectorContext } from "../../../connector.ts";
-import { selectSql } from "../../read/read-table.ts";
 import type { RowSelection, TableDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import { type Bulk, batchColumnsSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
@@ -25,12 +24,8 @@ async function read(
     const value = since && driver.io.staging.bind(since.value);
     const placeholder =
       typeof since?.value === "string" ? `cast(${value} as ${type === "DATE" ? "TIMESTAMP" : type})` : value!;
-    sql = selectSql(
-      { dialect },
-      table.sql,
-      [dialect.list(namesOf(table.columns))],
-      since && { column: since.column, placeholder },
-    );
+    const list = table.columns.map(({ name }) => dialect.quote(name));
+    sql = dialect.selectSql(table.sql, list, since && { column: since.column, placeholder });
   } else sql = `${driver.bind(selection.query, selection.params)}\n`;
   const path = io.staging.tempPath(".parquet");
   const table = savedTable(await saveTable(driver.staging, await driver.staging.select(sql), path), path);

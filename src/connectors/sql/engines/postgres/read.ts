@@ -1,6 +1,5 @@
 import type { Table } from "../../../../staging/table.ts";
 import type { ConnectorContext } from "../../../connector.ts";
-import { selectSql } from "../../read/read-table.ts";
 import { csvBlock, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
 import { validText } from "../../read/unreadable.ts";
 import {
@@ -140,13 +139,12 @@ function tableStatement({ table, since, ownRows }: Extract<RowSelection, { table
     !cursor.money &&
     (cursor.holds !== "VARCHAR" || cursor.numeral) &&
     (!cursor.holds.includes("INT") || /^-?\d+$/.test(String(since.value)));
-  const sql = selectSql(
-    { dialect: standardDialect },
-    fromSql(table, ownRows),
-    list,
-    pushed ? { column: since.column, placeholder: cursor.holds.includes("INT") ? "$1::bigint" : "$1" } : undefined,
-  );
-  return { sql, params: pushed ? [since.value] : [] };
+  const placeholder = cursor?.holds.includes("INT") ? "$1::bigint" : "$1";
+  const condition = pushed ? { column: since.column, placeholder } : undefined;
+  return {
+    sql: standardDialect.selectSql(fromSql(table, ownRows), list, condition),
+    params: pushed ? [since.value] : [],
+  };
 }
 
 /** The rows of a statement as the spool's CSV, in whatever encoding `bytes` leaves them. */

@@ -5,7 +5,6 @@ import type { Table } from "../../../../staging/table.ts";
 import { guessType, typeOf } from "../../../../types/infer.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { Kind, type TypeProfile } from "../../../../types/profile.ts";
-import { selectSql } from "../../read/read-table.ts";
 import { csvField, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
 import {
   type Decode,
@@ -121,8 +120,8 @@ function queryOf(selection: RowSelection): { sql: string; params: readonly unkno
   if (day) from = new Date(day - 86_400_000).toISOString().slice(0, 10);
   else if (type && ["number", "bigint"].includes(typeof since!.value) && affinityOf(type.type) !== "text")
     from = since!.value;
-  if (from === undefined) return { sql: selectSql({ dialect }, table.sql, list), params: [] };
-  return { sql: selectSql({ dialect }, table.sql, list, { column: since!.column, placeholder: "?" }), params: [from] };
+  if (from === undefined) return { sql: dialect.selectSql(table.sql, list), params: [] };
+  return { sql: dialect.selectSql(table.sql, list, { column: since!.column, placeholder: "?" }), params: [from] };
 }
 
 /** Rows that end with the bytes of their text in the `doubtful` columns, with that text decoded. `refuse` gets the rest. */

@@ -4,7 +4,6 @@ import type { Table } from "../../../../../staging/table.ts";
 import type { ConnectorContext } from "../../../../connector.ts";
 import { plainParam, refuseParamCount } from "../../../read/params.ts";
 import { isDated } from "../../../read/printed.ts";
-import { selectSql } from "../../../read/read-table.ts";
 import { type SpooledColumn, spool, spooledTable } from "../../../read/spool.ts";
 import { validText } from "../../../read/unreadable.ts";
 import {
@@ -34,7 +33,7 @@ function tableSql(
   driver: MysqlDriver,
   table: TableDef,
   columns: readonly ColumnDef[],
-  since?: Parameters<typeof selectSql>[3],
+  since?: { column: string; placeholder: string },
 ): string {
   const list = columns.map(({ name, type }) => {
     if (isRecoded(driver, type)) return `cast(${quote(name)} as binary)`;
@@ -44,7 +43,7 @@ function tableSql(
   });
   // A writer that waits for the snapshot's table lock would otherwise go first.
   if (table.unsafe) list[0] = `high_priority ${list[0]}`;
-  return selectSql(driver, table.sql, list, since);
+  return driver.dialect.selectSql(table.sql, list, since);
 }
 
 /** The warnings that mean a result was cut short: by GROUP_CONCAT, by the packet size, and by a limit on rows. */
