@@ -4,6 +4,7 @@ import { KirkeError } from "../common/error.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "./bytes.ts";
 import type { FormatContext } from "./contract.ts";
 import type { LocalFile } from "./format.ts";
+import { faultError } from "./refuse.ts";
 
 /** The most that is held in memory as one value: a JSON or YAML document, a line, or a whole file as text or bytes. */
 export const LARGEST_VALUE = 256 * MEBIBYTE;
@@ -13,9 +14,7 @@ export interface Utf8File extends LocalFile {
   encoding?: string;
 }
 
-type Iconv = typeof import("iconv-lite").default;
-
-async function codecs(encoding: string): Promise<Iconv> {
+async function codecs(encoding: string): Promise<typeof import("iconv-lite").default> {
   const iconv = (await import("iconv-lite")).default;
   if (iconv.encodingExists(encoding)) return iconv;
   throw new KirkeError("usage", `"${encoding}" is not an encoding`, {
@@ -70,23 +69,14 @@ export async function asUtf8(
   const encoding = given ?? (await detect(other!));
   const decoder = (await codecs(encoding)).getDecoder(encoding);
   let line = 1;
-  let words: string[] = [];
+  const words = new Set<string>();
   const checked = (text = ""): string => {
-    if (words.length === 0 && !given)
-      words = [
-        ...new Set(
-          text
-            .matchAll(WORD)
-            .take(50)
-            .map(([word]) => `"${word}"`),
-        ),
-      ];
+    if (words.size === 0 && !given) for (const [word] of text.matchAll(WORD).take(50)) words.add(`"${word}"`);
     const bad = text.indexOf("\uFFFD");
     line += (bad < 0 ? text : text.slice(0, bad)).split("\n").length - 1;
     if (bad < 0) return text;
-    throw new KirkeError("data", `${file.label}, line ${line}: the text is not valid ${encoding}`, {
-      hint: "Set `encoding` to the one that the file was saved in, or mend the line.",
-    });
+    const hint = "Set `encoding` to the one that the file was saved in, or mend the line.";
+    throw faultError({ file: file.label, line, reason: `the text is not valid ${encoding}`, hint });
   };
   async function* decoded(): AsyncGenerator<string> {
     for await (const chunk of chunksOf(file.path, io)) yield checked(decoder.write(chunk));
@@ -94,7 +84,7 @@ export async function asUtf8(
   }
   const path = io.staging.tempPath();
   await writeChunks(path, [decoded()]);
-  const example = words.length > 0 ? `, which gives ${words.slice(0, 4).join(", ")}` : "";
+  const example = words.size > 0 ? `, which gives ${[...words].slice(0, 4).join(", ")}` : "";
   if (!given) io.notice(`${file.label} was read as ${encoding}${example}. \`encoding\` overrides that.`);
   return { ...file, path, encoding };
 }
@@ -139,13 +129,8 @@ export async function* encoded(
     if (!survives(text)) {
       const bad = lines.findIndex((one) => !survives(one));
       const character = [...lines[bad]!].find((one) => !survives(one));
-      throw new KirkeError(
-        "data",
-        `cannot write ${label}: ${encoding} has no "${character}" (new line ${line + bad})`,
-        {
-          hint: "Write the file as UTF-8.",
-        },
-      );
+      const message = `cannot write ${label}: ${encoding} has no "${character}" (new line ${line + bad})`;
+      throw new KirkeError("data", message, { hint: "Write the file as UTF-8." });
     }
     line += lines.length - 1;
     yield iconv.encode(text, name);

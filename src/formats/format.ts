@@ -17,6 +17,13 @@ export interface LocalFile {
 /** Whether a file of text, of bytes or with one document stands for that value, rather than for a row among others. */
 export const isOneValue = (files: readonly LocalFile[]): boolean => files.length === 1 && !files[0]!.matched;
 
+/** The files in order, cut wherever their key changes. */
+export function runsOf(files: readonly LocalFile[], keyOf: (file: LocalFile) => unknown): LocalFile[][] {
+  const keys = files.map(keyOf);
+  const starts = [...keys.keys()].filter((at) => at === 0 || keys[at] !== keys[at - 1]);
+  return starts.map((start, at) => files.slice(start, starts[at + 1]));
+}
+
 export interface TargetFile extends LocalFile {
   /** The path of the content that the target has now, if it has any. It is only read. */
   existing?: string;

@@ -2,9 +2,9 @@ import type { ReadOptions } from "../graph/io-options.ts";
 import type { Table } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";
 import { unionByName } from "../staging/union.ts";
-import { formatFor } from "./catalog.ts";
+import { type FormatEntry, formatFor } from "./catalog.ts";
 import type { FormatContext, Source } from "./contract.ts";
-import { isOneValue, type LocalFile } from "./format.ts";
+import { isOneValue, type LocalFile, runsOf } from "./format.ts";
 import { unpacked } from "./gzip.ts";
 import { readPartitioned } from "./partitions.ts";
 
@@ -13,7 +13,7 @@ export type { LocalFile, TargetFile } from "./format.ts";
 export { dataFiles } from "./listing.ts";
 export { checkWriteOptions, type FileCounts, writeFile } from "./write-file.ts";
 
-/** A glob can make the same decision a thousand times, and a settled read makes it twice. */
+/** A glob can make the same decision a thousand times, and a proven read makes it twice. */
 function withFewNotices(io: FormatContext): FormatContext {
   const told = new Set<string>();
   const notice = (message: string): void => {
@@ -30,24 +30,19 @@ export async function readFiles(
   given: FormatContext,
 ): Promise<Source> {
   const io = withFewNotices(given);
-  const entries = files.map(({ label }) => formatFor(label, options));
-  const runs: LocalFile[][] = [];
-  for (const [index, file] of files.entries()) {
-    if (entries[index] !== entries[index - 1]) runs.push([]);
-    runs.at(-1)!.push(entries[index]!.name === "bytes" ? file : await unpacked(file, io));
-  }
+  const entryOf = ({ label }: LocalFile): FormatEntry => formatFor(label, options);
+  const plain: LocalFile[] = [];
+  for (const file of files) plain.push(entryOf(file).name === "bytes" ? file : await unpacked(file, io));
+  const runs = runsOf(plain, entryOf);
   const table = async (): Promise<Table> => {
     const tables: Table[] = [];
-    for (const run of runs) {
-      const format = await formatFor(run[0]!.label, options).load();
-      tables.push(await readPartitioned(run, format, options, io));
-    }
+    for (const run of runs) tables.push(await readPartitioned(run, await entryOf(run[0]!).load(), options, io));
     return tables.length > 1 ? unionByName(io.staging, tables) : (tables[0] ?? emptyTable());
   };
-  const format = isOneValue(files) ? await entries[0]!.load() : undefined;
+  const format = isOneValue(files) ? await entryOf(files[0]!).load() : undefined;
   return {
     table,
-    formats: [...new Set(entries.map(({ name }) => name))],
-    value: await format?.value?.(runs[0]![0]!, options, io),
+    formats: [...new Set(runs.map(([file]) => entryOf(file!).name))],
+    value: await format?.value?.(plain[0]!, options, io),
   };
 }

@@ -6,15 +6,7 @@ import type { Column, Table } from "../staging/table.ts";
 import { guessType } from "../types/infer.ts";
 import { Kind } from "../types/profile.ts";
 import { type FormatContext, quietly } from "./contract.ts";
-import type { Format, LocalFile } from "./format.ts";
-
-type Values = Map<string, string | null>;
-
-/** Consecutive files in folders that give the same values. */
-interface Partition {
-  values: Values;
-  files: LocalFile[];
-}
+import { type Format, type LocalFile, runsOf } from "./format.ts";
 
 function unescaped(text: string): string {
   try {
@@ -24,24 +16,12 @@ function unescaped(text: string): string {
   }
 }
 
-function valuesOf({ below = "" }: LocalFile): Values {
-  const values: Values = new Map();
+/** The values that a file's folders give. */
+function valuesOf({ below = "" }: LocalFile): Map<string, string | null> {
+  const values = new Map<string, string | null>();
   for (const [, name, value] of below.matchAll(/(?<=^|\/)([^/=]+)=([^/]*)(?=\/)/g))
     values.set(unescaped(name!), value === "__HIVE_DEFAULT_PARTITION__" ? null : unescaped(value!));
   return values;
-}
-
-function partitionsOf(files: readonly LocalFile[]): Partition[] {
-  const partitions: Partition[] = [];
-  let last: string | undefined;
-  for (const file of files) {
-    const values = valuesOf(file);
-    const identity = JSON.stringify([...values]);
-    if (identity !== last) partitions.push({ values, files: [] });
-    partitions.at(-1)!.files.push(file);
-    last = identity;
-  }
-  return partitions;
 }
 
 const isInteger = (text: string): boolean => /^(0|-?[1-9]\d{0,17})$/.test(text);
@@ -59,24 +39,18 @@ const total = (counts: readonly number[]): number => counts.reduce((sum, count) 
 
 /** The number of rows in each partition, from the files' own records or else from a second read. */
 async function rowCounts(
-  partitions: readonly Partition[],
+  partitions: LocalFile[][],
   format: Format,
   options: ReadOptions,
   io: FormatContext,
 ): Promise<number[]> {
-  const known = await format.counts?.(
-    partitions.flatMap(({ files }) => files),
-    io,
-  );
-  if (known) return partitions.map(({ files }) => total(known.splice(0, files.length)));
+  const known = await format.counts?.(partitions.flat(), io);
+  if (known) return partitions.map((files) => total(known.splice(0, files.length)));
+  const quiet = { ...quietly(io), sourceText: { spellings: false, record: false } };
   const counts: number[] = [];
-  for (const { files } of partitions) {
+  for (const files of partitions) {
     const staging = io.staging.child();
-    const table = await format.read(files, options, {
-      ...quietly(io),
-      staging,
-      sourceText: { spellings: false, record: false },
-    });
+    const table = await format.read(files, options, { ...quiet, staging });
     counts.push((await staging.stage(table)).count);
     await staging.dispose();
   }
@@ -94,9 +68,10 @@ export async function readPartitioned(
   io: FormatContext,
 ): Promise<Table> {
   const whole = await format.read(files, options, io);
-  const partitions = partitionsOf(files);
+  const partitions = runsOf(files, (file) => JSON.stringify([...valuesOf(file)]));
+  const folders = partitions.map(([file]) => valuesOf(file!));
   const own = new Set(whole.columns.map(({ name }) => name.toLowerCase()));
-  const names = [...new Set(partitions.flatMap(({ values }) => [...values.keys()]))].filter(
+  const names = [...new Set(folders.flatMap((folder) => [...folder.keys()]))].filter(
     (name) => !own.has(name.toLowerCase()),
   );
   if (names.length === 0 || whole.columns.length === 0) return whole;
@@ -106,27 +81,20 @@ export async function readPartitioned(
       ? [table.count]
       : await rowCounts(partitions, format, options, io);
   if (table.count !== undefined && table.count !== total(counts)) {
-    throw new KirkeError(
-      "data",
-      `cannot tell which rows belong to which "${names[0]}" folder, such as that of ${files[0]!.label}`,
-      {
-        hint: "The files changed during the read, or differ in their layout. Read one folder at a time.",
-      },
-    );
+    const message = `cannot tell which rows belong to which "${names[0]}" folder, such as that of ${files[0]!.label}`;
+    const hint = "The files changed during the read, or differ in their layout. Read one folder at a time.";
+    throw new KirkeError("data", message, { hint });
   }
-  const texts = names.map((name) => partitions.map(({ values }) => values.get(name) ?? null));
-  // The engine converts a declared column from its text.
-  const added = names.map(
-    (name, at): Column => ({
-      name,
-      ...(Object.hasOwn(options.schema ?? {}, name) ? { type: "VARCHAR" } : guessFolderType(texts[at]!)),
-    }),
-  );
-  const values = added.map(({ name, type }, at): [string, string] => {
-    const constants = texts[at]!.map((text) => (text === null ? "null" : quoteText(text)));
-    return [name, `cast([${constants}] as ${type}[])[kirke_partition]`];
+  const values = new Map<string, string>();
+  const added = names.map((name): Column => {
+    const texts = folders.map((folder) => folder.get(name) ?? null);
+    // The engine converts a declared column from its text.
+    const guess = Object.hasOwn(options.schema ?? {}, name) ? { type: "VARCHAR" } : guessFolderType(texts);
+    const constants = texts.map((text) => (text === null ? "null" : quoteText(text)));
+    values.set(name, `cast([${constants}] as ${guess.type}[])[kirke_partition]`);
+    return { name, ...guess };
   });
   const numbers = `select unnest(repeat([n], [${counts}][n])) as kirke_partition from range(1, ${counts.length + 1}) as t(n)`;
   const numbered = { ...table, scalar: undefined, sql: `select * from (${table.sql}) positional join (${numbers})` };
-  return withValues(numbered, [...table.columns, ...added], new Map(values));
+  return withValues(numbered, [...table.columns, ...added], values);
 }

@@ -36,13 +36,10 @@ async function writeBytes(table: Table, { path, label }: LocalFile, io: FormatCo
   const column = onlyColumn(table, label);
   if (column && column.type !== "BLOB" && column.type !== "VARCHAR")
     throw new KirkeError("usage", `cannot write ${label}: column "${column.name}" holds ${column.type}, not bytes`);
+  const batches = column ? readBytes(io.staging, `select ${quoteName(column.name)} from (${table.sql})`) : [];
   let rows = 0;
   async function* chunks(): AsyncGenerator<Buffer> {
-    if (!column) return;
-    for await (const { bytes, count } of readBytes(
-      io.staging,
-      `select ${quoteName(column.name)} from (${table.sql})`,
-    )) {
+    for await (const { bytes, count } of batches) {
       rows += count;
       yield bytes;
     }
@@ -72,22 +69,14 @@ const plainText = (name: string): Column[] => [{ name, type: "VARCHAR" }];
 
 /** A format whose file is one value. Several files make a row each, with a column for the file's name. */
 function whole(name: string, value: NonNullable<Format["value"]>): Pick<Format, "read" | "value"> {
-  async function* rows(
-    files: readonly LocalFile[],
-    options: ReadOptions,
-    io: FormatContext,
-  ): AsyncGenerator<unknown[]> {
-    for (const file of files) yield [{ file: file.label, [name]: await value(file, options, io) }];
-  }
-  return {
-    value,
-    async read(files, options, io) {
-      const { staging } = io;
-      return isOneValue(files)
-        ? stageValue(staging, await value(files[0]!, options, io), plainText("value"))
-        : stageItems(staging, rows(files, options, io), plainText("text"));
-    },
+  const read: Format["read"] = async (files, options, io) => {
+    if (isOneValue(files)) return stageValue(io.staging, await value(files[0]!, options, io), plainText("value"));
+    async function* rows(): AsyncGenerator<unknown[]> {
+      for (const file of files) yield [{ file: file.label, [name]: await value(file, options, io) }];
+    }
+    return stageItems(io.staging, rows(), plainText("text"));
   };
+  return { value, read };
 }
 
 async function* linesOf(
@@ -115,7 +104,7 @@ async function* linesOf(
 
 export const text: Format = {
   ...whole("text", (file, { encoding }, io) => readText(file, encoding, io)),
-  write: (table, file, options, io) => writeText(table, file, options, io),
+  write: writeText,
   open: openText,
 };
 

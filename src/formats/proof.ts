@@ -35,7 +35,7 @@ function fieldList(fields: readonly CheckedField[], wrap: (value: string) => str
 export function proving(source: string, fields: readonly CheckedField[], also?: string): string {
   const { from, tests } = withTests(source, fields);
   const all = [also, ...tests].filter(Boolean).join(" and ");
-  if (!all) return unchecked(source, fields);
+  if (!all) return fitting(source, fields);
   // A plain filter would not do: DuckDB runs a consumer's filters first, and they could drop the row that disproves a
   // type. No filter moves below a volatile expression that it refers to, so every column is made to refer to this one.
   const proof = `case when ${all} then true else error('a row does not fit the types of the rows before it') end`;
@@ -47,12 +47,4 @@ export function proving(source: string, fields: readonly CheckedField[], also?: 
 export function fitting(source: string, fields: readonly CheckedField[]): string {
   const { from, tests } = withTests(source, fields);
   return `select ${fieldList(fields, String)} from ${from} where ${tests.filter(Boolean).join(" and ") || "true"}`;
-}
-
-/** A query for fields that are known to fit. */
-export function unchecked(source: string, fields: readonly CheckedField[]): string {
-  return fitting(
-    source,
-    fields.map((field) => ({ ...field, fits: undefined })),
-  );
 }

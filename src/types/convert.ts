@@ -132,10 +132,7 @@ function fromText(text: string, to: string, latitude: Latitude): Conversion {
     return latitude === "declared"
       ? { value: `try(from_base64(${text}))`, exact: isBase64(text) }
       : { value: `encode(${text})` };
-  if (isNested(to)) {
-    const nested = nestedFromJson(tryCast(text, "JSON"), to, latitude);
-    return { value: nested.value, exact: nested.exact };
-  }
+  if (isNested(to)) return nestedFromJson(tryCast(text, "JSON"), to, latitude);
   if (latitude === "same") {
     const trimmed = `regexp_replace(${text}, '(:\\d\\d)(?:\\.0+|(\\.\\d*[1-9])0+)(Z?)$', '\\1\\2\\3')`;
     return {
@@ -193,13 +190,11 @@ function mapKey(text: string, to: string, latitude: Latitude): Conversion {
 
 function nestedFromJson(json: string, to: string, latitude: Latitude): Conversion {
   const target = typeInfo(to);
-  const member = (expression: string, type: string): Conversion =>
-    type === "BLOB"
-      ? {
-          value: `try(from_base64(${textOf(expression, "JSON")}))`,
-          exact: `(${textOf(expression, "JSON")} is null or try(from_base64(${textOf(expression, "JSON")})) is not null)`,
-        }
-      : convert(expression, "JSON", type, latitude);
+  const member = (expression: string, type: string): Conversion => {
+    if (type !== "BLOB") return convert(expression, "JSON", type, latitude);
+    const text = textOf(expression, "JSON");
+    return { value: `try(from_base64(${text}))`, exact: `(${text} is null or try(from_base64(${text})) is not null)` };
+  };
   const short = survivesParsing(json);
   const is = (kind: string): string => `json_type(${json}) = '${kind}'`;
   if (target.kind === "struct") {

@@ -27,14 +27,16 @@ function gapPattern({ delimiter, names }: Layout, headed = false): RegExp {
   return new RegExp(`\\n[ "\\r${mark}]*\\n${cells}[ "${mark}]*[^\\s"${mark}]`, "u");
 }
 
-/** Whether the file may have an empty row between two others. It reads all of the file, but parses none. */
-export async function mayHaveGap(layout: Layout, io: FormatContext, headed = false): Promise<boolean> {
-  const gap = gapPattern(layout, headed);
-  let rest = "";
-  for await (const chunk of chunksOf(layout.file.path, io, layout.body.offset)) {
-    const text = rest + chunk.toString("latin1");
-    if (gap.test(text)) return true;
-    rest = text.slice(-4 * TAIL_BYTES);
+/** Whether some file may have an empty row between two others. It reads all of each file, but parses none. */
+export async function mayHaveGap(layouts: readonly Layout[], io: FormatContext, headed = false): Promise<boolean> {
+  const gap = gapPattern(layouts[0]!, headed);
+  for (const { file, body } of layouts) {
+    let rest = "";
+    for await (const chunk of chunksOf(file.path, io, body.offset)) {
+      const text = rest + chunk.toString("latin1");
+      if (gap.test(text)) return true;
+      rest = text.slice(-4 * TAIL_BYTES);
+    }
   }
   return false;
 }

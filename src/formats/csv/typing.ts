@@ -37,9 +37,11 @@ export class Typing {
     this.#nulls = new Set([options.nulls ?? []].flat());
   }
 
-  /** Whether the fields' values are the file's own, with no word taken for NULL. */
+  /** Whether the fields' values are the file's own: none is converted, in a local spelling or a word for NULL. */
   get literal(): boolean {
-    return this.#nulls.size === 0 && !this.#layout.quotesAll;
+    const converts = this.declared.some((declared) => declared && declared.type !== "VARCHAR");
+    const respells = this.choices().some(({ reading }) => reading?.spelling.plain);
+    return !converts && !respells && this.#nulls.size === 0 && !this.#layout.quotesAll;
   }
 
   add(index: number, value: string | null): void {

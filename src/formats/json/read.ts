@@ -24,28 +24,20 @@ interface Framed extends LocalFile {
   framing: Framing;
 }
 
-async function* itemsOf(
-  files: readonly Framed[],
-  { rows }: ReadOptions,
-  io: FormatContext,
-): AsyncGenerator<JsonItem[]> {
+async function* itemsOf(files: Framed[], { rows }: ReadOptions, io: FormatContext): AsyncGenerator<JsonItem[]> {
   for (const file of files)
     yield* readJsonItems(file, rows && file.framing === "list" ? "documents" : file.framing, io);
 }
 
 /** The rows of the files with their places and their texts. They are the items, unless `rows` points inside those. */
-async function* placesOf(
-  files: readonly Framed[],
-  options: ReadOptions,
-  io: FormatContext,
-): AsyncGenerator<JsonItem[]> {
+async function* placesOf(files: Framed[], options: ReadOptions, io: FormatContext): AsyncGenerator<JsonItem[]> {
   const inside = (item: JsonItem): JsonItem[] =>
     rowsAt(item.value, options, item.file).map((value) => ({ ...item, value, raw: stringifyJson(value) }));
   for await (const items of itemsOf(files, options, quietly(io))) yield options.rows ? items.flatMap(inside) : items;
 }
 
 /** The rows through JavaScript's parser. */
-async function readParsed(files: readonly Framed[], options: ReadOptions, io: FormatContext): Promise<Table> {
+async function readParsed(files: Framed[], options: ReadOptions, io: FormatContext): Promise<Table> {
   const keys = new KeyCheck();
   const repeated = new Set<string>();
   let nonFinite: JsonItem | undefined;
@@ -83,31 +75,20 @@ async function readParsed(files: readonly Framed[], options: ReadOptions, io: Fo
 }
 
 /** The rows through DuckDB's reader, if that is exact for them. */
-async function readDirectly(
-  files: readonly Framed[],
-  options: ReadOptions,
-  io: FormatContext,
-): Promise<Table | undefined> {
+async function readDirectly(files: Framed[], { rows }: ReadOptions, io: FormatContext): Promise<Table | undefined> {
   const { framing } = files[0]!;
+  if (rows || framing === "documents") return;
   const size = (): number => files.reduce((sum, { path }) => sum + statSync(path).size, 0);
   const totalBytes = size();
   const plain = (file: Framed): boolean => file.framing === framing && readPart(file.path, 0, 1).bytes[0] !== 0xef;
-  if (
-    options.rows ||
-    framing === "documents" ||
-    totalBytes < thresholds.duckdbJsonBytes * files.length ||
-    !files.every(plain)
-  )
-    return;
+  if (totalBytes < thresholds.duckdbJsonBytes * files.length || !files.every(plain)) return;
   const profiler = new RowProfiler(framing);
   // Bad lines are set aside by the other reader.
-  const reject =
-    io.reject &&
-    (async () => {
-      profiler.readable = false;
-    });
+  const reject = async (): Promise<void> => {
+    profiler.readable = false;
+  };
   for (const file of files) {
-    for await (const items of readJsonItems(file, framing, { ...io, reject }, profiler.skip)) {
+    for await (const items of readJsonItems(file, framing, { ...io, reject: io.reject && reject }, profiler.skip)) {
       profiler.add(items);
       if (!profiler.readable) return;
     }
@@ -159,10 +140,6 @@ export async function readJson(
   };
   const quick = await readDirectly(files, options, io);
   // DuckDB refuses bytes that are not UTF-8, which the profiler lets by.
-  return withSchema(
-    quick ? { ...quick, prove: carefully } : await carefully(),
-    options,
-    () => placesOf(files, options, io),
-    io,
-  );
+  const table = quick ? { ...quick, prove: carefully } : await carefully();
+  return withSchema(table, options, () => placesOf(files, options, io), io);
 }

@@ -83,13 +83,9 @@ export async function grownTables(
     const columns = range.right === old.right && range.top === old.top && !totals ? added : [];
     if (bottom === old.bottom && columns.length === 0) continue;
     if (totals) {
-      throw new KirkeError(
-        "data",
-        `cannot add rows to sheet "${sheet.name}" of ${archive.label}: its table ${attribute("displayName")} ends in a row of totals`,
-        {
-          hint: "Turn the table's Total Row off, or put the totals above the table or on another sheet.",
-        },
-      );
+      const message = `cannot add rows to sheet "${sheet.name}" of ${archive.label}: its table ${attribute("displayName")} ends in a row of totals`;
+      const hint = "Turn the table's Total Row off, or put the totals above the table or on another sheet.";
+      throw new KirkeError("data", message, { hint });
     }
     if (range.bottom < old.bottom) {
       grown.short.push(attribute("displayName"));
@@ -100,10 +96,8 @@ export async function grownTables(
       part,
       withColumns(xml, columns).replace(/(?<=<(?:\w+:)?(?:table|autoFilter)\b[^>]*?\sref=["'])[^"']*/g, ref),
     );
-    for (const [at, column] of xml
-      .split(/<tableColumn\s/)
-      .slice(1)
-      .entries()) {
+    const [, ...elements] = xml.split(/<tableColumn\s/);
+    for (const [at, column] of elements.entries()) {
       const formula = /<calculatedColumnFormula>([^<]+)/.exec(column)?.[1];
       // A reference such as A2 would have to move with the row.
       if (formula && !/\b[A-Z]{1,3}\d+\b(?![([])/.test(formula.replace(/\[[^\]]*\]|"[^"]*"/g, "[]")))

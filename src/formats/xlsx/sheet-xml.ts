@@ -40,9 +40,8 @@ export function headerXml(names: readonly string[], positions: readonly number[]
 
 function timeKind(type: string): TimeKind | undefined {
   const info = typeInfo(type);
-  return info.kind === "date" || info.kind === "time" || (info.kind === "timestamp" && !info.zoned)
-    ? info.kind
-    : undefined;
+  if (info.kind === "timestamp") return info.zoned ? undefined : info.kind;
+  return info.kind === "date" || info.kind === "time" ? info.kind : undefined;
 }
 
 /** The start of a new sheet, with columns wide enough for their names and dates. */
@@ -92,12 +91,8 @@ export class CellWriter {
     if (typeof value === "boolean")
       return `<c r="${reference}"${styleAttribute(style)} t="b"><v>${Number(value)}</v></c>`;
     // A spreadsheet shows 15 digits, and would show an id with more as another one.
-    if (
-      typeof value === "number" &&
-      Number.isFinite(value) &&
-      !(Number.isSafeInteger(value) && Math.abs(value) >= 10 ** SAFE_DIGITS)
-    )
-      return `<c r="${reference}"${styleAttribute(style)}><v>${value}</v></c>`;
+    const isLong = Number.isSafeInteger(value) && Math.abs(value as number) >= 10 ** SAFE_DIGITS;
+    if (Number.isFinite(value) && !isLong) return `<c r="${reference}"${styleAttribute(style)}><v>${value}</v></c>`;
     const serial = time && serialOf(value as string, from1904);
     if (serial !== undefined) return `<c r="${reference}" s="${styles[time!]}"><v>${serial}</v></c>`;
     const { name } = this.view.columns[at]!;

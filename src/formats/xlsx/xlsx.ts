@@ -9,7 +9,7 @@ import { withoutOptions } from "../layout/header.ts";
 import { appending } from "../merge.ts";
 import { WorkbookEdit } from "./edit.ts";
 import { patchSheet } from "./patch.ts";
-import { readSheet, readWorkbook, type SheetTable } from "./read.ts";
+import { readSheet, readWorkbook } from "./read.ts";
 import { headerXml, rowsXml, sheetStart } from "./sheet-xml.ts";
 import { linksOf, type Sheet, sheetNamed, type Workbook, withWorkbook } from "./workbook.ts";
 
@@ -70,14 +70,13 @@ async function writeSheet(
 }
 
 async function open(file: LocalFile, options: WriteRequest, io: FormatContext): Promise<ExistingFile | undefined> {
-  // What a reader is told of the old rows does not concern a write, which leaves them as they are.
-  const found = await withWorkbook(file, io, async (workbook): Promise<[Sheet, SheetTable] | undefined> => {
+  const [sheet, old] = await withWorkbook(file, io, async (workbook) => {
     const sheet = targetSheet(workbook, options);
     const reading = { header: options.header, keepEmptyRows: true };
-    return sheet && [sheet, await readSheet(workbook, sheet, reading, quietly(io)).catch(withoutOptions)];
+    // What a reader is told of the old rows does not concern a write, which leaves them as they are.
+    return [sheet, sheet && (await readSheet(workbook, sheet, reading, quietly(io)).catch(withoutOptions))] as const;
   });
-  if (!found || found[1].table.columns.length === 0) return undefined;
-  const [sheet, old] = found;
+  if (!sheet || !old?.table.columns.length) return undefined;
   const patch: ExistingFile["patch"] = (rows, placement, _updates, path) =>
     withWorkbook(file, io, (workbook) => patchSheet(workbook, { sheet, old, rows, placement }, path, io));
   const names = old.table.columns.map(({ name }) => name);

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
 import { KirkeError } from "../../common/error.ts";
+import type { Row } from "../../graph/context.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
 import type { FormatContext } from "../contract.ts";
@@ -17,8 +18,6 @@ interface Edit {
   end: number;
   text: string;
 }
-
-type Row = Record<string, unknown>;
 
 const columnOf = (text: string, offset: number): number => offset - text.lastIndexOf("\n", offset - 1) - 1;
 const indented = (yaml: string, width: number): string => yaml.replace(/^(?=.)/gm, " ".repeat(width));
@@ -112,25 +111,18 @@ export async function patchedYaml(
   }
   text += parsed.text.slice(from);
   if (merge && merge.updates.count > 0 && !holds(text, [...expected, ...added], label)) {
-    throw new KirkeError(
-      "data",
-      `cannot merge into ${label}: a value that would change is shared through an anchor or an alias`,
-      {
-        hint: "Write the value out in each row, or read the file and write a new one.",
-      },
-    );
+    const message = `cannot merge into ${label}: a value that would change is shared through an anchor or an alias`;
+    throw new KirkeError("data", message, {
+      hint: "Write the value out in each row, or read the file and write a new one.",
+    });
   }
   return { text, added: added.length };
 }
 
 function holds(text: string, rows: unknown[], label: string): boolean {
   try {
-    return (
-      toYaml(
-        parseYaml(text, label, {}).rows.map(({ value }) => value),
-        true,
-      ) === toYaml(rows, true)
-    );
+    const found = parseYaml(text, label, {}).rows.map(({ value }) => value);
+    return toYaml(found, true) === toYaml(rows, true);
   } catch {
     return false;
   }

@@ -65,11 +65,8 @@ export const yaml: Format = {
   async open(file, options, io) {
     const { encoding } = options;
     const given = await readText(file, encoding, io, LARGEST_YAML);
-    const parsed = parseYaml(
-      /[\r\n]$/.test(given) ? given : given + (given.includes("\r\n") ? "\r\n" : "\n"),
-      file.label,
-      {},
-    );
+    const ended = /[\r\n]$/.test(given) ? given : given + (given.includes("\r\n") ? "\r\n" : "\n");
+    const parsed = parseYaml(ended, file.label, {});
     if (parsed.document) throw notAList(file.label);
     if (parsed.rows.length === 0 && !given.includes("#")) return undefined;
     const save = async (path: string, { text, added }: { text: string; added: number }): Promise<number> => {

@@ -59,11 +59,12 @@ export async function compareTables(
   const { pairs, onlyInA, onlyInB } = pairByName(a.columns, b.columns);
   // A file with no rows may have no columns to tell.
   const shapeless = a.columns.length === 0 || b.columns.length === 0;
+  const [columnsOnlyInA, columnsOnlyInB] = shapeless ? [[], []] : [namesOf(onlyInA), namesOf(onlyInB)];
   const result: Comparison = {
-    same: false,
+    same: columnsOnlyInA.length + columnsOnlyInB.length === 0,
     rows: { a: a.count, b: b.count },
-    columnsOnlyInA: shapeless ? [] : namesOf(onlyInA),
-    columnsOnlyInB: shapeless ? [] : namesOf(onlyInB),
+    columnsOnlyInA,
+    columnsOnlyInB,
     onlyInA: { count: 0, rows: [] },
     onlyInB: { count: 0, rows: [] },
     changed: { count: 0, columns: {}, rows: [] },
@@ -91,25 +92,14 @@ export async function compareTables(
     const list = at.map((index, place) => `${side}.s${index} as ${quoteName(columns[place]!.name)}`);
     return columns.length === 0 ? [] : allRows(staging, { columns, sql: `select ${list} ${rest} limit ${SAMPLES}` });
   };
-  const done = (): Comparison => {
-    const counts = [
-      result.onlyInA.count,
-      result.onlyInB.count,
-      result.changed.count,
-      result.columnsOnlyInA.length,
-      result.columnsOnlyInB.length,
-    ];
-    return { ...result, same: counts.every((count) => count === 0) };
-  };
-
   if (keyAt.length > 0) result.key = keyAt.map((at) => pairs[at]![0].name);
   // A copy usually keeps the order of its rows, and then needs no join.
   if (a.count === b.count && !(await staging.exists(`${sqlA} a positional join ${sqlB} b where not (${equal(every)})`)))
-    return done();
+    return result;
   await staging.allowMoreMemory();
   const listOf = (at: readonly number[]): string => at.flatMap((index) => names[index]!).join(", ");
-  const repeats = async (sql: string): Promise<boolean> =>
-    await staging.exists(`${sql} group by ${listOf(keyAt)} having count(*) > 1`);
+  const repeats = (sql: string): Promise<boolean> =>
+    staging.exists(`${sql} group by ${listOf(keyAt)} having count(*) > 1`);
   if (result.key && ((await repeats(sqlA)) || (await repeats(sqlB)))) {
     throw new KirkeError("usage", `${result.key.join(", ")} cannot be the key: two rows have the same`, {
       hint: "Leave out --key to compare whole rows.",
@@ -130,7 +120,8 @@ export async function compareTables(
     `${from} where ${condition} order by ${matched.flatMap((at) => names[at]!.map((name) => `${side}.${name}`))}`;
   if (inA) result.onlyInA = { count: inA, rows: await valuesOf("a", matched, where(conditions[0]!, "a")) };
   if (inB) result.onlyInB = { count: inB, rows: await valuesOf("b", matched, where(conditions[1]!, "b")) };
-  if (!differing) return done();
+  result.same &&= !inA && !inB && !differing;
+  if (!differing) return result;
   const touched = others.filter((_, place) => byColumn[place]! > 0);
   const rest = where(changed(others), "a");
   const [keys, inLeft, inRight, flags] = await Promise.all([
@@ -156,5 +147,5 @@ export async function compareTables(
       return { key, columns: orderedObject(changes) };
     }),
   };
-  return done();
+  return result;
 }
