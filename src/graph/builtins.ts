@@ -1,20 +1,25 @@
 import { KirkeError } from "../common/error.ts";
 import type { Row, Rows } from "./context.ts";
-import type {
-  CopyOptions,
-  Deferred,
-  ExecuteOptions,
-  Given,
-  ReadOptions,
-  WriteCounts,
-  WriteOptions,
-} from "./io-options.ts";
+import type { CopyOptions, ExecuteOptions, ReadOptions, WriteCounts, WriteOptions } from "./io-options.ts";
 import type { RowOf, Schema, SchemaType, ValueOf } from "./schema.ts";
 import { type ParamSpec, Task } from "./task.ts";
 import type { TaskOptions } from "./task-options.ts";
 
 /** A path, a glob or a URL, or a task that gives one. */
 export type LocationInput = string | URL | Task<string | URL>;
+
+/** A value, or a task that gives it, at any depth. */
+type Deferred<T> =
+  | Task<T>
+  // biome-ignore lint/complexity/noBannedTypes: any function is left as it is
+  | (T extends Function | Task<unknown> ? T : T extends object ? { [K in keyof T]: Deferred<T[K]> } : T);
+
+/** A connector's options may be tasks. Those that shape the graph may not. */
+type Given<O> = {
+  [K in keyof O]: K extends "id" | "after" | "triggers" | "schema" | "every" | "effect" | "tables"
+    ? O[K]
+    : Deferred<O[K]>;
+};
 
 /** A DuckDB query. An interpolated task of rows is a table; any other task or value is a bound parameter. */
 export function sql<R = Row>(strings: TemplateStringsArray, ...values: unknown[]): Task<Rows<R>> {

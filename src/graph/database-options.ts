@@ -32,11 +32,6 @@ export interface DatabaseWriteOptions extends DatabaseOptions {
   targetTriggers?: "off" | "fire";
 }
 
-export interface DatabaseExecuteOptions extends DatabaseOptions {
-  /** Values for the placeholders of a single statement. */
-  params?: readonly unknown[];
-}
-
 /** Options for copying a whole database, besides `tables`. */
 export interface DatabaseCopyOptions {
   /** The only tables to copy. */

@@ -52,43 +52,28 @@ interface Common<N, S> extends Omit<TaskOptions, "schema"> {
   schema?: S;
 }
 
+type AnyDefinition = TaskOptions &
+  Partial<{ each: unknown; needs: Needs; batch: number; query: Task<unknown>; run: UserFunction }>;
 type None = Record<never, never>;
+type MaybeSchema = Schema | undefined;
 
 /** Runs per item, in order. A returned value maps the item, `yield` fans out, and `skip` drops it. */
-export function defineTask<
-  E extends EachSource,
-  O,
-  N extends Needs = None,
-  const S extends Schema | undefined = undefined,
->(
+export function defineTask<E extends EachSource, O, N extends Needs = None, const S extends MaybeSchema = undefined>(
   definition: Common<N, S> & { each: E; batch?: undefined; run(item: ItemOf<E>, ctx: Context<N>): O },
 ): Task<RowsOf<Item<O>, S>>;
 /** Runs per array of up to `batch` items, and returns or yields the items that come of them. */
-export function defineTask<
-  E extends EachSource,
-  O,
-  N extends Needs = None,
-  const S extends Schema | undefined = undefined,
->(
+export function defineTask<E extends EachSource, O, N extends Needs = None, const S extends MaybeSchema = undefined>(
   definition: Common<N, S> & { each: E; batch: number; run(items: ItemOf<E>[], ctx: Context<N>): O },
 ): Task<RowsOf<BatchItem<O>, S>>;
 /** A `sql` task with options. */
-export function defineTask<R = Row, const S extends Schema | undefined = undefined>(
+export function defineTask<R = Row, const S extends MaybeSchema = undefined>(
   definition: Omit<Common<None, S>, "needs"> & { query: Task<Rows<R>> },
 ): Task<[S] extends [Schema] ? Rows<RowOf<S>> : Rows<R>>;
 /** Runs once. A returned value is the result, and a generator makes a stream of rows. */
-export function defineTask<O, N extends Needs = None, const S extends Schema | undefined = undefined>(
+export function defineTask<O, N extends Needs = None, const S extends MaybeSchema = undefined>(
   definition: Common<N, S> & { run(ctx: Context<N>): O },
 ): Task<RunResult<O, S>>;
-export function defineTask(
-  definition: TaskOptions & {
-    each?: unknown;
-    needs?: Needs;
-    batch?: number;
-    query?: Task<unknown>;
-    run?: UserFunction;
-  },
-): Task<unknown> {
+export function defineTask(definition: AnyDefinition): Task<unknown> {
   const { each, needs = {}, batch, query, run, ...options } = definition;
   if (query?.spec?.kind === "sql" && !run) return new Task(query.spec, options);
   if (typeof run !== "function" || query) {

@@ -2,7 +2,7 @@ import type { Duration } from "../common/units.ts";
 import type { Rows } from "./context.ts";
 import type {
   DatabaseCopyOptions,
-  DatabaseExecuteOptions,
+  DatabaseOptions,
   DatabaseReadOptions,
   DatabaseWriteOptions,
 } from "./database-options.ts";
@@ -38,7 +38,10 @@ export interface CopyOptions extends ReadOptions, WriteOptions, DatabaseCopyOpti
   target?: WriteOptions;
 }
 
-export interface ExecuteOptions extends TaskOptions, DatabaseExecuteOptions {}
+export interface ExecuteOptions extends TaskOptions, DatabaseOptions {
+  /** Values for the placeholders of a single statement. */
+  params?: readonly unknown[];
+}
 
 /** The options that a connector or a format takes for each use. */
 export interface OptionNames {
@@ -47,19 +50,6 @@ export interface OptionNames {
   /** By default, those for a write. */
   execute?: readonly (keyof (ExecuteOptions & WriteOptions) | "toTable")[];
 }
-
-/** A value, or a task that gives it, at any depth. */
-export type Deferred<T> =
-  | Task<T>
-  // biome-ignore lint/complexity/noBannedTypes: any function is left as it is
-  | (T extends Function | Task<unknown> ? T : T extends object ? { [K in keyof T]: Deferred<T[K]> } : T);
-
-/** A connector's options may be tasks. Those that shape the graph may not. */
-export type Given<O> = {
-  [K in keyof O]: K extends "id" | "after" | "triggers" | "schema" | "every" | "effect" | "tables"
-    ? O[K]
-    : Deferred<O[K]>;
-};
 
 /** What a write did to one table, file or topic. */
 export interface Counts {

@@ -10,11 +10,7 @@ export function exportedTasks(exports: Pipeline["exports"]): Map<string, Task<un
   const found = new Map<string, Task<unknown>>();
   const visit = (name: string, value: unknown, path: readonly unknown[]): void => {
     if (value instanceof Task) found.set(name || (value.options.id ?? "default"), value);
-    else if (
-      path.length < 8 &&
-      !path.includes(value) &&
-      (Array.isArray(value) || isPlainObject(value) || isModule(value))
-    ) {
+    else if (path.length < 8 && !path.includes(value) && isCollection(value)) {
       for (const [key, member] of Object.entries(value as object)) {
         if (typeof member === "object") visit(name ? `${name}.${key}` : key, member, [...path, value]);
       }
@@ -25,7 +21,8 @@ export function exportedTasks(exports: Pipeline["exports"]): Map<string, Task<un
   return found;
 }
 
-const isModule = (value: unknown): boolean => Object.prototype.toString.call(value) === "[object Module]";
+const isCollection = (value: unknown): boolean =>
+  Array.isArray(value) || isPlainObject(value) || Object.prototype.toString.call(value) === "[object Module]";
 
 /** A file's name less its extensions, or a URL's last segment. */
 export function stemOf(location: string): string {
@@ -52,6 +49,12 @@ function describedName({ spec, options }: Task<unknown>): string {
   return subject ? `${spec.kind}_${subject}` : spec.kind;
 }
 
+/** One line that runs twice, or one function with a version, is a reusable piece of graph. Its tasks are numbered. */
+function isReused(first: Task<unknown>, { spec, options, frames }: Task<unknown>): boolean {
+  if (JSON.stringify(first.frames[0]) === JSON.stringify(frames[0])) return true;
+  return options.version !== undefined && "run" in first.spec && "run" in spec && `${first.spec.run}` === `${spec.run}`;
+}
+
 /** Hands out the names of a pipeline's tasks. They depend on the whole pipeline, never on the part that runs. */
 export class Names {
   readonly problems: KirkeError[] = [];
@@ -62,11 +65,7 @@ export class Names {
   readonly #innerLinks: Set<unknown>;
   readonly #sources: Pipeline["sources"];
 
-  constructor(
-    exported: ReadonlyMap<string, Task<unknown>>,
-    tasks: readonly Task<unknown>[],
-    sources: Pipeline["sources"],
-  ) {
+  constructor(exported: ReadonlyMap<string, Task<unknown>>, tasks: Task<unknown>[], sources: Pipeline["sources"]) {
     this.#sources = sources;
     this.#innerLinks = new Set(tasks.map((task) => this.#chainedTo(task)));
     for (const [name, task] of exported) {
@@ -81,21 +80,9 @@ export class Names {
 
   #claimId(task: Task<unknown>, id: string): void {
     const owner = this.#owners.get(id);
-    // One line that runs twice is a reusable piece of graph, and its tasks are numbered.
-    const reused = owner?.options.id === id && JSON.stringify(owner.frames[0]) === JSON.stringify(task.frames[0]);
-    const fromOnePackage =
-      owner?.options.id === id &&
-      "run" in owner.spec &&
-      "run" in task.spec &&
-      String(owner.spec.run) === String(task.spec.run) &&
-      task.options.version !== undefined;
-    if (owner && !reused && !fromOnePackage) {
-      this.problems.push(
-        new KirkeError("usage", `two tasks are named "${id}"`, {
-          hint: "Give one of them another `id`.",
-          site: siteOf(task),
-        }),
-      );
+    if (owner && !(owner.options.id === id && isReused(owner, task))) {
+      const hint = "Give one of them another `id`.";
+      this.problems.push(new KirkeError("usage", `two tasks are named "${id}"`, { hint, site: siteOf(task) }));
     }
     this.#assign(task, id);
   }
@@ -120,9 +107,8 @@ export class Names {
 
   /** The task that this one is chained to, as in `defineTask(…).pipe(…)`. */
   #chainedTo(task: Task<unknown>): Task<unknown> | undefined {
-    return task.spec.kind === "pipe" && /[)`]\.$/.test(this.#lead(task))
-      ? (task.spec.input as Task<unknown>)
-      : undefined;
+    const { spec } = task;
+    return spec.kind === "pipe" && /[)`]\.$/.test(this.#lead(task)) ? (spec.input as Task<unknown>) : undefined;
   }
 
   /** The variable that a task is assigned to. In a chain, that is the last link's. */

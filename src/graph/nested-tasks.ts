@@ -9,12 +9,7 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 }
 
 /** The tasks in a value, at any depth of arrays and plain objects. */
-export function tasksIn(
-  value: unknown,
-  found: Task<unknown>[] = [],
-  seen = new Set<unknown>(),
-  depth = 0,
-): Task<unknown>[] {
+export function tasksIn(value: unknown, found: Task<unknown>[] = [], seen = new Set(), depth = 0): Task<unknown>[] {
   if (value instanceof Task) found.push(value);
   else if (depth < DEEPEST && (Array.isArray(value) || isPlainObject(value)) && !seen.has(value)) {
     seen.add(value);

@@ -2,17 +2,16 @@ import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import { parseDuration, parseRate, tryDuration } from "../common/units.ts";
 import type { CopyOptions } from "./io-options.ts";
-import { checkKind, copyOptionNames, executeOptionNames, readOptionNames, writeOptionNames } from "./option-kinds.ts";
+import { checkKind, copyOptionNames, readOptionNames, taskOptionNames, writeOptionNames } from "./option-kinds.ts";
 import { parseSchemaType } from "./schema.ts";
 import { isEffect, Task, type TaskKind } from "./task.ts";
-import { taskOptionNames } from "./task-options.ts";
 import { isRule, predicates, type Trigger } from "./trigger.ts";
 
 const ownOptions: Partial<Record<TaskKind, readonly string[]>> = {
   read: readOptionNames,
   write: writeOptionNames,
   copy: copyOptionNames,
-  execute: executeOptionNames,
+  execute: ["username", "password", "tls", "params"],
   run: ["needs", "run", "each", "query"],
   each: ["needs", "run", "each", "batch"],
 };
@@ -22,11 +21,10 @@ function demand(holds: unknown, message: string, hint?: string): asserts holds {
 }
 
 function oneOf(value: unknown, name: string, choices: readonly string[]): void {
-  demand(
-    choices.includes(value as string),
-    `${name} cannot be ${JSON.stringify(value)}`,
-    suggest(String(value), choices),
-  );
+  if (choices.includes(value as string)) return;
+  throw new KirkeError("usage", `${name} cannot be ${JSON.stringify(value)}`, {
+    hint: suggest(String(value), choices),
+  });
 }
 
 function wholeNumber(value: unknown, name: string, least: number): void {
@@ -34,11 +32,8 @@ function wholeNumber(value: unknown, name: string, least: number): void {
 }
 
 function checkTrigger(trigger: Trigger): void {
-  demand(
-    trigger?.kind === "validator" || typeof trigger?.run === "function",
-    "a trigger is not one",
-    "Make it with defineTrigger, validator or logger.",
-  );
+  const isTrigger = trigger?.kind === "validator" || typeof trigger?.run === "function";
+  demand(isTrigger, "a trigger is not one", "Make it with defineTrigger, validator or logger.");
   if (trigger.kind !== "validator") return;
   demand(trigger.wait || !trigger.skips, "a validator that does not wait cannot skip rows");
   if (!isRule(trigger.rule)) return;
@@ -61,12 +56,8 @@ const requestOptionNames = ["retries", "timeout"];
 
 function checkSide(side: "source" | "target", options: object, known: readonly string[], task: Task<unknown>): void {
   for (const [name, value] of Object.entries(options)) {
-    const misplaced = !known.includes(name) && [...taskOptionNames, "watch"].includes(name);
-    demand(
-      !misplaced || value === undefined,
-      `"${name}" does not apply to ${side} alone`,
-      "Give it to the copy itself.",
-    );
+    const misplaced = value !== undefined && !known.includes(name) && [...taskOptionNames, "watch"].includes(name);
+    demand(!misplaced, `"${name}" does not apply to ${side} alone`, "Give it to the copy itself.");
     checkOption(name, value, known, task);
   }
 }
@@ -82,12 +73,10 @@ const valueChecks: Record<string, (value: any, task: Task<unknown>) => unknown> 
   },
   timeout: (timeout) => parseDuration(timeout, "timeout"),
   rate: parseRate,
-  concurrency: (count) => wholeNumber(count, "concurrency", 1),
   parallel(parallel, { spec }) {
     demand(spec.kind === "each", "`parallel` belongs on a task with `each`");
     demand(!(parallel instanceof Task), "`parallel` must be true or false, and cannot be a task");
   },
-  maxRejects: (count) => count === Number.POSITIVE_INFINITY || wholeNumber(count, "maxRejects", 0),
   onError: (policy) => typeof policy === "function" || oneOf(policy?.action ?? policy, "onError", ["fail", "skip"]),
   schema: (schema) => Object.values<string>(schema).map(parseSchemaType),
   triggers(triggers) {
@@ -97,17 +86,13 @@ const valueChecks: Record<string, (value: any, task: Task<unknown>) => unknown> 
   every(every) {
     const line = every?.cron ?? every;
     const valid = typeof line === "string" && (tryDuration(line) || /^@\w+$|^\S+( +\S+){4,6}$/.test(line.trim()));
-    demand(
-      valid,
-      `every is neither an interval nor a cron line: ${JSON.stringify(line)}`,
-      'Write "5m" or "0 6 * * *".',
-    );
+    const hint = 'Write "5m" or "0 6 * * *".';
+    demand(valid, `every is neither an interval nor a cron line: ${JSON.stringify(line)}`, hint);
   },
-  once: (_, task) =>
-    demand(
-      isEffect(task) && ["write", "copy", "each"].includes(task.spec.kind),
-      "`once` belongs on a write, a copy, or an `each` with `effect: true`",
-    ),
+  once(_, task) {
+    const sendsRows = isEffect(task) && ["write", "copy", "each"].includes(task.spec.kind);
+    demand(sendsRows, "`once` belongs on a write, a copy, or an `each` with `effect: true`");
+  },
   mode: (mode) => oneOf(mode, "mode", ["replace", "append", "merge"]),
   lookback(lookback, { options }) {
     const { cursor, source } = options as CopyOptions;
@@ -150,21 +135,14 @@ function checkSpec({ spec }: Task<unknown>): void {
 /** What is wrong with a task's definition. An option that is itself a task passes until it is given here resolved. */
 export function problemsOf(task: Task<unknown>, options: object = task.options): KirkeError[] {
   const known = [...taskOptionNames, ...(ownOptions[task.spec.kind] ?? [])];
-  const checks = Object.entries(options).map(
-    ([name, value]) =>
-      () =>
-        checkOption(name, value, known, task),
-  );
+  const checks = Object.entries(options).map((option) => () => checkOption(...option, known, task));
   return [() => checkSpec(task), ...checks].flatMap((check) => {
     try {
       check();
       return [];
     } catch (error) {
-      return [
-        error instanceof KirkeError
-          ? error
-          : new KirkeError("usage", `an option is malformed: ${(error as Error).message}`),
-      ];
+      if (error instanceof KirkeError) return [error];
+      return [new KirkeError("usage", `an option is malformed: ${(error as Error).message}`)];
     }
   });
 }

@@ -26,6 +26,7 @@ const hasOnly = (value: unknown, fields: Record<string, Test>): boolean =>
   );
 const isPem: Test = (value) => isText(value) || Buffer.isBuffer(value);
 
+const anything: Kind = ["any value", () => true];
 const text: Kind = ["text", isText];
 const flag: Kind = ["true or false", isFlag];
 const record: Kind = ["a record of options", isPlainObject];
@@ -91,7 +92,7 @@ const readKinds: KindsOf<ReadOptions> = {
   template: record,
   rowSecurity: flag,
 
-  body: ["any value", () => true],
+  body: anything,
   paging: ["false, a record or a function", (value) => value === false || isPlainObject(value) || isFunction(value)],
   cursorParam: text,
   metadata: flag,
@@ -126,33 +127,41 @@ const copyKinds: KindsOf<CopyOptions> = {
   include: ["a list of tables", isNames],
 };
 
-export const readOptionNames = Object.keys(readKinds);
-export const writeOptionNames = Object.keys(writeKinds);
-export const copyOptionNames = Object.keys(copyKinds);
-export const executeOptionNames = ["username", "password", "tls", "params"];
-
-/** The kind of value that each option takes. Those with a grammar of their own are parsed in option-checks.ts. */
-export const optionKinds: Readonly<Record<string, Kind>> = {
+/** An option with a grammar of its own is parsed in option-checks.ts. */
+const taskKinds: Record<keyof TaskOptions, Kind> = {
   id: ["text", isScalar],
   version: ["text or a number", isScalar],
-  effect: flag,
-  parallel: flag,
+  after: anything,
   retries: [
     "a count, or { times, delay }",
     (value) => isScalar(value) || hasOnly(value, { times: isScalar, delay: isScalar }),
   ],
+  timeout: anything,
+  concurrency: count(1),
+  parallel: flag,
+  rate: anything,
   onError: [
     '"fail", "skip", a function, or { action, handler }',
     (value) => isText(value) || isFunction(value) || hasOnly(value, { action: isText, handler: isFunction }),
   ],
+  maxRejects: [count(0)[0], (value) => value === Infinity || count(0)[1](value)],
+  schema: ["a record of columns and their types", recordOf(isText)],
+  triggers: anything,
   every: [
     "an interval, a cron line, or { cron, timezone }",
     (value) => isScalar(value) || hasOnly(value, { cron: isText, timezone: isText }),
   ],
+  effect: flag,
   once: ["a column, a list of columns or a function", (value) => isName(value) || isNames(value) || isFunction(value)],
-  schema: ["a record of columns and their types", recordOf(isText)],
-  ...copyKinds,
 };
+
+export const taskOptionNames = Object.keys(taskKinds);
+export const readOptionNames = Object.keys(readKinds);
+export const writeOptionNames = Object.keys(writeKinds);
+export const copyOptionNames = Object.keys(copyKinds);
+
+/** The kind of value that each option takes. */
+export const optionKinds: Readonly<Record<string, Kind>> = { ...taskKinds, ...copyKinds };
 
 /** The options whose value is never shown, even where it is of the wrong kind. */
 const confidential = ["password", "bearer", "headers", "searchParams", "tls", "params", "registry", "source", "target"];

@@ -20,21 +20,14 @@ export function typeOfParam({ type, default: fallback }: ParamSpec): string {
   return type ?? (fallback === null || fallback instanceof URL ? "text" : (byDefault[typeof fallback] ?? "text"));
 }
 
-const day = /^\d{4}-\d\d-\d\d/;
-const clock = /^([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?/;
+const clock = String.raw`([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?`;
+const timestamp = new RegExp(String.raw`^(\d{4}-\d\d-\d\d)([T ]${clock}(Z|[-+]\d\d(:?\d\d)?)?)?$`);
 
 function isTime(text: string, type: string): boolean {
-  if (type === "TIME") return text !== "" && text.replace(clock, "") === "";
-  const date = day.exec(text)?.[0];
-  if (!date || Number.isNaN(Date.parse(date)) || !new Date(date).toISOString().startsWith(date)) return false;
-  const time = text.slice(date.length);
-  return (
-    time === "" ||
-    (type !== "DATE" &&
-      /^[T ]/.test(time) &&
-      clock.test(time.slice(1)) &&
-      /^(Z|[-+]\d\d(:?\d\d)?)?$/.test(time.slice(1).replace(clock, "")))
-  );
+  if (type === "TIME") return new RegExp(`^${clock}$`).test(text);
+  const [, date, time] = timestamp.exec(text) ?? [];
+  // `Date` takes 30 February for a day in March.
+  return date !== undefined && new Date(date).toJSON()?.startsWith(date) === true && !(time && type === "DATE");
 }
 
 /** The value that text spells, or undefined if it is not of that type. */
@@ -70,24 +63,19 @@ function parse(text: string, schemaType: string): unknown {
 function paramValue({ name, task }: GraphNode, given: unknown): unknown {
   const spec = task.spec as ParamSpec;
   const type = typeOfParam(spec);
-  const details = { site: siteOf(task) };
+  const site = siteOf(task);
   // A variable that is set but empty, as CI leaves an unknown secret, counts as missing.
   const value = given ?? ((spec.env && process.env[spec.env]) || undefined);
   if (value === undefined) {
     if (spec.default !== undefined || type.endsWith("?")) return spec.default ?? null;
     const hint = `Pass --${flagOf(name)} <${type}>${spec.env ? ` or set ${spec.env}` : ""}.`;
-    throw new KirkeError("usage", `the param ${name} is missing${spec.description ? ` (${spec.description})` : ""}`, {
-      ...details,
-      hint,
-    });
+    const about = spec.description ? ` (${spec.description})` : "";
+    throw new KirkeError("usage", `the param ${name} is missing${about}`, { site, hint });
   }
   const parsed = typeof value === "string" ? parse(value, type) : value;
   if (parsed !== undefined) return parsed;
-  throw new KirkeError(
-    "usage",
-    `--${flagOf(name)} must be of type ${type}${spec.secret ? "" : `, but is ${JSON.stringify(value)}`}`,
-    details,
-  );
+  const shown = spec.secret ? "" : `, but is ${JSON.stringify(value)}`;
+  throw new KirkeError("usage", `--${flagOf(name)} must be of type ${type}${shown}`, { site });
 }
 
 /** The value of each param that has one, and what is wrong with those in `wanted` and with the names given. */
@@ -105,10 +93,8 @@ export function resolveParams(
   const values = new Map<GraphNode, unknown>();
   for (const node of params) {
     try {
-      values.set(
-        node,
-        paramValue(node, Object.hasOwn(given, node.name) ? given[node.name] : byFlag.get(flagOf(node.name))),
-      );
+      const value = Object.hasOwn(given, node.name) ? given[node.name] : byFlag.get(flagOf(node.name));
+      values.set(node, paramValue(node, value));
     } catch (error) {
       if (wanted.has(node)) problems.push(error as KirkeError);
     }

@@ -40,24 +40,6 @@ export interface TaskOptions {
   once?: string | readonly string[] | ((row: any) => unknown);
 }
 
-export const taskOptionNames = [
-  "id",
-  "version",
-  "after",
-  "retries",
-  "timeout",
-  "concurrency",
-  "parallel",
-  "rate",
-  "onError",
-  "maxRejects",
-  "schema",
-  "triggers",
-  "every",
-  "effect",
-  "once",
-] as const satisfies readonly (keyof TaskOptions)[];
-
 export function errorPolicy({ onError }: TaskOptions): { skips: boolean; handler?: ErrorHandler } {
   if (typeof onError === "function") return { skips: true, handler: onError };
   if (typeof onError === "object") return { skips: onError.action === "skip", handler: onError.handler };

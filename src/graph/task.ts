@@ -79,12 +79,15 @@ export function siteOf({ frames: [frame] }: Task<unknown>): Site | undefined {
   return frame && originalSite(frame);
 }
 
-/** Gives the tasks that `define` makes a place in a file that is not JavaScript. */
+/** Gives the tasks that `define` makes, and an error that it throws, a place in a file that is not JavaScript. */
 export function definedAt<T>(site: Site, define: () => T): T {
   const outer = declaredAt;
   declaredAt = site;
   try {
     return define();
+  } catch (error) {
+    if (error instanceof KirkeError) error.site ??= site;
+    throw error;
   } finally {
     declaredAt = outer;
   }
