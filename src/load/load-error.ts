@@ -36,8 +36,6 @@ export function loadError(cause: unknown, files: readonly string[]): KirkeError 
       site: decorator,
     });
   }
-  return new KirkeError("usage", `cannot load the pipeline: ${message}`, {
-    site: siteAboveStack(cause) ?? siteOfError(cause),
-    cause,
-  });
+  const site = siteAboveStack(cause) ?? siteOfError(cause);
+  return new KirkeError("usage", `cannot load the pipeline: ${message}`, { site, cause });
 }

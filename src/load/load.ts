@@ -1,3 +1,4 @@
+import { Mutex } from "../common/limit.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { collectEffects } from "../graph/task.ts";
 import { loadedFiles } from "./hooks.ts";
@@ -5,7 +6,7 @@ import { existingFile, forgetUserModules, importUserModule } from "./user-module
 
 export { importUserModule, type UserModule } from "./user-module.ts";
 
-let previous: Promise<unknown> = Promise.resolve();
+const turns = new Mutex();
 const preloaded = new Map<string, Pipeline>();
 
 async function loadNow(given: string): Promise<Pipeline> {
@@ -24,13 +25,11 @@ export function loadPipeline(file: string): Promise<Pipeline> {
   const ready = preloaded.get(file);
   preloaded.delete(file);
   if (ready) return Promise.resolve(ready);
-  const loading = previous.then(async (): Promise<Pipeline> => {
+  return turns.run(async (): Promise<Pipeline> => {
     const pipeline = await loadNow(file);
     const loaded = loadedFiles.length;
     return { ...pipeline, lateModules: () => Object.fromEntries(loadedFiles.slice(loaded)) };
   });
-  previous = loading.catch(() => {});
-  return loading;
 }
 
 /** Loads a pipeline and keeps it for the next `loadPipeline`, so that a look at its params does not run it twice. */

@@ -51,9 +51,7 @@ export async function importUserModule(path: string): Promise<UserModule> {
   try {
     return { module: await importWithHooks(url), sources: sourcesFrom(url) };
   } catch (error) {
-    throw loadError(
-      error,
-      Object.keys(sourcesFrom(url)).map((source) => fileURLToPath(source)),
-    );
+    const files = Object.keys(sourcesFrom(url)).map((source) => fileURLToPath(source));
+    throw loadError(error, files);
   }
 }

@@ -50,11 +50,8 @@ function failure(code: ErrorCode, cause: unknown, script: Script, [line, column]
   const inside = { file, line: (inlineAt?.line ?? 1) + (line ?? 1) - 1, column };
   const site = inlineAt && (line ?? 1) === 1 ? { ...inlineAt, column: inlineAt.column! + (column ?? 0) } : inside;
   const hint = Object(Object(cause).cause).hint ?? Object(cause).hint;
-  return new KirkeError(code, `${code === "usage" ? "invalid Clojure" : "Clojure failed"}: ${messageOf(cause)}`, {
-    site,
-    hint,
-    cause,
-  });
+  const what = code === "usage" ? "invalid Clojure" : "Clojure failed";
+  return new KirkeError(code, `${what}: ${messageOf(cause)}`, { site, hint, cause });
 }
 
 /** A script as the interpreter gets it, with its syntax checked. */

@@ -1,6 +1,5 @@
 import type { Site } from "../../common/site.ts";
-import { readOptionNames, writeOptionNames } from "../../graph/option-kinds.ts";
-import { taskOptionNames } from "../../graph/task-options.ts";
+import { readOptionNames, taskOptionNames, writeOptionNames } from "../../graph/option-kinds.ts";
 import { choiceOf, type Fields, type Form, fieldOf, fieldsOf, isNil, itemsOf, nameOf, refuse } from "./form.ts";
 
 const taskTypes = ["reader", "writer", "converter", "logger", "validator", "custom"] as const;
@@ -33,9 +32,7 @@ export interface TaskDeclaration {
 }
 
 /** The options of any task that a file gives as plain values. */
-export const plainOptionNames: readonly string[] = taskOptionNames.filter(
-  (name) => name !== "id" && name !== "after" && name !== "triggers",
-);
+export const plainOptionNames = taskOptionNames.filter((name) => !["id", "after", "triggers"].includes(name));
 
 const taskKeys = ["id", "type", "input", "output", "operation", "params", "after", ...plainOptionNames];
 const connectorKeys: Partial<Record<TaskType, readonly string[]>> = {
@@ -56,25 +53,21 @@ function portOf(form: Form | undefined, what: string): Port {
   return { locations, triggers: itemsOf(fields.triggers), closed };
 }
 
-function idOf(form: Form): string {
-  return nameOf(form, "an id") || refuse(form, "an id is empty");
-}
+const idOf = (form: Form): string => nameOf(form, "an id") || refuse(form, "an id is empty");
 
 function taskOf(form: Form, graph: GraphDeclaration): TaskDeclaration {
   const given = fieldOf(form, "type");
   const type = given && !isNil(given) ? choiceOf(given, "a type of task", taskTypes) : "custom";
-  const fields = fieldsOf(form, `a ${type === "custom" ? "task" : type}`, [
-    ...taskKeys,
-    ...(connectorKeys[type] ?? []),
-  ]);
+  const keys = [...taskKeys, ...(connectorKeys[type] ?? [])];
+  const fields = fieldsOf(form, `a ${type === "custom" ? "task" : type}`, keys);
   const id = idOf(fields.id ?? refuse(form, "a task has no id"));
   const [input, output] = [portOf(fields.input, "an input"), portOf(fields.output, "an output")];
   return { id, name: id, site: form.site, graph, type, input, output, fields };
 }
 
-function refuseRepeats(ids: readonly (Form | undefined)[], what: string): void {
+function refuseRepeatedIds(forms: readonly Form[], what: string): void {
   const seen = new Map<string, Form>();
-  for (const form of ids.filter((id) => id !== undefined)) {
+  for (const form of forms.flatMap((form) => fieldOf(form, "id") ?? [])) {
     const first = seen.get(idOf(form));
     if (first) refuse(form, `two ${what} have the id "${idOf(form)}": the other is on line ${first.site.line}`);
     seen.set(idOf(form), form);
@@ -85,10 +78,7 @@ function graphOf(form: Form): GraphDeclaration {
   const fields = fieldsOf(form, "a graph", ["id", "params", "tasks"]);
   const graph: GraphDeclaration = { id: fields.id && idOf(fields.id), params: fields.params, tasks: [] };
   graph.tasks = itemsOf(fields.tasks).map((task) => taskOf(task, graph));
-  refuseRepeats(
-    graph.tasks.map((task) => task.fields.id),
-    "tasks",
-  );
+  refuseRepeatedIds(itemsOf(fields.tasks), "tasks");
   return graph;
 }
 
@@ -96,10 +86,7 @@ function graphOf(form: Form): GraphDeclaration {
 export function declarationsOf(top: readonly Form[]): GraphDeclaration[] {
   const forms = top.flatMap(itemsOf);
   const graphs = forms.map(graphOf);
-  refuseRepeats(
-    forms.map((form) => fieldOf(form, "id")),
-    "graphs",
-  );
+  refuseRepeatedIds(forms, "graphs");
   const byId = Map.groupBy([...graphs, ...graphs.flatMap(({ tasks }) => tasks)], ({ id }) => id);
   for (const [index, { id = index + 1, tasks }] of graphs.entries()) {
     for (const task of tasks) if (byId.get(task.id)!.length > 1) task.name = `${id}.${task.id}`;

@@ -57,10 +57,8 @@ export abstract class ExpressionWriter {
 
   /** As in HoneySQL, a dash stands for an underscore, unless the name is a string or starts with an apostrophe. */
   #qualified(name: string, exact: boolean): string {
-    const parts =
-      exact || name.startsWith("'")
-        ? (exact ? name : name.slice(1)).split(".")
-        : name.replaceAll("-", "_").split(/[./]/);
+    if (!exact && name.startsWith("'")) return this.#qualified(name.slice(1), true);
+    const parts = exact ? name.split(".") : name.replaceAll("-", "_").split(/[./]/);
     return parts.map((part) => this.#quote(part)).join(".");
   }
 

@@ -46,13 +46,12 @@ const cases: Write = (sql, operands, name, form) => {
   return `(CASE ${[...subject, ...arms].join(" ")} END)`;
 };
 
-const qualified: Write = (sql, operands, name, form) =>
-  pairsOf(form, operands, `${name} takes pairs of a call and a map`)
-    .map(
-      ([call, clauses]) =>
-        `${sql.expression(call)} ${sqlWords(name)} (${sql.clauses(clauses, name === "filter" ? "filter" : "order")})`,
-    )
+const qualified: Write = (sql, operands, name, form) => {
+  const allowed = name === "filter" ? "filter" : "order";
+  return pairsOf(form, operands, `${name} takes pairs of a call and a map`)
+    .map(([call, clauses]) => `${sql.expression(call)} ${sqlWords(name)} (${sql.clauses(clauses, allowed)})`)
     .join(", ");
+};
 
 const over: Write = (sql, operands) =>
   operands
@@ -93,6 +92,16 @@ const inline: Write = (sql, operands) =>
     })
     .join(" ");
 
+const atTimeZone: Write = (sql, [time, zone]) => {
+  const named = isWord(zone) && !nameOf(zone, "a zone").startsWith("?");
+  const text: Form = named ? { ...zone, value: nameOf(zone, "a zone"), bare: false } : zone;
+  return `(${sql.expression(time)} AT TIME ZONE ${sql.expression(text)})`;
+};
+
+const orderBy: Write = (sql, [value, ...keys]) =>
+  `${sql.expression(value)} ORDER BY ${keys.map((key) => sql.ordering(key)).join(", ")}`;
+const join: Write = (sql, [table, ...joins]) =>
+  `(${[sql.table(table), ...joins.map((join) => sql.clauses(join, "joins"))].join(" ")})`;
 const prefix: Write = (sql, [operand], name) => `(${sqlWords(name)} ${sql.expression(operand)})`;
 const suffix: Write = (sql, [operand], name) => `${sql.expression(operand)} ${sqlWords(name)}`;
 const is: Write = (sql, [left, right], name) => {
@@ -130,32 +139,16 @@ export const specialSyntax: Record<string, Syntax> = {
   over: [1, Infinity, over],
   filter: [2, Infinity, qualified],
   "within-group": [2, Infinity, qualified],
-  "order-by": [
-    2,
-    Infinity,
-    (sql, [value, ...keys]) => `${sql.expression(value)} ORDER BY ${keys.map((key) => sql.ordering(key)).join(", ")}`,
-  ],
+  "order-by": [2, Infinity, orderBy],
   "ignore-nulls": [1, 1, suffix],
   "respect-nulls": [1, 1, suffix],
   array: [1, 2, array],
   at: [2, 2, (sql, [list, index]) => `(${sql.expression(list)})[${sql.expression(index)}]`],
   interval: [1, Infinity, interval],
-  "at-time-zone": [
-    2,
-    2,
-    (sql, [time, zone]) => {
-      const named = isWord(zone) && !nameOf(zone, "a zone").startsWith("?");
-      const text: Form = named ? { ...zone, value: nameOf(zone, "a zone"), bare: false } : zone;
-      return `(${sql.expression(time)} AT TIME ZONE ${sql.expression(text)})`;
-    },
-  ],
+  "at-time-zone": [2, 2, atTimeZone],
   escape: [2, 2, (sql, operands) => sql.list(operands, " ESCAPE ")],
   lateral: [1, 1, (sql, [source]) => `LATERAL ${sql.expression(source)}`],
-  join: [
-    2,
-    Infinity,
-    (sql, [table, ...joins]) => `(${[sql.table(table), ...joins.map((join) => sql.clauses(join, "joins"))].join(" ")})`,
-  ],
+  join: [2, Infinity, join],
   entity: [1, 1, (sql, [name]) => sql.name(name)],
   alias: [1, 1, (sql, [name]) => sql.alias(name)],
   ".": [2, 3, (sql, [value, ...fields]) => [sql.expression(value), ...fields.map((key) => sql.name(key))].join(".")],

@@ -58,13 +58,8 @@ class QueryWriter extends ExpressionWriter {
 
   #aliased(form: Form, place: "column" | "table"): string {
     const [term, alias, extra] = form.kind === "list" ? form.items : [form];
-    if (!term || extra) {
-      refuse(
-        form,
-        `a ${place} is a name, or a vector of an expression and its alias`,
-        "A call is [[:max :price] :top].",
-      );
-    }
+    const hint = "A call is [[:max :price] :top].";
+    if (!term || extra) refuse(form, `a ${place} is a name, or a vector of an expression and its alias`, hint);
     const isName = place === "table" && term.kind === "atom";
     const text = isName ? this.name(term) : term === form ? this.#term(term) : this.expression(term);
     return alias ? `${text} AS ${this.#definition(alias)}` : text;
@@ -125,11 +120,9 @@ class QueryWriter extends ExpressionWriter {
       (operation === "intersect" ? inner !== operation : at > 0 && (inner !== operation || /^except/.test(inner)));
     const unclear = regroups ? inner : at === all.length - 1 && tail;
     if (unclear) {
-      refuse(
-        form,
-        `the ${kebabCase(unclear)} in this member of ${kebabCase(operation)} could apply to it or to the whole`,
-        "Put the member in {:nest …}, or move the clause out of it.",
-      );
+      const what = `the ${kebabCase(unclear)} in this member of ${kebabCase(operation)}`;
+      const hint = "Put the member in {:nest …}, or move the clause out of it.";
+      refuse(form, `${what} could apply to it or to the whole`, hint);
     }
     return inner || tail || fields.with || fields.withRecursive ? this.#nested(form) : this.query(form);
   }

@@ -161,11 +161,8 @@ export class Links {
       const other = this.upstream(task).find((source) => !started.includes(source));
       if (other) {
         const message = `"${task.name}" takes data from "${other.name}", and also from the trigger "${target.name}"`;
-        refuse(
-          task,
-          message,
-          "Link the tasks with :output in place of the trigger, or give the trigger tasks of its own.",
-        );
+        const hint = "Link the tasks with :output in place of the trigger, or give the trigger tasks of its own.";
+        refuse(task, message, hint);
       }
     }
   }

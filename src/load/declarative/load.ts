@@ -14,10 +14,6 @@ import { readEdn } from "./read-edn.ts";
 import { Translation } from "./translate.ts";
 import { Values } from "./values.ts";
 
-async function readForms(text: string, file: string): Promise<Form[]> {
-  return /\.edn$/i.test(file) ? readEdn(text, file) : (await import("./read-yaml.ts")).readYaml(text, file);
-}
-
 /** What a file says, less its layout and its tasks' operations. */
 function withoutOperations(forms: readonly Form[], tasks: readonly TaskDeclaration[]): string {
   const operations = new Set(tasks.map(({ fields }) => fields.operation));
@@ -35,14 +31,8 @@ function groupsOf(graphs: readonly GraphDeclaration[], translation: Translation)
   const tasksOf = (task: TaskDeclaration): Task<unknown>[] => {
     const { results = [], writes = [] } = translation.of(task) ?? {};
     if (writes.length > 0 || results.length < 2) return writes;
-    return [
-      definedAt(task.site, () =>
-        concat(
-          results.map(({ data }) => data),
-          { id: task.name },
-        ),
-      ),
-    ];
+    const parts = results.map(({ data }) => data);
+    return [definedAt(task.site, () => concat(parts, { id: task.name }))];
   };
   return Object.fromEntries([
     ...graphs
@@ -56,7 +46,8 @@ function groupsOf(graphs: readonly GraphDeclaration[], translation: Translation)
 export async function loadDeclarative(path: string): Promise<Pipeline> {
   const file = resolve(path);
   const code = new TextDecoder().decode(readFileSync(file));
-  const forms = await readForms(code, file);
+  const readForms = /\.edn$/i.test(file) ? readEdn : (await import("./read-yaml.ts")).readYaml;
+  const forms = readForms(code, file);
   const graphs = declarationsOf(forms);
   const tasks = graphs.flatMap((graph) => graph.tasks);
   const links = new Links(tasks);

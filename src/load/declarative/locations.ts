@@ -1,8 +1,8 @@
-import { KirkeError } from "../../common/error.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
 import { descriptorFor } from "../../connectors/registry.ts";
 import type { LocationInput } from "../../graph/builtins.ts";
 import { readOptionNames, writeOptionNames } from "../../graph/option-kinds.ts";
+import { definedAt } from "../../graph/task.ts";
 import { plainOptionNames } from "./declarations.ts";
 import { type Fields, type Form, fieldsOf, refuse } from "./form.ts";
 import { queryOptions } from "./query.ts";
@@ -10,10 +10,7 @@ import { derive } from "./steps.ts";
 import type { Values } from "./values.ts";
 
 /** The arguments of a `read` or a `write`. */
-export interface Place {
-  location: LocationInput;
-  options: Record<string, unknown>;
-}
+type Place = { location: LocationInput; options: Record<string, unknown> };
 
 export const optionNamesFor = { read: readOptionNames, write: writeOptionNames };
 
@@ -40,17 +37,11 @@ export function placeOf(form: Form, use: "read" | "write", shared: Fields, value
   const own = isBare ? { url: form } : fieldsOf(form, what, ["url", "dbCreds", ...names]);
   const fields: Fields = { ...shared, ...fieldsOf(own.dbCreds, "db-creds", credentialKeys), ...own };
   fields.username ??= fields.user;
-  try {
+  return definedAt(form.site, () => {
     const location = locationOf(form, fields, values);
     if (typeof location === "string") parseLocation(location);
     const query = queryOptions(fields, location, values);
-    const plain = values.options(
-      fields,
-      names.filter((name) => !(name in query)),
-    );
-    return { location, options: { ...plain, ...query } };
-  } catch (error) {
-    if (error instanceof KirkeError) error.site ??= form.site;
-    throw error;
-  }
+    const plain = names.filter((name) => !(name in query));
+    return { location, options: { ...values.options(fields, plain), ...query } };
+  });
 }

@@ -83,10 +83,8 @@ async function moduleLogic(value: Form, sources: Sources): Promise<Logic> {
 }
 
 /** Loads a task's `:operation`, if it has one, and adds the files that it reads to `sources`. */
-export async function logicOf(
-  { fields: { operation }, name }: TaskDeclaration,
-  sources: Sources,
-): Promise<Logic | undefined> {
+export async function logicOf(task: TaskDeclaration, sources: Sources): Promise<Logic | undefined> {
+  const { operation } = task.fields;
   if (!operation) return undefined;
   const logic = fieldsOf(operation, "an operation", ["logic"]).logic ?? refuse(operation, "an operation has no logic");
   const fields = logic.kind === "map" ? fieldsOf(logic, "logic", ["type", "value"]) : { value: logic };
@@ -106,7 +104,7 @@ export async function logicOf(
   const file = type === "classpath" ? fileOf(value) : undefined;
   const script = file ? { code: readSource(file), file } : { code: text, file: value.site.file, inlineAt: value.site };
   const { compileClojure } = await import("./clojure.ts");
-  const compiled = await compileClojure(name, script, readSource);
+  const compiled = await compileClojure(task.name, script, readSource);
   // An append must not be repeated unasked, which is what an effect means.
   const words = [script.code, ...texts]
     .join("\n")

@@ -66,10 +66,8 @@ export function queryOptions(fields: Fields, location: unknown, values: Values):
   const version = write(template);
   const inputs: Task<unknown>[] = [];
   // Which values are bound depends on neither the dialect nor the params' values.
-  const draft = new Constants(
-    standardSyntax,
-    (value) => replaceTasks(value, (param) => void inputs.push(param)) ?? null,
-  );
+  const noteInputs = (value: unknown): unknown => replaceTasks(value, (param) => void inputs.push(param)) ?? null;
+  const draft = new Constants(standardSyntax, noteInputs);
   const text = write(draft);
   const query = derive({ location, inputs }, stringifyJson([version, text]), (given) => {
     const resolve = (value: unknown): unknown => replaceTasks(value, (param) => given.inputs[inputs.indexOf(param)]);

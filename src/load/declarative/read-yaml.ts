@@ -63,10 +63,9 @@ export function readYaml(text: string, file: string): Form[] {
     return form;
   }
 
-  return parseAllDocuments(text, { lineCounter, prettyErrors: false, uniqueKeys: false }).map(
-    ({ errors: [error], contents }) => {
-      if (error) refuse({ site: siteAt(error.pos[0]) }, `invalid YAML: ${error.message}`);
-      return formOf(contents, siteAt(0), 0);
-    },
-  );
+  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
+  return documents.map(({ errors: [error], contents }) => {
+    if (error) refuse({ site: siteAt(error.pos[0]) }, `invalid YAML: ${error.message}`);
+    return formOf(contents, siteAt(0), 0);
+  });
 }

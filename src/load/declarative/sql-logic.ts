@@ -12,11 +12,9 @@ const tokens =
 
 /** `ins` is every input as one table, `ins_0` is the first, and a task's id is what comes from that task. */
 function tablesOf(inputs: readonly Input[]): Map<string, readonly Input[]> {
+  const named = inputs.filter(({ from }) => from);
   return new Map([
-    ...Map.groupBy(
-      inputs.filter(({ from }) => from),
-      ({ from }) => from!.toLowerCase(),
-    ),
+    ...Map.groupBy(named, ({ from }) => from!.toLowerCase()),
     ...inputs.map((input, index): [string, Input[]] => [`ins_${index}`, [input]]),
     ["ins", inputs],
   ]);

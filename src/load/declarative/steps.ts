@@ -7,13 +7,14 @@ import type { Input } from "./logic.ts";
 /** Data that is there already, or a task that is made once its name and its options are known. */
 export type Part = Input | ((options: TaskOptions) => Task<unknown>);
 
+/** A trigger that starts a task, and so fires once for all of a step's parts. It takes them unless told otherwise. */
+export type Starter = (parts?: readonly Task<unknown>[]) => Trigger;
+
 export interface Step {
   name: string;
   options?: TaskOptions;
-  /** Triggers that see each part. */
-  triggers?: readonly Trigger[];
-  /** Triggers that start a task, and so fire once for all the parts. They take those parts unless told otherwise. */
-  starters?: readonly ((parts?: readonly Task<unknown>[]) => Trigger)[];
+  /** A `Trigger` sees each part. */
+  triggers?: readonly (Trigger | Starter)[];
 }
 
 /** Computes a value now if it can, and otherwise once the params in `input` are known. */
@@ -26,35 +27,29 @@ function unchanged(value: unknown): unknown {
   return value;
 }
 
-/** A task that hands its input on as it is, as a place for a name, options or triggers. */
-export const relay =
-  ({ data }: Input): Part =>
-  (options) =>
-    new Task({ kind: "pipe", input: data, run: unchanged }, options);
+/** Data that is there already gets a task that hands it on as it is, as a place for a name, options or triggers. */
+export const asTask = (part: Part): Exclude<Part, Input> =>
+  typeof part === "function"
+    ? part
+    : (options) => new Task({ kind: "pipe", input: part.data, run: unchanged }, options);
 
 /** Makes a step's tasks, one for each part. A part that is there already gets one only if there is a use for it. */
-export function finish(parts: readonly Part[], { name, options = {}, triggers = [], starters = [] }: Step): Input[] {
+export function finish(parts: readonly Part[], { name, options = {}, triggers = [] }: Step): Input[] {
+  const starters = triggers.filter((trigger) => typeof trigger === "function");
+  const others = triggers.filter((trigger) => typeof trigger !== "function");
   if (starters.length > 0 && parts.length > 1) {
-    const made = finish(
-      parts.map((part) => (typeof part === "function" ? part : relay(part))),
-      { name: `${name}.part`, options, triggers },
-    );
+    const made = finish(parts.map(asTask), { name: `${name}.part`, options, triggers: others });
     const payload = made.map(({ data }) => data as Task<unknown>);
     const output = starters.map((start) => start(payload));
-    const gate = new Task(
-      { kind: "pipe", input: null, run: unchanged },
-      { id: `${name}.triggers`, triggers: { output } },
-    );
+    const gate = asTask({ data: null })({ id: `${name}.triggers`, triggers: { output } });
     const held = finish(made, { name, options: { after: [gate] } });
     return held.map(({ data }, index) => ({ data, from: (parts[index] as Input).from }));
   }
-  const output = [...triggers, ...starters.map((start) => start())];
+  const output = [...others, ...starters.map((start) => start())];
   const all = { ...options, ...(output.length > 0 && { triggers: { output } }) };
   return parts.map((part, index): Input => {
+    if (typeof part !== "function" && Object.keys(all).length === 0) return part;
     const id = parts.length > 1 ? `${name}.${index + 1}` : name;
-    if (typeof part === "function") return { data: part({ ...all, id }) };
-    return Object.keys(all).length === 0
-      ? part
-      : { ...finish([relay(part)], { name: id, options: all })[0]!, from: part.from };
+    return { data: asTask(part)({ ...all, id }), from: (part as Input).from };
   });
 }

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { logger } from "../../graph/logger.ts";
 import { parseSchemaType, type SchemaType } from "../../graph/schema.ts";
+import { definedAt } from "../../graph/task.ts";
 import { defineTrigger, predicates, type Trigger, validator } from "../../graph/trigger.ts";
 import { choiceOf, type Fields, type Form, fieldOf, fieldsOf, flagOf, nameOf, refuse } from "./form.ts";
 import type { Values } from "./values.ts";
@@ -26,15 +27,10 @@ export const loggerKeys = ["label", "rows"];
 export const waitOf = ({ async }: Fields): boolean | undefined => async && !flagOf(async, "async?");
 
 function typeOf(form: Form): SchemaType {
-  const name = nameOf(form, "a type")
-    .replace(/^java\.\w+\./, "")
-    .toLowerCase();
+  const given = nameOf(form, "a type");
+  const name = given.replace(/^java\.\w+\./, "").toLowerCase();
   const type = javaTypes.get(name) ?? name;
-  try {
-    parseSchemaType(type);
-  } catch (error) {
-    throw Object.assign(error as Error, { site: form.site });
-  }
+  definedAt(form.site, () => parseSchemaType(type));
   return type as SchemaType;
 }
 

@@ -1,4 +1,3 @@
-import { KirkeError } from "../../common/error.ts";
 import { concat, converter } from "../../graph/builtins.ts";
 import { defineTask } from "../../graph/define.ts";
 import { definedAt, Task } from "../../graph/task.ts";
@@ -9,11 +8,9 @@ import { entriesOf, type Fields, type Form, fieldsOf, nameOf, refuse } from "./f
 import { isTask, type Links } from "./links.ts";
 import { optionNamesFor, placeOf } from "./locations.ts";
 import type { Input, Logic } from "./logic.ts";
-import { finish, type Part, relay, type Step } from "./steps.ts";
+import { asTask, finish, type Part, type Starter, type Step } from "./steps.ts";
 import { loggerKeys, loggerOf, presenceOf, ruleKeys, validatorOf, waitOf } from "./stock-triggers.ts";
 import type { Values } from "./values.ts";
-
-type Triggers = Required<Pick<Step, "triggers" | "starters">>;
 
 /** What one declared task became. */
 export interface Translated {
@@ -28,15 +25,6 @@ export interface Context {
   logic: ReadonlyMap<TaskDeclaration, Logic | undefined>;
 }
 
-const both = (first: Triggers, second: Triggers): Triggers => ({
-  triggers: [...first.triggers, ...second.triggers],
-  starters: [...first.starters, ...second.starters],
-});
-
-/** Options that a task gives to several locations may each be meant for only some of them. */
-const sharing = (options: Fields, locations: readonly unknown[]): { shared?: true } =>
-  locations.length > 1 && Object.keys(options).length > 0 ? { shared: true } : {};
-
 /** Makes the tasks of one run: the plain one, or one that a trigger starts with its payload. */
 export class Translation {
   readonly #context: Context;
@@ -46,15 +34,8 @@ export class Translation {
   constructor(context: Context, tasks: readonly TaskDeclaration[], payload?: readonly unknown[]) {
     this.#context = context;
     for (const [index, task] of tasks.entries()) {
-      try {
-        this.#made.set(
-          task,
-          definedAt(task.site, () => this.#translate(task, index === 0 ? payload : undefined)),
-        );
-      } catch (error) {
-        if (error instanceof KirkeError) error.site ??= task.site;
-        throw error;
-      }
+      const translated = definedAt(task.site, () => this.#translate(task, index === 0 ? payload : undefined));
+      this.#made.set(task, translated);
     }
   }
 
@@ -82,7 +63,7 @@ export class Translation {
     return ends.length === 1 ? ends[0]! : defineTask({ id, after: ends, run() {} });
   }
 
-  #starter(target: TaskDeclaration, fields: Fields): NonNullable<Step["starters"]>[number] {
+  #starter(target: TaskDeclaration, fields: Fields): Starter {
     const context = this.#context;
     const own = fields.payload && [context.values.data(fields.payload)];
     return (parts) =>
@@ -90,33 +71,22 @@ export class Translation {
         wait: waitOf(fields),
         payload: own ?? parts,
         async run(payload, ctx) {
-          const started = new Translation(
-            context,
-            context.links.startedBy(target),
-            (own ?? parts) ? payload : [payload],
-          );
+          const inputs = (own ?? parts) ? payload : [payload];
+          const started = new Translation(context, context.links.startedBy(target), inputs);
           await ctx.run(started.whole(`${target.name}.trigger`));
         },
       });
   }
 
-  #triggers(task: TaskDeclaration, forms: readonly Form[]): Triggers {
+  #trigger(task: TaskDeclaration, form: Form): Trigger | Starter {
     const { links, values } = this.#context;
-    const triggers: Trigger[] = [];
-    const starters: Triggers["starters"][number][] = [];
-    for (const form of forms) {
-      const target = links.triggerTarget(form, task);
-      const ownKeys = target === "logger" ? loggerKeys : target === "validator" ? ["onError"] : [];
-      const fields =
-        form.kind === "map" ? fieldsOf(form, "a trigger", ["trigger", "async", "payload", ...ownKeys]) : {};
-      if (target === "logger") triggers.push(loggerOf(fields, values));
-      else if (target !== "validator") starters.push(this.#starter(target, fields));
-      else {
-        const rule = fieldsOf(fields.payload, "a validator's payload", ruleKeys);
-        triggers.push(fields.payload ? validatorOf(form, { ...fields, ...rule }, values) : presenceOf(fields));
-      }
-    }
-    return { triggers, starters };
+    const target = links.triggerTarget(form, task);
+    const ownKeys = target === "logger" ? loggerKeys : target === "validator" ? ["onError"] : [];
+    const fields = form.kind === "map" ? fieldsOf(form, "a trigger", ["trigger", "async", "payload", ...ownKeys]) : {};
+    if (target === "logger") return loggerOf(fields, values);
+    if (target !== "validator") return this.#starter(target, fields);
+    const rule = fieldsOf(fields.payload, "a validator's payload", ruleKeys);
+    return fields.payload ? validatorOf(form, { ...fields, ...rule }, values) : presenceOf(fields);
   }
 
   /** The trigger that does the work of a logger or a validator task. */
@@ -135,47 +105,38 @@ export class Translation {
     if (type !== (use === "read" ? "reader" : "writer")) return {};
     const names = optionNamesFor[use];
     const own = Object.entries(fields).filter(([name]) => name !== "params" && names.includes(name));
-    if (fields.operation || fields.params?.kind === "list")
-      return { ...Object.fromEntries(own), ...(!fields.operation && { params: fields.params }) };
-    return {
-      ...fieldsOf(fields.params, `a ${type}'s params`, [...names, ...plainOptionNames]),
-      ...Object.fromEntries(own),
-    };
+    if (fields.operation) return Object.fromEntries(own);
+    if (fields.params?.kind === "list") return { ...Object.fromEntries(own), params: fields.params };
+    const params = fieldsOf(fields.params, `a ${type}'s params`, [...names, ...plainOptionNames]);
+    return { ...params, ...Object.fromEntries(own) };
+  }
+
+  /** The read or the write of one of a task's locations, of which it has `count`. */
+  #at(form: Form, count: number, shared: Fields, spec: { kind: "read" } | { kind: "write"; input: unknown }): Part {
+    const { location, options } = placeOf(form, spec.kind, shared, this.#context.values);
+    // Options that a task gives to several locations may each be meant for only some of them.
+    const sharing = count > 1 && Object.keys(shared).length > 0 && { shared: true };
+    return (common) =>
+      definedAt(form.site, () => new Task({ ...spec, location, ...sharing }, { ...common, ...options }));
   }
 
   #sources(task: TaskDeclaration): Part[] {
-    const { links, values } = this.#context;
+    const { sources } = this.#context.links.of(task);
     const shared = this.#shared(task, "read");
-    const locations = links.of(task).sources.filter((source) => !isTask(source));
-    return links.of(task).sources.flatMap((source): Part[] => {
+    const count = sources.filter((source) => !isTask(source)).length;
+    return sources.flatMap((source): Part[] => {
       if (isTask(source)) return this.of(source)!.results.map(({ data }) => ({ data, from: source.id }));
-      const { location, options } = placeOf(source, "read", shared, values);
-      return [
-        (common) =>
-          definedAt(
-            source.site,
-            () => new Task({ kind: "read", location, ...sharing(shared, locations) }, { ...common, ...options }),
-          ),
-      ];
+      return [this.#at(source, count, shared, { kind: "read" })];
     });
   }
 
   #writes(task: TaskDeclaration, results: readonly Input[], step: Step): Task<unknown>[] {
-    const { links, values } = this.#context;
-    const { targets } = links.of(task);
+    const { targets } = this.#context.links.of(task);
     if (targets.length === 0) return [];
     const shared = this.#shared(task, "write");
     const parts = results.map(({ data }) => data);
-    const rows = parts.length === 1 ? parts[0] : concat(parts, { id: `${task.name}.rows` });
-    const writes = targets.map((target): Part => {
-      const { location, options } = placeOf(target, "write", shared, values);
-      return (common) =>
-        definedAt(
-          target.site,
-          () =>
-            new Task({ kind: "write", input: rows, location, ...sharing(shared, targets) }, { ...common, ...options }),
-        );
-    });
+    const input = parts.length === 1 ? parts[0] : concat(parts, { id: `${task.name}.rows` });
+    const writes = targets.map((target) => this.#at(target, targets.length, shared, { kind: "write", input }));
     return finish(writes, step).map(({ data }) => data as Task<unknown>);
   }
 
@@ -194,12 +155,7 @@ export class Translation {
     const text = (name: string): string | Task<string> =>
       values.text(fields[name] ?? refuse(task, `a converter's params have no "${name}"`), name);
     const change = { from: text("from"), to: text("to") };
-    return (inputs) =>
-      inputs.map(
-        ({ data }) =>
-          (options) =>
-            converter(data, { ...options, ...change }),
-      );
+    return (inputs) => inputs.map((input) => (options) => converter(input.data, { ...options, ...change }));
   }
 
   #translate(task: TaskDeclaration, payload: readonly unknown[] | undefined): Translated {
@@ -211,7 +167,8 @@ export class Translation {
     const waits = after.flatMap((other) => this.lastOf(other));
     const waiting: TaskOptions = waits.length > 0 ? { after: waits } : {};
     const options = { ...values.options(fields, plainOptionNames), ...waiting };
-    const [before, behind] = [this.#triggers(task, task.input.triggers), this.#triggers(task, task.output.triggers)];
+    const before = task.input.triggers.map((form) => this.#trigger(task, form));
+    const behind = task.output.triggers.map((form) => this.#trigger(task, form));
     // Its own reads wait as the task does.
     const waited = parts.map(
       (part): Part => (typeof part === "function" ? (given) => part({ ...waiting, ...given }) : part),
@@ -220,15 +177,14 @@ export class Translation {
 
     let results: Input[];
     if (operation) {
-      const inputs = finish(waited, { name: `${name}.input`, ...before });
-      results = finish(operation(inputs), { name, options, ...behind });
+      const inputs = finish(waited, { name: `${name}.input`, triggers: before });
+      results = finish(operation(inputs), { name, options, triggers: behind });
     } else if (type === "writer" && targets.length > 0) {
-      results = finish(waited, { name: `${name}.input`, ...both(before, behind) });
+      results = finish(waited, { name: `${name}.input`, triggers: [...before, ...behind] });
       return { results, writes: this.#writes(task, results, { name, options }) };
     } else {
-      const triggers = both(both(before, { triggers: this.#stockTrigger(task), starters: [] }), behind);
-      const own = parts.map((part) => (typeof part === "function" ? part : relay(part)));
-      results = finish(own, { name, options, ...triggers });
+      const triggers = [...before, ...this.#stockTrigger(task), ...behind];
+      results = finish(parts.map(asTask), { name, options, triggers });
     }
     return { results, writes: this.#writes(task, results, { name: `${name}.output` }) };
   }

@@ -54,10 +54,8 @@ export class Values {
       this.#declared.set(name, signature);
       // A capital tells a param from a task of the same name, and leaves its flag as it is.
       const id = this.#taskNames.has(name) ? name.replace(/^./, (first) => first.toUpperCase()) : name;
-      this.params.set(
-        name,
-        definedAt(form.site, () => param({ ...options, id })),
-      );
+      const task = definedAt(form.site, () => param({ ...options, id }));
+      this.params.set(name, task);
     }
     if (this.#declared.get(name) === signature) return this.params.get(name)!;
     return refuse(form, `the param "${kebabCase(name)}" is declared twice, in different ways`);
