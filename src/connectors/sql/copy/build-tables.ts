@@ -1,15 +1,15 @@
 import { KirkeError } from "../../../common/error.ts";
 import { withFailpoints } from "../../../common/failpoint.ts";
-import { shortList } from "../../../common/wording.ts";
 import { withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
 import { nameReserver, type ReserveName } from "../schema/index-names.ts";
 import type { Extra, ForeignKey } from "../schema/model.ts";
-import { explaining, named } from "../schema/names.ts";
+import { explaining, named, namesOf } from "../schema/names.ts";
 import { finalKeys } from "../write/carry-keys.ts";
 import { writeNewTable } from "../write/new-table.ts";
 import { onTable, reportDone, type TableWrite } from "../write/table-write.ts";
 import type { SourceDatabase } from "../write/write-tables.ts";
+import { noticeLost, noticeObjects } from "./not-carried.ts";
 import { type Build, buildInParallel } from "./parallel-load.ts";
 
 /** The tables, keys or other objects that one transaction makes, where all would be too many. */
@@ -35,8 +35,8 @@ function refuseUnknownCounters(writes: readonly TableWrite[]): void {
 async function listMissing(session: Session, extensions: readonly Extra[]): Promise<void> {
   if (extensions.length === 0) return;
   const [found] = await session.driver.texts(`select ${extensions.map(({ present }) => `exists (${present})`)}`);
-  const names = extensions.filter((_, at) => found![at] !== "t").map(({ what }) => what.replace("extension ", ""));
-  if (names.length > 0) session.io.notice(`not carried: extension${names.length > 1 ? "s" : ""} ${names.join(", ")}`);
+  const missing = extensions.filter((_, at) => found![at] !== "t");
+  noticeObjects(session.io, missing);
 }
 
 /** A server with no connection to spare leaves all the work to the write's own transaction. */
@@ -81,10 +81,8 @@ async function buildInBatches(
   );
   await explaining(`cannot write to ${session.location.label}`, async () => {
     await inBatches(session, early, async (side, key) => {
-      const add = await side.editor.holdKeys(
-        { create: [key], suspend: [], all: [key] },
-        async (_, sql) => void (await side.driver.run(sql)),
-      );
+      const plan = { create: [key], suspend: [], all: [key] };
+      const add = await side.editor.holdKeys(plan, async (_, sql) => void (await side.driver.run(sql)));
       await add();
     });
     await withFailpoints("batch.adopt", async () => {
@@ -98,32 +96,12 @@ async function createObject({ editor, io }: Session, sql: string): Promise<void>
   for (const notice of await editor.createObject(sql)) io.notice(notice);
 }
 
-/** Tells of what the source's tables have and the new ones have not. */
-function noticeLost({ io }: Session, writes: readonly TableWrite[]): void {
-  const losses = writes.flatMap(({ target, lost }) =>
-    [...new Set(lost)].map((what) => ({ what, table: `"${target.name}"` })),
-  );
-  for (const [what, group] of Map.groupBy(losses, ({ what }) => what))
-    io.notice(
-      `not carried: ${what}, of ${shortList(
-        group.map(({ table }) => table),
-        20,
-      )}`,
-    );
-}
-
 /** Makes and loads a write's new tables, after the objects that they need, and gives the foreign keys that they still lack. */
 export async function buildTables(writes: readonly TableWrite[], { whole }: SourceDatabase): Promise<ForeignKey[]> {
   const { session } = writes[0]!;
-  const {
-    editor: { workTables },
-    io,
-  } = session;
+  const [{ io }, { workTables }] = [session, session.editor];
   const fresh = writes.filter(({ isNew }) => isNew);
-  const reserveName = nameReserver(
-    session,
-    writes.map(({ target }) => target.name),
-  );
+  const reserveName = nameReserver(session, namesOf(writes.map(({ target }) => target)));
   const build: Build = async (write, side, input = write.input) => {
     const own = { ...write, input, session: side ?? session };
     await onTable(write, () => writeNewTable(own, reserveName, side && workTables!.reserve(write.target)));
@@ -131,11 +109,8 @@ export async function buildTables(writes: readonly TableWrite[], { whole }: Sour
     reportDone(write);
   };
   refuseUnknownCounters(writes);
-  const { extensions = [], made = [] } = Object.groupBy(whole?.objects ?? [], ({ present }) =>
-    present ? "extensions" : "made",
-  );
-  await listMissing(session, extensions);
-  const objects = io.dryRun ? [] : made;
+  await listMissing(session, whole?.objects.filter(({ present }) => present) ?? []);
+  const objects = whole?.objects.filter(({ present }) => !present && !io.dryRun) ?? [];
   let keys: ForeignKey[];
   if (!io.dryRun && workTables?.needed(fresh.map(({ input }) => input)) && (await canConnect(session))) {
     await inBatches(session, objects, (side, { sql }) => createObject(side, sql!.join("")));
@@ -149,6 +124,6 @@ export async function buildTables(writes: readonly TableWrite[], { whole }: Sour
     for (const write of fresh) if (!built.includes(write)) await build(write);
     keys = await finalKeys(fresh, reserveName);
   }
-  noticeLost(session, fresh);
+  noticeLost(io, fresh);
   return keys;
 }

@@ -44,11 +44,8 @@ export function chooseTables(
   };
   const included = include && new Set(include.map(find));
   const entries = new Map<TableName, string>();
-  for (const [name, choice] of Object.entries(tables)) {
+  for (const name of Object.keys(tables)) {
     const table = find(name);
-    if (typeof choice !== "boolean" && typeof choice !== "function") {
-      throw new KirkeError("usage", `tables.${name} is neither true, false nor a function`);
-    }
     if (entries.has(table)) throw new KirkeError("usage", `tables names "${table.name}" twice`);
     entries.set(table, name);
   }

@@ -1,5 +1,4 @@
 import { KirkeError } from "../../../common/error.ts";
-import { shortList } from "../../../common/wording.ts";
 import type { Source } from "../../../formats/contract.ts";
 import type { ReadOptions, WriteOptions } from "../../../graph/io-options.ts";
 import type { Table } from "../../../staging/table.ts";
@@ -9,11 +8,12 @@ import { intentOf, withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
 import { detachedInputs, findTable, tableInput } from "../read/read-table.ts";
 import { describeSources } from "../read/read-together.ts";
-import type { Extra, Input, TableDef } from "../schema/model.ts";
+import type { Input, TableDef } from "../schema/model.ts";
 import { namesOf } from "../schema/names.ts";
 import { type SourceDatabase, writeTables } from "../write/write-tables.ts";
 import { chooseTables, type TableOptions } from "./choose-tables.ts";
 import { readThenWrite } from "./copy-table.ts";
+import { noticeObjects } from "./not-carried.ts";
 import { parallelReader } from "./parallel-load.ts";
 
 export interface CopyDatabaseOptions extends TableOptions {
@@ -26,19 +26,6 @@ export interface CopyHooks {
   reshape(table: string, rows: Source): Promise<Source>;
   /** Has one table of an exported snapshot read elsewhere, with `readSnapshotTable`. */
   fetchTable?(table: string, snapshot: string): Promise<Table>;
-}
-
-/** The most objects of one kind that a notice names. */
-const LISTED = 20;
-
-function tellOfObjects(io: ConnectorContext, objects: readonly Extra[]): void {
-  for (const [kind, group] of Map.groupBy(
-    objects,
-    ({ what }) => /^(materialized |foreign |unlogged |virtual )?\S+/.exec(what)![0],
-  )) {
-    const names = [...new Set(group.map(({ what }) => what.slice(kind.length + 1)))];
-    io.notice(`not carried: ${kind}${names.length > 1 ? "s" : ""} ${shortList(names, LISTED)}`);
-  }
 }
 
 /** One table as the session that exported `snapshot` sees it. */
@@ -112,7 +99,7 @@ export async function copyDatabase(
       }
       const result = await writeTables(to, inputs, options.target, io, database);
       for (const notice of notices) io.notice(notice);
-      tellOfObjects(io, lost);
+      noticeObjects(io, lost);
       return result;
     };
   };

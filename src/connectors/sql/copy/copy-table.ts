@@ -4,7 +4,7 @@ import { isLocal, type Location } from "../../location.ts";
 import { intentOf, withSession } from "../engines/open.ts";
 import type { Intent, Session } from "../engines/session.ts";
 import { detachedInputs, tableInput } from "../read/read-table.ts";
-import { holdReads } from "../read/read-together.ts";
+import { describeSources, holdReads } from "../read/read-together.ts";
 import type { TableDef, TableName } from "../schema/model.ts";
 import { type SourceDatabase, writeTables } from "../write/write-tables.ts";
 
@@ -33,7 +33,7 @@ export function copyTable(
   io: ConnectorContext,
 ): Promise<WriteResult> {
   return readThenWrite(from.location, to, intentOf(from.options, "read"), from.io, async (source) => {
-    const [table] = (await source.catalog.describe((await holdReads(source, [from])) as TableName[])) as [TableDef];
+    const [table] = (await describeSources(source, (await holdReads(source, [from])) as TableName[])) as [TableDef];
     const local = isLocal(from.location);
     const input = local ? (await detachedInputs(source, [table], false, to))[0]! : tableInput(source, table, false);
     input.name = options.table ?? input.name;

@@ -127,6 +127,14 @@ for (const engine of engines) {
   });
 }
 
+test("a write of one table lists the foreign keys that it leaves", async () => {
+  const from = await fresh("sqlite", related);
+  for (const rows of [from.source({ table: "orders" }), staged(from, { table: "orders" })]) {
+    const { seen } = await (await fresh("sqlite")).write(rows, {});
+    expect(seen.notices).toEqual([expect.stringMatching(/^not carried: the foreign key \(user_id\) to "users"/)]);
+  }
+});
+
 test("a foreign key does not join tables from two databases", async () => {
   const [one, two, to] = [await fresh("sqlite", related), await fresh("sqlite", related), await fresh("sqlite")];
   const { seen } = await to.writeTables(

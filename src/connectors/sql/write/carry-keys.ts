@@ -25,7 +25,8 @@ export function carryKeys(writes: readonly TableWrite[]): void {
       const unique = parent?.input.like?.indexes.some(
         ({ kind, columns }) => kind !== "plain" && sameColumns(columns, key.parentColumns),
       );
-      if (!parent) lose(write, key, "that table was left out");
+      if (write.part === undefined) lose(write, key, "a write of one table takes none");
+      else if (!parent) lose(write, key, "that table was left out");
       else if (!capabilities.carriesForeignKeys)
         write.lost.push("foreign keys (the target cannot add one to a loaded table)");
       else if (!dialect.adaptKey(key))

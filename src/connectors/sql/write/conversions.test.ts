@@ -216,7 +216,6 @@ test("SQLite's numbers in a column of times stay numbers in another, and convert
 test.each([
   [{ "evnts.at": "epoch-s" }, 'no table "evnts"', 'Did you mean "events"?'],
   [{ "events.att": "epoch-s" }, 'no column "att"', 'Did you mean "at"?'],
-  [{ "events.at": "epoch_ms" }, "not a conversion", 'Did you mean "epoch-ms"?'],
   [{ at: "epoch-s" }, "which table", 'Write it as "events.at".'],
   [{ "events.at": "epoch-s", "events.AT": "epoch-ms" }, "twice", undefined],
 ])("convert refuses %j", async (convert, message, hint) => {

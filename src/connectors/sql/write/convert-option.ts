@@ -14,8 +14,6 @@ import type { TableWrite } from "./table-write.ts";
 
 // The `convert` option: which columns it names, and then the SQL that converts their values.
 
-const CONVERSIONS: readonly Conversion[] = ["epoch-s", "epoch-ms", "microseconds", "round"];
-
 const tableNames = ({ input, target }: TableWrite): string[] => [
   ...new Set([input.like?.name ?? input.name, input.name, target.name]),
 ];
@@ -65,14 +63,9 @@ export function conversionsFor(write: TableWrite, columns: readonly { name: stri
 
 const twice = (column: string): KirkeError => new KirkeError("usage", `convert names "${column}" twice`);
 
-/** Checks the `convert` option, and gives each write its part of it. */
+/** Gives each write its part of the `convert` option. */
 export function assignConversions(writes: readonly TableWrite[]): void {
   for (const [key, conversion] of Object.entries(writes[0]?.options.convert ?? {})) {
-    if (!CONVERSIONS.includes(conversion)) {
-      throw new KirkeError("usage", `convert: "${conversion}" is not a conversion`, {
-        hint: suggest(String(conversion), CONVERSIONS),
-      });
-    }
     const [write, column] = splitKey(writes, key);
     if (write.conversions?.has(column)) throw twice(column);
     write.conversions = new Map(write.conversions).set(column, conversion);
@@ -104,7 +97,8 @@ const PLACES = { "epoch-s": 6, "epoch-ms": 3, microseconds: 0 };
 const CALENDAR = "between -62135596800000000 and 253402300799999999";
 
 /** Numbers as instants or intervals. A source may hold times as text beside them, and those are read as they are. */
-function counted(reference: string, from: string, to: string, places: number): Fitted {
+function counted({ name, type: from }: Column, to: string, places: number): Fitted {
+  const reference = quoteName(name);
   const amount = convert(reference, from, places ? `DECIMAL(19,${places})` : "BIGINT", "declared");
   const whole = typeInfo(from).kind === "integer";
   const micros = `try(cast(${whole ? `cast(${reference} as BIGINT)` : amount.value} * ${10 ** places} as BIGINT))`;
@@ -118,18 +112,13 @@ function counted(reference: string, from: string, to: string, places: number): F
   return { value: either(value, spelled.value), exact: either(exact, spelled.exact), type: to };
 }
 
-function asTime(
-  reference: string,
-  column: Column,
-  conversion: keyof typeof PLACES,
-  target: NativeType,
-): Fitted | undefined {
+function asTime(column: Column, conversion: keyof typeof PLACES, target: NativeType): Fitted | undefined {
   const kind = timeKind(target);
   const isText = !kind && target.holds === "VARCHAR" && !target.numeral;
   if (conversion === "microseconds" && kind !== "instant")
-    return kind || isText ? counted(reference, column.type, "INTERVAL", 0) : undefined;
+    return kind || isText ? counted(column, "INTERVAL", 0) : undefined;
   if (kind !== "instant" && !isText) return undefined;
-  const instant = counted(reference, column.type, TIMESTAMPTZ, PLACES[conversion]);
+  const instant = counted(column, TIMESTAMPTZ, PLACES[conversion]);
   if (isText) return instant;
   // An engine that does not enforce types would store a zone in a column that has none.
   const { value, exact } = convert(instant.value, TIMESTAMPTZ, target.holds);
@@ -150,7 +139,7 @@ const isPlain = (text: string): string =>
   `regexp_full_match(${text}, '-?((0|[1-9]\\d*)(\\.\\d*)?|\\.\\d+)([eE][-+]?\\d+)?')`;
 
 /** Numbers with `scale` places. Any other value is left as it is, for the target's type to judge. */
-function roundedNumber(reference: string, from: string, scale: number, precision: number): Fitted {
+function roundedNumber(reference: string, from: string, scale: number, precision = 38): Fitted {
   const text = textOf(reference, from);
   const source = typeInfo(from);
   if (scale >= 0 && source.kind === "integer") return { value: reference, type: from };
@@ -169,7 +158,8 @@ function roundedNumber(reference: string, from: string, scale: number, precision
 }
 
 /** Values rounded to what the target holds, halves away from zero. A float is rounded by the digits that it prints. */
-function rounded(reference: string, column: Column, target: NativeType): Fitted | undefined {
+function rounded(column: Column, target: NativeType): Fitted | undefined {
+  const reference = quoteName(column.name);
   const text = textOf(reference, column.type);
   const [source, info] = [typeInfo(column.type), typeInfo(target.holds)];
   const unchanged = { value: reference, type: column.type };
@@ -178,25 +168,15 @@ function rounded(reference: string, column: Column, target: NativeType): Fitted 
     const type = info.kind === "time" ? "TIME" : target.holds === TIMESTAMPTZ ? TIMESTAMPTZ : "TIMESTAMP";
     return digits > 6 ? unchanged : roundedTime(text, type, digits);
   }
-  const declared = info.kind === "float" ? /,(\d+)\)/.exec(target.type)?.[1] : undefined;
-  const scale =
-    info.kind === "decimal"
-      ? info.scale
-      : info.kind === "integer"
-        ? 0
-        : declared
-          ? Number(declared)
-          : target.numeral?.scale;
   if (source.kind === "boolean") return undefined;
-  if (scale !== undefined)
-    return roundedNumber(reference, column.type, scale, info.kind === "decimal" ? info.precision : 38);
+  if (info.kind === "decimal") return roundedNumber(reference, column.type, info.scale, info.precision);
+  const scale =
+    info.kind === "float" ? /,(\d+)\)/.exec(target.type)?.[1] : info.kind === "integer" ? 0 : target.numeral?.scale;
+  if (scale !== undefined) return roundedNumber(reference, column.type, Number(scale));
   if (info.kind === "float") {
     const { value, exact = "true" } = convert(text, "VARCHAR", target.holds);
-    return {
-      value,
-      exact: `(${exact} or coalesce(${isPlain(text)} and isfinite(${value}), false))`,
-      type: target.holds,
-    };
+    const near = `coalesce(${isPlain(text)} and isfinite(${value}), false)`;
+    return { value, exact: `(${exact} or ${near})`, type: target.holds };
   }
   return target.numeral || isNumeric(column.type) || source.kind === "timestamp" ? unchanged : undefined;
 }
@@ -204,21 +184,14 @@ function rounded(reference: string, column: Column, target: NativeType): Fitted 
 /** A column's values after the conversion that the user asked for. `column` describes them, for the target's type to judge. */
 export function convertValues(column: Column, target: NativeType, conversion: Conversion): Fitted & { column: Column } {
   const { name } = column;
-  const reference = quoteName(name);
-  const made =
-    conversion === "round" ? rounded(reference, column, target) : asTime(reference, column, conversion, target);
+  const rounds = conversion === "round";
+  const made = rounds ? rounded(column, target) : asTime(column, conversion, target);
   if (!made) {
-    throw new KirkeError(
-      "usage",
-      `convert: "${conversion}" does not suit "${name}", which is ${target.type} in the target`,
-      {
-        column: name,
-        hint:
-          conversion !== "round" && timeKind(target) ? 'An interval or a time of day takes "microseconds".' : undefined,
-      },
-    );
+    const message = `convert: "${conversion}" does not suit "${name}", which is ${target.type} in the target`;
+    const hint = !rounds && timeKind(target) ? 'An interval or a time of day takes "microseconds".' : undefined;
+    throw new KirkeError("usage", message, { column: name, hint });
   }
   // The user has said that these are numbers, so a column of times that can store numbers may.
-  const origin = conversion === "round" && isNumeric(made.type) ? target : undefined;
+  const origin = rounds && isNumeric(made.type) ? target : undefined;
   return { ...made, column: { name, type: made.type, origin } };
 }

@@ -1,4 +1,4 @@
-import { quoteName, quoteText } from "../../../staging/quote.ts";
+import { quoteName } from "../../../staging/quote.ts";
 import { asWritten, spellingOf } from "../../../staging/source-text.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ColumnDef } from "../schema/model.ts";
@@ -6,16 +6,16 @@ import { named } from "../schema/names.ts";
 import { conversionsFor } from "./convert-option.ts";
 import { loadRows } from "./load-rows.ts";
 import { matchColumns } from "./schema-change.ts";
-import { keyColumns, type TableWrite } from "./table-write.ts";
+import { keyColumns, reportDone, type TableWrite } from "./table-write.ts";
 
-/** Whether a text column has a value in a local spelling, such as `25/03/2024` or `3,10`, that is no plain numeral. */
+/** Whether a text key is in a local spelling, such as `25/03/2024` or `3,10`, going by the table's first keys. */
 async function hasSpelling({ session, def }: TableWrite, { name }: ColumnDef, pattern: string): Promise<boolean> {
-  const { bulk, dialect, io } = session;
   if (!named(def!.columns, name)) return false;
-  const stored = await bulk.read({ query: `select ${dialect.quote(name)} as v from ${def!.sql}`, params: [] });
-  const spelled = `regexp_full_match(v::VARCHAR, ${quoteText(pattern)}) and try_cast(v as DOUBLE) is null`;
-  const { sql } = await io.staging.stage(stored);
-  return (await io.staging.texts(`select 'yes' from (${sql}) where ${spelled} limit 1`)).length > 0;
+  const [column, local] = [session.dialect.quote(name), new RegExp(`^(?:${pattern})$`)];
+  const keys = await session.driver.texts(
+    `select ${column} from ${def!.sql} where ${column} is not null order by 1 limit 10000`,
+  );
+  return keys.some(([key]) => local.test(key!) && Number.isNaN(Number(key)));
 }
 
 /**
@@ -47,6 +47,12 @@ export async function writeExistingTable(write: TableWrite): Promise<ColumnDef[]
   const targets = diff.matched.map(({ target }) => target);
   for (const { name } of targets.filter(({ generated }) => generated))
     session.io.notice(`"${table.name}" computes "${name}" itself, so the rows' values for it were not used`);
+  const { skipped, written, triggers } = write;
+  if (skipped > 0)
+    session.io.notice(
+      `a trigger kept ${skipped} of ${written.rows + skipped} rows out of "${table.name}", or stored them itself, and the counts leave those out. The table has ${triggers?.join(", ")}`,
+    );
+  reportDone(write);
   return targets.flatMap((column) => {
     if (!column.identity || column.generated) return [];
     const next = named(input.like?.columns ?? [], column.name)?.identity?.next;

@@ -20,24 +20,14 @@ export function checked(fitted: Fitted, ...checks: (string | false | undefined)[
   return { ...fitted, exact: all.join(" and ") || undefined };
 }
 
-/** DuckDB prints 2 as `2.0` where its column has fractions too, which would be another code in a text column. */
-export const floatText = (reference: string, type: string): string => convert(reference, type, "VARCHAR").value;
-
 /** For a column of bytes: text from a file or a task that could be base64 might stand for two different values. */
 export function plainlyText(reference: string, column: Column, { holds }: NativeType): string | false {
-  return (
-    holds === "BLOB" &&
-    column.type === "VARCHAR" &&
-    !originOf(column) &&
-    `(${reference} = '' or not ${isBase64(reference)})`
-  );
+  const doubtful = holds === "BLOB" && column.type === "VARCHAR" && !originOf(column);
+  return doubtful && `(${reference} = '' or not ${isBase64(reference)})`;
 }
 
-function fitNumeral(
-  reference: string,
-  column: Column,
-  { precision, scale = 0 }: NonNullable<NativeType["numeral"]>,
-): Fitted {
+function fitNumeral(reference: string, column: Column, type: NativeType): Fitted {
+  const { precision, scale = 0 } = type.numeral!;
   const text = column.type === "BOOLEAN" ? `${reference}::INTEGER::VARCHAR` : textOf(reference, column.type);
   const fitted = { value: text, type: "VARCHAR" };
   if (precision === undefined) {
@@ -78,22 +68,21 @@ export function fitValue(reference: string, column: Column, type: NativeType, ru
   };
 }
 
-/** In a column of JSON, or of lists of JSON, a string stays a string. */
+/** `convert`, with the rules for JSON. */
 function converted(reference: string, column: Column, holds: string): Conversion {
-  if (holds !== column.type.replace("VARCHAR", "JSON") || originOf(column)?.holds === holds)
-    return convert(reference, column.type, holds);
+  const own = originOf(column)?.holds;
+  // A database's JSON column stays JSON in a text column: its strings keep their quotes, and its null is not NULL.
+  if (own === "JSON" && column.type === own && holds === "VARCHAR") return { value: `cast(${reference} as VARCHAR)` };
+  if (holds !== column.type.replace("VARCHAR", "JSON") || own === holds) return convert(reference, column.type, holds);
+  // In a column of JSON, or of lists of JSON, a string stays a string.
   return holds === "JSON" && column.text !== "string"
     ? convert(jsonSource(reference, column), column.type, holds)
     : convert(reference, column.type, holds, "same");
 }
 
 function fitWithinDuckdb(reference: string, column: Column, type: NativeType, rules?: FitRules): Fitted {
-  const origin = originOf(column);
-  if (type.numeral) return fitNumeral(reference, column, type.numeral);
-  // A database's JSON column stays JSON in a text column: its strings keep their quotes, and its null is not NULL.
-  const document = origin?.holds === "JSON" && column.type === "JSON" && type.holds === "VARCHAR";
-  const conversion = document ? { value: `cast(${reference} as VARCHAR)` } : converted(reference, column, type.holds);
-  const fitted = { ...conversion, type: type.holds };
+  if (type.numeral) return fitNumeral(reference, column, type);
+  const fitted = { ...converted(reference, column, type.holds), type: type.holds };
   const { value } = fitted;
   const { length, bytes, digits, range, members, item } = type;
   const each = item && fitValue("kirke_item", { name: "", type: item.holds }, item, rules).exact;

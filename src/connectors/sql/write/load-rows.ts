@@ -93,7 +93,7 @@ async function loadTable<P extends Placement>(
   const { capabilities, io } = write.session;
   const rows = (await destination.prepare?.(given)) ?? given;
   const placement = await destination.place(rows.columns);
-  const mappings = mapColumns(write, rows, placement.diff.matched, keyOf(write, placement));
+  const mappings = mapColumns(write, rows, placement.diff, keyOf(write, placement));
   const findUnfit = async (): Promise<Outcome<P> | undefined> => {
     const errors = await findConversionErrors(io.staging, rows, mappings);
     return errors[0] && { kind: "unfit", rows: { ...rows, csvFile: undefined }, placement, mappings, errors };

@@ -7,7 +7,7 @@ import type { Table } from "../../../staging/table.ts";
 import { isNested, isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { NativeType } from "../schema/model.ts";
-import type { ColumnMatch } from "../schema/schema-diff.ts";
+import type { ColumnMatch, SchemaDiff } from "../schema/schema-diff.ts";
 import { timeKind } from "../schema/time-types.ts";
 import { conversionsFor, convertValues } from "./convert-option.ts";
 import { checked, type Fitted } from "./fit.ts";
@@ -37,22 +37,14 @@ function asStored({ input }: TableWrite, rows: Table, { column, target }: Column
 }
 
 /** Works out each column's conversion and checks. `key` has the target's columns that rows are matched by. */
-export function mapColumns(
-  write: TableWrite,
-  rows: Table,
-  matches: readonly ColumnMatch[],
-  key: readonly string[],
-): ColumnMapping[] {
+export function mapColumns(write: TableWrite, rows: Table, { matched }: SchemaDiff, key: string[]): ColumnMapping[] {
   const { session, def, isNew } = write;
   const conversions = conversionsFor(write, rows.columns);
-  return matches.flatMap((match) => {
+  return matched.flatMap((match) => {
     const { column, target } = match;
     if (target.generated) return [];
-    const [reference, conversion, isKey] = [
-      quoteName(column.name),
-      conversions.get(column.name),
-      key.includes(target.name),
-    ];
+    const [reference, conversion] = [quoteName(column.name), conversions.get(column.name)];
+    const isKey = key.includes(target.name);
     const given = conversion && convertValues(column, target.type, conversion);
     const value = given
       ? checked(session.types.fit(given.value, given.column, target.type), given.exact)
@@ -92,18 +84,11 @@ export function mappedTable(table: Table, mappings: readonly ColumnMapping[]): T
 }
 
 /** Code that is used to a driver may pass `JSON.stringify(value)` where it means the value. Only staged rows are looked at. */
-export async function noticeEncodedJson(
-  io: ConnectorContext,
-  table: Table,
-  mappings: readonly ColumnMapping[],
-): Promise<void> {
+export async function noticeEncodedJson(io: ConnectorContext, table: Table, mappings: ColumnMapping[]): Promise<void> {
   for (const { column, target } of table.count === undefined ? [] : mappings) {
     if (column.type !== "VARCHAR" || column.text !== "string" || target.type.holds !== "JSON") continue;
     const text = quoteName(column.name);
-    const found = await io.staging.texts(
-      `select 'JSON' from (${table.sql}) where left(${text}, 1) in ('{', '[') and json_valid(${text}) limit 1`,
-    );
-    if (found.length > 0)
+    if (await io.staging.exists(`(${table.sql}) where left(${text}, 1) in ('{', '[') and json_valid(${text})`))
       io.notice(
         `"${column.name}" has strings that spell JSON, and they were stored as strings. To store what they spell, parse them first.`,
       );

@@ -4,7 +4,7 @@ import type { Column } from "../../../staging/table.ts";
 import { namesOf, quoted } from "../schema/names.ts";
 import { diffSchema, type SchemaDiff } from "../schema/schema-diff.ts";
 import { convertedColumns } from "./convert-option.ts";
-import { addPrerequisites, stagedInput, type TableWrite } from "./table-write.ts";
+import { addPrerequisites, stageInput, type TableWrite } from "./table-write.ts";
 
 // The policy for an existing table whose columns differ from the rows'. A column that the rows lack keeps its value or
 // its default. One of another type has its values converted, and is never altered. One that the table lacks is added
@@ -20,8 +20,7 @@ export async function alterTable(write: TableWrite): Promise<void> {
   const def = write.def!;
   if (!options.addColumns || (input.stream && compare(write, input.stream.columns).missing.length === 0)) return;
   // A new column's type must be final, so the rows are staged first.
-  write.input = await stagedInput(input, io.staging);
-  const { columns } = await write.input.table();
+  const { columns } = await stageInput(input, io);
   for (const notice of await types.study(columns)) io.notice(notice);
   const { missing } = compare(write, convertedColumns(write, columns));
   const added = missing.map((column) => ({ name: dialect.fitName(column.name), type: types.typeFor(column, {}) }));

@@ -3,9 +3,8 @@ import { suggest } from "../../../common/suggest.ts";
 import type { Preview, WriteRequest } from "../../../formats/contract.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
 import { allRows } from "../../../staging/read-rows.ts";
-import type { Staging } from "../../../staging/staging.ts";
-import type { Column } from "../../../staging/table.ts";
-import type { Written } from "../../connector.ts";
+import type { Column, Table } from "../../../staging/table.ts";
+import type { ConnectorContext, Written } from "../../connector.ts";
 import { countRows } from "../engines/contract/driver.ts";
 import type { Session } from "../engines/session.ts";
 import type { WriteMode } from "../modes/mode.ts";
@@ -61,9 +60,10 @@ export const onTable = <T>({ target, session }: TableWrite, work: () => Promise<
 export const reportDone = ({ session, part, written }: TableWrite): void =>
   session.io.progress({ part, rows: written.rows, done: part !== undefined || undefined });
 
-export async function stagedInput(input: Input, staging: Staging): Promise<Input> {
+export async function stageInput(input: Input, { staging }: ConnectorContext): Promise<Table> {
   const table = await staging.stage(await input.table());
-  return { ...input, stream: undefined, table: async () => table };
+  Object.assign(input, { stream: undefined, table: async () => table });
+  return table;
 }
 
 /** The rows' columns that `key` names. A mode that needs a key falls back on the target's primary key, or the source's. */

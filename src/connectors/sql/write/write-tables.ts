@@ -25,8 +25,8 @@ import { assignConversions } from "./convert-option.ts";
 import { writeExistingTable } from "./existing-table.ts";
 import { findTargets } from "./find-targets.ts";
 import { alterTable } from "./schema-change.ts";
-import { changeSchema, hasRows, onTable, reportDone, stagedInput, type TableWrite } from "./table-write.ts";
-import { allowTriggers, reportSkipped, triggerSwitch } from "./triggers.ts";
+import { changeSchema, hasRows, onTable, stageInput, type TableWrite } from "./table-write.ts";
+import { planTriggers } from "./triggers.ts";
 
 /** What a write knows of the database that its rows are being read from. */
 export interface SourceDatabase {
@@ -91,13 +91,12 @@ async function writeAndCommit(writes: readonly TableWrite[], source: SourceDatab
   const rekeys = mode.events.includes("update") && defs.some(({ indexes }) => indexes.length > 1 || options.key);
   const keys = defs.length > 0 ? await catalog.foreignKeys(defs, deletes || rekeys) : [];
   if (defs.length > 0) await source.beforeChanging?.(session, defs, keys);
-  if (part !== undefined) carryKeys(writes);
+  carryKeys(writes);
   const carried = writes.flatMap(({ carriedKeys }) => carriedKeys.map(({ key }) => key));
   const ordered = parentsFirst([...byName.keys()], [...keys, ...carried]).map((name) => byName.get(name)!);
   const existing = ordered.filter(({ isNew }) => !isNew);
   const { targetTriggers = source.whole ? "off" : "fire" } = options;
-  const triggers = await triggerSwitch(targetTriggers === "off" ? existing : []);
-  if (targetTriggers === "fire") await allowTriggers(existing);
+  const triggers = await planTriggers(existing, targetTriggers === "fire");
   if (!io.dryRun && mode.needsCommitToken(io)) await tokens.expect();
 
   // 2. Change the schema. An engine may commit at each change, so all come before any row of an existing table is touched.
@@ -122,8 +121,6 @@ async function writeAndCommit(writes: readonly TableWrite[], source: SourceDatab
     for (const write of group) {
       write.inbound = keys.filter(({ table, parent }) => parent.name === write.target.name && !byName.has(table.name));
       numbered.set(write, await onTable(write, () => writeExistingTable(write)));
-      reportSkipped(write);
-      reportDone(write);
     }
   }
   await onAll(restoreKeys);
@@ -140,14 +137,12 @@ async function writeAndCommit(writes: readonly TableWrite[], source: SourceDatab
 /** Opens the target, writes one or more tables in one transaction, and commits it. */
 export async function writeTables(
   location: Location,
-  given: readonly Input[],
+  inputs: readonly Input[],
   options: WriteRequest,
   io: ConnectorContext,
   source: SourceDatabase = {},
 ): Promise<WriteResult> {
-  const { stagesBeforeWrite } = location.descriptor.capabilities;
-  const inputs: Input[] = [];
-  for (const input of given) inputs.push(stagesBeforeWrite ? await stagedInput(input, io.staging) : input);
+  if (location.descriptor.capabilities.stagesBeforeWrite) for (const input of inputs) await stageInput(input, io);
   const whole = source.whole !== undefined;
   const related = whole || (inputs.length > 1 && inputs.some(({ like }) => like?.foreignKeys?.length));
   const unchecked = related || modeOf(options.mode).events.includes("delete");

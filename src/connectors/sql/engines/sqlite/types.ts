@@ -5,7 +5,7 @@ import { convert, isNumeral } from "../../../../types/convert.ts";
 import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { type NativeType, originOf } from "../../schema/model.ts";
 import { timeKind } from "../../schema/time-types.ts";
-import { checked, type Fitted, floatText, plainlyText } from "../../write/fit.ts";
+import { checked, type Fitted, plainlyText } from "../../write/fit.ts";
 import { standardTypes, type TypeMap } from "../contract/types.ts";
 
 /** What SQLite does to a value on its way into a column: https://www.sqlite.org/datatype3.html#affname */
@@ -102,7 +102,7 @@ function fitByAffinity(reference: string, column: Column, target: NativeType): F
       ? { value: `${reference}::INTEGER::VARCHAR`, type: "VARCHAR" }
       : fitNumber(`${reference}::BIGINT`, "BIGINT", affinity);
   if (isNumeric(type) && affinity !== "text") return fitNumber(reference, type, affinity);
-  if (info.kind === "float") return { value: floatText(reference, type), type: "VARCHAR" };
+  if (info.kind === "float") return { ...convert(reference, type, "VARCHAR"), type: "VARCHAR" };
   const origin = originOf(column);
   if (info.kind === "timestamp" && !origin?.iso) {
     // The spelling of SQLite's own date functions, which also sorts as the times do.
