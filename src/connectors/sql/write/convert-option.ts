@@ -6,10 +6,10 @@ import type { Column } from "../../../staging/table.ts";
 import { textOf } from "../../../staging/text.ts";
 import { convert, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../types/logical.ts";
+import { checked, type Fitted } from "../schema/fit.ts";
 import { type NativeType, originOf } from "../schema/model.ts";
 import { named, namesOf } from "../schema/names.ts";
 import { timeKind } from "../schema/time-types.ts";
-import { checked, type Fitted } from "./fit.ts";
 import type { TableWrite } from "./table-write.ts";
 
 // The `convert` option: which columns it names, and then the SQL that converts their values.

@@ -6,11 +6,11 @@ import { storedText } from "../../../staging/source-text.ts";
 import type { Table } from "../../../staging/table.ts";
 import { isNested, isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
+import { checked, type Fitted } from "../schema/fit.ts";
 import type { NativeType } from "../schema/model.ts";
 import type { ColumnMatch, SchemaDiff } from "../schema/schema-diff.ts";
 import { timeKind } from "../schema/time-types.ts";
 import { conversionsFor, convertValues } from "./convert-option.ts";
-import { checked, type Fitted } from "./fit.ts";
 import type { TableWrite } from "./table-write.ts";
 
 /** One of the rows' columns on its way into one of a table's. */

@@ -1,7 +1,7 @@
 import type { Column } from "../../../../staging/table.ts";
 import { typeInfo } from "../../../../types/logical.ts";
+import { type Fitted, fitValue } from "../../schema/fit.ts";
 import type { ColumnDef, NativeType } from "../../schema/model.ts";
-import { type Fitted, fitValue } from "../../write/fit.ts";
 
 export interface TypeHints {
   /** The usual type failed to hold a value. */

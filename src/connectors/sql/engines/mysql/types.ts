@@ -1,8 +1,8 @@
 import type { Column } from "../../../../staging/table.ts";
 import { textOf } from "../../../../staging/text.ts";
 import { isNested, typeInfo } from "../../../../types/logical.ts";
+import { checked, type FitRules, type Fitted, fitValue } from "../../schema/fit.ts";
 import type { NativeType } from "../../schema/model.ts";
-import { checked, type FitRules, type Fitted, fitValue } from "../../write/fit.ts";
 import { standardTypes, type TypeHints, type TypeMap } from "../contract/types.ts";
 import type { Server } from "./connect/settings.ts";
 import { hasBlank, integers, parseType } from "./native-types.ts";

@@ -3,9 +3,9 @@ import type { Column } from "../../../../staging/table.ts";
 import { jsonOf, textOf } from "../../../../staging/text.ts";
 import { convert, isNumeral } from "../../../../types/convert.ts";
 import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
+import { checked, type Fitted, plainlyText } from "../../schema/fit.ts";
 import { type NativeType, originOf } from "../../schema/model.ts";
 import { timeKind } from "../../schema/time-types.ts";
-import { checked, type Fitted, plainlyText } from "../../write/fit.ts";
 import { standardTypes, type TypeMap } from "../contract/types.ts";
 
 /** What SQLite does to a value on its way into a column: https://www.sqlite.org/datatype3.html#affname */

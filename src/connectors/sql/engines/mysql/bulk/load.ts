@@ -1,8 +1,8 @@
 import { Readable } from "node:stream";
 import type { ResultSetHeader } from "mysql2";
 import type { Block, ServerStream } from "../../../schema/model.ts";
-import { dump } from "../../../write/dump.ts";
 import type { Load } from "../../contract/bulk.ts";
+import { dump } from "../../dump.ts";
 import { quote } from "../dialect.ts";
 import type { MysqlDriver } from "../driver.ts";
 import { printMysql } from "../printed.ts";

@@ -5,8 +5,8 @@ import { textOf } from "../../../staging/text.ts";
 import { type Conversion, convert, isBase64, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, typeInfo } from "../../../types/logical.ts";
 import type { Print } from "../read/printed.ts";
-import { type NativeType, originOf } from "../schema/model.ts";
-import { timeKind } from "../schema/time-types.ts";
+import { type NativeType, originOf } from "./model.ts";
+import { timeKind } from "./time-types.ts";
 
 /** A column's values as a target's type takes them. `type` is the DuckDB type of `value`. */
 export interface Fitted extends Conversion, Pick<Column, "type" | "form"> {
