@@ -15,6 +15,12 @@ const typed = (type, body, headers) => (_, response) =>
   response.writeHead(200, { "content-type": type, ...headers }).end(body);
 
 describe("formats", () => {
+  test("numbers get the types that they would have in CSV", async () => {
+    const { origin } = await serve(typed("application/json", '{"data":[{"a":0.12345,"b":1.50}]}'));
+    const { columns } = await (await httpConnector.read(parseLocation(origin), { rows: "data" }, newIo())).table();
+    expect(columns.map(({ type }) => type)).toEqual(["DECIMAL(18,5)", "DECIMAL(18,2)"]);
+  });
+
   test.each([
     ["the extension", "/a.csv?x=1", typed("application/octet-stream", csv)],
     ["the Content-Type", "/export", typed("text/csv; charset=utf-8", csv)],

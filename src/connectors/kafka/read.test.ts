@@ -3,6 +3,7 @@ import { startKafka } from "../../../test/servers/kafka.ts";
 import { findProgram } from "../../../test/servers/programs.ts";
 import { describeWith } from "../../../test/servers/server.ts";
 import { driving, failureOf } from "../../../test/services.ts";
+import { parseLocation } from "../parse-location.ts";
 import { kafkaConnector } from "./connector.ts";
 import { committedBatches } from "./consumer.ts";
 import { isRecreated } from "./position.ts";
@@ -38,6 +39,12 @@ describeWith({ kcat: findProgram("kcat") }, "reading from Kafka", () => {
       ["-p0", "-z", codec],
     );
     expect(await read(kafka.url(codec), {}, newIo({ position: ["150", "0", "0", "0"] }))).toEqual(rows.slice(150));
+  });
+
+  test("numbers get the types that they would have in CSV", async () => {
+    await produce("rates", ['{"a":0.12345,"b":1.50}']);
+    const { columns } = await (await kafkaConnector.read(parseLocation(kafka.url("rates")), {}, newIo())).table();
+    expect(columns.map(({ type }) => type)).toEqual(["DECIMAL(18,5)", "DECIMAL(18,2)"]);
   });
 
   test("a deletion is counted, or with metadata kept as a row", async () => {
