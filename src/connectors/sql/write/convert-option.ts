@@ -7,7 +7,7 @@ import { textOf } from "../../../staging/text.ts";
 import { convert, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../types/logical.ts";
 import { checked, type Fitted } from "../schema/fit.ts";
-import { type NativeType, originOf } from "../schema/model.ts";
+import type { NativeType } from "../schema/model.ts";
 import { named, namesOf } from "../schema/names.ts";
 import { timeKind } from "../schema/time-types.ts";
 import type { TableWrite } from "./table-write.ts";
@@ -85,7 +85,7 @@ export function convertedColumns(write: TableWrite, columns: readonly Column[]):
       return { name, required, type: "INTERVAL", origin: write.session.types.duration };
     if (conversion !== "round") return { name, required, type: TIMESTAMPTZ };
     // A source that does not enforce its types may hold more places than a column declares.
-    const { holds, printed } = originOf(column) ?? {};
+    const { holds, printed } = column.origin ?? {};
     return holds?.startsWith("DECIMAL(") && !printed ? { ...column, type: holds } : column;
   });
 }

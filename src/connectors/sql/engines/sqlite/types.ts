@@ -4,7 +4,7 @@ import { jsonOf, textOf } from "../../../../staging/text.ts";
 import { convert, isNumeral } from "../../../../types/convert.ts";
 import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { checked, type Fitted, plainlyText } from "../../schema/fit.ts";
-import { type NativeType, originOf } from "../../schema/model.ts";
+import type { NativeType } from "../../schema/model.ts";
 import { timeKind } from "../../schema/time-types.ts";
 import { standardTypes, type TypeMap } from "../contract/types.ts";
 
@@ -79,10 +79,10 @@ function fitSqlite(reference: string, column: Column, target: NativeType): Fitte
     ((type === "VARCHAR" && column.text === "string") || !(["text", "json", "blob"].includes(kind) || isNumeric(type)))
   )
     return fitByAffinity(`cast(${jsonOf(reference, type)} as JSON)`, { name: column.name, type: "JSON" }, target);
-  const isText = target.holds === "JSON" && type === "VARCHAR" && originOf(column)?.holds !== "JSON";
+  const isText = target.holds === "JSON" && type === "VARCHAR" && column.origin?.holds !== "JSON";
   const fitted = fitByAffinity(isText ? jsonSource(reference, column) : reference, column, target);
   // A column of times may hold numbers in SQLite, and those stay as they are in another such column.
-  const origin = originOf(column);
+  const { origin } = column;
   if (!timeKind(target) || (origin?.engine === "sqlite" && timeKind(origin))) return fitted;
   return checked(
     fitted,
@@ -103,7 +103,7 @@ function fitByAffinity(reference: string, column: Column, target: NativeType): F
       : fitNumber(`${reference}::BIGINT`, "BIGINT", affinity);
   if (isNumeric(type) && affinity !== "text") return fitNumber(reference, type, affinity);
   if (info.kind === "float") return { ...convert(reference, type, "VARCHAR"), type: "VARCHAR" };
-  const origin = originOf(column);
+  const { origin } = column;
   if (info.kind === "timestamp" && !origin?.iso) {
     // The spelling of SQLite's own date functions, which also sorts as the times do.
     const plain = `cast(${reference} as VARCHAR)`;
@@ -126,7 +126,7 @@ function fitByAffinity(reference: string, column: Column, target: NativeType): F
 export const sqliteTypes: TypeMap = {
   ...standardTypes,
   typeFor(column, { roomier = false }) {
-    const origin = originOf(column);
+    const { origin } = column;
     return origin?.engine === "sqlite" ? origin : parseType(spell(column, origin, roomier));
   },
   fit: fitSqlite,
