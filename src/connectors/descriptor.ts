@@ -19,8 +19,6 @@ export interface ConnectorCapabilities {
   sharesSnapshot?: boolean;
   /** A write's transaction does not see rows that are staged after it has begun, so they are staged before. */
   stagesBeforeWrite?: boolean;
-  /** Its floats have one zero, so `-0` comes back as `0`. */
-  unsignedZero?: boolean;
   /** The forms, best first, in which a table's rows can go to or come from another database with no staging. */
   bulkFormats?: readonly string[];
 }

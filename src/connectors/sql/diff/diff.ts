@@ -35,6 +35,7 @@ interface Side {
   name: string;
   rows: Table;
   key?: string[];
+  medium: Medium;
 }
 
 /** A file's rows, or from one snapshot of a database all its tables or one. `guess` names that one if nothing else does. */
@@ -42,31 +43,36 @@ async function sidesOf(
   location: Location,
   io: ConnectorContext,
   whole: boolean,
-  { table, rowSecurity, encoding }: DiffOptions,
+  { table, rowSecurity, encoding, asStored }: DiffOptions & { asStored: boolean },
   guess: string,
 ): Promise<Side[]> {
   if (!isDatabase(location)) {
     const source = await (await connectorFor(location)).read(location, { encoding }, io);
     if (source.value !== undefined)
       throw new KirkeError("usage", `cannot compare ${location.label}: it does not hold rows`);
-    return [{ name: stemOf(location.label), rows: await source.table() }];
+    return [{ name: stemOf(location.label), rows: await source.table(), medium: mediumOf(location) }];
   }
-  return withSession(location, { use: "read", rowSecurity, encoding }, io, async (session) => {
+  return withSession(location, { use: "read", rowSecurity, encoding, asStored }, io, async (session) => {
     const { tables } = await session.catalog.holdTables((all) => {
       const name = table ?? named(all, guess)?.name;
       if (whole) return { tables: all.filter(({ kind }) => kind === "table") };
       return { tables: [name ? findTable(session, all, name) : onlyTable(session, all)] };
     });
     const defs = await session.catalog.describe(tables);
+    const medium = { spelled: false, unsignedZero: session.capabilities.unsignedZero };
     const sides: Side[] = [];
     for (const def of defs)
-      sides.push({ name: def.name, rows: await tableInput(session, def, whole).table(), key: primaryKeyOf(def) });
+      sides.push({
+        name: def.name,
+        rows: await tableInput(session, def, whole).table(),
+        key: primaryKeyOf(def),
+        medium,
+      });
     return sides;
   });
 }
 
 function mediumOf(location: Location): Medium {
-  if (isDatabase(location)) return { spelled: false, unsignedZero: location.descriptor.capabilities.unsignedZero };
   const { name, tabular, binary } = findFormat(location) ?? {};
   return name === "parquet"
     ? { spelled: false }
@@ -110,9 +116,10 @@ export async function diff(a: Location, b: Location, options: DiffOptions, io: C
   refuseStrayFlags(a, b, options);
   const whole = isDatabase(a) && isDatabase(b) && table === undefined && toTable === undefined;
   if (whole && key) throw new KirkeError("usage", "--key is for one table", { hint: "Name it with --table." });
+  const asStored = a.kind === b.kind;
   const reads = [
-    sidesOf(a, io, whole, options, stemOf(b.label)),
-    sidesOf(b, io, whole, { table: toTable ?? table, rowSecurity }, stemOf(a.label)),
+    sidesOf(a, io, whole, { ...options, asStored }, stemOf(b.label)),
+    sidesOf(b, io, whole, { table: toTable ?? table, rowSecurity, asStored }, stemOf(a.label)),
   ] as const;
   await Promise.allSettled(reads);
   const [left, right] = await Promise.all(reads);
@@ -124,8 +131,8 @@ export async function diff(a: Location, b: Location, options: DiffOptions, io: C
     const staging = io.staging.child();
     const [rowsA, rowsB] = (await stagedPair(staging, [ours.rows, theirs.rows])) as [Table, Table];
     const sides = [
-      { table: rowsA, ...mediumOf(a) },
-      { table: rowsB, ...mediumOf(b) },
+      { table: rowsA, ...ours.medium },
+      { table: rowsB, ...theirs.medium },
     ] as const;
     const shared = (names: string[] | undefined): boolean =>
       Boolean(names?.every((name) => named(rowsA.columns, name) && named(rowsB.columns, name)));

@@ -21,6 +21,8 @@ export interface Intent extends DatabaseOptions {
   snapshot?: string;
   /** Every row of every table is wanted. */
   whole?: boolean;
+  /** The rows are only compared with this engine's, so a value that no other engine has stays as it is printed. */
+  asStored?: boolean;
   /** The read's options of these names. */
   encoding?: string;
   rowSecurity?: boolean;

@@ -6,9 +6,8 @@ import { narrowestDecimal } from "../../../types/infer.ts";
 import { uniqueNames } from "../../../types/names.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Block, NativeType } from "../schema/model.ts";
-import { explaining } from "../schema/names.ts";
 import { isDated, type Parser, standardParser } from "./printed.ts";
-import { type KeyedColumn, refuseRows } from "./unreadable.ts";
+import type { KeyedColumn } from "./unreadable.ts";
 
 // Rows leave every database as the same CSV: commas, double quotes and line feeds, the bare word NULL for NULL, and
 // bytes as \x and hex digits. It is what servers' bulk loaders take, and DuckDB's quickest way in.
@@ -80,16 +79,6 @@ function scanSql({ path, rows, longest }: Spool, types: readonly string[], paral
     columns = {${types.map((type, index) => `c${index}: '${type}'`)}})`;
 }
 
-const hasZeroDates = ({ origin, tries }: SpooledColumn): boolean =>
-  !tries && origin.engine === "mysql" && isDated(origin.holds);
-const ZERO_DATE = "'0000-00-00[ 0:.]*'";
-
-function textAt(column: SpooledColumn, index: number): string {
-  return hasZeroDates(column)
-    ? `(case when not regexp_full_match(c${index}, ${ZERO_DATE}) then c${index} end)`
-    : `c${index}`;
-}
-
 function triesOf({ tries, origin }: SpooledColumn): string[] {
   return tries ?? (origin.numeral ? ["DECIMAL"] : [origin.holds]);
 }
@@ -99,15 +88,14 @@ async function findTypes(
   io: ConnectorContext,
   made: Spool,
   columns: readonly SpooledColumn[],
-  about: string,
   parallel: boolean,
 ): Promise<string[]> {
   const asks: string[] = [];
   const ask = (aggregate: string): number => asks.push(`(${aggregate})::VARCHAR`) - 1;
   const plans = columns.map((column, index) => {
-    const text = textAt(column, index);
+    const text = `c${index}`;
     const digits = (pattern: string): number => ask(`max(length(regexp_extract(${text}, '${pattern}', 1)))`);
-    const tries = triesOf(column).map((type) => {
+    return triesOf(column).map((type) => {
       const exact =
         type === "DECIMAL"
           ? `regexp_full_match(${text}, '-?(0|[1-9]\\d*)(\\.\\d+)?')`
@@ -115,7 +103,6 @@ async function findTypes(
       const size = type === "DECIMAL" ? [digits("^-?0?(\\d*)"), digits("\\.(\\d*)")] : undefined;
       return { type, size, misfits: exact ? ask(`count(*) filter (not (${exact}))`) : undefined };
     });
-    return { tries, zeros: hasZeroDates(column) ? ask(`count(c${index}) - count(${text})`) : undefined };
   });
   const scan = scanSql(
     made,
@@ -124,52 +111,14 @@ async function findTypes(
   );
   const [answers = []] = asks.length > 0 && made.rows > 0 ? await io.staging.texts(`select ${asks} from ${scan}`) : [];
   const answer = (at: number | undefined): number => (at === undefined ? 0 : Number(answers[at] ?? 0));
-  const types: string[] = [];
-  for (const [index, { tries, zeros }] of plans.entries()) {
-    const column = columns[index]!;
+  return plans.map((tries, index) => {
     const fitting = tries.flatMap(({ type, size, misfits }) => {
       if (answer(misfits) > 0) return [];
       if (!size) return [type];
       return narrowestDecimal(answer(size[0]), answer(size[1])) ?? [];
     });
-    // A tinyint(1) that is no boolean is still a number.
-    types.push(fitting[0] ?? column.otherwise ?? (column.origin.type === "tinyint(1)" ? "TINYINT" : "VARCHAR"));
-    if (answer(zeros) > 0) {
-      io.notice(`${about}: ${answer(zeros)} zero date${answer(zeros) > 1 ? "s" : ""} in "${column.name}" became NULL`);
-    }
-  }
-  return types;
-}
-
-/** Refuses the rows with a date that only MySQL allows, such as 2020-00-15, and gives the condition for the others. */
-async function refuseDates(
-  io: ConnectorContext,
-  made: Spool,
-  columns: readonly SpooledColumn[],
-  places: number[],
-): Promise<string> {
-  const conditions = places.map((index) => {
-    const column = columns[index]!;
-    return made.parser.parse(textAt(column, index), column.origin.holds).exact;
+    return fitting[0] ?? columns[index]!.otherwise ?? "VARCHAR";
   });
-  const scan = scanSql(
-    made,
-    columns.map(() => "VARCHAR"),
-    false,
-  );
-  const first = places.map((index, at) => `when not (${conditions[at]}) then '${index}'`).join(" ");
-  const refused = io.staging.tableName();
-  const count = await io.staging.run(`create table ${refused} as select case ${first} end as place, *
-    from (select (row_number() over ())::VARCHAR, * from ${scan}) where place is not null ${io.reject ? "" : "limit 1"}`);
-  for (let offset = 0; offset < count; offset += 10_000) {
-    const page = await io.staging.texts(`from ${refused} where rowid >= ${offset} and rowid < ${offset + 10_000}`);
-    const rows = page.map(([place, row, ...values]) => {
-      const at = Number(place);
-      return { row: Number(row), values, at, reason: `${values[at]} is not a date` };
-    });
-    await refuseRows(io, columns, rows, "Mend it in MySQL, or read it as text with a query that casts it to CHAR.");
-  }
-  return conditions.join(" and ");
 }
 
 /** Whether the source can store one value of this type in several ways, as `1.5` and `1.50`, or a time as any text. */
@@ -178,22 +127,16 @@ const hasSpellings = ({ origin, tries }: SpooledColumn, type: string): boolean =
 
 /**
  * A spool as a table. It trusts the declared types, which a scan then proves, unless `doubtful` is set or a type
- * depends on the values. `about` names the rows in messages.
+ * depends on the values.
  */
 export async function spooledTable(
   io: ConnectorContext,
   made: Spool,
   given: readonly SpooledColumn[],
-  about: string,
   doubtful = false,
 ): Promise<Table> {
   const names = uniqueNames(given.map(({ name }) => name));
-  const build = (
-    types: readonly string[],
-    isProven: (index: number) => boolean,
-    parallel: boolean,
-    where?: string,
-  ): Table => {
+  const build = (types: readonly string[], isProven: (index: number) => boolean, parallel: boolean): Table => {
     const columns = given.map(({ origin, tries, certainty }, index): Column => {
       const type = types[index]!;
       const printed = !tries && type === "VARCHAR" && (origin.holds !== type || origin.numeral !== undefined);
@@ -209,9 +152,9 @@ export async function spooledTable(
       kept.map((index) => names[index]!),
     );
     const spellings = kept.map((index, at) => ({ name: names[index]!, companion: companions[at], stored: true }));
-    const list = given.map((column, index) => {
+    const list = given.map((_, index) => {
       if (plain[index]) return `cast(c${index} as ${types[index]}) as ${quoteName(names[index]!)}`;
-      const { value, exact } = made.parser.parse(textAt(column, index), types[index]!);
+      const { value, exact } = made.parser.parse(`c${index}`, types[index]!);
       const guarded =
         exact && !isProven(index) ? `case when ${exact} then ${value} else error('a type is in doubt') end` : value;
       return `${guarded} as ${quoteName(names[index]!)}`;
@@ -222,17 +165,10 @@ export async function spooledTable(
       parallel,
     );
     list.push(...kept.map((index, at) => `c${index} as ${quoteName(companions[at]!)}`));
-    return { columns, spellings, sql: `select ${list.join(", ")} from ${scan}${where ? ` where ${where}` : ""}` };
+    return { columns, spellings, sql: `select ${list.join(", ")} from ${scan}` };
   };
   // DuckDB's parallel reader can give up on text with many line breaks, so the last resort reads in one thread.
-  const prove = async (): Promise<Table> => {
-    const types = await findTypes(io, made, given, about, false);
-    const undated = [...given.keys()].filter((index) => hasZeroDates(given[index]!) && types[index] === "VARCHAR");
-    if (undated.length === 0) return build(types, () => true, false);
-    const where = await explaining(`cannot read ${about}`, () => refuseDates(io, made, given, undated));
-    for (const index of undated) types[index] = given[index]!.origin.holds;
-    return build(types, () => true, false, where);
-  };
+  const prove = async (): Promise<Table> => build(await findTypes(io, made, given, false), () => true, false);
   let proven: Promise<Table> | undefined;
   const settle = (): Promise<Table> => (proven ??= prove());
   if (doubtful) return settle();
@@ -242,6 +178,6 @@ export async function spooledTable(
   const open = given.map((column, index) =>
     likely[index] ? { ...column, tries: [], otherwise: likely[index] } : column,
   );
-  const types = await findTypes(io, made, open, about, true).catch(() => undefined);
+  const types = await findTypes(io, made, open, true).catch(() => undefined);
   return types ? { ...build(types, (index) => !likely[index], true), prove: settle } : settle();
 }

@@ -2,6 +2,8 @@
 export interface Capabilities {
   /** Table names match in any letter case. */
   foldsCase: boolean;
+  /** Its floats have one zero, and no `-0`. */
+  unsignedZero: boolean;
   /** A failed statement can be undone without ending the transaction. If not, rows are proven before they are sent. */
   savepoints: boolean;
   /** An index's name need only differ from those of its own table. */
@@ -28,6 +30,7 @@ export interface Capabilities {
 
 export const standardCapabilities: Capabilities = {
   foldsCase: false,
+  unsignedZero: false,
   savepoints: true,
   indexNamesPerTable: false,
   carriesForeignKeys: true,

@@ -7,7 +7,7 @@ export const mysql: EngineDescriptor = describeEngine({
   title: "MySQL",
   schemes: ["mysql", "mysql2", "mariadb"],
   options: { read: [...loginOptions, "encoding"], write: loginOptions },
-  capabilities: { unsignedZero: true, bulkFormats: ["csv"] },
+  capabilities: { bulkFormats: ["csv"] },
   syntax,
   loadEngine: () => import("./open.ts"),
 });

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { testMysqls } from "../../../../../test/mysql.ts";
+import { copy, read, run, write } from "../../../../index.ts";
 
-const { onEach } = testMysqls();
+const { databases, onEach } = testMysqls();
 
 onEach(({ name, fresh, root }) => {
   const mariadb = name === "MariaDB";
@@ -36,8 +37,56 @@ onEach(({ name, fresh, root }) => {
     expect(await db.write(rows(-0, 0, -0), { table: "t", mode: "merge" })).toMatchObject({ updated: 2 });
     expect(await db.read({ table: "t" })).toEqual(rows(-0, 0, -0));
     expect(await db.query("select f from t order by id")).toEqual([[-0], [0], [-0]]);
+    expect((await db.diff(other)).same).toBe(false);
     await db.copyTo(other, { mode: "merge" });
     expect(await other.read({ table: "t" })).toEqual(rows(-0, 0, -0));
     expect((await db.diff(other)).same).toBe(true);
+  });
+
+  const DATES = "create table t (id int primary key, d date not null, at datetime(3), seen timestamp null)";
+  const dated = (rows) => fresh(`set sql_mode = ''; ${DATES}; insert into t values ${rows}`);
+  const ZEROS = "(1, '2020-01-01', '2020-01-01 10:00:00.5', '2020-01-01 10:00:00'), (2, 0, 0, 0), (3, 0, null, null)";
+
+  test("gives zero dates to another MySQL by every route", async () => {
+    const db = await dated(ZEROS);
+    const table = "t";
+    for (const pipeline of [
+      (to) => {
+        const rows = read(db.url, { table });
+        return [rows, write(rows, to, { table })];
+      },
+      (to) => copy(db.url, to, { table, cursor: "id", mode: "merge" }),
+    ])
+      for (const target of [await fresh()]) {
+        await run(pipeline(target.url));
+        expect(await root(target, "select * from t")).toEqual(await root(db, "select * from t"));
+      }
+  });
+
+  test("says where a zero date became NULL, and what that did to a NOT NULL column", async () => {
+    const db = await dated(ZEROS);
+    const file = await databases.fresh("sqlite");
+    const { seen } = await db.copyTo(file);
+    expect(await file.query("select d from t")).toEqual([["2020-01-01"], [null], [null]]);
+    expect(seen.notices.join("\n")).toMatch(/2 zero dates in "d" became NULL.*1 zero date in "at".*NOT NULL on "d"/s);
+    expect(await db.diff(file)).toMatchObject({ same: true, seen: { notices: seen.notices.slice(0, 3) } });
+    const strict = await databases.fresh(
+      "sqlite",
+      "create table t (id, d date not null default '2000-01-01', at, seen)",
+    );
+    await expect(db.copyTo(strict)).rejects.toThrow(/row 2, column "d": NULL is not allowed/);
+    expect(await strict.query("select count(*) from t")).toEqual([[0]]);
+  });
+
+  test("compares invalid dates with another MySQL's as they are", async () => {
+    const db = await dated(`${ZEROS}, (4, '2020-00-15', null, null)`);
+    const other = await fresh();
+    await db.copyTo(other);
+    expect((await db.diff(other)).same).toBe(true);
+    await root(
+      other,
+      "set sql_mode = ''; update t set at = null, seen = null where id = 2; update t set d = '2020-00-16' where id = 4",
+    );
+    expect((await db.diff(other)).tables[0].changed).toMatchObject({ count: 2, columns: { d: 1, at: 1, seen: 1 } });
   });
 });

@@ -205,5 +205,5 @@ export async function readPostgres(
     ? validText(io, blocks, columns, intent.encoding)
     : namingUndefinedByte(driver, blocks, columns, () => blocksOf(driver, statement, fields, true));
   const made = await spool(io, watched(blocks), part, parser);
-  return spooledTable(io, made, columns, table ? `"${table.name}"` : "the query", ancient);
+  return spooledTable(io, made, columns, ancient);
 }

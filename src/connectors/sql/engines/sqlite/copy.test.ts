@@ -120,3 +120,15 @@ test.for([1100, 1990])("merges %i columns", async (count) => {
   expect(await db.write([row, changed], { table: "t", mode: "merge" })).toMatchObject({ updated: 1, duplicates: 1 });
   expect(await db.query(`select c${count - 1} from t`)).toEqual([[-1]]);
 });
+
+test("a merge tells the two zeros apart in a column that can hold both", async () => {
+  const db = await databases.fresh("sqlite", "create table t (id integer primary key, v)");
+  const merge = (...zeros) =>
+    db.write(
+      zeros.map((v, id) => ({ id, v })),
+      { table: "t", mode: "merge" },
+    );
+  await merge(0, -0, -0);
+  expect(await merge(-0, 0, -0)).toMatchObject({ updated: 2 });
+  expect(await db.query("select v from t")).toEqual([[-0], [0], [-0]]);
+});

@@ -22,7 +22,7 @@ export const sqlite: EngineDescriptor = describeEngine({
     const mode = choiceSetting(settings, "mode", ["ro", "rw", "rwc"]);
     return { readOnly: flagSetting(settings, "immutable") || mode === "ro" };
   },
-  capabilities: { local: true, unsignedZero: true, bulkFormats: ["attach"] },
+  capabilities: { local: true, bulkFormats: ["attach"] },
   syntax,
   loadEngine: () => import("./open.ts"),
 });

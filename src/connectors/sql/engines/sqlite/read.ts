@@ -207,7 +207,7 @@ export async function readSqlite(
     const keyed = columns.map(({ name }) => ({ name, key: key.includes(name) }));
     await refuseRows(io, keyed, refused, NAME_ENCODING);
   }
-  const table = await spooledTable(io, made, columns, about);
+  const table = await spooledTable(io, made, columns);
   for (const [at, { name, type }] of table.columns.entries()) {
     const form = { BLOB: "bytes", VARCHAR: "text" }[type];
     if (mixed(at) && form)

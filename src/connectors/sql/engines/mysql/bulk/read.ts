@@ -16,10 +16,11 @@ import {
   type ServerStream,
   type TableDef,
 } from "../../../schema/model.ts";
-import { namesOf } from "../../../schema/names.ts";
+import { explaining, namesOf } from "../../../schema/names.ts";
 import { quote } from "../dialect.ts";
 import { bound, type MysqlDriver } from "../driver.ts";
 import { fieldType } from "../native-types.ts";
+import { withValidDates } from "./dates.ts";
 import { preparedRows, textRows } from "./rows.ts";
 import { checkedQueryText, checkedTextSql, hasGaps, isUnicode } from "./unmapped.ts";
 
@@ -141,12 +142,19 @@ export async function readMysql(
       name,
       origin: isRecoded(driver, type) ? { ...type, collation: undefined } : type,
       key: key.includes(name),
-      // A dry run shows its sample rows as they are, even with a date that is none.
-      tries: intent.use === "write" && io.dryRun && /^(date|timestamp)/.test(type.type) ? [type.holds] : undefined,
+      // A tinyint(1) that is no boolean is still a number.
+      otherwise: type.type === "tinyint(1)" ? "TINYINT" : undefined,
     }));
   const recoded = columns.map(({ type }) => isRecoded(driver, type));
   const made = await spool(io, validText(io, blocks, spooled, intent.encoding, recoded), part);
   if (columns.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
-  return spooledTable(io, made, spooled(), table ? `"${table.name}"` : "the query");
+  const rows = await spooledTable(io, made, spooled());
+  // A dry run shows its sample rows as they are, even with a date that is none.
+  if (intent.asStored || (intent.use === "write" && io.dryRun)) return rows;
+  const about = table ? `"${table.name}"` : "the query";
+  const mend = (proven: Table): Promise<Table> =>
+    explaining(`cannot read ${about}`, () => withValidDates(io, proven, spooled(), about));
+  let mended: Promise<Table> | undefined;
+  return rows.prove ? { ...rows, prove: () => (mended ??= rows.prove!().then(mend)) } : mend(rows);
 }
