@@ -5,7 +5,7 @@ import { textOf } from "../../../staging/text.ts";
 import { type Conversion, convert, isBase64, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, typeInfo } from "../../../types/logical.ts";
 import type { Print } from "../read/printed.ts";
-import { type NativeType, originOf } from "./model.ts";
+import type { NativeType } from "./model.ts";
 import { timeKind } from "./time-types.ts";
 
 /** A column's values as a target's type takes them. `type` is the DuckDB type of `value`. */
@@ -22,7 +22,7 @@ export function checked(fitted: Fitted, ...checks: (string | false | undefined)[
 
 /** For a column of bytes: text from a file or a task that could be base64 might stand for two different values. */
 export function plainlyText(reference: string, column: Column, { holds }: NativeType): string | false {
-  const doubtful = holds === "BLOB" && column.type === "VARCHAR" && !originOf(column);
+  const doubtful = holds === "BLOB" && column.type === "VARCHAR" && !column.origin;
   return doubtful && `(${reference} = '' or not ${isBase64(reference)})`;
 }
 
@@ -54,7 +54,7 @@ export interface FitRules {
 
 /** Converts a column to a database's type, and says which values that type would refuse, round or cut short. */
 export function fitValue(reference: string, column: Column, type: NativeType, rules?: FitRules): Fitted {
-  const origin = originOf(column);
+  const { origin } = column;
   if (origin?.printed && origin.engine === type.engine && origin.type === type.type) {
     return { value: reference, type: "VARCHAR" };
   }
@@ -70,7 +70,7 @@ export function fitValue(reference: string, column: Column, type: NativeType, ru
 
 /** `convert`, with the rules for JSON. */
 function converted(reference: string, column: Column, holds: string): Conversion {
-  const own = originOf(column)?.holds;
+  const own = column.origin?.holds;
   // A database's JSON column stays JSON in a text column: its strings keep their quotes, and its null is not NULL.
   if (own === "JSON" && column.type === own && holds === "VARCHAR") return { value: `cast(${reference} as VARCHAR)` };
   if (holds !== column.type.replace("VARCHAR", "JSON") || own === holds) return convert(reference, column.type, holds);
