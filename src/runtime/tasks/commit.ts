@@ -1,3 +1,4 @@
+import { onAbort } from "../../common/abort.ts";
 import { KirkeError } from "../../common/error.ts";
 import type { ConnectorContext, WriteResult } from "../../connectors/connector.ts";
 import { isDatabase, isLocal } from "../../connectors/location.ts";
@@ -64,9 +65,10 @@ export async function commit(
   );
   // The run may be stopping, but the target must still be asked and tidied.
   const patient = (): ConnectorContext => {
-    if (context.signal.aborted) return context.io(AbortSignal.timeout(3000));
+    const stopping = new AbortController();
+    onAbort(context.signal, () => stopping.abort(), 3000);
     // A file cannot fail to answer, but its turn comes only after the run's other writes to it, however long they take.
-    return context.io(isLocal(location) ? context.signal : AbortSignal.timeout(15_000));
+    return context.io(AbortSignal.any([stopping.signal, ...(isLocal(location) ? [] : [AbortSignal.timeout(15_000)])]));
   };
 
   const found = (): WriteResult => {

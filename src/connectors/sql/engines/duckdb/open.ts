@@ -1,3 +1,5 @@
+import { messageOf } from "../../../../common/error.ts";
+import { retry } from "../../../../common/retry.ts";
 import { quoteText } from "../../../../staging/quote.ts";
 import { Staging } from "../../../../staging/staging.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
@@ -12,6 +14,9 @@ import { DuckdbDriver } from "./driver.ts";
 import { duckdbEditor } from "./editor.ts";
 import { types } from "./types.ts";
 
+/** A detached file stays open until each transaction that listed its tables, such as one on another file, has ended. */
+const STILL_HELD = /already attached by database "kirke_\d+"/;
+
 export const open: Open = (location, intent, io, use) => {
   let opened: DuckdbDriver | undefined;
   const run = async (path: string | undefined): ReturnType<typeof use> => {
@@ -20,8 +25,9 @@ export const open: Open = (location, intent, io, use) => {
     const options = path ? ` (type duckdb${intent.use === "read" || io.dryRun ? ", read_only" : ""})` : "";
     // Neither step may be cut short by an abort, or the file would stay attached.
     const steady = new Staging(database);
+    const attach = (): Promise<number> => steady.run(`attach ${quoteText(path ?? ":memory:")} as ${alias}${options}`);
     await explaining(`cannot open ${location.label}`, () =>
-      steady.run(`attach ${quoteText(path ?? ":memory:")} as ${alias}${options}`),
+      retry(attach, { signal: io.signal, afterError: (error) => (STILL_HELD.test(messageOf(error)) ? 10 : undefined) }),
     );
     try {
       return await io.staging.session(async (staging) => {
