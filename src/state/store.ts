@@ -46,13 +46,10 @@ export class Store {
     const found = version();
     if (found > FORMAT_VERSION) {
       database.close();
-      throw new KirkeError(
-        "usage",
-        `${this.#path} has format ${found}, and this Kirke knows only up to ${FORMAT_VERSION}`,
-        {
-          hint: "Upgrade Kirke, or set KIRKE_STATE to another folder.",
-        },
-      );
+      const message = `${this.#path} has format ${found}, and this Kirke knows only up to ${FORMAT_VERSION}`;
+      throw new KirkeError("usage", message, {
+        hint: "Upgrade Kirke, or set KIRKE_STATE to another folder.",
+      });
     }
     // What is deleted is overwritten, since it may have turned out to be a secret.
     database.exec("pragma synchronous = normal; pragma secure_delete = on");

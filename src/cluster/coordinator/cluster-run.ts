@@ -5,7 +5,6 @@ import { foreseenUses } from "../../planner/location-uses.ts";
 import { placementOf, type TaskPlacement } from "../../planner/placement.ts";
 import type { Delegate, OpeningRun } from "../../runtime/executor.ts";
 import { type Job, resolved } from "../../runtime/job.ts";
-import type { Result } from "../../runtime/result.ts";
 import { unfinishedRun } from "../../state/checkpoints.ts";
 import { pipelineFolder } from "../../state/folder.ts";
 import { type TaskKeys, taskKeysOf } from "../task-keys.ts";
@@ -37,57 +36,47 @@ function placementNow(job: Job): TaskPlacement["take"] {
 }
 
 /** Sends each task of one run to its place. */
-export class ClusterRun implements Delegate {
-  readonly #opening: OpeningRun;
-  readonly #dispatcher: Dispatcher;
-  readonly #store: ObjectStore;
-  #begun: Promise<Begun> | undefined;
+export function clusterRun(
+  { pipeline, graph, run, resumes }: OpeningRun,
+  dispatcher: Dispatcher,
+  store: ObjectStore,
+): Delegate {
+  const [id, workers] = [randomUUID(), new Set<string>()];
+  let beginning: Promise<Begun> | undefined;
 
-  constructor(opening: OpeningRun, dispatcher: Dispatcher, store: ObjectStore) {
-    this.#opening = opening;
-    this.#dispatcher = dispatcher;
-    this.#store = store;
-  }
-
-  /** This waits for the first task, since only then is it certain that the last run's checkpoints are this one's. */
-  async #begin(lasts: boolean): Promise<Begun> {
-    const { pipeline, graph, run, resumes } = this.#opening;
+  // This waits for the first task, since only then is it certain that the last run's checkpoints are this one's.
+  const begin = async (lasts: boolean): Promise<Begun> => {
     const marker = lasts ? `${pipelineFolder(run.pipeline)}.cluster` : undefined;
     const earlier = marker && existsSync(marker) ? readFileSync(marker, "utf8") : "";
-    const id = randomUUID();
     const folder = /^runs\/[\w-]+$/.test(earlier) ? earlier : `runs/${id}`;
-    if (folder === earlier && !resumes) await this.#store.clear(folder);
+    if (folder === earlier && !resumes) await store.clear(folder);
     if (marker) writeFileSync(marker, folder, { mode: 0o600 });
-    const taskKeys = taskKeysOf(pipeline, graph);
-    const artifacts = new ArtifactStore(this.#store, folder, run.database);
+    const artifacts = new ArtifactStore(store, folder, run.database);
     const summary = { id, folder, pipeline: run.pipeline, dryRun: run.dryRun, concurrency: run.concurrency };
-    return { dispatcher: this.#dispatcher, artifacts, run: summary, workers: new Set(), taskKeys, marker };
-  }
+    return { dispatcher, artifacts, run: summary, workers, taskKeys: taskKeysOf(pipeline, graph), marker };
+  };
 
-  async perform(job: Job, here: (job: Job) => Promise<Result>): Promise<Result> {
-    const { node, checkpoint } = job.context;
-    this.#begun ??= this.#begin(checkpoint.lasts);
-    const begun = await this.#begun;
-    const task = begun.taskKeys.get(node);
-    const placement = placementNow(job);
-    if (task === undefined || placement === "coordinator") return here(job);
-    const remote = new RemoteTask(job, task, begun);
-    if (placement === "tables on workers") return here({ ...job, fetchTable: await tableFetcher(remote) });
-    return (await dispatchTask(remote)) ?? here(job);
-  }
-
-  async end(succeeded: boolean): Promise<void> {
-    const begun = await this.#begun?.catch(() => undefined);
-    if (!begun) return;
-    const { workers, marker } = begun;
-    const { pipeline, run } = this.#opening;
-    for (const address of workers) void this.#dispatcher.link.tell(address, { type: "run-end", run: begun.run.id });
-    try {
-      if (marker && (!succeeded || unfinishedRun(pipeline.file!))) return;
-      await this.#store.clear(begun.run.folder);
-      if (marker) rmSync(marker, { force: true });
-    } catch (error) {
-      run.emit({ type: "notice", message: `the run's files are still in the store: ${messageOf(error)}` });
-    }
-  }
+  return {
+    async perform(job, here) {
+      beginning ??= begin(job.context.checkpoint.lasts);
+      const begun = await beginning;
+      const task = begun.taskKeys.get(job.context.node);
+      const placement = placementNow(job);
+      if (task === undefined || placement === "coordinator") return here(job);
+      const remote = new RemoteTask(job, task, begun);
+      if (placement === "tables on workers") return here({ ...job, fetchTable: await tableFetcher(remote) });
+      return (await dispatchTask(remote)) ?? here(job);
+    },
+    async end(succeeded) {
+      const begun = await beginning?.catch(() => undefined);
+      for (const address of workers) void dispatcher.link.tell(address, { type: "run-end", run: id });
+      try {
+        if (!begun || (begun.marker && (!succeeded || unfinishedRun(pipeline.file!)))) return;
+        await store.clear(begun.run.folder);
+        if (begun.marker) rmSync(begun.marker, { force: true });
+      } catch (error) {
+        run.emit({ type: "notice", message: `the run's files are still in the store: ${messageOf(error)}` });
+      }
+    },
+  };
 }

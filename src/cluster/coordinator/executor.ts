@@ -2,7 +2,7 @@ import type { Executor } from "../../runtime/executor.ts";
 import { clusterState } from "../incremental-state.ts";
 import { openObjectStore } from "../transport/object-store.ts";
 import { connectRedis, patience } from "../transport/redis.ts";
-import { ClusterRun } from "./cluster-run.ts";
+import { clusterRun } from "./cluster-run.ts";
 import { Dispatcher } from "./dispatcher.ts";
 import { claimTick, takeTurn } from "./schedule-sharing.ts";
 
@@ -28,11 +28,8 @@ export async function connectCluster(address: ClusterAddress): Promise<Executor>
     async open(opening) {
       // Two ticks that overlapped would both read from the same cursor.
       const release = serves ? await takeTurn(redis, address.queue, opening.run.pipeline, opening.signal) : undefined;
-      const cluster = new ClusterRun(opening, dispatcher, store);
-      return {
-        perform: (job, here) => cluster.perform(job, here),
-        end: (succeeded) => cluster.end(succeeded).finally(release),
-      };
+      const { perform, end } = clusterRun(opening, dispatcher, store);
+      return { perform, end: (succeeded) => end(succeeded).finally(release) };
     },
     async close() {
       await dispatcher.close();

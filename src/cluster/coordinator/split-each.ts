@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { onAbort } from "../../common/abort.ts";
 import { sideInputs } from "../../graph/nested-tasks.ts";
 import { isEffect, type Task } from "../../graph/task.ts";
 import { type EachSpec, eachResult, mixedReturns } from "../../runtime/each/each.ts";
@@ -167,7 +168,7 @@ export class SplitEach {
     const stop = (): void => this.#stop.abort(interruption());
     const batches = this.#batches(await this.#resumed());
     signal.throwIfAborted();
-    signal.addEventListener("abort", stop);
+    using _stopping = onAbort(signal, stop);
     try {
       await inWindow(
         batches,
@@ -181,8 +182,6 @@ export class SplitEach {
       await Promise.all(this.#underWay);
       if (this.#done > 0) this.#log.noteProgress();
       throw error;
-    } finally {
-      signal.removeEventListener("abort", stop);
     }
     // Items that were all rejected are not progress.
     const rejected = rejects.count < this.#slices.total ? 0 : rejects.lines().length;

@@ -3,17 +3,25 @@ import type { BatchProgress, Report } from "../transport/protocol.ts";
 
 const MOST_EVENTS = 1000;
 
+/** A worker's hold on one job. */
+export interface Lease {
+  /** Aborting it stops the task. */
+  controller: AbortController;
+  /** Throws, and aborts, once the job is another worker's or its coordinator has gone. */
+  ask<T>(report: Report): Promise<T>;
+  /** Renews BullMQ's lock on the job. Throws, and aborts, if it has run out. */
+  renew(): Promise<void>;
+}
+
 /** Sends a task's events and progress in order, one message at a time, each with all that has gathered meanwhile. */
 export class Outbox {
-  readonly #send: (report: Report) => Promise<unknown>;
-  readonly #onFailure: (error: unknown) => void;
+  readonly #lease: Lease;
   readonly #events: EventBody[] = [];
   #advance: (() => Promise<BatchProgress>) | undefined;
   #sending: Promise<void> | undefined;
 
-  constructor(send: (report: Report) => Promise<unknown>, onFailure: (error: unknown) => void) {
-    this.#send = send;
-    this.#onFailure = onFailure;
+  constructor(lease: Lease) {
+    this.#lease = lease;
   }
 
   add(event: EventBody): void {
@@ -32,15 +40,12 @@ export class Outbox {
       do {
         const make = this.#advance;
         this.#advance = undefined;
-        await this.#send({
-          type: "events",
-          events: this.#events.splice(0, MOST_EVENTS),
-          advance: make && (await make()),
-        });
+        const events = this.#events.splice(0, MOST_EVENTS);
+        await this.#lease.ask({ type: "events", events, advance: make && (await make()) });
       } while (this.#events.length > 0 || this.#advance);
     } catch (error) {
       this.#events.length = 0;
-      this.#onFailure(error);
+      this.#lease.controller.abort(error);
     }
     this.#sending = undefined;
   }

@@ -19,10 +19,11 @@ import {
   type WorkerMessage,
 } from "../transport/protocol.ts";
 import { connectRedis, ignore, patience } from "../transport/redis.ts";
+import type { Lease } from "./outbox.ts";
 import type { FromThread, ThreadSettings, ToThread } from "./queue-thread.ts";
 import type { TaskRegistry } from "./task-registry.ts";
 import { WorkerCaches } from "./worker-cache.ts";
-import { type Lease, WorkerJob } from "./worker-job.ts";
+import { runAssignment } from "./worker-job.ts";
 
 /** How long a worker that has nothing left to do waits for Redis before it ends. */
 const CLOSE_MS = 3000;
@@ -119,7 +120,7 @@ export class ClusterWorker {
     const began = performance.now();
     onEvent({ type: "job-start", ...about });
     const outcome = await this.#caches
-      .use(assignment.run, (cache) => new WorkerJob(assignment, lease, cache, registry).run())
+      .use(assignment.run, (cache) => runAssignment(assignment, lease, cache, registry))
       .catch((error): JobOutcome => ({ ms: 0, error: masked(reportOf(error)), inExecutor: true }));
     await ask({ type: "end", outcome }).catch(ignore);
     const error = outcome.error?.code === "interrupted" ? undefined : outcome.error;

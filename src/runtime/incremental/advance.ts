@@ -2,6 +2,7 @@ import { withFailpoints } from "../../common/failpoint.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
+import type { Checkpoint } from "../../state/checkpoints.ts";
 import type { StateChange } from "../../state/incremental.ts";
 import type { CheckpointStore } from "../resume/checkpoint-store.ts";
 import type { RunContext } from "../run-context.ts";
@@ -20,42 +21,35 @@ export async function advanceState(
   checkpoints: CheckpointStore,
   tracksLastRun: (node: GraphNode) => boolean,
 ): Promise<GraphNode[]> {
-  const finished = (node: GraphNode): boolean => checkpoints.records.get(node.name)?.status === "done";
-  const skipped = (node: GraphNode): boolean => checkpoints.records.get(node.name)?.status === "skipped";
+  const recordOf = ({ name }: GraphNode): Checkpoint | undefined => checkpoints.records.get(name);
+  const finished = (node: GraphNode): boolean => recordOf(node)?.status === "done";
+  const skipped = (node: GraphNode): boolean => recordOf(node)?.status === "skipped";
   // `skip` says that an effect is not wanted for these rows, where `onError` only puts it off.
   const declined = (effect: GraphNode): boolean =>
     skipped(effect) &&
-    [...reach([effect], ({ needs }) => needs.filter(skipped))].every(
-      ({ name }) => !checkpoints.records.get(name)!.rejects,
-    );
+    [...reach([effect], ({ needs }) => needs.filter(skipped))].every((node) => !recordOf(node)!.rejects);
   const wouldDouble = (effect: GraphNode): boolean =>
     finished(effect) &&
-    checkpoints.records.get(effect.name)!.commit?.accumulates === true &&
+    recordOf(effect)!.commit?.accumulates === true &&
     !(effect.task.options.once && effectsFedBy(effect).every(finished));
   const holders = (effects: readonly GraphNode[]): GraphNode[] => {
     const sent = effects.some(wouldDouble);
     return effects.filter((effect) => !finished(effect) && !(sent && declined(effect)));
   };
-  const everyEffectDone = new Map<GraphNode, boolean>();
-  const delivered = (node: GraphNode): boolean => {
-    if (!everyEffectDone.has(node)) {
-      const effects = effectsFedBy(node);
-      everyEffectDone.set(node, effects.length > 0 ? holders(effects).length === 0 : scheduler.failure === undefined);
-    }
-    return everyEffectDone.get(node)!;
-  };
-  const hasEffects = [...scheduler.ends.all.keys()].some(
+  const ended = [...scheduler.ends.all.keys()];
+  const hasEffects = ended.some(
     ({ task, dependents }) => isEffect(task) || dependents.some((other) => !scheduler.ends.all.has(other)),
   );
-  const ready = [...scheduler.ends.all.keys()].filter(
-    (node) =>
-      finished(node) &&
-      (checkpoints.records.get(node.name)!.pending || tracksLastRun(node)) &&
-      (hasEffects ? delivered(node) : scheduler.failure === undefined),
+  const delivered = (node: GraphNode): boolean => {
+    const effects = hasEffects ? effectsFedBy(node) : [];
+    return effects.length > 0 ? holders(effects).length === 0 : scheduler.failure === undefined;
+  };
+  const ready = ended.filter(
+    (node) => finished(node) && (recordOf(node)!.pending || tracksLastRun(node)) && delivered(node),
   );
   const changes: StateChange[] = ready.flatMap((node) => checkpoints.pendingOf(node.name));
   for (const node of ready.filter(tracksLastRun)) {
-    const began = checkpoints.records.get(node.name)!.began;
+    const began = recordOf(node)!.began;
     changes.push({ ...stateKey(run, node, "lastRun"), value: JSON.stringify(new Date(began)) });
   }
   for (const [name, { status }] of scheduler.callCheckpoints.records)
@@ -70,6 +64,6 @@ export async function advanceState(
   }
   const marksRows = ({ name }: GraphNode): boolean =>
     checkpoints.records.get(name)?.pending?.some(({ kind }) => kind !== "state" && kind !== "rejects") === true;
-  const held = [...scheduler.ends.all.keys()].filter((node) => finished(node) && marksRows(node)).map(effectsFedBy);
+  const held = ended.filter((node) => finished(node) && marksRows(node)).map(effectsFedBy);
   return [...new Set(held.filter((effects) => effects.some(wouldDouble)).flatMap(holders))];
 }

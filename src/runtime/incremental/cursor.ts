@@ -1,6 +1,5 @@
 import { exactNumber } from "../../common/decimal.ts";
 import { KirkeError } from "../../common/error.ts";
-import { suggest } from "../../common/suggest.ts";
 import { type Duration, parseDuration } from "../../common/units.ts";
 import type { ReadRequest } from "../../connectors/connector.ts";
 import { isoTimestamp } from "../../staging/iso-time.ts";
@@ -12,7 +11,7 @@ import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../types/logical.ts";
 import type { StagedTable } from "../rows.ts";
 import type { TaskContext } from "../task-context.ts";
 import type { StateKey } from "./identity.ts";
-import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
+import { columnNamed, loadKeys, rememberKeys, stableText } from "./key-set.ts";
 
 type Order = "number" | "time" | "text";
 
@@ -31,11 +30,8 @@ interface Mark {
  * are told apart by their digests, never by their cursor.
  */
 function rank(text: string, order: Order): string {
-  return order === "text"
-    ? text
-    : order === "number"
-      ? `try_cast(${text} as DOUBLE)`
-      : `epoch_us(try_cast(${text} as ${TIMESTAMPTZ}))`;
+  if (order === "text") return text;
+  return order === "number" ? `try_cast(${text} as DOUBLE)` : `epoch_us(try_cast(${text} as ${TIMESTAMPTZ}))`;
 }
 
 /** Reads only what earlier runs have not delivered, right on ties and on rows that arrive late. */
@@ -67,11 +63,7 @@ export class Cursor {
   async #orderOf({ sql }: StagedTable, { name, type }: Column): Promise<Order> {
     const text = textOf(quoteName(name), type);
     const none = async (failing: string): Promise<boolean> =>
-      (
-        await this.#context.staging.texts(
-          `select 'found' from (${sql}) where ${text} is not null and ${failing} limit 1`,
-        )
-      ).length === 0;
+      !(await this.#context.staging.exists(`(${sql}) where ${text} is not null and ${failing}`));
     const typed = isNumeric(type) ? "number" : ["date", "timestamp"].includes(typeInfo(type).kind) ? "time" : undefined;
     if (typed && (this.#mark?.order ?? typed) === typed) return typed;
     for (const order of this.#mark ? [this.#mark.order] : (["number", "time"] as const)) {
@@ -83,14 +75,11 @@ export class Cursor {
       (await none(`regexp_matches(${text}, '^\\d{1,2}[-/.]\\d{1,2}[-/.]\\d{2,4}|^[A-Z][a-z]{2},? \\d')`))
     )
       return "text";
-    throw new KirkeError(
-      "data",
-      `the cursor "${name}" has values that cannot be put in order with ${this.#mark ? "those of earlier runs" : "each other"}`,
-      {
-        column: name,
-        hint: "Use a column of numbers or ISO times, or give it a type with `schema` or `dateFormat`.",
-      },
-    );
+    const others = this.#mark ? "those of earlier runs" : "each other";
+    throw new KirkeError("data", `the cursor "${name}" has values that cannot be put in order with ${others}`, {
+      column: name,
+      hint: "Use a column of numbers or ISO times, or give it a type with `schema` or `dateFormat`.",
+    });
   }
 
   /** How far the edge reaches below the greatest value, in the unit of `rank`. */
@@ -98,13 +87,10 @@ export class Cursor {
     const lookback = this.#lookback;
     if (order === "time") return parseDuration(lookback, "lookback") * 1000;
     if (lookback === 0 || (order === "number" && typeof lookback === "number")) return lookback;
-    throw new KirkeError(
-      "usage",
-      `lookback cannot be ${JSON.stringify(lookback)} for a cursor of ${order === "number" ? "numbers" : "text"}`,
-      {
-        hint: "Give a duration for times, and a number for numbers.",
-      },
-    );
+    const values = order === "number" ? "numbers" : "text";
+    throw new KirkeError("usage", `lookback cannot be ${JSON.stringify(lookback)} for a cursor of ${values}`, {
+      hint: "Give a duration for times, and a number for numbers.",
+    });
   }
 
   #since(least: string, floor: string, order: Order): string {
@@ -122,15 +108,7 @@ export class Cursor {
   async newRows(table: StagedTable): Promise<StagedTable> {
     const { staging, checkpoint } = this.#context;
     if (table.count === 0) return table;
-    const column = table.columns.find(({ name }) => name === this.#column);
-    if (!column) {
-      throw new KirkeError("usage", `the cursor "${this.#column}" is not among the columns`, {
-        hint: suggest(
-          this.#column,
-          table.columns.map(({ name }) => name),
-        ),
-      });
-    }
+    const column = columnNamed(table.columns, this.#column, `the cursor "${this.#column}" is not among the columns`);
     const order = await this.#orderOf(table, column);
     const text = textOf(quoteName(column.name), column.type);
     const ranked =
@@ -157,13 +135,9 @@ export class Cursor {
     // The edge of the last run is where its digests end, whatever `lookback` has become since.
     const earlierFloor =
       mark && rank(`cast(${staging.bind(mark.floor)} as VARCHAR)`, order === "time" ? "number" : order);
+    const unseen = seen ? `where "kirke id" not in (select id from (${seen.sql}))` : "";
     const fresh = earlierFloor
-      ? await staging.stage(
-          rowsFrom(
-            table,
-            `(${identified(earlierFloor)}) ${seen ? `where "kirke id" not in (select id from (${seen.sql}))` : ""} order by ${ROW_NUMBER}`,
-          ),
-        )
+      ? await staging.stage(rowsFrom(table, `(${identified(earlierFloor)}) ${unseen} order by ${ROW_NUMBER}`))
       : table;
     if (fresh.count === 0) return fresh;
 

@@ -1,11 +1,20 @@
 import { writeFileSync } from "node:fs";
 import { basename } from "node:path";
+import { KirkeError } from "../../common/error.ts";
+import { suggest } from "../../common/suggest.ts";
 import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
 import type { TaskContext } from "../task-context.ts";
 import type { StateKey } from "./identity.ts";
+
+/** The column that an option names. `problem` is the message if there is none. */
+export function columnNamed(columns: readonly Column[], name: string, problem: string): Column {
+  const names = columns.map((column) => column.name);
+  if (!names.includes(name)) throw new KirkeError("usage", problem, { hint: suggest(name, names) });
+  return columns[names.indexOf(name)]!;
+}
 
 /** SQL for a value's text, spelled the same whichever type its column has in a given run. */
 export function stableText({ name, type }: Column): string {

@@ -1,6 +1,5 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
-import { suggest } from "../../common/suggest.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import { refuseAmbiguous } from "../../staging/ambiguous.ts";
 import { quoteName } from "../../staging/quote.ts";
@@ -14,7 +13,7 @@ import { type Result, stagedTableOf } from "../result.ts";
 import type { StagedTable } from "../rows.ts";
 import type { TaskContext } from "../task-context.ts";
 import { stateKey, targetOf } from "./identity.ts";
-import { loadKeys, rememberKeys, stableText } from "./key-set.ts";
+import { columnNamed, loadKeys, rememberKeys, stableText } from "./key-set.ts";
 
 const MOST_PARTS = 32;
 const KEY = '"kirke key"';
@@ -45,16 +44,11 @@ async function withKeys(staging: Staging, table: StagedTable, once: Once): Promi
   }
   for (const column of table.columns.filter(({ name }) => [once].flat().includes(name)))
     await refuseAmbiguous(staging, table, column, action);
-  const texts = [once].flat().map((name) => {
-    const column = table.columns.find((other) => other.name === name);
-    if (column) return stableText(column);
-    throw new KirkeError("usage", `\`once\` names the column "${name}", which the rows lack`, {
-      hint: suggest(
-        name,
-        table.columns.map((other) => other.name),
-      ),
-    });
-  });
+  const texts = [once]
+    .flat()
+    .map((name) =>
+      stableText(columnNamed(table.columns, name, `\`once\` names the column "${name}", which the rows lack`)),
+    );
   const several = `case when ${texts.map((text) => `${text} is not null`).join(" or ")} then cast(to_json([${texts.join(", ")}]) as VARCHAR) end`;
   return `select *, ${texts.length === 1 ? texts[0] : several} as ${KEY} from (${table.sql})`;
 }

@@ -97,31 +97,22 @@ export function refuseRenamedEffects(
     ({ name, task }) => task.options.effect && !earlier.includes(name) && !checkpoints.records.has(name),
   );
   if (!gone || !added) return;
-  throw new KirkeError(
-    "usage",
-    `the last run did not finish: it ran ${gone}, which is gone, and ${added.name} is a new effect`,
-    {
-      hint: `If ${gone} was renamed, give it its name back until --resume has finished. If not, resume without ${added.name} first, or run with --fresh.`,
-    },
-  );
+  const message = `the last run did not finish: it ran ${gone}, which is gone, and ${added.name} is a new effect`;
+  throw new KirkeError("usage", message, {
+    hint: `If ${gone} was renamed, give it its name back until --resume has finished. If not, resume without ${added.name} first, or run with --fresh.`,
+  });
 }
 
 export function repeatRefusal(names: readonly string[]): KirkeError {
-  return new KirkeError(
-    "usage",
-    `the last run did not finish, and starting over would repeat what it has already done: ${shortList(names)}`,
-    {
-      hint: "Run with --resume to go on from where it stopped, or with --fresh to do everything again.",
-    },
-  );
+  const message = `the last run did not finish, and starting over would repeat what it has already done: ${shortList(names)}`;
+  return new KirkeError("usage", message, {
+    hint: "Run with --resume to go on from where it stopped, or with --fresh to do everything again.",
+  });
 }
 
 export function lostError(name: string): KirkeError {
-  return new KirkeError(
-    "usage",
-    `cannot resume: the result of ${name} was not stored, and making it again would repeat its effect`,
-    {
-      hint: "Run with --fresh. An effect's result is stored if it is plain data without secrets. If the task only logs in, remove `effect` and resume.",
-    },
-  );
+  const message = `cannot resume: the result of ${name} was not stored, and making it again would repeat its effect`;
+  return new KirkeError("usage", message, {
+    hint: "Run with --fresh. An effect's result is stored if it is plain data without secrets. If the task only logs in, remove `effect` and resume.",
+  });
 }

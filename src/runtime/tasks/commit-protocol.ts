@@ -76,11 +76,8 @@ export class CommitProtocol {
 }
 
 export function unknownOutcome({ label }: Location): KirkeError {
-  return new KirkeError(
-    "usage",
-    `contact was lost as a write to ${label} committed, and Kirke cannot tell whether it did`,
-    {
-      hint: "Look at the target, and remove that write's rows if they are there. Then run with --fresh, which does every write again.",
-    },
-  );
+  const message = `contact was lost as a write to ${label} committed, and Kirke cannot tell whether it did`;
+  return new KirkeError("usage", message, {
+    hint: "Look at the target, and remove that write's rows if they are there. Then run with --fresh, which does every write again.",
+  });
 }
