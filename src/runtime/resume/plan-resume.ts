@@ -59,8 +59,9 @@ export async function planKept(planning: Planning): Promise<ResumePlan> {
   const stale: string[] = [];
   const isUnrepeatable = (node: GraphNode): boolean => {
     const record = checkpoints.records.get(node.name);
-    if (!record || !(wouldRepeat(record, node) || wasAddedTo(node, checkpoints.records, params))) return false;
-    return record.target === basisOf(node).target;
+    if (!record || record.target !== basisOf(node).target) return false;
+    const filled = record.commit !== undefined && wantsEmptyTable(node, params);
+    return filled || wouldRepeat(record, node) || wasAddedTo(node, checkpoints.records, params);
   };
   const committed = (node: GraphNode): boolean => !changed && isUnrepeatable(node);
   for (const node of nodes) {
@@ -80,9 +81,8 @@ export async function planKept(planning: Planning): Promise<ResumePlan> {
     // A task that remembers something, such as a cursor, gives new rows when it runs again.
     if (sameDefinition && sameInputs && !record.pending && before(node).every((other) => unedited.has(other)))
       unedited.add(node);
-    // An edit to the code around the tasks changes every digest, and is no reason to make a commit a second time.
-    const spared = changed ? isUnrepeatable(node) : record.commit !== undefined && wantsEmptyTable(node, params);
-    const stands = committed(node) || (unedited.has(node) && spared);
+    // An edit to the code around the tasks changes every digest, and is no reason for a watcher to repeat a commit.
+    const stands = (!changed || unedited.has(node)) && isUnrepeatable(node);
     const intact = [record.table, ...(record.progress?.segments ?? [])].every(
       (table) => !table || existsSync(checkpoints.path(table.file)),
     );

@@ -193,7 +193,8 @@ test("two reads of one database are read again together", async () => {
   const p = project(
     `const users = read("shop.sqlite", { table: "users" });
     const orders = read("shop.sqlite", { table: "orders" });
-    export const last = defineTask({ needs: { users, orders }, run: trap });`,
+    const saved = write(users, "copy.sqlite", { table: "users" });
+    export const last = defineTask({ needs: { users, orders, saved }, run: trap });`,
     { fail: "" },
   );
   using shop = new DatabaseSync(join(p.cwd, "shop.sqlite"));
@@ -205,8 +206,9 @@ test("two reads of one database are read again together", async () => {
   // A kill between the two checkpoints leaves only one of them.
   using state = new DatabaseSync(join(p.cwd, ".kirke/state.sqlite"));
   state.exec("delete from checkpoints where task = 'orders'");
-  const { events } = parsed(await p.run("--resume", "--json"));
-  expect(events.find(({ type, task }) => type === "task-end" && task === "users").status).toBe("done");
+  const { events, code } = parsed(await p.run("--resume", "--json"));
+  const statusOf = (name) => events.find(({ type, task }) => type === "task-end" && task === name).status;
+  expect([code, statusOf("users"), statusOf("saved")]).toEqual([0, "done", "kept"]);
 });
 
 const appending = `export const rows = sql\`select 1 as n\`;
