@@ -4,7 +4,7 @@ import type { CopyOptions } from "../graph/io-options.ts";
 import { replaceTasks, tasksIn } from "../graph/nested-tasks.ts";
 import type { GraphNode } from "../graph/node.ts";
 import type { Task } from "../graph/task.ts";
-import { planCopy } from "./copy-command.ts";
+import { copySides } from "./copy-sides.ts";
 
 const locationsOf = ({ spec }: Task<unknown>): unknown[] =>
   spec.kind === "copy" ? [spec.from, spec.to] : "location" in spec ? [spec.location] : [];
@@ -28,7 +28,7 @@ export function foreseenUses(task: Task<unknown>, params: Params, own = task.opt
   if (!known) return undefined;
   const [[first, second], options] = known;
   if (kind !== "copy") return [{ location: parseLocation(first), use: kind as LocationUse["use"], options }];
-  const { from, to, source, target } = planCopy(first, second, options);
+  const { from, to, source, target } = copySides(first, second, options);
   return [
     { location: from, use: "read", options: source },
     { location: to, use: "write", options: target },

@@ -26,9 +26,9 @@ import type { WorkerCache } from "./worker-cache.ts";
 async function readPart(job: Job, { table, snapshot }: NonNullable<Assignment["part"]>): Promise<Result> {
   const { context } = job;
   const spec = context.node.task.spec as Extract<Spec, { kind: "copy" }>;
-  const { planCopy } = await import("../../planner/copy-command.ts");
+  const { copySides } = await import("../../planner/copy-sides.ts");
   const { readSnapshotTable } = await import("../../connectors/sql/copy/copy-database.ts");
-  const { from, source } = planCopy(resolved(job, spec.from), resolved(job, spec.to), context.options);
+  const { from, source } = copySides(resolved(job, spec.from), resolved(job, spec.to), context.options);
   const rows = await readSnapshotTable(from, source, table, snapshot, context.io(context.signal));
   return { kind: "table", table: await context.staging.stage(rows) };
 }

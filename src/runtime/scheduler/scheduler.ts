@@ -21,15 +21,15 @@ import { TaskContext } from "../task-context.ts";
 import { perform } from "../tasks/perform.ts";
 import { withTaskLog } from "../tasks/task-log.ts";
 import { Channel } from "./channel.ts";
-import { Turn } from "./semaphore.ts";
+import { runTask } from "./run-task.ts";
 import { SharedSnapshot } from "./shared-snapshot.ts";
-import { runStep } from "./step.ts";
 import { TaskEnds } from "./task-ends.ts";
+import { Turn } from "./turn.ts";
 
 /** Without a limit from the user: how many tasks run at once, and how many of them may be reading, writing or querying. */
 const [TASKS_AT_ONCE, HEAVY_AT_ONCE] = [256, 8];
 
-export interface Schedule {
+interface SchedulerSetup {
   run: Omit<RunContext, "call">;
   graph: Graph;
   /** The nodes to run, in running order. */
@@ -57,7 +57,7 @@ export class Scheduler {
   readonly ends: TaskEnds;
   /** The records of the tasks that others started. They are not resumed. */
   readonly callCheckpoints: CheckpointStore;
-  readonly #schedule: Schedule;
+  readonly #setup: SchedulerSetup;
   readonly #run: RunContext;
   readonly #controller = new AbortController();
   readonly #outcomes = new Map<GraphNode, Promise<Result>>();
@@ -71,10 +71,10 @@ export class Scheduler {
   readonly #outlets = new Map<GraphNode, Channel[]>();
   readonly #incremental = new Set<GraphNode>();
 
-  constructor(schedule: Schedule) {
-    const { run, nodes, plan, executor } = schedule;
-    this.#schedule = schedule;
-    declareCredentials(schedule.graph.nodes, run);
+  constructor(setup: SchedulerSetup) {
+    const { run, nodes, plan, executor } = setup;
+    this.#setup = setup;
+    declareCredentials(setup.graph.nodes, run);
     this.#run = { ...run, call: (...args) => this.call(...args) };
     this.ends = new TaskEnds(run.emit);
     this.callCheckpoints = new CheckpointStore(run);
@@ -113,7 +113,7 @@ export class Scheduler {
 
   /** Runs every node. It never rejects: see `failure`. */
   async run(): Promise<void> {
-    await Promise.allSettled(this.#schedule.nodes.map((node) => this.#outcome(node)));
+    await Promise.allSettled(this.#setup.nodes.map((node) => this.#outcome(node)));
     await this.drain();
   }
 
@@ -142,7 +142,7 @@ export class Scheduler {
   }
 
   async #resultOf(node: GraphNode): Promise<Result> {
-    const { checkpoints, given } = this.#schedule;
+    const { checkpoints, given } = this.#setup;
     let result = await given(node);
     if (!result && this.#steps.get(node)!.action === "kept") {
       result = checkpoints.resultOf(node.name) ?? lostResult(node);
@@ -165,9 +165,9 @@ export class Scheduler {
     payload?: { value: unknown },
     given?: ReadonlyMap<Task<unknown>, Result>,
   ): Promise<Result> {
-    const { graph } = this.#schedule;
+    const { graph } = this.#setup;
     const own = new Map<GraphNode, Promise<Result>>();
-    if (caller) this.#schedule.checkpoints.noteCall(caller.name);
+    if (caller) this.#setup.checkpoints.noteCall(caller.name);
     const inputs = async (node: GraphNode): Promise<Result> => {
       const standIn = given?.get(node.task);
       if (standIn) return standIn;
@@ -189,7 +189,7 @@ export class Scheduler {
         const result = await this.#outcome(node);
         if (result.kind !== "lazy") return result;
       }
-      if (!own.has(node)) own.set(node, this.#schedule.given(node) ?? this.#execute(node, { caller, inputs }));
+      if (!own.has(node)) own.set(node, this.#setup.given(node) ?? this.#execute(node, { caller, inputs }));
       return own.get(node)!;
     };
     const called = (async () =>
@@ -232,7 +232,7 @@ export class Scheduler {
   }
 
   #fedIncrementally(task: unknown): boolean {
-    const { graph } = this.#schedule;
+    const { graph } = this.#setup;
     const carriesRows = (node: GraphNode): boolean => !["write", "copy", "execute"].includes(node.task.spec.kind);
     const feeding = reach(
       tasksIn(task).map((input) => graph.nodeOf(input)),
@@ -242,8 +242,8 @@ export class Scheduler {
   }
 
   async #execute(node: GraphNode, call?: Call): Promise<Result> {
-    const { basis, executor } = this.#schedule;
-    const checkpoints = call ? this.callCheckpoints : this.#schedule.checkpoints;
+    const { basis, executor } = this.#setup;
+    const checkpoints = call ? this.callCheckpoints : this.#setup.checkpoints;
     const { signal } = this.#controller;
     const heavy = !("run" in node.task.spec);
     const turn = new Turn(call ? [] : this.#slots.slice(heavy ? 0 : 1));
@@ -280,7 +280,7 @@ export class Scheduler {
         const log = (message: string): void => job.context.log(message);
         this.#run.emit({ type: "task-start", task: node.name });
         result = await withTaskLog(log, () =>
-          runStep(job, {
+          runTask(job, {
             perform: executor ? (job) => executor.perform(job, perform) : perform,
             alongside: (start, side) =>
               side === "input" ? this.#track(start()) : later.push(() => withTaskLog(log, start)),
@@ -290,7 +290,7 @@ export class Scheduler {
         checkpoints.noteRejects(record, context.rejects, true);
       }
       await checkpoints.finish(node, result, performance.now() - began, record);
-      if (call?.caller) this.#schedule.checkpoints.noteCall(call.caller.name, checkpoints.records.get(record));
+      if (call?.caller) this.#setup.checkpoints.noteCall(call.caller.name, checkpoints.records.get(record));
       if (result.kind === "lazy") this.ends.hold(node, { began });
       else
         this.ends.end(node, result.kind === "skipped" ? "skipped" : "done", {

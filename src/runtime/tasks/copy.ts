@@ -4,13 +4,13 @@ import type { Source } from "../../formats/contract.ts";
 import type { Rows } from "../../graph/context.ts";
 import type { CopyOptions } from "../../graph/io-options.ts";
 import { Task } from "../../graph/task.ts";
-import type { CopyPlan } from "../../planner/copy-command.ts";
+import type { CopySides } from "../../planner/copy-sides.ts";
 import { userError } from "../failure.ts";
 import type { Job } from "../job.ts";
 import { type Result, sourceOf } from "../result.ts";
 import { commit } from "./commit.ts";
 
-export async function copyWholeDatabase(job: Job, { from, to, source, target }: CopyPlan): Promise<Result> {
+export async function copyWholeDatabase(job: Job, { from, to, source, target }: CopySides): Promise<Result> {
   const { context } = job;
   const options = context.options as CopyOptions;
   const unusable =

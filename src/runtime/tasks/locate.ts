@@ -1,7 +1,7 @@
 import type { Location } from "../../connectors/location.ts";
 import { parseLocation } from "../../connectors/parse-location.ts";
 import type { Spec } from "../../graph/task.ts";
-import { type CopyPlan, planCopy } from "../../planner/copy-command.ts";
+import { type CopySides, copySides } from "../../planner/copy-sides.ts";
 import { type Job, resolved } from "../job.ts";
 import { conceal } from "../secrets/secrets.ts";
 
@@ -22,9 +22,9 @@ export function locate(given: unknown, options: Login = {}): Location {
 }
 
 /** The two sides of a job that is a copy, with their credentials concealed. */
-export function locateCopy(job: Job): CopyPlan {
+export function locateCopy(job: Job): CopySides {
   const { from, to } = job.context.node.task.spec as Extract<Spec, { kind: "copy" }>;
-  const sides = planCopy(resolved(job, from), resolved(job, to), job.context.options);
+  const sides = copySides(resolved(job, from), resolved(job, to), job.context.options);
   concealLogin(sides.from, sides.source);
   concealLogin(sides.to, sides.target);
   return sides;

@@ -118,14 +118,14 @@ export async function perform(job: Job): Promise<Result> {
         : performExecute(job, to, resolved(job, spec.statements), usable);
     }
     case "copy": {
-      const plan = locateCopy(job);
-      const target = usableOptions(job.context, { location: plan.to, use: "write", options: plan.target });
-      if (plan.wholeDatabase) {
-        const source = usableOptions(job.context, { location: plan.from, use: "read", options: plan.source });
-        return (await import("./copy.ts")).copyWholeDatabase(job, { ...plan, source, target });
+      const sides = locateCopy(job);
+      const target = usableOptions(job.context, { location: sides.to, use: "write", options: sides.target });
+      if (sides.wholeDatabase) {
+        const source = usableOptions(job.context, { location: sides.from, use: "read", options: sides.source });
+        return (await import("./copy.ts")).copyWholeDatabase(job, { ...sides, source, target });
       }
       if (!job.results.has(spec)) job.results.set(spec, await readForCopy(job));
-      return (await import("./write.ts")).performWrite(job, spec, plan.to, target);
+      return (await import("./write.ts")).performWrite(job, spec, sides.to, target);
     }
   }
 }

@@ -6,7 +6,7 @@ import type { CopyOptions, ReadOptions, WriteOptions } from "../graph/io-options
 import { stemOf } from "../graph/naming.ts";
 import { readOptionNames, writeOptionNames } from "../graph/option-kinds.ts";
 
-export interface CopyPlan {
+export interface CopySides {
   from: Location;
   to: Location;
   source: ReadOptions;
@@ -32,7 +32,7 @@ function isTargets(name: string, from: LocationUse, to: LocationUse): boolean {
 }
 
 /** Shares a copy's options out between its two sides. One that neither takes is left for a side to refuse. */
-export function planCopy(givenFrom: unknown, givenTo: unknown, options: CopyOptions): CopyPlan {
+export function copySides(givenFrom: unknown, givenTo: unknown, options: CopyOptions): CopySides {
   const [from, to] = [parseLocation(givenFrom), parseLocation(givenTo)];
   const [source, target]: [Record<string, unknown>, Record<string, unknown>] = [{}, {}];
   const { format, table, ...others } = options;

@@ -14,7 +14,7 @@ import { locateCopy } from "../tasks/locate.ts";
 import { leftToConsumer, readForCopy } from "../tasks/perform.ts";
 import { runTriggers, type Subjects } from "../tasks/triggers.ts";
 
-export interface StepHooks {
+export interface TaskHooks {
   perform(job: Job): Promise<Result>;
   /** Takes a trigger that does not wait. One on the output starts when the result is there for others. */
   alongside(start: () => Promise<void>, side: "input" | "output"): void;
@@ -52,7 +52,7 @@ async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload
   return { keys: "input" in spec ? [spec.input] : [], payload: oneOrAll };
 }
 
-async function performOrSkip(job: Job, hooks: StepHooks): Promise<Result> {
+async function performOrSkip(job: Job, hooks: TaskHooks): Promise<Result> {
   const { node, options, checkpoint, rejects, signal } = job.context;
   const { kind } = node.task.spec;
   const ownEffect = isEffect(node.task) && !["write", "copy", "execute"].includes(kind);
@@ -73,7 +73,7 @@ async function performOrSkip(job: Job, hooks: StepHooks): Promise<Result> {
 }
 
 /** One task from start to end: its input triggers, its own work, its schema and its output triggers. */
-export async function runStep(job: Job, hooks: StepHooks): Promise<Result> {
+export async function runTask(job: Job, hooks: TaskHooks): Promise<Result> {
   const { context, results } = job;
   const { run, node, options, checkpoint } = context;
   const { task } = node;
