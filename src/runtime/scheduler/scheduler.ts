@@ -32,7 +32,7 @@ const [TASKS_AT_ONCE, HEAVY_AT_ONCE] = [256, 8];
 interface SchedulerSetup {
   run: Omit<RunContext, "call">;
   graph: Graph;
-  /** The nodes to run, in running order. */
+  /** The nodes of the plan's steps. */
   nodes: readonly GraphNode[];
   plan: Plan;
   checkpoints: CheckpointStore;
@@ -42,11 +42,35 @@ interface SchedulerSetup {
   executor?: Delegate;
 }
 
-/** How a task that another one starts differs from one that the schedule does. */
+/** How a task that another one starts differs from one that the plan does. */
 interface Call {
   caller?: GraphNode;
   payload?: { value: unknown };
   inputs(node: GraphNode): Promise<Result>;
+}
+
+/** A step, with the objects that join it to other tasks. */
+interface Links {
+  step: Step;
+  snapshot?: SharedSnapshot;
+  after: readonly GraphNode[];
+  feed?: { producer: GraphNode; channel: Channel };
+  outlets: Channel[];
+}
+
+function linksOf({ steps }: Plan, nodes: readonly GraphNode[]): Map<GraphNode, Links> {
+  const named = new Map(nodes.map((node) => [node.name, node]));
+  const all = new Map<GraphNode, Links>();
+  for (const step of steps) {
+    const node = named.get(step.task)!;
+    const links: Links = { step, after: step.after.flatMap(({ task }) => named.get(task) ?? []), outlets: [] };
+    const reads = step.snapshot?.take;
+    if (reads) links.snapshot = all.get(named.get(reads[0]!)!)?.snapshot ?? new SharedSnapshot(reads);
+    if (step.items?.take === "live") links.feed = { producer: producerOf(node)!, channel: new Channel() };
+    if (links.feed) all.get(links.feed.producer)!.outlets.push(links.feed.channel);
+    all.set(node, links);
+  }
+  return all;
 }
 
 /** Runs each task once all that it needs is there, and stops them all when one fails. */
@@ -62,13 +86,8 @@ export class Scheduler {
   readonly #controller = new AbortController();
   readonly #outcomes = new Map<GraphNode, Promise<Result>>();
   readonly #alongside = new Set<Promise<unknown>>();
-  readonly #steps = new Map<GraphNode, Step>();
-  /** For each task that the plan runs, those that it only waits for. */
-  readonly #after = new Map<GraphNode, GraphNode[]>();
-  readonly #snapshots = new Map<string, SharedSnapshot>();
+  readonly #links: Map<GraphNode, Links>;
   readonly #slots: Semaphore[];
-  readonly #feeds = new Map<GraphNode, { producer: GraphNode; channel: Channel }>();
-  readonly #outlets = new Map<GraphNode, Channel[]>();
   readonly #incremental = new Set<GraphNode>();
 
   constructor(setup: SchedulerSetup) {
@@ -84,31 +103,14 @@ export class Scheduler {
       new Semaphore(limited ? run.concurrency : TASKS_AT_ONCE),
     ];
     setMaxListeners(0, this.#controller.signal);
-    const named = new Map(nodes.map((node) => [node.name, node]));
-    for (const step of plan.steps) {
-      const node = named.get(step.task)!;
-      this.#steps.set(node, step);
-      if (step.action === "run")
-        this.#after.set(
-          node,
-          step.after.map(({ task }) => named.get(task)!),
-        );
-      if (step.snapshot) {
-        const reads = step.snapshot.take;
-        this.#snapshots.set(step.task, this.#snapshots.get(reads[0]!) ?? new SharedSnapshot(reads));
-      }
-      if (step.items?.take !== "live") continue;
-      const [producer, channel] = [producerOf(node)!, new Channel()];
-      this.#feeds.set(node, { producer, channel });
-      this.#outlets.set(producer, [...(this.#outlets.get(producer) ?? []), channel]);
-    }
+    this.#links = linksOf(plan, nodes);
   }
 
   /** Stops the run. Tasks under way are told through their signal, and the others never start. */
   stop(error: unknown): void {
     this.failure ??= { error };
     this.#controller.abort(interruption());
-    for (const { channel } of this.#feeds.values()) channel.close();
+    for (const { feed } of this.#links.values()) feed?.channel.close();
   }
 
   /** Runs every node. It never rejects: see `failure`. */
@@ -132,8 +134,9 @@ export class Scheduler {
     let outcome = this.#outcomes.get(node);
     if (!outcome) {
       outcome = this.#resultOf(node).finally(() => {
-        for (const channel of [...(this.#outlets.get(node) ?? []), this.#feeds.get(node)?.channel]) channel?.close();
-        this.#snapshots.get(node.name)?.leave(node.name);
+        const { outlets, feed, snapshot } = this.#links.get(node)!;
+        for (const channel of [...outlets, feed?.channel]) channel?.close();
+        snapshot?.leave(node.name);
       });
       outcome.catch((error) => this.stop(error));
       this.#outcomes.set(node, outcome);
@@ -144,7 +147,7 @@ export class Scheduler {
   async #resultOf(node: GraphNode): Promise<Result> {
     const { checkpoints, given } = this.#setup;
     let result = await given(node);
-    if (!result && this.#steps.get(node)!.action === "kept") {
+    if (!result && this.#links.get(node)!.step.action === "kept") {
       result = checkpoints.resultOf(node.name) ?? lostResult(node);
       this.ends.end(node, "kept", {
         began: performance.now(),
@@ -158,7 +161,19 @@ export class Scheduler {
     return result;
   }
 
-  /** Runs a task on behalf of `caller`. One that the schedule runs anyway is only waited for, unless it gets a payload. */
+  /** Prepares for a wait that the plan has not foreseen: neither a stream nor a snapshot may hold the node back. */
+  #allowWait(node: GraphNode, caller?: GraphNode): void {
+    const unfinished = (other: GraphNode): readonly GraphNode[] =>
+      this.results.has(other) ? [] : [...other.needs, ...(this.#links.get(other) ?? other).after];
+    if (caller && !this.results.has(caller) && reach([node], unfinished).has(caller)) {
+      const message = `ctx.run would wait for ever: ${node.name} cannot end before ${caller.name} has`;
+      throw new KirkeError("usage", message, { hint: "Pass it a payload." });
+    }
+    for (const { feed } of this.#links.values()) feed?.channel.unbound();
+    if (caller) this.#links.get(caller)?.snapshot?.leave(caller.name);
+  }
+
+  /** Runs a task on behalf of `caller`. One that the plan runs anyway is only waited for, unless it gets a payload. */
   call(
     task: Task<unknown>,
     caller?: GraphNode,
@@ -172,20 +187,7 @@ export class Scheduler {
       const standIn = given?.get(node.task);
       if (standIn) return standIn;
       if (this.#outcomes.has(node)) {
-        const unfinished = (other: GraphNode): readonly GraphNode[] =>
-          this.results.has(other) ? [] : [...other.needs, ...(this.#after.get(other) ?? other.after)];
-        if (caller && !this.results.has(caller) && reach([node], unfinished).has(caller)) {
-          throw new KirkeError(
-            "usage",
-            `ctx.run would wait for ever: ${node.name} cannot end before ${caller.name} has`,
-            { hint: "Pass it a payload." },
-          );
-        }
-        // The plan has not foreseen this wait, so neither a stream nor a snapshot may hold the node back.
-        if (!this.results.has(node)) {
-          for (const { channel } of this.#feeds.values()) channel.unbound();
-          if (caller) this.#snapshots.get(caller.name)?.leave(caller.name);
-        }
+        if (!this.results.has(node)) this.#allowWait(node, caller);
         const result = await this.#outcome(node);
         if (result.kind !== "lazy") return result;
       }
@@ -199,9 +201,12 @@ export class Scheduler {
   }
 
   /** Waits for a node's inputs. Undefined if it is skipped. */
-  async #gather(node: GraphNode, call: Call | undefined): Promise<Pick<Job, "results" | "feed"> | undefined> {
+  async #gather(
+    node: GraphNode,
+    { after, feed }: Links,
+    call?: Call,
+  ): Promise<Pick<Job, "results" | "feed"> | undefined> {
     const outcome = call?.inputs ?? ((other: GraphNode) => this.#outcome(other));
-    const feed = call ? undefined : this.#feeds.get(node);
     const results = new Map<unknown, Result>();
     const main = call?.payload && mainInput(node.task);
     if (main !== undefined) {
@@ -211,22 +216,12 @@ export class Scheduler {
     }
     const replaced = tasksIn(main);
     const others = node.needs.filter((need) => need !== feed?.producer && !replaced.includes(need.task));
-    const [given] = await Promise.all([
-      Promise.all(others.map(outcome)),
-      Promise.all((call ? node.after : this.#after.get(node)!).map(outcome)),
-    ]);
+    const [given] = await Promise.all([Promise.all(others.map(outcome)), Promise.all(after.map(outcome))]);
     for (const [at, { task }] of others.entries()) results.set(task, given[at]!);
     if (given.some(({ kind }) => kind === "skipped")) return undefined;
     if (!feed) return { results };
     const produced = this.#outcome(feed.producer);
-    if (await feed.channel.opened)
-      return {
-        results,
-        feed: {
-          channel: feed.channel,
-          result: () => produced,
-        },
-      };
+    if (await feed.channel.opened) return { results, feed: { channel: feed.channel, result: () => produced } };
     const result = await produced;
     return result.kind === "skipped" ? undefined : { results: results.set(feed.producer.task, result) };
   }
@@ -250,7 +245,8 @@ export class Scheduler {
     let began = performance.now();
     let context: TaskContext | undefined;
     try {
-      const inputs = await this.#gather(node, call);
+      const links: Links = call ? { step: planAlone(node), after: node.after, outlets: [] } : this.#links.get(node)!;
+      const inputs = await this.#gather(node, links, call);
       await turn.begin();
       signal.throwIfAborted();
       began = performance.now();
@@ -259,21 +255,16 @@ export class Scheduler {
       const later: (() => Promise<void>)[] = [];
       let result: Result = { kind: "skipped" };
       if (inputs) {
-        context = new TaskContext(
-          this.#run,
-          node,
-          checkpoint,
-          signal,
-          resolvedOptions(node.task, inputs.results, this.#run.database),
-        );
+        const options = resolvedOptions(node.task, inputs.results, this.#run.database);
+        context = new TaskContext(this.#run, node, checkpoint, signal, options);
         const job: Job = {
           ...inputs,
           context,
           payload: call?.payload?.value,
           called: call !== undefined,
-          step: call ? planAlone(node) : this.#steps.get(node)!,
-          snapshot: call ? undefined : this.#snapshots.get(node.name),
-          outlets: call ? undefined : this.#outlets.get(node),
+          step: links.step,
+          snapshot: links.snapshot,
+          outlets: links.outlets,
           fedIncrementally: (task) => this.#incremental.size > 0 && this.#fedIncrementally(task),
           waiting: (other) => turn.waiting(other),
         };
@@ -291,13 +282,9 @@ export class Scheduler {
       }
       await checkpoints.finish(node, result, performance.now() - began, record);
       if (call?.caller) this.#setup.checkpoints.noteCall(call.caller.name, checkpoints.records.get(record));
+      const status = result.kind === "skipped" ? "skipped" : "done";
       if (result.kind === "lazy") this.ends.hold(node, { began });
-      else
-        this.ends.end(node, result.kind === "skipped" ? "skipped" : "done", {
-          began,
-          rejects: context?.rejects.count,
-          result,
-        });
+      else this.ends.end(node, status, { began, rejects: context?.rejects.count, result });
       if (!call) this.results.set(node, result);
       for (const start of later) this.#track(start());
       return result;
@@ -320,7 +307,7 @@ export class Scheduler {
   }
 }
 
-/** Stands for the result of a kept task that was not stored. Nothing in the schedule needs it. */
+/** Stands for the result of a kept task that was not stored. Nothing in the plan needs it. */
 function lostResult({ name }: GraphNode): Result {
   return { kind: "lazy", source: { table: () => Promise.reject(lostError(name)) } };
 }
