@@ -42,11 +42,10 @@ const locations = [
 const imports = 'import { param, read, write } from "kirke";\n';
 
 test("a password in a pipeline's location is neither shown nor stored, whatever is wrong with the location", async () => {
-  const tasks = locations.map(
-    (location) =>
-      `  write([{ a: 1 }], ${JSON.stringify(location)}),\n  read(${JSON.stringify(location)}).pipe(String),`,
-  );
-  const files = { "p.ts": `${imports}export default [\n${tasks.join("\n")}\n];` };
+  const lines = (task) => locations.map((location) => `  ${task(JSON.stringify(location))},\n`).join("");
+  const reads = `export const reads = [\n${lines((location) => `read(${location}).pipe(String)`)}];`;
+  const writes = `export default [\n${lines((location) => `write([{ a: 1 }], ${location}, { after: reads })`)}];`;
+  const files = { "p.ts": `${imports}${reads}\n${writes}` };
   const traces = await tracesOf(files, [["p.ts"], ["check", "p.ts"]]);
   expect(traces).toContain(`${2 * locations.length} problems`);
   expect(traces.split("\n").filter((line) => line.includes(MARKER))).toEqual([]);
