@@ -50,6 +50,14 @@ test("every problem is reported at once", () => {
   );
 });
 
+test("only an each takes `parallel`, as true or false", () => {
+  const each = (parallel) => defineTask({ each: [1], parallel, run: String });
+  expect(namesOf({ task: each(true) })).toEqual(["task"]);
+  for (const task of [one({ parallel: true }), read("x.csv", { parallel: true })])
+    expect(() => namesOf({ task })).toThrow("belongs on a task with `each`");
+  for (const task of [each(4), each(one())]) expect(() => namesOf({ task })).toThrow("true or false");
+});
+
 test("a task used as text says what was meant", () => {
   expect(() => `${one()}`).toThrow("a task was used as text");
 });

@@ -422,10 +422,13 @@ test("a branch that returns skip does not make the append beside it repeat", asy
   expect([(await p.run()).code, (await p.run()).code, p.text("a.csv")]).toEqual([0, 0, "n\n1\n"]);
 });
 
-test("a plain run stops before it repeats an append that ctx.run started", async () => {
+test.each([
+  ["", "log"],
+  [", through another task", "defineTask({ run: (ctx) => ctx.run(log) })"],
+])("a plain run stops before it repeats an append that ctx.run started%s", async (_, started) => {
   const p = project(
     `const log = write(sql\`select 1 as n\`, "log.csv", { mode: "append" });
-    export const last = defineTask({ run: (ctx) => ctx.run(log) }).pipe(trap);`,
+    export const last = defineTask({ run: (ctx) => ctx.run(${started}) }).pipe(trap);`,
     { fail: "" },
   );
   await p.run();

@@ -44,7 +44,8 @@ interface SchedulerSetup {
 
 /** How a task that another one starts differs from one that the plan does. */
 interface Call {
-  caller?: GraphNode;
+  /** The scheduled task that led to it, through any number of calls. Its checkpoint answers for them all. */
+  origin?: GraphNode;
   payload?: { value: unknown };
   inputs(node: GraphNode): Promise<Result>;
 }
@@ -179,10 +180,11 @@ export class Scheduler {
     caller?: GraphNode,
     payload?: { value: unknown },
     given?: ReadonlyMap<Task<unknown>, Result>,
+    origin = caller,
   ): Promise<Result> {
     const { graph } = this.#setup;
     const own = new Map<GraphNode, Promise<Result>>();
-    if (caller) this.#setup.checkpoints.noteCall(caller.name);
+    if (origin) this.#setup.checkpoints.noteCall(origin.name);
     const inputs = async (node: GraphNode): Promise<Result> => {
       const standIn = given?.get(node.task);
       if (standIn) return standIn;
@@ -191,11 +193,11 @@ export class Scheduler {
         const result = await this.#outcome(node);
         if (result.kind !== "lazy") return result;
       }
-      if (!own.has(node)) own.set(node, this.#setup.given(node) ?? this.#execute(node, { caller, inputs }));
+      if (!own.has(node)) own.set(node, this.#setup.given(node) ?? this.#execute(node, { origin, inputs }));
       return own.get(node)!;
     };
     const called = (async () =>
-      payload ? this.#execute(graph.nodeOf(task), { caller, payload, inputs }) : inputs(graph.nodeOf(task)))();
+      payload ? this.#execute(graph.nodeOf(task), { origin, payload, inputs }) : inputs(graph.nodeOf(task)))();
     this.#track(called);
     return called;
   }
@@ -256,7 +258,9 @@ export class Scheduler {
       let result: Result = { kind: "skipped" };
       if (inputs) {
         const options = resolvedOptions(node.task, inputs.results, this.#run.database);
-        context = new TaskContext(this.#run, node, checkpoint, signal, options);
+        const nested: RunContext["call"] = (task, caller, payload, given) =>
+          this.call(task, caller, payload, given, call?.origin);
+        context = new TaskContext(call ? { ...this.#run, call: nested } : this.#run, node, checkpoint, signal, options);
         const job: Job = {
           ...inputs,
           context,
@@ -281,7 +285,7 @@ export class Scheduler {
         checkpoints.noteRejects(record, context.rejects, true);
       }
       await checkpoints.finish(node, result, performance.now() - began, record);
-      if (call?.caller) this.#setup.checkpoints.noteCall(call.caller.name, checkpoints.records.get(record));
+      if (call?.origin) this.#setup.checkpoints.noteCall(call.origin.name, checkpoints.records.get(record));
       const status = result.kind === "skipped" ? "skipped" : "done";
       if (result.kind === "lazy") this.ends.hold(node, { began });
       else this.ends.end(node, status, { began, rejects: context?.rejects.count, result });
