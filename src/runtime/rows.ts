@@ -3,8 +3,6 @@ import { allRows, readRows } from "../staging/read-rows.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { StagedTable } from "../staging/table.ts";
 
-export type { StagedTable };
-
 /** A staged table, as user code sees it. */
 export class TableRows<R = Row> implements Rows<R> {
   readonly count: number;

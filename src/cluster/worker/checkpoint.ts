@@ -1,8 +1,8 @@
 import { copyFileSync, mkdirSync, readFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { ExecutorError } from "../../runtime/executor.ts";
-import type { StagedTable } from "../../runtime/rows.ts";
 import type { TaskCheckpoint } from "../../runtime/run-context.ts";
+import type { StagedTable } from "../../staging/table.ts";
 import type { Checkpoint, PendingChange } from "../../state/checkpoints.ts";
 import type { ArtifactStore } from "../transport/artifact-store.ts";
 import type { Assignment, JobDetails } from "../transport/protocol.ts";

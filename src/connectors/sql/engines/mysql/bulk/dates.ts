@@ -6,13 +6,13 @@ import { textOf } from "../../../../../staging/text.ts";
 import type { ConnectorContext } from "../../../../connector.ts";
 import { isDated, standardParser } from "../../../read/printed.ts";
 import { type KeyedColumn, refuseRows } from "../../../read/unreadable.ts";
-import { logicalColumn, originOf } from "../../../schema/model.ts";
+import { logicalColumn } from "../../../schema/model.ts";
 import { namesOf } from "../../../schema/names.ts";
 
 // MySQL can store dates that are none: the zero date 0000-00-00, and others such as 2020-00-15. A column that has one
 // is read as text at first.
 
-const dateOf = (column: Column): string => standardParser.parse(quoteName(column.name), originOf(column)!.holds).value;
+const dateOf = (column: Column): string => standardParser.parse(quoteName(column.name), column.origin!.holds).value;
 const isZero = ({ name }: Column): string => `regexp_full_match(${quoteName(name)}, '0000-00-00[ 0:.]*')`;
 const isInvalid = (column: Column): string => `((${dateOf(column)} is null and not ${isZero(column)}) is true)`;
 
@@ -43,7 +43,7 @@ export async function withValidDates(
   keyed: KeyedColumn[],
   about: string,
 ): Promise<Table> {
-  const dates = table.columns.filter((column) => originOf(column)!.printed && isDated(originOf(column)!.holds));
+  const dates = table.columns.filter((column) => column.origin!.printed && isDated(column.origin!.holds));
   if (dates.length === 0) return table;
   await refuseInvalid(io, table, dates, keyed);
   const valid = `(${table.sql}) where not (${dates.map(isInvalid).join(" or ")})`;
@@ -57,7 +57,7 @@ export async function withValidDates(
   const values = selectList(storedColumns(table), (value, column) => (dates.includes(column) ? dateOf(column) : value));
   const texts = spellings.map(({ name, companion }) => `${quoteName(name)} as ${quoteName(companion)}`);
   const typed = (column: Column): Column =>
-    logicalColumn({ name: column.name, type: { ...originOf(column)!, printed: undefined } });
+    logicalColumn({ name: column.name, type: { ...column.origin!, printed: undefined } });
   return {
     columns: table.columns.map((column) => (dates.includes(column) ? typed(column) : column)),
     spellings: [...(table.spellings ?? []), ...spellings],
