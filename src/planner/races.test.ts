@@ -26,6 +26,8 @@ test.each([
   ["a copy into the database", copy("all.sqlite", DB), read(DB, { table: "users" })],
   ["one of several tables", write({ users: read("u.csv") }, DB), read(DB, { table: "users" })],
   ["a statement", execute(DB, ["drop table if exists old", "delete from users"]), query("select * from users")],
+  ["a computed statement", execute(DB, defineTask({ run: () => "" })), read(DB, { table: "users" })],
+  ["a write under a prefix", write(rows, "s3://bucket/out/"), read("s3://bucket/out/*.jsonl")],
   ["a file", write(rows, "out/a.csv"), read("./out/a.csv")],
   ["a glob", write(rows, "out/a.csv"), read("out/*.csv")],
   ["a prefix", write(rows, "s3://bucket/out/a.csv"), read("s3://bucket/out/")],

@@ -42,7 +42,7 @@ function tablesIn(sql: string): string[] {
 function partsOf({ spec, options: own }: GraphNode["task"], { location, use, options }: LocationUse): unknown[] {
   if (!isDatabase(location)) return [options.sheet];
   if (spec.kind === "execute")
-    return [spec.statements].flat().flatMap((sql) => (typeof sql === "string" ? tablesIn(sql) : []));
+    return [spec.statements].flat().flatMap((sql) => (typeof sql === "string" ? tablesIn(sql) : [undefined]));
   if (use === "read" && options.query !== undefined) return tablesIn(options.query);
   if (options.table !== undefined) return [options.table];
   if (spec.kind !== "write") return [...((own as CopyOptions).include ?? [undefined])];
@@ -75,14 +75,15 @@ export const accessesOf = (node: GraphNode, uses: Uses): LocationAccess[] =>
 export const sameDatabase = (a: LocationAccess, b: LocationAccess): boolean =>
   a.place === b.place && (a.port === b.port || !a.port || !b.port);
 
+const holds = (outer: string, path: string): boolean =>
+  path.startsWith(outer) && (outer.endsWith("/") || (path[outer.length] ?? "/") === "/");
+
 /** Whether a write can change what a read gives. A table that has no schema in its name may be in any. */
 export function changes(write: LocationAccess, read: LocationAccess): boolean {
   const [path, pattern] = [write.place, read.place];
   const reaches = isDatabase(read.location)
     ? sameDatabase(write, read)
-    : path === pattern ||
-      (path.startsWith(pattern) && (pattern.endsWith("/") || path[pattern.length] === "/")) ||
-      (/[*?[{]/.test(pattern) && matchesGlob(path, pattern));
+    : holds(pattern, path) || holds(path, pattern) || (/[*?[{]/.test(pattern) && matchesGlob(path, pattern));
   const same = (a: string, b: string): boolean => a === b || a.endsWith(`.${b}`) || b.endsWith(`.${a}`);
   const has = ({ parts, except }: LocationAccess, part: string): boolean =>
     parts ? parts.some((own) => same(own, part)) : !except.includes(part);
@@ -116,12 +117,8 @@ export function orderRaces(uses: Uses, order = new Order()): KirkeError[] {
   const runApart = (a: GraphNode, b: GraphNode): boolean => {
     ticks ??= nodes
       .filter(({ task: { options } }) => options.every !== undefined || (options as CopyOptions).watch)
-      .map((node) =>
-        reach(
-          reach([node], ({ dependents }) => dependents),
-          before,
-        ),
-      );
+      .map((node) => reach([node], ({ dependents }) => dependents))
+      .map((started) => reach(started, before));
     return ticks.some((tick) => tick.has(a) !== tick.has(b));
   };
   const writes = accesses.filter(({ writes }) => writes);

@@ -22,10 +22,12 @@ export async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
 /** Lends `use` a `ConnectorContext` outside any run, with a DuckDB of its own. It keeps nothing. */
 export async function withConnectorContext<T>(
   use: (io: ConnectorContext) => Promise<T>,
-  { memory, ...own }: Partial<Pick<ConnectorContext, "signal" | "notice" | "progress">> & { memory?: string } = {},
+  {
+    signal = new AbortController().signal,
+    notice = () => {},
+  }: Partial<Pick<ConnectorContext, "signal" | "notice">> = {},
 ): Promise<T> {
-  const database = new Database({ memory });
-  const signal = own.signal ?? new AbortController().signal;
+  const database = new Database();
   const staging = new Staging(database, { signal });
   const cleanups: (() => unknown)[] = [() => database.close()];
   try {
@@ -34,8 +36,8 @@ export async function withConnectorContext<T>(
       signal,
       dryRun: false,
       resumable: false,
-      notice: own.notice ?? (() => {}),
-      progress: own.progress ?? (() => {}),
+      notice,
+      progress() {},
       conceal,
       defer: (cleanup) => void cleanups.push(cleanup),
       throttle: async () => {},
