@@ -1,9 +1,9 @@
 import { Decimal, exactNumber } from "../../common/decimal.ts";
 import { orderedKeys, orderedObject } from "../../common/key-order.ts";
+import { padded, parseDecimal, plainText } from "../../common/numerals.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { Boxed, cljs, core } from "./jvm/core.ts";
 import { BigDecimal, double, Float, inferred, type Num, Whole, whole } from "./jvm/numbers.ts";
-import { padded, parseDecimal, plainText } from "./numerals.ts";
 import type { Types, ValueType } from "./value-types.ts";
 
 /** An array map keeps its keys in order, but takes time quadratic in their number. */

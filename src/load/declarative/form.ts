@@ -1,8 +1,8 @@
 import { type Decimal, exactNumber } from "../../common/decimal.ts";
 import { KirkeError } from "../../common/error.ts";
+import { parseDecimal } from "../../common/numerals.ts";
 import type { Site } from "../../common/site.ts";
 import { suggest } from "../../common/suggest.ts";
-import { parseDecimal } from "./numerals.ts";
 import type { ValueType } from "./value-types.ts";
 
 export interface Atom {

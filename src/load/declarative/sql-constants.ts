@@ -1,11 +1,11 @@
 import { Decimal } from "../../common/decimal.ts";
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
+import { doubleText, padded, parseDecimal, plainText } from "../../common/numerals.ts";
 import type { QuerySyntax } from "../../connectors/sql/engines/contract/query-syntax.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { typeOfParam } from "../../graph/params.ts";
 import { type ParamSpec, Task } from "../../graph/task.ts";
-import { doubleText, padded, parseDecimal, plainText } from "./numerals.ts";
 import type { ValueType } from "./value-types.ts";
 
 function doubleLiteral(double: number, syntax: QuerySyntax): string {

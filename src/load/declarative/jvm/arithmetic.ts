@@ -1,4 +1,4 @@
-import { padded, type Scaled } from "../numerals.ts";
+import { padded, type Scaled } from "../../../common/numerals.ts";
 import { type Fn, type Functions, tableOf, variadic } from "./core.ts";
 import { exactDecimal, type Fraction, fractionOfDecimal, type MathContext, roundToPrecision } from "./decimals.ts";
 import { ArithmeticException } from "./exceptions.ts";

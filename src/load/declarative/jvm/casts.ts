@@ -1,4 +1,4 @@
-import { parseDecimal } from "../numerals.ts";
+import { parseDecimal } from "../../../common/numerals.ts";
 import { asDecimal } from "./arithmetic.ts";
 import { Char, charOf } from "./characters.ts";
 import { cljs, type Fn, type Functions, tableOf } from "./core.ts";

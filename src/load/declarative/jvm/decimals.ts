@@ -1,4 +1,4 @@
-import { magnitude, padded, plainText, powerOfTen, type Scaled } from "../numerals.ts";
+import { magnitude, padded, plainText, powerOfTen, type Scaled } from "../../../common/numerals.ts";
 import { ArithmeticException, IllegalArgumentException } from "./exceptions.ts";
 
 /** Java's rounding modes, in the order of BigDecimal's `ROUND_` constants. */

@@ -1,4 +1,4 @@
-import { magnitude, plainText } from "../numerals.ts";
+import { magnitude, plainText } from "../../../common/numerals.ts";
 import { Char } from "./characters.ts";
 import { isTruthy } from "./core.ts";
 import { precisionOf, roundToPrecision, roundToScale } from "./decimals.ts";

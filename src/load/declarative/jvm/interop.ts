@@ -1,4 +1,4 @@
-import { plainText } from "../numerals.ts";
+import { plainText } from "../../../common/numerals.ts";
 import { arithmetic, over } from "./arithmetic.ts";
 import { badNumber, bigdec, bigint, casts, narrowed, parseDouble, parseWhole, textOf, widths } from "./casts.ts";
 import { Char, charOf } from "./characters.ts";

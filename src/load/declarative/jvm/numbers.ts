@@ -1,4 +1,11 @@
-import { doubleText, magnitude, parseDecimal, printsPlainly, type Scaled, shortestFloat } from "../numerals.ts";
+import {
+  doubleText,
+  magnitude,
+  parseDecimal,
+  printsPlainly,
+  type Scaled,
+  shortestFloat,
+} from "../../../common/numerals.ts";
 import { Boxed } from "./core.ts";
 import { decimalText, type Fraction, fractionOfDecimal, roundToPrecision } from "./decimals.ts";
 import { wrongType } from "./exceptions.ts";

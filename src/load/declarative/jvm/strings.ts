@@ -1,4 +1,4 @@
-import { doubleText } from "../numerals.ts";
+import { doubleText } from "../../../common/numerals.ts";
 import { textOf } from "./casts.ts";
 import { asCollection, Char, charOf } from "./characters.ts";
 import { compareText } from "./comparison.ts";
