@@ -3,7 +3,7 @@ import { originalSite } from "../common/site.ts";
 import { suggest } from "../common/suggest.ts";
 import { exportedTasks, Names } from "./naming.ts";
 import { inputsOf } from "./nested-tasks.ts";
-import { before, type GraphNode, reach } from "./node.ts";
+import { before, consumersOf, type GraphNode, reach } from "./node.ts";
 import { problemsOf } from "./option-checks.ts";
 import type { Pipeline } from "./pipeline.ts";
 import { isEffect, siteOf, Task } from "./task.ts";
@@ -62,11 +62,8 @@ export class Graph {
     this.problems.push(...this.#names.problems, ...this.nodes.flatMap(problemsAt));
     this.#findUnreached();
     if (this.nodes.length === 0 && this.problems.length === 0) {
-      this.problems.push(
-        new KirkeError("usage", "the pipeline exports no task", {
-          hint: "Export the tasks to run, as in `export const saved = write(…)`.",
-        }),
-      );
+      const hint = "Export the tasks to run, as in `export const saved = write(…)`.";
+      this.problems.push(new KirkeError("usage", "the pipeline exports no task", { hint }));
     }
   }
 
@@ -99,14 +96,9 @@ export class Graph {
       const outermost = task.frames.at(-1);
       if (startsTasks || !outermost || originalSite(outermost).file !== this.#pipeline.file) this.unreached.push(task);
       else {
-        const message = `this ${task.spec.kind === "run" || task.spec.kind === "each" ? "effect" : task.spec.kind} would never run: no export reaches it`;
-        this.problems.push(
-          new KirkeError("usage", message, {
-            hint: "Export it, or remove it.",
-            site: siteOf(task),
-            task: this.#names.of(task),
-          }),
-        );
+        const what = task.spec.kind === "run" || task.spec.kind === "each" ? "effect" : task.spec.kind;
+        const details = { hint: "Export it, or remove it.", site: siteOf(task), task: this.#names.of(task) };
+        this.problems.push(new KirkeError("usage", `this ${what} would never run: no export reaches it`, details));
       }
     }
   }
@@ -173,7 +165,5 @@ export function planGraph(pipeline: Pipeline, selection?: Selection): GraphNode[
 
 /** The effects that use a node's result, however indirectly, and the node itself if it is one. */
 export function effectsFedBy(node: GraphNode): GraphNode[] {
-  return [...reach([node], (from) => from.dependents.filter(({ needs }) => needs.includes(from)))].filter(({ task }) =>
-    isEffect(task),
-  );
+  return [...reach([node], consumersOf)].filter(({ task }) => isEffect(task));
 }
