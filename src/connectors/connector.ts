@@ -1,5 +1,5 @@
 import type { FormatContext, Preview, Source, WriteRequest } from "../formats/contract.ts";
-import type { Counts, ExecuteOptions, ReadOptions, WriteOptions } from "../graph/io-options.ts";
+import type { CopyOptions, Counts, ExecuteOptions, ReadOptions, WriteOptions } from "../graph/io-options.ts";
 import type { Table } from "../staging/table.ts";
 import type { Location } from "./location.ts";
 
@@ -100,12 +100,7 @@ export interface Connector<Token = unknown> {
   /** Whether doing this write a second time would add to the first. By default, only an append does. */
   nonIdempotent?(location: Location, options: WriteOptions): boolean;
   /** For `kirke check`: throws if the location cannot be reached or, for a read, lacks what is asked for. Changes nothing. */
-  check(
-    location: Location,
-    use: "read" | "write",
-    options: ReadOptions & WriteOptions,
-    io: ConnectorContext,
-  ): Promise<void>;
+  check(location: Location, use: "read" | "write", options: CopyOptions, io: ConnectorContext): Promise<void>;
   /** A cheap token that changes when the content does, for `--resume` and watching. Undefined if there is none. */
   version?(location: Location, options: ReadOptions, io: ConnectorContext): Promise<string | undefined>;
 }

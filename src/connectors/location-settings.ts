@@ -24,17 +24,14 @@ export const percentDecoded = (text: string): string =>
   text.replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll("%", ""), "hex").toString());
 
 export function queryPairs(query: string): Pairs {
-  return query
-    .split("&")
-    .filter(Boolean)
-    .map((pair) => {
-      // JDBC takes a bare `ssl` as true.
-      const [name = "", value] = (pair === "ssl" ? "ssl=true" : pair).split(/=(.*)/s);
-      if (value !== undefined) return [percentDecoded(name), percentDecoded(value)];
-      throw new KirkeError("usage", 'a setting of a location has no "="', {
-        hint: "Write ?name=value&name=value, with %26 for an & inside a value.",
-      });
+  return (query.match(/[^&]+/g) ?? []).map((pair) => {
+    // JDBC takes a bare `ssl` as true.
+    const [name = "", value] = (pair === "ssl" ? "ssl=true" : pair).split(/=(.*)/s);
+    if (value !== undefined) return [percentDecoded(name), percentDecoded(value)];
+    throw new KirkeError("usage", 'a setting of a location has no "="', {
+      hint: "Write ?name=value&name=value, with %26 for an & inside a value.",
     });
+  });
 }
 
 /** The settings that take effect, by their names in `known`. No message quotes a value, which could be a password. */

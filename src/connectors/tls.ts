@@ -4,33 +4,20 @@ import { KirkeError, messageOf } from "../common/error.ts";
 import type { DatabaseOptions } from "../graph/database-options.ts";
 import { folded } from "./location-settings.ts";
 
-export type TlsMode = "disable" | "prefer" | "require" | "verify-ca" | "verify-full";
-
-const modes: Record<string, TlsMode> = {
-  disable: "disable",
-  disabled: "disable",
-  false: "disable",
-  allow: "prefer",
-  prefer: "prefer",
-  preferred: "prefer",
-  require: "require",
-  required: "require",
-  noverify: "require",
-  trust: "require",
-  verifyca: "verify-ca",
-  verifyfull: "verify-full",
-  verifyidentity: "verify-full",
-  true: "verify-full",
-  1: "verify-full",
-  0: "disable",
-  skipverify: "require",
+/** Each mode, with the other words that drivers have for it. */
+const modes = {
+  disable: ["disabled", "false", "0"],
+  prefer: ["preferred", "allow"],
+  require: ["required", "noverify", "trust", "skipverify"],
+  "verify-ca": [],
+  "verify-full": ["verifyidentity", "true", "1"],
 };
 
-/** The mode that one of the drivers' words for it means. */
-export function tlsMode(word: string): TlsMode {
-  if (Object.hasOwn(modes, folded(word))) return modes[folded(word)]!;
+export function tlsMode(word: string): keyof typeof modes {
+  const found = Object.entries(modes).find(([mode, others]) => [folded(mode), ...others].includes(folded(word)));
+  if (found) return found[0] as keyof typeof modes;
   throw new KirkeError("usage", `"${word}" is not a TLS mode`, {
-    hint: "Choose from disable, prefer, require, verify-ca, verify-full.",
+    hint: `Choose from ${Object.keys(modes).join(", ")}.`,
   });
 }
 

@@ -1,17 +1,10 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { accessSync, constants, type Stats } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
 import { Mutex } from "../../common/limit.ts";
+import { findFormat, formatFor } from "../../formats/catalog.ts";
 import type { Source, WriteRequest } from "../../formats/contract.ts";
-import {
-  checkWriteOptions,
-  type FileCounts,
-  findFormat,
-  formatFor,
-  type LocalFile,
-  readFiles,
-  writeFile,
-} from "../../formats/formats.ts";
+import { checkWriteOptions, type FileCounts, type LocalFile, readFiles, writeFile } from "../../formats/formats.ts";
 import type { Connector, ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { buildsOnExisting } from "../service/outgoing.ts";
@@ -42,13 +35,10 @@ function checkTarget({ address, label }: Location, options: WriteRequest): void 
   checkWritable(statOf(address) ? address : followLinks(address), label);
 }
 
+type Write = (source: Source, location: Location, options: WriteRequest, io: ConnectorContext) => Promise<FileCounts>;
+
 /** A pipe cannot take back what it was sent, so nothing is sent until all the rows are known to be good. */
-async function writeStream(
-  source: Source,
-  { address, label }: Location,
-  options: WriteRequest,
-  io: ConnectorContext,
-): Promise<FileCounts> {
+const writeStream: Write = async (source, { address, label }, options, io) => {
   const path = io.staging.tempPath();
   const format =
     options.format ??
@@ -58,21 +48,16 @@ async function writeStream(
   const delivered = await writes.run(() => sendTo(address, path, io), address);
   if (!delivered && options.incremental) throw new KirkeError("io", `cannot write ${label}: the pipe was closed`);
   return counts;
-}
+};
 
-function writeRegular(
-  source: Source,
-  { address, label }: Location,
-  options: WriteRequest,
-  io: ConnectorContext,
-): Promise<FileCounts> {
+const writeRegular: Write = (source, { address, label }, options, io) => {
   const path = followLinks(address);
   const write = (temporary: string): Promise<FileCounts> =>
     writeFile(source, { path: temporary, label, existing: statOf(path) && path }, options, io);
   if (io.dryRun) return write(io.staging.tempPath());
   const builds = buildsOnExisting(label, options);
   return writes.run(() => replaceFile({ path, label, builds }, write, io), path);
-}
+};
 
 async function explained<T>(action: "read" | "write", { label }: Location, work: () => Promise<T>): Promise<T> {
   try {
@@ -96,9 +81,8 @@ export const fileConnector: Connector<FileToken> = {
       checkTarget(location, options);
       const counts = await (isStream(location.address) ? writeStream : writeRegular)(source, location, options, io);
       const name = location.address === "-" ? "standard output" : location.label;
-      return {
-        written: [{ target: options.sheet === undefined ? name : `${name}, sheet "${options.sheet}"`, ...counts }],
-      };
+      const target = options.sheet === undefined ? name : `${name}, sheet "${options.sheet}"`;
+      return { written: [{ target, ...counts }] };
     }),
 
   committed: async (_location, token) => wasRenamed(token),
@@ -114,8 +98,6 @@ export const fileConnector: Connector<FileToken> = {
   async version(location) {
     if (isStream(location.address)) return undefined;
     const paths = matchesOf(location)?.map(({ path }) => path) ?? [location.address];
-    return createHash("sha256")
-      .update(JSON.stringify(paths.map((path) => [path, stampOf(path)])))
-      .digest("hex");
+    return hash("sha256", JSON.stringify(paths.map((path) => [path, stampOf(path)])));
   },
 };

@@ -67,13 +67,10 @@ function checkOneFormat(files: readonly LocalFile[], { label }: Location): void 
   const formatOf = (file: LocalFile): string | undefined => findFormat({ label: file.label })?.name;
   const other = files.find((file) => formatOf(file) !== formatOf(files[0]!));
   if (!other) return;
-  throw new KirkeError(
-    "usage",
-    `cannot read ${label}: it holds files of several formats, such as ${files[0]!.below} and ${other.below}`,
-    {
-      hint: `Name the ones to read with a glob, such as "${join(label, "**", "*.csv")}".`,
-    },
-  );
+  const examples = `${files[0]!.below} and ${other.below}`;
+  throw new KirkeError("usage", `cannot read ${label}: it holds files of several formats, such as ${examples}`, {
+    hint: `Name the ones to read with a glob, such as "${join(label, "**", "*.csv")}".`,
+  });
 }
 
 /** The files, pipes or devices that a location names. There is at least one. */
@@ -81,11 +78,8 @@ export function filesAt(location: Location, io?: ConnectorContext): LocalFile[] 
   const { address: path, label } = location;
   const matches = matchesOf(location, io);
   const stats = statOf(path);
-  if (matches?.length === 0)
-    throw new KirkeError(
-      "io",
-      `cannot read ${label}: ${stats ? "the folder has no data files" : "no file matches it"}`,
-    );
+  const lack = stats ? "the folder has no data files" : "no file matches it";
+  if (matches?.length === 0) throw new KirkeError("io", `cannot read ${label}: ${lack}`);
   if (matches && stats) checkOneFormat(matches, location);
   if (!matches && !stats) throw missing(location);
   return matches ?? [{ path, label }];

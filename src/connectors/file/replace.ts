@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import * as fs from "node:fs";
 import { open } from "node:fs/promises";
 import { hostname } from "node:os";
@@ -20,7 +20,7 @@ export function checkWritable(path: string, label: string): void {
   if (!stats || stats.isFile()) fs.accessSync(folder, fs.constants.W_OK);
 }
 
-const PREFIX = `.kirke-${createHash("sha256").update(hostname()).digest("hex").slice(0, 8)}-`;
+const PREFIX = `.kirke-${hash("sha256", hostname()).slice(0, 8)}-`;
 const swept = new Set<string>();
 
 /** Removes what killed runs on this machine left in the folder. */

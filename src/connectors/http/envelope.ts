@@ -1,6 +1,5 @@
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { type Body, bytesOf, partOf } from "./body.ts";
-import { valueAt } from "./value-at.ts";
 
 /** The JSON object in which an API wraps its rows or its answer. */
 type Envelope = Record<string, unknown>;
@@ -14,6 +13,19 @@ const MORE_KEY =
 /** The keys of an object that is a verdict and no record. */
 const VERDICT_KEY =
   /^(errors?(_?\w+)?|ok|success|status(_?code)?|code|messages?|msg|reason|details?|extensions|meta|data|results?|items|jsonrpc|(request|trace)_?id)$/i;
+
+/** What lies at a dotted path. A number is a place in a list, from the end if it is negative. */
+export function valueAt(value: unknown, path: string): unknown {
+  if (value === null || typeof value !== "object") return undefined;
+  const member = (key: string): unknown => {
+    if (Array.isArray(value)) return /^-?\d+$/.test(key) ? value.at(Number(key)) : undefined;
+    return Object.hasOwn(value, key) ? (value as Record<string, unknown>)[key] : undefined;
+  };
+  // A key may hold dots itself, as `@odata.nextLink` does.
+  const dot = path.indexOf(".");
+  const whole = member(path);
+  return whole !== undefined || dot < 0 ? whole : valueAt(member(path.slice(0, dot)), path.slice(dot + 1));
+}
 
 /** The body as a JSON object, if it is one in whose text `key` is found. Any other is not parsed. */
 function envelopeIn(body: Body, key: RegExp): Envelope | undefined {

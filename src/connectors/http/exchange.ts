@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { open } from "node:fs/promises";
+import { type FileHandle, open } from "node:fs/promises";
 import http, { type IncomingMessage } from "node:http";
 import https from "node:https";
 import { pipeline, type Readable, type Transform } from "node:stream";
@@ -7,8 +7,7 @@ import { createBrotliDecompress, createUnzip, createZstdDecompress } from "node:
 import { onAbort } from "../../common/abort.ts";
 import { KirkeError } from "../../common/error.ts";
 import { thresholds } from "../../common/thresholds.ts";
-import type { ConnectorContext } from "../connector.ts";
-import { ABORT_DELAY } from "../connector.ts";
+import { ABORT_DELAY, type ConnectorContext } from "../connector.ts";
 import type { Body } from "./body.ts";
 import { isIdempotent, type OriginAccess, type Request } from "./request.ts";
 
@@ -47,7 +46,7 @@ function decoded(response: IncomingMessage, { method }: Request): Readable {
 
 async function collect(stream: Readable, io: ConnectorContext, totalBytes: number | undefined): Promise<Body> {
   const parts: Buffer[] = [];
-  let spill: { path: string; file: Awaited<ReturnType<typeof open>> } | undefined;
+  let spill: { path: string; file: FileHandle } | undefined;
   let bytes = 0;
   try {
     for await (const part of stream) {

@@ -2,14 +2,15 @@ import { writeFileSync } from "node:fs";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
 import { isWhole } from "../../formats/catalog.ts";
+import { quietly } from "../../formats/contract.ts";
 import { type FormatEntry, findFormat, formatFor, type LocalFile, readFiles } from "../../formats/formats.ts";
 import type { ConnectorContext, ReadRequest } from "../connector.ts";
 import { fileFingerprint, fingerprint } from "../service/fingerprint.ts";
 import { bytesOf, isEmptyBody } from "./body.ts";
+import { valueAt } from "./envelope.ts";
 import type { Reply } from "./exchange.ts";
 import { isWebPage } from "./false-success.ts";
 import { labelOf } from "./request.ts";
-import { valueAt } from "./value-at.ts";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
@@ -101,9 +102,8 @@ export class FetchedPage {
 
   count(): Promise<number> {
     const scanned = async (): Promise<number> => {
-      const io = { ...this.#io, reject: this.#io.reject && (async () => {}), notice() {} };
-      const source = await readFiles([this.file], this.readOptions, io);
-      return (await io.staging.stage(await source.table())).count;
+      const source = await readFiles([this.file], this.readOptions, quietly(this.#io));
+      return (await this.#io.staging.stage(await source.table())).count;
     };
     this.#count ??= this.rows ? Promise.resolve(this.rows.length) : scanned();
     return this.#count;

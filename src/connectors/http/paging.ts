@@ -4,23 +4,15 @@ import type { NextPage, Paging } from "../../graph/service-options.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { fingerprint } from "../service/fingerprint.ts";
 import { linkedUrl } from "./client.ts";
+import { valueAt } from "./envelope.ts";
 import { nextLink } from "./link-header.ts";
 import type { FetchedPage } from "./page.ts";
 import { labelOf, payloadOf, type Request, withParams } from "./request.ts";
-import { valueAt } from "./value-at.ts";
 
 /** A filtered feed can have empty pages in its middle, and a live one names a next page for ever. */
 const MOST_EMPTY_PAGES = 25;
 
-type Style = {
-  next?: string;
-  cursor?: string;
-  param?: string;
-  page?: string;
-  offset?: string;
-  start?: number;
-  more?: string;
-};
+type Style = Partial<Record<"next" | "cursor" | "param" | "page" | "offset" | "more", string> & { start: number }>;
 
 const shapes = [/^next$/, /^cursor,param$/, /^(offset|page)(,start)?$/];
 
@@ -55,7 +47,6 @@ export class Pager {
   #previous: FetchedPage | undefined;
 
   constructor(first: Request, paging: Paging | undefined, io: ConnectorContext) {
-    checkPaging(paging);
     this.#first = first;
     this.#paging = paging;
     this.#io = io;
@@ -94,14 +85,10 @@ export class Pager {
     const { next, cursor, param, offset, more } = this.#style;
     const { url, headers } = page.reply;
     if (this.#paging === false) return undefined;
-    if (this.#paging === undefined) {
-      return isWhole(page.format) ? undefined : this.#requestFor(nextLink(headers.link), page);
-    }
+    if (!this.#paging) return isWhole(page.format) ? undefined : this.#requestFor(nextLink(headers.link), page);
     if (typeof this.#paging === "function") {
-      return this.#requestFor(
-        await this.#paging({ number: this.#number, url: url.href, headers, body: page.json }),
-        page,
-      );
+      const chosen = await this.#paging({ number: this.#number, url: url.href, headers, body: page.json });
+      return this.#requestFor(chosen, page);
     }
     const count = await page.count();
     const hasMore = more === undefined ? undefined : valueAt(page.json, more);
@@ -134,12 +121,8 @@ export class Pager {
     const stuck = identity(next) === identity(current);
     const empty = (await page.count()) === 0;
     if ((stuck || this.#counter) && !empty && (await previous?.content()) === (await page.content())) {
-      if (this.#number === 2) {
-        throw this.#fault(
-          "the second page repeats the first",
-          "Check the parameter's name in paging, or set paging.more.",
-        );
-      }
+      const hint = "Check the parameter's name in paging, or set paging.more.";
+      if (this.#number === 2) throw this.#fault("the second page repeats the first", hint);
       this.#io.notice(`page ${this.#number} repeats the one before it, so paging ended there`);
       return false;
     }

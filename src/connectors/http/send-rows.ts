@@ -21,11 +21,8 @@ const rowFaults = [400, 404, 409, 410, 412, 413, 422];
 
 export const hasPlaceholder = (url: string): boolean => PLACEHOLDER.test(url);
 
-export interface Endpoint {
-  client: Client;
-  label: string;
-  method: string;
-}
+type Endpoint = { client: Client; label: string; method: string };
+export type Send = (source: Source, to: Endpoint, options: WriteRequest, io: ConnectorContext) => Promise<Written>;
 
 interface Outgoing {
   json: string;
@@ -55,13 +52,7 @@ async function* groupsOf(table: Table, size: number, io: ConnectorContext): Asyn
 }
 
 /** Sends a JSON request for each row or batch, in order unless `concurrency` is set. */
-export async function sendRows(
-  source: Source,
-  to: Endpoint,
-  options: WriteRequest,
-  io: ConnectorContext,
-): Promise<Written> {
-  const { client, label, method } = to;
+export const sendRows: Send = async (source, { client, label, method }, options, io) => {
   const { batch, wrap, concurrency = 1 } = options;
   const size = batch ?? 1;
   // Text and the names of columns, in turns.
@@ -125,4 +116,4 @@ export async function sendRows(
   const sendAll = (): Promise<void> => inParallel(groupsOf(staged, size, io), concurrency, deliver);
   if (totalRows > 0) await deliveries.commit(sendAll, () => client.touched);
   return { target: label, rows: sent };
-}
+};

@@ -1,10 +1,10 @@
 import { statSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
 import { withFailpoints } from "../../common/failpoint.ts";
-import type { Source, WriteRequest } from "../../formats/contract.ts";
+import type { WriteRequest } from "../../formats/contract.ts";
 import { findFormat, writeFile } from "../../formats/formats.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
-import type { ConnectorContext, WriteResult, Written } from "../connector.ts";
+import type { Connector } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { DeliveryLog } from "../service/delivery-log.ts";
 import { fileFingerprint } from "../service/fingerprint.ts";
@@ -12,16 +12,15 @@ import { checkSendOnly, contentTypeOf } from "../service/outgoing.ts";
 import { Client } from "./client.ts";
 import { writeError } from "./false-success.ts";
 import { isIdempotent, methodOf } from "./request.ts";
-import { type Endpoint, hasPlaceholder, sendRows } from "./send-rows.ts";
+import { hasPlaceholder, type Send, sendRows } from "./send-rows.ts";
 
 /** Whether the rows go as one file, or as JSON requests. */
 function isFile({ label }: Location, { format, batch, wrap, method }: WriteOptions): boolean {
   if (batch !== undefined || wrap !== undefined || hasPlaceholder(label)) return false;
   const found = findFormat({ format, label });
   // `POST /users.json` is how some APIs take a row.
-  return (
-    found !== undefined && !(found.name === "json" && format === undefined && /^(post|patch)$/i.test(method ?? ""))
-  );
+  const takesRow = found?.name === "json" && format === undefined && /^(post|patch)$/i.test(method ?? "");
+  return found !== undefined && !takesRow;
 }
 
 /** The method of a write. Throws if its options do not go together. */
@@ -43,8 +42,7 @@ export function writeMethod(location: Location, options: WriteRequest): string {
   return method;
 }
 
-async function sendFile(source: Source, to: Endpoint, options: WriteRequest, io: ConnectorContext): Promise<Written> {
-  const { client, label, method } = to;
+const sendFile: Send = async (source, { client, label, method }, options, io) => {
   const path = io.staging.tempPath();
   const whole = { ...options, mode: undefined, incremental: false };
   const { rows, preview } = await writeFile(source, { path, label }, whole, io);
@@ -59,25 +57,18 @@ async function sendFile(source: Source, to: Endpoint, options: WriteRequest, io:
   const send = async (): Promise<void> => {
     if (request && deliveries.alreadySent(request, rows)) return;
     const payload = { type, path, size };
-    const error = writeError(
-      method,
-      await withFailpoints("http.request", () => client.send({ method, url: client.url, payload })),
-    );
+    const reply = await withFailpoints("http.request", () => client.send({ method, url: client.url, payload }));
+    const error = writeError(method, reply);
     if (error) throw error;
     if (request) await withFailpoints("http.acknowledge", () => deliveries.acknowledged(request));
   };
   await deliveries.commit(send, () => client.touched);
   return { target: label, rows };
-}
+};
 
-export async function writeUrl(
-  source: Source,
-  location: Location,
-  options: WriteRequest,
-  io: ConnectorContext,
-): Promise<WriteResult> {
+export const writeUrl: Connector["write"] = async (source, location, options, io) => {
   const method = writeMethod(location, options);
   const client = new Client(location, "write", options, io);
   const send = isFile(location, options) ? sendFile : sendRows;
   return { written: [await send(source, { client, label: location.label, method }, options, io)] };
-}
+};

@@ -1,6 +1,7 @@
 import avro, { type ForSchemaOptions, type Schema } from "avsc";
 import { rawJson } from "../../common/decimal.ts";
 import { stringifyJson } from "../../common/json.ts";
+import { plainText, shortestFloat } from "../../common/numerals.ts";
 import { isoDate, isoTimestamp } from "../../staging/iso-time.ts";
 import { exactLong, isLong } from "./avro-long.ts";
 
@@ -24,18 +25,7 @@ const times = new Map<unknown, (value: bigint) => string>([
 
 function decimal(bytes: Buffer, scale = 0): unknown {
   const unscaled = BigInt.asIntN(bytes.length * 8, BigInt(`0x0${bytes.toString("hex")}`));
-  const digits = String(unscaled < 0 ? -unscaled : unscaled).padStart(scale + 1, "0");
-  const point = digits.length - scale;
-  return rawJson(`${unscaled < 0 ? "-" : ""}${digits.slice(0, point)}${scale ? "." : ""}${digits.slice(point)}`);
-}
-
-/** The number with the fewest digits that is this 32-bit float: 0.1, and not 0.10000000149011612. */
-function shortestFloat(float: number): number {
-  for (let digits = 1; digits <= 9 && float !== 0; digits++) {
-    const rounded = Number(float.toPrecision(digits));
-    if (Math.fround(rounded) === float) return rounded;
-  }
-  return float;
+  return rawJson(plainText({ unscaled, scale }));
 }
 
 /** A logical type that is only ever read. */
@@ -55,7 +45,7 @@ function decodedAs<T>(present: (value: T, scale?: number) => unknown): ForSchema
 }
 
 const logicalTypes = {
-  "shortest-float": decodedAs(shortestFloat),
+  "shortest-float": decodedAs((float: number) => shortestFloat(float)),
   date: decodedAs(isoDate),
   decimal: decodedAs(decimal),
   "time-millis": decodedAs((millis: number) => clock(BigInt(millis) * 1000n)),

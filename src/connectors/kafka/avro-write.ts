@@ -1,6 +1,7 @@
 import avro from "avsc";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
+import { padded, parseDecimal, powerOfTen } from "../../common/numerals.ts";
 import type { Column } from "../../staging/table.ts";
 import { typeInfo, valueKind } from "../../types/logical.ts";
 import { exactLong, isLong } from "./avro-long.ts";
@@ -26,10 +27,8 @@ function sinceEpoch(iso: string, digits: number): bigint {
 
 /** A decimal as Avro holds it: its digits with no point, in big-endian two's complement. */
 function decimalBytes(value: unknown, scale: number): Buffer {
-  const [, whole, fraction = "", exponent = "0"] = /^(-?\d*)\.?(\d*)(?:e(.+))?$/i.exec(String(value))!;
-  const shift = BigInt(scale + Number(exponent) - fraction.length);
-  const digits = BigInt(whole + fraction);
-  const unscaled = shift < 0 ? digits / 10n ** -shift : digits * 10n ** shift;
+  const number = padded(parseDecimal(String(value))!, scale);
+  const unscaled = number.unscaled / powerOfTen(number.scale - scale);
   const length = ((unscaled < 0 ? ~unscaled : unscaled).toString(2).length >> 3) + 1;
   const hex = BigInt.asUintN(length * 8, unscaled).toString(16);
   return Buffer.from(hex.padStart(length * 2, "0"), "hex");
@@ -53,13 +52,9 @@ function record(columns: readonly Column[], name: string, nextName: () => string
       });
     }
     const mapping = mappingOf(type, nextName);
-    return { name, required, ...(required ? mapping : optional(mapping)) };
+    return { name, fallback: required ? undefined : null, ...(required ? mapping : optional(mapping)) };
   });
-  const declared = fields.map(({ name, schema, required }) => ({
-    name,
-    type: schema,
-    default: required ? undefined : null,
-  }));
+  const declared = fields.map(({ name, schema, fallback }) => ({ name, type: schema, default: fallback }));
   const prepare = (row: Record<string, never>): unknown => {
     const prepared: Record<string, unknown> = {};
     for (const { name, prepare } of fields) {

@@ -62,10 +62,8 @@ export async function* consume(topic: Topic, partition: number, [from, to]: Offs
     const reached = last ? last.firstOffset + BigInt(last.lastOffsetDelta) + 1n : next;
     emptyFetches = reached > next ? 0 : emptyFetches + 1;
     if (emptyFetches > MOST_EMPTY_FETCHES) {
-      throw new KirkeError(
-        "io",
-        `${topic.name} cannot be read: partition ${partition} gives nothing at offset ${next}`,
-      );
+      const why = `partition ${partition} gives nothing at offset ${next}`;
+      throw new KirkeError("io", `${topic.name} cannot be read: ${why}`);
     }
     for (const batch of committedBatches(records ?? [], abortedTransactions ?? [])) {
       const messages = batch.records.map(({ key, value, offsetDelta, timestampDelta }) => ({

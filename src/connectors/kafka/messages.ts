@@ -31,9 +31,8 @@ export function keyOf(table: Table, { key }: WriteRequest): string | undefined {
   return rowJson({ columns: names.map((name) => columnNamed(table, name, "key")) });
 }
 
-export function missingKey({ key }: WriteRequest): KirkeError {
-  return new KirkeError("data", "its key is NULL", { column: String(key) });
-}
+export const missingKey = ({ key }: WriteRequest): KirkeError =>
+  new KirkeError("data", "its key is NULL", { column: String(key) });
 
 export function tooLarge(bytes: number): KirkeError {
   return new KirkeError("data", `its ${bytes} bytes are more than a message may have`, {
@@ -59,7 +58,7 @@ export async function jsonMessages(
   const size = "strlen(value) + coalesce(strlen(key), 0)";
   const unfit = `(${size} > ${room}${keyed ? " or key is null" : ""})`;
   let { sql, count } = staged;
-  if ((await staging.texts(`select 'found' from (${sql}) where ${unfit} limit 1`)).length > 0) {
+  if (await staging.exists(`(${sql}) where ${unfit}`)) {
     const numbered = `select *, row_number() over () as row from (${sql})`;
     const faults = await staging.select(`select row, value, ${size} as size from (${numbered}) where ${unfit}`);
     for await (const batch of readRows<{ row: number; value: string; size: number }>(staging, faults)) {

@@ -23,13 +23,7 @@ export function checksumOf({ offset, timestamp, key, value }: Message): Checksum
   return [String(offset), fingerprint(`${timestamp} ${key?.length} `, key ?? "", value ?? "").slice(0, 12)];
 }
 
-async function checksumAt(
-  topic: Topic,
-  partition: number,
-  offset: bigint,
-  [first]: OffsetRange,
-): Promise<Checksum | null> {
-  if (offset < first) return null;
+async function checksumAt(topic: Topic, partition: number, offset: bigint): Promise<Checksum | null> {
   const [message] = (await Array.fromAsync(consume(topic, partition, [offset, offset + 1n]))).flat();
   return message ? checksumOf(message) : null;
 }
@@ -53,7 +47,8 @@ export async function unreadRanges(
   const compare = async (offset: string, partition: number): Promise<Match> => {
     const [range, known] = [held[partition], stored.last[partition]];
     if (!range || BigInt(offset) > range[1]) return false;
-    const found = await checksumAt(topic, partition, known ? BigInt(known[0]) : BigInt(offset) - 1n, range);
+    const at = known ? BigInt(known[0]) : BigInt(offset) - 1n;
+    const found = at < range[0] ? null : await checksumAt(topic, partition, at);
     last[partition] ??= found;
     return known && found ? known[1] === found[1] : undefined;
   };

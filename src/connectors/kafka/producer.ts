@@ -4,7 +4,7 @@ import type { ConnectorContext } from "../connector.ts";
 import { DeliveryLog } from "../service/delivery-log.ts";
 import { fingerprint } from "../service/fingerprint.ts";
 import { partitionOf } from "./partition.ts";
-import { type ProducerIdentity, RecordBatch, type Slice } from "./record-batch.ts";
+import { RecordBatch, type Slice } from "./record-batch.ts";
 import type { Topic } from "./topic.ts";
 
 const ALL_REPLICAS = -1;
@@ -17,7 +17,7 @@ function produceRequest(topic: string, partition: number, batch: Buffer): Writer
   return head.appendInt32(1).appendString(topic, false).appendInt32(1).appendInt32(partition).appendBytes(batch, false);
 }
 
-const produce = createAPI<Parameters<typeof produceRequest>, unknown>(
+const produceApi = createAPI<Parameters<typeof produceRequest>, unknown>(
   produceV7.api.key,
   produceV7.api.version,
   produceRequest,
@@ -35,131 +35,117 @@ interface PartitionQueue {
   last: Promise<void>;
 }
 
-export interface ProducerPlan {
-  partitions: number;
-  identity: ProducerIdentity;
-  maxBytes: number;
-  headers: Buffer;
-  totalRows: number;
-}
-
-export function newIdentity(topic: Topic): Promise<ProducerIdentity> {
-  return topic.atLeader(0, (connection) => initProducerIdV1.api.async(connection, null, BROKER_TIMEOUT, -1n, -1));
-}
-
-/** Sends messages in large batches, to all partitions at once, and notes each acknowledgement for a resume. */
-export class Producer {
-  readonly #topic: Topic;
-  readonly #plan: ProducerPlan;
-  readonly #io: ConnectorContext;
-  readonly #deliveries: DeliveryLog;
-  readonly #queues: PartitionQueue[];
-  readonly #batchBytes: number;
-  readonly #pending = new Set<Promise<void>>();
-  /** Messages with no key fill a batch, which then goes to the next partition in turn. */
-  #unkeyed: RecordBatch;
-  #turn: number;
-  #rows = 0;
-  /** The requests made, less those that the broker turned away for good. */
-  #unrefused = 0;
-  #failure: { error: unknown } | undefined;
-
-  constructor(topic: Topic, plan: ProducerPlan, io: ConnectorContext) {
-    this.#topic = topic;
-    this.#plan = plan;
-    this.#io = io;
-    this.#deliveries = new DeliveryLog(io);
-    this.#batchBytes = Math.min(plan.maxBytes, 1_000_000, Math.max(16_384, BUFFERED_BYTES / plan.partitions)) | 0;
-    this.#turn = Math.floor(Math.random() * plan.partitions);
-    this.#unkeyed = new RecordBatch(Math.min(plan.maxBytes, 1_000_000), plan.headers);
-    this.#queues = Array.from({ length: plan.partitions }, (_, partition) => ({
-      filling: new RecordBatch(this.#batchBytes, plan.headers),
-      sequence: 0,
-      history: String(partition),
-      last: Promise.resolve(),
-    }));
-  }
-
-  add(key: Slice, value: Slice): void {
-    if (key.length < 0) {
-      while (!this.#unkeyed.add(key, value)) this.#sendUnkeyed();
-    } else {
-      const partition = partitionOf(key, this.#queues.length);
-      while (!this.#queues[partition]!.filling.add(key, value)) this.#sendKeyed(partition);
-    }
-  }
-
-  #sendUnkeyed(): void {
-    const batch = this.#unkeyed;
-    this.#unkeyed = batch.next();
-    this.#send(this.#turn++ % this.#queues.length, batch, fingerprint(batch.records));
-  }
-
-  #sendKeyed(partition: number): void {
-    const queue = this.#queues[partition]!;
-    const batch = queue.filling;
-    queue.filling = batch.next();
-    queue.history = fingerprint(queue.history, batch.records);
-    this.#send(partition, batch, queue.history);
-  }
-
-  #count(rows: number): void {
-    this.#rows += rows;
-    this.#io.progress({ rows: this.#rows, totalRows: this.#plan.totalRows });
-  }
-
-  #send(partition: number, batch: RecordBatch, request: string): void {
-    if (this.#deliveries.alreadySent(request, batch.count)) {
-      this.#count(batch.count);
-      return;
-    }
-    const queue = this.#queues[partition]!;
-    const deliver = async (): Promise<void> => {
-      if (this.#failure) return;
-      const bytes = batch.seal(this.#plan.identity, queue.sequence);
-      queue.sequence += batch.count;
-      await this.#topic.atLeader(partition, async (connection) => {
-        this.#unrefused++;
-        const send = (): Promise<unknown> => produce.async(connection, this.#topic.name, partition, bytes);
-        await withFailpoints("kafka.produce", send).catch((error) => {
-          // The first attempt arrived after all.
-          if (findErrorBy(error, "apiId", "DUPLICATE_SEQUENCE_NUMBER")) return;
-          if (error instanceof ResponseError && findErrorBy(error, "canRetry", false)) this.#unrefused--;
-          throw error;
-        });
-      });
-      await withFailpoints("kafka.acknowledge", () => this.#deliveries.acknowledged(request));
-      this.#count(batch.count);
-    };
-    const sent: Promise<void> = queue.last
-      .then(deliver)
-      .catch((error) => {
-        this.#failure ??= { error };
-      })
-      .finally(() => this.#pending.delete(sent));
-    queue.last = sent;
-    this.#pending.add(sent);
-  }
-
+export interface Producer {
+  add(key: Slice, value: Slice): void;
   /** Waits until there is room for more messages. After a failure, it lets the requests under way end and throws. */
-  async ready(most = BUFFERED_BYTES / 1_000_000): Promise<void> {
-    while (this.#pending.size > (this.#failure ? 0 : most)) await this.#pending.values().next().value;
-    if (this.#failure) throw this.#failure.error;
+  ready(): Promise<void>;
+}
+
+/**
+ * Sends what `fill` adds in large batches, to all partitions at once, and notes each acknowledgement for a resume. It
+ * ends once every message is acknowledged.
+ */
+export async function produce(
+  topic: Topic,
+  plan: { partitions: number; maxBytes: number; headers: Buffer; totalRows: number },
+  fill: (producer: Producer) => Promise<void>,
+  io: ConnectorContext,
+): Promise<void> {
+  const { partitions, maxBytes, headers, totalRows } = plan;
+  const identity = await topic.atLeader(0, (leader) =>
+    initProducerIdV1.api.async(leader, null, BROKER_TIMEOUT, -1n, -1),
+  );
+  const deliveries = new DeliveryLog(io);
+  const batchBytes = Math.min(maxBytes, 1_000_000, Math.max(16_384, BUFFERED_BYTES / partitions)) | 0;
+  const queues: PartitionQueue[] = Array.from({ length: partitions }, (_, partition) => ({
+    filling: new RecordBatch(batchBytes, headers),
+    sequence: 0,
+    history: String(partition),
+    last: Promise.resolve(),
+  }));
+  const pending = new Set<Promise<void>>();
+  /** Messages with no key fill a batch, which then goes to the next partition in turn. */
+  let unkeyed = new RecordBatch(Math.min(maxBytes, 1_000_000), headers);
+  let turn = Math.floor(Math.random() * partitions);
+  let rows = 0;
+  /** The requests made, less those that the broker turned away for good. */
+  let unrefused = 0;
+  let failure: { error: unknown } | undefined;
+
+  function fail(error: unknown): void {
+    failure ??= { error };
   }
 
-  /** Sends what `fill` adds, and ends once every message is acknowledged. */
-  produce(fill: (producer: Producer) => Promise<void>): Promise<void> {
-    const send = async (): Promise<void> => {
-      try {
-        await fill(this);
-        if (this.#unkeyed.count > 0) this.#sendUnkeyed();
-        for (const [partition, { filling }] of this.#queues.entries())
-          if (filling.count > 0) this.#sendKeyed(partition);
-      } catch (error) {
-        this.#failure ??= { error };
-      }
-      await this.ready(0);
-    };
-    return this.#deliveries.commit(send, () => this.#unrefused > 0);
+  function count(batch: RecordBatch): void {
+    rows += batch.count;
+    io.progress({ rows, totalRows });
   }
+
+  async function deliver(partition: number, batch: RecordBatch, request: string): Promise<void> {
+    if (failure) return;
+    const bytes = batch.seal(identity, queues[partition]!.sequence);
+    queues[partition]!.sequence += batch.count;
+    await topic.atLeader(partition, async (leader) => {
+      unrefused++;
+      const post = (): Promise<unknown> => produceApi.async(leader, topic.name, partition, bytes);
+      await withFailpoints("kafka.produce", post).catch((error) => {
+        // The first attempt arrived after all.
+        if (findErrorBy(error, "apiId", "DUPLICATE_SEQUENCE_NUMBER")) return;
+        if (error instanceof ResponseError && findErrorBy(error, "canRetry", false)) unrefused--;
+        throw error;
+      });
+    });
+    await withFailpoints("kafka.acknowledge", () => deliveries.acknowledged(request));
+    count(batch);
+  }
+
+  function send(partition: number, batch: RecordBatch, request: string): void {
+    if (deliveries.alreadySent(request, batch.count)) return void count(batch);
+    const queue = queues[partition]!;
+    const sent: Promise<void> = queue.last
+      .then(() => deliver(partition, batch, request))
+      .catch(fail)
+      .finally(() => pending.delete(sent));
+    queue.last = sent;
+    pending.add(sent);
+  }
+
+  function sendUnkeyed(): void {
+    send(turn++ % partitions, unkeyed, fingerprint(unkeyed.records));
+    unkeyed = unkeyed.next();
+  }
+
+  function sendKeyed(partition: number): void {
+    const queue = queues[partition]!;
+    queue.history = fingerprint(queue.history, queue.filling.records);
+    send(partition, queue.filling, queue.history);
+    queue.filling = queue.filling.next();
+  }
+
+  function add(key: Slice, value: Slice): void {
+    if (key.length < 0) {
+      while (!unkeyed.add(key, value)) sendUnkeyed();
+    } else {
+      const partition = partitionOf(key, partitions);
+      while (!queues[partition]!.filling.add(key, value)) sendKeyed(partition);
+    }
+  }
+
+  async function ready(most = BUFFERED_BYTES / 1_000_000): Promise<void> {
+    while (pending.size > (failure ? 0 : most)) await pending.values().next().value;
+    if (failure) throw failure.error;
+  }
+
+  async function sendAll(): Promise<void> {
+    try {
+      await fill({ add, ready });
+      if (unkeyed.count > 0) sendUnkeyed();
+      for (const [partition, { filling }] of queues.entries()) if (filling.count > 0) sendKeyed(partition);
+    } catch (error) {
+      fail(error);
+    }
+    await ready(0);
+  }
+
+  await deliveries.commit(sendAll, () => unrefused > 0);
 }

@@ -16,13 +16,9 @@ export class SchemaRegistry {
     const location = { address: String(registry), ...redactUrl(String(registry)) };
     if (!/^https?:/i.test(location.address))
       throw new KirkeError("usage", `registry is not an HTTP URL: ${location.label}`);
+    const isEncrypted = /^https:/i.test(location.address);
     // Registering a schema twice gives the same id, so any request may be repeated.
-    this.#client = new Client(
-      location,
-      "read",
-      { tls: /^https:/i.test(location.address) ? tls : undefined, retries: 3 },
-      io,
-    );
+    this.#client = new Client(location, "read", { tls: isEncrypted ? tls : undefined, retries: 3 }, io);
   }
 
   async #ask(path: string, body?: object): Promise<Record<string, unknown>> {
@@ -53,12 +49,8 @@ export class SchemaRegistry {
     const { schema, schemaType = "AVRO", references } = await this.#ask(`schemas/ids/${id}`);
     const refers = Array.isArray(references) && references.length > 0;
     if (schemaType === "AVRO" && !refers) return String(schema);
-    throw new KirkeError(
-      "data",
-      `schema ${id} cannot be read: it ${refers ? "refers to others" : `is ${schemaType}`}`,
-      {
-        hint: "Kirke reads Avro schemas that stand alone.",
-      },
-    );
+    const hint = "Kirke reads Avro schemas that stand alone.";
+    const why = refers ? "refers to others" : `is ${schemaType}`;
+    throw new KirkeError("data", `schema ${id} cannot be read: it ${why}`, { hint });
   }
 }

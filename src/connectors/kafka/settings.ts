@@ -23,17 +23,13 @@ function saslFor(credentials: Credentials, mechanism: string, io: ConnectorConte
 }
 
 /** Reads `kafka://user:password@host:port,host:port/topic?tls=true&sasl=plain`. An option wins over the URL. */
-export function kafkaSettings(
-  { address, label }: Location,
-  options: AccessOptions,
-  io: ConnectorContext,
-): KafkaSettings {
+export function kafkaSettings(location: Location, options: AccessOptions, io: ConnectorContext): KafkaSettings {
   const shape = /^kafka:\/\/(?:([^:@]*)(?::(.*))?@)?([^/@?]+)\/([\w.-]{1,249})(?:\?([^@]*))?$/is;
-  const [, username = "", password = "", hosts, topic, query = ""] = shape.exec(address) ?? [];
+  const [, username = "", password = "", hosts, topic, query = ""] = shape.exec(location.address) ?? [];
   const brokers = hosts?.split(",") ?? [];
   const isBroker = (broker: string): boolean => /^[^\s/]+$/.test(broker) && URL.canParse(`kafka://${broker}`);
   if (!topic || !brokers.every(isBroker)) {
-    throw new KirkeError("usage", `${label} is not a Kafka location`, {
+    throw new KirkeError("usage", `${location.label} is not a Kafka location`, {
       hint: "Write kafka://host:port/topic. A topic's name has only letters, digits, dots, dashes and underscores.",
     });
   }
@@ -42,10 +38,8 @@ export function kafkaSettings(
   const credentials = credentialsOf(options, { username, password });
   const mechanism = options.sasl ?? settings.get("sasl");
   if (mechanism !== undefined && (!credentials || "bearer" in credentials)) {
-    throw new KirkeError(
-      "usage",
-      `sasl has no use ${credentials ? "with bearer" : "without a username and a password"}`,
-    );
+    const where = credentials ? "with bearer" : "without a username and a password";
+    throw new KirkeError("usage", `sasl has no use ${where}`);
   }
   // A password crosses the network in the clear only on request.
   const tls = options.tls ?? urlTls ?? credentials !== undefined;

@@ -2,8 +2,7 @@ import { Base, type ClusterMetadata, type Connection, findErrorBy, NetworkError 
 import { onAbort } from "../../common/abort.ts";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { backoff, retry } from "../../common/retry.ts";
-import type { ConnectorContext } from "../connector.ts";
-import { ABORT_DELAY } from "../connector.ts";
+import { ABORT_DELAY, type ConnectorContext } from "../connector.ts";
 import type { Location } from "../location.ts";
 import type { AccessOptions } from "../service/credentials.ts";
 import { type KafkaSettings, kafkaSettings } from "./settings.ts";

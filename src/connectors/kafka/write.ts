@@ -1,11 +1,11 @@
 import { KirkeError } from "../../common/error.ts";
 import { counted } from "../../common/wording.ts";
-import type { Source, WriteRequest } from "../../formats/contract.ts";
-import type { ConnectorContext, WriteResult } from "../connector.ts";
+import type { WriteRequest } from "../../formats/contract.ts";
+import type { Connector } from "../connector.ts";
 import type { Location } from "../location.ts";
 import { checkSendOnly } from "../service/outgoing.ts";
 import { jsonMessages } from "./messages.ts";
-import { newIdentity, Producer } from "./producer.ts";
+import { produce } from "./producer.ts";
 import { encodeHeaders, roomForOne } from "./record-batch.ts";
 import { isAvro } from "./settings.ts";
 import { Topic } from "./topic.ts";
@@ -21,12 +21,7 @@ export function checkTopicOptions({ label }: Location, options: WriteRequest): v
 }
 
 /** Sends a message for each row, once every row is known to make one. */
-export function writeTopic(
-  source: Source,
-  location: Location,
-  options: WriteRequest,
-  io: ConnectorContext,
-): Promise<WriteResult> {
+export const writeTopic: Connector["write"] = (source, location, options, io) => {
   checkTopicOptions(location, options);
   const maxBytes = options.maxMessageBytes ?? MAX_MESSAGE_BYTES;
   const headers = encodeHeaders(options.headers);
@@ -41,17 +36,14 @@ export function writeTopic(
     const { count, description } = messages;
     const written = { target: location.label, rows: count, inserted: count };
     if (io.dryRun) {
-      const statements = [
-        `send ${counted(count, "message")} to ${found ? "" : "the new topic "}${topic.name} as ${description}`,
-      ];
+      const to = `${found ? "" : "the new topic "}${topic.name}`;
+      const statements = [`send ${counted(count, "message")} to ${to} as ${description}`];
       return { written: [{ ...written, preview: { statements, samples: { inserted: await messages.sample() } } }] };
     }
     if (count === 0) return { written: [written] };
     const partitions = found || (await topic.existingPartitions(true));
     await messages.prepare?.();
-    const identity = await newIdentity(topic);
-    const producer = new Producer(topic, { partitions, identity, maxBytes, headers, totalRows: count }, io);
-    await producer.produce(messages.sendTo);
+    await produce(topic, { partitions, maxBytes, headers, totalRows: count }, messages.sendTo, io);
     return { written: [written] };
   });
-}
+};

@@ -1,10 +1,10 @@
-import { S3Client, type S3ClientConfig } from "@aws-sdk/client-s3";
+import { S3, type S3ClientConfig } from "@aws-sdk/client-s3";
 import { KirkeError, messageOf } from "../../common/error.ts";
 
 interface Clients {
   settings: string;
-  signed: S3Client;
-  unsigned: S3Client;
+  signed: S3;
+  unsigned: S3;
   /** Until this time, credentials are not searched for again. */
   anonymousUntil: number;
 }
@@ -21,7 +21,7 @@ async function findRegion(otherStore: boolean): Promise<string> {
   const { AWS_REGION, AWS_DEFAULT_REGION, AWS_ACCESS_KEY_ID } = process.env;
   // After the profile the SDK asks EC2's metadata service, which knows nothing of another store.
   const known = AWS_REGION || AWS_DEFAULT_REGION || (otherStore && AWS_ACCESS_KEY_ID && DEFAULT_REGION);
-  return known || new S3Client().config.region().catch(() => DEFAULT_REGION);
+  return known || new S3().config.region().catch(() => DEFAULT_REGION);
 }
 
 /** AWS gets checksums, which Object Lock demands. Many other stores refuse them, and each body's SHA-256 is signed anyway. */
@@ -43,13 +43,13 @@ function clients(): Clients {
     forcePathStyle: otherStore,
     requestHandler: { connectionTimeout: 10_000, socketTimeout: 120_000 },
   };
-  const signed: S3Client = new S3Client({
+  const signed: S3 = new S3({
     ...config,
     requestChecksumCalculation: process.env.AWS_REQUEST_CHECKSUM_CALCULATION
       ? undefined
       : async () => checksumsFor(await signed.config.serviceConfiguredEndpoint?.()),
   });
-  const unsigned = new S3Client({
+  const unsigned = new S3({
     ...config,
     credentials: { accessKeyId: "", secretAccessKey: "" },
     signer: { sign: async (request) => request },
@@ -58,10 +58,10 @@ function clients(): Clients {
   return shared;
 }
 
-export const s3Client = (): S3Client => clients().signed;
+export const s3Client = (): S3 => clients().signed;
 
 /** Reads with the machine's credentials or, if it has none, as anyone may read a public bucket. */
-export async function withReader<T>(read: (client: S3Client) => Promise<T>): Promise<T> {
+export async function withReader<T>(read: (client: S3) => Promise<T>): Promise<T> {
   const known = clients();
   if (Date.now() >= known.anonymousUntil) {
     try {

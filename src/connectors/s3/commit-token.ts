@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { Bucket, Metadata } from "./bucket.ts";
-import type { UploadState } from "./upload.ts";
+import { abortUpload, type UploadState } from "./upload.ts";
 
 /** The name, in an object's metadata, of the write that made it. */
 const LOAD_ID = "kirke-load";
@@ -36,7 +36,7 @@ export function withLoad(earlier: Metadata = {}, { load, base }: ObjectToken): M
 export async function wasWritten(bucket: Bucket, token: ObjectToken): Promise<boolean | undefined> {
   const { key, load, base, uploadId, unsent } = token;
   // This frees the parts, and a request that is still on its way can no longer complete the upload.
-  if (uploadId) await bucket.abortUpload(key, uploadId);
+  if (uploadId) await abortUpload({ Bucket: bucket.name, Key: key, UploadId: uploadId });
   if (unsent) return false;
   const object = await bucket.head(key);
   if (!object) return base === undefined || base === etagDigest(undefined) ? false : undefined;

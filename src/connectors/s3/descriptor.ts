@@ -12,11 +12,8 @@ export const s3: Descriptor = {
   checkSettings(query) {
     const setting = SETTING.exec(query)?.[1];
     if (!setting) return { readOnly: false };
-    throw unsupportedSetting(
-      setting,
-      "S3",
-      "Write s3://bucket/key, and set AWS_REGION, AWS_ENDPOINT_URL or AWS_PROFILE.",
-    );
+    const hint = "Write s3://bucket/key, and set AWS_REGION, AWS_ENDPOINT_URL or AWS_PROFILE.";
+    throw unsupportedSetting(setting, "S3", hint);
   },
   formatOf: ({ location, use }, named, usual) =>
     use === "write" && !named && location.label.endsWith("/") ? "jsonl" : usual,

@@ -27,10 +27,7 @@ export const isPrefix = (key: string): boolean => key === "" || key.endsWith("/"
 export type FoundObject = StoredObject & { below?: string };
 
 /** The objects at a path, in the order of their keys. */
-export async function objectsAt(
-  { bucket, key }: ObjectPath,
-  notice?: ConnectorContext["notice"],
-): Promise<FoundObject[]> {
+export async function objectsAt({ bucket, key }: ObjectPath, notice?: (text: string) => void): Promise<FoundObject[]> {
   const wildcard = key.search(WILDCARD);
   // A key such as `report [1].csv` means itself if it exists.
   const exact = isPrefix(key) || key.includes("*") ? undefined : await bucket.head(key);
@@ -50,7 +47,7 @@ export async function objectsAt(
 }
 
 /** As `objectsAt`, where there must be some. */
-export async function existingObjectsAt(path: ObjectPath, notice?: ConnectorContext["notice"]): Promise<FoundObject[]> {
+export async function existingObjectsAt(path: ObjectPath, notice?: (text: string) => void): Promise<FoundObject[]> {
   const objects = await objectsAt(path, notice);
   if (objects.length > 0) return objects;
   const { bucket, key } = path;

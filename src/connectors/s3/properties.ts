@@ -1,17 +1,21 @@
-import type { GetObjectOutput, Grant, Tag } from "@aws-sdk/client-s3";
+import type { GetObjectOutput, Grant } from "@aws-sdk/client-s3";
+import type { ConnectorContext } from "../connector.ts";
+import type { ObjectPath } from "./objects.ts";
 import type { ObjectProperties } from "./upload.ts";
 
 const EVERYONE = "http://acs.amazonaws.com/groups/global/AllUsers";
 
-/** What a rewritten object takes over from the one that it replaces. `grants` are those to others than its owner. */
-export function carriedProperties(
+/** What a rewritten object takes over from the one that it replaces. */
+export async function carriedProperties(
+  { bucket, key }: ObjectPath,
   object: GetObjectOutput,
-  tags: readonly Tag[],
-  grants: readonly Grant[],
-  onLost: (what: string) => void,
-): ObjectProperties {
+  io: ConnectorContext,
+): Promise<ObjectProperties> {
+  // Many stores have no tags, but those that are known to be there must not be lost.
+  const tagging = bucket.tags(key).catch((error) => (object.TagCount ? Promise.reject(error) : []));
+  const [tags, grants] = await Promise.all([tagging, bucket.grants(key)]);
   const isPublicRead = ({ Grantee, Permission }: Grant): boolean => Grantee?.URI === EVERYONE && Permission === "READ";
-  if (!grants.every(isPublicRead)) onLost("the grants of its ACL");
+  if (!grants.every(isPublicRead)) io.notice(`s3://${bucket.name}/${key} has lost the grants of its ACL`);
   const isRetained = (object.ObjectLockRetainUntilDate?.getTime() ?? 0) > Date.now();
   return {
     ContentType: object.ContentType,

@@ -1,19 +1,9 @@
 import { type FileHandle, open } from "node:fs/promises";
-import {
-  AbortMultipartUploadCommand,
-  type AbortMultipartUploadRequest,
-  type CompletedPart,
-  CompleteMultipartUploadCommand,
-  CreateMultipartUploadCommand,
-  type CreateMultipartUploadRequest,
-  PutObjectCommand,
-  type S3Client,
-  UploadPartCommand,
-} from "@aws-sdk/client-s3";
+import type { AbortMultipartUploadRequest, CompletedPart, CreateMultipartUploadRequest } from "@aws-sdk/client-s3";
 import { withFailpoints } from "../../common/failpoint.ts";
 import { inParallel } from "../../common/limit.ts";
 import { thresholds } from "../../common/thresholds.ts";
-import { wasRefused } from "./client.ts";
+import { s3Client, wasRefused } from "./client.ts";
 
 const PART_BYTES = 16 * 2 ** 20;
 const MOST_PARTS = 10_000;
@@ -52,16 +42,16 @@ async function readPart(file: FileHandle, start: number, length: number): Promis
 }
 
 /** Parts that are left behind are unseen, but paid for. An upload that has ended is left as it is. */
-export async function abortUpload(client: S3Client, upload: AbortMultipartUploadRequest): Promise<void> {
-  const command = new AbortMultipartUploadCommand(upload);
-  await withFailpoints("s3.abort", () =>
-    client.send(command, { abortSignal: AbortSignal.timeout(5000) }).catch(() => {}),
-  );
+export async function abortUpload(upload: AbortMultipartUploadRequest): Promise<void> {
+  const abort = (): Promise<unknown> =>
+    s3Client().abortMultipartUpload(upload, { abortSignal: AbortSignal.timeout(5000) });
+  await withFailpoints("s3.abort", () => abort().catch(() => {}));
 }
 
 /** Uploads a file, in parts if it is large. The object appears whole or not at all. */
-export async function upload(client: S3Client, target: Target, path: string, options: UploadOptions): Promise<void> {
+export async function upload(target: Target, path: string, options: UploadOptions): Promise<void> {
   const { properties, expected, record, onProgress, abortSignal } = options;
+  const s3 = s3Client();
   const condition = expected === null ? { IfNoneMatch: "*" } : { IfMatch: expected };
   const commit = async (step: string, attempt: UploadState, send: () => Promise<unknown>): Promise<void> => {
     await record?.(attempt);
@@ -73,23 +63,18 @@ export async function upload(client: S3Client, target: Target, path: string, opt
   await using file = await open(path);
   const { size } = await file.stat();
   if (size <= thresholds.s3MultipartBytes) {
-    const command = new PutObjectCommand({
-      ...target,
-      ...properties,
-      ...condition,
-      Body: await readPart(file, 0, size),
-    });
-    return await commit("s3.put", {}, () => client.send(command, { abortSignal }));
+    const request = { ...target, ...properties, ...condition, Body: await readPart(file, 0, size) };
+    return await commit("s3.put", {}, () => s3.putObject(request, { abortSignal }));
   }
   const partBytes = Math.max(PART_BYTES, Math.ceil(size / MOST_PARTS));
   const Parts: CompletedPart[] = Array.from({ length: Math.ceil(size / partBytes) }, (_, index) => ({
     PartNumber: index + 1,
   }));
   // Parts may carry a checksum only if their upload has announced it.
-  const checksums = (await client.config.requestChecksumCalculation()) === "WHEN_SUPPORTED";
-  const ChecksumAlgorithm = checksums ? "CRC32" : undefined;
+  const checksums = (await s3.config.requestChecksumCalculation()) === "WHEN_SUPPORTED";
+  const ChecksumAlgorithm = checksums ? ("CRC32" as const) : undefined;
   const { UploadId } = await withFailpoints("s3.create", () =>
-    client.send(new CreateMultipartUploadCommand({ ...target, ...properties, ChecksumAlgorithm }), { abortSignal }),
+    s3.createMultipartUpload({ ...target, ...properties, ChecksumAlgorithm }, { abortSignal }),
   );
   const started = { ...target, UploadId };
   let sent = 0;
@@ -98,16 +83,16 @@ export async function upload(client: S3Client, target: Target, path: string, opt
     await inParallel(Parts, PARTS_AT_ONCE, async (part) => {
       const start = (part.PartNumber! - 1) * partBytes;
       const Body = await readPart(file, start, Math.min(partBytes, size - start));
-      const command = new UploadPartCommand({ ...started, PartNumber: part.PartNumber, Body, ChecksumAlgorithm });
-      const { ETag, ChecksumCRC32 } = await withFailpoints("s3.part", () => client.send(command, { abortSignal }));
+      const request = { ...started, PartNumber: part.PartNumber, Body, ChecksumAlgorithm };
+      const { ETag, ChecksumCRC32 } = await withFailpoints("s3.part", () => s3.uploadPart(request, { abortSignal }));
       Object.assign(part, { ETag, ChecksumCRC32: checksums ? ChecksumCRC32 : undefined });
       sent += Body.length;
       onProgress?.(sent, size);
     });
-    const command = new CompleteMultipartUploadCommand({ ...started, ...condition, MultipartUpload: { Parts } });
-    await commit("s3.complete", { uploadId: UploadId }, () => client.send(command, { abortSignal }));
+    const request = { ...started, ...condition, MultipartUpload: { Parts } };
+    await commit("s3.complete", { uploadId: UploadId }, () => s3.completeMultipartUpload(request, { abortSignal }));
   } catch (error) {
-    await abortUpload(client, started);
+    await abortUpload(started);
     throw error;
   }
 }

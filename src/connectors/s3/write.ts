@@ -1,18 +1,14 @@
 import { randomBytes } from "node:crypto";
-import type { GetObjectOutput } from "@aws-sdk/client-s3";
 import { KirkeError } from "../../common/error.ts";
 import { wantsGzip } from "../../formats/catalog.ts";
-import type { Source, WriteRequest } from "../../formats/contract.ts";
+import type { WriteRequest } from "../../formats/contract.ts";
 import { findFormat, writeFile } from "../../formats/formats.ts";
 import { isGzip } from "../../formats/gzip.ts";
-import type { ConnectorContext, WriteResult } from "../connector.ts";
-import type { Location } from "../location.ts";
+import type { Connector } from "../connector.ts";
 import { buildsOnExisting, contentTypeOf } from "../service/outgoing.ts";
-import type { Bucket } from "./bucket.ts";
 import { etagDigest, type ObjectToken, withLoad } from "./commit-token.ts";
 import { isPrefix, objectPathOf } from "./objects.ts";
 import { carriedProperties } from "./properties.ts";
-import type { ObjectProperties } from "./upload.ts";
 
 /** Whether each write makes a new object. */
 export const addsObjects = (key: string): boolean => isPrefix(key) || key.includes("*");
@@ -32,26 +28,7 @@ export function targetKey(key: string, label: string, { mode, format }: WriteReq
   return pattern.replace("*", `${new Date().toISOString().replace(/[-:.]/g, "")}-${load}`);
 }
 
-async function propertiesOf(
-  bucket: Bucket,
-  key: string,
-  object: GetObjectOutput,
-  io: ConnectorContext,
-): Promise<ObjectProperties> {
-  // Many stores have no tags or ACLs, and few roles may read an ACL. Tags that are known to be there must not be lost.
-  const [tags, grants] = await Promise.all([
-    bucket.tags(key).catch((error) => (object.TagCount ? Promise.reject(error) : [])),
-    bucket.grants(key).catch(() => []),
-  ]);
-  return carriedProperties(object, tags, grants, (what) => io.notice(`s3://${bucket.name}/${key} has lost ${what}`));
-}
-
-export async function writeObject(
-  source: Source,
-  location: Location,
-  options: WriteRequest,
-  io: ConnectorContext,
-): Promise<WriteResult> {
+export const writeObject: Connector["write"] = async (source, location, options, io) => {
   const { bucket, key: given } = objectPathOf(location, io);
   const load = randomBytes(8).toString("hex");
   const key = targetKey(given, location.label, options, load);
@@ -71,7 +48,7 @@ export async function writeObject(
   }
   if (unchanged) return { written: [written] };
   const token: ObjectToken = { key, load, base: builds ? etagDigest(earlier?.ETag) : undefined };
-  const kept = earlier ? await propertiesOf(bucket, key, earlier, io) : {};
+  const kept = earlier ? await carriedProperties({ bucket, key }, earlier, io) : {};
   await bucket.put(key, path, {
     properties: {
       ...kept,
@@ -84,4 +61,4 @@ export async function writeObject(
     onProgress: (bytes, totalBytes) => io.progress({ bytes, totalBytes }),
   });
   return { written: [written] };
-}
+};
