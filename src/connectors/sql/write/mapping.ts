@@ -29,11 +29,17 @@ const keepsText = (type: NativeType): boolean =>
   type.holds === "VARCHAR" && !type.numeral && !timeKind(type) && !/^(NUM|DEC|MONEY)/i.test(type.type);
 
 /** A value that was read from a column of the target's own type goes back as it was stored, as it does in a stream. */
-function asStored({ input }: TableWrite, rows: Table, { column, target }: ColumnMatch): Fitted | undefined {
+function asStored(
+  { input }: TableWrite,
+  rows: Table,
+  { column, target }: ColumnMatch,
+  isKey: boolean,
+): Fitted | undefined {
   const { engine, type } = column.origin ?? {};
-  const same = input.like && !input.reshaped && engine === target.type.engine && type === target.type.type;
+  // Rows of a query or a cursor match earlier loads by the usual spelling of their key.
+  const same = (input.like || !isKey) && !input.reshaped && engine === target.type.engine && type === target.type.type;
   const value = same && storedText(rows, column);
-  return value ? { value, type: "VARCHAR" } : undefined;
+  return value ? { value, type: "VARCHAR", exact: "true" } : undefined;
 }
 
 /** Works out each column's conversion and checks. `key` has the target's columns that rows are matched by. */
@@ -48,7 +54,7 @@ export function mapColumns(write: TableWrite, rows: Table, { matched }: SchemaDi
     const given = conversion && convertValues(column, target.type, conversion);
     const value = given
       ? checked(session.types.fit(given.value, given.column, target.type), given.exact)
-      : (asStored(write, rows, match) ?? session.types.fit(reference, column, target.type));
+      : (asStored(write, rows, match, isKey) ?? session.types.fit(reference, column, target.type));
     // Ambiguous text may stay text, but a date in a key would miss its row even then.
     const ambiguity = keepsText(target.type) && !(isKey && column.ambiguity === "date") ? undefined : column.ambiguity;
     const fitted = checked(value, ambiguity && `not ${isAmbiguous(reference, ambiguity)}`);

@@ -1,4 +1,5 @@
 import type { ResultSetHeader } from "mysql2";
+import { KirkeError } from "../../../../common/error.ts";
 import { hasStatement, plainParam } from "../../read/params.ts";
 import type { TableName } from "../../schema/model.ts";
 import type { Dialect } from "../contract/dialect.ts";
@@ -50,17 +51,15 @@ export class MysqlDriver extends MysqlConnection implements Driver {
   }
 
   async execute(sql: string, params: readonly unknown[]): Promise<number> {
-    const { client, context } = this;
     if (hasStatement(sql, "create(?! temporary)|alter|drop(?! temporary)|truncate|rename"))
-      context.io.notice(
+      this.context.io.notice(
         "MySQL commits at each change of the schema, so a later failure does not undo what came before one",
       );
     // A date is bound as its time in UTC.
     if (params.some((param) => param instanceof Date)) await this.useUtc();
-    const results = await this.call<Partial<ResultSetHeader>[]>((done) =>
-      params.length > 0
-        ? client.execute(sql, params.map(bound) as never, done as never)
-        : client.query(sql, done as never),
+    const results = await this.send<Partial<ResultSetHeader>[]>(
+      sql,
+      params.length > 0 ? { values: params.map(bound) } : {},
     );
     return [results].flat().reduce((sum, { affectedRows = 0 }) => sum + Number(affectedRows), 0);
   }
@@ -80,6 +79,7 @@ export class MysqlDriver extends MysqlConnection implements Driver {
   async commit(): Promise<void> {
     this.committing = true;
     await this.run("commit");
-    await this.changes.finish();
+    if (!(await this.changes.apply(this.changes.pending)))
+      throw new KirkeError("io", "a table was dropped or changed before the one that was built got its name");
   }
 }

@@ -43,6 +43,6 @@ export const open: Open = async (location, intent, io, use) => {
     throw error;
   } finally {
     driver.snapshot.release();
-    await driver.call((done) => driver.client.end(done as () => void)).catch(() => {});
+    await driver.call("end").catch(() => {});
   }
 };

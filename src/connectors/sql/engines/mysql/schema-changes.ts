@@ -88,11 +88,6 @@ export class SchemaChanges {
     return { ...this.pending, onlyNew: renames.length > 0 && renames.length === this.#tables.length };
   }
 
-  async finish(): Promise<void> {
-    if (!(await this.apply(this.pending)))
-      throw new KirkeError("io", "a table was dropped or changed before the one that was built got its name");
-  }
-
   /** Makes those of a committed write's changes that are not yet made. False if its tables cannot get their names. */
   async apply({ renames = [], copies = [], counters = [] }: Partial<Pending>): Promise<boolean> {
     for (const copy of copies) if (!(await this.#driver.copies.swapIn(copy))) return false;

@@ -1,12 +1,12 @@
 import type { Column } from "../../../../staging/table.ts";
 import { textOf } from "../../../../staging/text.ts";
 import { isNested, typeInfo } from "../../../../types/logical.ts";
+import { type Print, standardPrint } from "../../read/printed.ts";
 import { checked, type FitRules, type Fitted, fitValue } from "../../schema/fit.ts";
 import type { NativeType } from "../../schema/model.ts";
 import { standardTypes, type TypeHints, type TypeMap } from "../contract/types.ts";
 import type { Server } from "./connect/settings.ts";
 import { hasBlank, integers, parseType } from "./native-types.ts";
-import { printMysql } from "./printed.ts";
 import { fitStrictRow } from "./row-width.ts";
 
 function spell(column: Column, origin: NativeType | undefined, { roomier, keyWidth, wideRow }: TypeHints): string {
@@ -73,6 +73,9 @@ export const ROUNDED = [
   "\\d{20}|-9\\d{18}|\\d[eE][-+]?\\d\\d",
   ...Array.from({ length: 15 }, (_, at) => `\\d{${at + 1}}\\.\\d{${15 - at}}`),
 ].join("|");
+
+export const printMysql: Print = (value, type) =>
+  type === "BOOLEAN" ? `${value}::TINYINT` : type === "FLOAT" ? `${value}::DOUBLE` : standardPrint(value, type);
 
 /** A TIME also holds lengths of time, of up to 838 hours. */
 const rules: FitRules = {

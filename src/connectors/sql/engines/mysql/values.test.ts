@@ -50,17 +50,13 @@ onEach(({ name, fresh, root }) => {
   test("gives zero dates to another MySQL by every route", async () => {
     const db = await dated(ZEROS);
     const table = "t";
-    for (const pipeline of [
-      (to) => {
-        const rows = read(db.url, { table });
-        return [rows, write(rows, to, { table })];
-      },
-      (to) => copy(db.url, to, { table, cursor: "id", mode: "merge" }),
-    ])
-      for (const target of [await fresh()]) {
-        await run(pipeline(target.url));
-        expect(await root(target, "select * from t")).toEqual(await root(db, "select * from t"));
-      }
+    const rows = read(db.url, { table });
+    const [made, existing, merged] = [await fresh(), await fresh(DATES), await fresh(DATES)];
+    await run([rows, write(rows, made.url, { table }), write(rows, existing.url, { table })]);
+    await run(copy(db.url, merged.url, { table, cursor: "id", mode: "merge" }));
+    for (const target of [made, existing, merged])
+      expect(await root(target, "select * from t")).toEqual(await root(db, "select * from t"));
+    expect(await root(made, "show columns from t like 'd'")).toEqual([["d", "date", "NO", "", null, ""]]);
   });
 
   test("says where a zero date became NULL, and what that did to a NOT NULL column", async () => {

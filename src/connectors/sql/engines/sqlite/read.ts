@@ -6,14 +6,7 @@ import { guessType, typeOf } from "../../../../types/infer.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { Kind, type TypeProfile } from "../../../../types/profile.ts";
 import { csvField, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
-import {
-  type Decode,
-  fieldText,
-  NAME_ENCODING,
-  refuseRows,
-  strictDecoder,
-  type Unreadable,
-} from "../../read/unreadable.ts";
+import { fieldText, NAME_ENCODING, refuseRows, strictDecoder, type Unreadable } from "../../read/unreadable.ts";
 import { type Block, type NativeType, primaryKeyOf, type RowSelection } from "../../schema/model.ts";
 import type { SessionContext } from "../session.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
@@ -124,27 +117,6 @@ function queryOf(selection: RowSelection): { sql: string; params: readonly unkno
   return { sql: dialect.selectSql(table.sql, list, { column: since!.column, placeholder: "?" }), params: [from] };
 }
 
-/** Rows that end with the bytes of their text in the `doubtful` columns, with that text decoded. `refuse` gets the rest. */
-function* decodedRows(
-  rows: Iterable<unknown[]>,
-  doubtful: readonly number[],
-  decode: Decode,
-  refuse: (row: Omit<Unreadable, "reason">) => "stop" | undefined,
-): Generator<unknown[]> {
-  let row = 0;
-  for (const values of rows) {
-    const stored = values.splice(values.length - doubtful.length) as (Uint8Array | null)[];
-    const bad = doubtful.filter((at, index) => {
-      const text = stored[index] && decode(Buffer.from(stored[index]));
-      if (typeof text === "string") values[at] = text;
-      return text === undefined;
-    });
-    row++;
-    if (bad.length === 0) yield values;
-    else if (refuse({ row, values: values.map((value) => fieldText(csvField(value))), at: bad[0]! })) return;
-  }
-}
-
 /** Reads the rows, and types each column by all of its values. */
 export async function readSqlite(
   driver: SqliteDriver,
@@ -187,22 +159,26 @@ export async function readSqlite(
   const { encoding } = intent;
   const [utf8, given] = [await strictDecoder(), await strictDecoder(encoding)];
   if (asJson.size > 0 || doubtful.length > 0 || columns.some((_, at) => asBytes(at))) {
-    const list = [
-      ...columns.map((_, at) => (asBytes(at) ? `cast(c${at} as blob)` : `c${at}`)),
-      ...doubtful.map((at) => `iif(typeof(c${at}) = 'text', cast(c${at} as blob), null)`),
-    ];
+    const list = columns.map((_, at) => {
+      const bytes = `cast(c${at} as blob)`;
+      return asBytes(at) ? bytes : doubtful.includes(at) ? `iif(typeof(c${at}) = 'text', ${bytes}, c${at})` : `c${at}`;
+    });
     const again = driver.prepare(`with q(${columns.map((_, at) => `c${at}`)}) as (${sql}\n) select ${list} from q`);
     const refused: Unreadable[] = [];
-    const rows = decodedRows(
-      driver.iterate(again, params),
-      doubtful,
-      (bytes) => utf8(bytes) ?? given(bytes),
-      (row) => {
-        refused.push({ ...row, reason: `the text is not ${encoding ? `valid ${encoding}` : "UTF-8"}` });
-        return io.reject ? undefined : "stop";
-      },
-    );
-    ({ made } = await fetch(rows, asJson));
+    const reason = `the text is not ${encoding ? `valid ${encoding}` : "UTF-8"}`;
+    const isDecoded = (values: unknown[], index: number): boolean => {
+      const [at] = doubtful.filter((at) => {
+        if (!(values[at] instanceof Uint8Array)) return false;
+        const bytes = Buffer.from(values[at]);
+        const text = utf8(bytes) ?? given(bytes);
+        values[at] = text ?? bytes.toString();
+        return text === undefined;
+      });
+      if (at !== undefined && (io.reject || refused.length === 0))
+        refused.push({ row: index + 1, values: values.map((value) => fieldText(csvField(value))), at, reason });
+      return at === undefined;
+    };
+    ({ made } = await fetch(driver.iterate(again, params).filter(isDecoded), asJson));
     const key = ("table" in selection && primaryKeyOf(selection.table)) || [];
     const keyed = columns.map(({ name }) => ({ name, key: key.includes(name) }));
     await refuseRows(io, keyed, refused, NAME_ENCODING);

@@ -1,5 +1,4 @@
 import { isUtf8 } from "node:buffer";
-import type { ResultSetHeader } from "mysql2";
 import { KirkeError } from "../../../../../common/error.ts";
 import { quoteName } from "../../../../../staging/quote.ts";
 import { readColumns } from "../../../../../staging/read-rows.ts";
@@ -12,7 +11,7 @@ import type { Load } from "../../contract/bulk.ts";
 import { rowError } from "../connect/errors.ts";
 import type { MysqlDriver } from "../driver.ts";
 import { hasBlank } from "../native-types.ts";
-import { printMysql } from "../printed.ts";
+import { printMysql } from "../types.ts";
 import { refuseWarnings, renumbered } from "./warnings.ts";
 
 // Batched inserts, for a server that forbids LOAD DATA LOCAL, as MySQL 8 does by default. A row travels as its values
@@ -71,7 +70,7 @@ async function sendAhead(driver: MysqlDriver, { columns }: Load, row: string, nu
       });
     }
     values[at] = `@kirke_${at}`;
-    await driver.call((done) => driver.client.execute(`set ${values[at]} = ?`, [value], done));
+    await driver.send(`set ${values[at]} = ?`, { values: [value] });
   }
   return values.join(",");
 }
@@ -86,11 +85,9 @@ export async function insertRows(driver: MysqlDriver, load: Load, rows: AsyncIte
   const flush = async (): Promise<void> => {
     const sql = `${verb} into ${into} (${driver.dialect.list(namesOf(columns))}) values (${batch.join("),(")})`;
     [batch, size] = [[], 0];
-    const result = await driver
-      .call<ResultSetHeader>((callback) => driver.client.query(sql, callback))
-      .catch((error) => {
-        throw error.row ? rowError(error.code, renumbered(error.message, done), error.cause) : error;
-      });
+    const result = await driver.send(sql).catch((error) => {
+      throw error.row ? rowError(error.code, renumbered(error.message, done), error.cause) : error;
+    });
     done += await refuseWarnings(driver, load, result, done);
     onRows(done);
   };

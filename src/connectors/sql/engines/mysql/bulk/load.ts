@@ -1,16 +1,48 @@
 import { Readable } from "node:stream";
-import type { ResultSetHeader } from "mysql2";
+import { KirkeError } from "../../../../../common/error.ts";
+import { splitRows } from "../../../read/unreadable.ts";
 import type { Block, ServerStream } from "../../../schema/model.ts";
 import type { Load } from "../../contract/bulk.ts";
 import { dump } from "../../dump.ts";
 import { quote } from "../dialect.ts";
 import type { MysqlDriver } from "../driver.ts";
-import { printMysql } from "../printed.ts";
+import { printMysql, ROUNDED } from "../types.ts";
 import { insertRows, stagedRows, streamedRows } from "./insert.ts";
-import { checkedStream } from "./stream-checks.ts";
 import { refuseWarnings } from "./warnings.ts";
 
 const PACKET_BYTES = 2 ** 19;
+
+const rounded = new RegExp(ROUNDED);
+
+/** The field is JSON inside CSV, so its strings are between doubled quotes. */
+const mayBeRounded = (field: string): boolean =>
+  /[\d.]{16}|\d[eE]/.test(field) &&
+  rounded.test(
+    field
+      .slice(1)
+      .replace(/\\\\|\\""/g, "")
+      .replace(/""[^"]*""/g, ""),
+  );
+
+/**
+ * Another MySQL's rows, up to a value that the server would change with no warning: a number in JSON, even as MySQL
+ * printed it, or a NULL that becomes the current time. The failure sends the table by way of DuckDB, which checks all.
+ */
+async function* checkedStream(
+  { server }: MysqlDriver,
+  { columns, fresh }: Load,
+  blocks: AsyncIterable<Block>,
+): AsyncGenerator<Block> {
+  const checks = columns.flatMap(({ type: { type }, required }, at): ((fields: string[]) => boolean)[] => {
+    if (type === "json" && !server.mariadb) return [(fields) => mayBeRounded(fields[at]!)];
+    return required && !fresh && type.startsWith("timestamp") ? [(fields) => fields[at] === "NULL"] : [];
+  });
+  for await (const block of blocks) {
+    const rows = checks.length > 0 ? splitRows(block.bytes.toString("latin1")) : [];
+    if (checks.some((changes) => rows.some(changes))) throw new KirkeError("data", "the server would change a value");
+    yield block;
+  }
+}
 
 async function loadData(driver: MysqlDriver, load: Load, blocks: AsyncIterable<Block>): Promise<number> {
   const { into, columns, onRows } = load;
@@ -41,9 +73,7 @@ async function loadData(driver: MysqlDriver, load: Load, blocks: AsyncIterable<B
   }
   const stream = Readable.from(packets(), { highWaterMark: 4 });
   try {
-    const result = await driver.call<ResultSetHeader>((done) =>
-      driver.client.query({ sql, infileStreamFactory: () => stream }, done),
-    );
+    const result = await driver.send(sql, { infileStreamFactory: () => stream });
     if (failure) throw failure.error;
     return await refuseWarnings(driver, load, result);
   } finally {
@@ -56,7 +86,7 @@ export async function loadMysql(driver: MysqlDriver, load: Load): Promise<number
   // Other loads leave the session in the server's own zone, which is the one that its defaults and triggers expect.
   if (columns.some(({ type }) => type.type.startsWith("timestamp"))) await driver.useUtc();
   if ("stream" in feed) {
-    const blocks = checkedStream(driver.server, load, (feed.stream as ServerStream).open(feed.names, "csv", "mysql"));
+    const blocks = checkedStream(driver, load, (feed.stream as ServerStream).open(feed.names, "csv", "mysql"));
     return driver.server.localInfile
       ? loadData(driver, load, blocks)
       : insertRows(driver, load, streamedRows(blocks, columns));

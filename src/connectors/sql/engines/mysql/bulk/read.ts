@@ -110,8 +110,9 @@ async function queryRows(driver: MysqlDriver, sql: string, given: readonly unkno
     });
   }
   if (context.intent.use === "read") await driver.run(`set sql_mode = '${server.userMode}'`);
-  const { columns: fields, parameters } = await driver.call<Record<"columns" | "parameters", FieldPacket[]>>((done) =>
-    client.prepare(sql, done as never),
+  const { columns: fields, parameters } = await driver.call<Record<"columns" | "parameters", FieldPacket[]>>(
+    "prepare",
+    sql,
   );
   refuseParamCount(parameters.length, given);
   const params = given.map(bound);

@@ -1,8 +1,8 @@
+import { Readable } from "node:stream";
 import type { Connection, FieldPacket, Query } from "mysql2";
 import { csvField } from "../../../read/spool.ts";
 import type { Block, Engine, NativeType } from "../../../schema/model.ts";
 import { mysqlError } from "../connect/errors.ts";
-import { BlockQueue } from "./block-queue.ts";
 
 const BLOCK_BYTES = 2 ** 18;
 const [PLAIN, TEXT, BYTES, BITS, INSTANT] = [0, 1, 2, 3, 4];
@@ -78,20 +78,30 @@ interface Packet {
 }
 type RowState = (this: unknown, packet: Packet, connection: unknown) => unknown;
 
-/** The queue for a command's rows. It also ends if the connection does, which the command would not be told. */
-function queueFor(connection: Connection, command: Query, flush: () => void): BlockQueue {
-  const queue = new BlockQueue(connection);
+/**
+ * The queue for a command's blocks. It also ends if the connection does, which the command would not be told. A reader
+ * that stops early leaves the rest to be discarded, and the connection's next statement waits for that.
+ */
+function queueFor(connection: Connection, command: Query, flush: () => void): Readable {
+  const resume = (): void => connection.resume();
+  const queue = new Readable({ objectMode: true, highWaterMark: 4, read: resume }).on("close", resume);
   const fail = (error: unknown): void => {
     connection.off("error", fail);
-    queue.end(mysqlError(error));
+    queue.destroy(mysqlError(error));
   };
   connection.on("error", fail);
   command.on("error", fail).on("end", () => {
     connection.off("error", fail);
     flush();
-    queue.end();
+    queue.push(null);
+    resume();
   });
   return queue;
+}
+
+/** Holds the socket back while the queue is full. */
+function enqueue(queue: Readable, connection: Connection, block: Block): void {
+  if (block.rows > 0 && !queue.destroyed && !queue.push(block)) connection.pause();
 }
 
 /**
@@ -108,7 +118,7 @@ export async function* textRows(
   let bytes = Buffer.allocUnsafe(2 ** 13);
   let [filled, rows] = [0, 0];
   const flush = (): void => {
-    if (rows > 0) queue.push({ bytes: bytes.subarray(0, filled), rows });
+    enqueue(queue, connection, { bytes: bytes.subarray(0, filled), rows });
     [filled, rows] = [0, 0];
   };
   const command = connection.query({ sql, disableEval: true } as { sql: string }) as Query & { row: RowState };
@@ -119,7 +129,7 @@ export async function* textRows(
   });
   command.row = function row(packet, owner) {
     if (packet.isEOF()) return last.call(command, packet, owner);
-    if (queue.discarding) return row;
+    if (queue.destroyed) return row;
     const most = 2 * (packet.end - packet.offset) + 8 * kinds.length;
     if (filled + most > bytes.length) {
       flush();
@@ -140,10 +150,10 @@ export async function* preparedRows(
   typesOf: (fields: FieldPacket[]) => NativeType[],
 ): AsyncGenerator<Block> {
   let kinds: number[];
-  let lines: string[] = [];
+  let [text, rows] = ["", 0];
   const flush = (): void => {
-    if (lines.length > 0) queue.push({ bytes: Buffer.from(lines.join(""), "latin1"), rows: lines.length });
-    lines = [];
+    enqueue(queue, connection, { bytes: Buffer.from(text, "latin1"), rows });
+    [text, rows] = ["", 0];
   };
   // Text stays bytes, one to a character, since decoding would hide those that are not UTF-8.
   const fieldOf = (value: unknown, at: number): string =>
@@ -162,6 +172,11 @@ export async function* preparedRows(
   command.on("fields", (fields) => {
     kinds = typesOf((fields ?? []) as unknown as FieldPacket[]).map((type) => kindOf(type, "duckdb"));
   });
-  command.on("result", (row) => Array.isArray(row) && lines.push(`${row.map(fieldOf)}\n`) === 256 && flush());
+  command.on("result", (row) => {
+    if (!Array.isArray(row)) return;
+    text += `${row.map(fieldOf)}\n`;
+    rows++;
+    if (text.length >= BLOCK_BYTES) flush();
+  });
   yield* queue;
 }

@@ -55,10 +55,7 @@ async function refuseUnmapped(driver: MysqlDriver, query: Query): Promise<void> 
   const { names, around } = asSubquery(driver, query);
   const firstRow = async (list: string[], where: string): Promise<string[]> => {
     const sql = `${around(`select ${list} from`)} where ${where} limit 1`;
-    const rows = await driver.call<string[][]>((done) =>
-      driver.client.execute({ sql, rowsAsArray: true }, query.params as never, done as never),
-    );
-    return rows[0] ?? [];
+    return (await driver.send<string[][]>(sql, { values: query.params }))[0] ?? [];
   };
   const texts = [...names.keys()].filter((at) => fieldType(query.fields[at]!).type === "longtext");
   // A statement that cannot be a subquery, such as SHOW, gives the catalog's text, which is Unicode.

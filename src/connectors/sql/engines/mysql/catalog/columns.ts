@@ -10,7 +10,7 @@ export interface ColumnFacts {
   nullable: boolean;
   fallback: string | null;
   extra: string;
-  formula: string | null;
+  formula?: string | null;
   collation?: string;
 }
 

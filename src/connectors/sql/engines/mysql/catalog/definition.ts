@@ -69,9 +69,7 @@ function parse(sql: string): Definition {
 async function showCreate(driver: MysqlDriver, { sql }: TableName): Promise<Definition | undefined> {
   await driver.run("set character_set_results = binary");
   try {
-    const [row] = await driver.call<Buffer[][]>((done) =>
-      driver.client.query({ sql: `show create table ${sql}`, rowsAsArray: true, typeCast: false }, done as never),
-    );
+    const [row] = await driver.send<Buffer[][]>(`show create table ${sql}`, { typeCast: false });
     return parse(decoded(row![1]!));
   } catch (error) {
     if (kindAmong(["tableDenied"], error)) return undefined;

@@ -94,11 +94,7 @@ function addDefined(
   const settings = options.slice(0, end < 0 ? undefined : end).filter((word) => /^(?!CHARSET|COLLATE).*=/s.test(word));
   const comment = settings.find((word) => word.startsWith("COMMENT="));
   if (comment || [...columns.values()].some((words) => words.includes("COMMENT")))
-    def.extras.push({
-      what: "comments",
-      sql: ["alter table ", ` ${comment ?? "comment ''"}`],
-      anyTable: true,
-    });
+    def.extras.push({ what: "comments", sql: ["alter table ", ` ${comment ?? "comment ''"}`], anyTable: true });
   if (options.includes("VERSIONING")) def.extras.push({ what: "system versioning and past rows" });
   def.native = { suffix: [`COLLATE=${collation}`, ...settings.filter((word) => word !== comment)].join("\n") };
 }
@@ -155,22 +151,15 @@ export async function describeMysql(lookups: Lookups, tables: readonly TableName
     const json: string[] = [];
     const def: TableDef = {
       ...table,
-      columns: (columns.get(table.name) ?? []).map((row) => {
-        const [, name, given, nullable, fallback, extra, formula, collation] = row;
+      columns: ((columns.get(table.name) ?? []) as string[][]).map((row) => {
+        const [, name = "", type = "", nullable, fallback = null, extra = "", formula, collation] = row;
         // MariaDB's JSON is text with a check.
-        const rule = `(json_valid(${quote(name!)}))`;
-        const isJson = given === "longtext" && rules.includes(rule);
+        const rule = `(json_valid(${quote(name)}))`;
+        const isJson = type === "longtext" && rules.includes(rule);
         if (isJson) json.push(rule);
-        const column = {
-          name: name!,
-          type: isJson ? "json" : given!,
-          nullable: nullable !== "NO",
-          fallback: fallback ?? null,
-          extra: extra ?? "",
-          formula: formula ?? null,
-          collation: isJson ? undefined : (collation ?? undefined),
-        };
-        return columnOf(driver.server, column, definition?.columns.get(name!), next ?? undefined);
+        const typed = isJson ? { type: "json" } : { type, collation: collation ?? undefined };
+        const column = { name, ...typed, nullable: nullable !== "NO", fallback, extra: extra ?? "", formula };
+        return columnOf(driver.server, column, definition?.columns.get(name), next ?? undefined);
       }),
       indexes: [],
       estimate: Number(estimate),

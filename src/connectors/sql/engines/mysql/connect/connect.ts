@@ -1,5 +1,6 @@
 import type { Socket } from "node:net";
-import mysql, { type Connection, type ResultSetHeader, type SslOptions } from "mysql2";
+import { promisify } from "node:util";
+import mysql, { type Connection, type QueryOptions, type ResultSetHeader, type SslOptions } from "mysql2";
 import { onAbort } from "../../../../../common/abort.ts";
 import { connectionError } from "../../server-address.ts";
 import type { SessionContext } from "../../session.ts";
@@ -16,19 +17,23 @@ export class MysqlConnection {
     this.client = client;
   }
 
-  call<T>(start: (done: (error: unknown, result: T) => void) => void): Promise<T> {
-    return new Promise<T>((resolve, reject) =>
-      start((error, result) => (error ? reject(error) : resolve(result))),
-    ).catch((error) => Promise.reject(mysqlError(error)));
+  /** Sends a statement. With `values` it goes as a prepared one. Its rows come as arrays. */
+  send<T = ResultSetHeader>(sql: string, options: Partial<QueryOptions> = {}): Promise<T> {
+    return this.call(options.values ? "execute" : "query", { sql, rowsAsArray: true, ...options });
+  }
+
+  call<T>(method: "query" | "execute" | "prepare" | "end", ...args: unknown[]): Promise<T> {
+    const start = promisify(this.client[method]) as (...args: unknown[]) => Promise<T>;
+    return start.apply(this.client, args).catch((error) => Promise.reject(mysqlError(error)));
   }
 
   async run(sql: string): Promise<number> {
-    return (await this.call<ResultSetHeader>((done) => this.client.query(sql, done))).affectedRows;
+    return (await this.send(sql)).affectedRows;
   }
 
   async texts(sql: string): Promise<(string | null)[][]> {
-    const rows = await this.call<unknown>((done) => this.client.query({ sql, rowsAsArray: true }, done));
-    return (rows as unknown[][]).map((row) => row.map((value) => (value === null ? null : String(value))));
+    const rows = await this.send<unknown[][]>(sql);
+    return rows.map((row) => row.map((value) => (value === null ? null : String(value))));
   }
 
   /** The values of a query that has one row or one column. */
