@@ -160,12 +160,12 @@ export async function merged(
     if (!["decimal", "float"].includes(typeInfo(type).kind)) continue;
     const text = textOf(`c${index}`, columns[index]!.type);
     const spelled = (pick: string): string => `${pick}(${text}) filter (n <= ${before.count})`;
-    const [twins] = await staging.texts(`select ${spelled("min")}, ${spelled("max")} from ${numbered}
+    const [matches] = await staging.texts(`select ${spelled("min")}, ${spelled("max")} from ${numbered}
       group by ${keyList} having max(n) > ${before.count} and ${spelled("min")} <> ${spelled("max")} limit 1`);
-    if (twins)
+    if (matches)
       throw new KirkeError(
         "data",
-        `cannot merge into ${label}: one number in the key "${name}" matches both "${twins[0]}" and "${twins[1]}"`,
+        `cannot merge into ${label}: one number in the key "${name}" matches both "${matches[0]}" and "${matches[1]}"`,
         { column: name, hint: 'Give the key as text: declare it as "text" in the `schema` of the read.' },
       );
   }

@@ -1,12 +1,12 @@
 import { KirkeError } from "../common/error.ts";
 import { parseJson } from "../common/json.ts";
 import { orderedObject } from "../common/key-order.ts";
+import { isPlainObject } from "../graph/nested-tasks.ts";
 import { readColumns, readRows } from "../staging/read-rows.ts";
 import { withRecord, withRecordKeys } from "../staging/source-text.ts";
 import { rowsFrom, storedColumns, type Table, transformed } from "../staging/table.ts";
 import { stageItems } from "../staging/table-writer.ts";
 import type { FormatContext } from "./contract.ts";
-import { isRecord } from "./stage-rows.ts";
 
 /** Finds out whether rows differ in their keys, or in the order of them. */
 export class KeyCheck {
@@ -14,7 +14,7 @@ export class KeyCheck {
   #first: string[] | undefined;
 
   add(row: unknown): void {
-    if (this.differ || !isRecord(row)) return;
+    if (this.differ || !isPlainObject(row)) return;
     this.#first ??= Object.keys(row);
     let count = 0;
     for (const key in row) if (key !== this.#first[count++]) this.differ = true;

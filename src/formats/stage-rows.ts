@@ -1,6 +1,7 @@
 import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
+import { isPlainObject } from "../graph/nested-tasks.ts";
 import { MOST_COLUMNS } from "../staging/batch-builder.ts";
 import { type Column, type StagedTable, stringsIf } from "../staging/table.ts";
 import { TableWriter } from "../staging/table-writer.ts";
@@ -9,9 +10,6 @@ import { isNumeric } from "../types/logical.ts";
 import { areColumnNames, uniqueNames } from "../types/names.ts";
 import { addNumeral, Kind, kindOf, NUMBERS, type TypeProfile } from "../types/profile.ts";
 import type { FormatContext } from "./contract.ts";
-
-export const isRecord = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 
 /** The rows at a dotted path. Lists on the way are gone through, so `pages.items` gives the items of every page. */
 export function rowsAt(value: unknown, { rows: path }: Pick<ReadOptions, "rows">, label: string): unknown[] {
@@ -23,7 +21,7 @@ export function rowsAt(value: unknown, { rows: path }: Pick<ReadOptions, "rows">
       typeof holder === "object" && !!holder && Object.hasOwn(holder, key);
     const key = holders.some(has(rest)) ? rest : first;
     if (!holders.some(has(key)) && holders.some((holder) => holder !== null)) {
-      const keys = [...new Set(holders.filter(isRecord).flatMap(Object.keys))];
+      const keys = [...new Set(holders.filter(isPlainObject).flatMap(Object.keys))];
       throw new KirkeError("data", `${label} has no rows at "${path}": there is no "${key}"`, {
         hint: suggest(key, keys),
       });
@@ -53,7 +51,7 @@ export function guessColumn(name: string, profile: TypeProfile): Column {
 
 /** An object whose keys cannot all be columns. As a document it stays whole, in the one column `value`. */
 function isDictionary(value: unknown): boolean {
-  const keys = isRecord(value) ? Object.keys(value) : [];
+  const keys = isPlainObject(value) ? Object.keys(value) : [];
   return keys.length > MOST_COLUMNS || !areColumnNames(keys);
 }
 

@@ -113,13 +113,8 @@ const tokens: Record<string, [specifier: string, pattern: string]> = {
 const token = new RegExp(`${Object.keys(tokens).join("|")}|.`, "gs");
 
 function translate(format: string): { format: string; pattern: string } {
-  const parts = [...format.matchAll(token)].map(
-    ([text]) =>
-      tokens[text] ?? [
-        text.replace("%", "%%"),
-        text.replace(/[^\w\s]/, (sign) => (sign < "\x7f" ? `\\${sign}` : sign)),
-      ],
-  );
+  const escaped = (text: string): string => text.replace(/[^\w\s]/, (sign) => (sign < "\x7f" ? `\\${sign}` : sign));
+  const parts = [...format.matchAll(token)].map(([text]) => tokens[text] ?? [text.replace("%", "%%"), escaped(text)]);
   return {
     format: parts.map(([specifier]) => specifier).join(""),
     pattern: parts.map(([, pattern]) => `(?:${pattern})`).join(""),
@@ -150,19 +145,13 @@ function date(example: string, order?: Spelling["order"]): Spelling {
 }
 
 function givenDate(given: string): Spelling {
-  const names = new Map(
-    Object.entries(tokens)
-      .reverse()
-      .map(([name, [specifier]]) => [specifier, name]),
+  const nameOf = (specifier: string): string =>
+    Object.keys(tokens).find((name) => tokens[name]![0] === specifier) ?? specifier;
+  const found = date(
+    given.includes("%") ? given.replace(/%./g, nameOf) : given.replace(/^[^Hh:]*/, (day) => day.toUpperCase()),
   );
-  const format = given.includes("%")
-    ? given.replace(/%./g, (specifier) => names.get(specifier) ?? specifier)
-    : given.replace(/^[^Hh:]*/, (day) => day.toUpperCase());
-  const found = date(format);
-  if (
-    ![/%[Yy]/, /%[mbB]/, /%d/].every((part) => found.format!.split(part).length === 2) ||
-    found.format!.includes("%%")
-  ) {
+  const isWhole = [/%[Yy]/, /%[mbB]/, /%d/].every((part) => found.format!.split(part).length === 2);
+  if (!isWhole || found.format!.includes("%%")) {
     throw new KirkeError("usage", `dateFormat needs a year, a month and a day, but it is "${given}"`, {
       hint: 'Write it as "DD/MM/YYYY" or "MMM D, YYYY HH:mm".',
     });

@@ -3,13 +3,13 @@ import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../common/error.ts";
 import { parseJson } from "../../common/json.ts";
 import { orderedKeys, orderedObject } from "../../common/key-order.ts";
+import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { DEEPEST_NESTING } from "../../types/profile.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
 import type { FormatContext } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
 import type { LocalFile } from "../format.ts";
 import { type Fault, faultError, type RowPlace, refuseFaults } from "../refuse.ts";
-import { isRecord } from "../stage-rows.ts";
 
 /** One value on each line; the items of a list; or whole values, one after another. */
 export type Framing = "lines" | "list" | "documents";
@@ -62,7 +62,7 @@ export function valueEnd(text: string, start: number): number {
 function withNonFinite(value: unknown, mark: string): unknown {
   if (typeof value === "string") return value.startsWith(mark) ? Number(value.slice(mark.length)) : value;
   if (Array.isArray(value)) return value.map((item) => withNonFinite(item, mark));
-  if (!isRecord(value)) return value;
+  if (!isPlainObject(value)) return value;
   return orderedObject(orderedKeys(value).map((key) => [key, withNonFinite(value[key], mark)]));
 }
 

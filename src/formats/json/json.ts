@@ -11,9 +11,9 @@ import type { ExistingFile, Format, LocalFile } from "../format.ts";
 import { appending } from "../merge.ts";
 import { writeLines } from "../write-lines.ts";
 import { framingOf, readJsonItems } from "./items.ts";
-import { memberSpans, spansOf } from "./members.ts";
 import { patchedItems } from "./patch.ts";
 import { readJson } from "./read.ts";
+import { memberSpans, spansOf } from "./source.ts";
 
 const linesOf = (table: Table): string => `select ${recordJson(table)} from (${table.sql})`;
 

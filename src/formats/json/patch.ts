@@ -5,7 +5,7 @@ import type { Table } from "../../staging/table.ts";
 import type { FormatContext } from "../contract.ts";
 import type { Placement, Updates } from "../merge.ts";
 import { parseItem } from "./items.ts";
-import { memberSpans } from "./members.ts";
+import { memberSpans } from "./source.ts";
 
 const plain = (json: string): string => stringifyJson(parseItem(json).value);
 

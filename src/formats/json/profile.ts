@@ -2,10 +2,10 @@ import { exactNumber } from "../../common/decimal.ts";
 import { orderedKeys } from "../../common/key-order.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import type { Row } from "../../graph/context.ts";
+import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { addNumeral, addValue, Kind, kindOf, NUMBERS, SAFE_DIGITS, type TypeProfile } from "../../types/profile.ts";
 import { KeyCheck } from "../own-keys.ts";
-import { isRecord } from "../stage-rows.ts";
 import type { Framing, JsonItem, Skip } from "./items.ts";
 import { numeralsOf, repeatedKey } from "./source.ts";
 
@@ -90,7 +90,7 @@ export class RowProfiler {
       this.count++;
       this.longest = Math.max(this.longest, raw.length);
       this.#spaced ||= /^\{\s|^\{"[^"]*"(?:\s|:\s)/.test(raw);
-      this.readable &&= isRecord(value) && !nonFinite && !MISREAD.test(raw) && repeatedKey(item) === undefined;
+      this.readable &&= isPlainObject(value) && !nonFinite && !MISREAD.test(raw) && repeatedKey(item) === undefined;
       this.readable &&= this.#addRow(value as Row, numeralsOf(item) as Row | undefined);
       if (!this.readable) return;
       this.keys.add(value);

@@ -50,9 +50,8 @@ export class Archive {
       }
       if (checksum !== entry.crc32) throw new Error("the checksum differs");
     } catch (cause) {
-      throw this.#signal.aborted
-        ? cause
-        : unreadable(this.label, `it is damaged: its ${name} cannot be unpacked`, REPAIR);
+      if (this.#signal.aborted) throw cause;
+      throw unreadable(this.label, `it is damaged: its ${name} cannot be unpacked`, REPAIR);
     }
   }
 
@@ -73,11 +72,8 @@ export async function withArchive<T>(
     const { bytes, size } = readPart(path, 0, 2);
     if (size === 0) throw unreadable(label, "it is empty");
     if (bytes.toString() === "PK") throw unreadable(label, "it is damaged or cut short", REPAIR);
-    throw unreadable(
-      label,
-      "it is not a workbook",
-      "If it is text under another name, set `format` (--format), such as to csv.",
-    );
+    const hint = "If it is text under another name, set `format` (--format), such as to csv.";
+    throw unreadable(label, "it is not a workbook", hint);
   };
   const zip = await yauzl.openPromise(path, { autoClose: false }).catch(damaged);
   try {
@@ -95,14 +91,11 @@ export async function writeArchive(path: string, parts: ReadonlyMap<string, Chun
   const zip = new (await import("yazl")).default.ZipFile();
   const output = zip.outputStream as Readable;
   const settings = { mtime: new Date(2000, 0, 1), forceDosTimestamp: true, compressionLevel: 3 };
-  zip.on("error", (error) => output.destroy(error));
+  const fail = (error: Error): unknown => output.destroy(error);
+  zip.on("error", fail);
   for (const [name, chunks] of parts) {
-    zip.addReadStreamLazy(name, settings, (give) =>
-      give(
-        null,
-        Readable.from(chunks, { objectMode: false }).on("error", (error) => output.destroy(error)),
-      ),
-    );
+    const open = (): Readable => Readable.from(chunks, { objectMode: false }).on("error", fail);
+    zip.addReadStreamLazy(name, settings, (give) => give(null, open()));
   }
   zip.end();
   await pipeline(output, createWriteStream(path));

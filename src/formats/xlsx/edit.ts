@@ -66,11 +66,8 @@ export class WorkbookEdit {
     while (new RegExp(`["']rId${number}["']`).test(relations)) number++;
     const target = posix.relative(posix.dirname(`/${this.#main}`), `/${part}`);
     await this.#insert(TYPES, "Types", `Override PartName="/${part}" ContentType="${SPREADSHEET}.${type}+xml"`);
-    await this.#insert(
-      relationsPart(this.#main),
-      "Relationships",
-      `Relationship Id="rId${number}" Type="${RELATIONS}/${type}" Target="${target}"`,
-    );
+    const relation = `Relationship Id="rId${number}" Type="${RELATIONS}/${type}" Target="${target}"`;
+    await this.#insert(relationsPart(this.#main), "Relationships", relation);
     return `rId${number}`;
   }
 
@@ -88,11 +85,8 @@ export class WorkbookEdit {
     while (this.#workbook?.archive.has(`xl/worksheets/sheet${id}.xml`)) id++;
     const part = `xl/worksheets/sheet${id}.xml`;
     const relation = await this.#relate(part, "worksheet");
-    await this.#insert(
-      this.#main,
-      "sheets",
-      `sheet name="${encodeXml(name)}" sheetId="${id}" r:id="${relation}" xmlns:r="${RELATIONS}"`,
-    );
+    const element = `sheet name="${encodeXml(name)}" sheetId="${id}" r:id="${relation}" xmlns:r="${RELATIONS}"`;
+    await this.#insert(this.#main, "sheets", element);
     return { name, part, hidden: false };
   }
 
@@ -122,15 +116,10 @@ export class WorkbookEdit {
     const unchained = (xml: string): string => xml.replace(/<[^<>]*calcChain[^<>]*\/>/g, "");
     await this.#change(TYPES, unchained);
     await this.#change(relationsPart(this.#main), unchained);
-    await this.#change(this.#main, (xml) =>
-      this.#workbook?.formulaValues === "placeholders"
-        ? xml
-        : xml.replace(
-            /(<(?:\w+:)?calcPr)\b([^>]*)/,
-            (_, start, rest) =>
-              `${start} fullCalcOnLoad="1" calcCompleted="0"${rest.replace(/\s(fullCalcOnLoad|calcCompleted)=\S\w*\S/g, "")}`,
-          ),
-    );
+    const recalculated = (_: string, start: string, rest: string): string =>
+      `${start} fullCalcOnLoad="1" calcCompleted="0"${rest.replace(/\s(fullCalcOnLoad|calcCompleted)=\S\w*\S/g, "")}`;
+    if (this.#workbook?.formulaValues !== "placeholders")
+      await this.#change(this.#main, (xml) => xml.replace(/(<(?:\w+:)?calcPr)\b([^>]*)/, recalculated));
     const parts = new Map<string, Chunks>([...this.#texts].map(([part, xml]) => [part, [xml]]));
     parts.set(sheet.part, content);
     const replaced = new Set(

@@ -17,11 +17,11 @@ import { findHeader, hasHeader } from "../layout/header.ts";
 import type { Line } from "../layout/lines.ts";
 import { type ParsedRow, stageRows } from "../stage-rows.ts";
 import { type Findings, noticesOf, readCells, type SheetRow } from "./cells.ts";
+import { MOST_ROWS } from "./sheet-xml.ts";
 import { Moment } from "./values.ts";
 import { type Sheet, sheetNamed, type Workbook, withWorkbook } from "./workbook.ts";
 
 const HEAD_ROWS = 60;
-const LAST_ROW = 1_048_576;
 
 /** A sheet as a table, and where that lies in the sheet. */
 export interface SheetTable extends Findings {
@@ -90,7 +90,7 @@ async function divide(
   }
   const own =
     first && !padRows ? new TableEnd<SheetRow>(first, !!header).rows(spaced(all(), 1), label, rawOf, io) : all();
-  return { header, top, rows: spaced(own, keepEmptyRows ? LAST_ROW : 0) };
+  return { header, top, rows: spaced(own, keepEmptyRows ? MOST_ROWS : 0) };
 }
 
 /** Spaces around a name are a slip of the typist's, which nobody sees in a sheet. */

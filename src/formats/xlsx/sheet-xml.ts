@@ -1,6 +1,5 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
-import { readColumns } from "../../staging/read-rows.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { typeInfo, valueKind } from "../../types/logical.ts";
@@ -9,7 +8,7 @@ import type { FormatContext } from "../contract.ts";
 import { columnLetters, escapeCell, type NumberFormat, numberShownAs, serialOf } from "./values.ts";
 import { encodeXml } from "./xml.ts";
 
-const MOST_ROWS = 1_048_576;
+export const MOST_ROWS = 1_048_576;
 const LONGEST_TEXT = 32_767;
 
 export const MAIN_NAMESPACE = "http://schemas.openxmlformats.org/spreadsheetml/2006/main";
@@ -33,10 +32,6 @@ const styleAttribute = (style?: number): string => (style ? ` s="${style}"` : ""
 /** An inline string is never taken for a formula, whatever it starts with. */
 export const stringCell = (reference: string, text: string, style?: number): string =>
   `<c r="${reference}"${styleAttribute(style)} t="inlineStr"><is><t xml:space="preserve">${encodeXml(escapeCell(text))}</t></is></c>`;
-
-export function headerXml(names: readonly string[], positions: readonly number[], row: number): string {
-  return `<row r="${row}">${names.map((name, index) => stringCell(columnLetters(positions[index]!) + row, name)).join("")}</row>`;
-}
 
 function timeKind(type: string): TimeKind | undefined {
   const info = typeInfo(type);
@@ -101,11 +96,8 @@ export class CellWriter {
     const text = nested ? stringifyJson(value) : String(value);
     if (text.length <= LONGEST_TEXT) return stringCell(reference, text, style);
     const place = { row: row - firstRow + 1, column: name };
-    throw new KirkeError(
-      "data",
-      `cannot write ${label}: row ${place.row}, column "${name}" is longer than the ${LONGEST_TEXT} characters that a cell holds`,
-      place,
-    );
+    const message = `cannot write ${label}: row ${place.row}, column "${name}" is longer than the ${LONGEST_TEXT} characters that a cell holds`;
+    throw new KirkeError("data", message, place);
   }
 
   /** The cell for any value in a style that the sheet has there. The style goes if it would make a number a time. */
@@ -122,33 +114,4 @@ export class CellWriter {
     for (const name of this.#inexact)
       io.notice(`${this.#grid.label}: wrote values of "${name}" as text where a cell could not hold them exactly.`);
   }
-}
-
-/** The table's rows as the XML of a new sheet. `tally.rows` counts them. */
-export async function* rowsXml(
-  table: Table,
-  grid: SheetGrid,
-  tally: { rows: number },
-  io: FormatContext,
-): AsyncGenerator<string> {
-  const writer = new CellWriter(table, grid);
-  for await (const batch of readColumns(io.staging, writer.view)) {
-    checkRowCount(grid.firstRow + tally.rows + batch.count - 1, grid.label);
-    let xml = "";
-    for (let index = 0; index < batch.count; index++) {
-      const row = grid.firstRow + tally.rows++;
-      xml += `<row r="${row}">`;
-      for (let at = 0; at < batch.columns.length; at++) {
-        const value = batch.columns[at]![index];
-        if (value !== null) xml += writer.cell(value, at, row);
-      }
-      xml += "</row>";
-      if (xml.length < 2 ** 18) continue;
-      yield xml;
-      xml = "";
-    }
-    yield xml;
-    io.progress({ rows: tally.rows });
-  }
-  writer.report(io);
 }

@@ -1,16 +1,17 @@
 import { KirkeError } from "../../common/error.ts";
+import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
 import { unionByName } from "../../staging/union.ts";
 import { isNumeric } from "../../types/logical.ts";
-import type { FormatContext, WriteRequest } from "../contract.ts";
-import { quietly } from "../contract.ts";
+import { type FormatContext, quietly, type WriteRequest } from "../contract.ts";
 import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
 import { withoutOptions } from "../layout/header.ts";
 import { appending } from "../merge.ts";
 import { WorkbookEdit } from "./edit.ts";
 import { patchSheet } from "./patch.ts";
 import { readSheet, readWorkbook } from "./read.ts";
-import { headerXml, rowsXml, sheetStart } from "./sheet-xml.ts";
+import { CellWriter, checkRowCount, sheetStart, stringCell } from "./sheet-xml.ts";
+import { columnLetters } from "./values.ts";
 import { linksOf, type Sheet, sheetNamed, type Workbook, withWorkbook } from "./workbook.ts";
 
 /** The sheet that a write goes to. Undefined if it is a new one. */
@@ -48,25 +49,37 @@ async function writeSheet(
 ): Promise<number> {
   const edit = new WorkbookEdit(file.label, workbook);
   const sheet = (workbook && targetSheet(workbook, options)) ?? (await edit.addSheet(options.sheet ?? "Sheet1"));
-  const names = table.columns.map(({ name }) => name);
-  const positions = [...names.keys()];
+  const { label } = file;
   const header = options.header !== false;
-  const grid = {
-    label: file.label,
-    positions,
-    firstRow: header ? 2 : 1,
-    styles: await edit.timeStyles(),
-    from1904: !!workbook?.from1904,
-  };
-  const tally = { rows: 0 };
+  const [positions, firstRow] = [[...table.columns.keys()], header ? 2 : 1];
+  const styles = await edit.timeStyles();
+  const writer = new CellWriter(table, { label, positions, firstRow, styles, from1904: !!workbook?.from1904 });
+  let rows = 0;
   async function* content(): AsyncGenerator<string> {
-    yield sheetStart(table.columns) + (header ? headerXml(names, positions, 1) : "");
-    yield* rowsXml(table, grid, tally, io);
-    yield "</sheetData></worksheet>";
+    const names = table.columns.map(({ name }, at) => stringCell(`${columnLetters(at)}1`, name));
+    let xml = sheetStart(table.columns) + (header ? `<row r="1">${names.join("")}</row>` : "");
+    for await (const { columns, count } of readColumns(io.staging, writer.view)) {
+      checkRowCount(firstRow + rows + count - 1, label);
+      for (let index = 0; index < count; index++) {
+        const row = firstRow + rows++;
+        xml += `<row r="${row}">`;
+        for (let at = 0; at < columns.length; at++) {
+          const value = columns[at]![index];
+          if (value !== null) xml += writer.cell(value, at, row);
+        }
+        xml += "</row>";
+        if (xml.length < 2 ** 18) continue;
+        yield xml;
+        xml = "";
+      }
+      io.progress({ rows });
+    }
+    yield `${xml}</sheetData></worksheet>`;
   }
   await edit.save(file.path, sheet, content(), false);
+  writer.report(io);
   if (workbook) await noticeRemoved(workbook, sheet, io);
-  return tally.rows;
+  return rows;
 }
 
 async function open(file: LocalFile, options: WriteRequest, io: FormatContext): Promise<ExistingFile | undefined> {

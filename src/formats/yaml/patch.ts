@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
 import { KirkeError } from "../../common/error.ts";
 import type { Row } from "../../graph/context.ts";
+import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
 import type { FormatContext } from "../contract.ts";
 import type { Placement, Updates } from "../merge.ts";
 import { ownRows } from "../own-keys.ts";
-import { isRecord } from "../stage-rows.ts";
 import { type Parsed, parseYaml } from "./parse.ts";
 import { toFlowYaml, toYaml, toYamlDocuments } from "./print.ts";
 
@@ -93,7 +93,7 @@ export async function patchedYaml(
         continue;
       }
       const { value: old, node } = parsed.rows[number - 1] as { value: Row; node: unknown };
-      const changed = Object.entries(isRecord(row) && isRecord(old) ? row : {}).filter(
+      const changed = Object.entries(isPlainObject(row) && isPlainObject(old) ? row : {}).filter(
         ([name, value]) => !merge!.placement.key.includes(name) && !isDeepStrictEqual(old[name], value),
       );
       if (changed.length === 0) continue;

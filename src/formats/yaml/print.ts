@@ -1,7 +1,7 @@
 import { type ScalarTag, stringify, type Tags } from "yaml";
 import { Decimal } from "../../common/decimal.ts";
 import { keyOrderOf, orderedKeys } from "../../common/key-order.ts";
-import { isRecord } from "../stage-rows.ts";
+import { isPlainObject } from "../../graph/nested-tasks.ts";
 
 const decimalTag: ScalarTag = {
   tag: "tag:yaml.org,2002:float",
@@ -22,7 +22,7 @@ const settings = {
 } as const;
 
 function inKeyOrder(_key: unknown, value: unknown): unknown {
-  const isOrdered = isRecord(value) && keyOrderOf(value);
+  const isOrdered = isPlainObject(value) && keyOrderOf(value);
   return isOrdered ? new Map(orderedKeys(value).map((key) => [key, value[key]])) : value;
 }
 

@@ -89,10 +89,8 @@ async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Ta
       : other.type === "VARCHAR" && !originOf(other)?.numeral && !originOf(other)?.printed && isNumeric(type);
   return staged.map((table, side) => {
     const names = pairs.filter((pair) => needsText(pair[side]!, pair[1 - side]!)).map((pair) => pair[side]!.name);
-    return asWritten(
-      table,
-      names.filter((name) => !spellingOf(table, name)?.local),
-    );
+    const plain = names.filter((name) => !spellingOf(table, name)?.local);
+    return asWritten(table, plain);
   });
 }
 
@@ -103,11 +101,8 @@ function refuseStrayFlags(a: Location, b: Location, { table, toTable, rowSecurit
     "--row-security": rowSecurity && ![a, b].some(({ descriptor }) => descriptor.options.read.includes("rowSecurity")),
   };
   const [flag] = Object.entries(strays).find(([, stray]) => stray) ?? [];
-  if (flag)
-    throw new KirkeError(
-      "usage",
-      `${flag} does not apply to ${flag === "--to-table" ? "" : `${a.label} or `}${b.label}`,
-    );
+  const labels = flag === "--to-table" ? b.label : `${a.label} or ${b.label}`;
+  if (flag) throw new KirkeError("usage", `${flag} does not apply to ${labels}`);
 }
 
 /** Compares two tables, files or whole databases. Rows are matched by `key`, or else by a primary key of either side. */
