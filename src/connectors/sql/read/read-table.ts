@@ -48,10 +48,8 @@ export function readSelection(
  */
 export function tableInput(session: Session, table: TableDef, whole: boolean): Input {
   if (table.columns.length === 0) {
-    throw new KirkeError(
-      "usage",
-      `cannot read "${table.name}" from ${session.location.label}: it has no columns that this user can see`,
-    );
+    const why = "it has no columns that this user can see";
+    throw new KirkeError("usage", `cannot read "${table.name}" from ${session.location.label}: ${why}`);
   }
   let rows: Promise<Table> | undefined;
   return {

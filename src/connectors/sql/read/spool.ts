@@ -79,10 +79,6 @@ function scanSql({ path, rows, longest }: Spool, types: readonly string[], paral
     columns = {${types.map((type, index) => `c${index}: '${type}'`)}})`;
 }
 
-function triesOf({ tries, origin }: SpooledColumn): string[] {
-  return tries ?? (origin.numeral ? ["DECIMAL"] : [origin.holds]);
-}
-
 /** The scan that finds, for each column, the first of its types that holds every value. */
 async function findTypes(
   io: ConnectorContext,
@@ -91,34 +87,31 @@ async function findTypes(
   parallel: boolean,
 ): Promise<string[]> {
   const asks: string[] = [];
-  const ask = (aggregate: string): number => asks.push(`(${aggregate})::VARCHAR`) - 1;
-  const plans = columns.map((column, index) => {
-    const text = `c${index}`;
-    const digits = (pattern: string): number => ask(`max(length(regexp_extract(${text}, '${pattern}', 1)))`);
-    return triesOf(column).map((type) => {
-      const exact =
-        type === "DECIMAL"
-          ? `regexp_full_match(${text}, '-?(0|[1-9]\\d*)(\\.\\d+)?')`
-          : made.parser.parse(text, type).exact;
-      const size = type === "DECIMAL" ? [digits("^-?0?(\\d*)"), digits("\\.(\\d*)")] : undefined;
-      return { type, size, misfits: exact ? ask(`count(*) filter (not (${exact}))`) : undefined };
-    });
-  });
-  const scan = scanSql(
-    made,
-    columns.map(() => "VARCHAR"),
-    parallel,
+  /** Adds an aggregate to the scan, and gives the way to its answer. */
+  const ask = (aggregate: string): (() => number) => {
+    const at = asks.push(`(${aggregate})::VARCHAR`) - 1;
+    return () => Number(answers[at] ?? 0);
+  };
+  const trial = (text: string, type: string): (() => string | undefined) => {
+    const sized = type === "DECIMAL";
+    const exact = sized
+      ? `regexp_full_match(${text}, '-?(0|[1-9]\\d*)(\\.\\d+)?')`
+      : made.parser.parse(text, type).exact;
+    if (!exact) return () => type;
+    const misfits = ask(`count(*) filter (not (${exact}))`);
+    if (!sized) return () => (misfits() > 0 ? undefined : type);
+    const digits = (pattern: string): (() => number) => ask(`max(length(regexp_extract(${text}, '${pattern}', 1)))`);
+    const [whole, places] = [digits("^-?0?(\\d*)"), digits("\\.(\\d*)")];
+    return () => (misfits() > 0 ? undefined : narrowestDecimal(whole(), places()));
+  };
+  const trials = columns.map(({ origin, tries = [origin.numeral ? "DECIMAL" : origin.holds] }, index) =>
+    tries.map((type) => trial(`c${index}`, type)),
   );
+  const scan = scanSql(made, new Array(columns.length).fill("VARCHAR"), parallel);
   const [answers = []] = asks.length > 0 && made.rows > 0 ? await io.staging.texts(`select ${asks} from ${scan}`) : [];
-  const answer = (at: number | undefined): number => (at === undefined ? 0 : Number(answers[at] ?? 0));
-  return plans.map((tries, index) => {
-    const fitting = tries.flatMap(({ type, size, misfits }) => {
-      if (answer(misfits) > 0) return [];
-      if (!size) return [type];
-      return narrowestDecimal(answer(size[0]), answer(size[1])) ?? [];
-    });
-    return fitting[0] ?? columns[index]!.otherwise ?? "VARCHAR";
-  });
+  return columns.map(
+    ({ otherwise = "VARCHAR" }, at) => trials[at]!.map((result) => result()).find(Boolean) ?? otherwise,
+  );
 }
 
 /** Whether the source can store one value of this type in several ways, as `1.5` and `1.50`, or a time as any text. */
@@ -147,11 +140,9 @@ export async function spooledTable(
     const kept = [...given.keys()].filter(
       (index) => io.sourceText?.spellings && hasSpellings(given[index]!, types[index]!),
     );
-    const companions = companionNames(
-      columns,
-      kept.map((index) => names[index]!),
-    );
-    const spellings = kept.map((index, at) => ({ name: names[index]!, companion: companions[at], stored: true }));
+    const keptNames = kept.map((index) => names[index]!);
+    const companions = companionNames(columns, keptNames);
+    const spellings = keptNames.map((name, at) => ({ name, companion: companions[at], stored: true }));
     const list = given.map((_, index) => {
       if (plain[index]) return `cast(c${index} as ${types[index]}) as ${quoteName(names[index]!)}`;
       const { value, exact } = made.parser.parse(`c${index}`, types[index]!);
@@ -159,13 +150,9 @@ export async function spooledTable(
         exact && !isProven(index) ? `case when ${exact} then ${value} else error('a type is in doubt') end` : value;
       return `${guarded} as ${quoteName(names[index]!)}`;
     });
-    const scan = scanSql(
-      made,
-      types.map((type, index) => (plain[index] && !kept.includes(index) ? type : "VARCHAR")),
-      parallel,
-    );
+    const scanned = types.map((type, index) => (plain[index] && !kept.includes(index) ? type : "VARCHAR"));
     list.push(...kept.map((index, at) => `c${index} as ${quoteName(companions[at]!)}`));
-    return { columns, spellings, sql: `select ${list.join(", ")} from ${scan}` };
+    return { columns, spellings, sql: `select ${list.join(", ")} from ${scanSql(made, scanned, parallel)}` };
   };
   // DuckDB's parallel reader can give up on text with many line breaks, so the last resort reads in one thread.
   const prove = async (): Promise<Table> => build(await findTypes(io, made, given, false), () => true, false);

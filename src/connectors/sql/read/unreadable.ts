@@ -19,11 +19,8 @@ export interface Unreadable {
   reason: string;
 }
 
-export function unreadableError(
-  columns: readonly KeyedColumn[],
-  { row, values, at, reason }: Unreadable,
-  hint: string,
-): KirkeError {
+export function unreadableError(columns: readonly KeyedColumn[], unreadable: Unreadable, hint: string): KirkeError {
+  const { row, values, at, reason } = unreadable;
   const key = columns.flatMap(({ name, key }, index) => (key ? `${name}=${values[index]}` : []));
   const column = columns[at]!.name;
   const place = `row ${row}${key.length > 0 ? ` (${key.join(", ")})` : ""}, column "${column}"`;
@@ -38,23 +35,13 @@ export async function refuseRows(
   remedy: string,
 ): Promise<void> {
   if (rows.length === 0) return;
-  if (io.reject) {
-    const itemOf = (values: Unreadable["values"]): string =>
-      `{${columns.map(({ name }, at) => `${JSON.stringify(name)}:${JSON.stringify(values[at])}`)}}`;
-    return io.reject(
-      rows.map(({ row, values, at, reason }) => ({
-        reason,
-        item: itemOf(values),
-        line: row,
-        column: columns[at]!.name,
-      })),
-    );
-  }
-  throw unreadableError(
-    columns,
-    rows[0]!,
-    `${remedy} To set such rows aside, give the read or the copy onError: "skip".`,
-  );
+  const hint = `${remedy} To set such rows aside, give the read or the copy onError: "skip".`;
+  if (!io.reject) throw unreadableError(columns, rows[0]!, hint);
+  const rejects = rows.map(({ row, values, at, reason }) => {
+    const item = `{${columns.map(({ name }, index) => `${JSON.stringify(name)}:${JSON.stringify(values[index])}`)}}`;
+    return { reason, item, line: row, column: columns[at]!.name };
+  });
+  await io.reject(rejects);
 }
 
 /** The rows of a block of the spool's CSV, as fields with their quotes. */
@@ -136,12 +123,8 @@ export async function* validText(
       if (at < 0) lines.push(`${texts.join(",")}\n`);
       else {
         const values = texts.map((text, index) => fieldText(text ?? escaped(fields[index]!)));
-        refused.push({
-          row,
-          values,
-          at,
-          reason: `the text is not ${encoding && (encoded?.[at] ?? true) ? `valid ${encoding}` : "UTF-8"}`,
-        });
+        const expected = encoding && (encoded?.[at] ?? true) ? `valid ${encoding}` : "UTF-8";
+        refused.push({ row, values, at, reason: `the text is not ${expected}` });
       }
     }
     await refuseRows(io, typeof columns === "function" ? columns() : columns, refused, NAME_ENCODING);

@@ -6,9 +6,8 @@ import type { RowSelection, TableDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import { type Bulk, batchColumnsSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
 import { countRows } from "../contract/driver.ts";
-import { dialect, differsThoughEqual } from "./dialect.ts";
+import { dialect, differsThoughEqual, duckdbType } from "./dialect.ts";
 import type { DuckdbDriver } from "./driver.ts";
-import { duckdbType } from "./types.ts";
 
 /** The rows go by way of a file, since a transaction may write to only one database. */
 async function read(

@@ -3,8 +3,7 @@ import { namesOf } from "../../schema/names.ts";
 import { type Catalog, standardCatalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
 import type { Driver } from "../contract/driver.ts";
-import { qualifiedName } from "./dialect.ts";
-import { duckdbType } from "./types.ts";
+import { duckdbType, qualifiedName } from "./dialect.ts";
 
 const HERE = "database_name = current_database()";
 

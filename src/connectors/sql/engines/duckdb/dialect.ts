@@ -4,6 +4,8 @@ import type { NativeType, TableName } from "../../schema/model.ts";
 import { splitName } from "../../schema/names.ts";
 import { type Dialect, signsDiffer, standardDialect } from "../contract/dialect.ts";
 
+export const duckdbType = (type: string): NativeType => ({ engine: "duckdb", type, holds: type });
+
 export function qualifiedName(schema: string, table: string, kind: TableName["kind"] = "table"): TableName {
   const sql = `${quoteName(schema)}.${quoteName(table)}`;
   return schema === "main"

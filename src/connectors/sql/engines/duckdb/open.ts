@@ -4,15 +4,15 @@ import { quoteText } from "../../../../staging/quote.ts";
 import { Staging } from "../../../../staging/staging.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
 import { Marks } from "../contract/commit-tokens.ts";
+import { standardTypes } from "../contract/types.ts";
 import { withFile } from "../file-turns.ts";
 import type { Open } from "../session.ts";
 import { duckdbBulk } from "./bulk.ts";
 import { duckdbCapabilities } from "./capabilities.ts";
 import { allTables, duckdbCatalog } from "./catalog.ts";
-import { dialect } from "./dialect.ts";
+import { dialect, duckdbType } from "./dialect.ts";
 import { DuckdbDriver } from "./driver.ts";
 import { duckdbEditor } from "./editor.ts";
-import { types } from "./types.ts";
 
 /** A detached file stays open until each transaction that listed its tables, such as one on another file, has ended. */
 const STILL_HELD = /already attached by database "kirke_\d+"/;
@@ -42,7 +42,7 @@ export const open: Open = (location, intent, io, use) => {
           capabilities: duckdbCapabilities,
           driver,
           dialect,
-          types,
+          types: { ...standardTypes, typeFor: ({ type }) => duckdbType(type) },
           catalog: duckdbCatalog(driver),
           bulk: duckdbBulk(driver),
           editor: duckdbEditor(driver),

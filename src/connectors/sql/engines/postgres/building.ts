@@ -13,16 +13,13 @@ const DROPPED_AT_ONCE = 50;
 
 const lockKey = (name: string): string => `hashtext('kirke'), hashtext(${name})`;
 
+const partsOf = ({ indexes, extras, columns }: TableDef): number =>
+  indexes.length + extras.filter(({ sql }) => sql).length + columns.filter(({ identity }) => identity).length;
+
 /** Whether making these tables in one transaction would take over half of the server's locks. */
 function needsBatches({ server }: PostgresDriver, inputs: readonly Input[]): boolean {
   // A table has one lock for itself, two for its long values, and one for its type.
-  const locksOf = ({ like }: Input): number =>
-    4 +
-    (like
-      ? like.indexes.length +
-        like.extras.filter(({ sql }) => sql).length +
-        like.columns.filter(({ identity }) => identity).length
-      : 1);
+  const locksOf = ({ like }: Input): number => 4 + (like ? partsOf(like) : 1);
   return inputs.length > 1 && inputs.reduce((sum, input) => sum + locksOf(input), 0) > server.locks / 2;
 }
 

@@ -2,11 +2,10 @@ import { type Bulk, batchColumnsSql, standardBulk } from "../contract/bulk.ts";
 import { reuseBatch } from "./building.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { clearTables } from "./clear.ts";
-import type { SuspendedKeys } from "./keys.ts";
 import { loadPostgres, withRouted } from "./load.ts";
 import { readPostgres, streamOf } from "./read.ts";
 
-export function postgresBulk(catalog: PostgresCatalog, suspended: SuspendedKeys): Bulk {
+export function postgresBulk(catalog: PostgresCatalog): Bulk {
   const { driver, dialect } = catalog;
   return {
     ...standardBulk(driver, dialect),
@@ -14,7 +13,7 @@ export function postgresBulk(catalog: PostgresCatalog, suspended: SuspendedKeys)
     stream: (table, ownRows) => streamOf(catalog, table, ownRows),
     takes: (stream) => "open" in stream,
     load: (load) => loadPostgres(catalog, load),
-    clear: (...what) => clearTables(catalog, suspended, ...what),
+    clear: (...what) => clearTables(catalog, ...what),
     async createBatch(name, columns) {
       const list = columns.map((column) => dialect.columnSql(column));
       if (driver.savesLocks && (await reuseBatch(driver, name, list))) return;

@@ -7,6 +7,7 @@ import {
   type TableDef,
   type TableName,
   type TargetTrigger,
+  type TriggerEvent,
 } from "../../schema/model.ts";
 import type { Catalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
@@ -27,9 +28,15 @@ import {
   USER_SCHEMA,
 } from "./relations.ts";
 import { sharedSequences } from "./sequences.ts";
-import { triggersOf } from "./triggers.ts";
 
 const FIRST_USER_OID = 10_000;
+
+/** The bits of `pg_trigger.tgtype`. A TRUNCATE counts as a delete. */
+const EVENT_BITS: [TriggerEvent, number][] = [
+  ["insert", 4],
+  ["delete", 8 | 32],
+  ["update", 16],
+];
 
 const actions: Record<string, string> = {
   a: "no action",
@@ -45,7 +52,7 @@ export class PostgresCatalog implements Catalog {
   readonly dialect: Dialect;
   held: Held | undefined;
   #relations = new Map<string, Relation>();
-  #userTypes: Map<string, Texts> | undefined;
+  #userTypes: Promise<Map<string, Texts>> | undefined;
   #callable: Promise<Set<string>> | undefined;
 
   constructor(driver: PostgresDriver) {
@@ -100,19 +107,17 @@ export class PostgresCatalog implements Catalog {
   /** A type by its oid and its name from `format_type`. A domain holds what its base type does. */
   async type(oid: string, name: string): Promise<NativeType> {
     if (Number(oid) < FIRST_USER_OID) return withMoneyScale(builtInType(name), this.driver.server.money.scale);
-    this.#userTypes ??= new Map(
-      (
-        await this.texts(`
+    this.#userTypes ??= this.texts(`
       select t.oid, t.typtype, coalesce(nullif(t.typbasetype, 0), t.typelem), case when t.typtype = 'd' then format_type(t.typbasetype, t.typtypmod) end,
         (select json_agg(enumlabel order by enumsortorder) from pg_enum where enumtypid = t.oid),
         concat_ws(' ', case when ${standsAlone("pg_type", "t.oid")} then 'default ' || pg_get_expr(t.typdefaultbin, 0) end, case when t.typnotnull then 'not null' end, (select string_agg(pg_get_constraintdef(k.oid), ' ')
           from pg_constraint k where k.contypid = t.oid and k.contype = 'c' and k.convalidated and ${standsAlone("pg_constraint", "k.oid")})),
         t.typnotnull, pg_get_expr(t.typdefaultbin, 0), exists (select from pg_constraint k where k.contypid = t.oid and k.contype = 'c')
       from pg_type t
-      where t.oid >= ${FIRST_USER_OID} and (t.typtype in ('d', 'e') or t.typcategory = 'A')`)
-      ).map(([id, ...rest]) => [id!, rest]),
+      where t.oid >= ${FIRST_USER_OID} and (t.typtype in ('d', 'e') or t.typcategory = 'A')`).then(
+      (rows) => new Map(rows.map(([id, ...rest]) => [id!, rest])),
     );
-    const [kind, inner, base, labels, checks, required, fallback, checked] = this.#userTypes.get(oid) ?? [];
+    const [kind, inner, base, labels, checks, required, fallback, checked] = (await this.#userTypes).get(oid) ?? [];
     const own = { engine: "postgres", type: name, holds: "VARCHAR" } as const;
     if (kind === "e") {
       const members: string[] = JSON.parse(labels ?? "[]");
@@ -121,16 +126,13 @@ export class PostgresCatalog implements Catalog {
     }
     if (kind === "d") {
       const type = await this.type(inner!, base!);
-      return {
-        ...type,
-        type: name,
-        domain: {
-          required: required === "t" || Boolean(type.domain?.required),
-          default: fallback ? parseDefault(fallback) : undefined,
-          checked: checked === "t" || Boolean(type.domain?.checked),
-        },
-        needs: [...(type.needs ?? []), { name, sql: `create domain ${name} as ${base} ${checks}`.trim() }],
+      const domain = {
+        required: required === "t" || Boolean(type.domain?.required),
+        default: fallback ? parseDefault(fallback) : undefined,
+        checked: checked === "t" || Boolean(type.domain?.checked),
       };
+      const sql = `create domain ${name} as ${base} ${checks}`.trim();
+      return { ...type, type: name, domain, needs: [...(type.needs ?? []), { name, sql }] };
     }
     return kind && name.endsWith("[]")
       ? arrayOf(name, await this.type(inner!, name.slice(0, -2)))
@@ -154,8 +156,33 @@ export class PostgresCatalog implements Catalog {
     return describeTables(this, tables);
   }
 
-  triggers(tables: readonly TableName[]): Promise<TargetTrigger[]> {
-    return triggersOf(this.driver, tables);
+  /** The rules of these tables, and their triggers and those of their partitions. Those that enforce a constraint stay on. */
+  async triggers(tables: readonly TableName[]): Promise<TargetTrigger[]> {
+    const rows = await this.driver.texts(`with recursive t(at, oid, own) as (
+      select at, name::regclass::oid, true from unnest(array[${tables.map(({ sql }) => literal(sql))}]) with ordinality w(name, at)
+      union select at, inhrelid, false from t join pg_catalog.pg_inherits on inhparent = t.oid
+    ), g(oid, kind, name, events, enabled, instead) as (
+      select tgrelid, 'trigger', tgname, tgtype::int, tgenabled, false from pg_catalog.pg_trigger where not tgisinternal or tgconstraint = 0
+      union all select ev_class, 'rule', rulename, case ev_type when '2' then 16 when '3' then 4 when '4' then 8 else 0 end, ev_enabled, is_instead
+        from pg_catalog.pg_rewrite
+    )
+    select at, t.oid::regclass, kind, name, events, enabled, pg_has_role(relowner, 'usage'), instead
+    from t join g using (oid) join pg_catalog.pg_class c on c.oid = t.oid
+    where (own or kind = 'trigger') and enabled in ('A', case current_setting('session_replication_role') when 'replica' then 'R' else 'O' end::"char")
+    order by 1, 2, 4`);
+    return rows.map(([at, relation, kind, name, events, enabled, owned, instead]) => {
+      const alter = (action: string): string => `alter table only ${relation} ${action} ${kind} ${quote(name!)}`;
+      const [off, on] = [alter("disable"), alter({ A: "enable always", R: "enable replica" }[enabled!] ?? "enable")];
+      const fired = EVENT_BITS.filter(([, bits]) => Number(events) & bits).map(([event]) => event);
+      return {
+        what: `${kind} ${name}`,
+        table: tables[Number(at) - 1]!,
+        events: fired,
+        // COPY ignores rules, and a merge's INSERT would have none of its rows left for a rule that runs after it.
+        unsupported: kind === "rule" && (instead === "t" || fired.includes("insert")),
+        switch: owned === "t" ? { off, on } : { refusal: "only the table's owner may do that" },
+      };
+    });
   }
 
   takenNames(): Promise<string[]> {

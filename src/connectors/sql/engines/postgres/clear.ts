@@ -5,7 +5,7 @@ import { namesOf, quoted } from "../../schema/names.ts";
 import type { Cleared } from "../contract/bulk.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { literal } from "./dialect.ts";
-import { type SuspendedKeys, suspendKey } from "./keys.ts";
+import { suspendKey } from "./keys.ts";
 import { ancestorsOf, descendantsOf, familySql, oidsOf } from "./relations.ts";
 
 /** Whether the key has no index to find a deleted row's children by, and this user may take it out of force. */
@@ -28,7 +28,6 @@ async function isSlow(catalog: PostgresCatalog, { table, parent, name }: Foreign
  */
 export async function clearTables(
   catalog: PostgresCatalog,
-  suspended: SuspendedKeys,
   tables: readonly TableDef[],
   keys: readonly ForeignKey[],
   leftOut: readonly string[],
@@ -44,15 +43,14 @@ export async function clearTables(
   const apart = new Set([...named, ...leftOut]);
   const families = tables.map((table) => descendantsOf(catalog.relation(table.sql), apart));
   // No delete may cascade: not by a key to another table that has the same rows, and not into rows that a policy hides.
-  const sharing = [...families.flat(), ...tables.flatMap((table) => ancestorsOf(catalog.relation(table.sql)))].map(
-    ({ table }) => table,
-  );
+  const ancestors = tables.flatMap((table) => ancestorsOf(catalog.relation(table.sql)));
+  const sharing = [...families.flat(), ...ancestors].map(({ table }) => table);
   const others = new Set(namesOf(sharing)).difference(named);
   for (const key of await catalog.foreignKeys(sharing, true))
-    if (others.has(key.parent.name)) suspended.push(await suspendKey(catalog, key));
+    if (others.has(key.parent.name)) await suspendKey(catalog, key);
   for (const key of keys.filter(({ parent }) => named.has(parent.name))) {
     const slow = await isSlow(catalog, key);
-    if (slow || catalog.relation(key.table.sql).guarded) suspended.push(await suspendKey(catalog, key, slow));
+    if (slow || catalog.relation(key.table.sql).guarded) await suspendKey(catalog, key, slow);
   }
   const counts = [];
   for (const [at, { name, sql, native }] of tables.entries()) {

@@ -4,7 +4,6 @@ import type { PostgresCatalog } from "./catalog.ts";
 import { literal, quote } from "./dialect.ts";
 import type { Texts } from "./driver.ts";
 import { columnNames, standsAlone } from "./relations.ts";
-import { rowSecurityExtra } from "./row-security.ts";
 import { identityOf, readSequences, sequenceUses } from "./sequences.ts";
 import { PARTITION_SETTINGS, settingsSql } from "./table-settings.ts";
 
@@ -61,35 +60,26 @@ async function partitionsOf(catalog: PostgresCatalog, def: TableDef): Promise<st
   return rows.flatMap((row) => row[4] ?? []);
 }
 
-function addIndex(
-  def: TableDef,
-  [name, kind, columns, options, definition, constraint, portable, needed]: Texts,
-): void {
+function addIndex(def: TableDef, row: Texts): void {
+  const [name, kind, columns, options, definition, constraint, portable, needed] = row;
   const extensions = needed ? JSON.parse(needed) : undefined;
   const tail = / USING \w+ \(.*/s.exec(definition!.replace(/^(?:"[^"]*"|[^"])*?(?= USING )/, ""))![0];
   const clauses = indexClauses(tail, constraint).join(" and ");
   const own = quote(name!);
-  const sql = constraint
+  const statement = constraint
     ? ["alter table ", ` add constraint ${own} ${constraint}`]
     : [`create ${kind === "plain" ? "" : "unique "}index ${own} on `, tail];
+  const sql = portable === "t" ? statement : undefined;
   if (columns && (!clauses || (kind !== "plain" && tail.startsWith(" USING btree")))) {
     const names: string[] = JSON.parse(columns);
     const descending = names.filter((_, at) => Number(options!.split(" ")[at]) & 1);
-    def.indexes.push({
-      name: name!,
-      kind: kind as Index["kind"],
-      columns: names,
-      descending,
-      sql: !clauses || portable !== "t" ? undefined : sql,
-      clauses,
-      extensions,
-    });
-  } else
-    def.extras.push({
-      what: `${constraint?.startsWith("EXCLUDE") ? "exclusion constraint" : kind === "plain" ? "index" : "unique index"} ${name}`,
-      sql: portable === "t" ? sql : undefined,
-      extensions,
-    });
+    const index = { name: name!, kind: kind as Index["kind"], columns: names, descending };
+    def.indexes.push({ ...index, sql: clauses ? sql : undefined, clauses, extensions });
+  } else {
+    const usual = kind === "plain" ? "index" : "unique index";
+    const what = `${constraint?.startsWith("EXCLUDE") ? "exclusion constraint" : usual} ${name}`;
+    def.extras.push({ what, sql, extensions });
+  }
 }
 
 async function describeColumn(catalog: PostgresCatalog, row: Texts): Promise<ColumnDef> {
@@ -124,15 +114,8 @@ export async function describeTables(catalog: PostgresCatalog, tables: readonly 
   const { driver } = catalog;
   const each = catalog.each(tables);
   const since = driver.since.bind(driver);
-  const defs = tables.map(
-    (table): TableDef => ({
-      ...table,
-      columns: [],
-      indexes: [],
-      extras: [],
-      descendants: catalog.held?.descendants.get(table.sql),
-    }),
-  );
+  const defs = tables.map((table): TableDef => ({ ...table, columns: [], indexes: [], extras: [] }));
+  for (const def of defs) def.descendants = catalog.held?.descendants.get(def.sql);
   const rowsOf = async (sql: string): Promise<[TableDef, Texts][]> =>
     (await catalog.texts(sql)).map(([at, ...rest]) => [defs[Number(at) - 1]!, rest]);
   for (const [def, row] of await rowsOf(`
@@ -179,8 +162,12 @@ export async function describeTables(catalog: PostgresCatalog, tables: readonly 
     order by 1, 2, 3`)) {
     if (kind === "estimate") def.estimate = Number(text);
     else if (kind === "setting") def.extras.push({ what: name! });
-    else if (kind === "secured") def.extras.push(rowSecurityExtra(text === "true"));
-    else if (kind === "partitioned")
+    else if (kind === "secured") {
+      // A new table keeps it on. It gets no policies, so it shows its rows to nobody whom they would bind.
+      const force = text === "true" ? ", force row level security" : "";
+      const sql = ["alter table ", ` enable row level security${force}`];
+      def.extras.push({ what: "row-level security", anyTable: true, sql });
+    } else if (kind === "partitioned")
       def.native = { suffix: `partition by ${text}`, partitions: await partitionsOf(catalog, def) };
     else if (kind === "comment") {
       const [what, column] = name ? ["column", `.${quote(name)}`] : ["table", ""];

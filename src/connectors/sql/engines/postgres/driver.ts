@@ -4,6 +4,7 @@ import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { plainParam } from "../../read/params.ts";
 import { type Driver, withSavepoint } from "../contract/driver.ts";
+import type { ChangeKey } from "../contract/editor.ts";
 import type { Intent } from "../session.ts";
 import { type Connection, postgresError } from "./connect/connect.ts";
 import { beginSql, type PostgresServer, studyServer, versionOf } from "./transaction.ts";
@@ -28,6 +29,8 @@ export class PostgresDriver implements Driver {
   savesLocks = false;
   /** The tables that other connections build, which a rollback does not remove. */
   readonly reserved: string[] = [];
+  /** For each foreign key that is out of force, the step that puts it back and throws if a row breaks it. */
+  readonly suspendedKeys: ((change: ChangeKey) => Promise<void>)[] = [];
 
   constructor(location: Location, intent: Intent, io: ConnectorContext, { client, searchPath }: Connection) {
     this.location = location;

@@ -1,12 +1,12 @@
 import { type SchemaEditor, standardEditor } from "../contract/editor.ts";
 import { adaptTable } from "./adapt.ts";
-import { advanceSequences } from "./advance.ts";
 import { lockTables, workTables } from "./building.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { literal, quote } from "./dialect.ts";
-import { addKeys, type SuspendedKeys, suspendKey } from "./keys.ts";
+import { addKeys, suspendKey } from "./keys.ts";
+import { advanceSequences } from "./sequences.ts";
 
-export function postgresEditor(catalog: PostgresCatalog, suspended: SuspendedKeys): SchemaEditor {
+export function postgresEditor(catalog: PostgresCatalog): SchemaEditor {
   const { driver, dialect } = catalog;
   const standard = standardEditor(driver, dialect);
   return {
@@ -31,11 +31,11 @@ export function postgresEditor(catalog: PostgresCatalog, suspended: SuspendedKey
       return standard.createObject(driver.since(10, sql, untyped));
     },
     async holdKeys({ create, suspend }, change) {
-      for (const key of suspend) suspended.push(await suspendKey(catalog, key));
+      for (const key of suspend) await suspendKey(catalog, key);
       return async () => {
         // Deferred checks must have run before a table can be altered, and should fail before the commit is tried.
         await driver.run("set constraints all immediate");
-        for (const resume of suspended.splice(0)) await resume(change);
+        for (const resume of driver.suspendedKeys.splice(0)) await resume(change);
         await addKeys(catalog, create, change);
       };
     },

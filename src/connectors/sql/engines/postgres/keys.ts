@@ -5,11 +5,6 @@ import type { PostgresCatalog } from "./catalog.ts";
 import { literal, quote } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 
-/** Puts a foreign key back in force, and throws if a row breaks it. */
-type Resume = (change: ChangeKey) => Promise<void>;
-
-export type SuspendedKeys = Resume[];
-
 /** Adds keys. The server checks them through any policy that is forced on a table's owner, so that is lifted meanwhile. */
 export async function addKeys(catalog: PostgresCatalog, keys: readonly ForeignKey[], change: ChangeKey): Promise<void> {
   const { driver } = catalog;
@@ -39,30 +34,31 @@ async function switchableTriggers(driver: PostgresDriver, key: ForeignKey): Prom
  * Takes a foreign key out of force until the write ends. Dropping it makes readers of both tables wait, so that is the
  * last resort. A key that is `slow` must not be checked row by row, even later.
  */
-export async function suspendKey(catalog: PostgresCatalog, key: ForeignKey, slow = false): Promise<Resume> {
+export async function suspendKey(catalog: PostgresCatalog, key: ForeignKey, slow = false): Promise<void> {
   const { driver } = catalog;
   const { table, parent, timing = "", onDelete } = key;
   const name = quote(key.name!);
-  if (timing.includes("NOT ENFORCED")) return async () => {};
+  if (timing.includes("NOT ENFORCED")) return;
   const triggers = await switchableTriggers(driver, key);
   if (triggers.length > 0) {
     const turn = (how: string): string =>
       triggers.map(([on, name]) => `alter table ${on} ${how} trigger ${name}`).join(";");
     const only = (end: TableName): TableName => ({ ...end, sql: `only ${end.sql}` });
     await driver.run(turn("disable"));
-    return async () => {
+    driver.suspendedKeys.push(async () => {
       await checkForeignKeys(catalog, [{ ...key, table: only(table), parent: only(parent) }]);
       await driver.run(turn("enable"));
-    };
+    });
+    return;
   }
   if (!slow && timing.includes("DEFERRABLE") && onDelete === "no action") {
     await driver.run(`set constraints ${quote(table.schema ?? driver.server.schema)}.${name} deferred`);
-    return async () => {};
+    return;
   }
   await driver.run(`alter table ${table.sql} drop constraint ${name}`);
   const remedy = slow ? `An index on (${key.columns.join(", ")})` : "A DEFERRABLE key with no action on delete";
   driver.io.notice(
     `the foreign key ${name} of "${table.name}" was dropped for the load, so readers of its tables had to wait. ${remedy} avoids that`,
   );
-  return (change) => addKeys(catalog, [key], change);
+  driver.suspendedKeys.push((change) => addKeys(catalog, [key], change));
 }

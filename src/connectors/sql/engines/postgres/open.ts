@@ -1,20 +1,35 @@
 import { onAbort } from "../../../../common/abort.ts";
+import { KirkeError } from "../../../../common/error.ts";
+import { quoted } from "../../schema/names.ts";
 import type { Open, Session, SessionContext } from "../session.ts";
 import { postgresBulk } from "./bulk.ts";
 import { postgresCapabilities } from "./capabilities.ts";
 import { PostgresCatalog } from "./catalog.ts";
 import { TransactionIds } from "./commit-token.ts";
 import { connectPostgres } from "./connect/connect.ts";
+import { literal } from "./dialect.ts";
 import { PostgresDriver } from "./driver.ts";
 import { postgresEditor } from "./editor.ts";
 import { withEncodingHint } from "./encoding.ts";
-import type { SuspendedKeys } from "./keys.ts";
-import { explainPolicy } from "./row-security.ts";
 import { postgresTypes } from "./types.ts";
+
+/** The server's refusal to read past a policy, with the policy's name and the remedy. It ends the transaction. */
+async function explainPolicy(driver: PostgresDriver, error: unknown): Promise<unknown> {
+  const cause = error instanceof KirkeError ? (error.cause as { routine?: string; message: string }) : undefined;
+  if (driver.intent.use !== "read" || cause?.routine !== "check_enable_rls") return error;
+  const table = /"(.*)"/s.exec(cause.message)?.[1] ?? "";
+  await driver.restart();
+  const names = await driver.values(`select distinct polname from pg_policy p join pg_class c on c.oid = p.polrelid
+    where c.relname = ${literal(table)} and polcmd in ('r', '*') order by 1`);
+  const policies = names.length === 0 ? "no policy" : `${names.length > 1 ? "policies" : "policy"} ${quoted(names)}`;
+  const why = `row-level security (${policies}) can hide its rows from this user`;
+  return new KirkeError("usage", `cannot read "${table}" from ${driver.location.label}: ${why}`, {
+    hint: "Connect as a role with BYPASSRLS, or read only the rows that this one sees with rowSecurity: true (--row-security).",
+  });
+}
 
 function sessionOf(context: SessionContext, driver: PostgresDriver): Session {
   const catalog = new PostgresCatalog(driver);
-  const suspended: SuspendedKeys = [];
   return {
     engine: "postgres",
     ...context,
@@ -23,8 +38,8 @@ function sessionOf(context: SessionContext, driver: PostgresDriver): Session {
     catalog,
     dialect: catalog.dialect,
     types: postgresTypes(catalog),
-    bulk: postgresBulk(catalog, suspended),
-    editor: postgresEditor(catalog, suspended),
+    bulk: postgresBulk(catalog),
+    editor: postgresEditor(catalog),
     tokens: new TransactionIds(catalog),
   };
 }

@@ -23,9 +23,8 @@ export function servicePairs(service: string, given: string | undefined): Pairs 
   for (const path of usual.filter((path) => path === given || existsSync(path))) {
     const pairs: Pairs = [];
     let inside = false;
-    for (const [at, line] of linesOf(path)
-      .map((line) => line.trim())
-      .entries()) {
+    for (const [at, text] of linesOf(path).entries()) {
+      const line = text.trim();
       if (line.startsWith("[")) {
         if (inside) break;
         others.push(line.slice(1).replace(/\].*/, ""));

@@ -51,10 +51,11 @@ const TLS_VERSIONS = ["TLSv1", "TLSv1.1", "TLSv1.2", "TLSv1.3"] as const;
 
 const usage = (message: string): KirkeError => new KirkeError("usage", message);
 
+function refuse(setting: string, hint: string): never {
+  throw unsupportedSetting(setting, "Postgres", hint);
+}
+
 function refuseUnsupported(settings: Settings): void {
-  const refuse = (setting: string, hint: string): never => {
-    throw unsupportedSetting(setting, "Postgres", hint);
-  };
   if (choiceSetting(settings, "gssencmode", ["disable", "prefer", "require"]) === "require")
     refuse("gssencmode=require", "Use TLS, with sslmode=verify-full.");
   if (choiceSetting(settings, "sslcertmode", ["disable", "allow", "require"]) === "require")
@@ -120,11 +121,7 @@ function serversOf(settings: Settings, intent: Intent, login: [string, string], 
     const host = hosts[at] || ip || SOCKET_FOLDERS.find((folder) => existsSync(socketIn(folder))) || "localhost";
     const isSocket = !ip && /^[/@]/.test(host);
     if (isSocket && settings.get("requirepeer"))
-      throw unsupportedSetting(
-        "requirepeer",
-        "Postgres",
-        "Keep the socket in a folder that only the server can write to.",
-      );
+      refuse("requirepeer", "Keep the socket in a folder that only the server can write to.");
     if (!isSocket) tls ??= tlsOf(settings, intent);
     return {
       name: isSocket ? socketIn(host) : `${host}:${port}`,

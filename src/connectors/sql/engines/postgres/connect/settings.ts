@@ -28,7 +28,10 @@ const variables: Record<string, string> = {
   timezone: "PGTZ",
 };
 
-const withPassword = "Log in with a password or a client certificate.";
+const otherLogins = [
+  ...["oauth_issuer", "oauth_client_id", "oauth_client_secret", "oauth_scope"],
+  ...["scram_client_key", "scram_server_key"],
+];
 
 const vocabulary: Vocabulary = {
   title: "Postgres",
@@ -56,16 +59,7 @@ const vocabulary: Vocabulary = {
   refused: {
     sslidentity: "Give the certificate and its key as PEM files, in sslcert and sslkey.",
     socketFactory: "Connect through a proxy's port or socket.",
-    ...Object.fromEntries(
-      [
-        "oauth_issuer",
-        "oauth_client_id",
-        "oauth_client_secret",
-        "oauth_scope",
-        "scram_client_key",
-        "scram_server_key",
-      ].map((name) => [name, withPassword]),
-    ),
+    ...Object.fromEntries(otherLogins.map((name) => [name, "Log in with a password or a client certificate."])),
   },
 };
 
