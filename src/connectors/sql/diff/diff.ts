@@ -9,7 +9,7 @@ import type { ConnectorContext } from "../../connector.ts";
 import { connectorFor, isDatabase, type Location } from "../../location.ts";
 import { withSession } from "../engines/open.ts";
 import { findTable, onlyTable, tableInput } from "../read/read-table.ts";
-import { originOf, primaryKeyOf } from "../schema/model.ts";
+import { primaryKeyOf } from "../schema/model.ts";
 import { named, namesOf, pairByName } from "../schema/names.ts";
 import type { Medium } from "./comparable.ts";
 import { type Comparison, compareTables } from "./compare.ts";
@@ -86,7 +86,7 @@ async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Ta
   const needsText = ({ type }: Column, other: Column): boolean =>
     other.type === "BLOB"
       ? type !== "VARCHAR"
-      : other.type === "VARCHAR" && !originOf(other)?.numeral && !originOf(other)?.printed && isNumeric(type);
+      : other.type === "VARCHAR" && !other.origin?.numeral && !other.origin?.printed && isNumeric(type);
   return staged.map((table, side) => {
     const names = pairs.filter((pair) => needsText(pair[side]!, pair[1 - side]!)).map((pair) => pair[side]!.name);
     const plain = names.filter((name) => !spellingOf(table, name)?.local);
