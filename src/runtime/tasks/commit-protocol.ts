@@ -1,7 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { withFailpoints } from "../../common/failpoint.ts";
 import type { Connector, ConnectorContext } from "../../connectors/connector.ts";
-import type { Location } from "../../connectors/location.ts";
+import { isLocal, type Location } from "../../connectors/location.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
 import type { Checkpoint } from "../../state/checkpoints.ts";
 
@@ -38,8 +38,8 @@ export class CommitProtocol {
   }
 
   async begin(token: unknown, accumulates: boolean): Promise<void> {
-    // A stored token costs a wait for the disk. After a crash, a file that is replaced is simply replaced again.
-    const isStored = accumulates || this.#target.connector.forget !== undefined;
+    // A stored token costs a wait for the disk. After a crash, a local file that is replaced is simply replaced again.
+    const isStored = accumulates || this.#target.connector.forget !== undefined || !isLocal(this.#target.location);
     await this.#note("commit.begin", { receipt: isStored ? token : undefined, accumulates });
     this.commit = { receipt: token, accumulates };
   }
