@@ -31,9 +31,3 @@ export interface DatabaseWriteOptions extends DatabaseOptions {
   /** Whether the target's triggers run. They are off in a copy of a whole database, and fire in any other write. */
   targetTriggers?: "off" | "fire";
 }
-
-/** Options for copying a whole database, besides `tables`. */
-export interface DatabaseCopyOptions {
-  /** The only tables to copy. */
-  include?: readonly string[];
-}

@@ -1,11 +1,6 @@
 import type { Duration } from "../common/units.ts";
 import type { Rows } from "./context.ts";
-import type {
-  DatabaseCopyOptions,
-  DatabaseOptions,
-  DatabaseReadOptions,
-  DatabaseWriteOptions,
-} from "./database-options.ts";
+import type { DatabaseOptions, DatabaseReadOptions, DatabaseWriteOptions } from "./database-options.ts";
 import type { FileReadOptions, FileWriteOptions } from "./file-options.ts";
 import type { ServiceReadOptions, ServiceWriteOptions } from "./service-options.ts";
 import type { Task } from "./task.ts";
@@ -28,11 +23,13 @@ export interface WriteOptions extends TaskOptions, FileWriteOptions, DatabaseWri
   key?: string | readonly string[];
 }
 
-export interface CopyOptions extends ReadOptions, WriteOptions, DatabaseCopyOptions {
+export interface CopyOptions extends ReadOptions, WriteOptions {
   /** The target's table, if its name is not the source's. */
   toTable?: string;
   /** In a whole-database copy: `false` leaves a table out, and a function reshapes its rows. */
   tables?: Readonly<Record<string, boolean | ((rows: Task<Rows>) => Task<unknown>)>>;
+  /** In a whole-database copy: the only tables to copy. */
+  include?: readonly string[];
   /** Options for one side only, where both sides would take them. */
   source?: ReadOptions;
   target?: WriteOptions;

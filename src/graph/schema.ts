@@ -2,22 +2,12 @@ import type { Decimal } from "../common/decimal.ts";
 import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 
-interface Scalars {
-  text: string;
-  string: string;
-  smallint: number;
-  integer: number;
-  int: number;
+type TextType = "text" | "string" | "date" | "time" | "timestamp" | "timestamptz" | "uuid";
+type NumberType = "smallint" | "integer" | "int" | "double" | "float" | "number";
+
+interface Scalars extends Record<TextType, string>, Record<NumberType, number> {
   bigint: bigint;
-  double: number;
-  float: number;
-  number: number;
   boolean: boolean;
-  date: string;
-  time: string;
-  timestamp: string;
-  timestamptz: string;
-  uuid: string;
   // biome-ignore lint/suspicious/noExplicitAny: a JSON column is used without casts, as JSON.parse's result is
   json: any;
   blob: Uint8Array;

@@ -14,11 +14,7 @@ import type { Slice } from "./record-batch.ts";
 import { PREFIX_BYTES, SchemaRegistry } from "./schema-registry.ts";
 
 /** `shop.new-orders` gives the record `shop.new_orders`. */
-const nameFor = (topic: string): string =>
-  topic
-    .split(".")
-    .map((part) => part.replaceAll("-", "_").replace(/^(?=\d|$)/, "_"))
-    .join(".");
+const nameFor = (topic: string): string => topic.replaceAll("-", "_").replace(/(?<=^|\.)(?=\d|\.|$)/g, "_");
 
 function lengthOf({ length }: Buffer): Buffer {
   const bytes = Buffer.allocUnsafe(4);

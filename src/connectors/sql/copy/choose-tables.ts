@@ -1,11 +1,11 @@
 import { KirkeError } from "../../../common/error.ts";
-import type { DatabaseCopyOptions } from "../../../graph/database-options.ts";
+import type { CopyOptions } from "../../../graph/io-options.ts";
 import type { Session } from "../engines/session.ts";
 import { findTable } from "../read/read-table.ts";
 import type { TableChoice, TableName } from "../schema/model.ts";
 import { namesOf, quoted } from "../schema/names.ts";
 
-export interface TableOptions extends DatabaseCopyOptions {
+export interface TableOptions extends Pick<CopyOptions, "include"> {
   tables?: Readonly<Record<string, boolean | ((...args: never[]) => unknown)>>;
 }
 
