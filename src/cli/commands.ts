@@ -1,8 +1,18 @@
 import { type Command, Option } from "commander";
 import { preloadPipeline } from "../load/load.ts";
-import type { ExitCode, RunFlags } from "./flags.ts";
-import { commaList, namedValue, positiveInteger, type SharedFlag, wholeNumber } from "./options.ts";
+import {
+  commaList,
+  type ExitCode,
+  namedValue,
+  positiveInteger,
+  type RunFlags,
+  type SharedFlag,
+  wholeNumber,
+} from "./flags.ts";
 import type { LoadedPipeline } from "./pipeline-command.ts";
+
+/** A command that gives no code has succeeded. */
+export type CommandEnd = Promise<ExitCode> | Promise<void>;
 
 interface CommandBase {
   name: string;
@@ -17,17 +27,20 @@ interface CommandBase {
 
 interface PlainCommand extends CommandBase {
   // biome-ignore lint/suspicious/noExplicitAny: `operands` and `define` decide their shapes
-  run(operands: any[], flags: any): Promise<ExitCode>;
+  run(operands: any[], flags: any): CommandEnd;
 }
 
 /** A command whose operands are pipelines, and that takes their params as flags. */
 interface PipelineCommand extends CommandBase {
   /** How to load them, if the command loads them again by itself. */
   load?: typeof preloadPipeline;
-  runPipelines(loaded: LoadedPipeline[], flags: RunFlags): Promise<ExitCode>;
+  runPipelines(loaded: LoadedPipeline[], flags: RunFlags): CommandEnd;
 }
 
 export type CommandSpec = PlainCommand | PipelineCommand;
+
+const choice = (flags: string, description: string, ...choices: string[]): Option =>
+  new Option(flags, description).choices(choices);
 
 const filesOf = (loaded: readonly LoadedPipeline[]): string[] => loaded.map(({ file }) => file);
 
@@ -48,7 +61,7 @@ export const commands: readonly CommandSpec[] = [
         .option("--table <name>", "the table to read, or to write if the source has none")
         .option("--to-table <name>", "the table to write, if its name differs")
         .option("--query <sql>", "read the result of a query in the source's own dialect")
-        .addOption(new Option("--mode <mode>", "what to do with existing rows").choices(["replace", "append", "merge"]))
+        .addOption(choice("--mode <mode>", "what to do with existing rows", "replace", "append", "merge"))
         .option("--key <columns>", "the columns that identify a row", commaList)
         .option("--add-columns", "add the columns that an existing table lacks")
         .option("--include <tables>", "copy only these tables of a database", commaList)
@@ -58,9 +71,7 @@ export const commands: readonly CommandSpec[] = [
           "epoch-s, epoch-ms, microseconds or round, as in events.at=epoch-ms",
           namedValue,
         )
-        .addOption(
-          new Option("--target-triggers <state>", "whether the target's triggers run").choices(["off", "fire"]),
-        )
+        .addOption(choice("--target-triggers <state>", "whether the target's triggers run", "off", "fire"))
         .option("--row-security", "read only the rows that the server's policies let this role see")
         .option("--format <format>", "the format of the side whose name does not tell, such as -")
         .option("--from-format <format>", "the source's format")
@@ -73,11 +84,11 @@ export const commands: readonly CommandSpec[] = [
         .option("--pad-rows", "take every line under the header for a row, and fill short ones with NULL")
         .option("--skip-lines <n>", "the lines to skip before the header", wholeNumber)
         .option("--encoding <name>", "the text encoding, such as windows-1252")
-        .addOption(new Option("--decimal <mark>", "the decimal mark").choices([".", ","]))
+        .addOption(choice("--decimal <mark>", "the decimal mark", ".", ","))
         .option("--date-format <format>", "how dates are written, such as DD/MM/YYYY")
         .option("--nulls <words>", "the words that stand for NULL, such as NA,-", commaList)
         .option("--no-infer-types", "read every column as text")
-        .addOption(new Option("--on-error <action>", "what to do with a bad row").choices(["fail", "skip"]))
+        .addOption(choice("--on-error <action>", "what to do with a bad row", "fail", "skip"))
         .option("--option <name=value>", "any other option of copy(), as text or JSON", namedValue),
     run: async ([from, to], flags) => (await import("./copy.ts")).copyCommand(from, to, flags),
   },
@@ -115,11 +126,9 @@ export const commands: readonly CommandSpec[] = [
     ],
     define: (command) =>
       command
-        .addOption(
-          new Option("--format <format>", "how to draw it").choices(["text", "dot", "mermaid", "svg"]).default("text"),
-        )
+        .addOption(choice("--format <format>", "how to draw it", "text", "dot", "mermaid", "svg").default("text"))
         .option("--only <tasks>", "draw only these tasks and what they need", commaList)
-        .addOption(new Option("--open", "show the picture in the default viewer")),
+        .option("--open", "show the picture in the default viewer"),
     run: async ([file], flags) => (await import("./graph.ts")).graphCommand(file, flags),
   },
   {

@@ -12,7 +12,7 @@ import { paintFor } from "../ui/paint.ts";
 import { logLines } from "../ui/plain-lines.ts";
 import { RunState } from "../ui/run-state.ts";
 import { factLines } from "../ui/summary.ts";
-import { missingTable, runQuery } from "./query.ts";
+import { missingTable, runQuery } from "./sql.ts";
 
 const paint = paintFor(process.stderr);
 const say = (lines: readonly string[]): void => void process.stderr.write(lines.map((line) => `${line}\n`).join(""));
@@ -21,7 +21,6 @@ const say = (lines: readonly string[]): void => void process.stderr.write(lines.
 export class ConsoleRunner {
   readonly run: Run;
   readonly #settings: RunSettings;
-  readonly #views = new Set<string>();
   #stop = new AbortController();
   #state = new RunState();
 
@@ -80,23 +79,19 @@ export class ConsoleRunner {
   /** Runs SQL, and first each task that it names. */
   async query(sql: string, variable: (name: string) => Promise<unknown>): Promise<StagedTable | undefined> {
     const { staging } = this.run;
-    try {
-      for (;;) {
-        try {
-          return await runQuery(staging, sql);
-        } catch (error) {
-          const name = missingTable(error);
-          if (name === undefined || this.#views.has(name)) throw error;
-          const table = await tableOf(resultOfValue(await this.#rowsNamed(name, variable)), staging);
-          await staging.run(
-            `create view ${quoteName(name)} as select ${selectList(table.columns)} from (${table.sql})`,
-          );
-          this.#views.add(name);
-        }
+    const views = new Set<string>();
+    await using cleanups = new AsyncDisposableStack();
+    for (;;) {
+      try {
+        return await runQuery(staging, sql);
+      } catch (error) {
+        const name = missingTable(error);
+        if (name === undefined || views.has(name)) throw error;
+        const table = await tableOf(resultOfValue(await this.#rowsNamed(name, variable)), staging);
+        await staging.run(`create view ${quoteName(name)} as select ${selectList(table.columns)} from (${table.sql})`);
+        views.add(name);
+        cleanups.defer(async () => void (await this.run.staging.run(`drop view ${quoteName(name)}`)));
       }
-    } finally {
-      for (const name of this.#views) await this.run.staging.run(`drop view ${quoteName(name)}`);
-      this.#views.clear();
     }
   }
 }

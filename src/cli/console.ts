@@ -16,11 +16,10 @@ import { paintFor } from "../ui/paint.ts";
 import { visible } from "../ui/visible.ts";
 import { Evaluator } from "./console-evaluate.ts";
 import { ConsoleRunner } from "./console-runner.ts";
-import type { ExitCode, RunFlags } from "./flags.ts";
+import { type ExitCode, openSettings, type RunFlags } from "./flags.ts";
 import { catchStrayErrors, exitCodeOf } from "./lifetime.ts";
 import { printResult, writeOut } from "./print.ts";
-import { printTable } from "./query.ts";
-import { openSettings } from "./settings.ts";
+import { printTable } from "./sql.ts";
 
 const HELP = `call(task)           run a task and all that it needs
 call(task, payload)  run it on a payload instead of its input
@@ -73,7 +72,7 @@ function complete(line: string, names: readonly string[]): [string[], string] {
 /** Answers lines until the input ends. Piped input stops at its first error, since later lines may depend on it. */
 async function converse(runner: ConsoleRunner, evaluator: Evaluator, names: readonly string[]): Promise<ExitCode> {
   const interactive = process.stdin.isTTY === true;
-  const lines = createInterface({
+  using lines = createInterface({
     input: process.stdin,
     output: interactive ? process.stderr : undefined,
     completer: (line: string) => complete(line, names),
@@ -117,22 +116,18 @@ async function converse(runner: ConsoleRunner, evaluator: Evaluator, names: read
     }
   }
 
-  try {
+  prompt();
+  for await (const line of lines) {
+    if (line.trim() === ".exit") break;
+    const input = pending + line;
+    // On a terminal, an empty line gives up on code that cannot be finished.
+    const more = !/^\s*\./.test(input) && (line !== "" || !interactive) && Evaluator.needsMore(input);
+    pending = more ? `${input}\n` : "";
+    const code = more || input.trim() === "" ? 0 : await attempt(input);
+    if (code !== 0 && !interactive) return code;
     prompt();
-    for await (const line of lines) {
-      if (line.trim() === ".exit") break;
-      const input = pending + line;
-      // On a terminal, an empty line gives up on code that cannot be finished.
-      const more = !/^\s*\./.test(input) && (line !== "" || !interactive) && Evaluator.needsMore(input);
-      pending = more ? `${input}\n` : "";
-      const code = more || input.trim() === "" ? 0 : await attempt(input);
-      if (code !== 0 && !interactive) return code;
-      prompt();
-    }
-    return pending && !interactive ? await attempt(pending) : 0;
-  } finally {
-    lines.close();
   }
+  return pending && !interactive ? await attempt(pending) : 0;
 }
 
 /** A REPL with a pipeline's exports in scope. */

@@ -34,19 +34,8 @@ function withOption(options: object, [key, ...rest]: readonly string[], value: u
 
 /** Runs one `copy` task, in a pipeline that has no file and so leaves no state. */
 export function copyCommand(from: string, to: string, flags: CopyFlags): Promise<ExitCode> {
-  const {
-    dryRun,
-    explain,
-    concurrency,
-    memory,
-    json,
-    exclude = [],
-    fromFormat,
-    toFormat,
-    option = {},
-    ...named
-  } = flags;
-  const { inferTypes, ...others } = named;
+  const { dryRun, explain, concurrency, memory, json, ...own } = flags;
+  const { exclude = [], fromFormat, toFormat, option = {}, inferTypes, ...others } = own;
   // This one is true unless its `--no-` flag was given.
   let options: object = { ...others, ...(inferTypes ? {} : { inferTypes }) };
   for (const table of exclude) options = withOption(options, ["tables", table], false);
@@ -54,8 +43,6 @@ export function copyCommand(from: string, to: string, flags: CopyFlags): Promise
   if (toFormat) options = withOption(options, ["target", "format"], toFormat);
   for (const [name, text] of Object.entries(option))
     options = withOption(options, name.split("."), optionValue(name, text));
-  return runCommand(
-    { exports: { copy: copy(from, to, options) } },
-    { params: {}, dryRun, explain, concurrency, memory, json },
-  );
+  const pipeline = { exports: { copy: copy(from, to, options) } };
+  return runCommand(pipeline, { params: {}, dryRun, explain, concurrency, memory, json });
 }

@@ -5,9 +5,8 @@ import { plan } from "../planner/plan.ts";
 import type { Decision, Step } from "../planner/step.ts";
 import { prepareOrRefuse } from "../runtime/prepare.ts";
 import { visible, visibleJson } from "../ui/visible.ts";
-import type { ExitCode, RunFlags } from "./flags.ts";
-import { writeOut } from "./print.ts";
-import { clusterOf, runSettingsOf } from "./settings.ts";
+import { clusterOf, type RunFlags, runSettingsOf } from "./flags.ts";
+import { writeLines } from "./print.ts";
 
 const ORDER = ["items", "prune", "rows", "text", "bulk", "snapshot", "place"];
 
@@ -32,7 +31,7 @@ function stepLines({ task, kind, needs, after, action: _action, ...choices }: St
 }
 
 /** Prints the plan of a run from the start. It runs nothing, and contacts no server. */
-export async function explainCommand(pipeline: Pipeline, flags: RunFlags): Promise<ExitCode> {
+export async function explainCommand(pipeline: Pipeline, flags: RunFlags): Promise<void> {
   const [graph, settings] = [new Graph(pipeline), runSettingsOf(flags)];
   const cluster = clusterOf(flags) !== undefined;
   const { steps } = plan(graph, {
@@ -48,6 +47,5 @@ export async function explainCommand(pipeline: Pipeline, flags: RunFlags): Promi
         .filter(({ kind }) => kind !== "param")
         .flatMap(({ place, ...step }) => stepLines(cluster ? { ...step, place } : step))
         .map(visible);
-  await writeOut(`${lines.join("\n")}\n`);
-  return 0;
+  await writeLines(lines);
 }

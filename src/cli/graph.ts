@@ -5,7 +5,6 @@ import { join, parse } from "node:path";
 import { KirkeError, messageOf } from "../common/error.ts";
 import { makeStateFolder } from "../state/folder.ts";
 import { visible } from "../ui/visible.ts";
-import type { ExitCode } from "./flags.ts";
 import { asDot, asMermaid, asOutline, asSvg } from "./graph-formats.ts";
 import { loadQuietly } from "./pipeline-command.ts";
 import { writeOut } from "./print.ts";
@@ -30,7 +29,7 @@ export interface GraphFlags {
 }
 
 /** Draws a pipeline. It needs no params and runs no task. */
-export async function graphCommand(file: string, flags: GraphFlags): Promise<ExitCode> {
+export async function graphCommand(file: string, flags: GraphFlags): Promise<void> {
   const { graph } = await loadQuietly(file);
   graph.refuseProblems();
   const nodes = graph.select({ only: flags.only });
@@ -40,5 +39,4 @@ export async function graphCommand(file: string, flags: GraphFlags): Promise<Exi
     console.error(`The picture is in ${visible(path)}`);
     await open(path);
   } else await writeOut(await formats[flags.format](nodes));
-  return 0;
 }

@@ -4,7 +4,6 @@ import { isExecutable, partFile } from "../load/parts.ts";
 import { shellWord } from "../ui/paths.ts";
 import { visible } from "../ui/visible.ts";
 import { declarationFiles } from "./declarations.ts";
-import type { ExitCode } from "./flags.ts";
 import { exampleFiles, settingsFiles, TYPES_FOLDER } from "./init-files.ts";
 
 /** Writes new files. */
@@ -22,7 +21,7 @@ function writeTypes(folder: string): void {
 }
 
 /** Starts a project. It overwrites nothing but its own type declarations, so running it again updates those. */
-export async function initCommand(folder = "."): Promise<ExitCode> {
+export async function initCommand(folder = "."): Promise<void> {
   const exists = (path: string): boolean => existsSync(join(folder, path));
   const inTheWay = [...Object.keys(exampleFiles), "kirke.edn", "kirke.yaml", "kirke.yml"].find(exists);
   const files = Object.entries({ ...(inTheWay ? {} : exampleFiles), ...settingsFiles }).filter(
@@ -41,5 +40,4 @@ export async function initCommand(folder = "."): Promise<ExitCode> {
   if (inTheWay) lines.push(`Left out the example: ${inTheWay} is already there.`);
   else lines.push("", `Run it:   ${enter}kirke`, `Test it:  ${enter}kirke test`);
   console.error(lines.join("\n"));
-  return 0;
 }

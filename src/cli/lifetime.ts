@@ -7,23 +7,20 @@ import type { ExitCode } from "./flags.ts";
 /** A terminal signals the whole process group, and npm or Kirke's launcher then passes the same signal on. */
 const ECHO_MS = 250;
 
-let onStray: ((error: KirkeError) => void) | undefined;
+let onStray: (error: KirkeError) => void = exitWithError;
 let errorsAsJson = false;
 let exiting = false;
 
 const disposable = (undo: () => void): Disposable => ({ [Symbol.dispose]: undo });
 
-async function flushAndExit(code: number): Promise<void> {
+/** Ends the process once its output is written, whatever timers and sockets user code has left open. */
+export async function exit(code: number, lastWords?: () => Promise<string>): Promise<void> {
+  if (exiting) return;
+  exiting = true;
+  if (lastWords) process.stderr.write(`${await lastWords()}\n`);
   const pending = [process.stdout, process.stderr].filter((stream) => stream.writableLength > 0 && !stream.destroyed);
   await Promise.all(pending.map((stream) => new Promise((resolve) => stream.write("", resolve))));
   process.exit(code);
-}
-
-/** Ends the process once its output is written, whatever timers and sockets user code has left open. */
-export async function exit(code: number): Promise<void> {
-  if (exiting) return;
-  exiting = true;
-  await flushAndExit(code);
 }
 
 export const exitCodeOf = ({ code }: { code: string }): ExitCode =>
@@ -34,20 +31,15 @@ export function reportErrorsAsJson(): void {
   errorsAsJson = true;
 }
 
-export async function exitWithError(error: unknown): Promise<void> {
-  if (exiting) return;
-  exiting = true;
-  const report = (await import("../runtime/secrets/secrets.ts")).masked(reportOf(error));
-  if (errorsAsJson)
-    process.stderr.write(`${visibleJson(stringifyJson({ type: "problem", error: report, at: Date.now() }))}\n`);
-  else process.stderr.write(`${(await import("../ui/format-error.ts")).formatError(report)}\n`);
-  await flushAndExit(exitCodeOf(report));
+export function exitWithError(error: unknown): Promise<void> {
+  return exit(exitCodeOf(reportOf(error)), async () => {
+    const report = (await import("../runtime/secrets/secrets.ts")).masked(reportOf(error));
+    if (errorsAsJson) return visibleJson(stringifyJson({ type: "problem", error: report, at: Date.now() }));
+    return (await import("../ui/format-error.ts")).formatError(report);
+  });
 }
 
-function stray(error: KirkeError): void {
-  if (onStray) onStray(error);
-  else void exitWithError(error);
-}
+const stray = (error: KirkeError): void => onStray(error);
 
 /** Sends `handle` the errors that no task caught, which otherwise end the process, until it is disposed of. */
 export function catchStrayErrors(handle: (error: KirkeError) => void): Disposable {

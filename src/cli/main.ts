@@ -5,11 +5,16 @@ import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import { withoutSecrets } from "./command-line.ts";
 import { type CommandSpec, commands } from "./commands.ts";
-import type { ExitCode } from "./flags.ts";
+import { allSharedFlags, type ExitCode, type SharedFlag, sharedOptions } from "./flags.ts";
 import { reportErrorsAsJson } from "./lifetime.ts";
-import { allSharedFlags, type SharedFlag, sharedOptions } from "./options.ts";
-import { asksForHelp, type LoadedPipeline, leadingOperands, loadQuietly, parseRunFlags } from "./pipeline-command.ts";
-import { secretValues } from "./pipeline-flags.ts";
+import {
+  asksForHelp,
+  type LoadedPipeline,
+  leadingOperands,
+  loadQuietly,
+  parseRunFlags,
+  secretValues,
+} from "./pipeline-command.ts";
 
 const defaultFiles = ["kirke.edn", "kirke.yaml", "kirke.yml", "kirke.ts"];
 
@@ -18,12 +23,8 @@ const examplesHelp = (examples: readonly string[]): string => `\nExamples:\n  ${
 /** Commander quotes the words at fault, and any value among them may be a secret. */
 function usageError({ message }: CommanderError, command: Command): KirkeError {
   const unknown = /^error: unknown option '([^=']*)/.exec(message)?.[1];
-  const near =
-    unknown &&
-    suggest(
-      unknown,
-      command.options.map(({ long }) => long!),
-    );
+  const flags = command.options.map(({ long }) => long!);
+  const near = unknown && suggest(unknown, flags);
   const text = unknown
     ? `unknown option ${unknown}`
     : message.replace(/^error: |(?<=^error: too many .* but got \d+)\D.*/gs, "");
@@ -78,25 +79,20 @@ async function runSubcommand(spec: CommandSpec, args: readonly string[]): Promis
   if ("run" in spec) {
     command.action(() => {}).parse(args, { from: "user" });
     if (spec.shared?.includes("json") && command.opts().json) reportErrorsAsJson();
-    return spec.run(command.processedArgs, command.opts());
+    return (await spec.run(command.processedArgs, command.opts())) ?? 0;
   }
   const files = leadingOperands(subcommand(spec), args).slice(0, spec.operands.includes("...") ? undefined : 1);
   const loaded: LoadedPipeline[] = [];
   for (const file of files) loaded.push(await loadQuietly(file, spec.load));
-  return spec.runPipelines(loaded, parseRunFlags(command, args, loaded));
+  return (await spec.runPipelines(loaded, parseRunFlags(command, args, loaded))) ?? 0;
 }
 
 function refuseUnknownCommand(word: string): void {
   if (!/^[\w-]+$/.test(word) || existsSync(word)) return;
   const file = [".ts", ".edn", ".yaml"].map((extension) => word + extension).find((name) => existsSync(name));
-  throw new KirkeError("usage", `there is no command or file named "${word}"`, {
-    hint: file
-      ? `Did you mean "${file}"?`
-      : suggest(
-          word,
-          commands.map(({ name }) => name),
-        ),
-  });
+  const names = commands.map(({ name }) => name);
+  const hint = file ? `Did you mean "${file}"?` : suggest(word, names);
+  throw new KirkeError("usage", `there is no command or file named "${word}"`, { hint });
 }
 
 async function runPipeline(args: readonly string[]): Promise<ExitCode> {
@@ -119,7 +115,7 @@ async function runPipeline(args: readonly string[]): Promise<ExitCode> {
   flags.watch ||= flags.print === undefined && !flags.dryRun && graph.problems.length === 0 && watches();
   if (flags.watch && !flags.explain) {
     graph.refuseProblems();
-    return (await import("./watch.ts")).watchCommand(file!, pipeline, flags);
+    return (await import("./serve.ts")).watchCommand(file!, pipeline, flags);
   }
   const { runCommand } = await import("./run.ts");
   return runCommand(pipeline, flags, ["kirke", ...withoutSecrets(args, secretValues(graph.nodes, flags.params))]);

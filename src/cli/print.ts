@@ -14,6 +14,9 @@ export function writeOut(text: string): Promise<boolean> {
   );
 }
 
+export const writeLines = (lines: readonly string[]): Promise<boolean> =>
+  writeOut(lines.map((line) => `${line}\n`).join(""));
+
 /** Prints a value as JSON, or rows as JSON Lines. A skipped task prints nothing. */
 export async function printResult(task: string, result: ShownResult): Promise<void> {
   const lineOf = (value: unknown): string => {

@@ -2,14 +2,13 @@ import { KirkeError } from "../common/error.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { Run } from "../runtime/run.ts";
 import { openView } from "../ui/open-view.ts";
-import type { ExitCode, RunFlags } from "./flags.ts";
+import { type ExitCode, openSettings, type RunFlags } from "./flags.ts";
 import { catchStrayErrors, exitCodeOf, onInterrupt } from "./lifetime.ts";
 import { printResult } from "./print.ts";
-import { openSettings } from "./settings.ts";
 
 /** Runs a pipeline once and shows it. `command` is what the user typed, less its secrets. */
 export async function runCommand(pipeline: Pipeline, flags: RunFlags, command?: readonly string[]): Promise<ExitCode> {
-  if (flags.explain) return (await import("./explain.ts")).explainCommand(pipeline, flags);
+  if (flags.explain) return (await import("./explain.ts")).explainCommand(pipeline, flags).then(() => 0);
   await using cleanups = new AsyncDisposableStack();
   const settings = await openSettings(flags, cleanups);
   const stop = new AbortController();

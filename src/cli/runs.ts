@@ -6,8 +6,7 @@ import { listRuns, type RunRecord } from "../state/history.ts";
 import { historyLines } from "../ui/history.ts";
 import { paintFor } from "../ui/paint.ts";
 import { visible, visibleJson } from "../ui/visible.ts";
-import type { ExitCode } from "./flags.ts";
-import { writeOut } from "./print.ts";
+import { writeLines } from "./print.ts";
 
 export interface RunsOptions {
   /** A pipeline's file, or the number of one run. */
@@ -25,17 +24,12 @@ function findRuns({ pipeline, limit }: RunsOptions): RunRecord[] {
 }
 
 /** Prints past runs, and the tasks of the newest among them. */
-export async function runsCommand(options: RunsOptions): Promise<ExitCode> {
+export async function runsCommand(options: RunsOptions): Promise<void> {
   const runs = findRuns(options);
-  if (runs.length === 0 && !options.json) {
-    process.stderr.write(
-      `${options.pipeline ? `${visible(options.pipeline)} has not` : "Nothing has"} run here yet.\n`,
-    );
-    return 0;
-  }
+  if (runs.length === 0 && !options.json)
+    return console.error(`${options.pipeline ? `${visible(options.pipeline)} has not` : "Nothing has"} run here yet.`);
   const lines = options.json
     ? runs.map((run) => visibleJson(stringifyJson(run)))
     : historyLines(runs, process.stdout.columns || 1000, paintFor(process.stdout));
-  await writeOut(lines.map((line) => `${line}\n`).join(""));
-  return 0;
+  await writeLines(lines);
 }

@@ -7,8 +7,7 @@ import { listState, resetState, type StateItem } from "../state/incremental.ts";
 import { lockPipeline } from "../state/lock.ts";
 import { formatMoment } from "../ui/figures.ts";
 import { visible } from "../ui/visible.ts";
-import type { ExitCode } from "./flags.ts";
-import { writeOut } from "./print.ts";
+import { writeLines } from "./print.ts";
 
 function describe({ pipeline, task, kind, label, value, count, saved }: StateItem): string {
   const held = count === null ? value : counted(count, kind === "once" ? "key" : "row");
@@ -46,11 +45,10 @@ function reset(file: string | undefined, task: string | undefined): StateItem[] 
 export async function stateCommand(
   file: string | undefined,
   flags: { reset?: string | true; json?: boolean },
-): Promise<ExitCode> {
+): Promise<void> {
   const resets = flags.reset !== undefined;
   const items = resets ? reset(file, flags.reset === true ? undefined : flags.reset) : listState(file);
   if (items.length === 0 && !flags.json) console.error(`Nothing is remembered${file ? ` for ${visible(file)}` : ""}.`);
   const lines = items.map((item) => (flags.json ? asJson(item) : `${resets ? "Forgot " : ""}${describe(item)}`));
-  await writeOut(lines.map((line) => `${line}\n`).join(""));
-  return 0;
+  await writeLines(lines);
 }

@@ -9,9 +9,8 @@ import { captureConsole } from "../runtime/tasks/task-log.ts";
 import { formatError } from "../ui/format-error.ts";
 import { startWorker } from "../ui/start-worker.ts";
 import { visible, visibleJson } from "../ui/visible.ts";
-import type { ExitCode, RunFlags } from "./flags.ts";
+import { clusterOf, type RunFlags } from "./flags.ts";
 import { catchStrayErrors, onInterrupt } from "./lifetime.ts";
-import { clusterOf } from "./settings.ts";
 
 /** User code has one thread, so a worker that took a second batch would keep it from a worker that is idle. */
 const DEFAULT_CONCURRENCY = 1;
@@ -30,7 +29,7 @@ function lineOf(event: WorkerEvent): string | undefined {
 }
 
 /** Executes the pipelines' tasks for whichever coordinators ask, until a signal stops it. */
-export async function workerCommand(files: readonly string[], flags: RunFlags): Promise<ExitCode> {
+export async function workerCommand(files: readonly string[], flags: RunFlags): Promise<void> {
   const { json, memory, params, concurrency = DEFAULT_CONCURRENCY } = flags;
   const print = (line: string | undefined): void => void (line && process.stderr.write(`${line}\n`));
   const printJson = (event: object): void => print(visibleJson(stringifyJson({ ...event, at: Date.now() })));
@@ -54,5 +53,4 @@ export async function workerCommand(files: readonly string[], flags: RunFlags): 
   using _errors = catchStrayErrors(onStray);
   captureConsole();
   await worker.serve(stop.signal);
-  return 0;
 }

@@ -13,14 +13,13 @@ import { withStore } from "../state/store.ts";
 import { decodeValue } from "./resume/stored-value.ts";
 import { rejectsQuery } from "./validation/rejects.ts";
 
-export interface LastRun {
+export interface LastRun extends AsyncDisposable {
   /** Has a view for each of `tables`. */
   staging: Staging;
   /** Task names, and `rejects`. */
   tables: string[];
   /** For each task without a view, why it has none. */
   missing: Map<string, string>;
-  close(): Promise<void>;
 }
 
 /** Opens what the last run of the pipeline at `file` kept. */
@@ -54,5 +53,5 @@ export async function openLastRun(file: string, signal?: AbortSignal): Promise<L
     await database.close();
     throw error;
   }
-  return { staging, tables: [...views.keys()], missing, close: () => database.close() };
+  return { staging, tables: [...views.keys()], missing, [Symbol.asyncDispose]: () => database.close() };
 }

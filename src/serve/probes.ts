@@ -44,10 +44,8 @@ export function readProbe(read: UsedLocation): Probe {
       if (version !== undefined && !isOneTable) return version;
       // A database file's version changes with any of its tables, so it only tells when to look closer.
       if (!last || version === undefined || version !== last.version) {
-        last = {
-          version,
-          digest: await digestOf(connector, read, { ...io, ...(options.onError && { reject: async () => {} }) }),
-        };
+        const reject = options.onError && (async () => {});
+        last = { version, digest: await digestOf(connector, read, { ...io, reject }) };
       }
       return last.digest;
     };

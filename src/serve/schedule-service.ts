@@ -34,7 +34,7 @@ export class ScheduleService extends Service {
     const scheduled = this.#schedules.entries.map(({ task, timetable, next }) => ({
       task,
       when: timetable.label,
-      last: this.lastOf(task),
+      last: this.last.get(task),
       next,
     }));
     return [...scheduled, ...super.waiting()];

@@ -29,11 +29,8 @@ export class Schedules {
       .filter(({ task }) => task.options.every !== undefined)
       .map((node) => {
         try {
-          return this.#entry(
-            node.name,
-            timetableOf(foresee(node.task.options.every, served.params) as TaskOptions["every"] & {}),
-            now,
-          );
+          const every = foresee(node.task.options.every, served.params) as TaskOptions["every"];
+          return this.#entry(node.name, timetableOf(every!), now);
         } catch (error) {
           throw blame(error, node);
         }

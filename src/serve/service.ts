@@ -40,27 +40,22 @@ export abstract class Service {
   /** The tasks whose inputs have changed since they ran. */
   protected readonly changed = new Set<string>();
   protected stopping = false;
-  readonly #last = new Map<string, Waiting["last"]>();
+  protected readonly last = new Map<string, Waiting["last"]>();
   #current: AbortController | undefined;
-  #woken = false;
-  #resume: (() => void) | undefined;
+  #woken = Promise.withResolvers<void>();
 
   constructor(served: ServedPipeline, observer: Observer, watchAll: boolean) {
     this.served = served;
     this.observer = observer;
-    this.inputs = new WatchedInputs(watchAll, {
-      onChange: (task) => {
-        this.changed.add(task);
-        this.wake();
-      },
-      onError: (error) => observer.problem(error),
-    });
+    const onChange = (task: string): void => {
+      this.changed.add(task);
+      this.wake();
+    };
+    this.inputs = new WatchedInputs(watchAll, onChange, observer.problem);
   }
 
   /** Does whatever is due, and gives the time at which it wants to be called again if nothing changes. */
   protected abstract step(): Promise<number>;
-
-  protected async close(): Promise<void> {}
 
   get file(): string {
     return this.served.file;
@@ -70,21 +65,16 @@ export abstract class Service {
     return this.#current !== undefined;
   }
 
-  protected lastOf(task: string): Waiting["last"] {
-    return this.#last.get(task);
-  }
-
   waiting(): Waiting[] {
     return this.inputs.reads.map(({ task, location }) => ({
       task,
       when: `watching ${location.label}`,
-      last: this.lastOf(task),
+      last: this.last.get(task),
     }));
   }
 
   protected wake(): void {
-    this.#woken = true;
-    this.#resume?.();
+    this.#woken.resolve();
   }
 
   /** Runs the pipeline once, on behalf of the tasks in `reasons`. The caller closes the run. */
@@ -101,30 +91,17 @@ export abstract class Service {
       show(event);
     };
     this.#current = new AbortController();
-    const run: Run = new Run(this.served.pipeline, {
-      ...this.served.settings,
-      ...settings,
-      signal: this.#current.signal,
-      onEvent,
-    });
+    const { signal } = this.#current;
+    const run: Run = new Run(this.served.pipeline, { ...this.served.settings, ...settings, signal, onEvent });
     await this.inputs.hold();
     const { status } = await run.execute();
     this.#current = undefined;
-    for (const task of reasons) this.#last.set(task, { at, status });
+    for (const task of reasons) this.last.set(task, { at, status });
     // A read that a trigger made is no part of the graph, so nothing can be rerun from it.
     const names = new Set(this.served.nodes.map(({ name }) => name));
     const used = run.locations().filter(({ use, task }) => use === "write" || names.has(task));
-    if (!this.stopping) await this.inputs.release(used);
+    if (!this.stopping) await this.inputs.update(used);
     return { status, started, run };
-  }
-
-  async #wait(until: number): Promise<void> {
-    if (this.#woken) return;
-    const { promise, resolve } = Promise.withResolvers<void>();
-    const timer = setTimeout(resolve, Math.max(0, Math.min(until - Date.now(), LONGEST_WAIT_MS)));
-    this.#resume = resolve;
-    await promise;
-    clearTimeout(timer);
   }
 
   /** Settles once the service has been stopped and its last run has ended. */
@@ -132,17 +109,17 @@ export abstract class Service {
     try {
       await this.inputs.follow(this.served);
       while (!this.stopping) {
-        this.#woken = false;
+        this.#woken = Promise.withResolvers();
         const until = await this.step().catch((error) => {
           this.observer.problem(error);
           return Date.now() + LONGEST_WAIT_MS;
         });
         if (!this.stopping) this.observer.update();
-        await this.#wait(until);
+        using _timer = setTimeout(this.#woken.resolve, Math.max(0, Math.min(until - Date.now(), LONGEST_WAIT_MS)));
+        await this.#woken.promise;
       }
     } finally {
       this.inputs.stop();
-      await this.close();
     }
   }
 

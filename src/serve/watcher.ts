@@ -17,7 +17,7 @@ export interface WatcherOptions {
 }
 
 /** Polls one location. */
-export class Watcher {
+class Watcher {
   readonly #options: WatcherOptions;
   readonly #stop = new AbortController();
   #seen: string | undefined;
@@ -98,5 +98,43 @@ export class Watcher {
 
   stop(): void {
     this.#stop.abort();
+  }
+}
+
+/** Polls several locations, each under a key. */
+export class Watchers<T> {
+  protected readonly watched = new Map<string, { subject: T; watcher: Watcher }>();
+  readonly #optionsOf: (subject: T) => WatcherOptions;
+
+  constructor(optionsOf: (subject: T) => WatcherOptions) {
+    this.#optionsOf = optionsOf;
+  }
+
+  /** Watches `wanted` in place of the subjects that `replaces` picks. What was watched before keeps its state. */
+  async set(wanted: ReadonlyMap<string, T>, replaces: (subject: T) => boolean): Promise<void> {
+    for (const [key, { subject, watcher }] of this.watched) {
+      if (wanted.has(key) || !replaces(subject)) continue;
+      watcher.stop();
+      this.watched.delete(key);
+    }
+    const added = [...wanted].filter(([key]) => !this.watched.has(key));
+    for (const [key, subject] of added)
+      this.watched.set(key, { subject, watcher: new Watcher(this.#optionsOf(subject)) });
+    await Promise.all(added.map(([key]) => this.watched.get(key)!.watcher.start()));
+  }
+
+  /** Call before a run, whose own writes must not count as changes. */
+  async hold(): Promise<void> {
+    await Promise.all(this.watched.values().map(({ watcher }) => watcher.hold()));
+  }
+
+  /** Call after the run. */
+  async release(wasWritten: (subject: T) => boolean): Promise<void> {
+    const all = this.watched.values();
+    await Promise.all(all.map(({ subject, watcher }) => (wasWritten(subject) ? watcher.mark() : watcher.release())));
+  }
+
+  stop(): void {
+    for (const { watcher } of this.watched.values()) watcher.stop();
   }
 }
