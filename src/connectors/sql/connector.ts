@@ -11,14 +11,14 @@ import { intentOf, withSession } from "./engines/open.ts";
 import { commitWrite } from "./engines/session.ts";
 import { checkParams } from "./read/read-table.ts";
 import { holdReads, readTogether } from "./read/read-together.ts";
-import type { Input } from "./schema/model.ts";
+import type { TableInput } from "./schema/model.ts";
 import { explaining } from "./schema/names.ts";
 import { writeTables } from "./write/write-tables.ts";
 
 const isMissingFile = (location: Location): boolean => isLocal(location) && !statOf(location.address);
 
 /** A file admits one session at a time, so the rows are asked for before the target is opened. */
-async function inputOf(location: Location, given: string | undefined, source: Source): Promise<Input> {
+async function inputOf(location: Location, given: string | undefined, source: Source): Promise<TableInput> {
   const table = source.value === undefined ? await source.table() : undefined;
   const name = given ?? table?.definition?.name;
   if (!name) {
@@ -47,7 +47,7 @@ export const sqlConnector: Connector = {
   },
 
   async writeTables(sources, location, options, io) {
-    const inputs: Input[] = [];
+    const inputs: TableInput[] = [];
     for (const [name, source] of Object.entries(sources)) inputs.push(await inputOf(location, name, source));
     return writeTables(location, inputs, options, io);
   },

@@ -8,7 +8,7 @@ import { intentOf, withSession } from "../engines/open.ts";
 import type { Session } from "../engines/session.ts";
 import { detachedInputs, findTable, tableInput } from "../read/read-table.ts";
 import { describeSources } from "../read/read-together.ts";
-import type { Input, TableDef } from "../schema/model.ts";
+import type { TableDef, TableInput } from "../schema/model.ts";
 import { namesOf } from "../schema/names.ts";
 import { type SourceDatabase, writeTables } from "../write/write-tables.ts";
 import { chooseTables, type TableOptions } from "./choose-tables.ts";
@@ -44,7 +44,11 @@ export function readSnapshotTable(
   });
 }
 
-async function serverInputs(source: Session, defs: readonly TableDef[], { fetchTable }: CopyHooks): Promise<Input[]> {
+async function serverInputs(
+  source: Session,
+  defs: readonly TableDef[],
+  { fetchTable }: CopyHooks,
+): Promise<TableInput[]> {
   const snapshot = fetchTable && (await source.driver.exportSnapshot?.());
   if (!snapshot) return defs.map((def) => tableInput(source, def, true));
   return defs.map((def) => {

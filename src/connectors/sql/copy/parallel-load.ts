@@ -6,19 +6,19 @@ import { isLocal } from "../../location.ts";
 import { withSession } from "../engines/open.ts";
 import { commitWrite, type Session } from "../engines/session.ts";
 import { tableInput } from "../read/read-table.ts";
-import type { Input, TableDef, TableName } from "../schema/model.ts";
+import type { TableDef, TableInput, TableName } from "../schema/model.ts";
 import { named, namesOf } from "../schema/names.ts";
 import type { TableWrite } from "../write/table-write.ts";
 
 /** How a copy's large tables can be read side by side. */
 export interface ParallelReader {
-  suits(input: Input): boolean;
+  suits(input: TableInput): boolean;
   /** Lends the table as another connection to the same snapshot reads it, if the source allows one. */
-  withInput(input: Input, signal: AbortSignal, use: (input: Input) => Promise<void>): Promise<void>;
+  withInput(input: TableInput, signal: AbortSignal, use: (input: TableInput) => Promise<void>): Promise<void>;
 }
 
 /** Makes and loads a new table. With `side`, it does so on that session and under a working name. */
-export type Build = (write: TableWrite, side?: Session, input?: Input) => Promise<void>;
+export type Build = (write: TableWrite, side?: Session, input?: TableInput) => Promise<void>;
 
 const MOST = 4;
 

@@ -184,7 +184,7 @@ describeWith(needsOf.postgres, "a Postgres query that is read with tables", () =
       withSession(db.location, { use: "read" }, io, async ({ catalog, bulk }) => {
         await catalog.holdTables(() => ({ tables: [] }));
         await db.execute(["truncate orders", "insert into orders values (2, 1)"]);
-        return bulk.read({ query: "select * from orders", params: [] });
+        return bulk.read({ query: "select * from orders", params: [], io });
       });
     await expect(task(read)).rejects.toThrow("rewritten or renamed after the read began");
   });

@@ -5,12 +5,12 @@ import { Staging } from "../../../staging/staging.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Print } from "../read/printed.ts";
-import type { Block } from "../schema/model.ts";
+import type { Blocks } from "../schema/model.ts";
 
 const BLOCK_BYTES = 2 ** 19;
 
 /** A file's bytes, in blocks that need not end with a row. While `growing` says so, its end is waited at. */
-export async function* fileBlocks(path: string, growing = (): boolean => false): AsyncGenerator<Block> {
+export async function* fileBlocks(path: string, growing = (): boolean => false): Blocks {
   const file = openSync(path, "r");
   try {
     for (let bytes = Buffer.allocUnsafe(BLOCK_BYTES), position = 0; ; ) {
@@ -59,7 +59,7 @@ export async function dump<T>(
   io: ConnectorContext,
   table: Table,
   print: Print,
-  send: (blocks: AsyncIterable<Block>, rows: Promise<number>) => Promise<T>,
+  send: (blocks: Blocks, rows: Promise<number>) => Promise<T>,
 ): Promise<T> {
   await io.staging.allowThreadsFor(table);
   const path = io.staging.tempPath(".csv");
@@ -69,7 +69,7 @@ export async function dump<T>(
   const quotes = list.length === 1 ? ", force_quote *" : "";
   const sql = `copy (select ${list.join(", ")} from (${table.sql})) to ${quoteText(path)}
     (format csv, header false, nullstr 'NULL', new_line '\\n', use_tmp_file false${quotes})`;
-  async function* blocks(statement: Promise<number>): AsyncGenerator<Block> {
+  async function* blocks(statement: Promise<number>): Blocks {
     let state = "running" as "running" | "done" | "failed";
     statement.then(
       () => (state = "done"),

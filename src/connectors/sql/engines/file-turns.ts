@@ -2,10 +2,8 @@ import { existsSync, mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { KirkeError } from "../../../common/error.ts";
 import { Mutex } from "../../../common/limit.ts";
-import type { ConnectorContext } from "../../connector.ts";
 import { followLinks, removeEmptyFolders, statOf } from "../../file/system.ts";
-import type { Location } from "../../location.ts";
-import type { Intent } from "./session.ts";
+import type { SessionContext } from "./session.ts";
 
 const sessions = new Mutex();
 
@@ -14,9 +12,7 @@ const sessions = new Mutex();
  * no path in a dry run of a file that is not there. A file that it made is removed if `isEmpty` then says so.
  */
 export async function withFile<T>(
-  location: Location,
-  intent: Intent,
-  io: ConnectorContext,
+  { location, intent, io }: SessionContext,
   use: (path: string | undefined) => Promise<T>,
   isEmpty: (path: string) => boolean,
 ): Promise<T> {

@@ -1,5 +1,7 @@
+import type { ConnectorContext } from "../../connector.ts";
+import type { Location } from "../../location.ts";
 import type { EngineDescriptor } from "./descriptor.ts";
-import type { Intent, Open } from "./session.ts";
+import type { Intent, Session } from "./session.ts";
 
 export function intentOf(options: Partial<Intent>, use: Intent["use"]): Intent {
   const { username, password, tls, encoding, rowSecurity } = options;
@@ -7,13 +9,18 @@ export function intentOf(options: Partial<Intent>, use: Intent["use"]): Intent {
 }
 
 /** Loads an engine's driver on first use. A file admits one session at a time, so never open one inside another. */
-export const withSession: Open = async (location, intent, io, use) => {
+export async function withSession<T>(
+  location: Location,
+  intent: Intent,
+  io: ConnectorContext,
+  use: (session: Session) => Promise<T>,
+): Promise<T> {
   io.signal.throwIfAborted();
   if (intent.password) io.conceal(String(intent.password));
   const { open } = await (location.descriptor as EngineDescriptor).loadEngine();
   try {
-    return await open(location, intent, io, use);
+    return await open({ location, intent, io }, use);
   } catch (error) {
     throw io.signal.aborted ? io.signal.reason : error;
   }
-};
+}

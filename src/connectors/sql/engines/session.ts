@@ -49,12 +49,7 @@ export interface Session extends SessionContext {
 }
 
 /** Connects, begins a transaction and runs `use`. Whatever `use` has not committed is undone. */
-export type Open = <T>(
-  location: Location,
-  intent: Intent,
-  io: ConnectorContext,
-  use: (session: Session) => Promise<T>,
-) => Promise<T>;
+export type Open = <T>(context: SessionContext, use: (session: Session) => Promise<T>) => Promise<T>;
 
 /** Commits a write, after giving the run the token by which a later run can learn whether it did. */
 export async function commitWrite({ driver, tokens, io }: Session): Promise<void> {

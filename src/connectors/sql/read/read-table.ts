@@ -1,10 +1,9 @@
 import { KirkeError } from "../../../common/error.ts";
 import { shortList } from "../../../common/wording.ts";
 import type { Table } from "../../../staging/table.ts";
-import type { ConnectorContext } from "../../connector.ts";
 import type { Location } from "../../location.ts";
 import type { Session } from "../engines/session.ts";
-import type { Input, RowSelection, TableDef, TableName } from "../schema/model.ts";
+import type { RowSelection, TableDef, TableInput, TableName } from "../schema/model.ts";
 import { explaining, named, namesOf, noSuchTable } from "../schema/names.ts";
 
 /** The table that a name means: as it is written, with the default schema in front, or in another letter case. */
@@ -31,14 +30,9 @@ export function checkParams(params: readonly unknown[] = []): readonly unknown[]
   });
 }
 
-export function readSelection(
-  session: Session,
-  selection: RowSelection,
-  part?: string,
-  io?: ConnectorContext,
-): Promise<Table> {
-  const what = "table" in selection ? `"${selection.table.name}" from` : "the query in";
-  return explaining(`cannot read ${what} ${session.location.label}`, () => session.bulk.read(selection, part, io));
+export function readSelection(session: Session, selection: RowSelection): Promise<Table> {
+  const what = selection.table ? `"${selection.table.name}" from` : "the query in";
+  return explaining(`cannot read ${what} ${session.location.label}`, () => session.bulk.read(selection));
 }
 
 /**
@@ -46,17 +40,18 @@ export function readSelection(
  * a session opened with the same `Intent.snapshot` gives the same rows. `whole`: the database's other tables are read
  * too, so a table that others inherit from gives only its own rows.
  */
-export function tableInput(session: Session, table: TableDef, whole: boolean): Input {
+export function tableInput(session: Session, table: TableDef, whole: boolean): TableInput {
   if (table.columns.length === 0) {
     const why = "it has no columns that this user can see";
     throw new KirkeError("usage", `cannot read "${table.name}" from ${session.location.label}: ${why}`);
   }
+  const selection = { table, ownRows: whole, io: session.io, part: whole ? table.name : undefined };
   let rows: Promise<Table> | undefined;
   return {
     name: table.name,
     like: table,
     stream: session.bulk.stream?.(table, whole),
-    table: () => (rows ??= readSelection(session, { table, ownRows: whole }, whole ? table.name : undefined)),
+    table: () => (rows ??= readSelection(session, selection)),
   };
 }
 
@@ -66,7 +61,7 @@ export async function detachedInputs(
   tables: readonly TableDef[],
   whole: boolean,
   to: Location,
-): Promise<Input[]> {
+): Promise<TableInput[]> {
   if (session.bulk.setAside && to.kind === session.engine) return session.bulk.setAside(tables, whole);
   const inputs = tables.map((table) => tableInput(session, table, whole));
   for (const input of inputs) await input.table();

@@ -56,15 +56,9 @@ export async function describeSources(
 
 async function readOne(session: Session, { options, io }: Read, table: TableDef | undefined): Promise<Table> {
   const { query, params, since, cursor } = options;
-  if (!table)
-    return readSelection(session, { query: query!.replace(/[\s;]+$/, ""), params: checkParams(params) }, undefined, io);
+  if (!table) return readSelection(session, { query: query!.replace(/[\s;]+$/, ""), params: checkParams(params), io });
   const column = since && since.value !== null && named(table.columns, since.column);
-  const rows = await readSelection(
-    session,
-    { table, since: column ? { ...since, column: column.name } : undefined },
-    undefined,
-    io,
-  );
+  const rows = await readSelection(session, { table, since: column ? { column, value: since.value } : undefined, io });
   // A cursor gives a row again when it changes, so a table of such rows must not have the source's keys.
   return cursor === undefined ? transformed(rows, (one) => ({ ...one, definition: table })) : rows;
 }

@@ -6,6 +6,7 @@ import { narrowestDecimal } from "../../../types/infer.ts";
 import { uniqueNames } from "../../../types/names.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import type { Block, NativeType } from "../schema/model.ts";
+import { type Blocks, type ColumnDef, primaryKeyOf, type ReadContext, type TableDef } from "../schema/model.ts";
 import { isDated, type Parser, standardParser } from "./printed.ts";
 import type { KeyedColumn } from "./unreadable.ts";
 
@@ -35,6 +36,12 @@ export interface SpooledColumn extends KeyedColumn {
   certainty?: Column["certainty"];
 }
 
+/** A table's or a query's columns, each with the type that it is declared to have. */
+export function spooledColumns(fields: readonly Pick<ColumnDef, "name" | "type">[], table?: TableDef): SpooledColumn[] {
+  const key = (table && primaryKeyOf(table)) ?? [];
+  return fields.map(({ name, type }) => ({ name, origin: type, key: key.includes(name) }));
+}
+
 export interface Spool {
   path: string;
   rows: number;
@@ -44,12 +51,7 @@ export interface Spool {
 }
 
 /** Writes rows to a temporary file. `parser` reads the values as their source printed them. */
-export async function spool(
-  io: ConnectorContext,
-  blocks: AsyncIterable<Block>,
-  part?: string,
-  parser = standardParser,
-): Promise<Spool> {
+export async function spool({ io, part }: ReadContext, blocks: Blocks, parser = standardParser): Promise<Spool> {
   const path = io.staging.tempPath(".csv");
   const file = openSync(path, "w", 0o600);
   const made = { path, rows: 0, longest: 0, parser };

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { KirkeError } from "../../../common/error.ts";
 import type { ConnectorContext } from "../../connector.ts";
-import type { Block } from "../schema/model.ts";
+import type { Blocks } from "../schema/model.ts";
 
 /** A source's column. `key` marks those of the primary key, by which a message names a row. */
 export interface KeyedColumn {
@@ -93,11 +93,11 @@ export async function strictDecoder(encoding = "utf-8"): Promise<Decode> {
  */
 export async function* validText(
   io: ConnectorContext,
-  blocks: AsyncIterable<Block>,
+  blocks: Blocks,
   columns: readonly KeyedColumn[] | (() => readonly KeyedColumn[]),
   encoding?: string,
   encoded?: readonly boolean[],
-): AsyncGenerator<Block> {
+): Blocks {
   const [given, utf8] = [await strictDecoder(encoding), await strictDecoder()];
   const counts = { utf8: 0, given: 0 };
   const decode = (field: string, at: number): string | undefined => {

@@ -1,5 +1,6 @@
 import type { Column, Table } from "../../../staging/table.ts";
 import type { ColumnDef, Default, Engine, NativeType, TableDef, TableName } from "../../../types/definition.ts";
+import type { ConnectorContext } from "../../connector.ts";
 
 export type * from "../../../types/definition.ts";
 
@@ -25,10 +26,21 @@ export interface TargetTrigger {
 
 export const ALL_EVENTS: readonly TriggerEvent[] = ["insert", "update", "delete"];
 
+/** The read that rows are for, and the name of these rows in its progress if it has several parts. */
+export interface ReadContext {
+  io: ConnectorContext;
+  part?: string;
+}
+
+export interface TableSelection extends ReadContext {
+  table: TableDef;
+  since?: { column: ColumnDef; value: unknown };
+  ownRows?: boolean;
+}
+
 /** A table, or a query with its parameters. */
 export type RowSelection =
-  | { table: TableDef; since?: { column: string; value: unknown }; ownRows?: boolean }
-  | { query: string; params: readonly unknown[] };
+  TableSelection | (ReadContext & { table?: undefined; query: string; params: readonly unknown[] });
 
 /** Rows that another database can load as they are, without DuckDB. */
 export type BulkStream = ServerStream | FileStream;
@@ -39,7 +51,7 @@ export interface ServerStream {
   engine: Engine;
   columns: readonly Column[];
   /** The named columns, in the engine's own binary format or in the CSV that `spool.ts` describes. */
-  open(names: readonly string[], format: "binary" | "csv", to: Engine): AsyncIterable<Block>;
+  open(names: readonly string[], format: "binary" | "csv", to: Engine): Blocks;
 }
 
 /** Rows as bytes. The CSV that a source gives ends with a whole row in each block. */
@@ -48,8 +60,10 @@ export interface Block {
   rows: number;
 }
 
+export type Blocks = AsyncIterable<Block>;
+
 /** What goes into one table. `table` may be called again, and also after `stream` was tried. */
-export interface Input {
+export interface TableInput {
   name: string;
   table(): Promise<Table>;
   stream?: BulkStream;

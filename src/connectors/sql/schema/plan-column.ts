@@ -60,7 +60,7 @@ export function carryColumn(
     if (given && native && wholeDatabase) def.default = given;
     else if (types.canNumber(def, primary) && (sameEngine || !increment?.startsWith("-"))) {
       def.identity = native ? { next, increment, always, options } : sameEngine ? { next, increment } : { next };
-      if (increment && !(sameEngine && capabilities.identityIncrements))
+      if (increment && (!sameEngine || capabilities.fixedIncrement))
         lost.push(`the increment ${increment} of ${about}`);
     } else lost.push(`the numbering of ${about}`);
   } else if (given?.sql && native && (wholeDatabase || !given.sql.includes("nextval(")))

@@ -27,7 +27,7 @@ export function carryKeys(writes: readonly TableWrite[]): void {
       );
       if (write.part === undefined) lose(write, key, "a write of one table takes none");
       else if (!parent) lose(write, key, "that table was left out");
-      else if (!capabilities.carriesForeignKeys)
+      else if (capabilities.omitsForeignKeys)
         write.lost.push("foreign keys (the target cannot add one to a loaded table)");
       else if (!dialect.adaptKey(key))
         lose(write, key, `the target has no ${/NOT \w+/.exec(key.timing ?? "")?.[0] ?? `ON DELETE ${key.onDelete}`}`);

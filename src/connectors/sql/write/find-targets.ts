@@ -2,14 +2,14 @@ import { KirkeError } from "../../../common/error.ts";
 import type { WriteRequest } from "../../../formats/contract.ts";
 import type { Session } from "../engines/session.ts";
 import { modeOf } from "../modes/modes.ts";
-import type { Input } from "../schema/model.ts";
+import type { TableInput } from "../schema/model.ts";
 import { namesOf } from "../schema/names.ts";
 import type { TableWrite } from "./table-write.ts";
 
 /** Locks the target's tables, and gives a write for each input: to the table that has its name, or to a new one. */
 export async function findTargets(
   session: Session,
-  inputs: readonly Input[],
+  inputs: readonly TableInput[],
   options: WriteRequest,
   wholeDatabase: boolean,
 ): Promise<TableWrite[]> {

@@ -1,6 +1,7 @@
 import { KirkeError } from "../../../common/error.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import type { Feed, LoadCounts } from "../engines/contract/bulk.ts";
+import { withSavepoint } from "../engines/contract/driver.ts";
 import type { BulkStream, TableDef } from "../schema/model.ts";
 import type { ColumnMatch, SchemaDiff } from "../schema/schema-diff.ts";
 import { type ConversionError, errorFor, findConversionErrors, rejectUnfit } from "./conversion-errors.ts";
@@ -61,7 +62,8 @@ function store(write: TableWrite, placement: Placement, feed: Feed): Promise<voi
     await create?.();
     if (columns.length > 0) await mode.load(write, table, { columns, omitted: diff.extra, key, send });
   };
-  return session.driver.attempt(work, table, create !== undefined);
+  if (session.capabilities.lacksSavepoints) return work();
+  return session.driver.attempt?.(work, table, create !== undefined) ?? withSavepoint(session.driver, work);
 }
 
 /** Passes another database's bytes on as they are, as a bet that every value fits. False if that did not load them. */
@@ -99,13 +101,13 @@ async function loadTable<P extends Placement>(
     return errors[0] && { kind: "unfit", rows: { ...rows, csvFile: undefined }, placement, mappings, errors };
   };
   // Where a failure cannot be undone, the values are checked before they are sent.
-  const unfitBefore = !capabilities.savepoints && (await findUnfit());
+  const unfitBefore = capabilities.lacksSavepoints && (await findUnfit());
   if (unfitBefore) return unfitBefore;
   const table = mappedTable(rows, mappings);
   try {
     await store(write, placement, { table });
   } catch (error) {
-    if (!mayRetry(error) || !capabilities.savepoints) throw error;
+    if (!mayRetry(error) || capabilities.lacksSavepoints) throw error;
     if (rows.prove || (table.csvFile && capabilities.loadsVerbatim)) return { kind: "unproven", rows: given };
     const unfit = isRefusal(error) && (await findUnfit());
     if (!unfit) throw error;

@@ -58,7 +58,7 @@ export function mapColumns(write: TableWrite, rows: Table, { matched }: SchemaDi
     // Ambiguous text may stay text, but a date in a key would miss its row even then.
     const ambiguity = keepsText(target.type) && !(isKey && column.ambiguity === "date") ? undefined : column.ambiguity;
     const fitted = checked(value, ambiguity && `not ${isAmbiguous(reference, ambiguity)}`);
-    const fillsNull = !isNew && ((target.identity && session.capabilities.identityFillsNull) || def!.triggers);
+    const fillsNull = !isNew && ((target.identity && !session.capabilities.identityRefusesNull) || def!.triggers);
     const present =
       (isKey || (target.required && !fillsNull)) && `(${fitted.exact ? fitted.value : reference}) is not null`;
     const accepts = [fitted.exact, present].filter(Boolean).join(" and ") || undefined;

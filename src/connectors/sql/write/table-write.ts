@@ -11,9 +11,9 @@ import type { WriteMode } from "../modes/mode.ts";
 import {
   type ColumnDef,
   type ForeignKey,
-  type Input,
   primaryKeyOf,
   type TableDef,
+  type TableInput,
   type TableName,
 } from "../schema/model.ts";
 import { explaining, named, namesOf } from "../schema/names.ts";
@@ -23,7 +23,7 @@ export interface TableWrite {
   session: Session;
   options: WriteRequest;
   mode: WriteMode;
-  input: Input;
+  input: TableInput;
   target: TableName;
   /** The table as it is now: missing until a new one is made. */
   def?: TableDef;
@@ -60,7 +60,7 @@ export const onTable = <T>({ target, session }: TableWrite, work: () => Promise<
 export const reportDone = ({ session, part, written }: TableWrite): void =>
   session.io.progress({ part, rows: written.rows, done: part !== undefined || undefined });
 
-export async function stageInput(input: Input, { staging }: ConnectorContext): Promise<Table> {
+export async function stageInput(input: TableInput, { staging }: ConnectorContext): Promise<Table> {
   const table = await staging.stage(await input.table());
   Object.assign(input, { stream: undefined, table: async () => table });
   return table;
@@ -113,6 +113,7 @@ export async function previewRows(
 ): Promise<void> {
   written[change] = await countRows(driver, from);
   if (written[change] === 0) return;
-  const table = await bulk.read({ query: `select ${list} from ${from} ${order} limit ${SAMPLES}`, params: [] }, part);
+  const query = `select ${list} from ${from} ${order} limit ${SAMPLES}`;
+  const table = await bulk.read({ query, params: [], io, part });
   preview.samples[change] = await allRows(io.staging, await io.staging.stage(table));
 }

@@ -11,7 +11,7 @@ export async function planTriggers(
 ): Promise<Record<"off" | "on", () => Promise<void>>> {
   const session = writes[0]?.session;
   const byName = new Map(writes.map((write) => [write.target.name, write]));
-  const matters = session && (!fire || session.capabilities.triggersSkipRows);
+  const matters = session && (!fire || !session.capabilities.triggersKeepRows);
   const found = matters ? await session.catalog.triggers(writes.map(({ target }) => target)) : [];
   // By their statement, since a table's triggers are found again by way of its parent.
   const switches = new Map<string, { write: TableWrite; on: string; label: string; unsupported?: boolean }>();

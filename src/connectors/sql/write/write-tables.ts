@@ -15,9 +15,9 @@ import {
   type ColumnDef,
   type Extra,
   type ForeignKey,
-  type Input,
   logicalColumn,
   type TableDef,
+  type TableInput,
 } from "../schema/model.ts";
 import { explaining, named, namesOf } from "../schema/names.ts";
 import { carryKeys } from "./carry-keys.ts";
@@ -54,7 +54,7 @@ async function returnedRows({ session, def, stored, options, input }: TableWrite
   });
   if (!stored) return emptyTable(columns.map(logicalColumn));
   const query = `select ${session.dialect.list(namesOf(columns), "t.")} ${stored}`;
-  return session.io.staging.stage(await session.bulk.read({ query, params: [] }));
+  return session.io.staging.stage(await session.bulk.read({ query, params: [], io: session.io }));
 }
 
 /** Which of the target's own foreign keys cannot stay in force while the tables are written in this order. */
@@ -137,7 +137,7 @@ async function writeAndCommit(writes: readonly TableWrite[], source: SourceDatab
 /** Opens the target, writes one or more tables in one transaction, and commits it. */
 export async function writeTables(
   location: Location,
-  inputs: readonly Input[],
+  inputs: readonly TableInput[],
   options: WriteRequest,
   io: ConnectorContext,
   source: SourceDatabase = {},

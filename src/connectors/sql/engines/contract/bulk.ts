@@ -1,6 +1,5 @@
 import type { Table } from "../../../../staging/table.ts";
-import type { ConnectorContext } from "../../../connector.ts";
-import type { BulkStream, ColumnDef, ForeignKey, Input, RowSelection, TableDef } from "../../schema/model.ts";
+import type { BulkStream, ColumnDef, ForeignKey, RowSelection, TableDef, TableInput } from "../../schema/model.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Driver } from "./driver.ts";
 
@@ -29,12 +28,12 @@ export type Cleared = { deleted: number; notice?: string };
 
 /** Moves many rows at once: out of the database, into it, and by way of a temporary batch table. */
 export interface Bulk {
-  /** Fetches all the rows, so that the table outlasts the session. `io` is that of the read, where several share one. */
-  read(selection: RowSelection, part?: string, io?: ConnectorContext): Promise<Table>;
+  /** Fetches all the rows, so that the table outlasts the session. */
+  read(selection: RowSelection): Promise<Table>;
   /** A table's rows in a form that a target may load without DuckDB. */
   stream?(table: TableDef, ownRows: boolean): BulkStream | undefined;
   /** Frees a file's tables from the session in a form that the same engine can take. It ends the transaction. */
-  setAside?(tables: readonly TableDef[], whole: boolean): Promise<Input[]>;
+  setAside?(tables: readonly TableDef[], whole: boolean): Promise<TableInput[]>;
   /** Whether `load` can take this stream. */
   takes(stream: BulkStream): boolean;
   load(load: Load): Promise<LoadCounts>;
@@ -61,9 +60,10 @@ export interface Bulk {
   insertTracked(table: TableDef, insert: string, keyed?: string): Promise<{ count: number; stored: string }>;
 }
 
-/** A batch table's column list. `ordinal` is what follows the name of `ORDINAL`. */
-export const batchColumnsSql = (dialect: Dialect, ordinal: string, columns: readonly ColumnDef[]): string =>
-  [`${ORDINAL} ${ordinal}`, ...columns.map((column) => dialect.columnSql(column))].join(", ");
+/** The statement that makes a batch table. `ordinal` is what follows the name of `ORDINAL`. */
+export function batchSql(dialect: Dialect, name: string, ordinal: string, columns: readonly ColumnDef[]): string {
+  return `create temporary table ${name} (${ORDINAL} ${ordinal}, ${columns.map((column) => dialect.columnSql(column))})`;
+}
 
 /** `rowId` gives a column whose value is greater in each row that is added to a table. */
 export function standardBulk(

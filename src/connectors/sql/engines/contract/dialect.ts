@@ -1,6 +1,9 @@
 import { quoteName } from "../../../../staging/quote.ts";
 import type { ColumnDef, ForeignKey, NativeType, TableDef, TableName } from "../../schema/model.ts";
 
+/** A cursor's column, and the SQL for its least value. */
+export type Since = { column: ColumnDef; placeholder: string };
+
 /** An engine's SQL as text. No member reaches the database. */
 export interface Dialect {
   /** The keys that CREATE TABLE must hold, because they cannot be added later or not cheaply. */
@@ -34,7 +37,7 @@ export interface Dialect {
   /** A text in a form that is compared and sorted by its bytes. */
   exactText(sql: string): string;
   /** The query for a table's rows. `since` gives the condition on a cursor's column, if the engine can apply it. */
-  selectSql(from: string, list: readonly string[], since?: { column: string; placeholder: string }): string;
+  selectSql(from: string, list: readonly string[], since?: Since): string;
   insertSql(table: string, columns: readonly string[], select: string): string;
   /** An UPDATE of `table as t` from `batch as s`. */
   updateSql(table: string, batch: string, columns: readonly string[], on: string, where: string): string;
@@ -119,7 +122,7 @@ export const standardDialect: Dialect = {
   },
   exactText: (sql) => `(${sql} collate "binary")`,
   selectSql(from, list, since) {
-    const column = since && this.quote(since.column);
+    const column = since && this.quote(since.column.name);
     return words(
       `select ${list.join(", ")} from ${from}`,
       since && `where ${column} >= ${since.placeholder} or ${column} is null`,

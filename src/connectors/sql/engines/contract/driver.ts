@@ -1,6 +1,9 @@
 import { KirkeError } from "../../../../common/error.ts";
 import type { TableName } from "../../schema/model.ts";
 
+/** A row, with each value as text. */
+export type Texts = (string | null)[];
+
 /** One connection and its transaction. */
 export interface Driver {
   /** The same for two connections to one database of one server. */
@@ -8,11 +11,11 @@ export interface Driver {
   /** Runs a statement, and gives the count of rows that it changed. */
   run(sql: string): Promise<number>;
   /** The rows of a small query, as text. */
-  texts(sql: string): Promise<(string | null)[][]>;
+  texts(sql: string): Promise<Texts[]>;
   /** Runs the user's SQL, which may be several statements if there are no parameters. */
   execute(sql: string, params: readonly unknown[]): Promise<number>;
-  /** Runs `work`, and undoes it if it fails. It writes to `table`, which it also makes if `creates` is set. */
-  attempt<T>(work: () => Promise<T>, table: TableName, creates: boolean): Promise<T>;
+  /** Stands in for `withSavepoint`. `work` writes to `table`, which it also makes if `creates` is set. */
+  attempt?<T>(work: () => Promise<T>, table: TableName, creates: boolean): Promise<T>;
   /** Makes the work permanent. A write calls `commitWrite` instead, which tells the run first. */
   commit(): Promise<void>;
   /** A name for this transaction's snapshot, which another session takes as `Intent.snapshot`. */
@@ -28,7 +31,7 @@ export function fatal(error: unknown): unknown {
   return Object.assign(new FatalError(error.code, error.message, { cause: error.cause }), error);
 }
 
-/** The standard `attempt`. */
+/** Runs `work`, and undoes it if it fails. */
 export async function withSavepoint<T>(driver: Pick<Driver, "run">, work: () => Promise<T>): Promise<T> {
   await driver.run("savepoint kirke");
   try {

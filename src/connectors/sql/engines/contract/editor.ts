@@ -1,4 +1,4 @@
-import type { ColumnDef, ForeignKey, Input, NativeType, TableDef, TableName } from "../../schema/model.ts";
+import type { ColumnDef, ForeignKey, NativeType, TableDef, TableInput, TableName } from "../../schema/model.ts";
 import type { Dialect } from "./dialect.ts";
 import type { Driver } from "./driver.ts";
 
@@ -41,9 +41,9 @@ export interface SchemaEditor {
 /** New tables that other connections build under working names, and that this session's commit gives their own. */
 export interface WorkTables {
   /** Whether another connection could build this table while this session's own changes are uncommitted. */
-  suits(table: TableName, input: Input): boolean;
+  suits(table: TableName, input: TableInput): boolean;
   /** Whether these new tables are too many to make in one transaction, and so must be built by others. */
-  needed(inputs: readonly Input[]): boolean;
+  needed(inputs: readonly TableInput[]): boolean;
   /** The working name of a table, which is dropped if this session fails. */
   reserve(table: TableName): string;
   /** Gives the sequences and constraints of a built table the names that they will keep. */

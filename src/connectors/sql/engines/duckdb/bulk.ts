@@ -1,25 +1,20 @@
 import type { Table } from "../../../../staging/table.ts";
 import { savedTable, saveTable } from "../../../../staging/table-file.ts";
 import { typeInfo } from "../../../../types/logical.ts";
-import type { ConnectorContext } from "../../../connector.ts";
 import type { RowSelection, TableDef } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
-import { type Bulk, batchColumnsSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
+import { type Bulk, batchSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
 import { countRows } from "../contract/driver.ts";
 import { dialect, differsThoughEqual, duckdbType } from "./dialect.ts";
 import type { DuckdbDriver } from "./driver.ts";
 
 /** The rows go by way of a file, since a transaction may write to only one database. */
-async function read(
-  driver: DuckdbDriver,
-  io: ConnectorContext,
-  selection: RowSelection,
-  part?: string,
-): Promise<Table> {
+async function read(driver: DuckdbDriver, selection: RowSelection): Promise<Table> {
+  const { io, part } = selection;
   let sql: string;
-  if ("table" in selection) {
+  if (selection.table) {
     const { table, since } = selection;
-    const type = table.columns.find(({ name }) => name === since?.column)?.type.type;
+    const type = since?.column.type.type;
     const value = since && driver.io.staging.bind(since.value);
     const placeholder =
       typeof since?.value === "string" ? `cast(${value} as ${type === "DATE" ? "TIMESTAMP" : type})` : value!;
@@ -70,7 +65,7 @@ export function duckdbBulk(driver: DuckdbDriver): Bulk {
     update: async (table, batch, columns, on, where) =>
       (await replaceEqual(driver, table, batch, columns, on)) +
       (await standard.update(table, batch, columns, on, where)),
-    read: (selection, part, io = driver.io) => read(driver, io, selection, part),
+    read: (selection) => read(driver, selection),
     async load({ into, columns, feed }) {
       const { sql } = (feed as { table: Table }).table;
       const [names, list] = batches.has(into) ? [[ORDINAL], "row_number() over (), *"] : [[], "*"];
@@ -78,7 +73,7 @@ export function duckdbBulk(driver: DuckdbDriver): Bulk {
       return { stored: await driver.run(insert), skipped: 0 };
     },
     async createBatch(name, columns) {
-      await driver.run(`create temporary table ${name} (${batchColumnsSql(dialect, "BIGINT", columns)})`);
+      await driver.run(batchSql(dialect, name, "BIGINT", columns));
       batches.add(name);
     },
   };

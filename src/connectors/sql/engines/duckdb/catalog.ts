@@ -2,7 +2,7 @@ import { type ColumnDef, parseDefault, type TableDef, type TableName } from "../
 import { namesOf } from "../../schema/names.ts";
 import { type Catalog, standardCatalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
-import type { Driver } from "../contract/driver.ts";
+import type { Driver, Texts } from "../contract/driver.ts";
 import { duckdbType, qualifiedName } from "./dialect.ts";
 
 const HERE = "database_name = current_database()";
@@ -16,7 +16,7 @@ export async function allTables(driver: Driver): Promise<TableName[]> {
 
 async function describe(driver: Driver, tables: readonly TableName[]): Promise<TableDef[]> {
   if (tables.length === 0) return [];
-  const byTable = async (list: string, from: string, order = ""): Promise<Map<string, (string | null)[][]>> => {
+  const byTable = async (list: string, from: string, order = ""): Promise<Map<string, Texts[]>> => {
     const rows = await driver.texts(
       `select schema_name, table_name, ${list} from duckdb_${from}() where ${HERE} ${order}`,
     );

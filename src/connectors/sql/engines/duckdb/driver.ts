@@ -1,7 +1,7 @@
 import type { Staging } from "../../../../staging/staging.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import { INERT, refuseParamCount } from "../../read/params.ts";
-import type { Driver } from "../contract/driver.ts";
+import type { Driver, Texts } from "../contract/driver.ts";
 
 const PLACEHOLDER = new RegExp(`${INERT.source}|(?<mark>[?$]\\d+|\\?)`, "gi");
 
@@ -21,7 +21,7 @@ export class DuckdbDriver implements Driver {
     return this.staging.run(sql);
   }
 
-  texts(sql: string): Promise<(string | null)[][]> {
+  texts(sql: string): Promise<Texts[]> {
     return this.staging.texts(`select columns(*)::VARCHAR from (${sql})`);
   }
 
@@ -40,11 +40,6 @@ export class DuckdbDriver implements Driver {
 
   execute(sql: string, params: readonly unknown[]): Promise<number> {
     return this.run(this.bind(sql, params));
-  }
-
-  /** DuckDB has no savepoints, so nothing is tried after a failure. */
-  attempt<T>(work: () => Promise<T>): Promise<T> {
-    return work();
   }
 
   async commit(): Promise<void> {

@@ -8,7 +8,6 @@ import { standardTypes } from "../contract/types.ts";
 import { withFile } from "../file-turns.ts";
 import type { Open } from "../session.ts";
 import { duckdbBulk } from "./bulk.ts";
-import { duckdbCapabilities } from "./capabilities.ts";
 import { allTables, duckdbCatalog } from "./catalog.ts";
 import { dialect, duckdbType } from "./dialect.ts";
 import { DuckdbDriver } from "./driver.ts";
@@ -17,7 +16,8 @@ import { duckdbEditor } from "./editor.ts";
 /** A detached file stays open until each transaction that listed its tables, such as one on another file, has ended. */
 const STILL_HELD = /already attached by database "kirke_\d+"/;
 
-export const open: Open = (location, intent, io, use) => {
+export const open: Open = (context, use) => {
+  const { location, intent, io } = context;
   let opened: DuckdbDriver | undefined;
   const run = async (path: string | undefined): ReturnType<typeof use> => {
     const { database } = io.staging;
@@ -36,10 +36,8 @@ export const open: Open = (location, intent, io, use) => {
         opened = driver;
         return use({
           engine: "duckdb",
-          location,
-          intent,
-          io,
-          capabilities: duckdbCapabilities,
+          ...context,
+          capabilities: { foldsCase: true, lacksSavepoints: true, omitsForeignKeys: true },
           driver,
           dialect,
           types: { ...standardTypes, typeFor: ({ type }) => duckdbType(type) },
@@ -53,5 +51,5 @@ export const open: Open = (location, intent, io, use) => {
       await steady.run(`detach ${alias}`);
     }
   };
-  return withFile(location, intent, io, run, () => !opened?.committed);
+  return withFile(context, run, () => !opened?.committed);
 };

@@ -1,6 +1,6 @@
 import { KirkeError } from "../../../../common/error.ts";
 import type { TableDef } from "../../schema/model.ts";
-import { type Bulk, batchColumnsSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
+import { type Bulk, batchSql, ORDINAL, standardBulk } from "../contract/bulk.ts";
 import { loadMysql } from "./bulk/load.ts";
 import { mysqlStream, readMysql } from "./bulk/read.ts";
 import { tolerating } from "./connect/errors.ts";
@@ -37,15 +37,14 @@ export function mysqlBulk(driver: MysqlDriver): Bulk {
   const standard = standardBulk(driver, dialect, rowId);
   return {
     ...standard,
-    read: (selection, part, io = driver.context.io) => readMysql(driver, io, selection, part),
+    read: (selection) => readMysql(driver, selection),
     stream: (table) => (driver.context.intent.encoding ? undefined : mysqlStream(driver, table)),
     takes: ({ engine }) => engine === "mysql",
     load: async (load) => ({ stored: await loadMysql(driver, load), skipped: 0 }),
 
     /** A batch table need not roll back, so it can be in an engine that takes wider rows than InnoDB does. */
     async createBatch(name, columns) {
-      const list = batchColumnsSql(dialect, "bigint not null auto_increment primary key", columns);
-      const create = `create temporary table ${name} (${list})`;
+      const create = batchSql(dialect, name, "bigint not null auto_increment primary key", columns);
       if (await tolerating(["rowTooWide"], driver.run(`${create} ${TABLE_OPTIONS}`)))
         await driver.run(`${create} engine = MyISAM`);
     },

@@ -1,7 +1,6 @@
 import { onAbort } from "../../../../common/abort.ts";
 import type { Open, Session } from "../session.ts";
 import { mysqlBulk } from "./bulk.ts";
-import { mysqlCapabilities } from "./capabilities.ts";
 import { mysqlCatalog } from "./catalog.ts";
 import { MysqlTokens } from "./commit-tokens.ts";
 import { connect } from "./connect/connect.ts";
@@ -14,7 +13,14 @@ function sessionOf(driver: MysqlDriver): Session & { tokens: MysqlTokens } {
   return {
     ...driver.context,
     engine: "mysql",
-    capabilities: mysqlCapabilities(driver.server),
+    capabilities: {
+      foldsCase: driver.server.foldsCase,
+      unsignedZero: driver.server.mariadb,
+      indexNamesPerTable: true,
+      describesCollations: true,
+      triggersKeepRows: true,
+      fixedIncrement: true,
+    },
     driver,
     catalog: mysqlCatalog(driver),
     dialect: driver.dialect,
@@ -25,8 +31,8 @@ function sessionOf(driver: MysqlDriver): Session & { tokens: MysqlTokens } {
   };
 }
 
-export const open: Open = async (location, intent, io, use) => {
-  const context = { location, intent, io };
+export const open: Open = async (context, use) => {
+  const { intent, io } = context;
   const driver = await connect(context, async (first) => new MysqlDriver(first, await setUp(first, context), context));
   const session = sessionOf(driver);
   try {

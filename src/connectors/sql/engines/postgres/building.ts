@@ -1,6 +1,6 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { thresholds } from "../../../../common/thresholds.ts";
-import type { Input, TableDef } from "../../schema/model.ts";
+import type { TableDef, TableInput } from "../../schema/model.ts";
 import { BUILDING, workName } from "../../schema/names.ts";
 import type { WorkTables } from "../contract/editor.ts";
 import { fitName, literal, ownName, quote, tableNameOf } from "./dialect.ts";
@@ -17,9 +17,9 @@ const partsOf = ({ indexes, extras, columns }: TableDef): number =>
   indexes.length + extras.filter(({ sql }) => sql).length + columns.filter(({ identity }) => identity).length;
 
 /** Whether making these tables in one transaction would take over half of the server's locks. */
-function needsBatches({ server }: PostgresDriver, inputs: readonly Input[]): boolean {
+function needsBatches({ server }: PostgresDriver, inputs: readonly TableInput[]): boolean {
   // A table has one lock for itself, two for its long values, and one for its type.
-  const locksOf = ({ like }: Input): number => 4 + (like ? partsOf(like) : 1);
+  const locksOf = ({ like }: TableInput): number => 4 + (like ? partsOf(like) : 1);
   return inputs.length > 1 && inputs.reduce((sum, input) => sum + locksOf(input), 0) > server.locks / 2;
 }
 

@@ -1,4 +1,4 @@
-import { type Bulk, batchColumnsSql, standardBulk } from "../contract/bulk.ts";
+import { type Bulk, batchSql, standardBulk } from "../contract/bulk.ts";
 import { reuseBatch } from "./building.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { clearTables } from "./clear.ts";
@@ -9,7 +9,7 @@ export function postgresBulk(catalog: PostgresCatalog): Bulk {
   const { driver, dialect } = catalog;
   return {
     ...standardBulk(driver, dialect),
-    read: (selection, part, io = driver.io) => readPostgres(catalog, io, selection, part),
+    read: (selection) => readPostgres(catalog, selection),
     stream: (table, ownRows) => streamOf(catalog, table, ownRows),
     takes: (stream) => "open" in stream,
     load: (load) => loadPostgres(catalog, load),
@@ -18,7 +18,7 @@ export function postgresBulk(catalog: PostgresCatalog): Bulk {
       const list = columns.map((column) => dialect.columnSql(column));
       if (driver.savesLocks && (await reuseBatch(driver, name, list))) return;
       const ordinal = driver.since(10, "bigint generated always as identity (cache 1000)", "bigserial");
-      await driver.run(`create temporary table ${name} (${batchColumnsSql(dialect, ordinal, columns)}) on commit drop`);
+      await driver.run(`${batchSql(dialect, name, ordinal, columns)} on commit drop`);
     },
     async prepareBatch(batch, key) {
       await driver.run(`analyze ${batch} (${dialect.list(key)})`);

@@ -12,9 +12,10 @@ import {
 import type { Catalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
 import type { Dialect } from "../contract/dialect.ts";
+import type { Texts } from "../contract/driver.ts";
 import { describeTables } from "./describe.ts";
 import { literal, postgresDialect, quote, quoteAll, tableNameOf } from "./dialect.ts";
-import type { PostgresDriver, Texts } from "./driver.ts";
+import type { PostgresDriver } from "./driver.ts";
 import { decodedTexts } from "./encoding.ts";
 import { type Held, holdTables } from "./hold.ts";
 import { arrayOf, builtInType, withMoneyScale } from "./native-types.ts";

@@ -2,7 +2,7 @@ import { finished } from "node:stream/promises";
 import { setImmediate as turn } from "node:timers/promises";
 import type pg from "pg";
 import copyStreams from "pg-copy-streams";
-import type { Block } from "../../schema/model.ts";
+import type { Block, Blocks } from "../../schema/model.ts";
 import { postgresError } from "./connect/connect.ts";
 
 /** COPY's options for the CSV that `spool.ts` describes. */
@@ -63,7 +63,7 @@ export async function* copyOut(
   client: pg.Client,
   sql: string,
   { format = "csv", setting }: { format?: "csv" | "binary"; setting?: string } = {},
-): AsyncGenerator<Block> {
+): Blocks {
   // The library takes one statement. Both are queued at once, so that no other comes between them.
   const set = setting && client.query(setting);
   // As objects, the socket's chunks are not joined while they wait.
@@ -91,7 +91,7 @@ export type Copied = { sent: number; stored: number };
 export async function copyIn(
   client: pg.Client,
   sql: string,
-  blocks: AsyncIterable<Block>,
+  blocks: Blocks,
   onRows: (rows: number) => void,
 ): Promise<Copied> {
   const stream = client.query(copyStreams.from(sql));

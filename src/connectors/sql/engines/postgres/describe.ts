@@ -1,8 +1,8 @@
 import { INERT } from "../../read/params.ts";
 import { type ColumnDef, type Index, parseDefault, type TableDef, type TableName } from "../../schema/model.ts";
+import type { Texts } from "../contract/driver.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { literal, quote } from "./dialect.ts";
-import type { Texts } from "./driver.ts";
 import { columnNames, standsAlone } from "./relations.ts";
 import { identityOf, readSequences, sequenceUses } from "./sequences.ts";
 import { PARTITION_SETTINGS, settingsSql } from "./table-settings.ts";

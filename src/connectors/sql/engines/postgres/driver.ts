@@ -3,13 +3,11 @@ import { KirkeError } from "../../../../common/error.ts";
 import type { ConnectorContext } from "../../../connector.ts";
 import type { Location } from "../../../location.ts";
 import { plainParam } from "../../read/params.ts";
-import { type Driver, withSavepoint } from "../contract/driver.ts";
+import type { Driver, Texts } from "../contract/driver.ts";
 import type { ChangeKey } from "../contract/editor.ts";
-import type { Intent } from "../session.ts";
+import type { Intent, SessionContext } from "../session.ts";
 import { type Connection, postgresError } from "./connect/connect.ts";
 import { beginSql, type PostgresServer, studyServer, versionOf } from "./transaction.ts";
-
-export type Texts = (string | null)[];
 
 const bound = (value: unknown): unknown => (Array.isArray(value) ? value.map(bound) : plainParam(value));
 
@@ -32,7 +30,7 @@ export class PostgresDriver implements Driver {
   /** For each foreign key that is out of force, the step that puts it back and throws if a row breaks it. */
   readonly suspendedKeys: ((change: ChangeKey) => Promise<void>)[] = [];
 
-  constructor(location: Location, intent: Intent, io: ConnectorContext, { client, searchPath }: Connection) {
+  constructor({ location, intent, io }: SessionContext, { client, searchPath }: Connection) {
     this.location = location;
     this.intent = intent;
     this.io = io;
@@ -93,10 +91,6 @@ export class PostgresDriver implements Driver {
   async execute(sql: string, params: readonly unknown[]): Promise<number> {
     const results = await this.#results(sql, params.length > 0 ? params : undefined);
     return results.reduce((sum, { command, rowCount }) => sum + (command === "SELECT" ? 0 : (rowCount ?? 0)), 0);
-  }
-
-  attempt<T>(work: () => Promise<T>): Promise<T> {
-    return withSavepoint(this, work);
   }
 
   async exportSnapshot(): Promise<string | undefined> {

@@ -7,7 +7,8 @@ import {
   strictDecoder,
   unreadableError,
 } from "../../read/unreadable.ts";
-import type { Block } from "../../schema/model.ts";
+import type { Blocks } from "../../schema/model.ts";
+import type { Texts } from "../contract/driver.ts";
 import { CSV, copyOut } from "./copy.ts";
 import type { PostgresDriver } from "./driver.ts";
 
@@ -26,7 +27,7 @@ export function readsBytes({ server, intent, location }: PostgresDriver): boolea
 }
 
 /** The rows of a query of the catalog, whose defaults, labels and comments are in the same encoding as the tables' text. */
-export async function decodedTexts(driver: PostgresDriver, sql: string): Promise<(string | null)[][]> {
+export async function decodedTexts(driver: PostgresDriver, sql: string): Promise<Texts[]> {
   if (driver.intent.use !== "read" || !readsBytes(driver)) return driver.texts(sql);
   const [utf8, given] = [await strictDecoder(), await strictDecoder(driver.intent.encoding)];
   const decoded = (field: string): string | null => {
@@ -57,10 +58,10 @@ export function withEncodingHint(driver: PostgresDriver, error: unknown): unknow
  */
 export async function* namingUndefinedByte(
   driver: PostgresDriver,
-  blocks: AsyncIterable<Block>,
+  blocks: Blocks,
   columns: readonly KeyedColumn[],
-  stored: () => AsyncIterable<Block>,
-): AsyncGenerator<Block> {
+  stored: () => Blocks,
+): Blocks {
   try {
     yield* blocks;
   } catch (error) {

@@ -3,7 +3,6 @@ import { KirkeError } from "../../../../common/error.ts";
 import { quoted } from "../../schema/names.ts";
 import type { Open, Session, SessionContext } from "../session.ts";
 import { postgresBulk } from "./bulk.ts";
-import { postgresCapabilities } from "./capabilities.ts";
 import { PostgresCatalog } from "./catalog.ts";
 import { TransactionIds } from "./commit-token.ts";
 import { connectPostgres } from "./connect/connect.ts";
@@ -33,7 +32,13 @@ function sessionOf(context: SessionContext, driver: PostgresDriver): Session {
   return {
     engine: "postgres",
     ...context,
-    capabilities: postgresCapabilities,
+    capabilities: {
+      checksKeysPerStatement: true,
+      identityRefusesNull: true,
+      rollsBackPrerequisites: true,
+      loadsVerbatim: true,
+      namesRefusedRows: true,
+    },
     driver,
     catalog,
     dialect: catalog.dialect,
@@ -44,14 +49,15 @@ function sessionOf(context: SessionContext, driver: PostgresDriver): Session {
   };
 }
 
-export const open: Open = async (location, intent, io, use) => {
-  const connection = await connectPostgres(location, intent, io);
-  const driver = new PostgresDriver(location, intent, io, connection);
+export const open: Open = async (context, use) => {
+  const { io } = context;
+  const connection = await connectPostgres(context);
+  const driver = new PostgresDriver(context, connection);
   const listener = onAbort(io.signal, () => driver.committing || connection.sever());
   try {
     io.signal.throwIfAborted();
     await driver.begin();
-    const result = await use(sessionOf({ location, intent, io }, driver));
+    const result = await use(sessionOf(context, driver));
     if (!driver.committing) await driver.run("rollback").catch(() => {});
     return result;
   } catch (error) {
@@ -62,7 +68,7 @@ export const open: Open = async (location, intent, io, use) => {
     if (driver.reserved.length > 0 && !driver.committing) {
       // Taking their locks again clears them up. If that fails, the next write to the database does it.
       const patient = { ...io, signal: AbortSignal.timeout(30_000) };
-      await open(location, intent, patient, ({ editor }) => editor.lock(driver.reserved)).catch(() => {});
+      await open({ ...context, io: patient }, ({ editor }) => editor.lock(driver.reserved)).catch(() => {});
     }
   }
 };

@@ -1,15 +1,14 @@
 import type { Table } from "../../../../staging/table.ts";
-import type { ConnectorContext } from "../../../connector.ts";
-import { csvBlock, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
+import { csvBlock, spool, spooledColumns, spooledTable } from "../../read/spool.ts";
 import { validText } from "../../read/unreadable.ts";
 import {
-  type Block,
+  type Blocks,
   type BulkStream,
   logicalColumn,
   type NativeType,
-  primaryKeyOf,
   type RowSelection,
   type TableDef,
+  type TableSelection,
 } from "../../schema/model.ts";
 import { explaining } from "../../schema/names.ts";
 import { standardDialect } from "../contract/dialect.ts";
@@ -40,17 +39,8 @@ const zoneSql = (table?: TableDef): string =>
 const fromSql = ({ sql, descendants }: TableDef, ownRows = false): string =>
   ownRows ? familySql(sql, descendants) : sql;
 
-function spooledColumns(fields: readonly Field[], table: TableDef | undefined): SpooledColumn[] {
-  const key = (table && primaryKeyOf(table)) ?? [];
-  return fields.map(({ name, type }) => ({ name, origin: type, key: key.includes(name) }));
-}
-
 /** The blocks of a table. If it could not be locked at the start, it is locked for as long as they take. */
-async function* whileLocked(
-  catalog: PostgresCatalog,
-  table: TableDef,
-  blocks: AsyncIterable<Block>,
-): AsyncGenerator<Block> {
+async function* whileLocked(catalog: PostgresCatalog, table: TableDef, blocks: Blocks): Blocks {
   const { driver } = catalog;
   const family = catalog.held?.unlocked.get(table.sql);
   if (!family) return yield* blocks;
@@ -64,11 +54,7 @@ async function* whileLocked(
 }
 
 /** An error of the source would pass for the target's. It has ended the transaction, so no other route can follow. */
-async function* blamingSource(
-  driver: PostgresDriver,
-  { name }: TableDef,
-  blocks: AsyncIterable<Block>,
-): AsyncGenerator<Block> {
+async function* blamingSource(driver: PostgresDriver, { name }: TableDef, blocks: Blocks): Blocks {
   try {
     yield* blocks;
   } catch (error) {
@@ -93,14 +79,14 @@ export function streamOf(catalog: PostgresCatalog, table: TableDef, ownRows: boo
       const source = plain ? `${table.sql} (${list})` : `(select ${list} from ${fromSql(table, ownRows)})`;
       const sql = `copy ${source} to stdout (${format === "csv" ? CSV : "format binary"})`;
       const blocks = whileLocked(catalog, table, copyOut(driver.client, sql, { format, setting: zoneSql(table) }));
-      const stored = (): AsyncIterable<Block> => blocksOf(driver, tableStatement({ table, ownRows }), columns, true);
+      const stored = (): Blocks => blocksOf(driver, tableStatement({ table, ownRows }), columns, true);
       return blamingSource(driver, table, namingUndefinedByte(driver, blocks, spooledColumns(columns, table), stored));
     },
   };
 }
 
 /** COPY takes no parameters, so a query that has some is fetched through a cursor. With `bytes`, each value is in hex. */
-async function* fetched(driver: PostgresDriver, { sql, params }: Statement, bytes: boolean): AsyncGenerator<Block> {
+async function* fetched(driver: PostgresDriver, { sql, params }: Statement, bytes: boolean): Blocks {
   await driver.query(`declare kirke no scroll cursor for ${sql}`, params);
   const unhex = (hex: string | null): string | null => hex && Buffer.from(hex, "hex").toString("latin1");
   for (let count = 100; ; ) {
@@ -129,9 +115,9 @@ async function fieldsOf(catalog: PostgresCatalog, { sql, params }: Statement): P
   return columns;
 }
 
-function tableStatement({ table, since, ownRows }: Extract<RowSelection, { table: TableDef }>): Statement {
+function tableStatement({ table, since, ownRows }: Omit<TableSelection, "io">): Statement {
   const list = table.columns.map(({ name }) => quote(name));
-  const cursor = table.columns.find(({ name }) => name === since?.column)?.type;
+  const cursor = since?.column.type;
   // Text may sort in another order here than in the run, and a lookback may be no value of an integer column.
   const pushed =
     since &&
@@ -148,12 +134,7 @@ function tableStatement({ table, since, ownRows }: Extract<RowSelection, { table
 }
 
 /** The rows of a statement as the spool's CSV, in whatever encoding `bytes` leaves them. */
-function blocksOf(
-  driver: PostgresDriver,
-  { sql, params }: Statement,
-  fields: Field[],
-  bytes: boolean,
-): AsyncIterable<Block> {
+function blocksOf(driver: PostgresDriver, { sql, params }: Statement, fields: Field[], bytes: boolean): Blocks {
   const hex = bytes && params.length > 0;
   if (hex || fields.some(({ type }) => type.money)) {
     const list = fields.map(({ type }, at) => {
@@ -170,29 +151,23 @@ function blocksOf(
   return copyOut(driver.client, `copy (${sql}\n) to stdout (${options})`);
 }
 
-export async function readPostgres(
-  catalog: PostgresCatalog,
-  io: ConnectorContext,
-  selection: RowSelection,
-  part?: string,
-): Promise<Table> {
+export async function readPostgres(catalog: PostgresCatalog, selection: RowSelection): Promise<Table> {
   const { driver } = catalog;
   const { intent } = driver;
-  const table = "table" in selection ? selection.table : undefined;
+  const { table, io } = selection;
   const bytes = readsBytes(driver);
   // Each statement then has a snapshot of its own, so the query's is younger than the locks that planning it took.
   if (!table && intent.use === "read" && !intent.snapshot && !catalog.held)
     await driver.restart({ mode: "isolation level read committed read only" });
   if (table || catalog.held) await driver.run(zoneSql(table));
-  const statement =
-    "table" in selection ? tableStatement(selection) : { sql: selection.query, params: selection.params };
+  const statement = selection.table ? tableStatement(selection) : { sql: selection.query, params: selection.params };
   const fields = table?.columns ?? (await fieldsOf(catalog, statement));
   // A query that shares a snapshot with other reads has locked its tables only now.
   if (!table && catalog.held) await refuseChanged(driver, "a table of the query");
   const columns = spooledColumns(fields, table);
   // DuckDB's cast would take 44 BC for AD 44.
   let ancient = false;
-  async function* watched(blocks: AsyncIterable<Block>): AsyncGenerator<Block> {
+  async function* watched(blocks: Blocks): Blocks {
     const dated = fields.some(({ type }) => type.holds.startsWith("TIMESTAMP"));
     for await (const block of blocks) {
       ancient ||= dated && block.bytes.includes(" BC");
@@ -204,6 +179,6 @@ export async function readPostgres(
   blocks = bytes
     ? validText(io, blocks, columns, intent.encoding)
     : namingUndefinedByte(driver, blocks, columns, () => blocksOf(driver, statement, fields, true));
-  const made = await spool(io, watched(blocks), part, parser);
+  const made = await spool(selection, watched(blocks), parser);
   return spooledTable(io, made, columns, ancient);
 }

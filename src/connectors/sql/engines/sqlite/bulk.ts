@@ -1,6 +1,6 @@
 import type { FileStream } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
-import { type Bulk, batchColumnsSql, standardBulk } from "../contract/bulk.ts";
+import { type Bulk, batchSql, standardBulk } from "../contract/bulk.ts";
 import type { SessionContext } from "../session.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
@@ -11,7 +11,7 @@ import { loadSetAside, setAside } from "./set-aside.ts";
 export function sqliteBulk(driver: SqliteDriver, context: SessionContext): Bulk {
   return {
     ...standardBulk(driver, dialect),
-    read: (selection, part, io = context.io) => readSqlite(driver, { ...context, io }, selection, part),
+    read: (selection) => readSqlite(driver, context.intent, selection),
     setAside: (tables, whole) => setAside(driver, context, tables, whole),
     takes: ({ engine }) => engine === "sqlite" && driver.value("pragma encoding") === "UTF-8",
     load({ into, columns, feed, onRows }) {
@@ -20,7 +20,7 @@ export function sqliteBulk(driver: SqliteDriver, context: SessionContext): Bulk 
       return loadSetAside(driver, feed.stream as FileStream, feed.names, insert, onRows);
     },
     async createBatch(name, columns) {
-      await driver.run(`create temporary table ${name} (${batchColumnsSql(dialect, "integer primary key", columns)})`);
+      await driver.run(batchSql(dialect, name, "integer primary key", columns));
     },
     async prepareBatch(batch) {
       await driver.run(`analyze temp.${batch}`);

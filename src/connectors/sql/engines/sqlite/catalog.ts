@@ -17,7 +17,7 @@ import { type Catalog, standardCatalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
 import type { Intent } from "../session.ts";
 import type { SqliteDriver } from "./driver.ts";
-import { parseType } from "./types.ts";
+import { declaredType } from "./types.ts";
 import { addVirtual, type VirtualTable } from "./virtual.ts";
 
 function listTables(driver: SqliteDriver, virtual: readonly VirtualTable[]): TableName[] {
@@ -89,7 +89,7 @@ function describe(driver: SqliteDriver, virtual: readonly VirtualTable[], tables
     const columns = rows.map(
       ([name, type, required, fallback, key, hidden]): ColumnDef => ({
         name: name!,
-        type: parseType(type!),
+        type: declaredType(type!),
         required: required === "1",
         default: fallback ? parseDefault(`(${fallback.replace(/^"([^"']*)"$/, "'$1'")})`) : undefined,
         identity: rowid && key !== "0" ? { next: counters.get(table.name) } : undefined,

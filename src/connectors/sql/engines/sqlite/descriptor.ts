@@ -1,6 +1,7 @@
+import { quoteText } from "../../../../staging/quote.ts";
 import { choiceSetting, flagSetting, parseSettings, queryPairs, type Vocabulary } from "../../../location-settings.ts";
+import { type QuerySyntax, standardSyntax } from "../contract/query-syntax.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";
-import { syntax } from "./query-syntax.ts";
 
 const vocabulary: Vocabulary = {
   title: "SQLite",
@@ -10,6 +11,16 @@ const vocabulary: Vocabulary = {
     ...["busy_timeout", "journal_mode", "journal", "synchronous", "cache_size", "foreign_keys", "fk", "txlock"],
   ],
   refused: Object.fromEntries(["key", "password", "cipher"].map((name) => [name, "Decrypt the file first."])),
+};
+
+const syntax: QuerySyntax = {
+  ...standardSyntax,
+  text: (text) =>
+    text.includes("\0") ? `(${text.split("\0").map(quoteText).join(" || char(0) || ")})` : quoteText(text),
+  instant: undefined,
+  casts: false,
+  hasIlike: false,
+  noLimit: "-1",
 };
 
 export const sqlite: EngineDescriptor = describeEngine({

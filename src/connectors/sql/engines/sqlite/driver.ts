@@ -3,7 +3,7 @@ import { setImmediate as turn } from "node:timers/promises";
 import { KirkeError, messageOf } from "../../../../common/error.ts";
 import { retry } from "../../../../common/retry.ts";
 import { INERT, plainParam, refuseParamCount } from "../../read/params.ts";
-import { type Driver, withSavepoint } from "../contract/driver.ts";
+import type { Driver, Texts } from "../contract/driver.ts";
 
 const [BUSY, CONSTRAINT, MISMATCH] = [5, 19, 20];
 const BUSY_MS = 30_000;
@@ -85,7 +85,7 @@ export class SqliteDriver implements Driver {
     }
   }
 
-  rows(sql: string, ...params: string[]): (string | null)[][] {
+  rows(sql: string, ...params: string[]): Texts[] {
     const rows = guarded(() => this.prepare(sql).all(...params)) as unknown as unknown[][];
     return rows.map((row) => row.map((value) => (value === null ? null : String(value))));
   }
@@ -100,7 +100,7 @@ export class SqliteDriver implements Driver {
     return Number(guarded(() => this.#database.prepare(sql).run().changes));
   }
 
-  async texts(sql: string): Promise<(string | null)[][]> {
+  async texts(sql: string): Promise<Texts[]> {
     return this.rows(sql);
   }
 
@@ -111,10 +111,6 @@ export class SqliteDriver implements Driver {
     guarded(() => (statement ? statement.run(...boundFor(statement, params)) : this.#database.exec(sql)));
     await turn();
     return changes() - before;
-  }
-
-  attempt<T>(work: () => Promise<T>): Promise<T> {
-    return withSavepoint(this, work);
   }
 
   async commit(): Promise<void> {

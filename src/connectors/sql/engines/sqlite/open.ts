@@ -5,7 +5,6 @@ import { Marks } from "../contract/commit-tokens.ts";
 import { withFile } from "../file-turns.ts";
 import type { Open, Session, SessionContext } from "../session.ts";
 import { sqliteBulk } from "./bulk.ts";
-import { sqliteCapabilities } from "./capabilities.ts";
 import { sqliteCatalog } from "./catalog.ts";
 import { sqliteDialect } from "./dialect.ts";
 import { guarded, SqliteDriver } from "./driver.ts";
@@ -26,7 +25,7 @@ async function begin(database: DatabaseSync, context: SessionContext): Promise<S
   return {
     ...context,
     engine: "sqlite",
-    capabilities: sqliteCapabilities,
+    capabilities: { foldsCase: true, unsignedZero: true },
     driver,
     catalog,
     dialect: sqliteDialect,
@@ -37,7 +36,8 @@ async function begin(database: DatabaseSync, context: SessionContext): Promise<S
   };
 }
 
-export const open: Open = (location, intent, io, use) => {
+export const open: Open = (context, use) => {
+  const { location, intent } = context;
   const opening = `cannot open ${location.label}`;
   const options = {
     enableForeignKeyConstraints: !intent.unchecked,
@@ -47,7 +47,7 @@ export const open: Open = (location, intent, io, use) => {
   const run = async (path = ":memory:"): ReturnType<typeof use> => {
     // Opened for writing even to read, since only then can SQLite undo what a killed writer left half done.
     using database = await explaining(opening, async () => guarded(() => new DatabaseSync(path, options)));
-    return await use(await explaining(opening, () => begin(database, { location, intent, io })));
+    return await use(await explaining(opening, () => begin(database, context)));
   };
-  return withFile(location, intent, io, run, (path) => statSync(path).size === 0);
+  return withFile(context, run, (path) => statSync(path).size === 0);
 };

@@ -7,12 +7,12 @@ import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { Kind, type TypeProfile } from "../../../../types/profile.ts";
 import { csvField, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
 import { fieldText, NAME_ENCODING, refuseRows, strictDecoder, type Unreadable } from "../../read/unreadable.ts";
-import { type Block, type NativeType, primaryKeyOf, type RowSelection } from "../../schema/model.ts";
-import type { SessionContext } from "../session.ts";
+import { type Blocks, type NativeType, primaryKeyOf, type RowSelection } from "../../schema/model.ts";
+import type { Intent } from "../session.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
 import { sqliteParser } from "./printed.ts";
-import { affinityOf, parseType } from "./types.ts";
+import { affinityOf, declaredType } from "./types.ts";
 
 /** What a column's values turned out to be. */
 interface StoredProfile extends TypeProfile {
@@ -45,7 +45,7 @@ async function* blocksOf(
   rows: Iterable<unknown[]>,
   seen: readonly StoredProfile[],
   asJson: ReadonlySet<number>,
-): AsyncGenerator<Block> {
+): Blocks {
   let [text, count] = ["", 0];
   for (const row of rows) {
     for (let at = 0; at < row.length; at++) {
@@ -102,10 +102,10 @@ function spooledColumn(
 }
 
 function queryOf(selection: RowSelection): { sql: string; params: readonly unknown[] } {
-  if ("query" in selection) return { sql: selection.query, params: selection.params };
+  if (!selection.table) return { sql: selection.query, params: selection.params };
   const { table, since } = selection;
   const list = table.columns.map(({ name }) => quoteName(name));
-  const type = table.columns.find(({ name }) => name === since?.column)?.type;
+  const type = since?.column.type;
   let from: unknown;
   // A time may be stored with a space or a T, and in any zone, so only its day can be compared as text.
   const day =
@@ -118,35 +118,30 @@ function queryOf(selection: RowSelection): { sql: string; params: readonly unkno
 }
 
 /** Reads the rows, and types each column by all of its values. */
-export async function readSqlite(
-  driver: SqliteDriver,
-  { io, intent }: SessionContext,
-  selection: RowSelection,
-  part?: string,
-): Promise<Table> {
-  const about = "table" in selection ? `"${selection.table.name}"` : "the query";
+export async function readSqlite(driver: SqliteDriver, intent: Intent, selection: RowSelection): Promise<Table> {
+  const { io } = selection;
+  const about = selection.table ? `"${selection.table.name}"` : "the query";
   const { sql, params } = queryOf(selection);
   const statement = driver.prepare(sql);
-  const declared =
-    "table" in selection
-      ? selection.table.columns.map(({ name, type }) => ({ name, type: type.type }))
-      : statement.columns();
+  const declared = selection.table
+    ? selection.table.columns.map(({ name, type }) => ({ name, type: type.type }))
+    : statement.columns();
   if (declared.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
   const fetch = async (rows: Iterable<unknown[]>, asJson: Set<number>) => {
     const seen = declared.map(
       ({ type }): StoredProfile => ({
-        usual: usualSpelling(parseType(type ?? "").holds),
+        usual: usualSpelling(declaredType(type ?? "").holds),
         kinds: 0,
         longest: 0,
         iso: false,
         replaced: false,
       }),
     );
-    return { seen, made: await spool(io, blocksOf(rows, seen, asJson), part, sqliteParser) };
+    return { seen, made: await spool(selection, blocksOf(rows, seen, asJson), sqliteParser) };
   };
   let { seen, made } = await fetch(driver.iterate(statement, params), new Set());
-  const columns = declared.map(({ name, type }, at) => spooledColumn(name, parseType(type ?? ""), seen[at]!));
+  const columns = declared.map(({ name, type }, at) => spooledColumn(name, declaredType(type ?? ""), seen[at]!));
   const mixed = (at: number): boolean => typeOf(seen[at]!) === "JSON";
   const asBytes = (at: number): boolean => mixed(at) && columns[at]!.otherwise === "BLOB";
   const asJson = new Set(
@@ -179,7 +174,7 @@ export async function readSqlite(
       return at === undefined;
     };
     ({ made } = await fetch(driver.iterate(again, params).filter(isDecoded), asJson));
-    const key = ("table" in selection && primaryKeyOf(selection.table)) || [];
+    const key = (selection.table && primaryKeyOf(selection.table)) ?? [];
     const keyed = columns.map(({ name }) => ({ name, key: key.includes(name) }));
     await refuseRows(io, keyed, refused, NAME_ENCODING);
   }

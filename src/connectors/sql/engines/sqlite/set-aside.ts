@@ -1,7 +1,7 @@
 import { setImmediate as turn } from "node:timers/promises";
 import { quoteText } from "../../../../staging/quote.ts";
 import { readSelection } from "../../read/read-table.ts";
-import { type Input, logicalColumn, type TableDef } from "../../schema/model.ts";
+import { logicalColumn, type TableDef, type TableInput } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
 import type { LoadCounts } from "../contract/bulk.ts";
 import { countRows } from "../contract/driver.ts";
@@ -21,11 +21,11 @@ export async function setAside(
   { location, intent, io }: SessionContext,
   tables: readonly TableDef[],
   whole: boolean,
-): Promise<Input[]> {
+): Promise<TableInput[]> {
   const file = io.staging.tempPath(".sqlite");
   const encoding = driver.value("pragma encoding");
   driver.exec(`pragma query_only = off; attach ${quoteText(file)} as kirke_aside`);
-  const inputs: Input[] = [];
+  const inputs: TableInput[] = [];
   for (const [at, def] of tables.entries()) {
     const [copy, list] = [`t${at}`, dialect.list(namesOf(def.columns))];
     await explaining(`cannot read "${def.name}" from ${location.label}`, async () => {
@@ -33,10 +33,10 @@ export async function setAside(
       await driver.run(`insert into kirke_aside.${copy} select ${list} from main.${def.sql}`);
     });
     await turn();
-    let rows: ReturnType<Input["table"]> | undefined;
-    const read = (): ReturnType<Input["table"]> =>
+    let rows: ReturnType<TableInput["table"]> | undefined;
+    const read = (): ReturnType<TableInput["table"]> =>
       withSession({ ...location, address: file }, { use: "read", encoding: intent.encoding }, io, (own) =>
-        readSelection(own, { table: { ...def, sql: copy } }, whole ? def.name : undefined),
+        readSelection(own, { table: { ...def, sql: copy }, io, part: whole ? def.name : undefined }),
       );
     // Files can be attached to each other only if their text is in one encoding.
     const stream =

@@ -36,7 +36,7 @@ function meaningOf(type: string): string {
 }
 
 /** A declared type, with what its name suggests that it holds. SQLite enforces none of it, so a read checks. */
-export function parseType(type: string): NativeType {
+export function declaredType(type: string): NativeType {
   const length = Number(/CHAR.*\(\s*(\d+)\s*\)/i.exec(type)?.[1]) || undefined;
   return { engine: "sqlite", type, holds: meaningOf(type), length };
 }
@@ -127,7 +127,7 @@ export const sqliteTypes: TypeMap = {
   ...standardTypes,
   typeFor(column, { roomier = false }) {
     const { origin } = column;
-    return origin?.engine === "sqlite" ? origin : parseType(spell(column, origin, roomier));
+    return origin?.engine === "sqlite" ? origin : declaredType(spell(column, origin, roomier));
   },
   fit: fitSqlite,
   canNumber: ({ name, type }, primary) => /^integer$/i.test(type.type) && primary.length === 1 && primary[0] === name,

@@ -2,7 +2,7 @@ import { DatabaseSync } from "node:sqlite";
 import { quoteName, quoteText } from "../../../../staging/quote.ts";
 import type { Extra, TableDef } from "../../schema/model.ts";
 import type { SqliteDriver } from "./driver.ts";
-import { parseType } from "./types.ts";
+import { declaredType } from "./types.ts";
 
 /** A virtual table that a copy can carry: one that stores its rows, or a full-text index of the table `content`. */
 export interface VirtualTable {
@@ -79,7 +79,7 @@ export function addVirtual(driver: SqliteDriver, def: TableDef, all: readonly Vi
     def.extras.push({ what, declared: true }, ...extras(what, settingsOf(driver, table)));
     // Other tables refer to its rows by their rowids. An R-tree has them in its first column.
     const own = table.module.startsWith("rtree") || def.columns.some(({ name }) => /^rowid$/i.test(name));
-    if (!own) def.columns.unshift({ name: "rowid", type: parseType("INTEGER"), identity: {} });
+    if (!own) def.columns.unshift({ name: "rowid", type: declaredType("INTEGER"), identity: {} });
     if (!own || table.module.startsWith("rtree"))
       def.indexes.push({ kind: "primary", columns: [def.columns[0]!.name] });
   }

@@ -5,7 +5,7 @@ import { readColumns } from "../../../../../staging/read-rows.ts";
 import type { Table } from "../../../../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../../../../types/logical.ts";
 import { splitRows } from "../../../read/unreadable.ts";
-import type { Block, ColumnDef } from "../../../schema/model.ts";
+import type { Blocks, ColumnDef } from "../../../schema/model.ts";
 import { namesOf } from "../../../schema/names.ts";
 import type { Load } from "../../contract/bulk.ts";
 import { rowError } from "../connect/errors.ts";
@@ -38,10 +38,7 @@ export async function* stagedRows(driver: MysqlDriver, table: Table): AsyncGener
 }
 
 /** Another MySQL's rows as it printed them, so that zero dates and the like arrive as they are. */
-export async function* streamedRows(
-  blocks: AsyncIterable<Block>,
-  columns: readonly ColumnDef[],
-): AsyncGenerator<string[]> {
+export async function* streamedRows(blocks: Blocks, columns: readonly ColumnDef[]): AsyncGenerator<string[]> {
   const literalOf = (field: string, at: number): string => {
     if (field === "NULL" || columns[at]!.type.type.startsWith("bit")) return field;
     if (field.startsWith("\\x")) return `x'${field.slice(2)}'`;

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { KirkeError } from "../../../../../common/error.ts";
 import { splitRows } from "../../../read/unreadable.ts";
-import type { Block, ServerStream } from "../../../schema/model.ts";
+import type { Blocks, ServerStream } from "../../../schema/model.ts";
 import type { Load } from "../../contract/bulk.ts";
 import { dump } from "../../dump.ts";
 import { quote } from "../dialect.ts";
@@ -28,11 +28,7 @@ const mayBeRounded = (field: string): boolean =>
  * Another MySQL's rows, up to a value that the server would change with no warning: a number in JSON, even as MySQL
  * printed it, or a NULL that becomes the current time. The failure sends the table by way of DuckDB, which checks all.
  */
-async function* checkedStream(
-  { server }: MysqlDriver,
-  { columns, fresh }: Load,
-  blocks: AsyncIterable<Block>,
-): AsyncGenerator<Block> {
+async function* checkedStream({ server }: MysqlDriver, { columns, fresh }: Load, blocks: Blocks): Blocks {
   const checks = columns.flatMap(({ type: { type }, required }, at): ((fields: string[]) => boolean)[] => {
     if (type === "json" && !server.mariadb) return [(fields) => mayBeRounded(fields[at]!)];
     return required && !fresh && type.startsWith("timestamp") ? [(fields) => fields[at] === "NULL"] : [];
@@ -44,7 +40,7 @@ async function* checkedStream(
   }
 }
 
-async function loadData(driver: MysqlDriver, load: Load, blocks: AsyncIterable<Block>): Promise<number> {
+async function loadData(driver: MysqlDriver, load: Load, blocks: Blocks): Promise<number> {
   const { into, columns, onRows } = load;
   const size = Math.min(PACKET_BYTES, driver.server.maxPacket >> 1);
   const decoded = columns.map(({ type }, at) =>

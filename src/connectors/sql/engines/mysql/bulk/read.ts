@@ -1,22 +1,22 @@
 import type { FieldPacket } from "mysql2";
 import { KirkeError } from "../../../../../common/error.ts";
 import type { Table } from "../../../../../staging/table.ts";
-import type { ConnectorContext } from "../../../../connector.ts";
 import { plainParam, refuseParamCount } from "../../../read/params.ts";
 import { isDated } from "../../../read/printed.ts";
-import { type SpooledColumn, spool, spooledTable } from "../../../read/spool.ts";
+import { type SpooledColumn, spool, spooledColumns, spooledTable } from "../../../read/spool.ts";
 import { validText } from "../../../read/unreadable.ts";
 import {
-  type Block,
+  type Blocks,
   type ColumnDef,
   logicalColumn,
   type NativeType,
-  primaryKeyOf,
   type RowSelection,
   type ServerStream,
   type TableDef,
+  type TableSelection,
 } from "../../../schema/model.ts";
 import { explaining, namesOf } from "../../../schema/names.ts";
+import type { Since } from "../../contract/dialect.ts";
 import { quote } from "../dialect.ts";
 import { bound, type MysqlDriver } from "../driver.ts";
 import { fieldType } from "../native-types.ts";
@@ -30,12 +30,7 @@ const FLOAT = 4;
 const isRecoded = ({ context }: MysqlDriver, { collation }: NativeType): boolean =>
   context.intent.encoding !== undefined && !isUnicode(collation);
 
-function tableSql(
-  driver: MysqlDriver,
-  table: TableDef,
-  columns: readonly ColumnDef[],
-  since?: { column: string; placeholder: string },
-): string {
+function tableSql(driver: MysqlDriver, table: TableDef, columns: readonly ColumnDef[], since?: Since): string {
   const list = columns.map(({ name, type }) => {
     if (isRecoded(driver, type)) return `cast(${quote(name)} as binary)`;
     if (hasGaps(type.collation)) return checkedTextSql(quote(name), type.collation!.split("_")[0]!);
@@ -51,7 +46,7 @@ function tableSql(
 const CUTS = ["1260", "1301", "1931"];
 
 /** Passes a statement's rows on, and then fails unless they are all of its rows, from the session's snapshot. */
-async function* verified(driver: MysqlDriver, blocks: AsyncIterable<Block>, table?: TableDef): AsyncGenerator<Block> {
+async function* verified(driver: MysqlDriver, blocks: Blocks, table?: TableDef): Blocks {
   yield* blocks;
   // A table's rows can be cut only where its text is converted by an expression.
   if (table?.kind !== "table" || !table.columns.every(({ type }) => isUnicode(type.collation)))
@@ -85,12 +80,12 @@ export function mysqlStream(driver: MysqlDriver, table: TableDef): ServerStream 
 /** A selection's rows as the spool's CSV. A query's `columns` are known once its rows have begun to come. */
 interface Rows {
   columns: Pick<ColumnDef, "name" | "type">[];
-  blocks: AsyncIterable<Block>;
+  blocks: Blocks;
 }
 
-function tableRows(driver: MysqlDriver, { table, since }: Extract<RowSelection, { table: TableDef }>): Rows {
+function tableRows(driver: MysqlDriver, { table, since }: TableSelection): Rows {
   const { columns } = table;
-  const cursor = columns.find(({ name }) => name === since?.column)?.type;
+  const cursor = since?.column.type;
   // Text may sort in another order here than in the run.
   if (!since || !cursor || (cursor.holds === "VARCHAR" && !cursor.numeral))
     return { columns, blocks: mysqlStream(driver, table).open(namesOf(columns), "csv", "duckdb") };
@@ -126,28 +121,22 @@ async function queryRows(driver: MysqlDriver, sql: string, given: readonly unkno
   return { columns, blocks: checkedQueryText(driver, { sql, params, fields }, verified(driver, blocks)) };
 }
 
-export async function readMysql(
-  driver: MysqlDriver,
-  io: ConnectorContext,
-  selection: RowSelection,
-  part?: string,
-): Promise<Table> {
+export async function readMysql(driver: MysqlDriver, selection: RowSelection): Promise<Table> {
   const { intent } = driver.context;
   await driver.useUtc();
-  const table = "table" in selection ? selection.table : undefined;
-  const { columns, blocks } =
-    "table" in selection ? tableRows(driver, selection) : await queryRows(driver, selection.query, selection.params);
-  const key = (table && primaryKeyOf(table)) ?? [];
+  const { table, io } = selection;
+  const { columns, blocks } = selection.table
+    ? tableRows(driver, selection)
+    : await queryRows(driver, selection.query, selection.params);
   const spooled = (): SpooledColumn[] =>
-    columns.map(({ name, type }) => ({
-      name,
+    spooledColumns(columns, table).map(({ origin: type, ...column }) => ({
+      ...column,
       origin: isRecoded(driver, type) ? { ...type, collation: undefined } : type,
-      key: key.includes(name),
       // A tinyint(1) that is no boolean is still a number.
       otherwise: type.type === "tinyint(1)" ? "TINYINT" : undefined,
     }));
   const recoded = columns.map(({ type }) => isRecoded(driver, type));
-  const made = await spool(io, validText(io, blocks, spooled, intent.encoding, recoded), part);
+  const made = await spool(selection, validText(io, blocks, spooled, intent.encoding, recoded));
   if (columns.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
   const rows = await spooledTable(io, made, spooled());

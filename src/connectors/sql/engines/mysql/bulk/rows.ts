@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import type { Connection, FieldPacket, Query } from "mysql2";
 import { csvField } from "../../../read/spool.ts";
-import type { Block, Engine, NativeType } from "../../../schema/model.ts";
+import type { Block, Blocks, Engine, NativeType } from "../../../schema/model.ts";
 import { mysqlError } from "../connect/errors.ts";
 
 const BLOCK_BYTES = 2 ** 18;
@@ -113,7 +113,7 @@ export async function* textRows(
   sql: string,
   to: Engine,
   typesOf: (fields: FieldPacket[]) => NativeType[],
-): AsyncGenerator<Block> {
+): Blocks {
   let kinds: Uint8Array;
   let bytes = Buffer.allocUnsafe(2 ** 13);
   let [filled, rows] = [0, 0];
@@ -148,7 +148,7 @@ export async function* preparedRows(
   sql: string,
   values: unknown[],
   typesOf: (fields: FieldPacket[]) => NativeType[],
-): AsyncGenerator<Block> {
+): Blocks {
   let kinds: number[];
   let [text, rows] = ["", 0];
   const flush = (): void => {

@@ -1,7 +1,7 @@
 import type { FieldPacket } from "mysql2";
 import { KirkeError } from "../../../../../common/error.ts";
 import { excerpt } from "../../../../../common/wording.ts";
-import type { Block } from "../../../schema/model.ts";
+import type { Blocks } from "../../../schema/model.ts";
 import { quote } from "../dialect.ts";
 import type { MysqlDriver } from "../driver.ts";
 import { fieldType } from "../native-types.ts";
@@ -77,11 +77,7 @@ async function refuseUnmapped(driver: MysqlDriver, query: Query): Promise<void> 
 }
 
 /** Passes a query's rows on. If they had a "?", it then asks the server whether one stood for a byte that was lost. */
-export async function* checkedQueryText(
-  driver: MysqlDriver,
-  query: Query,
-  blocks: AsyncIterable<Block>,
-): AsyncGenerator<Block> {
+export async function* checkedQueryText(driver: MysqlDriver, query: Query, blocks: Blocks): Blocks {
   let doubtful = false;
   for await (const block of blocks) {
     doubtful ||= block.bytes.includes("?");

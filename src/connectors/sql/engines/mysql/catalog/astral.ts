@@ -1,4 +1,5 @@
 import type { ColumnDef, TableDef } from "../../../schema/model.ts";
+import type { Texts } from "../../contract/driver.ts";
 import { literal, quote } from "../dialect.ts";
 import type { MysqlDriver } from "../driver.ts";
 import { parseType } from "../native-types.ts";
@@ -44,7 +45,7 @@ async function restoreLabels(driver: MysqlDriver, table: TableDef, column: Colum
   const [name, kind] = [quote(column.name), type.startsWith("set") ? "set" : "enum"];
   const printed = parseType(type.replace(/^set/, "enum")).members!;
   const numberOf = (at: number): bigint => (kind === "set" ? 1n << BigInt(at) : BigInt(at + 1));
-  const valuesOf = (from: string): Promise<(string | null)[][]> =>
+  const valuesOf = (from: string): Promise<Texts[]> =>
     driver.texts(`select distinct cast(${name} as unsigned), ${name} from ${from} where ${name} is not null`);
   const rows =
     (await withCopy(driver, table, name, async (copy) => {

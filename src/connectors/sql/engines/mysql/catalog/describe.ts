@@ -1,6 +1,7 @@
 import { KirkeError } from "../../../../../common/error.ts";
 import type { TableDef, TableName } from "../../../schema/model.ts";
 import { namesOf, quoted } from "../../../schema/names.ts";
+import type { Texts } from "../../contract/driver.ts";
 import { adding, literal, quote } from "../dialect.ts";
 import type { MysqlDriver } from "../driver.ts";
 import { linkSequence } from "../sequences.ts";
@@ -15,8 +16,6 @@ export interface Lookups {
   hasPrivilege: HasPrivilege;
   definitionOf(table: TableName): Promise<Definition | undefined>;
 }
-
-export type Texts = (string | null)[];
 
 export const HERE = "table_schema = database()";
 

@@ -1,7 +1,8 @@
 import type { ForeignKey, TableName } from "../../../schema/model.ts";
+import type { Texts } from "../../contract/driver.ts";
 import { literal, quote } from "../dialect.ts";
 import { after, type Definition } from "./definition.ts";
-import { among, HERE, type Lookups, type Texts } from "./describe.ts";
+import { among, HERE, type Lookups } from "./describe.ts";
 
 /** A key's actions on a delete and on an update, from its table's definition. */
 function definedActions(definition: Definition | undefined, name: string): (string | undefined)[] {

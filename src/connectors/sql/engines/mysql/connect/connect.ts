@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import { promisify } from "node:util";
 import mysql, { type Connection, type QueryOptions, type ResultSetHeader, type SslOptions } from "mysql2";
 import { onAbort } from "../../../../../common/abort.ts";
+import type { Texts } from "../../contract/driver.ts";
 import { connectionError } from "../../server-address.ts";
 import type { SessionContext } from "../../session.ts";
 import { mysqlAddress } from "./address.ts";
@@ -31,7 +32,7 @@ export class MysqlConnection {
     return (await this.send(sql)).affectedRows;
   }
 
-  async texts(sql: string): Promise<(string | null)[][]> {
+  async texts(sql: string): Promise<Texts[]> {
     const rows = await this.send<unknown[][]>(sql);
     return rows.map((row) => row.map((value) => (value === null ? null : String(value))));
   }

@@ -6,7 +6,7 @@ import { KirkeError, messageOf } from "../../../../../common/error.ts";
 import type { ConnectorContext } from "../../../../connector.ts";
 import type { Location } from "../../../../location.ts";
 import { connectionError } from "../../server-address.ts";
-import type { Intent } from "../../session.ts";
+import type { SessionContext } from "../../session.ts";
 import { guardLogin } from "./login.ts";
 import { type Candidate, type ConnectionPlan, planConnection, type ServerRole } from "./plan.ts";
 
@@ -105,7 +105,7 @@ async function attemptServer(
 }
 
 /** Connects as libpq would, to the first server that answers and is of the wanted kind. Values arrive as text. */
-export async function connectPostgres(location: Location, intent: Intent, io: ConnectorContext): Promise<Connection> {
+export async function connectPostgres({ location, intent, io }: SessionContext): Promise<Connection> {
   const plan = planConnection(location, intent, io);
   const isChosen = ({ name }: Candidate): number => Number(name === chosen.get(location));
   const servers = plan.servers.toSorted((a, b) => isChosen(b) - isChosen(a));

@@ -1,8 +1,0 @@
-import { type Capabilities, standardCapabilities } from "../contract/capabilities.ts";
-
-export const duckdbCapabilities: Capabilities = {
-  ...standardCapabilities,
-  foldsCase: true,
-  savepoints: false,
-  carriesForeignKeys: false,
-};

@@ -1,3 +1,0 @@
-import { type Capabilities, standardCapabilities } from "../contract/capabilities.ts";
-
-export const sqliteCapabilities: Capabilities = { ...standardCapabilities, foldsCase: true, unsignedZero: true };
