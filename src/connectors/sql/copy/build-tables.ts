@@ -49,7 +49,7 @@ const canConnect = ({ location, intent, io }: Session): Promise<boolean> =>
 async function inBatches<T>(
   { location, intent, io }: Session,
   items: readonly T[],
-  work: (side: Session, item: T) => Promise<void>,
+  work: (side: Session, item: T) => Promise<unknown>,
 ): Promise<void> {
   for (let at = 0; at < items.length; at += BATCH) {
     await withSession(location, intent, io, async (side) => {
@@ -92,10 +92,6 @@ async function buildInBatches(
   return late;
 }
 
-async function createObject({ editor, io }: Session, sql: string): Promise<void> {
-  for (const notice of await editor.createObject(sql)) io.notice(notice);
-}
-
 /** Makes and loads a write's new tables, after the objects that they need, and gives the foreign keys that they still lack. */
 export async function buildTables(writes: readonly TableWrite[], { whole }: SourceDatabase): Promise<ForeignKey[]> {
   const { session } = writes[0]!;
@@ -113,12 +109,12 @@ export async function buildTables(writes: readonly TableWrite[], { whole }: Sour
   const objects = whole?.objects.filter(({ present }) => !present && !io.dryRun) ?? [];
   let keys: ForeignKey[];
   if (!io.dryRun && workTables?.needed(fresh.map(({ input }) => input)) && (await canConnect(session))) {
-    await inBatches(session, objects, (side, { sql }) => createObject(side, sql!.join("")));
+    await inBatches(session, objects, (side, { sql }) => side.editor.createObject(sql!.join("")));
     keys = await buildInBatches(session, fresh, build, reserveName);
   } else {
     for (const { sql, update } of objects) {
-      if (fresh.length > 0) await createObject(session, sql!.join(""));
-      else if (update) await createObject(session, update);
+      if (fresh.length > 0) await session.editor.createObject(sql!.join(""));
+      else if (update) await session.editor.createObject(update);
     }
     const built = whole?.parallel ? await buildInParallel(session, fresh, whole.parallel, build) : [];
     for (const write of fresh) if (!built.includes(write)) await build(write);

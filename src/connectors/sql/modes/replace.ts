@@ -18,9 +18,7 @@ export const replace: WriteMode = {
     const tables = writes.map(({ def }) => def!);
     const counts = await bulk.clear(tables, keys, leftOut);
     for (const [at, { target, triggers, written }] of writes.entries()) {
-      const { deleted, notice } = counts[at]!;
-      written.deleted = deleted;
-      if (notice) io.notice(notice);
+      written.deleted = counts[at]!;
       // The rows of a child that was left out are meant to stay.
       if (!triggers || (leftOut.length > 0 && target.children)) continue;
       const left = await countRows(driver, target.sql);

@@ -1,5 +1,6 @@
 import { KirkeError } from "../../../common/error.ts";
-import type { Session } from "../engines/session.ts";
+import type { Dialect } from "../engines/contract/dialect.ts";
+import type { Driver } from "../engines/contract/driver.ts";
 import type { ForeignKey } from "./model.ts";
 
 /** Parents before children, as far as there is such an order. Tables otherwise keep the order that they came in. */
@@ -17,36 +18,20 @@ export function parentsFirst(names: readonly string[], keys: readonly ForeignKey
 }
 
 /** SQL that joins a key's rows, as `c`, to their parents. */
-export function joinSql(
-  session: Pick<Session, "driver" | "dialect">,
-  { columns, parentColumns }: ForeignKey,
-  parent: string,
-): string {
-  return columns
-    .map((name, at) => `${parent}.${session.dialect.quote(parentColumns[at]!)} = c.${session.dialect.quote(name)}`)
-    .join(" and ");
+export function joinSql({ quote }: Dialect, { columns, parentColumns }: ForeignKey, parent: string): string {
+  return columns.map((name, at) => `${parent}.${quote(parentColumns[at]!)} = c.${quote(name)}`).join(" and ");
 }
 
 /** For engines that can only switch their checks off: throws for the first row whose parent is missing. */
-export async function checkForeignKeys(
-  session: Pick<Session, "driver" | "dialect">,
-  keys: readonly ForeignKey[],
-): Promise<void> {
+export async function checkForeignKeys(driver: Driver, dialect: Dialect, keys: readonly ForeignKey[]): Promise<void> {
   for (const key of keys) {
-    const present = key.columns.map((name) => `c.${session.dialect.quote(name)} is not null`).join(" and ");
-    const [orphan] = await session.driver.texts(
-      `select ${session.dialect.list(key.columns, "c.")} from ${key.table.sql} as c
-       left join ${key.parent.sql} as p on ${joinSql(session, key, "p")}
-       where p.${session.dialect.quote(key.parentColumns[0]!)} is null and ${present} limit 1`,
-    );
+    const { table, columns, parent, parentColumns } = key;
+    const present = columns.map((name) => `c.${dialect.quote(name)} is not null`).join(" and ");
+    const [orphan] = await driver.texts(`select ${dialect.list(columns, "c.")} from ${table.sql} as c
+      left join ${parent.sql} as p on ${joinSql(dialect, key, "p")}
+      where p.${dialect.quote(parentColumns[0]!)} is null and ${present} limit 1`);
     if (!orphan) continue;
-    const values = `(${key.columns.join(", ")})=(${orphan.join(", ")})`;
-    throw new KirkeError(
-      "data",
-      `a foreign key of "${key.table.name}" would break: ${values} is not in "${key.parent.name}"`,
-      {
-        column: key.columns[0],
-      },
-    );
+    const why = `(${columns.join(", ")})=(${orphan.join(", ")}) is not in "${parent.name}"`;
+    throw new KirkeError("data", `a foreign key of "${table.name}" would break: ${why}`, { column: columns[0] });
   }
 }

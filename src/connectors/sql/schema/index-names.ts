@@ -1,5 +1,6 @@
 import type { Session } from "../engines/session.ts";
 import type { TableDef } from "./model.ts";
+import { ownName } from "./names.ts";
 
 /** Gives a name for an index or a key that nothing else has: the wanted one, or that with a number. */
 export type ReserveName = (wanted: string) => Promise<string>;
@@ -26,7 +27,7 @@ export async function nameIndexes(
   like: TableDef | undefined,
   reserve: ReserveName,
 ): Promise<void> {
-  const table = def.name.slice(def.schema ? def.schema.length + 1 : 0);
+  const table = ownName(def);
   const same = like?.columns[0]?.type.engine === engine && like.name === def.name;
   for (const index of def.indexes) {
     const { name, kind, columns } = index;

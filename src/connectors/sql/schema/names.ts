@@ -40,10 +40,18 @@ export const namesOf = (items: readonly { name: string }[]): string[] => items.m
 
 export const quoted = (names: readonly string[]): string => names.map((name) => `"${name}"`).join(", ");
 
+/** The error for a name that none of the items has. */
+export function unknownName(message: string, name: string, items: readonly { name: string }[]): KirkeError {
+  return new KirkeError("usage", message, { hint: suggest(name, [...new Set(namesOf(items))]) });
+}
+
 export function noSuchTable(name: string, label: string, tables: readonly TableName[]): KirkeError {
   const hint = suggest(name, namesOf(tables)) ?? "It has no tables.";
   return new KirkeError("usage", `${label} has no table "${name}"`, { hint });
 }
+
+/** A table's name without its schema. */
+export const ownName = ({ name, schema }: TableName): string => name.slice(schema ? schema.length + 1 : 0);
 
 /** Splits `sales.orders` for an engine with schemas. A name such as `export.2024` is left whole. */
 export function splitName(name: string, schema: string | undefined): { schema?: string; table: string } {

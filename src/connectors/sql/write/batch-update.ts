@@ -1,5 +1,6 @@
 import { KirkeError } from "../../../common/error.ts";
 import { countRows } from "../engines/contract/driver.ts";
+import type { Session } from "../engines/session.ts";
 import { joinSql } from "../schema/foreign-keys.ts";
 import { namesOf, quoted } from "../schema/names.ts";
 import { type Batch, countSkipped, IN_ORDER, matchSql } from "./batch.ts";
@@ -16,11 +17,7 @@ function anyOf(conditions: readonly string[]): string {
  * Finds the matched rows whose key the table spells differently, and gives the key's columns that should be updated.
  * It leaves one that a foreign key refers to, since the database would refuse that or change another table.
  */
-async function respelledColumns(
-  { session }: TableWrite,
-  { table, inexact }: Batch,
-  matched: string,
-): Promise<string[]> {
+async function respelledColumns(session: Session, { table, inexact }: Batch, matched: string): Promise<string[]> {
   const { catalog, dialect, driver, io } = session;
   const respelled: string[] = [];
   for (const { name } of inexact) {
@@ -57,21 +54,18 @@ export async function updateFromBatch(write: TableWrite, batch: Batch): Promise<
     const [column, quoted] = [table.columns.find((other) => other.name === name), dialect.quote(name)];
     return column ? dialect.differs(`t.${quoted}`, `s.${quoted}`, column.type) : `s.${quoted} is not null`;
   };
-  const respelled = await respelledColumns(write, batch, matched);
+  const respelled = await respelledColumns(session, batch, matched);
   // The database would pass an update on to the rows of a table that the write does not name.
   for (const inbound of write.inbound.filter(({ onUpdate }) => !["no action", "restrict"].includes(onUpdate))) {
     const changing = inbound.parentColumns.filter((name) => names.includes(name) && !key.includes(name));
-    const children = `${matched} join ${inbound.table.sql} as c on ${joinSql(session, inbound, "t")}`;
+    const children = `${matched} join ${inbound.table.sql} as c on ${joinSql(dialect, inbound, "t")}`;
     const reached = changing.length && (await countRows(driver, `${children} where ${anyOf(changing.map(differs))}`));
     if (reached === 0) continue;
-    throw new KirkeError(
-      "data",
-      `changing "${changing[0]}" would change ${reached} rows of "${inbound.table.name}" too`,
-      {
-        column: changing[0],
-        hint: "Leave that column out of the rows, or make the change with execute().",
-      },
-    );
+    const [column] = changing;
+    throw new KirkeError("data", `changing "${column}" would change ${reached} rows of "${inbound.table.name}" too`, {
+      column,
+      hint: "Leave that column out of the rows, or make the change with execute().",
+    });
   }
   const updated = names.filter((name) => !key.includes(name) || respelled.includes(name));
   if (updated.length === 0) return;

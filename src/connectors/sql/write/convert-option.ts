@@ -8,7 +8,7 @@ import { convert, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../types/logical.ts";
 import { checked, type Fitted } from "../schema/fit.ts";
 import type { NativeType } from "../schema/model.ts";
-import { named, namesOf } from "../schema/names.ts";
+import { named, namesOf, unknownName } from "../schema/names.ts";
 import { timeKind } from "../schema/time-types.ts";
 import type { TableWrite } from "./table-write.ts";
 
@@ -38,9 +38,7 @@ function splitKey(writes: readonly TableWrite[], key: string): [TableWrite, stri
       hint: `Write it as "${likely.input.name}.${key}".`,
     });
   }
-  throw new KirkeError("usage", `convert: there is no table "${name}" among those that are written`, {
-    hint: suggest(name, [...new Set(namesOf(tables))]),
-  });
+  throw unknownName(`convert: there is no table "${name}" among those that are written`, name, tables);
 }
 
 /** The conversions by the rows' own names for their columns. */

@@ -1,5 +1,4 @@
 import { KirkeError } from "../../../common/error.ts";
-import { suggest } from "../../../common/suggest.ts";
 import type { Preview, WriteRequest } from "../../../formats/contract.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
 import { allRows } from "../../../staging/read-rows.ts";
@@ -16,7 +15,7 @@ import {
   type TableInput,
   type TableName,
 } from "../schema/model.ts";
-import { explaining, named, namesOf } from "../schema/names.ts";
+import { explaining, named, unknownName } from "../schema/names.ts";
 
 /** The write of one table: what was asked for, and what has been done so far. */
 export interface TableWrite {
@@ -78,9 +77,7 @@ export function keyColumns({ session, options, mode, def, input }: TableWrite, c
   return names.map((name) => {
     const column = named(columns, name) ?? columns.find((other) => session.dialect.fitName(other.name) === name);
     if (column) return column;
-    throw new KirkeError("usage", `the rows have no column "${name}" for the key`, {
-      hint: suggest(name, namesOf(columns)),
-    });
+    throw unknownName(`the rows have no column "${name}" for the key`, name, columns);
   });
 }
 

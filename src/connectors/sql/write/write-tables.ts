@@ -1,5 +1,4 @@
 import { KirkeError } from "../../../common/error.ts";
-import { suggest } from "../../../common/suggest.ts";
 import type { WriteRequest } from "../../../formats/contract.ts";
 import type { Table } from "../../../staging/table.ts";
 import { emptyTable } from "../../../staging/table-writer.ts";
@@ -19,7 +18,7 @@ import {
   type TableDef,
   type TableInput,
 } from "../schema/model.ts";
-import { explaining, named, namesOf } from "../schema/names.ts";
+import { explaining, named, namesOf, unknownName } from "../schema/names.ts";
 import { carryKeys } from "./carry-keys.ts";
 import { assignConversions } from "./convert-option.ts";
 import { writeExistingTable } from "./existing-table.ts";
@@ -48,9 +47,7 @@ async function returnedRows({ session, def, stored, options, input }: TableWrite
   const columns = wanted.map((name) => {
     const column = named(def.columns, name);
     if (column) return column;
-    throw new KirkeError("usage", `"${input.name}" has no column "${name}" to return`, {
-      hint: suggest(name, namesOf(def.columns)),
-    });
+    throw unknownName(`"${input.name}" has no column "${name}" to return`, name, def.columns);
   });
   if (!stored) return emptyTable(columns.map(logicalColumn));
   const query = `select ${session.dialect.list(namesOf(columns), "t.")} ${stored}`;

@@ -24,8 +24,6 @@ export interface LoadCounts {
   skipped: number;
 }
 
-export type Cleared = { deleted: number; notice?: string };
-
 /** Moves many rows at once: out of the database, into it, and by way of a temporary batch table. */
 export interface Bulk {
   /** Fetches all the rows, so that the table outlasts the session. */
@@ -38,10 +36,10 @@ export interface Bulk {
   takes(stream: BulkStream): boolean;
   load(load: Load): Promise<LoadCounts>;
   /**
-   * Empties tables, children first, and gives the count of rows that each had, and any notice of it. `keys` are those that are in force.
+   * Empties tables, children first, and gives the count of rows that each had. `keys` are those that are in force.
    * The tables named in `leftOut` keep their rows, even if they inherit from one that is emptied.
    */
-  clear(tables: readonly TableDef[], keys: readonly ForeignKey[], leftOut: readonly string[]): Promise<Cleared[]>;
+  clear(tables: readonly TableDef[], keys: readonly ForeignKey[], leftOut: readonly string[]): Promise<number[]>;
 
   /** Makes a temporary table with these columns, after an `ORDINAL` that numbers its rows as they are loaded. */
   createBatch(name: string, columns: readonly ColumnDef[]): Promise<void>;
@@ -75,7 +73,7 @@ export function standardBulk(
     takes: () => false,
     async clear(tables) {
       const counts = [];
-      for (const { sql } of tables) counts.push({ deleted: await driver.run(`delete from ${sql}`) });
+      for (const { sql } of tables) counts.push(await driver.run(`delete from ${sql}`));
       return counts;
     },
     async prepareBatch() {},

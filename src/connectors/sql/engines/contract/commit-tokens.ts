@@ -27,15 +27,15 @@ export type Mark = { load: string } | { created: string[] };
 export const isMark = (token: unknown): token is { load: string } => "load" in Object(token);
 
 /** Commit tokens for an engine that cannot be asked about a past transaction: the write marks a row in its own. */
-export class Marks implements CommitTokens {
+export class Marks<D extends Driver = Driver> implements CommitTokens {
   protected id: string | undefined;
-  readonly #driver: Driver;
+  protected readonly driver: D;
   readonly #dialect: Dialect;
   readonly #allNames: () => Promise<string[]>;
 
   /** `allNames` gives the names of all tables, Kirke's own among them. */
-  constructor(driver: Driver, dialect: Dialect, allNames: () => Promise<string[]>) {
-    this.#driver = driver;
+  constructor(driver: D, dialect: Dialect, allNames: () => Promise<string[]>) {
+    this.driver = driver;
     this.#dialect = dialect;
     this.#allNames = allNames;
   }
@@ -51,20 +51,20 @@ export class Marks implements CommitTokens {
   protected async makeTable(options = ""): Promise<void> {
     const columns = "id char(36) primary key, at_ms bigint, done integer";
     if (!(await this.hasTable()))
-      await this.#driver.run(`create table if not exists ${this.table} (${columns}) ${options}`);
+      await this.driver.run(`create table if not exists ${this.table} (${columns}) ${options}`);
   }
 
   async expect(id: string = randomUUID()): Promise<void> {
     await withFailpoints("mark.open", async () => {
       await this.makeTable();
-      await this.#driver.run(`insert into ${this.table} values ('${id}', ${Date.now()}, 0)`);
+      await this.driver.run(`insert into ${this.table} values ('${id}', ${Date.now()}, 0)`);
     });
     this.id = id;
   }
 
   async issue(): Promise<object | undefined> {
     if (!this.id) return undefined;
-    await this.#driver.run(`update ${this.table} set done = 1 where id = '${this.id}'`);
+    await this.driver.run(`update ${this.table} set done = 1 where id = '${this.id}'`);
     return { load: this.id } satisfies Mark;
   }
 
@@ -72,18 +72,18 @@ export class Marks implements CommitTokens {
     const names = await this.#allNames();
     if ("created" in token) return token.created.every((name) => names.includes(name));
     const mark = `${this.table} where id = ${this.#dialect.literal(token.load)} and done = 1`;
-    return names.includes(LOADS) && (await countRows(this.#driver, mark)) > 0;
+    return names.includes(LOADS) && (await countRows(this.driver, mark)) > 0;
   }
 
   async forget(token: Mark): Promise<void> {
     if (!("load" in token) || !(await this.hasTable())) return;
     // Deleting by the key alone does not wait for the marks of other runs.
     const remove = (id: string): Promise<number> =>
-      this.#driver.run(`delete from ${this.table} where id = ${this.#dialect.literal(id)}`);
+      this.driver.run(`delete from ${this.table} where id = ${this.#dialect.literal(id)}`);
     await withFailpoints("mark.remove", async () => {
       // Reading first would need a stronger lock later, which deadlocks with a run that waits to drop the table.
       await remove(token.load);
-      for (const [id] of await this.#driver.texts(`select id from ${this.table} where ${this.staleSql()}`))
+      for (const [id] of await this.driver.texts(`select id from ${this.table} where ${this.staleSql()}`))
         await remove(id!);
     });
     await withFailpoints("mark.drop-table", () => this.dropIfEmpty());
@@ -94,6 +94,6 @@ export class Marks implements CommitTokens {
   }
 
   protected async dropIfEmpty(): Promise<void> {
-    if ((await countRows(this.#driver, this.table)) === 0) await this.#driver.run(`drop table ${this.table}`);
+    if ((await countRows(this.driver, this.table)) === 0) await this.driver.run(`drop table ${this.table}`);
   }
 }

@@ -25,8 +25,8 @@ export interface SchemaEditor {
   adapt(like: TableDef): Promise<TableDef>;
   /** The statements that must come before a table with these types is made, such as CREATE SCHEMA. */
   prerequisites(table: TableName, types: readonly NativeType[]): Promise<string[]>;
-  /** Runs a statement that makes one of the source's `otherObjects`. Gives a notice if the object was not carried. */
-  createObject(sql: string): Promise<string[]>;
+  /** Runs a statement that makes one of the source's `otherObjects`. It notices an object that is not carried. */
+  createObject(sql: string): Promise<unknown>;
   addColumn(table: TableDef, column: ColumnDef): Promise<void>;
   /** Readies the foreign keys for a load, and gives the step that ends with all of them holding. */
   holdKeys(plan: KeyPlan, change: ChangeKey): Promise<() => Promise<void>>;
@@ -57,7 +57,7 @@ export function standardEditor(driver: Driver, dialect: Dialect): Omit<SchemaEdi
     async lock() {},
     adapt: async (like) => like,
     prerequisites: async () => [],
-    createObject: (sql) => driver.run(sql).then(() => []),
+    createObject: (sql) => driver.run(sql),
     async addColumn(table, column) {
       await driver.run(`alter table ${table.sql} add column ${dialect.columnSql(column)}`);
     },

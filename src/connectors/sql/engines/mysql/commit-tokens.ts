@@ -8,24 +8,22 @@ import type { Pending } from "./schema-changes.ts";
 type CommitToken = (Mark | { unmarked: true }) & Partial<Pending> & { onlyNew?: boolean };
 
 /** A token also says what is left to do after the commit, so that the next run can do it if this one is killed. */
-export class MysqlTokens extends Marks {
-  readonly #driver: MysqlDriver;
+export class MysqlTokens extends Marks<MysqlDriver> {
   #expected = false;
 
   constructor(driver: MysqlDriver) {
     super(driver, driver.dialect, () => driver.allNames());
-    this.#driver = driver;
   }
 
   protected override async makeTable(): Promise<void> {
     // The server's default engine may be one that cannot roll a mark back.
     await super.makeTable("engine = InnoDB");
     // Other runs drop and make the table. MySQL 8 cannot use it in a snapshot from before that, so this one must end.
-    await this.#driver.run("commit");
+    await this.driver.run("commit");
   }
 
   override async expect(): Promise<void> {
-    const { changes } = this.#driver;
+    const { changes } = this.driver;
     this.#expected = true;
     await changes.getLocks([changes.id], 0);
     // A user who may not make the table of marks still gets the write, only with no answer after a crash. A table that
@@ -33,17 +31,17 @@ export class MysqlTokens extends Marks {
     while (
       (await tolerating(["databaseDenied", "tableDenied", "noSuchTable"], super.expect(changes.id))) === "noSuchTable"
     )
-      await this.#driver.run("rollback");
+      await this.driver.run("rollback");
   }
 
   override async issue(): Promise<CommitToken | undefined> {
-    const pending = await this.#driver.changes.seal();
+    const pending = await this.driver.changes.seal();
     if (!this.#expected) return undefined;
     return { ...(((await super.issue()) as Mark | undefined) ?? { unmarked: true }), ...pending };
   }
 
   override async committed(token: CommitToken): Promise<boolean | undefined> {
-    const { changes } = this.#driver;
+    const { changes } = this.driver;
     const { renames = [], copies = [], counters = [], onlyNew } = token;
     // Raising a counter does no harm to a table that the write never reached.
     if ("unmarked" in token) return void (await changes.raise(counters));
@@ -54,9 +52,9 @@ export class MysqlTokens extends Marks {
       built.map(({ work }) => work),
     );
     if (!(await changes.getLocks("load" in token ? [token.load, ...locks] : locks, 10))) return undefined;
-    await this.#driver.run("commit");
+    await this.driver.run("commit");
     if (!(await super.committed(token))) return false;
-    await this.#driver.run("commit");
+    await this.driver.run("commit");
     return (await changes.apply(token)) || (onlyNew ? false : undefined);
   }
 
@@ -71,15 +69,15 @@ export class MysqlTokens extends Marks {
 
   protected override async dropIfEmpty(): Promise<void> {
     // Another run may be about to add a mark, and is not worth waiting for.
-    await this.#driver.run("commit");
-    await this.#driver.run("set lock_wait_timeout = 1");
-    const dropping = this.#driver.run(`lock tables ${this.table} write`).then(() => super.dropIfEmpty());
+    await this.driver.run("commit");
+    await this.driver.run("set lock_wait_timeout = 1");
+    const dropping = this.driver.run(`lock tables ${this.table} write`).then(() => super.dropIfEmpty());
     await tolerating(["lockTimeout", "noSuchTable"], dropping);
   }
 
   /** Takes back what a rollback does not, on a new connection, since the session's may be in the middle of anything. */
   async abandon(): Promise<void> {
-    const driver = this.#driver;
+    const driver = this.driver;
     const { changes, context, client } = driver;
     if (driver.committing) return;
     driver.sever();

@@ -51,7 +51,7 @@ export function mysqlEditor(driver: MysqlDriver): SchemaEditor {
         await change(keys[0]!, `alter table ${table} ${additions.join(", ")}`);
       }
       if (create.length > 0 && !off) await driver.run("set foreign_key_checks = 1");
-      return () => checkForeignKeys({ driver, dialect }, off ? all : all.filter((key) => create.includes(key)));
+      return () => checkForeignKeys(driver, dialect, off ? all : all.filter((key) => create.includes(key)));
     },
 
     /** InnoDB moves its counter past each id that it is given, and a new table was made with the source's. */

@@ -41,13 +41,12 @@ export async function sequenceObjects(driver: MysqlDriver, name: string): Promis
 }
 
 /** Runs a statement of `sequenceObjects` in the target, and gives a notice where that cannot be done. */
-export async function changeSequence(driver: MysqlDriver, sql: string): Promise<string[]> {
+export async function changeSequence(driver: MysqlDriver, sql: string): Promise<void> {
   const [name, creates] = [namesIn(sql)[0]!, sql.startsWith("create")];
-  if (!driver.server.mariadb) return creates ? [`not carried: sequence ${name}`] : [];
+  if (!driver.server.mariadb) return creates ? driver.context.io.notice(`not carried: sequence ${name}`) : undefined;
   const exists = (await driver.allNames()).includes(name);
   if (creates && !exists) driver.changes.undo.push(`drop sequence if exists ${quote(name)}`);
   if (creates || exists) await driver.run(sql);
-  return [];
 }
 
 /** Moves a sequence past a table's ids, and up to the source's next one. SETVAL never moves it back. */

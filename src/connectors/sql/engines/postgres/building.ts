@@ -1,9 +1,9 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { thresholds } from "../../../../common/thresholds.ts";
 import type { TableDef, TableInput } from "../../schema/model.ts";
-import { BUILDING, workName } from "../../schema/names.ts";
+import { BUILDING, ownName, workName } from "../../schema/names.ts";
 import type { WorkTables } from "../contract/editor.ts";
-import { fitName, literal, ownName, quote, tableNameOf } from "./dialect.ts";
+import { fitName, literal, quote, tableNameOf } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 
 // Each table, index and sequence that a transaction makes or changes takes a lock until it ends, and all of a server's

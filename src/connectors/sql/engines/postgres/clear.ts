@@ -2,7 +2,6 @@ import { KirkeError } from "../../../../common/error.ts";
 import { thresholds } from "../../../../common/thresholds.ts";
 import type { ForeignKey, TableDef, TableName } from "../../schema/model.ts";
 import { namesOf, quoted } from "../../schema/names.ts";
-import type { Cleared } from "../contract/bulk.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { literal } from "./dialect.ts";
 import { suspendKey } from "./keys.ts";
@@ -31,7 +30,7 @@ export async function clearTables(
   tables: readonly TableDef[],
   keys: readonly ForeignKey[],
   leftOut: readonly string[],
-): Promise<Cleared[]> {
+): Promise<number[]> {
   const { driver } = catalog;
   const guarded = tables.find((table) => catalog.relation(table.sql).guarded);
   if (guarded) {
@@ -55,10 +54,10 @@ export async function clearTables(
   const counts = [];
   for (const [at, { name, sql, native }] of tables.entries()) {
     const children = native?.partitions ? [] : families[at]!;
-    const deleted = await driver.run(`delete from ${native?.partitions ? sql : familySql(sql, oidsOf(children))}`);
+    counts.push(await driver.run(`delete from ${native?.partitions ? sql : familySql(sql, oidsOf(children))}`));
     const names = quoted(children.map(({ table }) => table.name));
     const notice = `the rows of "${name}" include those of the tables that inherit from it, so ${names} lost theirs too`;
-    counts.push(children.length > 0 ? { deleted, notice } : { deleted });
+    if (children.length > 0) driver.io.notice(notice);
   }
   return counts;
 }

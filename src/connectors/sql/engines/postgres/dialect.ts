@@ -14,9 +14,6 @@ export function tableNameOf({ server }: PostgresDriver, schema: string | undefin
   return named ? { name: `${schema}.${table}`, schema, sql, kind: "table" } : { name: table, sql, kind: "table" };
 }
 
-/** A table's name without its schema. */
-export const ownName = ({ name, schema }: TableName): string => name.slice(schema ? schema.length + 1 : 0);
-
 /** Whether an identity column can number these rows. It is at most a bigint, and came with Postgres 10. */
 export const takesIdentity = ({ version }: PostgresDriver, { type }: ColumnDef): boolean =>
   version >= 10 && !type.holds.startsWith("DECIMAL");

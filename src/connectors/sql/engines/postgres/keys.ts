@@ -46,7 +46,7 @@ export async function suspendKey(catalog: PostgresCatalog, key: ForeignKey, slow
     const only = (end: TableName): TableName => ({ ...end, sql: `only ${end.sql}` });
     await driver.run(turn("disable"));
     driver.suspendedKeys.push(async () => {
-      await checkForeignKeys(catalog, [{ ...key, table: only(table), parent: only(parent) }]);
+      await checkForeignKeys(driver, catalog.dialect, [{ ...key, table: only(table), parent: only(parent) }]);
       await driver.run(turn("enable"));
     });
     return;

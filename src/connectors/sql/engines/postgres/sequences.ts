@@ -1,9 +1,10 @@
 import { KirkeError } from "../../../../common/error.ts";
 import { isNumeric } from "../../../../types/logical.ts";
 import type { ColumnDef, Extra, Identity, TableDef, TableName } from "../../schema/model.ts";
+import { ownName } from "../../schema/names.ts";
 import { countRows } from "../contract/driver.ts";
 import type { PostgresCatalog } from "./catalog.ts";
-import { fitName, literal, ownName, quote, tableNameOf, takesIdentity } from "./dialect.ts";
+import { fitName, literal, quote, tableNameOf, takesIdentity } from "./dialect.ts";
 import type { PostgresDriver } from "./driver.ts";
 import { ABSENT_ON_STANDBY, notOfExtension, USER_SCHEMA } from "./relations.ts";
 

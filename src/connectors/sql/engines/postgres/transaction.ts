@@ -55,10 +55,8 @@ export async function versionOf(driver: PostgresDriver): Promise<number> {
   const major = Math.floor(number / 10_000);
   const version = major >= 10 ? major : Number(`${major}.${Math.floor(number / 100) % 100}`);
   if (version >= OLDEST) return version;
-  throw new KirkeError(
-    "usage",
-    `cannot open ${driver.location.label}: it runs Postgres ${version}, and Kirke needs ${OLDEST} or later`,
-  );
+  const why = `it runs Postgres ${version}, and Kirke needs ${OLDEST} or later`;
+  throw new KirkeError("usage", `cannot open ${driver.location.label}: ${why}`);
 }
 
 /** The statements that begin a transaction. None of them takes its snapshot, unless that is another session's. */

@@ -1,5 +1,3 @@
-import type { FileStream } from "../../schema/model.ts";
-import { namesOf } from "../../schema/names.ts";
 import { type Bulk, batchSql, standardBulk } from "../contract/bulk.ts";
 import type { SessionContext } from "../session.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
@@ -14,11 +12,8 @@ export function sqliteBulk(driver: SqliteDriver, context: SessionContext): Bulk 
     read: (selection) => readSqlite(driver, context.intent, selection),
     setAside: (tables, whole) => setAside(driver, context, tables, whole),
     takes: ({ engine }) => engine === "sqlite" && driver.value("pragma encoding") === "UTF-8",
-    load({ into, columns, feed, onRows }) {
-      const insert = (rows: string): string => dialect.insertSql(into, namesOf(columns), rows);
-      if ("table" in feed) return loadTable(driver, context.io.staging, feed.table, insert, onRows);
-      return loadSetAside(driver, feed.stream as FileStream, feed.names, insert, onRows);
-    },
+    load: (load) =>
+      "table" in load.feed ? loadTable(driver, context.io.staging, load.feed.table, load) : loadSetAside(driver, load),
     async createBatch(name, columns) {
       await driver.run(batchSql(dialect, name, "integer primary key", columns));
     },

@@ -19,12 +19,12 @@ export function sqliteEditor(
       const [pragma, value] = sql.split(" = ") as [string, string];
       const own = driver.value(pragma);
       if (own === "0") driver.exec(sql);
-      return own === "0" || own === value ? [] : [`not carried: ${sql} (the target has ${own})`];
+      else if (own !== value) io.notice(`not carried: ${sql} (the target has ${own})`);
     },
 
     async holdKeys({ suspend, all }) {
       if (suspend.length > 0) driver.exec("pragma defer_foreign_keys = on");
-      return () => checkForeignKeys({ driver, dialect }, suspend.length > 0 || intent.unchecked ? all : []);
+      return () => checkForeignKeys(driver, dialect, suspend.length > 0 || intent.unchecked ? all : []);
     },
 
     async advance({ name }, columns) {

@@ -2,7 +2,9 @@ import type { SQLInputValue, StatementSync } from "node:sqlite";
 import { readColumns } from "../../../../staging/read-rows.ts";
 import type { Staging } from "../../../../staging/staging.ts";
 import type { Table } from "../../../../staging/table.ts";
-import type { LoadCounts } from "../contract/bulk.ts";
+import { namesOf } from "../../schema/names.ts";
+import type { Load, LoadCounts } from "../contract/bulk.ts";
+import { sqliteDialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
 import { bound, sqliteError } from "./driver.ts";
 
@@ -10,13 +12,8 @@ const beyondIntegers = (value: unknown): unknown =>
   typeof value === "bigint" && BigInt.asIntN(64, value) !== value ? Number(value) : value;
 
 /** Binds many rows to each statement, since a call into SQLite costs more than a row does. */
-export async function loadTable(
-  driver: SqliteDriver,
-  staging: Staging,
-  table: Table,
-  insert: (values: string) => string,
-  onRows: (rows: number) => void,
-): Promise<LoadCounts> {
+export async function loadTable(driver: SqliteDriver, staging: Staging, table: Table, load: Load): Promise<LoadCounts> {
+  const insert = (values: string): string => sqliteDialect.insertSql(load.into, namesOf(load.columns), values);
   const width = table.columns.length;
   const prepare = (rows: number): StatementSync =>
     driver.prepare(insert(`values ${new Array(rows).fill(`(${new Array(width).fill("?")})`)}`));
@@ -56,7 +53,7 @@ export async function loadTable(
       throw error;
     }
     done += count;
-    onRows(done);
+    load.onRows(done);
   }
   return { stored, skipped: done - stored };
 }

@@ -1,9 +1,9 @@
 import { setImmediate as turn } from "node:timers/promises";
 import { quoteText } from "../../../../staging/quote.ts";
 import { readSelection } from "../../read/read-table.ts";
-import { logicalColumn, type TableDef, type TableInput } from "../../schema/model.ts";
+import { type FileStream, logicalColumn, type TableDef, type TableInput } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
-import type { LoadCounts } from "../contract/bulk.ts";
+import type { Load, LoadCounts } from "../contract/bulk.ts";
 import { countRows } from "../contract/driver.ts";
 import { withSession } from "../open.ts";
 import type { SessionContext } from "../session.ts";
@@ -50,21 +50,16 @@ export async function setAside(
 }
 
 /** Inserts the rows of a table that was set aside, in steps between which an abort can come. */
-export async function loadSetAside(
-  driver: SqliteDriver,
-  { file, table }: { file: string; table: string },
-  names: readonly string[],
-  insert: (select: string) => string,
-  onRows: (rows: number) => void,
-): Promise<LoadCounts> {
+export async function loadSetAside(driver: SqliteDriver, { into, columns, feed, onRows }: Load): Promise<LoadCounts> {
+  const { stream, names } = feed as { stream: FileStream; names: string[] };
+  const { file, table } = stream;
   if (!driver.value("select 1 from pragma_database_list where name = 'kirke_aside'"))
     driver.exec(`attach ${quoteText(file)} as kirke_aside`);
   const total = await countRows(driver, `kirke_aside.${table}`);
   let stored = 0;
   for (let done = 0; done < total; done += STEP) {
-    stored += await driver.run(
-      insert(`select ${dialect.list(names)} from kirke_aside.${table} where _rowid_ > ${done} limit ${STEP}`),
-    );
+    const select = `select ${dialect.list(names)} from kirke_aside.${table} where _rowid_ > ${done} limit ${STEP}`;
+    stored += await driver.run(dialect.insertSql(into, namesOf(columns), select));
     onRows(Math.min(total, done + STEP));
     await turn();
   }

@@ -24,14 +24,12 @@ const unquoted = (name: string): string =>
 
 /** False for a table that needs an extension, such as a tokenizer. */
 function canCreate(create: string): boolean {
-  const scratch = new DatabaseSync(":memory:");
+  using scratch = new DatabaseSync(":memory:");
   try {
     scratch.exec(create);
     return true;
   } catch {
     return false;
-  } finally {
-    scratch.close();
   }
 }
 
