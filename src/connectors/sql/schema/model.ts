@@ -73,9 +73,6 @@ export interface TableInput {
   reshaped?: boolean;
 }
 
-export const originOf = ({ origin }: Column): NativeType | undefined =>
-  origin && "holds" in origin ? (origin as NativeType) : undefined;
-
 export const logicalColumn = ({ name, type }: Pick<ColumnDef, "name" | "type">): Column => ({
   name,
   type: type.holds,
