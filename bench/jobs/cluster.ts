@@ -58,9 +58,11 @@ export const clusterJobs: Job[] = [
     1.6,
   ),
   scaling(
-    "A chain of 100 tasks, on 1 worker",
-    "let last = defineTask({ run: () => 1 });\nfor (let n = 1; n < 100; n++) last = defineTask({ needs: { last }, run: ({ last }) => last + 1 });\nexport const result = last;",
-    "100",
+    "A chain of 100 queries, on 1 worker",
+    `let last = sql\`select 1 as n\`;
+    for (let n = 1; n < 100; n++) last = sql\`select n + 1 as n from \${last}\`;
+    export const result = last;`,
+    '{"n":100}',
     1,
     0,
   ),
