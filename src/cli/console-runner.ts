@@ -3,7 +3,7 @@ import { before, type GraphNode, reach } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { isEffect, Task } from "../graph/task.ts";
 import { interruption } from "../runtime/failure.ts";
-import { resultOfValue, tableOf } from "../runtime/result.ts";
+import { asTable, resultOfValue } from "../runtime/result.ts";
 import { Run } from "../runtime/run.ts";
 import type { RunSettings } from "../runtime/settings.ts";
 import { quoteName } from "../staging/quote.ts";
@@ -87,7 +87,7 @@ export class ConsoleRunner {
       } catch (error) {
         const name = missingTable(error);
         if (name === undefined || views.has(name)) throw error;
-        const table = await tableOf(resultOfValue(await this.#rowsNamed(name, variable)), staging);
+        const table = await asTable(resultOfValue(await this.#rowsNamed(name, variable)), staging);
         await staging.run(`create view ${quoteName(name)} as select ${selectList(table.columns)} from (${table.sql})`);
         views.add(name);
         cleanups.defer(async () => void (await this.run.staging.run(`drop view ${quoteName(name)}`)));

@@ -56,7 +56,7 @@ async function withRowsRead(value: unknown, depth = 0): Promise<unknown> {
 }
 
 /** A result as a table, which may be neither staged nor proven. */
-export async function tableOf(result: Result, staging: Staging): Promise<Table> {
+export async function asTable(result: Result, staging: Staging): Promise<Table> {
   if (result.kind === "table") return result.table;
   if (result.kind === "lazy") return result.source.table();
   if (result.kind === "skipped") throw new TypeError("a skipped task has no rows");
@@ -64,7 +64,7 @@ export async function tableOf(result: Result, staging: Staging): Promise<Table> 
 }
 
 export async function stagedTableOf(result: Result, staging: Staging): Promise<StagedTable> {
-  return staging.stage(await tableOf(result, staging));
+  return staging.stage(await asTable(result, staging));
 }
 
 /** The same result, computed now if it was lazy. */
@@ -80,7 +80,7 @@ export function sourceOf(result: Result, staging: Staging): ConnectorSource {
     result.kind === "value" && (typeof result.value === "string" || result.value instanceof Uint8Array)
       ? result.value
       : undefined;
-  return { table: () => tableOf(result, staging), value };
+  return { table: () => asTable(result, staging), value };
 }
 
 /** A result as user code gets it. */

@@ -10,7 +10,7 @@ export type Part = Input | ((options: TaskOptions) => Task<unknown>);
 /** A trigger that starts a task, and so fires once for all of a step's parts. It takes them unless told otherwise. */
 export type Starter = (parts?: readonly Task<unknown>[]) => Trigger;
 
-export interface Step {
+export interface DeclaredStep {
   name: string;
   options?: TaskOptions;
   /** A `Trigger` sees each part. */
@@ -34,7 +34,7 @@ export const asTask = (part: Part): Exclude<Part, Input> =>
     : (options) => new Task({ kind: "pipe", input: part.data, run: unchanged }, options);
 
 /** Makes a step's tasks, one for each part. A part that is there already gets one only if there is a use for it. */
-export function finish(parts: readonly Part[], { name, options = {}, triggers = [] }: Step): Input[] {
+export function finish(parts: readonly Part[], { name, options = {}, triggers = [] }: DeclaredStep): Input[] {
   const starters = triggers.filter((trigger) => typeof trigger === "function");
   const others = triggers.filter((trigger) => typeof trigger !== "function");
   if (starters.length > 0 && parts.length > 1) {

@@ -8,7 +8,7 @@ import { entriesOf, type Fields, type Form, fieldsOf, nameOf, refuse } from "./f
 import { isTask, type Links } from "./links.ts";
 import { optionNamesFor, placeOf } from "./locations.ts";
 import type { Input, Logic } from "./logic.ts";
-import { asTask, finish, type Part, type Starter, type Step } from "./steps.ts";
+import { asTask, type DeclaredStep, finish, type Part, type Starter } from "./steps.ts";
 import { loggerKeys, loggerOf, presenceOf, ruleKeys, validatorOf, waitOf } from "./stock-triggers.ts";
 import type { Values } from "./values.ts";
 
@@ -130,7 +130,7 @@ export class Translation {
     });
   }
 
-  #writes(task: TaskDeclaration, results: readonly Input[], step: Step): Task<unknown>[] {
+  #writes(task: TaskDeclaration, results: readonly Input[], step: DeclaredStep): Task<unknown>[] {
     const { targets } = this.#context.links.of(task);
     if (targets.length === 0) return [];
     const shared = this.#shared(task, "write");

@@ -10,7 +10,7 @@ import { textOf } from "../../staging/text.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../types/logical.ts";
 import type { TaskContext } from "../task-context.ts";
 import type { StateKey } from "./identity.ts";
-import { columnNamed, loadKeys, rememberKeys, stableText } from "./key-set.ts";
+import { loadKeys, optionColumn, rememberKeys, stableText } from "./key-set.ts";
 
 type Order = "number" | "time" | "text";
 
@@ -107,7 +107,7 @@ export class Cursor {
   async newRows(table: StagedTable): Promise<StagedTable> {
     const { staging, checkpoint } = this.#context;
     if (table.count === 0) return table;
-    const column = columnNamed(table.columns, this.#column, `the cursor "${this.#column}" is not among the columns`);
+    const column = optionColumn(table.columns, this.#column, `the cursor "${this.#column}" is not among the columns`);
     const order = await this.#orderOf(table, column);
     const text = textOf(quoteName(column.name), column.type);
     const ranked =

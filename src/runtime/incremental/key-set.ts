@@ -10,7 +10,7 @@ import type { TaskContext } from "../task-context.ts";
 import type { StateKey } from "./identity.ts";
 
 /** The column that an option names. `problem` is the message if there is none. */
-export function columnNamed(columns: readonly Column[], name: string, problem: string): Column {
+export function optionColumn(columns: readonly Column[], name: string, problem: string): Column {
   const names = columns.map((column) => column.name);
   if (!names.includes(name)) throw new KirkeError("usage", problem, { hint: suggest(name, names) });
   return columns[names.indexOf(name)]!;

@@ -12,7 +12,7 @@ import { userError } from "../failure.ts";
 import { type Result, stagedTableOf } from "../result.ts";
 import type { TaskContext } from "../task-context.ts";
 import { stateKey, targetOf } from "./identity.ts";
-import { columnNamed, loadKeys, rememberKeys, stableText } from "./key-set.ts";
+import { loadKeys, optionColumn, rememberKeys, stableText } from "./key-set.ts";
 
 const MOST_PARTS = 32;
 const KEY = '"kirke key"';
@@ -46,7 +46,7 @@ async function withKeys(staging: Staging, table: StagedTable, once: Once): Promi
   const texts = [once]
     .flat()
     .map((name) =>
-      stableText(columnNamed(table.columns, name, `\`once\` names the column "${name}", which the rows lack`)),
+      stableText(optionColumn(table.columns, name, `\`once\` names the column "${name}", which the rows lack`)),
     );
   const several = `case when ${texts.map((text) => `${text} is not null`).join(" or ")} then cast(to_json([${texts.join(", ")}]) as VARCHAR) end`;
   return `select *, ${texts.length === 1 ? texts[0] : several} as ${KEY} from (${table.sql})`;

@@ -24,7 +24,7 @@ import { Channel } from "./channel.ts";
 import { runTask } from "./run-task.ts";
 import { SharedSnapshot } from "./shared-snapshot.ts";
 import { TaskEnds } from "./task-ends.ts";
-import { Turn } from "./turn.ts";
+import { TaskSlots } from "./task-slots.ts";
 
 /** Without a limit from the user: how many tasks run at once, and how many of them may be reading, writing or querying. */
 const [TASKS_AT_ONCE, HEAVY_AT_ONCE] = [256, 8];
@@ -88,7 +88,7 @@ export class Scheduler {
   readonly #outcomes = new Map<GraphNode, Promise<Result>>();
   readonly #alongside = new Set<Promise<unknown>>();
   readonly #links: Map<GraphNode, Links>;
-  readonly #slots: Semaphore[];
+  readonly #pools: Semaphore[];
   readonly #incremental = new Set<GraphNode>();
 
   constructor(setup: SchedulerSetup) {
@@ -99,7 +99,7 @@ export class Scheduler {
     this.ends = new TaskEnds(run.emit);
     this.callCheckpoints = new CheckpointStore(run);
     const limited = Number.isFinite(run.concurrency);
-    this.#slots = [
+    this.#pools = [
       new Semaphore(limited || executor ? Number.POSITIVE_INFINITY : HEAVY_AT_ONCE),
       new Semaphore(limited ? run.concurrency : TASKS_AT_ONCE),
     ];
@@ -243,13 +243,13 @@ export class Scheduler {
     const checkpoints = call ? this.callCheckpoints : this.#setup.checkpoints;
     const { signal } = this.#controller;
     const heavy = !("run" in node.task.spec);
-    const turn = new Turn(call ? [] : this.#slots.slice(heavy ? 0 : 1));
+    const slots = new TaskSlots(call ? [] : this.#pools.slice(heavy ? 0 : 1));
     let began = performance.now();
     let context: TaskContext | undefined;
     try {
       const links: Links = call ? { step: planAlone(node), after: node.after, outlets: [] } : this.#links.get(node)!;
       const inputs = await this.#gather(node, links, call);
-      await turn.begin();
+      await slots.begin();
       signal.throwIfAborted();
       began = performance.now();
       const record = call ? `${node.name} ${checkpoints.records.size}` : node.name;
@@ -270,7 +270,7 @@ export class Scheduler {
           snapshot: links.snapshot,
           outlets: links.outlets,
           fedIncrementally: (task) => this.#incremental.size > 0 && this.#fedIncrementally(task),
-          waiting: (other) => turn.waiting(other),
+          waiting: (other) => slots.waiting(other),
         };
         const log = (message: string): void => job.context.log(message);
         this.#run.emit({ type: "task-start", task: node.name });
@@ -306,7 +306,7 @@ export class Scheduler {
       if (!call) this.stop(error);
       throw error;
     } finally {
-      turn.end();
+      slots.end();
     }
   }
 }

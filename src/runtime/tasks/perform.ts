@@ -4,7 +4,7 @@ import type { Staging } from "../../staging/staging.ts";
 import type { Table } from "../../staging/table.ts";
 import { blame } from "../failure.ts";
 import { inputResult, type Job, resolved } from "../job.ts";
-import { computed, type Result, tableOf } from "../result.ts";
+import { asTable, computed, type Result } from "../result.ts";
 import { withAttempts } from "../scheduler/attempts.ts";
 import { stoppingChildren } from "./children.ts";
 import { scansEveryRow } from "./full-scan.ts";
@@ -94,12 +94,12 @@ export async function perform(job: Job): Promise<Result> {
         replacement(resolved(job, spec.from), resolved(job, spec.to)),
       ];
       if (input.kind === "value") return { ...input, value: replacedIn(input.value, change) };
-      return tableResult(job, async (staging) => replacedTable(staging, await tableOf(input, staging), change));
+      return tableResult(job, async (staging) => replacedTable(staging, await asTable(input, staging), change));
     }
     case "concat": {
       const { unionByName } = await import("../../staging/union.ts");
       return tableResult(job, async (staging) =>
-        unionByName(staging, await Promise.all(spec.input.map((input) => tableOf(inputResult(job, input), staging)))),
+        unionByName(staging, await Promise.all(spec.input.map((input) => asTable(inputResult(job, input), staging)))),
       );
     }
     case "read":

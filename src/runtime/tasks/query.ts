@@ -4,7 +4,7 @@ import { withAmbiguity } from "../../staging/ambiguous.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { selectList, type Table } from "../../staging/table.ts";
-import { isRowsResult, type Result, tableOf } from "../result.ts";
+import { asTable, isRowsResult, type Result } from "../result.ts";
 
 /** Something that a query interpolates, with the name of its task. */
 export interface QueryInput {
@@ -104,5 +104,5 @@ export async function buildQuery(
     // A query can also fail to bind because a type was guessed wrong.
     return describe(staging, sqlFor, tables).then((table) => ({ ...table, prove }), prove);
   };
-  return build(await Promise.all([...names.keys()].map((result) => tableOf(result, staging))));
+  return build(await Promise.all([...names.keys()].map((result) => asTable(result, staging))));
 }

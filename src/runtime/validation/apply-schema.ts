@@ -8,7 +8,7 @@ import { withValues } from "../../staging/source-text.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { convert } from "../../types/convert.ts";
 import type { Job } from "../job.ts";
-import { type Result, tableOf } from "../result.ts";
+import { asTable, type Result } from "../result.ts";
 import { schemaColumns } from "./schema.ts";
 import { type RowCheck, shown, sqlValidator, validateRows } from "./validate-rows.ts";
 
@@ -45,7 +45,7 @@ function checksFor(table: Table, declared: readonly Column[], schema: Schema): R
 export async function applySchema(job: Job, result: Result, schema: Schema, subject: unknown): Promise<Result> {
   const { staging, options } = job.context;
   const declared = schemaColumns(schema);
-  const given = await tableOf(
+  const given = await asTable(
     result.kind === "value" ? { ...result, like: [...(result.like ?? []), ...declared] } : result,
     staging,
   );

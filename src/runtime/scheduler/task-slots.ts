@@ -1,7 +1,7 @@
 import type { Semaphore } from "../../common/limit.ts";
 
 /** One task's hold on its slots. It lets go while the task waits for another, so that waiting never starves that one. */
-export class Turn {
+export class TaskSlots {
   readonly #pools: readonly Semaphore[];
   #held = false;
   #ended = false;
