@@ -40,6 +40,8 @@ export interface NativeType {
   printed?: boolean;
   /** On an origin that stores times as text: its times were spelled with a T. */
   iso?: boolean;
+  /** On an origin that mixes kinds of value: its stored spelling tags each value with its kind. */
+  tagged?: boolean;
 }
 
 /** `sql` is in the source's own dialect. The other fields say the same to any engine, where that can be done. */

@@ -20,10 +20,12 @@ const related = [
 const awkward = {
   sqlite: [
     `create table t (id integer primary key autoincrement, mixed, number numeric, price decimal(5,2), at datetime,
-       flag boolean, word text collate nocase check (word <> ''), bytes blob, doc json, float real, day date)`,
-    `insert into t values (1, 5, 1.5, 1.005, '2024-01-01T10:00:00', 1, 'a', x'00', '{"a": 1.50}', 1, '2024-01-01'),
-       (2, '5', 2, 3, '2024-01-01 10:00:00.120', 0, '007', x'01', '"x"', 0.1, '2024-01-01 00:00:00'),
-       (7, 1.5, 0.25, 1.5, '2024-01-02', null, 'B', null, '12', 1e300, null)`,
+       flag boolean, word text collate nocase check (word <> ''), bytes blob, doc json, float real, day date,
+       numbers, anything, label text)`,
+    `insert into t values (1, 5, 1.5, 1.005, '2024-01-01T10:00:00', 1, 'a', x'00', '{"a": 1.50}', 1, '2024-01-01', 1.0, x'00ff', x'61'),
+       (2, '5', 2, 3, '2024-01-01 10:00:00.120', 0, '007', x'01', '"x"', 0.1, '2024-01-01 00:00:00', 9007199254740993, 'é', 'b'),
+       (7, 1.5, 0.25, 1.5, '2024-01-02', null, 'B', null, '12', 1e300, null, 0.5, 2.0, null),
+       (8, 5.0, null, null, null, null, null, null, null, null, null, null, 3, 'c')`,
   ],
   duckdb: [
     "create table t (id integer primary key, price decimal(5,2) default 1, doc json, list integer[], kind enum('a', 'b'))",

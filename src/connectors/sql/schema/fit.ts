@@ -9,7 +9,7 @@ import type { NativeType } from "./model.ts";
 import { timeKind } from "./time-types.ts";
 
 /** A column's values as a target's type takes them. `type` is the DuckDB type of `value`. */
-export interface Fitted extends Conversion, Pick<Column, "type" | "form"> {
+export interface Fitted extends Conversion, Pick<Column, "type" | "form" | "origin"> {
   /** Why the type refuses a value with this text, where the engine knows better than that it does not fit. */
   reasonFor?(text: string): string | undefined;
 }

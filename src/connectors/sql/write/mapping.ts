@@ -39,7 +39,7 @@ function asStored(
   // Rows of a query or a cursor match earlier loads by the usual spelling of their key.
   const same = (input.like || !isKey) && !input.reshaped && engine === target.type.engine && type === target.type.type;
   const value = same && storedText(rows, column);
-  return value ? { value, type: "VARCHAR", exact: "true" } : undefined;
+  return value ? { value, type: "VARCHAR", exact: "true", origin: column.origin } : undefined;
 }
 
 /** Works out each column's conversion and checks. `key` has the target's columns that rows are matched by. */
@@ -82,7 +82,7 @@ export function mappedTable(table: Table, mappings: readonly ColumnMapping[]): T
     return !needsConversion || (isNumeric(column.type) && (isNumeric(type.holds) || type.numeral));
   });
   return {
-    columns: mappings.map(({ fitted: { type, form } }, at) => ({ name: `c${at}`, type, form })),
+    columns: mappings.map(({ fitted: { type, form, origin } }, at) => ({ name: `c${at}`, type, form, origin })),
     sql: `select ${list.join(", ")} from (${table.sql})`,
     count: table.count,
     csvFile: plain && mappings.length === table.columns.length ? table.csvFile : undefined,

@@ -7,6 +7,7 @@ import type { Load, LoadCounts } from "../contract/bulk.ts";
 import { sqliteDialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
 import { bound, sqliteError } from "./driver.ts";
+import { untagged } from "./tagged.ts";
 
 const beyondIntegers = (value: unknown): unknown =>
   typeof value === "bigint" && BigInt.asIntN(64, value) !== value ? Number(value) : value;
@@ -23,8 +24,9 @@ export async function loadTable(driver: SqliteDriver, staging: Staging, table: T
   const args = new Array<SQLInputValue>(size * width);
   let [done, stored] = [0, 0];
   for await (const { columns: values, count } of readColumns(staging, table)) {
-    for (const [at, { type }] of table.columns.entries()) {
-      if (type === "JSON") values[at] = values[at]!.map(bound);
+    for (const [at, { type, origin }] of table.columns.entries()) {
+      if (origin?.tagged) values[at] = values[at]!.map(untagged);
+      else if (type === "JSON") values[at] = values[at]!.map(bound);
       else if (/^DECIMAL\((19|[23]\d)/.test(type)) values[at] = values[at]!.map(beyondIntegers);
     }
     let row = 0;

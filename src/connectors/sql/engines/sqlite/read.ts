@@ -1,7 +1,7 @@
 import { setImmediate as turn } from "node:timers/promises";
 import { KirkeError } from "../../../../common/error.ts";
 import { quoteName } from "../../../../staging/quote.ts";
-import type { Table } from "../../../../staging/table.ts";
+import { type Table, transformed } from "../../../../staging/table.ts";
 import { guessType, typeOf } from "../../../../types/infer.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { Kind, type TypeProfile } from "../../../../types/profile.ts";
@@ -12,6 +12,7 @@ import type { Intent } from "../session.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
 import { sqliteParser } from "./printed.ts";
+import { tagged } from "./tagged.ts";
 import { affinityOf, declaredType } from "./types.ts";
 
 /** What a column's values turned out to be. */
@@ -128,19 +129,15 @@ export async function readSqlite(driver: SqliteDriver, intent: Intent, selection
     : statement.columns();
   if (declared.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
-  const fetch = async (rows: Iterable<unknown[]>, asJson: Set<number>) => {
-    const seen = declared.map(
-      ({ type }): StoredProfile => ({
-        usual: usualSpelling(declaredType(type ?? "").holds),
-        kinds: 0,
-        longest: 0,
-        iso: false,
-        replaced: false,
-      }),
-    );
-    return { seen, made: await spool(selection, blocksOf(rows, seen, asJson), sqliteParser) };
-  };
-  let { seen, made } = await fetch(driver.iterate(statement, params), new Set());
+  const profileOf = (type: string | null): StoredProfile => ({
+    usual: usualSpelling(declaredType(type ?? "").holds),
+    kinds: 0,
+    longest: 0,
+    iso: false,
+    replaced: false,
+  });
+  const seen = declared.map(({ type }) => profileOf(type));
+  let made = await spool(selection, blocksOf(driver.iterate(statement, params), seen, new Set()), sqliteParser);
   const columns = declared.map(({ name, type }, at) => spooledColumn(name, declaredType(type ?? ""), seen[at]!));
   const mixed = (at: number): boolean => typeOf(seen[at]!) === "JSON";
   const asBytes = (at: number): boolean => mixed(at) && columns[at]!.otherwise === "BLOB";
@@ -149,15 +146,22 @@ export async function readSqlite(driver: SqliteDriver, intent: Intent, selection
       (at) => mixed(at) && columns[at]!.otherwise === "JSON" && columns[at]!.tries!.length === 0,
     ),
   );
+  // Any affinity puts integers and reals back as they were.
+  const mixesNumbers = (at: number): boolean =>
+    seen[at]!.kinds === (Kind.number | Kind.float) && affinityOf(columns[at]!.origin.type) === "none";
+  const needsTags = (at: number): unknown => asBytes(at) || asJson.has(at) || (selection.table && mixesNumbers(at));
+  const kept = io.sourceText?.spellings ? [...columns.keys()].filter(needsTags) : [];
+  for (const at of kept) columns[at]!.origin.tagged = true;
   const doubtful = [...seen.keys()].filter((at) => seen[at]!.replaced && !(seen[at]!.kinds & Kind.bytes));
   if (doubtful.length > 0 && driver.value("pragma encoding") !== "UTF-8") doubtful.length = 0;
   const { encoding } = intent;
   const [utf8, given] = [await strictDecoder(), await strictDecoder(encoding)];
-  if (asJson.size > 0 || doubtful.length > 0 || columns.some((_, at) => asBytes(at))) {
+  if (kept.length > 0 || asJson.size > 0 || doubtful.length > 0 || columns.some((_, at) => asBytes(at))) {
     const list = columns.map((_, at) => {
       const bytes = `cast(c${at} as blob)`;
       return asBytes(at) ? bytes : doubtful.includes(at) ? `iif(typeof(c${at}) = 'text', ${bytes}, c${at})` : `c${at}`;
     });
+    list.push(...kept.map((at) => `c${at}`));
     const again = driver.prepare(`with q(${columns.map((_, at) => `c${at}`)}) as (${sql}\n) select ${list} from q`);
     const refused: Unreadable[] = [];
     const reason = `the text is not ${encoding ? `valid ${encoding}` : "UTF-8"}`;
@@ -170,19 +174,50 @@ export async function readSqlite(driver: SqliteDriver, intent: Intent, selection
         return text === undefined;
       });
       if (at !== undefined && (io.reject || refused.length === 0))
-        refused.push({ row: index + 1, values: values.map((value) => fieldText(csvField(value))), at, reason });
+        refused.push({
+          row: index + 1,
+          values: values.slice(0, columns.length).map((value) => fieldText(csvField(value))),
+          at,
+          reason,
+        });
       return at === undefined;
     };
-    ({ made } = await fetch(driver.iterate(again, params).filter(isDecoded), asJson));
+    // Text that is not UTF-8 is right only as its own column has it by now.
+    const withTags = (values: unknown[]): unknown[] =>
+      values.map((value, at) => {
+        const own = kept[at - columns.length];
+        return own === undefined ? value : tagged(String(value).includes("\uFFFD") ? values[own] : value);
+      });
+    const rows = driver.iterate(again, params).filter(isDecoded).map(withTags);
+    made = await spool(
+      selection,
+      blocksOf(
+        rows,
+        again.columns().map(() => profileOf(null)),
+        asJson,
+      ),
+      sqliteParser,
+    );
     const key = (selection.table && primaryKeyOf(selection.table)) ?? [];
     const keyed = columns.map(({ name }) => ({ name, key: key.includes(name) }));
     await refuseRows(io, keyed, refused, NAME_ENCODING);
   }
-  const table = await spooledTable(io, made, columns);
+  const tags = kept.map((at): SpooledColumn => ({ name: `kirke tags ${at}`, origin: declaredType("TEXT") }));
+  const table = transformed(
+    await spooledTable(io, made, [...columns, ...tags]),
+    ({ columns: all, spellings = [], sql }) => {
+      const own = kept.map((at, index) => ({
+        name: all[at]!.name,
+        companion: all[columns.length + index]!.name,
+        stored: true,
+      }));
+      return { columns: all.slice(0, columns.length), spellings: [...spellings, ...own], sql };
+    },
+  );
   for (const [at, { name, type }] of table.columns.entries()) {
     const form = { BLOB: "bytes", VARCHAR: "text" }[type];
     if (mixed(at) && form)
-      io.notice(`${about}: "${name}" holds values of several kinds, which are all kept as ${form}`);
+      io.notice(`${about}: "${name}" holds values of several kinds, which are all kept as ${form}, except in SQLite`);
   }
   return table;
 }
