@@ -47,8 +47,7 @@ export const sqlConnector: Connector = {
   },
 
   async writeTables(sources, location, options, io) {
-    const inputs: TableInput[] = [];
-    for (const [name, source] of Object.entries(sources)) inputs.push(await inputOf(location, name, source));
+    const inputs = await Array.fromAsync(Object.entries(sources), ([name, source]) => inputOf(location, name, source));
     return writeTables(location, inputs, options, io);
   },
 

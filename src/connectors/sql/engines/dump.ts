@@ -70,13 +70,10 @@ export async function dump<T>(
   const sql = `copy (select ${list.join(", ")} from (${table.sql})) to ${quoteText(path)}
     (format csv, header false, nullstr 'NULL', new_line '\\n', use_tmp_file false${quotes})`;
   async function* blocks(statement: Promise<number>): Blocks {
-    let state = "running" as "running" | "done" | "failed";
-    statement.then(
-      () => (state = "done"),
-      () => (state = "failed"),
-    );
-    for await (const block of fileBlocks(path, () => state === "running")) {
-      if (state === "failed") break;
+    let [running, failed] = [true, false];
+    statement.catch(() => (failed = true)).then(() => (running = false));
+    for await (const block of fileBlocks(path, () => running)) {
+      if (failed) break;
       yield block;
     }
     await statement;

@@ -42,7 +42,7 @@ export function spooledColumns(fields: readonly Pick<ColumnDef, "name" | "type">
   return fields.map(({ name, type }) => ({ name, origin: type, key: key.includes(name) }));
 }
 
-export interface Spool {
+interface Spool {
   path: string;
   rows: number;
   /** No row is longer than this. */
@@ -157,16 +157,14 @@ export async function spooledTable(
     return { columns, spellings, sql: `select ${list.join(", ")} from ${scanSql(made, scanned, parallel)}` };
   };
   // DuckDB's parallel reader can give up on text with many line breaks, so the last resort reads in one thread.
-  const prove = async (): Promise<Table> => build(await findTypes(io, made, given, false), () => true, false);
   let proven: Promise<Table> | undefined;
-  const settle = (): Promise<Table> => (proven ??= prove());
-  if (doubtful) return settle();
-  const likely = given.map((column) =>
-    column.tries ? column.likely : column.origin.numeral ? undefined : column.origin.holds,
-  );
+  const prove = (): Promise<Table> =>
+    (proven ??= findTypes(io, made, given, false).then((types) => build(types, () => true, false)));
+  if (doubtful) return prove();
+  const likely = given.map(({ tries, likely, origin }) => (tries ? likely : origin.numeral ? undefined : origin.holds));
   const open = given.map((column, index) =>
     likely[index] ? { ...column, tries: [], otherwise: likely[index] } : column,
   );
   const types = await findTypes(io, made, open, true).catch(() => undefined);
-  return types ? { ...build(types, (index) => !likely[index], true), prove: settle } : settle();
+  return types ? { ...build(types, (index) => !likely[index], true), prove } : prove();
 }

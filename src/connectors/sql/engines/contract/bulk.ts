@@ -71,11 +71,7 @@ export function standardBulk(
 ): Omit<Bulk, "read" | "load" | "createBatch"> {
   return {
     takes: () => false,
-    async clear(tables) {
-      const counts = [];
-      for (const { sql } of tables) counts.push(await driver.run(`delete from ${sql}`));
-      return counts;
-    },
+    clear: (tables) => Array.fromAsync(tables, ({ sql }) => driver.run(`delete from ${sql}`)),
     async prepareBatch() {},
     async lastRows(batch, key) {
       const rank = `row_number() over (partition by ${dialect.list(key)} order by ${ORDINAL} desc) as kirke_rank`;

@@ -58,13 +58,12 @@ export async function listRelations(driver: PostgresDriver): Promise<Map<string,
     }),
   );
   const byOid = new Map(relations.map((relation) => [relation.oid, relation]));
-  for (const [at, relation] of relations.entries())
-    relation.children = (rows[at]![7]?.split(",") ?? []).flatMap((oid) => byOid.get(oid) ?? []);
-  for (const parent of relations)
-    for (const child of parent.children) if (child.table.kind === "partition") child.parent = parent;
-  for (const { table, children } of relations) {
-    const names = children.flatMap((child) => (child.parent ? [] : child.table.name));
-    if (names.length > 0) table.children = names;
+  for (const [at, parent] of relations.entries()) {
+    parent.children = (rows[at]![7]?.split(",") ?? []).flatMap((oid) => byOid.get(oid) ?? []);
+    for (const child of parent.children) {
+      if (child.table.kind === "partition") child.parent = parent;
+      else parent.table.children = [...(parent.table.children ?? []), child.table.name];
+    }
   }
   return new Map(relations.map((relation) => [relation.table.sql, relation]));
 }

@@ -68,9 +68,7 @@ type Attempt = { client: pg.Client } | { error: unknown; final: boolean };
 async function attempt(client: pg.Client, role: ServerRole, signal: AbortSignal): Promise<Attempt> {
   const stop = (): unknown => client.connection.stream.destroy();
   let reached = false;
-  client.connection.once("connect", () => {
-    reached = true;
-  });
+  client.connection.once("connect", () => (reached = true));
   using _listener = onAbort(signal, stop);
   try {
     await client.connect();

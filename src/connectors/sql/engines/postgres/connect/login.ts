@@ -30,9 +30,7 @@ export function guardLogin(
     check("scram-sha-256", mechanisms.includes("SCRAM-SHA-256-PLUS")),
   );
   // The driver checks the server's proof in this message, but would not notice that it never came.
-  connection.on("authenticationSASLFinal", () => {
-    state = "asked";
-  });
+  connection.on("authenticationSASLFinal", () => (state = "asked"));
   // The driver's parser throws at a method that it does not know, where nothing would catch it.
   const driver = connection as pg.Connection & { attachListeners(stream: Pick<Duplex, "on">): void };
   const attach = driver.attachListeners.bind(driver);
