@@ -6,6 +6,8 @@ import type { CopyOptions, ReadOptions, WriteOptions } from "../graph/io-options
 import { stemOf } from "../graph/naming.ts";
 import { readOptionNames, writeOptionNames } from "../graph/option-kinds.ts";
 
+const REQUEST_OPTIONS = ["retries", "timeout", "concurrency"] as const;
+
 export interface CopySides {
   from: Location;
   to: Location;
@@ -46,7 +48,7 @@ export function copySides(givenFrom: unknown, givenTo: unknown, options: CopyOpt
     if (reads && writes) (isTargets(name, reading, writing) ? target : source)[name] = value;
     else if (reads || name === "schema") source[name] = value;
     else if (writes || name === "toTable") target[name] = value;
-    else if (["retries", "timeout", "rate", "concurrency"].includes(name)) {
+    else if ([...REQUEST_OPTIONS, "rate"].includes(name)) {
       if (applies(name, writing)) target[name] = value;
       if (applies(name, reading) || !applies(name, writing)) source[name] = value;
     }
@@ -65,9 +67,7 @@ export function copySides(givenFrom: unknown, givenTo: unknown, options: CopyOpt
       (isDatabase(from) ? undefined : stemOf(from.label).replace(/^-$|.*[*?[{].*/, "") || undefined);
   }
   Object.assign(target, options.target);
-  const perRequest = (["retries", "timeout", "concurrency"] as const).find(
-    (name) => options.target?.[name] !== undefined,
-  );
+  const perRequest = REQUEST_OPTIONS.find((name) => options.target?.[name] !== undefined);
   if (perRequest && !to.descriptor.capabilities.retriesItself) {
     throw new KirkeError("usage", `"${perRequest}" applies to a target alone only over HTTP`, {
       hint: "Give it to the copy itself.",
@@ -76,7 +76,10 @@ export function copySides(givenFrom: unknown, givenTo: unknown, options: CopyOpt
   if (!wholeDatabase && (options.tables || options.include)) {
     throw new KirkeError("usage", "`tables` and `include` are for copying one whole database to another");
   }
-  const forOneTable = ["cursor", "schema", "params"].find((name) => source[name] !== undefined);
+  const triggers = Object.values(options.triggers ?? {}).flat();
+  const forOneTable =
+    ["cursor", "schema", "params"].find((name) => source[name] !== undefined) ??
+    (options.once !== undefined ? "once" : triggers.some((one) => one?.kind === "validator") && "a validator");
   if (wholeDatabase && forOneTable) {
     throw new KirkeError("usage", `${forOneTable} applies to one table, not to a whole database`, {
       hint: "Name a `table`, or reshape one through `tables`.",

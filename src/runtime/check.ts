@@ -1,5 +1,6 @@
 import { KirkeError } from "../common/error.ts";
 import { inParallel } from "../common/limit.ts";
+import type { ConnectorContext } from "../connectors/connector.ts";
 import { connectorFor } from "../connectors/location.ts";
 import type { Graph } from "../graph/graph.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
@@ -33,13 +34,10 @@ export async function checkPipeline(
       // What an earlier effect may create need not be there yet.
       if (use === "read" && [...reach(before(node), before)].some(({ task }) => isEffect(task))) continue;
       const timeout = new AbortController();
-      const timer = setTimeout(
-        () => timeout.abort(new KirkeError("io", `${location.label} did not answer within ${PATIENCE / 1000} seconds`)),
-        PATIENCE,
-      );
-      await withConnectorContext(async (io) => (await connectorFor(location)).check(location, use, options, io), {
-        signal: timeout.signal,
-      }).finally(() => clearTimeout(timer));
+      const late = new KirkeError("io", `${location.label} did not answer within ${PATIENCE / 1000} seconds`);
+      using _timer = setTimeout(() => timeout.abort(late), PATIENCE);
+      const check = async (io: ConnectorContext) => (await connectorFor(location)).check(location, use, options, io);
+      await withConnectorContext(check, { signal: timeout.signal });
     }
   };
   const queue = [...uses.keys()].filter(({ name }) => !problems.some(({ task }) => task === name));

@@ -10,7 +10,7 @@ import type { RunContext } from "./run-context.ts";
 export interface OpeningRun {
   pipeline: Pipeline;
   graph: Graph;
-  run: Omit<RunContext, "call">;
+  run: RunContext;
   /** It may go on from the last run's checkpoints. */
   resumes: boolean;
   signal?: AbortSignal;

@@ -12,6 +12,7 @@ import { type Result, resultOfValue, userValue } from "./result.ts";
 import type { Channel } from "./scheduler/channel.ts";
 import type { SharedSnapshot } from "./scheduler/shared-snapshot.ts";
 import type { TaskContext } from "./task-context.ts";
+import { schemaColumns } from "./validation/schema.ts";
 
 /** A task that is ready to run, with its inputs. */
 export interface Job {
@@ -38,6 +39,8 @@ export interface Job {
   readonly fetchTable?: (table: string, snapshot: string) => Promise<Table>;
   /** For an `each`: its input less the columns that its function cannot see. */
   readonly items?: StagedTable;
+  /** Runs another task on this one's behalf. A `payload` stands in for its main input. */
+  call(task: Task<unknown>, payload?: { value: unknown }, given?: ReadonlyMap<Task<unknown>, Result>): Promise<Result>;
   /** Wraps a wait for another task. */
   waiting<T>(other: Promise<T>): Promise<T>;
 }
@@ -78,13 +81,18 @@ export function inputColumns({ results, context }: Job): Column[] {
   return [...context.columnsRead.values(), ...given];
 }
 
+/** The columns whose types the rows that a job's function gives are to keep. */
+export const expectedColumns = (job: Job): Column[] => [
+  ...inputColumns(job),
+  ...schemaColumns(job.context.options.schema),
+];
+
 /** A task's options with the tasks among them replaced by their results, and checked again. */
 export function resolvedOptions(task: Task<unknown>, results: Job["results"], database: Database): TaskOptions {
   const { after, triggers, ...options } = task.options;
   if (tasksIn(options).length === 0) return task.options;
-  const given = replaceTasks(options, (option) =>
-    userValue(results.get(option)!, new Staging(database)),
-  ) as TaskOptions;
+  const staging = new Staging(database);
+  const given = replaceTasks(options, (option) => userValue(results.get(option)!, staging)) as TaskOptions;
   const problems = problemsOf(task, given);
   if (problems.length > 0) throw combineErrors(problems);
   return { ...given, after, triggers };

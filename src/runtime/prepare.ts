@@ -31,10 +31,8 @@ export function prepare(graph: Graph, nodes: readonly GraphNode[], settings: Run
   const params = new Map([...values].map(([{ task }, value]) => [task, value]));
   for (const [{ spec }, value] of params) (spec.kind === "param" && spec.secret ? conceal : concealCredentials)(value);
   const broken = new Set(graph.problems.map(({ task }) => task));
-  const uses = usesOf(
-    asked.filter(({ name }) => !broken.has(name)),
-    params,
-  );
+  const sound = asked.filter(({ name }) => !broken.has(name));
+  const uses = usesOf(sound, params);
   for (const [node, places] of uses) {
     for (const { location, options } of places ?? []) concealLogin(location, options);
     try {

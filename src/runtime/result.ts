@@ -76,21 +76,14 @@ export async function computed(result: Result, staging: Staging): Promise<Result
 
 export function sourceOf(result: Result, staging: Staging): ConnectorSource {
   if (result.kind === "lazy") return result.source;
-  const value =
-    result.kind === "value" && (typeof result.value === "string" || result.value instanceof Uint8Array)
-      ? result.value
-      : undefined;
-  return { table: () => asTable(result, staging), value };
+  const value = result.kind === "value" ? result.value : undefined;
+  const isWhole = typeof value === "string" || value instanceof Uint8Array;
+  return { table: () => asTable(result, staging), value: isWhole ? value : undefined };
 }
 
 /** A result as user code gets it. */
 export function userValue(result: Result, staging: Staging): unknown {
   if (result.kind === "lazy") throw new TypeError("lazy rows reached user code");
-  return result.kind === "table"
-    ? new TableRows(staging, result.table)
-    : result.kind === "value"
-      ? result.value
-      : undefined;
+  if (result.kind === "table") return new TableRows(staging, result.table);
+  return result.kind === "value" ? result.value : undefined;
 }
-
-export const isRowsResult = (result: Result): boolean => result.kind === "table" || result.kind === "lazy";

@@ -8,7 +8,6 @@ import type { Checkpoint, EachProgress, KeptTable, PendingChange } from "../stat
 import type { IncrementalState, StateEntry } from "../state/incremental.ts";
 import type { EventBody } from "./events.ts";
 import type { Job } from "./job.ts";
-import type { Result } from "./result.ts";
 import type { CredentialTasks } from "./secrets/credential-tasks.ts";
 
 /** A location that a task used, with its tasks resolved. It may hold credentials. */
@@ -40,13 +39,6 @@ export interface RunContext {
   recall(node: GraphNode, kind: "state" | "lastRun"): StateEntry | undefined;
   /** `ctx.read`. The run lends it, since it calls `onError` handlers, which get a `ctx` in turn. */
   read(job: Job, signal: AbortSignal, location: unknown, options: ReadOptions): Promise<unknown[]>;
-  /** Runs a task on behalf of another. A `payload` stands in for its main input. */
-  call(
-    task: Task<unknown>,
-    caller: GraphNode,
-    payload?: { value: unknown },
-    given?: ReadonlyMap<Task<unknown>, Result>,
-  ): Promise<Result>;
 }
 
 /** Where one task notes what must survive a crash. */

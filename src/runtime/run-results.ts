@@ -3,8 +3,7 @@ import type { GraphNode } from "../graph/node.ts";
 import { allRows } from "../staging/read-rows.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Reject, StagedTable } from "../staging/table.ts";
-import type { Result } from "./result.ts";
-import type { CheckpointStore } from "./resume/checkpoint-store.ts";
+import type { Scheduler } from "./scheduler/scheduler.ts";
 import { masked } from "./secrets/secrets.ts";
 import { rejectsQuery } from "./validation/rejects.ts";
 
@@ -18,34 +17,25 @@ const SAMPLE_ROWS = 50;
 export class RunResults {
   readonly #graph: Graph;
   readonly #staging: Staging;
-  readonly #results: ReadonlyMap<GraphNode, Result>;
-  readonly #stores: readonly CheckpointStore[];
+  readonly #scheduler: Scheduler | undefined;
 
-  constructor(
-    graph: Graph,
-    staging: Staging,
-    results: ReadonlyMap<GraphNode, Result>,
-    stores: readonly CheckpointStore[],
-  ) {
+  constructor(graph: Graph, staging: Staging, scheduler: Scheduler | undefined) {
     this.#graph = graph;
     this.#staging = staging;
-    this.#results = results;
-    this.#stores = stores;
+    this.#scheduler = scheduler;
   }
 
   /** A task's value, or its rows as an array, with nothing masked. Undefined if it was skipped or ran inside its consumer. */
   async valueOf(node: GraphNode, limit?: number): Promise<unknown> {
-    const result = this.#results.get(node);
+    const result = this.#scheduler?.results.get(node);
     if (result?.kind !== "table") return result?.kind === "value" ? result.value : undefined;
     const { table } = result;
-    return allRows(
-      this.#staging,
-      limit === undefined ? table : { ...table, sql: `select * from (${table.sql}) limit ${limit}` },
-    );
+    const sql = limit === undefined ? table.sql : `select * from (${table.sql}) limit ${limit}`;
+    return allRows(this.#staging, { ...table, sql });
   }
 
   async #maskedValue(node: GraphNode, limit?: number): Promise<unknown> {
-    const result = this.#results.get(node);
+    const result = this.#scheduler?.results.get(node);
     return result?.kind === "value" && result.secret ? "***" : masked(await this.valueOf(node, limit), new Set());
   }
 
@@ -56,11 +46,10 @@ export class RunResults {
       const entries = nodes.map(async (node) => [node.name.replace(`${name}.`, ""), await this.#maskedValue(node)]);
       return { kind: "value", value: Object.fromEntries(await Promise.all(entries)) };
     }
-    const result = this.#results.get(nodes[0]!);
+    const result = this.#scheduler?.results.get(nodes[0]!);
     if (result?.kind === "table") return { kind: "table", table: result.table, staging: this.#staging };
-    return result?.kind === "value"
-      ? { kind: "value", value: await this.#maskedValue(nodes[0]!) }
-      : { kind: "skipped" };
+    if (result?.kind !== "value") return { kind: "skipped" };
+    return { kind: "value", value: await this.#maskedValue(nodes[0]!) };
   }
 
   /** The first rows of a task's result, if it has one. */
@@ -73,9 +62,7 @@ export class RunResults {
 
   /** The rows that the tasks set aside. */
   async rejects(): Promise<(Reject & { task: string })[]> {
-    const files = this.#stores.flatMap((checkpoints) =>
-      [...checkpoints.records.values()].flatMap(({ rejects }) => (rejects ? checkpoints.path(rejects.file) : [])),
-    );
+    const files = this.#scheduler?.rejectFiles ?? [];
     return files.length > 0 ? this.#staging.all(rejectsQuery(files)) : [];
   }
 }

@@ -28,6 +28,7 @@ import type { RunContext, UsedLocation } from "./run-context.ts";
 import { RunResults } from "./run-results.ts";
 import { givenResult } from "./scheduler/given.ts";
 import { Scheduler } from "./scheduler/scheduler.ts";
+import { declareCredentials } from "./secrets/credential-tasks.ts";
 import { masked } from "./secrets/secrets.ts";
 import type { RunSettings } from "./settings.ts";
 import { cleanUp } from "./standalone-context.ts";
@@ -56,8 +57,8 @@ export class Run {
   readonly #pipeline: Pipeline;
   readonly #settings: RunSettings;
   readonly #store = new Store();
-  readonly #run: Omit<RunContext, "call">;
-  readonly #cleanups: (() => unknown)[] = [];
+  readonly #run: RunContext;
+  readonly #cleanups: (() => unknown)[] = [() => this.#store.close(), () => this.#run.database.close()];
   readonly #locations = new Map<string, UsedLocation>();
   /** The tasks that have asked for `ctx.lastRun`. */
   readonly #recalled = new Set<GraphNode>();
@@ -117,10 +118,10 @@ export class Run {
     const { params, uses } = prepareOrRefuse(this.graph, nodes, this.#settings);
     this.#params = params;
     this.#guard = raceGuard(uses);
+    declareCredentials(this.graph.nodes, this.#run);
     if (this.#pipeline.file) captureConsole();
-    this.#remembered = new Map(
-      (await this.#run.state.loadTaskState(this.#run.pipeline)).map((entry) => [entry.scope, entry]),
-    );
+    const entries = await this.#run.state.loadTaskState(this.#run.pipeline);
+    this.#remembered = new Map(entries.map((entry) => [entry.scope, entry]));
   }
 
   /** Runs `work` on a new scheduler that the caller's signal stops, and then stores what is to be remembered. */
@@ -130,19 +131,11 @@ export class Run {
     checkpointing: Checkpointing,
     work: (scheduler: Scheduler) => Promise<void>,
   ): Promise<void> {
-    const { signal, given } = this.#settings;
-    const run = this.#run;
+    const { signal } = this.#settings;
+    const [run, graph, executor] = [this.#run, this.graph, this.#delegate];
     const { checkpoints, basis } = checkpointing;
-    const scheduler = new Scheduler({
-      run,
-      graph: this.graph,
-      nodes,
-      checkpoints,
-      basis,
-      plan,
-      executor: this.#delegate,
-      given: (node) => givenResult(node, given, this.#params, run.database),
-    });
+    const given = (node: GraphNode) => givenResult(node, this.#settings.given, this.#params, run.database);
+    const scheduler = new Scheduler({ run, graph, nodes, checkpoints, basis, plan, executor, given });
     this.#scheduler = scheduler;
     this.#checkpointing = checkpointing;
     const stop = (): void => scheduler.stop(signal!.reason instanceof KirkeError ? signal!.reason : interruption());
@@ -160,37 +153,24 @@ export class Run {
   }
 
   async #execute(): Promise<void> {
-    const run = this.#run;
-    const { file } = this.#pipeline;
+    const [run, pipeline, graph] = [this.#run, this.#pipeline, this.graph];
+    const { file } = pipeline;
     let settings = this.#settings;
     const resumes = settings.start === "resume" || settings.start === "watch";
-    this.#delegate = await settings.executor?.open({
-      pipeline: this.#pipeline,
-      graph: this.graph,
-      run,
-      resumes,
-      signal: settings.signal,
-    });
+    this.#delegate = await settings.executor?.open({ pipeline, graph, run, resumes, signal: settings.signal });
     const lasts = file !== undefined && !run.dryRun;
     const unfinished = lasts && settings.start === "resume" ? loadUnfinished(this.#store, run.pipeline) : undefined;
     if (unfinished && !settings.only && !settings.from)
       settings = { ...settings, only: unfinished.only, from: unfinished.from };
-    const nodes = this.graph.select(settings);
+    const nodes = graph.select(settings);
     await this.#prepare(nodes);
-    const wanted = new Set(settings.wanted?.flatMap((name) => this.graph.named(name)));
+    const wanted = new Set(settings.wanted?.flatMap((name) => graph.named(name)));
     const checkpointing = lasts
-      ? await openCheckpoints(this.#store, run, {
-          pipeline: this.#pipeline,
-          graph: this.graph,
-          nodes,
-          wanted,
-          params: this.#params,
-          settings,
-        })
+      ? await openCheckpoints(this.#store, run, { pipeline, graph, nodes, wanted, params: this.#params, settings })
       : withoutCheckpoints(run);
     if (file) this.#historyId = recordStart(this.#store, run.pipeline, Date.now(), run.dryRun);
     const { kept, checkpoints } = checkpointing;
-    const planned = plan(this.graph, {
+    const planned = plan(graph, {
       ...settings,
       params: this.#params,
       wanted,
@@ -206,11 +186,11 @@ export class Run {
           ? "a dry run does not resume, so it shows every task"
           : "there is no unfinished run to resume, so every task runs",
       );
-    for (const message of this.#pipeline.warnings ?? []) this.#notice(message);
+    for (const message of pipeline.warnings ?? []) this.#notice(message);
     for (const [{ name }, message] of checkpointing.notices) this.#notice(message, name);
     await this.#schedule(nodes, planned, checkpointing, (scheduler) => scheduler.run());
-    for (const task of this.graph.unreached)
-      if (!this.graph.has(task)) this.#notice(`${describeTask(task)} did not run: no export reaches it`);
+    for (const task of graph.unreached)
+      if (!graph.has(task)) this.#notice(`${describeTask(task)} did not run: no export reaches it`);
   }
 
   /** Runs the pipeline. It never rejects. */
@@ -243,12 +223,8 @@ export class Run {
     }
     await this.#delegate?.end(!failure);
     const checkpoints = this.#checkpointing?.checkpoints;
-    const resumable =
-      failure !== undefined &&
-      checkpoints?.lasts === true &&
-      [...checkpoints.records.values()].some(
-        ({ table, value, commit, progress }) => table || value || commit || progress,
-      );
+    const records = failure && checkpoints?.lasts ? [...checkpoints.records.values()] : [];
+    const resumable = records.some(({ table, value, commit, progress }) => table || value || commit || progress);
     const summary = { status: statusNow(), error: errorNow(), ms: performance.now() - began, resumable };
     emit({ type: "run-end", ...summary });
     return { ...summary, cause: failure?.cause, tasks };
@@ -272,8 +248,7 @@ export class Run {
   }
 
   get results(): RunResults {
-    const stores = this.#scheduler ? [this.#checkpointing!.checkpoints, this.#scheduler.callCheckpoints] : [];
-    return new RunResults(this.graph, this.staging, this.#scheduler?.results ?? new Map(), stores);
+    return new RunResults(this.graph, this.staging, this.#scheduler);
   }
 
   /** The locations that the tasks that ran have read or written. */
@@ -282,10 +257,6 @@ export class Run {
   }
 
   async close(): Promise<void> {
-    this.#cleanups.unshift(
-      () => this.#store.close(),
-      () => this.#run.database.close(),
-    );
     await cleanUp(this.#cleanups);
   }
 }

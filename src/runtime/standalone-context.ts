@@ -16,17 +16,15 @@ export function temporaryFolder(staging: Staging): () => string {
 
 /** Runs cleanups, last first. One that fails does not stop the others. */
 export async function cleanUp(cleanups: (() => unknown)[]): Promise<void> {
-  for (let cleanup = cleanups.pop(); cleanup; cleanup = cleanups.pop()) await (async () => cleanup())().catch(() => {});
+  for (let cleanup = cleanups.pop(); cleanup; cleanup = cleanups.pop()) await Promise.try(cleanup).catch(() => {});
 }
 
 /** Lends `use` a `ConnectorContext` outside any run, with a DuckDB of its own. It keeps nothing. */
 export async function withConnectorContext<T>(
   use: (io: ConnectorContext) => Promise<T>,
-  {
-    signal = new AbortController().signal,
-    notice = () => {},
-  }: Partial<Pick<ConnectorContext, "signal" | "notice">> = {},
+  options: Partial<Pick<ConnectorContext, "signal" | "notice">> = {},
 ): Promise<T> {
+  const { signal = new AbortController().signal, notice = () => {} } = options;
   const database = new Database();
   const staging = new Staging(database, { signal });
   const cleanups: (() => unknown)[] = [() => database.close()];

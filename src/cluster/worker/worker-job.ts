@@ -1,17 +1,18 @@
 import { setMaxListeners } from "node:events";
 import { reportOf } from "../../common/error.ts";
-import { isEffect, type Spec } from "../../graph/task.ts";
+import { isEffect } from "../../graph/task.ts";
 import { planAlone } from "../../planner/plan.ts";
 import type { EventBody } from "../../runtime/events.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import { blame, isInterruption } from "../../runtime/failure.ts";
 import { stateKey } from "../../runtime/incremental/identity.ts";
-import { type Job, resolved, resolvedOptions } from "../../runtime/job.ts";
+import { type Job, resolvedOptions } from "../../runtime/job.ts";
 import type { Result } from "../../runtime/result.ts";
 import type { RunContext } from "../../runtime/run-context.ts";
 import { conceal, masked } from "../../runtime/secrets/secrets.ts";
 import { concealingTokens } from "../../runtime/secrets/tokens.ts";
 import { TaskContext } from "../../runtime/task-context.ts";
+import { locateCopy } from "../../runtime/tasks/locate.ts";
 import { perform } from "../../runtime/tasks/perform.ts";
 import { withTaskLog } from "../../runtime/tasks/task-log.ts";
 import { Staging } from "../../staging/staging.ts";
@@ -22,27 +23,22 @@ import { type Lease, Outbox } from "./outbox.ts";
 import type { TaskRegistry } from "./task-registry.ts";
 import type { WorkerCache } from "./worker-cache.ts";
 
+function notHere(): never {
+  throw new TypeError("only the coordinator has that");
+}
+
 /** Reads one table of a whole-database copy. */
 async function readPart(job: Job, { table, snapshot }: NonNullable<Assignment["part"]>): Promise<Result> {
   const { context } = job;
-  const spec = context.node.task.spec as Extract<Spec, { kind: "copy" }>;
-  const { copySides } = await import("../../planner/copy-sides.ts");
   const { readSnapshotTable } = await import("../../connectors/sql/copy/copy-database.ts");
-  const { from, source } = copySides(resolved(job, spec.from), resolved(job, spec.to), context.options);
+  const { from, source } = locateCopy(job);
   const rows = await readSnapshotTable(from, source, table, snapshot, context.io(context.signal));
   return { kind: "table", table: await context.staging.stage(rows) };
 }
 
-function runContext(
-  { run, targets, lastRun }: Assignment,
-  cache: WorkerCache,
-  lease: Lease,
-  outbox: Outbox,
-): RunContext {
+function runContext(assignment: Assignment, cache: WorkerCache, lease: Lease, outbox: Outbox): RunContext {
+  const { run, targets, lastRun } = assignment;
   const { database, artifacts, cleanups } = cache;
-  const notHere = (): never => {
-    throw new TypeError("only the coordinator has that");
-  };
   // The coordinator tells of rejects itself, once it has them in order.
   const emit = (event: EventBody): void => void (event.type !== "reject" && outbox.add(masked(event)));
   return {
@@ -64,15 +60,13 @@ function runContext(
     param: notHere,
     recall: (node, kind) =>
       kind === "state" ? notHere() : lastRun ? { ...stateKey(run, node, kind), value: lastRun } : undefined,
-    call: notHere,
   };
 }
 
 async function performHere(job: Job, part: Assignment["part"]): Promise<Result> {
   const { context } = job;
-  const result = await withTaskLog(
-    (message) => context.log(message),
-    () => concealingTokens(job, () => (part ? readPart(job, part) : perform(job))),
+  const result = await withTaskLog(context, () =>
+    concealingTokens(job, () => (part ? readPart(job, part) : perform(job))),
   );
   if (result.kind !== "value" || !isToken(context.node, result.value)) return result;
   conceal(result.value);
@@ -122,6 +116,7 @@ export async function runAssignment(
       step: planAlone(node),
       share: share && { input: await artifacts.unpack(share.input), offset: share.offset },
       fedIncrementally: (task) => incremental.some((slot) => slots[slot] === task),
+      call: notHere,
       waiting: (other) => other,
     };
     const began = performance.now();

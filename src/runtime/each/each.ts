@@ -5,9 +5,10 @@ import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { isEffect, type Spec } from "../../graph/task.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import type { StagedTable } from "../../staging/table.ts";
+import type { EachProgress } from "../../state/checkpoints.ts";
 import { userError } from "../failure.ts";
 import { type Carried, carriedRejects } from "../incremental/carried-rejects.ts";
-import { inputColumns, inputResult, type Job } from "../job.ts";
+import { expectedColumns, inputColumns, inputResult, type Job } from "../job.ts";
 import { withAttempts } from "../scheduler/attempts.ts";
 import { contextFor, handle, itemText, needsOf } from "../tasks/context.ts";
 import { isGenerator, Output, Pacer } from "../tasks/output.ts";
@@ -20,6 +21,7 @@ import { withSourceText } from "./source-text.ts";
 import { inWindow } from "./window.ts";
 
 export type EachSpec = Extract<Spec, { kind: "each" }>;
+type EachInput = ReturnType<typeof eachInput>;
 
 /** All that a generator yielded, taken before any of it is used so that a failed attempt leaves nothing. */
 class Yielded {
@@ -64,30 +66,24 @@ class Each {
   rejected = 0;
   readonly #job: Job;
   readonly #spec: EachSpec;
-  readonly #output: Output;
-  readonly #tracker: Tracker;
+  readonly output: Output;
+  readonly tracker: Tracker;
   readonly #carried: Carried | undefined;
   readonly #skips: boolean;
   readonly #total: number | undefined;
   /** What `done` is at the first row of the input. */
   readonly #start: number;
 
-  constructor(
-    job: Job,
-    spec: EachSpec,
-    output: Output,
-    tracker: Tracker,
-    carried: Carried | undefined,
-    total?: number,
-    earlier?: { items: number; returns?: boolean },
-  ) {
+  constructor(job: Job, spec: EachSpec, carried: Carried | undefined, input: EachInput, earlier?: EachProgress) {
+    const { context } = job;
+    const segments = earlier?.segments.map((segment) => context.checkpoint.restore(segment));
+    this.output = new Output(job, segments, input.columns);
+    this.tracker = new Tracker(context, this.output, expectedColumns(job), earlier);
     this.#job = job;
     this.#spec = spec;
-    this.#output = output;
-    this.#tracker = tracker;
     this.#carried = carried;
-    this.#skips = errorPolicy(job.context.options).skips;
-    this.#total = total;
+    this.#skips = errorPolicy(context.options).skips;
+    this.#total = input.total;
     this.#start = (job.share?.offset ?? 0) + (carried?.items.length ?? 0);
     this.done = (job.share?.offset ?? 0) + (earlier?.items ?? 0);
     this.returns = earlier?.returns;
@@ -110,17 +106,13 @@ class Each {
   async #take(value: unknown, size: number): Promise<void> {
     if (value === skip) return;
     this.#expect(value !== undefined);
-    const many =
-      value instanceof Yielded
-        ? value.items
-        : isGenerator(value) || (this.#spec.batch && Array.isArray(value))
-          ? value
-          : undefined;
+    const isMany = isGenerator(value) || (this.#spec.batch && Array.isArray(value));
+    const many = value instanceof Yielded ? value.items : isMany && value;
     const first = this.done - this.#start;
     const paired = Array.isArray(value) && value.length === size;
     const source = (at: number): number => (!this.#spec.batch ? first : paired ? first + at : -1);
-    if (many) await drain(many as Iterable<unknown>, this.#output, this.#job.context.signal, { source });
-    else if (value !== undefined && this.#output.add(value, source(0))) await this.#output.flush();
+    if (many) await drain(many as Iterable<unknown>, this.output, this.#job.context.signal, { source });
+    else if (value !== undefined && this.output.add(value, source(0))) await this.output.flush();
   }
 
   async #fail(thrown: unknown, item: unknown): Promise<void> {
@@ -144,7 +136,7 @@ class Each {
   /** One call at a time, with no promise for an item unless the function makes one. */
   async inTurn(batches: Batches): Promise<void> {
     const { run, batch } = this.#spec;
-    const [output, tracker, pacer] = [this.#output, this.#tracker, new Pacer()];
+    const [output, tracker, pacer] = [this.output, this.tracker, new Pacer()];
     const ctx = contextFor(this.#job);
     const { signal } = this.#job.context;
     for await (const { rows, originals } of batches) {
@@ -188,7 +180,7 @@ class Each {
   /** Several calls at a time, or calls with a rate, a timeout or retries. */
   inWindow(batches: Batches, width: number): Promise<void> {
     const job = this.#job;
-    const [tracker, policy, needs] = [this.#tracker, job.context.policy(), needsOf(job)];
+    const [tracker, policy, needs] = [this.tracker, job.context.policy(), needsOf(job)];
     const shared = contextFor(job, undefined, needs);
     const contextOf = (signal: AbortSignal): Helpers =>
       signal === policy.signal ? shared : contextFor(job, signal, needs);
@@ -216,18 +208,12 @@ class Each {
       await (failure ? this.#fail(failure.error, item) : this.#take(value, size));
       this.done += size;
       if (tracker.active) await tracker.finished(size, mark, this.returns, tracked);
-      if (!this.#output.breathless) return;
+      if (!this.output.breathless) return;
       this.#report();
-      await this.#output.breathe();
+      await this.output.breathe();
     };
-    return inWindow(
-      batches,
-      width,
-      call,
-      take,
-      ({ failure }) => failure !== undefined && (!this.#skips || policy.signal.aborted),
-      isEffect(job.context.node.task) ? GRACE : 0,
-    );
+    const stops = ({ failure }: Outcome): boolean => failure !== undefined && (!this.#skips || policy.signal.aborted);
+    return inWindow(batches, width, call, take, stops, isEffect(job.context.node.task) ? GRACE : 0);
   }
 }
 
@@ -259,11 +245,8 @@ export async function runEach(job: Job, spec: EachSpec): Promise<StagedTable> {
     carried?.resume();
   } else earlier = undefined;
 
-  const declared = schemaColumns(options.schema);
-  const segments = earlier?.segments.map((segment) => checkpoint.restore(segment));
-  const output = new Output(job, segments, input.columns);
-  const tracker = new Tracker(context, output, [...inputColumns(job), ...declared], earlier);
-  const each = new Each(job, spec, output, tracker, carried, input.total, earlier);
+  const each = new Each(job, spec, carried, input, earlier);
+  const { output, tracker } = each;
   const items = rest ?? input.open();
   const batches = spec.batch ? grouped(items, spec.batch) : items;
   const width = Math.min(options.concurrency ?? 1, context.run.concurrency);
@@ -274,7 +257,11 @@ export async function runEach(job: Job, spec: EachSpec): Promise<StagedTable> {
     context.signal.throwIfAborted();
     await output.end();
     const fed = await job.feed?.result();
-    const like = [...inputColumns(job), ...(fed?.kind === "table" ? fed.table.columns : []), ...declared];
+    const like = [
+      ...inputColumns(job),
+      ...(fed?.kind === "table" ? fed.table.columns : []),
+      ...schemaColumns(options.schema),
+    ];
     if (job.share) job.share.returns = each.returns;
     else if (each.done > (carried?.items.length ?? 0)) context.rejects.refuseAll(each.done, each.rejected);
     return await output.finish(like);

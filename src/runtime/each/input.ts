@@ -1,6 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
 import { keyOrderOf, withKeyOrder } from "../../common/key-order.ts";
 import { thresholds } from "../../common/thresholds.ts";
+import type { Row } from "../../graph/context.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import type { Spec } from "../../graph/task.ts";
 import { type RowBatch, readRows } from "../../staging/read-rows.ts";
@@ -17,10 +18,7 @@ const copied = (item: unknown): unknown =>
 export function deepCopy(value: unknown, copies = new Map<unknown, unknown>()): unknown {
   if (!Array.isArray(value) && !isPlainObject(value)) return value;
   if (copies.has(value)) return copies.get(value);
-  const copy = (Array.isArray(value) ? [...value] : withKeyOrder({ ...value }, keyOrderOf(value))) as Record<
-    string,
-    unknown
-  >;
+  const copy = (Array.isArray(value) ? [...value] : withKeyOrder({ ...value }, keyOrderOf(value))) as Row;
   copies.set(value, copy);
   for (const key of Object.keys(copy)) copy[key] = deepCopy(copy[key], copies);
   return copy;
@@ -35,10 +33,8 @@ export function eachInput(
   const input = job.feed ? undefined : (job.share?.input ?? inputResult(job, spec.input));
   const items = input?.kind === "value" ? input.value : [];
   if (!Array.isArray(items)) {
-    throw new KirkeError(
-      "task",
-      `\`each\` needs rows or an array, but its input is ${items === undefined || items === null ? items : describeValue(items)}`,
-    );
+    const given = items === undefined || items === null ? items : describeValue(items);
+    throw new KirkeError("task", `\`each\` needs rows or an array, but its input is ${given}`);
   }
   // A live input may gain columns.
   const columns = new Set(input?.kind === "table" ? input.table.columns.map(({ name }) => name) : []);
@@ -53,11 +49,8 @@ export function eachInput(
     }
     if (input?.kind === "table") yield* readRows(job.context.staging, job.items ?? input.table);
   }
-  return {
-    open,
-    columns,
-    total: input && first.length + (input.kind === "table" ? input.table.count : items.length),
-  };
+  const total = input && first.length + (input.kind === "table" ? input.table.count : items.length);
+  return { open, columns, total };
 }
 
 /** The same items in arrays of `size`, the last one shorter. Each array is one item of the batches that come out. */

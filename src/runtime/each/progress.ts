@@ -96,10 +96,6 @@ export class Tracker {
     if (earlier?.state) context.state = unsealState(earlier.state, (message) => context.notice(message));
   }
 
-  get #savedRows(): number {
-    return this.#saved.boundary.rows;
-  }
-
   /** Whether a resume would have calls to leave out, even with no item finished. */
   get isAhead(): boolean {
     return this.#ahead.list().length > 0;
@@ -165,7 +161,7 @@ export class Tracker {
     if (!this.#resumable || (isQuick && !this.#effect)) this.active = false;
     // Saving only a count is quick. Rows take a file each time, so the longer the task runs the rarer that is.
     const wait =
-      this.#output.count === this.#savedRows
+      this.#output.count === this.#saved.boundary.rows
         ? 1
         : (this.#effect ? 100 : 500) * (1 + this.#progress.segments.length / 10);
     return now - this.#savedAt > wait + this.#noteCost * 10 ? this.save() : undefined;
@@ -175,7 +171,8 @@ export class Tracker {
     if (!this.active || (this.#progress.items === 0 && !this.isAhead)) return;
     const { checkpoint } = this.#context;
     const [progress, boundary, taken] = [{ ...this.#progress }, this.#boundary, this.#taken.splice(0)];
-    const segment = boundary.rows > this.#savedRows ? await this.#output.cut(this.#like, boundary.rows) : undefined;
+    const segment =
+      boundary.rows > this.#saved.boundary.rows ? await this.#output.cut(this.#like, boundary.rows) : undefined;
     if (segment && !this.#effect) declareSecret(await tokensInColumns(this.#context.staging, segment, this.#like));
     if (segment) progress.segments.push(await checkpoint.keep(segment));
     this.#saved = { progress, boundary };

@@ -16,7 +16,7 @@ import { stateKey } from "./identity.ts";
  * open for a resume.
  */
 export async function advanceState(
-  run: Omit<RunContext, "call">,
+  run: RunContext,
   scheduler: Scheduler,
   checkpoints: CheckpointStore,
   tracksLastRun: (node: GraphNode) => boolean,
@@ -48,19 +48,15 @@ export async function advanceState(
     (node) => finished(node) && (recordOf(node)!.pending || tracksLastRun(node)) && delivered(node),
   );
   const changes: StateChange[] = ready.flatMap((node) => checkpoints.pendingOf(node.name));
-  for (const node of ready.filter(tracksLastRun)) {
-    const began = recordOf(node)!.began;
-    changes.push({ ...stateKey(run, node, "lastRun"), value: JSON.stringify(new Date(began)) });
-  }
+  for (const node of ready.filter(tracksLastRun))
+    changes.push({ ...stateKey(run, node, "lastRun"), value: JSON.stringify(new Date(recordOf(node)!.began)) });
   for (const [name, { status }] of scheduler.callCheckpoints.records)
     if (status === "done") changes.push(...scheduler.callCheckpoints.pendingOf(name));
   if (changes.length > 0) await withFailpoints("state.advance", () => run.state.apply(changes));
-  for (const { name } of ready) {
-    const record = checkpoints.records.get(name)!;
-    if (!record.pending) continue;
+  for (const node of ready.filter((node) => recordOf(node)!.pending)) {
     // The empty list still marks the record as one that had something to remember.
-    record.pending = [];
-    checkpoints.save(name);
+    recordOf(node)!.pending = [];
+    checkpoints.save(node.name);
   }
   const marksRows = ({ name }: GraphNode): boolean =>
     checkpoints.records.get(name)?.pending?.some(({ kind }) => kind !== "state" && kind !== "rejects") === true;

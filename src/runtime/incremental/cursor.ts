@@ -33,48 +33,37 @@ function rank(text: string, order: Order): string {
   return order === "number" ? `try_cast(${text} as DOUBLE)` : `epoch_us(try_cast(${text} as ${TIMESTAMPTZ}))`;
 }
 
+export interface Cursor {
+  since: ReadRequest["since"];
+  /** The rows that are new. The cursor moves once the effects that they feed have committed. */
+  newRows(table: StagedTable): Promise<StagedTable>;
+}
+
 /** Reads only what earlier runs have not delivered, right on ties and on rows that arrive late. */
-export class Cursor {
-  readonly #context: TaskContext;
-  readonly #column: string;
-  readonly #lookback: Duration;
-  readonly #key: StateKey;
-  #mark: Mark | undefined;
+export async function openCursor(
+  context: TaskContext,
+  cursor: string,
+  given: Duration | undefined,
+  key: StateKey,
+): Promise<Cursor> {
+  const { run, staging, checkpoint } = context;
+  const lookback = given ?? 0;
+  const [entry] = await run.state.load(key.scope);
+  const mark: Mark | undefined = entry && JSON.parse(entry.value as string);
 
-  constructor(context: TaskContext, column: string, lookback: Duration | undefined, key: StateKey) {
-    this.#context = context;
-    this.#column = column;
-    this.#lookback = lookback ?? 0;
-    this.#key = key;
-  }
-
-  async since(): Promise<ReadRequest["since"]> {
-    const [entry] = await this.#context.run.state.load(this.#key.scope);
-    this.#mark = entry && JSON.parse(entry.value as string);
-    return (
-      this.#mark && {
-        column: this.#column,
-        value: this.#mark.order === "number" ? exactNumber(this.#mark.since) : this.#mark.since,
-      }
-    );
-  }
-
-  async #orderOf({ sql }: StagedTable, { name, type }: Column): Promise<Order> {
+  async function orderOf({ sql }: StagedTable, { name, type }: Column): Promise<Order> {
     const text = textOf(quoteName(name), type);
     const none = async (failing: string): Promise<boolean> =>
-      !(await this.#context.staging.exists(`(${sql}) where ${text} is not null and ${failing}`));
+      !(await staging.exists(`(${sql}) where ${text} is not null and ${failing}`));
     const typed = isNumeric(type) ? "number" : ["date", "timestamp"].includes(typeInfo(type).kind) ? "time" : undefined;
-    if (typed && (this.#mark?.order ?? typed) === typed) return typed;
-    for (const order of this.#mark ? [this.#mark.order] : (["number", "time"] as const)) {
+    if (typed && (mark?.order ?? typed) === typed) return typed;
+    for (const order of mark ? [mark.order] : (["number", "time"] as const)) {
       const spelled = order === "number" ? `regexp_full_match(${text}, '-?(0|[1-9]\\d*)(\\.\\d+)?')` : "true";
       if (await none(`(not ${spelled} or ${rank(text, order)} is null)`)) return order;
     }
-    if (
-      !this.#mark &&
-      (await none(`regexp_matches(${text}, '^\\d{1,2}[-/.]\\d{1,2}[-/.]\\d{2,4}|^[A-Z][a-z]{2},? \\d')`))
-    )
-      return "text";
-    const others = this.#mark ? "those of earlier runs" : "each other";
+    const localDate = `regexp_matches(${text}, '^\\d{1,2}[-/.]\\d{1,2}[-/.]\\d{2,4}|^[A-Z][a-z]{2},? \\d')`;
+    if (!mark && (await none(localDate))) return "text";
+    const others = mark ? "those of earlier runs" : "each other";
     throw new KirkeError("data", `the cursor "${name}" has values that cannot be put in order with ${others}`, {
       column: name,
       hint: "Use a column of numbers or ISO times, or give it a type with `schema` or `dateFormat`.",
@@ -82,8 +71,7 @@ export class Cursor {
   }
 
   /** How far the edge reaches below the greatest value, in the unit of `rank`. */
-  #reach(order: Order): number {
-    const lookback = this.#lookback;
+  function reach(order: Order): number {
     if (order === "time") return parseDuration(lookback, "lookback") * 1000;
     if (lookback === 0 || (order === "number" && typeof lookback === "number")) return lookback;
     const values = order === "number" ? "numbers" : "text";
@@ -92,33 +80,29 @@ export class Cursor {
     });
   }
 
-  #since(least: string, floor: string, order: Order): string {
-    if (this.#reach(order) === 0) return least;
+  function sinceOf(least: string, floor: string, order: Order): string {
+    if (reach(order) === 0) return least;
     if (order === "number") return String(Math.floor(Number(floor) - Math.abs(Number(floor)) * Number.EPSILON));
     // A source may compare times as text, so this is a whole second, spelled as its own values are.
-    const iso = isoTimestamp(
-      (BigInt(floor) / 1_000_000n - 1n) * 1_000_000n,
-      /Z$|[-+]\d\d:?\d\d$/.test(least.slice(10)) ? "Z" : "",
-    );
+    const zone = /Z$|[-+]\d\d:?\d\d$/.test(least.slice(10)) ? "Z" : "";
+    const iso = isoTimestamp((BigInt(floor) / 1_000_000n - 1n) * 1_000_000n, zone);
     return least.length <= 10 ? iso.slice(0, 10) : least[10] === " " ? iso.replace("T", " ") : iso;
   }
 
-  /** The rows that are new. The cursor moves once the effects that they feed have committed. */
-  async newRows(table: StagedTable): Promise<StagedTable> {
-    const { staging, checkpoint } = this.#context;
+  async function newRows(table: StagedTable): Promise<StagedTable> {
     if (table.count === 0) return table;
-    const column = optionColumn(table.columns, this.#column, `the cursor "${this.#column}" is not among the columns`);
-    const order = await this.#orderOf(table, column);
+    const column = optionColumn(table.columns, cursor, `the cursor "${cursor}" is not among the columns`);
+    const order = await orderOf(table, column);
     const text = textOf(quoteName(column.name), column.type);
     const ranked =
       order === "time" && typeInfo(column.type).kind === "timestamp"
         ? `epoch_us(${quoteName(column.name)})`
         : rank(text, order);
     const floorOf = (value: string): string =>
-      `${rank(`cast(${staging.bind(value)} as VARCHAR)`, order)}${order === "text" ? "" : ` - ${this.#reach(order)}`}`;
+      `${rank(`cast(${staging.bind(value)} as VARCHAR)`, order)}${order === "text" ? "" : ` - ${reach(order)}`}`;
     const atOrPast = (expression: string, floor: string): string => `coalesce(${expression} >= ${floor}, true)`;
-    const seenKey = { ...this.#key, scope: `seen ${this.#key.scope}`, kind: "seen" as const };
-    const seen = await loadKeys(this.#context, seenKey);
+    const seenKey = { ...key, scope: `seen ${key.scope}`, kind: "seen" as const };
+    const seen = await loadKeys(context, seenKey);
 
     // Equal rows are numbered, so that a second copy of a row is new.
     const members = table.columns
@@ -130,7 +114,6 @@ export class Cursor {
     ): string => `select *, "kirke digest" || row_number() over (partition by "kirke digest" order by ${ROW_NUMBER}) as "kirke id"
       from (select *, ${digest} as "kirke digest" from ${numbered({ sql: `select * from (${table.sql}) where ${atOrPast(ranked, floor)}` })})`;
 
-    const mark = this.#mark;
     // The edge of the last run is where its digests end, whatever `lookback` has become since.
     const earlierFloor =
       mark && rank(`cast(${staging.bind(mark.floor)} as VARCHAR)`, order === "time" ? "number" : order);
@@ -150,20 +133,19 @@ export class Cursor {
       const [[floorText] = []] = await staging.texts(
         `select cast(${order === "time" ? `cast(${floor} as BIGINT)` : floor} as VARCHAR)`,
       );
-      const next: Mark = { value, order, floor: floorText!, since: this.#since(least, floorText!, order) };
-      checkpoint.remember({ ...this.#key, value: JSON.stringify(next) });
+      const next: Mark = { value, order, floor: floorText!, since: sinceOf(least, floorText!, order) };
+      checkpoint.remember({ ...key, value: JSON.stringify(next) });
     } else if (!mark) {
       throw new KirkeError("data", `the cursor "${column.name}" has no value in any row`, { column: column.name });
     }
     const stillAtEdge = seen
       ? ` union select id, value from (${seen.sql}) where ${atOrPast(rank("value", order), floor)}`
       : "";
-    await rememberKeys(
-      this.#context,
-      seenKey,
-      `select "kirke id" as id, ${text} as value from (${identified(floor)})${stillAtEdge}`,
-      false,
-    );
+    const atEdge = `select "kirke id" as id, ${text} as value from (${identified(floor)})${stillAtEdge}`;
+    await rememberKeys(context, seenKey, atEdge, false);
     return fresh;
   }
+
+  const since = mark && { column: cursor, value: mark.order === "number" ? exactNumber(mark.since) : mark.since };
+  return { since, newRows };
 }

@@ -3,6 +3,7 @@ import { isLocal, type Location } from "../../connectors/location.ts";
 import { byKeywords, parseLocation } from "../../connectors/parse-location.ts";
 import { secretsIn } from "../../graph/credentials.ts";
 import { effectsFedBy } from "../../graph/graph.ts";
+import type { CopyOptions } from "../../graph/io-options.ts";
 import { inputsOf, replaceTasks } from "../../graph/nested-tasks.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import type { ParamSpec, Task } from "../../graph/task.ts";
@@ -47,12 +48,7 @@ export function targetOf(run: Pick<RunContext, "param">, { spec, options }: Task
   const location =
     spec.kind === "copy" ? spec.to : spec.kind === "write" || spec.kind === "execute" ? spec.location : undefined;
   if (location === undefined) return undefined;
-  const { table, toTable, sheet, target } = options as {
-    table?: unknown;
-    toTable?: unknown;
-    sheet?: unknown;
-    target?: { table?: unknown };
-  };
+  const { table, toTable, sheet, target } = options as CopyOptions;
   return [place(foreseen(run, location)), foreseen(run, target?.table ?? toTable ?? table ?? sheet ?? null)];
 }
 

@@ -41,13 +41,12 @@ async function withKeys(staging: Staging, table: StagedTable, once: Once): Promi
     }
     return keyed;
   }
-  for (const column of table.columns.filter(({ name }) => [once].flat().includes(name)))
+  const names = [once].flat();
+  for (const column of table.columns.filter(({ name }) => names.includes(name)))
     await refuseAmbiguous(staging, table, column, action);
-  const texts = [once]
-    .flat()
-    .map((name) =>
-      stableText(optionColumn(table.columns, name, `\`once\` names the column "${name}", which the rows lack`)),
-    );
+  const texts = names.map((name) =>
+    stableText(optionColumn(table.columns, name, `\`once\` names the column "${name}", which the rows lack`)),
+  );
   const several = `case when ${texts.map((text) => `${text} is not null`).join(" or ")} then cast(to_json([${texts.join(", ")}]) as VARCHAR) end`;
   return `select *, ${texts.length === 1 ? texts[0] : several} as ${KEY} from (${table.sql})`;
 }
@@ -65,13 +64,8 @@ export async function unsent(context: TaskContext, result: Result, once: Once, t
   const table = await stagedTableOf(result, staging);
   if (table.count === 0) return { rows: { kind: "table", table, incremental: true }, async remember() {} };
   const target = targetOf(run, node.task);
-  const key = stateKey(
-    run,
-    node,
-    "once",
-    target ?? run.pipeline,
-    Array.isArray(target) && typeof target[0] === "string" ? target[0] : "",
-  );
+  const label = Array.isArray(target) && typeof target[0] === "string" ? target[0] : "";
+  const key = stateKey(run, node, "once", target ?? run.pipeline, label);
   const [keyed, known] = await Promise.all([withKeys(staging, table, once), loadKeys(context, key)]);
   await staging.allowMoreMemory();
   // Only keys are joined, and rows are numbered, which takes one thread, only if some must be told apart.
@@ -83,10 +77,8 @@ export async function unsent(context: TaskContext, result: Result, once: Once, t
   const firstRows = `select min(${ROW_NUMBER}) as n from ${numbered({ sql: keys })}`;
   if ((await staging.run(`select count(*) from ${fresh} where key is null`)) > 0) {
     const row = await staging.run(`${firstRows} where key is null`);
-    throw new KirkeError("data", "a row has no key for `once`", {
-      row,
-      column: typeof once === "string" ? once : undefined,
-    });
+    const column = typeof once === "string" ? once : undefined;
+    throw new KirkeError("data", "a row has no key for `once`", { row, column });
   }
   const compacts = known !== undefined && known.parts >= MOST_PARTS && count > 0;
   const outcome = (rows: StagedTable): Unsent => ({

@@ -45,7 +45,7 @@ export class CheckpointStore {
   /** Every result is saved, as a watcher's next run wants. */
   keepsAll = false;
   lateModules: Pipeline["lateModules"];
-  readonly #run: Omit<RunContext, "call">;
+  readonly #run: RunContext;
   readonly #store: Store | undefined;
   readonly #saving = new Set<Promise<void>>();
   readonly #postponed = new Map<NodeJS.Timeout, () => void>();
@@ -54,7 +54,7 @@ export class CheckpointStore {
   /** By task: the stored results that are one record or one text, and so may turn out to be a login. */
   readonly #erasable = new Map<string, Buffer>();
 
-  constructor(run: Omit<RunContext, "call">, store?: Store, records = new Map<string, Checkpoint>()) {
+  constructor(run: RunContext, store?: Store, records = new Map<string, Checkpoint>()) {
     this.#run = run;
     this.#store = store;
     this.records = records;

@@ -16,7 +16,6 @@ import { clearOldStaging } from "../../state/old-staging.ts";
 import type { Store } from "../../state/store.ts";
 import { paramIdentity, targetOf } from "../incremental/identity.ts";
 import type { RunContext } from "../run-context.ts";
-import { declareCredentials } from "../secrets/credential-tasks.ts";
 import { refuseLostRows, unsealRecord } from "../secrets/secret-checkpoints.ts";
 import type { RunSettings } from "../settings.ts";
 import { CheckpointStore } from "./checkpoint-store.ts";
@@ -48,35 +47,25 @@ interface Selected {
 }
 
 /** For a run that neither resumes nor can be resumed. */
-export function withoutCheckpoints(run: Omit<RunContext, "call">): Checkpointing {
-  return {
-    checkpoints: new CheckpointStore(run),
-    basis: () => ({ inputs: [] }),
-    kept: new Set(),
-    notices: [],
-    succeeded() {},
-  };
+export function withoutCheckpoints(run: RunContext): Checkpointing {
+  const checkpoints = new CheckpointStore(run);
+  return { checkpoints, basis: () => ({ inputs: [] }), kept: new Set(), notices: [], succeeded() {} };
 }
 
-function lock(run: Omit<RunContext, "call">, file: string): void {
-  const unlock = lockPipeline(run.pipeline);
-  if (unlock) {
-    run.defer(unlock);
-    return;
-  }
+function alreadyRunning(run: RunContext, file: string): KirkeError {
   const holder = listRuns({ pipeline: file }).find(({ status, dryRun }) => status === "running" && !dryRun);
   const who = holder ? `process ${holder.pid}, since ${new Date(holder.started).toISOString()}` : "another process";
-  throw new KirkeError("usage", `${run.pipeline} is already being run by ${who}`, {
+  return new KirkeError("usage", `${run.pipeline} is already being run by ${who}`, {
     hint: "Wait for it to end, or set KIRKE_STATE to give this run a state of its own.",
   });
 }
 
-function targetDigest(run: Omit<RunContext, "call">, { task }: GraphNode): string | undefined {
+function targetDigest(run: RunContext, { task }: GraphNode): string | undefined {
   const target = targetOf(run, task);
   return target === undefined ? undefined : digest(stringifyJson(target));
 }
 
-function basisOf(run: Omit<RunContext, "call">, pipeline: Pipeline, graph: Graph, checkpoints: CheckpointStore): Basis {
+function basisOf(run: RunContext, pipeline: Pipeline, graph: Graph, checkpoints: CheckpointStore): Basis {
   const tasks = graph.nodes.map(({ task }) => task);
   // The one task of a pipeline is never kept, unless it can stop halfway.
   if (tasks.length === 1 && tasks[0]!.spec.kind === "run" && !checkpoints.keepsAll) return () => ({ inputs: [] });
@@ -99,22 +88,20 @@ function basisOf(run: Omit<RunContext, "call">, pipeline: Pipeline, graph: Graph
 /** Takes the pipeline's staging, and decides what becomes of the last run's checkpoints. */
 export async function openCheckpoints(
   store: Store,
-  run: Omit<RunContext, "call">,
+  run: RunContext,
   { pipeline, graph, nodes, wanted, params, settings }: Selected,
 ): Promise<Checkpointing> {
-  lock(run, pipeline.file!);
+  const unlock = lockPipeline(run.pipeline);
+  if (!unlock) throw alreadyRunning(run, pipeline.file!);
+  run.defer(unlock);
   clearOldStaging(store);
   const { start, only, from } = settings;
   const unfinished = loadUnfinished(store, run.pipeline);
-  const checkpoints = new CheckpointStore(
-    run,
-    store,
-    unfinished || start === "watch" ? loadCheckpoints(store, run.pipeline) : undefined,
-  );
+  const records = unfinished || start === "watch" ? loadCheckpoints(store, run.pipeline) : undefined;
+  const checkpoints = new CheckpointStore(run, store, records);
   checkpoints.keepsAll = start === "watch";
   checkpoints.lateModules = pipeline.lateModules;
   const byName = new Map(graph.nodes.map((node) => [node.name, node]));
-  declareCredentials(graph.nodes, run);
   run.defer(onSecret((secret) => checkpoints.erase(secret)));
   const recorded = (): [Checkpoint, GraphNode][] =>
     nodes.flatMap((node) => (checkpoints.records.has(node.name) ? [[checkpoints.records.get(node.name)!, node]] : []));

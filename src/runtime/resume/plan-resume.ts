@@ -10,6 +10,9 @@ import { withConnectorContext } from "../standalone-context.ts";
 import type { CheckpointStore } from "./checkpoint-store.ts";
 import { lostError, wantsEmptyTable, wasAddedTo, wouldRepeat } from "./earlier-commits.ts";
 
+const KEPT_ANYWAY =
+  "kept although the pipeline or its input has changed: running it again would repeat what has been committed";
+
 export type Basis = (node: GraphNode) => CheckpointBasis;
 
 async function filesUnchanged({ files = [] }: Checkpoint): Promise<boolean> {
@@ -106,11 +109,7 @@ export async function planKept(planning: Planning): Promise<ResumePlan> {
       if (changed || !(stands || (intact && (unchanged || sameSide)))) stale.push(node.name);
     } else if ((unchanged && intact && (record.status === "done" || !record.rejects)) || pinned || stands) {
       valid.add(node);
-      if (!unchanged)
-        notices.push([
-          node,
-          "kept although the pipeline or its input has changed: running it again would repeat what has been committed",
-        ]);
+      if (!unchanged) notices.push([node, KEPT_ANYWAY]);
     } else stale.push(node.name);
   }
   checkpoints.forget(stale);

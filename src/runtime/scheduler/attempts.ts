@@ -1,4 +1,4 @@
-import { LONGEST_TIMER, unlessAborted } from "../../common/abort.ts";
+import { LONGEST_TIMER, onAbort, unlessAborted } from "../../common/abort.ts";
 import { KirkeError } from "../../common/error.ts";
 import { backoff, retry } from "../../common/retry.ts";
 import { parseDuration } from "../../common/units.ts";
@@ -24,21 +24,15 @@ async function within<T>(
 ): Promise<T> {
   if (timeout === undefined) return work(signal);
   const controller = new AbortController();
-  const forward = (): void => controller.abort(signal.reason);
-  const expire = (): void =>
-    controller.abort(
-      new KirkeError("task", `timed out after ${typeof timeout === "number" ? `${timeout}ms` : timeout}`),
-    );
-  const timer = setTimeout(expire, Math.min(parseDuration(timeout, "timeout"), LONGEST_TIMER));
-  signal.addEventListener("abort", forward);
+  const limit = typeof timeout === "number" ? `${timeout}ms` : timeout;
+  const expire = (): void => controller.abort(new KirkeError("task", `timed out after ${limit}`));
+  using _timer = setTimeout(expire, Math.min(parseDuration(timeout, "timeout"), LONGEST_TIMER));
+  using _forwarding = onAbort(signal, () => controller.abort(signal.reason));
   try {
     const running = stoppingChildren(controller.signal, () => work(controller.signal));
     return await (cooperative ? running : unlessAborted(running, controller.signal));
   } catch (error) {
     throw controller.signal.aborted ? controller.signal.reason : error;
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", forward);
   }
 }
 

@@ -2,7 +2,7 @@ import { messageOf } from "../../common/error.ts";
 import { isEffect, Task } from "../../graph/task.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
 import type { Trigger } from "../../graph/trigger.ts";
-import { ExecutorError } from "../executor.ts";
+import { type Delegate, ExecutorError } from "../executor.ts";
 import { isInterruption } from "../failure.ts";
 import { stateKey } from "../incremental/identity.ts";
 import { inputResult, type Job, namedTables } from "../job.ts";
@@ -11,14 +11,8 @@ import { sealState } from "../secrets/sealed-state.ts";
 import { concealingTokens } from "../secrets/tokens.ts";
 import { handle, needsOf } from "../tasks/context.ts";
 import { locateCopy } from "../tasks/locate.ts";
-import { leftToConsumer, readForCopy } from "../tasks/perform.ts";
+import { leftToConsumer, perform, readForCopy } from "../tasks/perform.ts";
 import { runTriggers, type Subjects } from "../tasks/triggers.ts";
-
-export interface TaskHooks {
-  perform(job: Job): Promise<Result>;
-  /** Takes a trigger that does not wait. One on the output starts when the result is there for others. */
-  alongside(start: () => Promise<void>, side: "input" | "output"): void;
-}
 
 const SKIPPED: Result = { kind: "skipped" };
 
@@ -27,16 +21,12 @@ async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload
   const { node, options } = job.context;
   const { spec } = node.task;
   const oneOrAll = (values: unknown[]): unknown => (values.length > 1 ? values : values[0]);
-  if (spec.kind === "run")
-    return {
-      keys: Object.values(spec.needs),
-      payload: () => (Object.keys(spec.needs).length > 0 ? needsOf(job) : job.payload),
-    };
-  if (spec.kind === "sql")
-    return {
-      keys: spec.values.filter((value) => value instanceof Task && value.spec.kind !== "param"),
-      payload: oneOrAll,
-    };
+  if (spec.kind === "run") {
+    const keys = Object.values(spec.needs);
+    return { keys, payload: () => (keys.length > 0 ? needsOf(job) : job.payload) };
+  }
+  const isSubject = (value: unknown): boolean => value instanceof Task && value.spec.kind !== "param";
+  if (spec.kind === "sql") return { keys: spec.values.filter(isSubject), payload: oneOrAll };
   if (spec.kind === "concat") return { keys: spec.input, payload: (values) => values };
   if (spec.kind === "copy" && (options.triggers || options.once || options.schema)) {
     if (locateCopy(job).wholeDatabase) return { keys: [], payload: oneOrAll };
@@ -52,13 +42,13 @@ async function inputSubjects(job: Job): Promise<Pick<Subjects, "keys" | "payload
   return { keys: "input" in spec ? [spec.input] : [], payload: oneOrAll };
 }
 
-async function performOrSkip(job: Job, hooks: TaskHooks): Promise<Result> {
+async function performOrSkip(job: Job, executor?: Delegate): Promise<Result> {
   const { node, options, checkpoint, rejects, signal } = job.context;
   const { kind } = node.task.spec;
   const ownEffect = isEffect(node.task) && !["write", "copy", "execute"].includes(kind);
   if (ownEffect) await checkpoint.noteCommit({ accumulates: true });
   try {
-    return await concealingTokens(job, () => hooks.perform(job));
+    return await concealingTokens(job, () => executor?.perform(job, perform) ?? perform(job));
   } catch (error) {
     if (isInterruption(error) || signal.aborted || error instanceof ExecutorError) throw error;
     // A call that threw is taken not to have had its effect. The items before it are in the progress of their `each`.
@@ -73,7 +63,7 @@ async function performOrSkip(job: Job, hooks: TaskHooks): Promise<Result> {
 }
 
 /** One task from start to end: its input triggers, its own work, its schema and its output triggers. */
-export async function runTask(job: Job, hooks: TaskHooks): Promise<Result> {
+export async function runTask(job: Job, alongside: Subjects["alongside"], executor?: Delegate): Promise<Result> {
   const { context, results } = job;
   const { run, node, options, checkpoint } = context;
   const { task } = node;
@@ -95,7 +85,6 @@ export async function runTask(job: Job, hooks: TaskHooks): Promise<Result> {
   if (input.length > 0 || guards.length > 0 || options.once || (stores && options.schema)) {
     const subjects = await inputSubjects(job);
     for (const key of stores && options.schema ? subjects.keys : []) await applySchema(key);
-    const alongside = (start: () => Promise<void>): void => hooks.alongside(start, "input");
     if (!(await runTriggers(job, [...input, ...guards], { ...subjects, side: "input", alongside }))) return SKIPPED;
     if (options.once && subjects.keys.length > 0) {
       const { unsent } = await import("../incremental/once.ts");
@@ -109,21 +98,17 @@ export async function runTask(job: Job, hooks: TaskHooks): Promise<Result> {
     }
   }
 
-  let result = await performOrSkip(job, hooks);
+  let result = await performOrSkip(job, executor);
   if (result.kind === "skipped") return result;
   await rememberSent?.();
   const { written } = result;
   results.set(task, result);
   if (options.schema && !stores) await applySchema(task);
-  const alongside = (start: () => Promise<void>): void => hooks.alongside(start, "output");
   const triggers = output.filter((trigger) => !guards.includes(trigger));
   if (!(await runTriggers(job, triggers, { side: "output", keys: [task], payload: ([value]) => value, alongside })))
     return SKIPPED;
-  result = {
-    ...results.get(task)!,
-    written,
-    incremental: result.incremental || (kind === "each" && options.once !== undefined),
-  };
+  const incremental = result.incremental || (kind === "each" && options.once !== undefined);
+  result = { ...results.get(task)!, written, incremental };
 
   if (context.state) checkpoint.remember({ ...stateKey(run, node, "state"), value: sealState(context.state) });
   if (result.kind !== "lazy") return result;

@@ -13,13 +13,12 @@ import { blame, interruption, isInterruption } from "../failure.ts";
 import { type Job, resolvedOptions } from "../job.ts";
 import { type Result, resultOfValue } from "../result.ts";
 import { CheckpointStore } from "../resume/checkpoint-store.ts";
+import type { Checkpointing } from "../resume/checkpointing.ts";
 import { lostError } from "../resume/earlier-commits.ts";
-import type { Basis } from "../resume/plan-resume.ts";
 import type { RunContext } from "../run-context.ts";
-import { declareCredentials } from "../secrets/credential-tasks.ts";
 import { TaskContext } from "../task-context.ts";
-import { perform } from "../tasks/perform.ts";
 import { withTaskLog } from "../tasks/task-log.ts";
+import type { Subjects } from "../tasks/triggers.ts";
 import { Channel } from "./channel.ts";
 import { runTask } from "./run-task.ts";
 import { SharedSnapshot } from "./shared-snapshot.ts";
@@ -29,14 +28,12 @@ import { TaskSlots } from "./task-slots.ts";
 /** Without a limit from the user: how many tasks run at once, and how many of them may be reading, writing or querying. */
 const [TASKS_AT_ONCE, HEAVY_AT_ONCE] = [256, 8];
 
-interface SchedulerSetup {
-  run: Omit<RunContext, "call">;
+interface SchedulerSetup extends Pick<Checkpointing, "checkpoints" | "basis"> {
+  run: RunContext;
   graph: Graph;
   /** The nodes of the plan's steps. */
   nodes: readonly GraphNode[];
   plan: Plan;
-  checkpoints: CheckpointStore;
-  basis: Basis;
   /** The result of a param or of a task that a value stands in for. */
   given(node: GraphNode): Promise<Result> | undefined;
   executor?: Delegate;
@@ -83,7 +80,6 @@ export class Scheduler {
   /** The records of the tasks that others started. They are not resumed. */
   readonly callCheckpoints: CheckpointStore;
   readonly #setup: SchedulerSetup;
-  readonly #run: RunContext;
   readonly #controller = new AbortController();
   readonly #outcomes = new Map<GraphNode, Promise<Result>>();
   readonly #alongside = new Set<Promise<unknown>>();
@@ -94,8 +90,6 @@ export class Scheduler {
   constructor(setup: SchedulerSetup) {
     const { run, nodes, plan, executor } = setup;
     this.#setup = setup;
-    declareCredentials(setup.graph.nodes, run);
-    this.#run = { ...run, call: (...args) => this.call(...args) };
     this.ends = new TaskEnds(run.emit);
     this.callCheckpoints = new CheckpointStore(run);
     const limited = Number.isFinite(run.concurrency);
@@ -105,6 +99,13 @@ export class Scheduler {
     ];
     setMaxListeners(0, this.#controller.signal);
     this.#links = linksOf(plan, nodes);
+  }
+
+  /** The files of the rows that its tasks have set aside. */
+  get rejectFiles(): string[] {
+    return [this.#setup.checkpoints, this.callCheckpoints].flatMap((store) =>
+      [...store.records.values()].flatMap(({ rejects }) => (rejects ? store.path(rejects.file) : [])),
+    );
   }
 
   /** Stops the run. Tasks under way are told through their signal, and the others never start. */
@@ -150,11 +151,7 @@ export class Scheduler {
     let result = await given(node);
     if (!result && this.#links.get(node)!.step.action === "kept") {
       result = checkpoints.resultOf(node.name) ?? lostResult(node);
-      this.ends.end(node, "kept", {
-        began: performance.now(),
-        rejects: checkpoints.records.get(node.name)!.rejects?.count,
-        result,
-      });
+      this.ends.end(node, "kept", { rejects: checkpoints.records.get(node.name)!.rejects?.count, result });
     }
     result ??= await this.#execute(node);
     this.results.set(node, result);
@@ -182,7 +179,6 @@ export class Scheduler {
     given?: ReadonlyMap<Task<unknown>, Result>,
     origin = caller,
   ): Promise<Result> {
-    const { graph } = this.#setup;
     const own = new Map<GraphNode, Promise<Result>>();
     if (origin) this.#setup.checkpoints.noteCall(origin.name);
     const inputs = async (node: GraphNode): Promise<Result> => {
@@ -196,8 +192,8 @@ export class Scheduler {
       if (!own.has(node)) own.set(node, this.#setup.given(node) ?? this.#execute(node, { origin, inputs }));
       return own.get(node)!;
     };
-    const called = (async () =>
-      payload ? this.#execute(graph.nodeOf(task), { origin, payload, inputs }) : inputs(graph.nodeOf(task)))();
+    const start = (node: GraphNode) => (payload ? this.#execute(node, { origin, payload, inputs }) : inputs(node));
+    const called = Promise.try(() => start(this.#setup.graph.nodeOf(task)));
     this.#track(called);
     return called;
   }
@@ -231,20 +227,18 @@ export class Scheduler {
   #fedIncrementally(task: unknown): boolean {
     const { graph } = this.#setup;
     const carriesRows = (node: GraphNode): boolean => !["write", "copy", "execute"].includes(node.task.spec.kind);
-    const feeding = reach(
-      tasksIn(task).map((input) => graph.nodeOf(input)),
-      (node) => (carriesRows(node) ? node.needs : []),
-    );
+    const inputs = tasksIn(task).map((input) => graph.nodeOf(input));
+    const feeding = reach(inputs, (node) => (carriesRows(node) ? node.needs : []));
     return [...feeding].some((node) => this.#incremental.has(node));
   }
 
   async #execute(node: GraphNode, call?: Call): Promise<Result> {
-    const { basis, executor } = this.#setup;
+    const { run, basis, executor } = this.#setup;
     const checkpoints = call ? this.callCheckpoints : this.#setup.checkpoints;
     const { signal } = this.#controller;
     const heavy = !("run" in node.task.spec);
     const slots = new TaskSlots(call ? [] : this.#pools.slice(heavy ? 0 : 1));
-    let began = performance.now();
+    let began: number | undefined;
     let context: TaskContext | undefined;
     try {
       const links: Links = call ? { step: planAlone(node), after: node.after, outlets: [] } : this.#links.get(node)!;
@@ -257,10 +251,8 @@ export class Scheduler {
       const later: (() => Promise<void>)[] = [];
       let result: Result = { kind: "skipped" };
       if (inputs) {
-        const options = resolvedOptions(node.task, inputs.results, this.#run.database);
-        const nested: RunContext["call"] = (task, caller, payload, given) =>
-          this.call(task, caller, payload, given, call?.origin);
-        context = new TaskContext(call ? { ...this.#run, call: nested } : this.#run, node, checkpoint, signal, options);
+        const options = resolvedOptions(node.task, inputs.results, run.database);
+        context = new TaskContext(run, node, checkpoint, signal, options);
         const job: Job = {
           ...inputs,
           context,
@@ -270,17 +262,13 @@ export class Scheduler {
           snapshot: links.snapshot,
           outlets: links.outlets,
           fedIncrementally: (task) => this.#incremental.size > 0 && this.#fedIncrementally(task),
+          call: (task, payload, given) => this.call(task, node, payload, given, call?.origin),
           waiting: (other) => slots.waiting(other),
         };
-        const log = (message: string): void => job.context.log(message);
-        this.#run.emit({ type: "task-start", task: node.name });
-        result = await withTaskLog(log, () =>
-          runTask(job, {
-            perform: executor ? (job) => executor.perform(job, perform) : perform,
-            alongside: (start, side) =>
-              side === "input" ? this.#track(start()) : later.push(() => withTaskLog(log, start)),
-          }),
-        );
+        run.emit({ type: "task-start", task: node.name });
+        const alongside: Subjects["alongside"] = (start, side) =>
+          side === "input" ? this.#track(start()) : later.push(() => withTaskLog(job.context, start));
+        result = await withTaskLog(context, () => runTask(job, alongside, executor));
         context.end();
         checkpoints.noteRejects(record, context.rejects, true);
       }
@@ -298,11 +286,7 @@ export class Scheduler {
       if (context && !call) checkpoints.noteRejects(node.name, context.rejects, false);
       const own =
         !signal.aborted && !isInterruption(error) && (!(error instanceof KirkeError) || error.task === node.name);
-      this.ends.end(node, own ? "failed" : "cancelled", {
-        began: context ? began : performance.now(),
-        rejects: context?.rejects.count,
-        error,
-      });
+      this.ends.end(node, own ? "failed" : "cancelled", { began, rejects: context?.rejects.count, error });
       if (!call) this.stop(error);
       throw error;
     } finally {

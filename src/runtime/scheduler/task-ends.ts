@@ -4,8 +4,8 @@ import type { TaskEnd, TaskStatus } from "../events.ts";
 import type { Result } from "../result.ts";
 
 export interface Ending {
-  /** By `performance.now`. */
-  began: number;
+  /** By `performance.now`, if it did. */
+  began?: number;
   rejects?: number;
   result?: Result;
   error?: unknown;
@@ -45,7 +45,7 @@ export class TaskEnds {
       type: "task-end",
       task: node.name,
       status,
-      ms: performance.now() - began,
+      ms: began === undefined ? 0 : performance.now() - began,
       rows: table?.count ?? list?.length,
       rejects: rejects || undefined,
       columns: table?.columns.map(({ name, type }) => ({ name, type })),

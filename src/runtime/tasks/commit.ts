@@ -11,13 +11,6 @@ import { CommitProtocol, type Target, unknownOutcome } from "./commit-protocol.t
 import { rejectRows } from "./context.ts";
 import { connectorPolicy } from "./read.ts";
 
-/** One change to a target, in terms of its connector. */
-export interface TargetChange extends Target {
-  /** Doing it twice would not give the same as doing it once. */
-  accumulates: boolean;
-  apply(io: ConnectorContext): Promise<WriteResult>;
-}
-
 function totals({ written }: WriteResult): WriteCounts {
   const countsOf = ({ rows, inserted, updated, deleted, duplicates }: Counts): Counts =>
     Object.fromEntries(
@@ -26,11 +19,8 @@ function totals({ written }: WriteResult): WriteCounts {
   const sum: Record<string, number> = { rows: 0 };
   for (const part of written)
     for (const [name, count] of Object.entries(countsOf(part))) sum[name] = (sum[name] ?? 0) + count;
-  const tables =
-    written.length > 1
-      ? Object.fromEntries(written.map((part) => [part.table ?? part.target, countsOf(part)]))
-      : undefined;
-  return { ...(sum as unknown as Counts), ...(tables && { tables }) };
+  const tables = Object.fromEntries(written.map((part) => [part.table ?? part.target, countsOf(part)]));
+  return { ...(sum as unknown as Counts), ...(written.length > 1 && { tables }) };
 }
 
 /** Gives each attempt its way to set rows aside. A retry meets the same rows again, and they count once. */
@@ -49,20 +39,22 @@ function rejectsOfAttempts(job: Job): () => ConnectorContext["reject"] {
   };
 }
 
-/** Applies a change so that it happens once: each commit is noted first, and one whose outcome was lost is looked into. */
+/**
+ * Applies a change so that it happens once: each commit is noted first, and one whose outcome was lost is looked into.
+ * `accumulates` says that doing it twice would not give the same as doing it once.
+ */
 export async function commit(
   job: Job,
-  { connector, location, options, accumulates, apply }: TargetChange,
+  target: Target,
+  accumulates: boolean,
+  apply: (io: ConnectorContext) => Promise<WriteResult>,
 ): Promise<Result> {
   const { context } = job;
+  const { location, options } = target;
   const { checkpoint } = context;
   const rejecter = rejectsOfAttempts(job);
   context.run.uses({ task: context.node.name, use: "write", location, options });
-  const protocol = new CommitProtocol(
-    { connector, location, options },
-    checkpoint.earlier?.commit,
-    checkpoint.noteCommit.bind(checkpoint),
-  );
+  const protocol = new CommitProtocol(target, checkpoint.earlier?.commit, checkpoint.noteCommit);
   // The run may be stopping, but the target must still be asked and tidied.
   const patient = (): ConnectorContext => {
     const stopping = new AbortController();

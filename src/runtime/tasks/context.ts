@@ -40,15 +40,11 @@ export function helpersFor(job: Job, signal: AbortSignal = job.context.signal): 
         await staging.dispose();
       }
     },
-    async read<R>(location: string, options = {}) {
-      return context.run.read(job, signal, location, options) as Promise<R[]>;
-    },
+    read: <R>(location: string, options = {}) => context.run.read(job, signal, location, options) as Promise<R[]>,
     async run<T>(task: Task<T>, ...payload: unknown[]) {
       refuseIfParallel("run");
       if (!(task instanceof Task)) throw new KirkeError("usage", "ctx.run needs a task");
-      const result = await job.waiting(
-        context.run.call(task, context.node, payload.length > 0 ? { value: payload[0] } : undefined),
-      );
+      const result = await job.waiting(job.call(task, payload.length > 0 ? { value: payload[0] } : undefined));
       return userValue(result, context.staging) as T;
     },
     get lastRun() {
@@ -99,14 +95,9 @@ export async function handle(job: Job, error: unknown, item: unknown): Promise<v
 
 /** Sets aside rows that a reader or a check refused. */
 export async function rejectRows(job: Job, rejects: readonly Reject[]): Promise<void> {
-  if (errorPolicy(job.context.options).handler) {
-    for (const { reason, item, line, column, file } of rejects) {
-      await handle(
-        job,
-        new KirkeError("data", reason, { row: line, column }),
-        file === undefined ? parseJson(item) : item,
-      );
-    }
+  for (const { reason, item, line, column, file } of errorPolicy(job.context.options).handler ? rejects : []) {
+    const error = new KirkeError("data", reason, { row: line, column });
+    await handle(job, error, file === undefined ? parseJson(item) : item);
   }
   job.context.rejects.add(rejects);
 }

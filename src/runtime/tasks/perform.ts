@@ -1,3 +1,5 @@
+import { connectorFor, type Location } from "../../connectors/location.ts";
+import type { WriteOptions } from "../../graph/io-options.ts";
 import type { Spec } from "../../graph/task.ts";
 import { usableOptions } from "../../planner/location-uses.ts";
 import type { Staging } from "../../staging/staging.ts";
@@ -7,6 +9,7 @@ import { inputResult, type Job, resolved } from "../job.ts";
 import { asTable, computed, type Result } from "../result.ts";
 import { withAttempts } from "../scheduler/attempts.ts";
 import { stoppingChildren } from "./children.ts";
+import type { Target } from "./commit-protocol.ts";
 import { scansEveryRow } from "./full-scan.ts";
 import { locate, locateCopy } from "./locate.ts";
 import { runOnce } from "./user-code.ts";
@@ -77,6 +80,11 @@ async function query(job: Job, { strings, values }: Extract<Spec, { kind: "sql" 
 export async function perform(job: Job): Promise<Result> {
   const { node, options, signal } = job.context;
   const { spec } = node.task;
+  const locationOf = (spec: { location: unknown }): Location => locate(resolved(job, spec.location), options as object);
+  const targetAt = async (location: Location, use: "write" | "execute", options: WriteOptions): Promise<Target> => {
+    const usable = usableOptions(job.context, { location, use, options });
+    return { connector: await connectorFor(location), location, options: usable };
+  };
   switch (spec.kind) {
     case "param":
       throw new TypeError("a param is not run");
@@ -89,10 +97,8 @@ export async function perform(job: Job): Promise<Result> {
       return query(job, spec);
     case "convert": {
       const { replacedIn, replacedTable, replacement } = await import("./converter.ts");
-      const [input, change] = [
-        inputResult(job, spec.input),
-        replacement(resolved(job, spec.from), resolved(job, spec.to)),
-      ];
+      const input = inputResult(job, spec.input);
+      const change = replacement(resolved(job, spec.from), resolved(job, spec.to));
       if (input.kind === "value") return { ...input, value: replacedIn(input.value, change) };
       return tableResult(job, async (staging) => replacedTable(staging, await asTable(input, staging), change));
     }
@@ -103,29 +109,24 @@ export async function perform(job: Job): Promise<Result> {
       );
     }
     case "read":
-      return (await import("./read.ts")).performRead(
-        job,
-        locate(resolved(job, spec.location), options as object),
-        options,
-      );
+      return (await import("./read.ts")).performRead(job, locationOf(spec), options);
     case "write":
     case "execute": {
       const { performWrite, performExecute } = await import("./write.ts");
-      const to = locate(resolved(job, spec.location), options as object);
-      const usable = usableOptions(job.context, { location: to, use: spec.kind, options });
+      const target = await targetAt(locationOf(spec), spec.kind, options);
       return spec.kind === "write"
-        ? performWrite(job, spec.input, to, usable)
-        : performExecute(job, to, resolved(job, spec.statements), usable);
+        ? performWrite(job, spec.input, target)
+        : performExecute(job, resolved(job, spec.statements), target);
     }
     case "copy": {
       const sides = locateCopy(job);
-      const target = usableOptions(job.context, { location: sides.to, use: "write", options: sides.target });
+      const target = await targetAt(sides.to, "write", sides.target);
       if (sides.wholeDatabase) {
         const source = usableOptions(job.context, { location: sides.from, use: "read", options: sides.source });
-        return (await import("./copy.ts")).copyWholeDatabase(job, { ...sides, source, target });
+        return (await import("./copy.ts")).copyWholeDatabase(job, { ...sides, source }, target);
       }
       if (!job.results.has(spec)) job.results.set(spec, await readForCopy(job));
-      return (await import("./write.ts")).performWrite(job, spec, sides.to, target);
+      return (await import("./write.ts")).performWrite(job, spec, target);
     }
   }
 }

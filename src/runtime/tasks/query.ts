@@ -4,7 +4,7 @@ import { withAmbiguity } from "../../staging/ambiguous.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { selectList, type Table } from "../../staging/table.ts";
-import { asTable, isRowsResult, type Result } from "../result.ts";
+import { asTable, type Result } from "../result.ts";
 
 /** Something that a query interpolates, with the name of its task. */
 export interface QueryInput {
@@ -18,7 +18,7 @@ const unfinished = /'[^']*'|"[^"]*"|--[^\n]*\n|\/\*.*?\*\/|(['"]|--|\/\*)/gs;
 const openAtEnd = (text: string): string | undefined => [...text.matchAll(unfinished)].find(([, open]) => open)?.[1];
 
 function isTable({ result }: QueryInput, textBefore: string): boolean {
-  if (result.kind !== "value") return isRowsResult(result);
+  if (result.kind !== "value") return result.kind !== "skipped";
   const { value } = result;
   const afterFrom = /(?<!\bdistinct\s+)\b(from|join)\s*$/i.test(textBefore);
   return Array.isArray(value)

@@ -82,11 +82,8 @@ export async function readForCode(
   const connector = await connectorFor(location);
   if (isLocal(location)) run.uses({ task: node.name, use: "read", location, options });
   const throttle = context.throttleFor(options.rate);
-  const policy = connectorPolicy(context, location, {
-    signal: outer,
-    retries: options.retries,
-    timeout: options.timeout,
-  });
+  const { retries, timeout } = options;
+  const policy = connectorPolicy(context, location, { signal: outer, retries, timeout });
   return withAttempts(policy, async (signal) => {
     const call = jobFor(job, signal, options);
     const { staging, rejects } = call.context;

@@ -48,14 +48,9 @@ export async function performRead(job: Job, location: Location, all: ReadOptions
   run.uses({ task: node.name, use: "read", location, options });
   const { table, sheet, rows, cursor: column } = all;
   const { query, params } = all.template ?? all;
+  const label = [location.label, table, column].filter(Boolean).join(" ");
   const keyAt = (place: string, kind: "cursor" | "position"): StateKey =>
-    stateKey(
-      run,
-      node,
-      kind,
-      [place, { table, query, params, sheet, rows, column }, targetsOf(run, node)],
-      [location.label, table, column].filter(Boolean).join(" "),
-    );
+    stateKey(run, node, kind, [place, { table, query, params, sheet, rows, column }, targetsOf(run, node)], label);
   // A new token must not start a new cursor. One that was stored under a lasting token stays where it is.
   const exact = locationIdentity(location);
   const general = column === undefined ? exact : withoutFetchedTokens(exact);
@@ -64,9 +59,9 @@ export async function performRead(job: Job, location: Location, all: ReadOptions
   const cursor =
     column === undefined
       ? undefined
-      : new (await import("../incremental/cursor.ts")).Cursor(context, column, options.lookback, keyOf("cursor"));
+      : await (await import("../incremental/cursor.ts")).openCursor(context, column, options.lookback, keyOf("cursor"));
   const [position] = location.descriptor.capabilities.incremental ? await run.state.load(keyOf("position").scope) : [];
-  const request: ReadRequest = { ...options, since: await cursor?.since() };
+  const request: ReadRequest = { ...options, since: cursor?.since };
   const incremental = cursor !== undefined || location.descriptor.capabilities.incremental;
 
   const policy = connectorPolicy(context, location, { retries: options.retries, timeout: options.timeout });

@@ -1,18 +1,21 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { format } from "node:util";
+import type { TaskContext } from "../task-context.ts";
 
-const currentLog = new AsyncLocalStorage<(message: string) => void>();
+type Logger = Pick<TaskContext, "log">;
 
-/** Runs `work` with all that it prints, now or later, going to `log`. */
-export function withTaskLog<T>(log: (message: string) => void, work: () => T): T {
-  return currentLog.run(log, work);
+const currentLog = new AsyncLocalStorage<Logger>();
+
+/** Runs `work` with all that it prints, now or later, going to the task's log. */
+export function withTaskLog<T>(task: Logger, work: () => T): T {
+  return currentLog.run(task, work);
 }
 
 /** Sends text to the log of the task whose code is running. False outside any task. */
 export function logFromUserCode(text: string): boolean {
-  const log = currentLog.getStore();
-  if (log) currentLog.exit(() => log(text.replace(/\n$/, "")));
-  return log !== undefined;
+  const task = currentLog.getStore();
+  if (task) currentLog.exit(() => task.log(text.replace(/\n$/, "")));
+  return task !== undefined;
 }
 
 let capturing = false;

@@ -15,8 +15,8 @@ export interface Subjects {
   keys: readonly unknown[];
   /** Makes one payload of the keys' values. */
   payload(values: unknown[]): unknown;
-  /** Takes a trigger that does not wait, and starts it when that is due. */
-  alongside(start: () => Promise<void>): void;
+  /** Takes a trigger that does not wait, and starts it. One on the output starts when the result is there for others. */
+  alongside(start: () => Promise<void>, side: "input" | "output"): void;
 }
 
 async function fire(job: Job, trigger: Trigger, { side, keys, payload }: Subjects, index: number): Promise<void> {
@@ -26,7 +26,7 @@ async function fire(job: Job, trigger: Trigger, { side, keys, payload }: Subject
     const seen = own
       ? userValue(own, context.staging)
       : payload(keys.map((key) => userValue(results.get(key)!, context.staging)));
-    const running = (async () => trigger.run(seen, helpersFor(job)))().catch((error) =>
+    const running = Promise.try(() => trigger.run(seen, helpersFor(job))).catch((error) =>
       Promise.reject(context.signal.aborted ? context.signal.reason : userError(error)),
     );
     await unlessAborted(running, context.signal, GRACE);
@@ -46,12 +46,8 @@ async function fire(job: Job, trigger: Trigger, { side, keys, payload }: Subject
 }
 
 /** Runs the triggers that wait, in order, and hands the others over. False if a validator dropped a single value. */
-export async function runTriggers(
-  job: Job,
-  triggers: readonly Trigger[] | undefined,
-  subjects: Subjects,
-): Promise<boolean> {
-  if (!triggers?.length) return true;
+export async function runTriggers(job: Job, triggers: readonly Trigger[], subjects: Subjects): Promise<boolean> {
+  if (triggers.length === 0) return true;
   const { results, context } = job;
   for (const key of subjects.keys) {
     const result = inputResult(job, key);
@@ -65,7 +61,7 @@ export async function runTriggers(
         const where = error instanceof KirkeError && error.row ? ` at row ${error.row}` : "";
         if (!isInterruption(error)) context.notice(`an ${subjects.side} trigger failed${where}: ${messageOf(error)}`);
       };
-      subjects.alongside(() => fire(snapshot, trigger, subjects, index).catch(report));
+      subjects.alongside(() => fire(snapshot, trigger, subjects, index).catch(report), subjects.side);
     }
     if (subjects.keys.some((key) => results.get(key)!.kind === "skipped")) return false;
   }

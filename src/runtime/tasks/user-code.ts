@@ -2,11 +2,10 @@ import { unlessAborted } from "../../common/abort.ts";
 import { skip } from "../../graph/context.ts";
 import type { Spec } from "../../graph/task.ts";
 import { userError } from "../failure.ts";
-import { inputColumns, inputResult, type Job } from "../job.ts";
+import { expectedColumns, inputColumns, inputResult, type Job } from "../job.ts";
 import { type Result, resultOfValue, userValue } from "../result.ts";
 import { withAttempts } from "../scheduler/attempts.ts";
 import { conceal } from "../secrets/secrets.ts";
-import { schemaColumns } from "../validation/schema.ts";
 import { contextFor } from "./context.ts";
 import { isGenerator, Output, Pacer } from "./output.ts";
 
@@ -46,10 +45,7 @@ async function stream(job: Job, items: Generator | AsyncGenerator, signal: Abort
   const output = new Output(job);
   try {
     await drain(items, output, signal, { onBatch: () => job.context.progress({ rows: output.count }) });
-    return {
-      kind: "table",
-      table: await output.finish([...inputColumns(job), ...schemaColumns(job.context.options.schema)]),
-    };
+    return { kind: "table", table: await output.finish(expectedColumns(job)) };
   } finally {
     await output.abandon();
   }

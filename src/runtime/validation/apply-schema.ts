@@ -10,7 +10,7 @@ import { convert } from "../../types/convert.ts";
 import type { Job } from "../job.ts";
 import { asTable, type Result } from "../result.ts";
 import { schemaColumns } from "./schema.ts";
-import { type RowCheck, shown, sqlValidator, validateRows } from "./validate-rows.ts";
+import { type RowCheck, type RowValidator, shown, sqlValidator, validateRows } from "./validate-rows.ts";
 
 /** A reader that was given the schema has already converted and checked these columns. */
 function conforms({ columns }: Table, declared: readonly Column[]): boolean {
@@ -65,16 +65,8 @@ export async function applySchema(job: Job, result: Result, schema: Schema, subj
       });
     }
   }
-  const passed = await validateRows(
-    job,
-    staged,
-    (table) => sqlValidator(staging, table, checksFor(table, declared, schema)),
-    {
-      skips,
-      subject,
-      step: "schema",
-    },
-  );
+  const validatorFor = (table: Table): RowValidator => sqlValidator(staging, table, checksFor(table, declared, schema));
+  const passed = await validateRows(job, staged, validatorFor, { skips, subject, step: "schema" });
   const own = new Map(passed.columns.map((column) => [column.name, column]));
   const all = new Map(declared.map((column) => [column.name, column]));
   for (const column of passed.columns) {

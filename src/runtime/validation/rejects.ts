@@ -10,15 +10,10 @@ const LONGEST_ITEM = 2_000_000;
 
 /** The `rejects` table over the files that tasks left. */
 export function rejectsQuery(files: readonly string[]): string {
-  const columns = {
-    task: "VARCHAR",
-    reason: "VARCHAR",
-    item: "VARCHAR",
-    file: "VARCHAR",
-    line: "BIGINT",
-    column: "VARCHAR",
-  };
-  const entries = Object.entries(columns);
+  const entries = ["task", "reason", "item", "file", "line", "column"].map((name) => [
+    name,
+    name === "line" ? "BIGINT" : "VARCHAR",
+  ]);
   if (files.length === 0)
     return `select ${entries.map(([name, type]) => `null::${type} as "${name}"`).join(", ")} where false`;
   return `select * from read_json([${files.map(quotePath).join(", ")}], format = 'newline_delimited',
@@ -93,13 +88,9 @@ export class Rejects {
 
   /** Fails a task whose every item was rejected, unless `maxRejects` says how many may be. */
   refuseAll(total: number, rejected: number): void {
-    if (total > 0 && !this.partial && rejected >= total && this.#limit === undefined && this.first) {
-      this.#fail(
-        total === 1 ? "the only row was rejected" : `all ${total} rows were rejected`,
-        this.first,
-        "Set maxRejects to allow that.",
-      );
-    }
+    if (total === 0 || this.partial || rejected < total || this.#limit !== undefined || !this.first) return;
+    const what = total === 1 ? "the only row was rejected" : `all ${total} rows were rejected`;
+    this.#fail(what, this.first, "Set maxRejects to allow that.");
   }
 
   #fail(what: string, { reason, line, column }: Reject, hint?: string): never {
