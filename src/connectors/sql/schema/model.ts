@@ -50,8 +50,8 @@ export type FileStream = Omit<ServerStream, "open"> & { file: string; table: str
 export interface ServerStream {
   engine: Engine;
   columns: readonly Column[];
-  /** The named columns, in the engine's own binary format or in the CSV that `spool.ts` describes. */
-  open(names: readonly string[], format: "binary" | "csv", to: Engine): Blocks;
+  /** The named columns, in the engine's binary format or the CSV of `spool.ts`. With `zoned`, each instant has its zone. */
+  open(names: readonly string[], format: "binary" | "csv", zoned?: boolean): Blocks;
 }
 
 /** Rows as bytes. The CSV that a source gives ends with a whole row in each block. */

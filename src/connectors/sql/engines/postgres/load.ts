@@ -60,7 +60,7 @@ async function copyRows(catalog: PostgresCatalog, { into, columns, feed, fresh, 
       !/^(reg|aclitem)/.test(type.type) &&
       stream.columns.find(({ name }) => name === names[at])!.origin!.type === type.type;
     const binary = stream.engine === "postgres" && columns.every(same);
-    const blocks = stream.open(names, binary ? "binary" : "csv", "postgres");
+    const blocks = stream.open(names, binary ? "binary" : "csv", true);
     return copyIn(driver.client, copy(binary ? "format binary" : CSV), blocks, onRows);
   }
   const { table } = feed;

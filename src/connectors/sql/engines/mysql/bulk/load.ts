@@ -82,7 +82,7 @@ export async function loadMysql(driver: MysqlDriver, load: Load): Promise<number
   // Other loads leave the session in the server's own zone, which is the one that its defaults and triggers expect.
   if (columns.some(({ type }) => type.type.startsWith("timestamp"))) await driver.useUtc();
   if ("stream" in feed) {
-    const blocks = checkedStream(driver, load, (feed.stream as ServerStream).open(feed.names, "csv", "mysql"));
+    const blocks = checkedStream(driver, load, (feed.stream as ServerStream).open(feed.names, "csv"));
     return driver.server.localInfile
       ? loadData(driver, load, blocks)
       : insertRows(driver, load, streamedRows(blocks, columns));

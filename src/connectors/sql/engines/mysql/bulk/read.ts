@@ -68,10 +68,10 @@ export function mysqlStream(driver: MysqlDriver, table: TableDef): ServerStream 
   return {
     engine: "mysql",
     columns: table.columns.map(logicalColumn),
-    open(names, _format, to) {
+    open(names, _format, zoned) {
       const columns = names.map((name) => table.columns.find((column) => column.name === name)!);
       const types = columns.map(({ type }) => type);
-      const blocks = textRows(driver.client, tableSql(driver, table, columns), to, () => types);
+      const blocks = textRows(driver.client, tableSql(driver, table, columns), () => types, zoned);
       return verified(driver, blocks, table);
     },
   };
@@ -88,7 +88,7 @@ function tableRows(driver: MysqlDriver, { table, since }: TableSelection): Rows 
   const cursor = since?.column.type;
   // Text may sort in another order here than in the run.
   if (!since || !cursor || (cursor.holds === "VARCHAR" && !cursor.numeral))
-    return { columns, blocks: mysqlStream(driver, table).open(namesOf(columns), "csv", "duckdb") };
+    return { columns, blocks: mysqlStream(driver, table).open(namesOf(columns), "csv") };
   const [dated, exact] = [isDated(cursor.holds), /INT|DECIMAL|VARCHAR/.test(cursor.holds)];
   const placeholder = dated ? "cast(? as datetime(6))" : exact ? "cast(? as decimal(65,30))" : "?";
   const value = dated ? String(plainParam(since.value)).replace("T", " ").replace(/Z$/, "") : String(since.value);
@@ -117,7 +117,7 @@ async function queryRows(driver: MysqlDriver, sql: string, given: readonly unkno
     return columns.map(({ type }) => type);
   };
   const prepared = params.length > 0 || fields.some(({ columnType }) => columnType === FLOAT);
-  const blocks = prepared ? preparedRows(client, sql, params, describe) : textRows(client, sql, "duckdb", describe);
+  const blocks = prepared ? preparedRows(client, sql, params, describe) : textRows(client, sql, describe);
   return { columns, blocks: checkedQueryText(driver, { sql, params, fields }, verified(driver, blocks)) };
 }
 

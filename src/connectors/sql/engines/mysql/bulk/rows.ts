@@ -1,17 +1,17 @@
 import { Readable } from "node:stream";
 import type { Connection, FieldPacket, Query } from "mysql2";
 import { csvField } from "../../../read/spool.ts";
-import type { Block, Blocks, Engine, NativeType } from "../../../schema/model.ts";
+import type { Block, Blocks, NativeType } from "../../../schema/model.ts";
 import { mysqlError } from "../connect/errors.ts";
 
 const BLOCK_BYTES = 2 ** 18;
 const [PLAIN, TEXT, BYTES, BITS, INSTANT] = [0, 1, 2, 3, 4];
 const [QUOTE, COMMA, NEWLINE] = [34, 44, 10];
 
-function kindOf({ type, holds, numeral }: NativeType, to: Engine): number {
+function kindOf({ type, holds, numeral }: NativeType, zoned = false): number {
   if (type.startsWith("bit")) return BITS;
   if (holds === "BLOB") return BYTES;
-  if (type.startsWith("timestamp") && to === "postgres") return INSTANT;
+  if (type.startsWith("timestamp") && zoned) return INSTANT;
   return (holds === "VARCHAR" && !numeral) || holds === "JSON" ? TEXT : PLAIN;
 }
 
@@ -111,8 +111,8 @@ function enqueue(queue: Readable, connection: Connection, block: Block): void {
 export async function* textRows(
   connection: Connection,
   sql: string,
-  to: Engine,
   typesOf: (fields: FieldPacket[]) => NativeType[],
+  zoned = false,
 ): Blocks {
   let kinds: Uint8Array;
   let bytes = Buffer.allocUnsafe(2 ** 13);
@@ -125,7 +125,7 @@ export async function* textRows(
   const queue = queueFor(connection, command, flush);
   const last = command.row;
   command.on("fields", (fields) => {
-    kinds = Uint8Array.from(typesOf((fields ?? []) as unknown as FieldPacket[]), (type) => kindOf(type, to));
+    kinds = Uint8Array.from(typesOf((fields ?? []) as unknown as FieldPacket[]), (type) => kindOf(type, zoned));
   });
   command.row = function row(packet, owner) {
     if (packet.isEOF()) return last.call(command, packet, owner);
@@ -170,7 +170,7 @@ export async function* preparedRows(
   });
   const queue = queueFor(connection, command, flush);
   command.on("fields", (fields) => {
-    kinds = typesOf((fields ?? []) as unknown as FieldPacket[]).map((type) => kindOf(type, "duckdb"));
+    kinds = typesOf((fields ?? []) as unknown as FieldPacket[]).map((type) => kindOf(type));
   });
   command.on("result", (row) => {
     if (!Array.isArray(row)) return;

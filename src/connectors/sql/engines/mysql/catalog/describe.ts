@@ -24,7 +24,7 @@ export function among(column: string, tables: readonly TableName[]): string {
   return tables.length === 1 ? `${column} = ${literal(tables[0]!.name)}` : "true";
 }
 
-/** Postgres refuses an index entry of over 2,704 bytes, and a character takes up to four. */
+/** Another engine may refuse an index entry of over 2,704 bytes, and a character takes up to four. */
 const WIDEST_INDEX = 600;
 
 function addIndex(def: TableDef, parts: Texts[], definition?: Definition): void {
