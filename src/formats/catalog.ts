@@ -1,7 +1,7 @@
 import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import type { OptionNames } from "../graph/io-options.ts";
-import type { Format } from "./format.ts";
+import type { Format } from "./contract.ts";
 
 export interface FormatEntry {
   name: string;

@@ -2,8 +2,7 @@ import { readFileSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { KirkeError } from "../common/error.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "./bytes.ts";
-import type { FormatContext } from "./contract.ts";
-import type { LocalFile } from "./format.ts";
+import type { FormatContext, LocalFile } from "./contract.ts";
 import { faultError } from "./refuse.ts";
 
 /** The most that is held in memory as one value: a JSON or YAML document, a line, or a whole file as text or bytes. */

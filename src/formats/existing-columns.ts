@@ -5,7 +5,7 @@ import type { Staging } from "../staging/staging.ts";
 import type { Table } from "../staging/table.ts";
 import { jsonOf } from "../staging/text.ts";
 import { typeInfo } from "../types/logical.ts";
-import type { ExistingFile } from "./format.ts";
+import type { ExistingFile } from "./contract.ts";
 
 // The types of a CSV source come from its own values alone. These functions compare them with what the target holds.
 

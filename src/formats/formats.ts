@@ -3,13 +3,12 @@ import type { Table } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";
 import { unionByName } from "../staging/union.ts";
 import { type FormatEntry, formatFor } from "./catalog.ts";
-import type { FormatContext, Source } from "./contract.ts";
-import { isOneValue, type LocalFile, runsOf } from "./format.ts";
+import { type FormatContext, isOneValue, type LocalFile, runsOf, type Source } from "./contract.ts";
 import { unpacked } from "./gzip.ts";
 import { readPartitioned } from "./partitions.ts";
 
 export { type FormatEntry, findFormat, formatFor, formats } from "./catalog.ts";
-export type { LocalFile, TargetFile } from "./format.ts";
+export type { LocalFile, TargetFile } from "./contract.ts";
 export { dataFiles } from "./listing.ts";
 export { checkWriteOptions, type FileCounts, writeFile } from "./write-file.ts";
 

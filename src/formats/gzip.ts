@@ -4,8 +4,7 @@ import { promisify } from "node:util";
 import { createGunzip, gzip } from "node:zlib";
 import { KirkeError, messageOf } from "../common/error.ts";
 import { chunksOf, MEBIBYTE, readPart } from "./bytes.ts";
-import type { FormatContext } from "./contract.ts";
-import type { LocalFile } from "./format.ts";
+import type { FormatContext, LocalFile } from "./contract.ts";
 
 export const isGzip = (path: string): boolean => readPart(path, 0, 3).bytes.toString("hex") === "1f8b08";
 

@@ -7,8 +7,7 @@ import { textOf } from "../staging/text.ts";
 import { unionByName } from "../staging/union.ts";
 import { convert } from "../types/convert.ts";
 import { typeInfo, valueKind } from "../types/logical.ts";
-import type { FormatContext, Preview } from "./contract.ts";
-import type { ExistingFile } from "./format.ts";
+import type { ExistingFile, FormatContext, Preview } from "./contract.ts";
 
 /** Where the new rows of a merge go. */
 export interface Placement {

@@ -5,8 +5,7 @@ import { withValues } from "../staging/source-text.ts";
 import type { Column, Table } from "../staging/table.ts";
 import { guessType } from "../types/infer.ts";
 import { Kind } from "../types/profile.ts";
-import { type FormatContext, quietly } from "./contract.ts";
-import { type Format, type LocalFile, runsOf } from "./format.ts";
+import { type Format, type FormatContext, type LocalFile, quietly, runsOf } from "./contract.ts";
 
 function unescaped(text: string): string {
   try {

@@ -6,9 +6,15 @@ import { spelledText } from "../staging/source-text.ts";
 import type { Column, Table } from "../staging/table.ts";
 import { stageItems, stageValue } from "../staging/table-writer.ts";
 import { MEBIBYTE, missingLineEnd, writeChunks } from "./bytes.ts";
-import type { FormatContext, WriteRequest } from "./contract.ts";
+import {
+  type ExistingFile,
+  type Format,
+  type FormatContext,
+  isOneValue,
+  type LocalFile,
+  type WriteRequest,
+} from "./contract.ts";
 import { asUtf8, LARGEST_VALUE, readText, readWhole, textChunksOf } from "./encoding.ts";
-import { type ExistingFile, type Format, isOneValue, type LocalFile } from "./format.ts";
 import { faultError } from "./refuse.ts";
 import { writeLines } from "./write-lines.ts";
 

@@ -17,10 +17,9 @@ import {
 import { emptyTable, stageValue } from "../staging/table-writer.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
-import type { FormatContext, Preview, Source, WriteRequest } from "./contract.ts";
+import type { ExistingFile, Format, FormatContext, Preview, Source, TargetFile, WriteRequest } from "./contract.ts";
 import { encoded } from "./encoding.ts";
 import { checkAmbiguous, textKeys } from "./existing-columns.ts";
-import type { ExistingFile, Format, TargetFile } from "./format.ts";
 import { isGzip, packed, unpacked } from "./gzip.ts";
 import { appended, type Merged, merged, SAMPLE_ROWS, Updates } from "./merge.ts";
 import { containerOf, notRows } from "./not-rows.ts";

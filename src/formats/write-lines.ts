@@ -1,8 +1,7 @@
 import { quoteText } from "../staging/quote.ts";
 import { writeChunks } from "./bytes.ts";
-import type { FormatContext } from "./contract.ts";
+import type { FormatContext, LocalFile } from "./contract.ts";
 import { encoded, namesUtf8, textChunksOf } from "./encoding.ts";
-import type { LocalFile } from "./format.ts";
 
 export interface LineStyle {
   /** What comes before the first value, between two, and after the last. With `after`, `between` only separates. */

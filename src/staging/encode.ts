@@ -4,9 +4,8 @@ import { typeOf } from "../types/infer.ts";
 import { type ValueKind, valueKind } from "../types/logical.ts";
 import { describeValue, HALF_A_PAIR, Kind, kindOf, NotData, NUMBERS } from "../types/profile.ts";
 import { JsonText, storedForm } from "./batch-builder.ts";
-import { duckdb } from "./bindings.ts";
+import { asWords, duckdb, INLINE_BYTES, isNull, STRING_WIDTH, validityBytes } from "./bindings.ts";
 import type { OriginalColumn } from "./read-rows.ts";
-import { asWords, INLINE_BYTES, isNull, STRING_WIDTH, validityBytes } from "./vectors.ts";
 
 /** One way to store a batch of a column's values. A column whose batches differ has several lanes side by side. */
 export interface Lane {

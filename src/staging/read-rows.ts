@@ -1,11 +1,9 @@
 import type { Row } from "../graph/context.ts";
-import { duckdb } from "./bindings.ts";
-import { decoderFor } from "./decode.ts";
-import { joinedBytes } from "./decode-strings.ts";
+import { duckdb, type RawVector, rawVector, STRING_WIDTH } from "./bindings.ts";
+import { decoderFor, joinedBytes } from "./decode.ts";
 import { rowMaker } from "./row-maker.ts";
 import type { Staging } from "./staging.ts";
 import type { Table } from "./table.ts";
-import { type RawVector, rawVector, STRING_WIDTH } from "./vectors.ts";
 
 /** A column as DuckDB gave it, with what it decoded to. */
 export interface OriginalColumn {

@@ -8,7 +8,7 @@ import { mapLeaves } from "../types/logical.ts";
 import { uniqueNames } from "../types/names.ts";
 import { duckdb } from "./bindings.ts";
 import { type Database, databaseError } from "./database.ts";
-import { decodeStrings } from "./decode-strings.ts";
+import { decodeStrings } from "./decode.ts";
 import { placeholderFor } from "./placeholder.ts";
 import { quoteName } from "./quote.ts";
 import { allRows } from "./read-rows.ts";

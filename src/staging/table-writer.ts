@@ -7,7 +7,7 @@ import { someLeaf } from "../types/logical.ts";
 import { uniqueNames } from "../types/names.ts";
 import { withAmbiguity } from "./ambiguous.ts";
 import { BatchBuilder, type BuiltBatch, notData } from "./batch-builder.ts";
-import { CHUNK_ROWS, duckdb } from "./bindings.ts";
+import { CHUNK_ROWS, duckdb, validityBytes } from "./bindings.ts";
 import { commonType } from "./common-type.ts";
 import { databaseError } from "./database.ts";
 import { BadValue, type Encoded, encode, type Lane, putData, putValidity, reuse } from "./encode.ts";
@@ -16,7 +16,6 @@ import type { ColumnBatch } from "./read-rows.ts";
 import { spelledText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";
 import { type Column, type StagedTable, selectList, stringsIf, traitsOf } from "./table.ts";
-import { validityBytes } from "./vectors.ts";
 
 interface StoredLane extends Lane {
   column: number;

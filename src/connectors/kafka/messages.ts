@@ -1,10 +1,10 @@
 import { KirkeError } from "../../common/error.ts";
 import type { WriteRequest } from "../../formats/contract.ts";
-import { visitBytes } from "../../staging/decode-strings.ts";
+import { rawVector, STRING_WIDTH } from "../../staging/bindings.ts";
+import { visitBytes } from "../../staging/decode.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { recordJson, rowJson } from "../../staging/row-json.ts";
 import { type Table, withProof } from "../../staging/table.ts";
-import { rawVector, STRING_WIDTH } from "../../staging/vectors.ts";
 import type { ConnectorContext } from "../connector.ts";
 import { columnNamed, columnText, refuseRow, sampleOf } from "../service/outgoing.ts";
 import type { Producer } from "./producer.ts";

@@ -6,18 +6,23 @@ import type { Column, Table } from "../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../types/logical.ts";
 import { uniqueNames } from "../../types/names.ts";
 import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
-import type { FormatContext, WriteRequest } from "../contract.ts";
-import { quietly } from "../contract.ts";
+import {
+  type ExistingFile,
+  type Format,
+  type FormatContext,
+  type LocalFile,
+  quietly,
+  type WriteRequest,
+} from "../contract.ts";
 import { asUtf8, encoded } from "../encoding.ts";
 import { textKeys } from "../existing-columns.ts";
-import type { ExistingFile, Format, LocalFile } from "../format.ts";
 import { withoutOptions } from "../layout/header.ts";
-import type { SpellingChoice } from "./choose.ts";
 import { guessLayout, type Layout } from "./layout.ts";
+import type { SpellingChoice } from "./profile.ts";
 import { readCsv, sampleInto } from "./read.ts";
 import type { CsvRecord } from "./records.ts";
+import { mayEndEarly, tableRecords } from "./rows.ts";
 import { clockOf } from "./spellings.ts";
-import { mayEndEarly, tableRecords } from "./table-end.ts";
 import { Typing } from "./typing.ts";
 import { asText, headerLine, markFor, type Style, styleOf, withOwnText, writeText } from "./write.ts";
 

@@ -1,7 +1,6 @@
 import { MEBIBYTE } from "../bytes.ts";
-import type { FormatContext } from "../contract.ts";
+import type { FormatContext, LocalFile } from "../contract.ts";
 import { textChunksOf } from "../encoding.ts";
-import type { LocalFile } from "../format.ts";
 import type { Line } from "../layout/lines.ts";
 import { faultError } from "../refuse.ts";
 

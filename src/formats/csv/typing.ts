@@ -1,14 +1,95 @@
 import type { ReadOptions } from "../../graph/io-options.ts";
 import type { DeclaredType } from "../../graph/schema.ts";
 import { quoteText } from "../../staging/quote.ts";
+import type { Column } from "../../staging/table.ts";
+import { convert } from "../../types/convert.ts";
+import { typeOf } from "../../types/infer.ts";
 import { isNumeric } from "../../types/logical.ts";
-import { declaredType } from "../declared.ts";
-import type { CheckedField } from "../proof.ts";
-import { choose, type SpellingChoice } from "./choose.ts";
-import { inferredField, schemaField } from "./fields.ts";
+import { type CheckedField, declaredField, declaredType } from "../fields.ts";
 import type { Layout } from "./layout.ts";
-import { Candidates } from "./profile.ts";
-import { type Spelling, spellingsFor } from "./spellings.ts";
+import { Candidates, choose, type Reading, type SpellingChoice } from "./profile.ts";
+import { isoPattern, numberPattern, type Spelling, spellingsFor } from "./spellings.ts";
+
+const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quoteText(pattern)})`;
+
+/** The pattern of the cells that a type holds, in a reading's spelling. */
+function patternOf({ spelling, digits }: Reading, type: string): string {
+  if (spelling.kind === "number" && type !== "DOUBLE") return numberPattern(spelling, digits.scale);
+  if (type === "DATE") return spelling.day!;
+  return type === "TIMESTAMP" && !spelling.plain ? isoPattern(6) : spelling.pattern;
+}
+
+function notationOf({ spelling, digits, firstTimed, lettered }: Reading, type: string): Column["notation"] {
+  if (firstTimed) return spelling.plain || lettered ? undefined : "spaced";
+  return !digits.padded && (digits.leastScale < digits.scale || type === "DOUBLE") ? "unpadded" : undefined;
+}
+
+function typedField(name: string, raw: string, reading: Reading): CheckedField {
+  const { plain, kind, mark } = reading.spelling;
+  const type = typeOf(reading);
+  const notation = notationOf(reading, type);
+  const text = plain ? plain(raw) : raw;
+  const isDecimal = kind === "number" && type !== "DOUBLE";
+  const ends =
+    mark && reading.ending ? ` and coalesce(regexp_matches(${raw}, ${quoteText(reading.ending)}), true)` : "";
+  const fits = (typed: string): string => {
+    const signed = isDecimal && !plain ? ` and not (${typed} = 0 and starts_with(${raw}, '-'))` : "";
+    const exact = type === "DOUBLE" ? ` and ${convert(text, "VARCHAR", type).exact}` : signed;
+    const careful = `${raw} is null or (${typed} is not null and ${matches(raw, patternOf(reading, type))}${exact}${ends})`;
+    // Printing the value back is the quickest proof, where the file spells it as DuckDB does.
+    const printsBack = isDecimal ? !notation : notation || ["DOUBLE", "BOOLEAN", "DATE"].includes(type);
+    if (plain || !printsBack) return `(${careful})`;
+    // A date that is printed back could still be BC or infinite, which no pattern here allows.
+    const usual = ["DATE", "TIMESTAMP"].includes(type)
+      ? ` and coalesce(${typed} between '0001-01-01' and '9999-12-31', true)`
+      : "";
+    const fixed = isDecimal && reading.digits.leastScale === reading.digits.scale;
+    return `(case when cast(${typed} as VARCHAR) is not distinct from ${raw}${usual}${fixed ? "" : ends} then true else ${careful} end)`;
+  };
+  const column: Column = { name, type, certainty: "guessed", ...(notation && { notation }) };
+  return { column, raw, value: `try_cast(${text} as ${type})`, fits };
+}
+
+/** A column whose type comes from its values. Text is proven too, for as long as a later cell could give it a type. */
+export function inferredField(
+  name: string,
+  raw: string,
+  { reading, doubt }: SpellingChoice,
+  candidates: Candidates,
+): CheckedField {
+  if (reading) return typedField(name, raw, reading);
+  const open = doubt ?? candidates.readings.filter((one) => typeOf(one) !== "JSON");
+  const unchanged = open.map((one) =>
+    matches(raw, one.spelling.mark ? patternOf(one, "DECIMAL") : one.spelling.pattern),
+  );
+  const fits = candidates.hasValue ? `(${raw} is null or ${unchanged.join(" and ")})` : `${raw} is null`;
+  const { numerals, others } = candidates.counts;
+  const column: Column = {
+    name,
+    type: "VARCHAR",
+    certainty: open.length > 0 && numerals + others === 0 ? "unknown" : "guessed",
+    text: "cell",
+  };
+  if (doubt) column.ambiguity = doubt[0]!.spelling.kind === "date" ? "date" : "number";
+  return { column, raw, value: raw, fits: open.length > 0 ? () => fits : undefined };
+}
+
+/** A column whose type the schema gives. Its values still show how they are spelled. */
+export function schemaField(
+  name: string,
+  raw: string,
+  { reading, doubt }: SpellingChoice,
+  declared: DeclaredType,
+): CheckedField {
+  const { plain, pattern, kind } = (reading ?? doubt?.[0])?.spelling ?? {};
+  if (!plain && !doubt) return declaredField(name, declared, raw, convert(raw, "VARCHAR", declared.type, "declared"));
+  const neutral = kind === "date" ? isoPattern(9) : "\\s*[-+]?\\d+\\s*";
+  // A value that could be read in two ways fits neither.
+  const spelled = doubt ? "" : `when ${matches(raw, pattern!)} then ${plain!(raw)}`;
+  const text = `(case ${spelled} when ${matches(raw, neutral)} then ${raw} end)`;
+  const { value, exact } = convert(text, "VARCHAR", declared.type, "declared");
+  return declaredField(name, declared, raw, { value, exact: `(${raw} is null or ${text} is not null and ${exact})` });
+}
 
 function spellingsOf({ type }: DeclaredType, spellings: readonly Spelling[]): Spelling[] {
   const wanted = isNumeric(type) ? "number" : /^(DATE|TIMESTAMP)[^[]*$/.test(type) && "date";

@@ -6,9 +6,8 @@ import { orderedKeys, orderedObject } from "../../common/key-order.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { DEEPEST_NESTING } from "../../types/profile.ts";
 import { MEBIBYTE, readPart } from "../bytes.ts";
-import type { FormatContext } from "../contract.ts";
+import type { FormatContext, LocalFile } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
-import type { LocalFile } from "../format.ts";
 import { type Fault, faultError, type RowPlace, refuseFaults } from "../refuse.ts";
 
 /** One value on each line; the items of a list; or whole values, one after another. */

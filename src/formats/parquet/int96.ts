@@ -5,8 +5,7 @@ import type { Table } from "../../staging/table.ts";
 import { lambdaName } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
 import { readPart } from "../bytes.ts";
-import type { FormatContext } from "../contract.ts";
-import type { LocalFile } from "../format.ts";
+import type { FormatContext, LocalFile } from "../contract.ts";
 
 // DuckDB cuts an INT96 timestamp to microseconds. It gives all 12 bytes from a copy whose footer declares them as bytes.
 

@@ -6,8 +6,7 @@ import { unionByName } from "../../staging/union.ts";
 import { convert } from "../../types/convert.ts";
 import { mapLeaves, someLeaf } from "../../types/logical.ts";
 import { readPart } from "../bytes.ts";
-import type { FormatContext } from "../contract.ts";
-import type { Format, LocalFile } from "../format.ts";
+import type { Format, FormatContext, LocalFile } from "../contract.ts";
 import { withNanoseconds } from "./int96.ts";
 
 const list = (files: readonly LocalFile[]): string => `[${files.map(({ path }) => quotePath(path))}]`;

@@ -4,9 +4,8 @@ import { pipeline } from "node:stream/promises";
 import { crc32 } from "node:zlib";
 import yauzl, { type Entry, type ZipFile } from "yauzl";
 import { type Chunks, MEBIBYTE, readPart } from "../bytes.ts";
-import type { FormatContext } from "../contract.ts";
+import type { FormatContext, LocalFile } from "../contract.ts";
 import { LARGEST_VALUE } from "../encoding.ts";
-import type { LocalFile } from "../format.ts";
 import { unreadable } from "../refuse.ts";
 
 const REPAIR = "Get a new copy, or let a spreadsheet program repair it.";

@@ -1,6 +1,5 @@
 import { posix } from "node:path";
-import type { FormatContext } from "../contract.ts";
-import type { LocalFile } from "../format.ts";
+import type { FormatContext, LocalFile } from "../contract.ts";
 import { unreadable } from "../refuse.ts";
 import { type Archive, withArchive } from "./archive.ts";
 import { type NumberFormat, numberFormat, unescapeCell } from "./values.ts";

@@ -3,8 +3,15 @@ import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
 import { unionByName } from "../../staging/union.ts";
 import { isNumeric } from "../../types/logical.ts";
-import { type FormatContext, quietly, type WriteRequest } from "../contract.ts";
-import type { ExistingFile, Format, LocalFile, TargetFile } from "../format.ts";
+import {
+  type ExistingFile,
+  type Format,
+  type FormatContext,
+  type LocalFile,
+  quietly,
+  type TargetFile,
+  type WriteRequest,
+} from "../contract.ts";
 import { withoutOptions } from "../layout/header.ts";
 import { appending } from "../merge.ts";
 import { WorkbookEdit } from "./edit.ts";

@@ -2,11 +2,16 @@ import { stringifyJson } from "../../common/json.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import type { Table } from "../../staging/table.ts";
 import { MEBIBYTE, writeChunks } from "../bytes.ts";
-import type { FormatContext, WriteRequest } from "../contract.ts";
-import { quietly } from "../contract.ts";
-import { withSchema } from "../declared.ts";
+import {
+  type Format,
+  type FormatContext,
+  isOneValue,
+  type LocalFile,
+  quietly,
+  type WriteRequest,
+} from "../contract.ts";
 import { encoded, readText } from "../encoding.ts";
-import { type Format, isOneValue, type LocalFile } from "../format.ts";
+import { withSchema } from "../fields.ts";
 import { notAList } from "../json/json.ts";
 import { KeyCheck, ownRows, withRecordTexts } from "../own-keys.ts";
 import type { RowPlace } from "../refuse.ts";
