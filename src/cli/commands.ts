@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { MODES } from "../graph/io-options.ts";
 import { preloadPipeline } from "../load/load.ts";
 import {
   commaList,
@@ -61,7 +62,7 @@ export const commands: readonly CommandSpec[] = [
         .option("--table <name>", "the table to read, or to write if the source has none")
         .option("--to-table <name>", "the table to write, if its name differs")
         .option("--query <sql>", "read the result of a query in the source's own dialect")
-        .addOption(choice("--mode <mode>", "what to do with existing rows", "replace", "append", "merge"))
+        .addOption(choice("--mode <mode>", "what to do with existing rows", ...MODES))
         .option("--key <columns>", "the columns that identify a row", commaList)
         .option("--add-columns", "add the columns that an existing table lacks")
         .option("--include <tables>", "copy only these tables of a database", commaList)

@@ -48,8 +48,6 @@ export function checkWriteOptions(label: string, options: WriteRequest): void {
   const refuse = (why: string, hint?: string): never => {
     throw new KirkeError("usage", `cannot write ${label}: ${why}`, { hint });
   };
-  if (!["replace", "append", "merge"].includes(mode))
-    refuse(`"${mode}" is not a mode`, "Use replace, append or merge.");
   if (mode === "merge" && key.length === 0)
     refuse("a merge needs a key", "Set `key` to the columns that identify a row.");
   if (incremental && mode === "replace")

@@ -6,7 +6,8 @@ import type { ServiceReadOptions, ServiceWriteOptions } from "./service-options.
 import type { Task } from "./task.ts";
 import type { TaskOptions } from "./task-options.ts";
 
-export type Mode = "replace" | "append" | "merge";
+export const MODES = ["replace", "append", "merge"] as const;
+export type Mode = (typeof MODES)[number];
 
 export interface ReadOptions extends TaskOptions, FileReadOptions, DatabaseReadOptions, ServiceReadOptions {
   /** Reads only the rows that earlier runs have not delivered, going by this ever-growing column. */

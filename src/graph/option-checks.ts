@@ -1,7 +1,7 @@
 import { KirkeError } from "../common/error.ts";
 import { suggest } from "../common/suggest.ts";
 import { parseDuration, parseRate, tryDuration } from "../common/units.ts";
-import type { CopyOptions } from "./io-options.ts";
+import { type CopyOptions, MODES } from "./io-options.ts";
 import { checkKind, copyOptionNames, readOptionNames, taskOptionNames, writeOptionNames } from "./option-kinds.ts";
 import { parseSchemaType } from "./schema.ts";
 import { isEffect, Task, type TaskKind } from "./task.ts";
@@ -93,7 +93,7 @@ const valueChecks: Record<string, (value: any, task: Task<unknown>) => unknown> 
     const sendsRows = isEffect(task) && ["write", "copy", "each"].includes(task.spec.kind);
     demand(sendsRows, "`once` belongs on a write, a copy, or an `each` with `effect: true`");
   },
-  mode: (mode) => oneOf(mode, "mode", ["replace", "append", "merge"]),
+  mode: (mode) => oneOf(mode, "mode", MODES),
   lookback(lookback, { options }) {
     const { cursor, source } = options as CopyOptions;
     demand((cursor ?? source?.cursor) !== undefined, "`lookback` needs a `cursor`");
