@@ -3,7 +3,6 @@ import type { Ambiguity } from "../staging/ambiguous.ts";
 import type { SourceTextUse } from "../staging/source-text.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Column, Reject, Table } from "../staging/table.ts";
-import type { Placement, Updates } from "./merge.ts";
 
 export interface Progress {
   /** The table that this is about, in a task that moves several. */
@@ -94,6 +93,20 @@ export interface TargetFile extends LocalFile {
   existing?: string;
 }
 
+/** Where the new rows of a merge go. */
+export interface Placement {
+  key: readonly string[];
+  /** The number of rows that match none of the file's. */
+  inserted: number;
+  /**
+   * Takes a table that has a row for each new row, and gives those that count, in the file's order. Two more columns
+   * follow its own: the number of the file's row that it updates, or else NULL, and the names of the columns that differ.
+   */
+  place(table: Table): Table;
+  /** A file with `ownKeys` calls it for each row that it changes. */
+  onUpdate?(row: () => unknown): void;
+}
+
 /** A file that rows are to be appended to or merged into. Its functions give the number of rows that they wrote. */
 export interface ExistingFile {
   /** Present if the file fixes its columns, so that another one needs `addColumns`. */
@@ -113,11 +126,11 @@ export interface ExistingFile {
   plainKey?(text: string, key: Column): string;
   /** Writes the bytes that add these rows when they follow the file's own. */
   tail?(table: Table, path: string): Promise<number>;
-  /** Writes the file with these rows after its own, which stay as they are. */
+  /** Writes the file with these rows after its own, where that is quicker than `patch`. */
   append?(table: Table, path: string): Promise<number>;
-  /** Writes the file with these rows merged into its own, and all else as it is. It takes new columns, and so does `append`. */
-  patch?(table: Table, placement: Placement, updates: Updates, path: string): Promise<void>;
-  /** Writes the file with these rows in place of its own. A file without `patch` has it. */
+  /** Writes the file with these rows merged into its own, and all else as it is. It takes new columns. */
+  patch?(table: Table, placement: Placement, path: string): Promise<void>;
+  /** Writes the file with these rows in place of its own. A table without `patch` has it. */
   rewrite?(table: Table, path: string): Promise<number>;
 }
 

@@ -1,9 +1,10 @@
 import { readFileSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { KirkeError } from "../common/error.ts";
+import { quoteText } from "../staging/quote.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "./bytes.ts";
 import type { FormatContext, LocalFile } from "./contract.ts";
-import { faultError } from "./refuse.ts";
+import { faultError, unreadable } from "./refuse.ts";
 
 /** The most that is held in memory as one value: a JSON or YAML document, a line, or a whole file as text or bytes. */
 export const LARGEST_VALUE = 256 * MEBIBYTE;
@@ -96,9 +97,8 @@ export async function* textChunksOf(path: string, io: FormatContext, start = 0):
 
 export function readWhole({ path, label }: LocalFile, limit = LARGEST_VALUE): Buffer {
   if (statSync(path).size <= limit) return readFileSync(path);
-  throw new KirkeError("data", `cannot read ${label} as one value: it is larger than ${limit / MEBIBYTE} MiB`, {
-    hint: "JSON Lines, CSV and Parquet files can be of any size.",
-  });
+  const hint = "JSON Lines, CSV and Parquet files can be of any size.";
+  throw unreadable(`${label} as one value`, `it is larger than ${limit / MEBIBYTE} MiB`, hint);
 }
 
 /** A whole file's text, less any byte-order mark. */
@@ -111,12 +111,10 @@ export async function readText(
   return new TextDecoder().decode(readWhole(await asUtf8(file, encoding, io), limit));
 }
 
+type Texts = Iterable<string> | AsyncIterable<string>;
+
 /** Text in an encoding. A character that the encoding lacks is an error. */
-export async function* encoded(
-  texts: Iterable<string> | AsyncIterable<string>,
-  encoding: string | undefined,
-  label: string,
-): AsyncGenerator<string | Buffer> {
+async function* encoded(texts: Texts, encoding: string | undefined, label: string): AsyncGenerator<string | Buffer> {
   if (!encoding || namesUtf8(encoding)) return yield* texts;
   const iconv = await codecs(encoding);
   const name = encoding.replace(/^utf-?(16|32)$/i, "utf-$1le");
@@ -134,4 +132,32 @@ export async function* encoded(
     line += lines.length - 1;
     yield iconv.encode(text, name);
   }
+}
+
+/** Writes text in an encoding, after what the file holds if `flags` is "a". */
+export const writeTexts = (file: LocalFile, texts: Texts, encoding: string | undefined, flags?: "a"): Promise<void> =>
+  writeChunks(file.path, [encoded(texts, encoding, file.label)], flags);
+
+export interface LineStyle {
+  /** What comes before the first row, between two, and after the last. With `after`, `between` only separates. */
+  before?: string;
+  between?: string;
+  after?: string;
+  encoding?: string;
+  /** DuckDB's settings for the fields of a row. Without them a row is one text, which is written as it is. */
+  fields?: string;
+}
+
+/** Writes a query's rows of text, by default one to a line. Gives their number. */
+export async function writeLines(sql: string, file: LocalFile, style: LineStyle, io: FormatContext): Promise<number> {
+  const { before = "", between = "\n", after, encoding, fields = "header false, quote '', escape ''" } = style;
+  const direct = namesUtf8(encoding) && (before === "" || after !== undefined);
+  const path = direct ? file.path : io.staging.tempPath();
+  const around = after === undefined ? "" : `, prefix ${quoteText(direct ? before : "")}, suffix ${quoteText(after)}`;
+  const rows = await io.staging.run(`copy (${sql}) to ${quoteText(path)} (format csv, ${fields},
+    new_line ${quoteText(between)}, compression 'none', use_tmp_file false${around})`);
+  if (direct) return rows;
+  const body = namesUtf8(encoding) ? chunksOf(path, io) : encoded(textChunksOf(path, io), encoding, file.label);
+  await writeChunks(file.path, [encoded([before], encoding, file.label), body]);
+  return rows;
 }

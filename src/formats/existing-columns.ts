@@ -1,9 +1,10 @@
 import { type Ambiguity, isAmbiguous, refuseAmbiguous } from "../staging/ambiguous.ts";
-import { quoteName, quoteText } from "../staging/quote.ts";
+import { quoteName } from "../staging/quote.ts";
 import { spellingOf } from "../staging/source-text.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Table } from "../staging/table.ts";
 import { jsonOf } from "../staging/text.ts";
+import { matches } from "../types/convert.ts";
 import { typeInfo } from "../types/logical.ts";
 import type { ExistingFile } from "./contract.ts";
 
@@ -12,19 +13,12 @@ import type { ExistingFile } from "./contract.ts";
 /** Whether some value of a column meets a test of its JSON text, in which a string has quotes. */
 async function holds(staging: Staging, old: Table, name: string, test: (json: string) => string): Promise<boolean> {
   const column = old.columns.find((one) => one.name === name);
-  if (!column) return false;
-  const json = jsonOf(quoteName(name), column.type);
-  return staging.exists(`(${old.sql}) where ${test(json)}`);
+  return !!column && staging.exists(`(${old.sql}) where ${test(jsonOf(quoteName(name), column.type))}`);
 }
 
-const matching =
-  (pattern: string) =>
-  (json: string): string =>
-    `regexp_full_match(${json}, ${quoteText(pattern)})`;
-
-const NUMBER = matching(String.raw`-?\d.*`);
-const PLAIN_NUMBER = matching(String.raw`"-?\d+(\.\d+)?"`);
-const ISO_DATE = matching(String.raw`"\d{4}-\d\d-\d\d.*`);
+const NUMBER = (json: string): string => matches(json, String.raw`-?\d.*`);
+const PLAIN_NUMBER = (json: string): string => matches(json, String.raw`"-?\d+(\.\d+)?"`);
+const ISO_DATE = (json: string): string => matches(json, String.raw`"\d{4}-\d\d-\d\d.*`);
 
 /**
  * The keys of a merge that the file holds as text, and that so match by the text that the source had. The CSV field
@@ -37,11 +31,9 @@ export async function textKeys(staging: Staging, rows: Table, key: readonly stri
     if (!spelling || !old.columns.some((one) => one.name === name && ["VARCHAR", "JSON"].includes(one.type))) continue;
     const has = (test: (json: string) => string): Promise<boolean> => holds(staging, old, name, test);
     const { local } = spelling;
-    const isText = local
-      ? await has((json) => `${matching(`"(?:${local})"`)(json)} and not ${PLAIN_NUMBER(json)}`)
-      : ["decimal", "float"].includes(typeInfo(type).kind) &&
-        (await has(matching((await has(NUMBER)) ? String.raw`"-?\d*\.\d+"` : '".*')));
-    if (isText) names.push(name);
+    if (!local && !["decimal", "float"].includes(typeInfo(type).kind)) continue;
+    const pattern = local ? `"(?:${local})"` : (await has(NUMBER)) ? String.raw`"-?\d*\.\d+"` : '".*';
+    if (await has((json) => matches(json, pattern) + (local ? ` and not ${PLAIN_NUMBER(json)}` : ""))) names.push(name);
   }
   return names;
 }

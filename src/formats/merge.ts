@@ -1,37 +1,21 @@
-import { KirkeError } from "../common/error.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
 import type { Staging } from "../staging/staging.ts";
-import { type Column, metadataOf, type StagedTable, selectList, storedColumns, type Table } from "../staging/table.ts";
+import {
+  aliased,
+  type Column,
+  metadataOf,
+  type StagedTable,
+  selectList,
+  storedColumns,
+  type Table,
+} from "../staging/table.ts";
 import { textOf } from "../staging/text.ts";
 import { unionByName } from "../staging/union.ts";
 import { convert } from "../types/convert.ts";
 import { typeInfo, valueKind } from "../types/logical.ts";
-import type { ExistingFile, FormatContext, Preview } from "./contract.ts";
-
-/** Where the new rows of a merge go. */
-export interface Placement {
-  key: readonly string[];
-  /** The number of rows that match none of the file's. */
-  inserted: number;
-  /**
-   * Takes a table that has a row for each new row, and gives those that count, in the file's order. Two more columns
-   * follow its own: the number of the file's row that it updates, or else NULL, and the names of the columns that differ.
-   */
-  place(table: Table): Table;
-}
-
-/** The rows that a merge changed, in a file that finds that out itself. */
-export class Updates {
-  count = 0;
-  readonly samples: unknown[] = [];
-
-  add(row: () => unknown): void {
-    if (this.count++ < SAMPLE_ROWS) this.samples.push(row());
-  }
-}
-
-export const SAMPLE_ROWS = 5;
+import type { Placement, Preview } from "./contract.ts";
+import { unmergeable } from "./refuse.ts";
 
 const PLACE_COLUMNS = [
   { name: "kirke_row", type: "BIGINT" },
@@ -50,20 +34,13 @@ function placing(places: string): Placement["place"] {
   };
 }
 
-/** An append, as a merge in which no row matches. */
-export function appending(
-  patch: NonNullable<ExistingFile["patch"]>,
-  io: FormatContext,
-): NonNullable<ExistingFile["append"]> {
-  return async (table, path) => {
-    const rows = await io.staging.stage(table);
-    const place: Placement["place"] = ({ columns, sql }) => ({
-      columns: [...columns, ...PLACE_COLUMNS],
-      sql: `select *, null::BIGINT as kirke_row, []::VARCHAR[] as kirke_changed from (${sql})`,
-    });
-    await patch(rows, { key: [], inserted: rows.count, place }, new Updates(), path);
-    return rows.count;
-  };
+/** An append of so many rows, as a merge in which none matches. */
+export function appending(inserted: number): Placement {
+  const place: Placement["place"] = ({ columns, sql }) => ({
+    columns: [...columns, ...PLACE_COLUMNS],
+    sql: `select *, null::BIGINT as kirke_row, []::VARCHAR[] as kirke_changed from (${sql})`,
+  });
+  return { key: [], inserted, place };
 }
 
 export interface Merged {
@@ -77,32 +54,22 @@ export interface Merged {
 }
 
 /** The rows with each column in the type that the file has for it, where all of its values fit that exactly. */
-async function conformed(staging: Staging, incoming: StagedTable, like: readonly Column[]): Promise<Table> {
+export async function conformed(staging: Staging, incoming: StagedTable, like: readonly Column[]): Promise<Table> {
   const known = new Map(like.map((column) => [column.name, column]));
   const columns: Column[] = [];
   const values: string[] = [];
   for (const column of incoming.columns) {
     const target = known.get(column.name) ?? column;
-    const { value, exact } = convert(
-      quoteName(column.name),
-      column.type,
-      target.type,
-      target.type === "JSON" ? "same" : "target",
-    );
+    const [reference, latitude] = [quoteName(column.name), target.type === "JSON" ? "same" : "target"] as const;
+    const { value, exact } = convert(reference, column.type, target.type, latitude);
     const fits =
       (target.type !== "VARCHAR" || valueKind(column.type) === "string") &&
       (!exact || !(await staging.exists(`(${incoming.sql}) where not ${exact}`)));
     columns.push(fits ? target : column);
-    values.push(`${fits ? value : quoteName(column.name)} as ${quoteName(column.name)}`);
+    values.push(fits ? value : reference);
   }
   const { count, scalar } = incoming;
-  return { columns, count, scalar, sql: `select ${values.join(", ") || selectList([])} from (${incoming.sql})` };
-}
-
-/** A file's rows and then the new ones. A column takes a wider type only if the new values need it. */
-export async function appended(staging: Staging, old: Table, incoming: Table): Promise<StagedTable> {
-  const before = await staging.stage(old);
-  return unionByName(staging, [before, await conformed(staging, await staging.stage(incoming), before.columns)]);
+  return { columns, count, scalar, sql: `select ${aliased(values, columns)} from (${incoming.sql})` };
 }
 
 /** SQL for what a key is compared by. In a file of text `1.5` and `1.50` are one key, if the new rows' key is a number. */
@@ -120,13 +87,13 @@ function comparable(reference: string, { type }: Column, keyType: string): strin
  */
 export async function merged(
   staging: Staging,
-  old: Table,
+  before: StagedTable,
   rows: Table,
   key: readonly Column[],
   label: string,
   plainKey: (text: string, key: Column) => string = (text) => text,
 ): Promise<Merged> {
-  const [before, incoming] = [await staging.stage(old), await staging.stage(rows)];
+  const incoming = await staging.stage(rows);
   const fitted = await conformed(staging, incoming, before.columns);
   const all = await unionByName(staging, [before, fitted]);
   const { columns, scalar } = all;
@@ -146,10 +113,7 @@ export async function merged(
       `select (min(n) - ${before.count})::VARCHAR from ${numbered} where n > ${before.count} and k${at} is null`,
     );
     if (row)
-      throw new KirkeError("data", `cannot merge into ${label}: row ${row} has no value in the key "${name}"`, {
-        row: Number(row),
-        column: name,
-      });
+      throw unmergeable(label, `row ${row} has no value in the key "${name}"`, { row: Number(row), column: name });
   }
 
   const keyList = key.map((_, at) => `k${at}`);
@@ -161,12 +125,10 @@ export async function merged(
     const spelled = (pick: string): string => `${pick}(${text}) filter (n <= ${before.count})`;
     const [matches] = await staging.texts(`select ${spelled("min")}, ${spelled("max")} from ${numbered}
       group by ${keyList} having max(n) > ${before.count} and ${spelled("min")} <> ${spelled("max")} limit 1`);
-    if (matches)
-      throw new KirkeError(
-        "data",
-        `cannot merge into ${label}: one number in the key "${name}" matches both "${matches[0]}" and "${matches[1]}"`,
-        { column: name, hint: 'Give the key as text: declare it as "text" in the `schema` of the read.' },
-      );
+    if (!matches) continue;
+    const why = `one number in the key "${name}" matches both "${matches[0]}" and "${matches[1]}"`;
+    const hint = 'Give the key as text: declare it as "text" in the `schema` of the read.';
+    throw unmergeable(label, why, { column: name, hint });
   }
 
   const given = new Set(incoming.columns.map(({ name }) => name));
@@ -177,8 +139,7 @@ export async function merged(
   const latest = staging.tableName();
   const distinct = await staging.run(`create table ${latest} as
     select * from ${numbered} where n in (select max(n) from ${numbered} where n > ${before.count} group by ${keyList})`);
-  const named = (value: (index: number) => string): string =>
-    columns.map(({ name }, index) => `${value(index)} as ${quoteName(name)}`).join(", ");
+  const named = (value: (index: number) => string): string => aliased([...columns.keys()].map(value), columns);
   // JSON is compared as text, in which a number may have zeros at its end.
   const compared = (side: string, index: number): string =>
     columns[index]!.type === "JSON"
@@ -191,9 +152,10 @@ export async function merged(
   const kept = `from ${olds} left join ${latest} as l using (${keyList})`;
   const fresh = `from ${latest} as l anti join ${olds} using (${keyList})`;
   const changed = `${kept} where l.n is not null and (${differs})`;
-  const [[inserted, updated] = []] = await staging.texts(
+  const [counted] = await staging.texts(
     `select (select count(*) ${fresh})::VARCHAR, (select count(*) ${changed})::VARCHAR`,
   );
+  const [inserted, updated] = counted!.map(Number) as [number, number];
   const both = `select o.n, ${columns.map((_, index) => `${current(index)} as c${index}`)} ${kept}
     union all select n, ${columns.map((_, index) => `c${index}`)} ${fresh}`;
   const differing = changing.map(
@@ -202,20 +164,12 @@ export async function merged(
   const places = `select l.n - ${before.count} as kirke_source, o.n as kirke_row,
     list_filter([${differing}]::VARCHAR[], lambda name: name is not null) as kirke_changed
     from ${latest} as l left join ${olds} using (${keyList})`;
+  const sql = `select ${named((index) => `c${index}`)} from (${both}) as merged order by merged.n`;
   return {
     incoming: fitted,
-    placement: { key: key.map(({ name }) => name), inserted: Number(inserted), place: placing(places) },
-    table: {
-      columns,
-      scalar,
-      sql: `select ${named((index) => `c${index}`)} from (${both}) as merged order by merged.n`,
-    },
-    counts: {
-      rows: incoming.count,
-      inserted: Number(inserted),
-      updated: Number(updated),
-      duplicates: incoming.count - distinct,
-    },
+    placement: { key: key.map(({ name }) => name), inserted, place: placing(places) },
+    table: { columns, scalar, sql },
+    counts: { rows: incoming.count, inserted, updated, duplicates: incoming.count - distinct },
     changes: {
       inserted: `select ${named((index) => `l.c${index}`)} ${fresh} order by l.n`,
       updated: `select ${named(current)} ${changed} order by o.n`,

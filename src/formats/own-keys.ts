@@ -4,9 +4,9 @@ import { orderedObject } from "../common/key-order.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import { readColumns, readRows } from "../staging/read-rows.ts";
 import { withRecord, withRecordKeys } from "../staging/source-text.ts";
-import { rowsFrom, storedColumns, type Table, transformed } from "../staging/table.ts";
-import { stageItems } from "../staging/table-writer.ts";
-import type { FormatContext } from "./contract.ts";
+import { storedColumns, type Table } from "../staging/table.ts";
+import { type Batches, stageItems } from "../staging/table-writer.ts";
+import type { FormatContext, Placement } from "./contract.ts";
 
 /** Finds out whether rows differ in their keys, or in the order of them. */
 export class KeyCheck {
@@ -25,7 +25,7 @@ export class KeyCheck {
 /** A staged table with its rows' JSON texts. They are not `exact` if some value, such as NaN, has no form in JSON. */
 export async function withRecordTexts(
   table: Table,
-  texts: AsyncIterable<string[]>,
+  texts: Batches<string>,
   exact: boolean,
   label: string,
   io: FormatContext,
@@ -35,16 +35,6 @@ export async function withRecordTexts(
   if (staged.count !== table.count) throw new KirkeError("io", `cannot read ${label}: it changed during the read`);
   const recorded = withRecord(table, staged.sql);
   return exact ? recorded : withRecordKeys(recorded);
-}
-
-/** The table with only these columns, if its records say all the rest. Together the rows can have thousands of keys. */
-export function narrowedTo(given: Table, names: readonly string[]): Table {
-  return transformed(given, (table) => {
-    const { record, count } = table;
-    const columns = table.columns.filter(({ name }) => names.includes(name));
-    if (record?.holds !== "text" || columns.length < names.length) return table;
-    return { ...rowsFrom({ columns, record }, `(${table.sql})`), count };
-  });
 }
 
 /** A table's rows in batches, each without the keys that its record lacks, and under the keys that its file had. */
@@ -71,4 +61,36 @@ export async function* ownRows(table: Table, io: FormatContext): AsyncGenerator<
       return orderedObject([...own].filter((key) => indexes.has(key)).map((key) => [key, valueAt(key)]));
     });
   }
+}
+
+export function notAList(label: string): KirkeError {
+  return new KirkeError("data", `cannot add rows to ${label}: it holds a document, not a list`, {
+    hint: "Read it, change it in a task and write the whole of it back.",
+  });
+}
+
+/** A value for each new row that counts, with the number of the file's row that it updates. `sql` selects them as `value`. */
+export async function* placedValues<T>(
+  { type, sql }: { type: string; sql: string },
+  { place }: Placement,
+  io: FormatContext,
+): AsyncGenerator<[value: T, row: number | null]> {
+  for await (const { columns, count } of readColumns(io.staging, place({ columns: [{ name: "value", type }], sql })))
+    for (let at = 0; at < count; at++) yield [columns[0]![at] as T, columns[1]![at] as number | null];
+}
+
+/** A piece of text, and the part of a whole that it is or that it replaces. */
+export interface Span {
+  text: string;
+  start: number;
+  end: number;
+}
+
+export function withEdits(whole: string, edits: readonly Span[]): string {
+  let [edited, from] = ["", 0];
+  for (const { start, end, text } of edits.toSorted((a, b) => a.start - b.start)) {
+    edited += whole.slice(from, start) + text;
+    from = end;
+  }
+  return edited + whole.slice(from);
 }

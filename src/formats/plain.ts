@@ -14,9 +14,8 @@ import {
   type LocalFile,
   type WriteRequest,
 } from "./contract.ts";
-import { asUtf8, LARGEST_VALUE, readText, readWhole, textChunksOf } from "./encoding.ts";
+import { asUtf8, LARGEST_VALUE, type LineStyle, readText, readWhole, textChunksOf, writeLines } from "./encoding.ts";
 import { faultError } from "./refuse.ts";
-import { writeLines } from "./write-lines.ts";
 
 function onlyColumn({ columns }: Table, label: string): Column | undefined {
   if (columns.length <= 1) return columns[0];
@@ -25,17 +24,10 @@ function onlyColumn({ columns }: Table, label: string): Column | undefined {
   });
 }
 
-function writeText(
-  table: Table,
-  file: LocalFile,
-  options: WriteRequest,
-  io: FormatContext,
-  before = "",
-): Promise<number> {
+function writeText(table: Table, file: LocalFile, style: LineStyle, io: FormatContext): Promise<number> {
   const column = onlyColumn(table, file.label);
   const sql = `select ${column ? spelledText(quoteName(column.name), column) : "null"} from (${table.sql})`;
-  const after = table.document ? "" : undefined;
-  return writeLines(sql, file, { before, after, between: options.lineEnding, encoding: options.encoding }, io);
+  return writeLines(sql, file, { ...style, after: table.document ? "" : undefined }, io);
 }
 
 async function writeBytes(table: Table, { path, label }: LocalFile, io: FormatContext): Promise<number> {
@@ -59,15 +51,13 @@ function appendOnly(label: string, tail: ExistingFile["tail"]): ExistingFile {
   const refusal = (): never => {
     throw new KirkeError("usage", `cannot merge into ${label}: it is not a table`);
   };
-  return { table: refusal, rewrite: refusal, tail };
+  return { table: refusal, tail };
 }
 
 async function openText(given: LocalFile, options: WriteRequest, io: FormatContext): Promise<ExistingFile> {
   const { encoding, ...file } = await asUtf8(given, options.encoding, io);
-  const before = missingLineEnd(file.path, options.lineEnding);
-  return appendOnly(file.label, (table, path) =>
-    writeText(table, { ...file, path }, { ...options, encoding }, io, before),
-  );
+  const style = { before: missingLineEnd(file.path, options.lineEnding), between: options.lineEnding, encoding };
+  return appendOnly(file.label, (table, path) => writeText(table, { ...file, path }, style, io));
 }
 
 /** Such text, unlike a string in JSON, may be the source of a JSON document. */
@@ -108,17 +98,13 @@ async function* linesOf(
   }
 }
 
-export const text: Format = {
-  ...whole("text", (file, { encoding }, io) => readText(file, encoding, io)),
-  write: writeText,
+export const lines: Format = {
+  read: (files, options, io) => stageItems(io.staging, linesOf(files, options, io), plainText("value")),
+  write: (table, file, { lineEnding: between, encoding }, io) => writeText(table, file, { between, encoding }, io),
   open: openText,
 };
 
-export const lines: Format = {
-  read: (files, options, io) => stageItems(io.staging, linesOf(files, options, io), plainText("value")),
-  write: text.write,
-  open: openText,
-};
+export const text: Format = { ...lines, ...whole("text", (file, { encoding }, io) => readText(file, encoding, io)) };
 
 export const bytes: Format = {
   ...whole("bytes", async (file) => readWhole(file)),

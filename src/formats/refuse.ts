@@ -1,4 +1,4 @@
-import { KirkeError } from "../common/error.ts";
+import { type ErrorDetails, KirkeError } from "../common/error.ts";
 import type { FormatContext } from "./contract.ts";
 
 /** Where a row lies in its file, and how it is written there. */
@@ -20,8 +20,11 @@ export function faultError({ file, line, reason, hint, column, row }: Omit<Fault
   return new KirkeError("data", `${file}, line ${line}: ${reason}`, { hint, column, row });
 }
 
-export const unreadable = (label: string, why: string, hint?: string): KirkeError =>
-  new KirkeError("data", `cannot read ${label}: ${why}`, { hint });
+export const unreadable = (label: string, why: string, hint?: string, details?: ErrorDetails): KirkeError =>
+  new KirkeError("data", `cannot read ${label}: ${why}`, { hint, ...details });
+
+export const unmergeable = (label: string, why: string, details?: ErrorDetails): KirkeError =>
+  new KirkeError("data", `cannot merge into ${label}: ${why}`, details);
 
 /** Fails on the first of these rows, or with `onError: "skip"` sets them all aside. */
 export async function refuseFaults(faults: readonly Fault[], io: FormatContext): Promise<void> {

@@ -4,7 +4,7 @@ import type { ReadOptions } from "../graph/io-options.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import { MOST_COLUMNS } from "../staging/batch-builder.ts";
 import { type Column, type StagedTable, stringsIf } from "../staging/table.ts";
-import { TableWriter } from "../staging/table-writer.ts";
+import { type Batches, TableWriter } from "../staging/table-writer.ts";
 import { guessType } from "../types/infer.ts";
 import { isNumeric } from "../types/logical.ts";
 import { areColumnNames, uniqueNames } from "../types/names.ts";
@@ -57,7 +57,7 @@ function isDictionary(value: unknown): boolean {
 
 /** Stages parsed values as rows. The writer types all but numbers, for which it is given the types that their numerals make. */
 export async function stageRows(
-  batches: AsyncIterable<readonly ParsedRow[]> | Iterable<readonly ParsedRow[]>,
+  batches: Batches<ParsedRow>,
   io: FormatContext,
   isDocument = false,
 ): Promise<StagedTable> {

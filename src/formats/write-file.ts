@@ -15,15 +15,16 @@ import {
   withProof,
 } from "../staging/table.ts";
 import { emptyTable, stageValue } from "../staging/table-writer.ts";
+import { unionByName } from "../staging/union.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
 import type { ExistingFile, Format, FormatContext, Preview, Source, TargetFile, WriteRequest } from "./contract.ts";
-import { encoded } from "./encoding.ts";
+import { writeTexts } from "./encoding.ts";
 import { checkAmbiguous, textKeys } from "./existing-columns.ts";
 import { isGzip, packed, unpacked } from "./gzip.ts";
-import { appended, type Merged, merged, SAMPLE_ROWS, Updates } from "./merge.ts";
+import { appending, conformed, type Merged, merged } from "./merge.ts";
 import { containerOf, notRows } from "./not-rows.ts";
-import { narrowedTo } from "./own-keys.ts";
+import { unmergeable } from "./refuse.ts";
 
 export interface FileCounts extends Counts {
   /** Given on a dry run. */
@@ -40,6 +41,8 @@ interface Job {
 
 /** `tail`: the path holds only what is to follow the existing file. */
 type Outcome = Pick<Merged, "counts" | "changes"> & { tail?: boolean };
+
+const SAMPLE_ROWS = 5;
 
 const valuesOf = ({ columns, sql }: Table): string => `select ${selectList(columns)} from (${sql})`;
 
@@ -58,11 +61,10 @@ export function checkWriteOptions(label: string, options: WriteRequest): void {
 function named(table: Table, { names, byOrder }: ExistingFile, { file, options }: Job): Table {
   if (!names) return table;
   if (byOrder) {
-    if (table.columns.length !== names.length && table.columns.length > 0)
-      throw new KirkeError(
-        "data",
-        `cannot add rows of ${table.columns.length} columns to ${file.label}: it has ${names.length} and no header`,
-      );
+    const { length } = table.columns;
+    const why = `it has ${names.length} and no header`;
+    if (length !== names.length && length > 0)
+      throw new KirkeError("data", `cannot add rows of ${length} columns to ${file.label}: ${why}`);
     const columns = table.columns.map((column, index) => ({ ...column, name: names[index]! }));
     return withValues(table, columns, new Map(table.columns.map(({ name }, at) => [names[at]!, quoteName(name)])));
   }
@@ -92,47 +94,51 @@ async function rewrite(existing: ExistingFile, old: Table, table: Table, { file,
   await existing.rewrite!({ ...table, document: false }, file.path);
 }
 
+/** The table with only these columns. Rows with keys of their own can have thousands between them. */
+function narrowed({ columns, sql, count }: Table, names: readonly string[], record?: Table["record"]): Table {
+  return { ...rowsFrom({ columns: columns.filter(({ name }) => names.includes(name)), record }, `(${sql})`), count };
+}
+
+/** The rows of a merge with only their key columns, if their records say all the rest. */
+function keysAndRecords(table: Table, keys: readonly string[]): Table {
+  const hasKeys = keys.every((key) => table.columns.some(({ name }) => name === key));
+  return table.record?.holds === "text" && hasKeys ? narrowed(table, keys, table.record) : table;
+}
+
 async function merge(table: Table, existing: ExistingFile | undefined, job: Job): Promise<Outcome> {
   const { format, file, options, io } = job;
   let rows = existing ? named(table, existing, job) : table;
   const indexes = keyIndexes(table, job);
   const keyNames = indexes.map((index) => rows.columns[index]!.name);
   await checkAmbiguous(io.staging, rows, keyNames, existing, file.label);
-  // Rows with keys of their own can have thousands of columns between them.
-  const compared = (given: Table): Table =>
-    transformed(given, (all) => {
-      if (existing ? !existing.ownKeys : !rows.record) return all;
-      const columns = all.columns.filter((column) => keyNames.includes(column.name));
-      return { ...rowsFrom({ columns }, `(${all.sql})`), count: all.count };
-    });
+  const ownKeys = existing ? existing.ownKeys : rows.record;
+  const compared = (given: Table): Table => (ownKeys ? transformed(given, (all) => narrowed(all, keyNames)) : given);
   const old = await io.staging.stage(compared(existing ? await existing.table() : emptyTable(rows.columns)));
   if (existing && !existing.asWritten) rows = asWritten(rows, await textKeys(io.staging, rows, keyNames, old));
   const key = indexes.map((index): Column => rows.columns[index]!);
   const absent = key.find(({ name }) => old.count > 0 && !old.columns.some((column) => column.name === name));
-  if (absent) throw new KirkeError("data", `cannot merge into ${file.label}: it has no column "${absent.name}"`);
-  const result = await merged(
-    io.staging,
-    old,
-    compared(existing?.adapt?.(rows) ?? rows),
-    key,
-    file.label,
-    existing?.plainKey,
-  );
+  if (absent) throw unmergeable(file.label, `it has no column "${absent.name}"`);
+  const adapted = compared(existing?.adapt?.(rows) ?? rows);
+  const result = await merged(io.staging, old, adapted, key, file.label, existing?.plainKey);
   const { placement, counts } = result;
   if (!existing) {
     const all = rowsFrom(rows, `(${placement.place(rows).sql})`);
     await format.write(all, file, options, io);
     return { counts, changes: { inserted: valuesOf(all) } };
   }
-  const updates = new Updates();
-  if (existing.patch) await existing.patch(existing.ownKeys ? rows : result.incoming, placement, updates, file.path);
+  const samples: unknown[] = [];
+  let updated = 0;
+  placement.onUpdate = (row) => {
+    if (updated++ < SAMPLE_ROWS) samples.push(row());
+  };
+  if (existing.patch) await existing.patch(ownKeys ? rows : result.incoming, placement, file.path);
   else await rewrite(existing, old, result.table, job);
-  if (!existing.ownKeys) return result;
+  if (!ownKeys) return result;
   const changes = {
     inserted: `select ${selectList(rows.columns)} from (${placement.place(rows).sql}) where kirke_row is null`,
-    updated: io.dryRun ? (await stageValue(io.staging, updates.samples)).sql : undefined,
+    updated: io.dryRun ? (await stageValue(io.staging, samples)).sql : undefined,
   };
-  return { counts: { ...counts, updated: updates.count }, changes };
+  return { counts: { ...counts, updated }, changes };
 }
 
 async function append(table: Table, existing: ExistingFile, job: Job): Promise<Outcome> {
@@ -141,17 +147,22 @@ async function append(table: Table, existing: ExistingFile, job: Job): Promise<O
   const proven = existing.names && !existing.adapt ? await io.staging.stage(table) : table;
   const rows = named({ ...proven, document: false }, existing, job);
   await checkAmbiguous(io.staging, rows, [], existing, file.label);
-  const changes = { inserted: valuesOf(table) };
+  const added = (count: number): Outcome => ({
+    counts: { rows: count, inserted: count },
+    changes: { inserted: valuesOf(table) },
+  });
   const widens = rows.columns.some(({ name }) => existing.names?.includes(name) === false);
-  const add = widens && !existing.patch ? undefined : (existing.tail ?? existing.append);
-  if (add) {
-    const count = await add(rows, file.path);
-    return { counts: { rows: count, inserted: count }, changes, tail: add === existing.tail };
+  if (existing.tail && !widens) return { ...added(await existing.tail(rows, file.path)), tail: true };
+  if (existing.append) return added(await existing.append(rows, file.path));
+  const staged = await io.staging.stage(existing.adapt?.(rows) ?? rows);
+  if (existing.patch) await existing.patch(staged, appending(staged.count), file.path);
+  else {
+    // A column takes a wider type only if the new values need it.
+    const old = await io.staging.stage(await existing.table());
+    const all = await unionByName(io.staging, [old, await conformed(io.staging, staged, old.columns)]);
+    await rewrite(existing, old, all, job);
   }
-  const old = await io.staging.stage(await existing.table());
-  const all = await appended(io.staging, old, existing.adapt?.(rows) ?? rows);
-  await rewrite(existing, old, all, job);
-  return { counts: { rows: all.count - old.count, inserted: all.count - old.count }, changes };
+  return added(staged.count);
 }
 
 /** `onError` is for the new rows. A bad row of the file's own that was set aside would be gone from the file. */
@@ -177,17 +188,13 @@ async function writeRows(given: Table, job: Job): Promise<Outcome> {
   const adds = mode !== "replace" && file.existing;
   const existing = adds ? await openExisting(adds, job) : undefined;
   // A merge stages its rows in any case, and which of them go as text depends on their proven types.
-  const keys = mode === "merge" && existing?.ownKeys && !io.dryRun ? [options.key!].flat() : undefined;
-  const proven = mode === "merge" ? await io.staging.stage(keys ? narrowedTo(given, keys) : given) : given;
+  const narrow = (table: Table): Table =>
+    existing?.ownKeys && !io.dryRun ? keysAndRecords(table, [options.key!].flat()) : table;
+  const proven = mode === "merge" ? await io.staging.stage(transformed(given, narrow)) : given;
   const table = (await existing?.asWritten?.(proven)) ?? proven;
   if (mode === "merge" && table.columns.length > 0) return merge(table, existing, job);
   if (existing) return append(table, existing, job);
-  const rows = await format.write(
-    mode === "replace" || !table.document ? table : { ...table, document: false },
-    file,
-    options,
-    io,
-  );
+  const rows = await format.write(mode === "replace" ? table : { ...table, document: false }, file, options, io);
   const old = io.dryRun && mode === "replace" ? await replacedRows(job) : undefined;
   const counts = {
     rows,
@@ -237,35 +244,30 @@ function isJsonText(text: string): boolean {
   }
 }
 
-/** Whether a whole value is the file's content as it stands. A word written to a JSON file is not: it needs quotes. */
-function isContent(value: Source["value"], label: string, options: WriteRequest): value is string | Uint8Array {
-  if (typeof value !== "string") return value !== undefined;
-  const entry = findFormat({ format: options.format, label });
-  if (entry?.name.includes("json")) return isJsonText(entry.name === "jsonl" ? value.split("\n", 1)[0]! : value);
-  return !entry?.binary || entry.name === "bytes";
-}
+/** An XML document or a zip archive is never what a file of these formats was meant to hold. */
+const ROW_FORMATS = {
+  xml: ["csv", "tsv", "parquet", "xlsx"],
+  zip: ["csv", "tsv", "parquet", "json", "jsonl", "geojson", "yaml"],
+};
 
-/** An XML document or a zip archive is never what a file of rows was meant to hold. */
-function checkContainer(value: string | Uint8Array, label: string, { format }: WriteRequest): void {
-  const name = findFormat({ format, label })?.name ?? "";
-  const refused = {
-    xml: ["csv", "tsv", "parquet", "xlsx"],
-    zip: ["csv", "tsv", "parquet", "json", "jsonl", "geojson", "yaml"],
-  };
-  const container = containerOf(value);
-  if (container && refused[container].includes(name)) throw notRows(label, value);
-}
-
+/** Writes a whole value, if it is the file's content as it stands. A word written to a JSON file is not: it needs quotes. */
 async function writeValue(
   value: string | Uint8Array,
-  { path, label, existing }: TargetFile,
+  file: TargetFile,
   options: WriteRequest,
-): Promise<Outcome> {
-  const { mode, encoding } = options;
-  const name = findFormat({ format: options.format, label })?.name ?? "";
+): Promise<Outcome | undefined> {
+  const { label, existing } = file;
+  const { format, mode, encoding } = options;
+  const { name = "", binary } = findFormat({ format, label }) ?? {};
+  const container = containerOf(value);
+  if (container && ROW_FORMATS[container].includes(name)) throw notRows(label, value);
+  if (typeof value === "string") {
+    if (name.includes("json") && !isJsonText(name === "jsonl" ? value.split("\n", 1)[0]! : value)) return undefined;
+    if (binary && name !== "bytes") return undefined;
+  }
   if (mode === "merge" || (mode === "append" && existing && ["json", "geojson", "parquet", "xlsx"].includes(name)))
     throw new KirkeError("usage", `cannot ${mode} into ${label}: this is the content of a whole file, not rows`);
-  await writeChunks(path, [typeof value === "string" ? encoded([value], encoding, label) : [value]]);
+  await (typeof value === "string" ? writeTexts(file, [value], encoding) : writeChunks(file.path, [[value]]));
   return { counts: { rows: 1 }, changes: {}, tail: mode === "append" && !!existing };
 }
 
@@ -308,10 +310,8 @@ export async function writeFile(
   const existing = needsContent ? (await unpacked({ path: original, label }, io)).path : undefined;
   const file = { label, existing, path: packs ? io.staging.tempPath() : target.path };
 
-  let outcome: Outcome;
-  if (value !== undefined) checkContainer(value, label, options);
-  if (isContent(value, label, options)) outcome = await writeValue(value, file, options);
-  else {
+  let outcome = value === undefined ? undefined : await writeValue(value, file, options);
+  if (!outcome) {
     const job = { format: await formatFor(label, options).load(), file, options, io };
     outcome = await (source.tables ? writeSheets(source.tables, job) : writeSource(source, job));
   }

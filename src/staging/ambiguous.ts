@@ -22,15 +22,13 @@ export const ambiguityHint = (kind: Ambiguity): string =>
 
 async function firstAmbiguous(
   staging: Staging,
-  { sql }: Table,
-  { name }: Column,
+  table: Table,
+  name: string,
   kind: Ambiguity,
 ): Promise<string | undefined> {
-  const reference = quoteName(name);
-  const [[text] = []] = await staging.texts(
-    `select ${reference} from (${sql}) where ${isAmbiguous(reference, kind)} limit 1`,
-  );
-  return text ?? undefined;
+  const text = quoteName(name);
+  const [row] = await staging.texts(`select ${text} from (${table.sql}) where ${isAmbiguous(text, kind)} limit 1`);
+  return row?.[0] ?? undefined;
 }
 
 /**
@@ -44,7 +42,7 @@ export async function withAmbiguity<T extends Table>(staging: Staging, table: T,
   for (const column of table.columns) {
     let { ambiguity } = column;
     for (const kind of column.type === "VARCHAR" && !like.some(({ name }) => name === column.name) ? kinds : [])
-      ambiguity ??= (await firstAmbiguous(staging, table, column, kind)) === undefined ? undefined : kind;
+      ambiguity ??= (await firstAmbiguous(staging, table, column.name, kind)) === undefined ? undefined : kind;
     columns.push({ ...column, ambiguity });
   }
   return { ...table, columns };
@@ -54,7 +52,7 @@ export async function withAmbiguity<T extends Table>(staging: Staging, table: T,
 export async function refuseAmbiguous(staging: Staging, table: Table, column: Column, action: string): Promise<void> {
   const kind = column.ambiguity;
   if (!kind) return;
-  const text = await firstAmbiguous(staging, table, column, kind);
+  const text = await firstAmbiguous(staging, table, column.name, kind);
   if (text)
     throw new KirkeError("data", `cannot ${action}: in column "${column.name}", ${ambiguityReason(text, kind)}`, {
       column: column.name,

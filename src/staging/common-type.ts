@@ -3,15 +3,17 @@ import { typeInfo, type ValueKind, valueKind } from "../types/logical.ts";
 import type { Staging } from "./staging.ts";
 import { textOf } from "./text.ts";
 
-/** The type of some of a column's values. */
-export interface PartType {
+/** Some of a column's values: an expression over a query. */
+export interface ColumnPart {
+  from: string;
+  expression: string;
   type: string;
   /** What the values are in JavaScript, where that is narrower than the type says. */
   kind?: ValueKind;
 }
 
 /** What the values of all the parts are in JavaScript. Undefined if bytes are mixed with others, which no type tells apart. */
-export function commonKind(parts: readonly PartType[]): ValueKind | undefined {
+function commonKind(parts: readonly ColumnPart[]): ValueKind | undefined {
   const kinds = new Set(parts.map(({ kind, type }) => kind ?? valueKind(type)));
   return kinds.size === 1 ? [...kinds][0] : kinds.has("bytes") ? undefined : "any";
 }
@@ -20,7 +22,7 @@ export function commonKind(parts: readonly PartType[]): ValueKind | undefined {
  * The types for parts that are joined, in the order in which to try them on the values. The last holds any.
  * `scale` is the most digits after the point, among parts whose type does not say.
  */
-export function widerTypes(parts: readonly PartType[], scale = 0): string[] {
+export function widerTypes(parts: readonly ColumnPart[], scale = 0): string[] {
   const kind = commonKind(parts);
   const types = [...new Set(parts.map(({ type }) => type))].sort();
   if (types.length === 1 && types[0] !== "JSON") return types;
@@ -33,12 +35,6 @@ export function widerTypes(parts: readonly PartType[], scale = 0): string[] {
     .map((precision) => `DECIMAL(${precision},${most})`);
   const exact = most === 0 ? ["BIGINT", "DECIMAL(38,0)", "HUGEINT"] : decimals;
   return [...(infos.some(({ kind }) => kind === "float") ? ["DOUBLE"] : []), ...exact, "JSON"];
-}
-
-/** Some of a column's values: an expression over a query. */
-export interface ColumnPart extends PartType {
-  from: string;
-  expression: string;
 }
 
 async function fits(staging: Staging, parts: readonly ColumnPart[], to: string): Promise<boolean> {

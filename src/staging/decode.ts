@@ -1,19 +1,10 @@
 import { isAscii } from "node:buffer";
-import type { DataChunk } from "@duckdb/node-bindings";
 import { Decimal, exactNumber } from "../common/decimal.ts";
 import { parseJson } from "../common/json.ts";
 import { orderedKeys, orderedObject } from "../common/key-order.ts";
+import { plainText } from "../common/numerals.ts";
 import { someLeaf, TIMESTAMPTZ, typeInfo, valueKind } from "../types/logical.ts";
-import {
-  asBuffer,
-  asWords,
-  duckdb,
-  INLINE_BYTES,
-  isNull,
-  type RawVector,
-  rawVector,
-  STRING_WIDTH,
-} from "./bindings.ts";
+import { asBuffer, asWords, duckdb, INLINE_BYTES, isNull, type RawVector, STRING_WIDTH } from "./bindings.ts";
 import { isoDate, isoTimestamp } from "./iso-time.ts";
 import { quoteName } from "./quote.ts";
 import type { Column } from "./table.ts";
@@ -69,9 +60,6 @@ export function stringsOf(raw: RawVector): (string | null)[] {
   return values;
 }
 
-export const decodeStrings = (chunk: DataChunk, index: number): (string | null)[] =>
-  stringsOf(rawVector(chunk, index, STRING_WIDTH));
-
 /** Calls `visit` with where each value's bytes lie, leaving out NULLs. */
 export function visitBytes(
   raw: RawVector,
@@ -115,7 +103,7 @@ export interface Decoder {
   width: number;
   decode(raw: RawVector): unknown[];
   /** The vector is in the column's own type and its values cannot be changed in place, so it can be written back as it is. */
-  reusable: boolean;
+  reusable?: boolean;
 }
 
 type Decode = Decoder["decode"];
@@ -168,9 +156,7 @@ function scaled(scale: number): (unscaled: number | bigint) => unknown {
   const divisor = 10 ** scale;
   return (unscaled) => {
     if (typeof unscaled === "number" && Math.abs(unscaled) < 1e15) return unscaled / divisor;
-    const digits = String(unscaled < 0 ? -unscaled : unscaled).padStart(scale + 1, "0");
-    const point = digits.length - scale;
-    return exactNumber(`${unscaled < 0 ? "-" : ""}${digits.slice(0, point)}.${digits.slice(point)}`);
+    return exactNumber(plainText({ unscaled: BigInt(unscaled), scale }));
   };
 }
 
@@ -219,12 +205,7 @@ export function decoderFor(column: Column): Decoder {
   const reference = quoteName(column.name);
   const native = nativeDecoder(column);
   if (native) return { expression: reference, decode: native[0], width: native[1], reusable: true };
-  const through = (expression: string, decode: Decode): Decoder => ({
-    expression,
-    decode,
-    width: STRING_WIDTH,
-    reusable: false,
-  });
+  const through = (expression: string, decode: Decode): Decoder => ({ expression, decode, width: STRING_WIDTH });
   switch (valueKind(type)) {
     case "bytes":
       return through(reference, blobs);

@@ -2,7 +2,7 @@ import type { Vector } from "@duckdb/node-bindings";
 import { stringifyJson } from "../common/json.ts";
 import { typeOf } from "../types/infer.ts";
 import { type ValueKind, valueKind } from "../types/logical.ts";
-import { describeValue, HALF_A_PAIR, Kind, kindOf, NotData, NUMBERS } from "../types/profile.ts";
+import { describeValue, HALF_A_PAIR, Kind, kindOf, NUMBERS } from "../types/profile.ts";
 import { JsonText, storedForm } from "./batch-builder.ts";
 import { asWords, duckdb, INLINE_BYTES, isNull, STRING_WIDTH, validityBytes } from "./bindings.ts";
 import type { OriginalColumn } from "./read-rows.ts";
@@ -19,15 +19,8 @@ export interface Encoded extends Lane {
   fill(vector: Vector): void;
 }
 
-/** A value that cannot be stored, at this index of its batch. */
-export class BadValue extends NotData {
-  readonly index: number;
-
-  constructor(found: string, index: number) {
-    super(found);
-    this.index = index;
-  }
-}
+/** Throws for a value that cannot be stored, at this index of its batch. `found` says what it is. */
+type Refuse = (found: string, index: number) => never;
 
 export function putData(vector: Vector, data: ArrayBufferView): void {
   duckdb.copy_data_to_vector(vector, 0, data.buffer as ArrayBuffer, data.byteOffset, data.byteLength);
@@ -41,7 +34,7 @@ export function putValidity(vector: Vector, validity: Uint8Array | undefined): v
 
 const LONGEST_JOIN = 2 ** 26;
 
-function putStrings(vector: Vector, values: readonly (string | null | undefined)[]): void {
+function putStrings(vector: Vector, values: readonly (string | null | undefined)[], refuse: Refuse): void {
   const count = values.length;
   const structs = new Uint8Array(count * STRING_WIDTH);
   const words = asWords(structs);
@@ -51,7 +44,7 @@ function putStrings(vector: Vector, values: readonly (string | null | undefined)
   if (bytes?.length !== characters) {
     for (let row = 0; row < count; row++) {
       const value = values[row] ?? "";
-      if (!value.isWellFormed()) throw new BadValue(HALF_A_PAIR, row);
+      if (!value.isWellFormed()) refuse(HALF_A_PAIR, row);
       if (bytes) words[row * 4] = Buffer.byteLength(value);
       else duckdb.vector_assign_string_element_len(vector, row, Buffer.from(value));
     }
@@ -98,21 +91,21 @@ function putBytes(vector: Vector, values: readonly (Uint8Array | undefined)[]): 
   for (const [row, value] of values.entries()) if (value) duckdb.vector_assign_string_element_len(vector, row, value);
 }
 
-function jsonText(value: unknown, row: number): string | null {
-  if (typeof value === "string" && !value.isWellFormed()) throw new BadValue(HALF_A_PAIR, row);
+function jsonText(value: unknown, row: number, refuse: Refuse): string | null {
+  if (typeof value === "string" && !value.isWellFormed()) refuse(HALF_A_PAIR, row);
   if (value === null || value === undefined) return null;
   return value instanceof JsonText ? value.text : stringifyJson(value instanceof Date ? storedForm(value) : value);
 }
 
 /** Picks the narrowest lane that holds these values exactly. Undefined if all are NULL. */
-export function encode(values: readonly unknown[]): Encoded | undefined {
+export function encode(values: readonly unknown[], refuse: Refuse): Encoded | undefined {
   let kinds = 0;
   let validity: Uint8Array | undefined;
   for (let row = 0; row < values.length; row++) {
     const value = values[row];
     if (value !== null && value !== undefined) {
       const kind = kindOf(value) || (value instanceof JsonText ? Kind.object : 0);
-      if (kind === 0) throw new BadValue(describeValue(value), row);
+      if (kind === 0) refuse(describeValue(value), row);
       kinds |= kind;
     } else {
       validity ??= new Uint8Array(validityBytes(values.length)).fill(255);
@@ -121,15 +114,14 @@ export function encode(values: readonly unknown[]): Encoded | undefined {
   }
   if (kinds === 0) return undefined;
   const type = typeOf({ kinds });
-  if (kinds & Kind.bytes && type !== "BLOB")
-    throw new BadValue(
-      "bytes among values of other kinds",
-      values.findIndex((value) => value instanceof Uint8Array),
-    );
+  const isBytes = (value: unknown): boolean => value instanceof Uint8Array;
+  if (kinds & Kind.bytes && type !== "BLOB") refuse("bytes among values of other kinds", values.findIndex(isBytes));
+  const texts = (): readonly unknown[] => {
+    if (type === "JSON") return Array.from(values, (value, row) => jsonText(value, row, refuse));
+    return kinds === Kind.text ? values : Array.from(values, storedForm);
+  };
   const fill = (vector: Vector): void => {
-    if (type === "JSON") putStrings(vector, Array.from(values, jsonText));
-    else if (type === "VARCHAR")
-      putStrings(vector, (kinds === Kind.text ? values : Array.from(values, storedForm)) as string[]);
+    if (type === "JSON" || type === "VARCHAR") putStrings(vector, texts() as string[], refuse);
     else if (type === "BOOLEAN") putNumbers(vector, values, new Uint8Array(values.length));
     else if (type === "DOUBLE") putNumbers(vector, values, new Float64Array(values.length));
     else if (type === "BLOB") putBytes(vector, values as (Uint8Array | undefined)[]);

@@ -39,11 +39,6 @@ export function placeholderFor(value: unknown, bind: (bound: string | Uint8Array
     return `[${value.map((item) => placeholderFor(item, bind)).join(", ")}]`;
   }
   if (typeof value === "object") return typed(stringifyJson(value), "JSON");
-  throw new KirkeError(
-    "task",
-    `SQL cannot take a value that is ${value === undefined ? "undefined" : `a ${typeof value}`}`,
-    {
-      hint: "Use null for a missing value.",
-    },
-  );
+  const found = value === undefined ? "undefined" : `a ${typeof value}`;
+  throw new KirkeError("task", `SQL cannot take a value that is ${found}`, { hint: "Use null for a missing value." });
 }

@@ -5,7 +5,7 @@ import { commonType } from "./common-type.ts";
 import { quoteName } from "./quote.ts";
 import { readRows } from "./read-rows.ts";
 import type { Staging } from "./staging.ts";
-import { type Column, type StagedTable, selectList, stringsIf, traitsOf } from "./table.ts";
+import { aliased, type Column, type StagedTable, stringsIf, traitsOf } from "./table.ts";
 import { stageItems } from "./table-writer.ts";
 import { unionByName } from "./union.ts";
 
@@ -27,7 +27,7 @@ function orderOf(segments: readonly StagedTable[], known: readonly string[]): st
 async function retyped(staging: Staging, table: StagedTable, like: readonly Column[]): Promise<StagedTable> {
   const hints = new Map(like.map((column) => [column.name, column]));
   const columns: Column[] = [];
-  const values = new Map<string, string>();
+  const values: string[] = [];
   for (const column of table.columns) {
     const { name, type } = column;
     const hint = hints.get(name);
@@ -38,13 +38,9 @@ async function retyped(staging: Staging, table: StagedTable, like: readonly Colu
         (hint.certainty !== "unknown" &&
           (hint.type === type || (await commonType(staging, [part], [hint.type])) === hint.type)));
     columns.push(fits ? { name, type: hint.type, ...traitsOf(hint) } : { ...column, ...stringsIf(type) });
-    values.set(name, convert(part.expression, type, columns.at(-1)!.type, "same").value);
+    values.push(convert(part.expression, type, columns.at(-1)!.type, "same").value);
   }
-  return {
-    ...table,
-    columns,
-    sql: `select ${selectList(columns, (_, { name }) => values.get(name)!)} from (${table.sql})`,
-  };
+  return { ...table, columns, sql: `select ${aliased(values, columns)} from (${table.sql})` };
 }
 
 /** Parts of one task's rows as one table. Its columns get the types of those in `like`, where all their values fit. */

@@ -6,9 +6,9 @@ import { messageOf } from "../common/error.ts";
 import type { Row } from "../graph/context.ts";
 import { mapLeaves } from "../types/logical.ts";
 import { uniqueNames } from "../types/names.ts";
-import { duckdb } from "./bindings.ts";
+import { duckdb, rawVector, STRING_WIDTH } from "./bindings.ts";
 import { type Database, databaseError } from "./database.ts";
-import { decodeStrings } from "./decode.ts";
+import { stringsOf } from "./decode.ts";
 import { placeholderFor } from "./placeholder.ts";
 import { quoteName } from "./quote.ts";
 import { allRows } from "./read-rows.ts";
@@ -25,6 +25,8 @@ import {
   traitsOf,
   withProof,
 } from "./table.ts";
+
+const nullAsText = (type: string): string => (type === '"NULL"' ? "VARCHAR" : type);
 
 export interface StagingScope {
   /** Aborting it interrupts the queries. */
@@ -84,7 +86,7 @@ export class Staging {
     return name;
   }
 
-  async #borrow(): Promise<{ connection: Connection; prepared: PreparedStatement[]; giveBack(): void }> {
+  async #borrow(): Promise<{ connection: Connection; prepared: PreparedStatement[] } & Disposable> {
     const { signal } = this.#scope;
     signal?.throwIfAborted();
     const connection = this.#pinned ?? (await this.database.connect());
@@ -102,7 +104,7 @@ export class Staging {
       signal?.removeEventListener("abort", interrupt);
       if (!this.#pinned) this.database.release(connection);
     };
-    return { connection, prepared, giveBack };
+    return { connection, prepared, [Symbol.dispose]: giveBack };
   }
 
   #failure(error: unknown): unknown {
@@ -122,26 +124,22 @@ export class Staging {
   }
 
   async #execute<T>(sql: string, take: (result: Result) => T): Promise<T> {
-    const { connection, prepared, giveBack } = await this.#borrow();
+    using borrowed = await this.#borrow();
+    const { connection, prepared } = borrowed;
     const { onProgress } = this.#scope;
     const report = (): void => {
       const { percentage } = duckdb.query_progress(connection);
       if (percentage > 0) onProgress?.(percentage / 100);
     };
-    const polling = onProgress && setInterval(report, 200);
-    try {
-      const result = await this.#withRoom(connection, async () =>
-        sql.includes("$kirke_")
-          ? duckdb.execute_prepared(await this.database.prepare(connection, sql, prepared))
-          : duckdb.query(connection, sql),
-      );
-      const taken = take(result);
-      duckdb.destroy_result_sync(result);
-      return taken;
-    } finally {
-      clearInterval(polling);
-      giveBack();
-    }
+    using _polling = onProgress && setInterval(report, 200);
+    const result = await this.#withRoom(connection, async () =>
+      sql.includes("$kirke_")
+        ? duckdb.execute_prepared(await this.database.prepare(connection, sql, prepared))
+        : duckdb.query(connection, sql),
+    );
+    const taken = take(result);
+    duckdb.destroy_result_sync(result);
+    return taken;
   }
 
   /** Runs a statement, and gives the count of rows that it wrote. Several can go together if none has a bound value. */
@@ -161,7 +159,7 @@ export class Staging {
         const chunk = duckdb.result_get_chunk(result, at);
         const columns = Array.from({ length: duckdb.column_count(result) }, (_, index) => {
           if (duckdb.column_type(result, index) !== duckdb.Type.VARCHAR) throw new TypeError("a column is not VARCHAR");
-          return decodeStrings(chunk, index);
+          return stringsOf(rawVector(chunk, index, STRING_WIDTH));
         });
         for (let row = 0; row < duckdb.data_chunk_get_size(chunk); row++)
           rows.push(columns.map((column) => column[row]!));
@@ -186,9 +184,7 @@ export class Staging {
     const names = uniqueNames(described.map(([name]) => name!));
     const known = new Map(like.map((column) => [`${column.name} ${column.type}`, column]));
     const columns = described.map(([, found], index): Column => {
-      const type = found!.includes('"NULL"')
-        ? mapLeaves(found!, (leaf) => (leaf === '"NULL"' ? "VARCHAR" : leaf))
-        : found!;
+      const type = found!.includes('"NULL"') ? mapLeaves(found!, nullAsText) : found!;
       const name = names[index]!;
       const same = known.get(`${name} ${type}`);
       return { name, type, ...(same && traitsOf(same)) };
@@ -232,8 +228,8 @@ export class Staging {
 
   /** Lets joins and sorts use a fair share of the machine before they spill, unless the user set a limit. */
   async allowMoreMemory(bytes = Number.POSITIVE_INFINITY): Promise<void> {
-    const { connection, giveBack } = await this.#borrow();
-    await this.database.grow(connection, Math.min(bytes, totalmem() / 4)).finally(giveBack);
+    using borrowed = await this.#borrow();
+    await this.database.grow(borrowed.connection, Math.min(bytes, totalmem() / 4));
   }
 
   /** DuckDB copies a table on one thread unless its limit has room for each column in each thread, though it uses less. */
@@ -243,7 +239,8 @@ export class Staging {
 
   /** A query's result in order. A chunk's memory is freed when the next is asked for, which is fetched meanwhile. */
   async *chunks(sql: string): AsyncGenerator<DataChunk> {
-    const { connection, prepared, giveBack } = await this.#borrow();
+    using borrowed = await this.#borrow();
+    const { connection, prepared } = borrowed;
     let result: Result | undefined;
     let next: Promise<DataChunk | null> | undefined;
     const fail = (error: unknown): never => {
@@ -267,7 +264,6 @@ export class Staging {
     } finally {
       await next?.catch(() => {});
       if (result) duckdb.destroy_result_sync(result);
-      giveBack();
     }
   }
 

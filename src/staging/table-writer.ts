@@ -10,16 +10,12 @@ import { BatchBuilder, type BuiltBatch, notData } from "./batch-builder.ts";
 import { CHUNK_ROWS, duckdb, validityBytes } from "./bindings.ts";
 import { commonType } from "./common-type.ts";
 import { databaseError } from "./database.ts";
-import { BadValue, type Encoded, encode, type Lane, putData, putValidity, reuse } from "./encode.ts";
+import { type Encoded, encode, type Lane, putData, putValidity, reuse } from "./encode.ts";
 import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
 import { spelledText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";
 import { type Column, type StagedTable, selectList, stringsIf, traitsOf } from "./table.ts";
-
-interface StoredLane extends Lane {
-  column: number;
-}
 
 /** The column that holds, for each row that a function gave, the index of the row that it was given. */
 export const SOURCE_ROW = "kirke source row";
@@ -35,7 +31,7 @@ export class TableWriter {
   readonly #start: number;
   readonly #staging: Staging;
   readonly #name: string;
-  readonly #lanes: StoredLane[] = [];
+  readonly #lanes: (Lane & { column: number })[] = [];
   readonly #laneIndex = new Map<string, number>();
   #storedLanes = 0;
   #connection: Connection | undefined;
@@ -60,9 +56,12 @@ export class TableWriter {
     if (batch.count === 0) return batch;
     const byLane = new Map<number, Encoded>();
     for (const [column, values] of batch.values.entries()) {
-      const original = originals?.get(this.builder.columns[column]!.key);
-      const encoded =
-        (original && reuse(values, batch.sources, original)) ?? this.#at(batch, column, () => encode(values));
+      const { key } = this.builder.columns[column]!;
+      const refuse = (found: string, index: number): never => {
+        throw notData(found, batch.start + index + 1, key);
+      };
+      const original = originals?.get(key);
+      const encoded = (original && reuse(values, batch.sources, original)) ?? encode(values, refuse);
       if (encoded) byLane.set(this.#laneFor(column, encoded), encoded);
     }
     if (!this.#open || this.#storedLanes < this.#lanes.length) await this.#makeRoom();
@@ -73,7 +72,7 @@ export class TableWriter {
     for (let lane = 0; lane < this.#lanes.length; lane++) {
       const vector = duckdb.data_chunk_get_vector(chunk, lane + 1);
       const encoded = byLane.get(lane);
-      if (encoded) this.#at(batch, this.#lanes[lane]!.column, () => encoded.fill(vector));
+      if (encoded) encoded.fill(vector);
       else putValidity(vector, allNull);
     }
     try {
@@ -82,15 +81,6 @@ export class TableWriter {
       throw databaseError(error);
     }
     return batch;
-  }
-
-  #at<T>(batch: BuiltBatch, column: number, work: () => T): T {
-    try {
-      return work();
-    } catch (error) {
-      if (!(error instanceof BadValue)) throw error;
-      throw notData(error.message, batch.start + error.index + 1, this.builder.columns[column]!.key);
-    }
   }
 
   #laneFor(column: number, { type, kind }: Lane): number {
@@ -173,20 +163,16 @@ export class TableWriter {
     );
     const { profile } = this.builder.columns[index]!;
     if (parts.length === 0) {
-      const column = {
-        name,
-        ...(hint ? { type: hint.type, ...traitsOf(hint) } : { ...guessType(profile), text: "string" as const }),
-      };
+      const traits = hint ? { type: hint.type, ...traitsOf(hint) } : { ...guessType(profile), text: "string" as const };
+      const column = { name, ...traits };
       return { column, value: `cast(null as ${column.type})` };
     }
     const nested = parts.every(({ kind }) => kind === "nested") ? guessType(profile) : undefined;
     const preferred = hint && (!nested || suits(profile, hint.type)) ? [hint.type] : [];
     const isSame = nested && hint && sameType(nested.type, hint.type);
     const common = isSame ? hint.type : await commonType(this.#staging, parts, preferred);
-    if (!common)
-      throw new KirkeError("data", `column "${name}" holds bytes in some rows and other values in others`, {
-        column: name,
-      });
+    const mixed = `column "${name}" holds bytes in some rows and other values in others`;
+    if (!common) throw new KirkeError("data", mixed, { column: name });
     const type = common === hint?.type ? common : (nested?.type ?? common);
     // DuckDB's own cast from JSON is exact for the type that the values gave, except that it knows no base64.
     const casts = nested && sameType(nested.type, type) && !someLeaf(type, (leaf) => leaf === "BLOB");
@@ -210,6 +196,8 @@ export function emptyTable(columns: readonly Column[] = []): StagedTable {
   return { columns, sql: `select ${list} where false`, count: 0 };
 }
 
+export type Batches<T> = Iterable<readonly T[]> | AsyncIterable<readonly T[]>;
+
 /** Stages items that arrive in batches. Objects are rows, and anything else goes to the column `value`. */
 export async function stageItems(
   staging: Staging,
@@ -227,10 +215,7 @@ export async function stageItems(
 
 /** Stages a value: a list gives a row for each item, and anything else is one document. */
 export async function stageValue(staging: Staging, value: unknown, like: readonly Column[] = []): Promise<StagedTable> {
-  const table = await withAmbiguity(
-    staging,
-    await stageItems(staging, [Array.isArray(value) ? value : [value]], like),
-    like,
-  );
+  const staged = await stageItems(staging, [Array.isArray(value) ? value : [value]], like);
+  const table = await withAmbiguity(staging, staged, like);
   return Array.isArray(value) ? table : { ...table, document: true };
 }

@@ -81,9 +81,10 @@ export interface Table extends TableMetadata {
   count?: number;
   /**
    * Present while the types are a guess, or a check is pending. A scan then fails on the first value that disproves
-   * it. `withProof` runs that loop.
+   * it. This goes through all the rows, and gives the table to use instead or throws the error that names the row at
+   * fault. `withProof` runs that loop.
    */
-  prove?: Proof;
+  prove?: () => Promise<Table>;
   /**
    * The one UTF-8 file that holds exactly these rows, with ISO dates, plain numerals and NULL as an empty unquoted
    * field. A database may load it as it is, provided that it `followsRfc4180` and that a scan of `sql` succeeds too.
@@ -92,9 +93,6 @@ export interface Table extends TableMetadata {
 }
 
 export type StagedTable = Table & { count: number };
-
-/** Goes through all the rows. It gives the table to use instead, or throws the error that names the row at fault. */
-export type Proof = () => Promise<Table>;
 
 /** Applies `change` to a table, and again to its proven form should that be needed. */
 export function transformed(table: Table, change: (table: Table) => Table): Table {
@@ -153,3 +151,7 @@ export function selectList(
     })
     .join(", ");
 }
+
+/** A select list that gives these SQL values the names of the columns. */
+export const aliased = (values: readonly string[], columns: readonly Column[]): string =>
+  columns.map(({ name }, index) => `${values[index]} as ${quoteName(name)}`).join(", ") || selectList([]);

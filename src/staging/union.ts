@@ -14,7 +14,7 @@ function unionAll(selects: readonly string[]): string {
   return `(${unionAll(selects.slice(0, half))}) union all (${unionAll(selects.slice(half))})`;
 }
 
-async function joinedColumn(staging: Staging, tables: readonly Table[], name: string, mixed: string): Promise<Column> {
+async function joinedColumn(staging: Staging, tables: readonly Table[], name: string): Promise<Column> {
   const found = tables.flatMap(({ columns, sql }) =>
     columns.filter((column) => column.name === name).map((column) => ({ column, sql })),
   );
@@ -34,17 +34,10 @@ async function joinedColumn(staging: Staging, tables: readonly Table[], name: st
     if (await staging.exists(`${from} where ${expression} is not null`)) parts.push({ from, expression, type });
   }
   const type = parts.length === 0 ? first.type : await commonType(staging, parts);
-  if (!type)
-    throw new KirkeError("data", `column "${name}" holds bytes in one input and other values in another`, {
-      column: name,
-    });
+  const mixed = `column "${name}" holds bytes in one input and other values in another`;
+  if (!type) throw new KirkeError("data", mixed, { column: name });
   const certainty = parts.length === 0 ? "unknown" : "guessed";
-  return {
-    name,
-    type: type === "JSON" && !types.has("JSON") ? mixed : type,
-    certainty,
-    ...(type === "VARCHAR" && { ambiguity }),
-  };
+  return { name, type, certainty, ...(type === "VARCHAR" && { ambiguity }) };
 }
 
 /** SQL for a table's spelling of a column of the union, unless the value's own text will do there. */
@@ -60,15 +53,8 @@ function spellingIn(table: Table, { name, type, notation }: Column): string | un
 const keysIn = ({ record, columns }: Table): string =>
   record ? quoteName(record.companion) : `[${columns.map(({ name, key }) => quoteText(key ?? name))}]::VARCHAR[]`;
 
-/**
- * Tables end to end, joined by column name, each column in a type that holds all of its values. A column of numbers in
- * one table and text in another becomes `mixed`. The inputs are staged first.
- */
-export async function unionByName(
-  staging: Staging,
-  inputs: readonly Table[],
-  mixed: "JSON" | "VARCHAR" = "JSON",
-): Promise<StagedTable> {
+/** Tables end to end, joined by column name, each column in a type that holds all of its values. They are staged first. */
+export async function unionByName(staging: Staging, inputs: readonly Table[]): Promise<StagedTable> {
   const staged: StagedTable[] = [];
   for (const input of inputs) staged.push(await staging.stage(input));
   if (staged.length === 1) return staged[0]!;
@@ -76,7 +62,7 @@ export async function unionByName(
   const tables = holds === "text" ? staged : staged.map(withRecordKeys);
   const names = [...new Set(tables.flatMap(({ columns }) => columns.map(({ name }) => name)))];
   const joined: Column[] = [];
-  for (const name of names) joined.push(await joinedColumn(staging, tables, name, mixed));
+  for (const name of names) joined.push(await joinedColumn(staging, tables, name));
   const columns = uniqueNames(names).map((name, index) => ({ ...joined[index]!, name }));
   const [recordName, ...textNames] = companionNames(columns, ["record", ...columns.map((_, at) => `text ${at}`)]);
   const companions = tables.map((): string[] => []);

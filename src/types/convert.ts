@@ -25,7 +25,7 @@ export function convert(expression: string, from: string, to: string, latitude: 
 }
 
 const tryCast = (expression: string, type: string): string => `try_cast(${expression} as ${type})`;
-const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, '${pattern}')`;
+export const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quoteText(pattern)})`;
 const all = (conditions: (string | undefined)[]): string | undefined =>
   conditions.filter(Boolean).join(" and ") || undefined;
 

@@ -1,11 +1,11 @@
-import { KirkeError } from "../../common/error.ts";
 import type { Ambiguity } from "../../staging/ambiguous.ts";
-import { quoteName, quoteText } from "../../staging/quote.ts";
+import { quoteName } from "../../staging/quote.ts";
 import { spellingOf } from "../../staging/source-text.ts";
 import type { Column, Table } from "../../staging/table.ts";
+import { matches } from "../../types/convert.ts";
 import { isNumeric, typeInfo } from "../../types/logical.ts";
 import { uniqueNames } from "../../types/names.ts";
-import { missingLineEnd, readPart, writeChunks } from "../bytes.ts";
+import { missingLineEnd, readPart } from "../bytes.ts";
 import {
   type ExistingFile,
   type Format,
@@ -14,48 +14,31 @@ import {
   quietly,
   type WriteRequest,
 } from "../contract.ts";
-import { asUtf8, encoded } from "../encoding.ts";
+import { asUtf8, writeTexts } from "../encoding.ts";
 import { textKeys } from "../existing-columns.ts";
 import { withoutOptions } from "../layout/header.ts";
-import { guessLayout, type Layout } from "./layout.ts";
-import type { SpellingChoice } from "./profile.ts";
+import { unmergeable } from "../refuse.ts";
+import { delimiterOf, guessLayout, type Layout } from "./layout.ts";
+import type { Reading, SpellingChoice } from "./profile.ts";
 import { readCsv, sampleInto } from "./read.ts";
 import type { CsvRecord } from "./records.ts";
 import { mayEndEarly, tableRecords } from "./rows.ts";
 import { clockOf } from "./spellings.ts";
 import { Typing } from "./typing.ts";
-import { asText, headerLine, markFor, type Style, styleOf, withOwnText, writeText } from "./write.ts";
-
-/** How the file's first rows spell each column. */
-function choicesIn(
-  layout: Layout,
-  names: readonly string[],
-  notes: readonly CsvRecord[],
-  { decimal }: WriteRequest,
-): SpellingChoice[] {
-  const typing = new Typing(names, [layout], { decimal });
-  sampleInto(typing, [layout], [[...names.keys()]], notes[0] && [notes[0].line - 1]);
-  return typing.choices();
-}
+import { asText, type ColumnStyle, headerLine, markFor, type Style, withOwnText, writeText } from "./write.ts";
 
 /** SQL by which `1/5/2024` and `01/05/2024` are one key, and so are `1.234,50` and `1234,5`. */
 function plainKey(text: string, key: Column, { reading, doubt }: SpellingChoice, style: Style, label: string): string {
   if (doubt?.[0]?.spelling.order && ["date", "timestamp"].includes(typeInfo(key.type).kind)) {
-    throw new KirkeError(
-      "data",
-      `cannot merge into ${label}: the dates in its key "${key.name}" could be day-first or month-first`,
-      {
-        column: key.name,
-        hint: "Give the key as text, spelled as the file spells it.",
-      },
-    );
+    const why = `the dates in its key "${key.name}" could be day-first or month-first`;
+    throw unmergeable(label, why, { column: key.name, hint: "Give the key as text, spelled as the file spells it." });
   }
   const numeric = isNumeric(key.type);
   const other = numeric && style.decimal === "," ? `replace(${text}, ',', '.')` : text;
   const { kind, pattern, plain } = reading?.spelling ?? {};
   if (kind !== "date" && !(numeric && plain)) return other;
   const spelled = plain ? `coalesce(${plain(text)}, ${text})` : `replace(${text}, 'T', ' ')`;
-  return `(case when regexp_full_match(${text}, ${quoteText(pattern!)}) then ${spelled} else ${other} end)`;
+  return `(case when ${matches(text, pattern!)} then ${spelled} else ${other} end)`;
 }
 
 /** Ambiguous text may join a column whose own spelling settles it, or one that is text. */
@@ -65,34 +48,18 @@ function takesAmbiguous({ reading, doubt }: SpellingChoice, kind: Ambiguity, isK
   return spelling?.kind === "date" ? !!spelling.order : !isKey;
 }
 
+function columnStyle({ spelling, firstTimed = "", lettered, ending, digits }: Reading): ColumnStyle {
+  const scale = spelling.mark && ending ? (digits.padded ? digits.leastScale : 0) : undefined;
+  return { format: spelling.format, clock: clockOf(firstTimed), spaced: !!firstTimed && !lettered, scale };
+}
+
 /** The style that a file already has, down to its decimal mark, the scale of its numbers and the order of its dates. */
-function styleIn(
-  layout: Layout,
-  names: readonly string[],
-  choices: readonly SpellingChoice[],
-  options: WriteRequest,
-): Style {
-  const readings = choices.map(({ reading }) => reading);
-  const commas = readings.some((reading) => reading?.spelling.mark === "," && reading.digits.scale > 0);
-  return {
-    delimiter: layout.delimiter,
-    lineEnding: layout.lineEnding,
-    encoding: layout.file.encoding,
-    decimal: options.decimal ?? (commas ? "," : "."),
-    spreadsheet: options.spreadsheet,
-    padded: layout.padded,
-    dateFormat: (name) => readings[names.indexOf(name)]?.spelling.format,
-    clock: (name) => clockOf(readings[names.indexOf(name)]?.firstTimed ?? ""),
-    spaced(name) {
-      const { firstTimed, lettered } = readings[names.indexOf(name)] ?? {};
-      return !!firstTimed && !lettered;
-    },
-    scale(name) {
-      const reading = readings[names.indexOf(name)];
-      if (!reading?.spelling.mark || !reading.ending) return undefined;
-      return reading.digits.padded ? reading.digits.leastScale : 0;
-    },
-  };
+function styleIn(layout: Layout, choices: Map<string, SpellingChoice>, { decimal, spreadsheet }: WriteRequest): Style {
+  const { delimiter, lineEnding, padded, file } = layout;
+  const commas = choices.values().some(({ reading }) => reading?.spelling.mark === "," && reading.digits.scale > 0);
+  const columns = new Map(choices.entries().map(([name, { reading }]) => [name, reading ? columnStyle(reading) : {}]));
+  decimal ??= commas ? "," : ".";
+  return { delimiter, lineEnding, padded, encoding: file.encoding, decimal, spreadsheet, columns };
 }
 
 /** The lines under a file's table, which stay under it when rows are added. */
@@ -116,8 +83,10 @@ async function open(
   if (layout.names.length === 0) return undefined;
   const names = uniqueNames(layout.names);
   const notes = await notesIn(layout, io);
-  const choices = choicesIn(layout, names, notes, options);
-  const style = styleIn(layout, names, choices, options);
+  const typing = new Typing(names, [layout], { decimal: options.decimal });
+  sampleInto(typing, [layout], [[...names.keys()]], notes[0] && [notes[0].line - 1]);
+  const choices = new Map(typing.choices().map((choice, index) => [names[index]!, choice]));
+  const style = styleIn(layout, choices, options);
   const adapt = (table: Table): Table => asText(table, style);
   const inOrder = (table: Table): Table => {
     const given = new Set(table.columns.map(({ name }) => name));
@@ -135,8 +104,7 @@ async function open(
   /** The keys of a merge match by value. They match as written where the file's column is text, as 1.1 and 1.10 make it. */
   const asWritten = async (table: Table): Promise<Table> => {
     // Another CSV file's numbers keep their own scale, since 3.1 may not mean 3.10.
-    const { scale } = style;
-    style.scale = (name) => (spellingOf(table, name) ? undefined : scale!(name));
+    for (const [name, column] of style.columns!) if (spellingOf(table, name)) column.scale = undefined;
     const keys = options.mode === "merge" ? [options.key!].flat() : [];
     const mayDiffer = ({ name, type }: Column): boolean => {
       const spelling = keys.includes(name) && spellingOf(table, name);
@@ -155,14 +123,14 @@ async function open(
     table: () => readCsv([file], usual, reading, io),
     adapt,
     asWritten,
-    takesAmbiguous: (name, kind, isKey) => takesAmbiguous(choices[names.indexOf(name)] ?? {}, kind, isKey),
-    plainKey: (text, key) => plainKey(text, key, choices[names.indexOf(key.name)] ?? {}, style, file.label),
+    takesAmbiguous: (name, kind, isKey) => takesAmbiguous(choices.get(name) ?? {}, kind, isKey),
+    plainKey: (text, key) => plainKey(text, key, choices.get(key.name) ?? {}, style, file.label),
     // Quotes in new rows would be misread in a file whose own quotes are ordinary characters.
     tail: layout.quote && notes.length === 0 ? tail : undefined,
     async rewrite(table, path) {
       const count = await writeText(table, above(table), { ...file, path }, style, io);
       const below = notes.map(({ raw, ending }) => raw + ending);
-      if (notes.length > 0) await writeChunks(path, [encoded(below, style.encoding, file.label)], "a");
+      if (notes.length > 0) await writeTexts({ ...file, path }, below, style.encoding, "a");
       return count;
     },
   };
@@ -174,7 +142,9 @@ export function delimited(usual: string): Format {
     read: (files, options, io) => readCsv(files, usual, options, io),
     open: (file, options, io) => open(file, usual, options, io).catch(withoutOptions),
     async write(table, file, options, io) {
-      const style = styleOf(options, /\.psv(\.gz)?$/i.test(file.label) ? "|" : usual);
+      const { encoding, decimal, spreadsheet, lineEnding = "\n" } = options;
+      const delimiter = delimiterOf(options.delimiter) ?? (/\.psv(\.gz)?$/i.test(file.label) ? "|" : usual);
+      const style = { delimiter, lineEnding, encoding, decimal, spreadsheet };
       const names = table.columns.map(({ name }) => name);
       const header = options.header === false || names.length === 0 ? "" : headerLine(names, style);
       return writeText(asText(withOwnText(table, style), style), markFor(style) + header, file, style, io);

@@ -2,15 +2,13 @@ import type { ReadOptions } from "../../graph/io-options.ts";
 import type { DeclaredType } from "../../graph/schema.ts";
 import { quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
-import { convert } from "../../types/convert.ts";
+import { convert, matches } from "../../types/convert.ts";
 import { typeOf } from "../../types/infer.ts";
 import { isNumeric } from "../../types/logical.ts";
 import { type CheckedField, declaredField, declaredType } from "../fields.ts";
 import type { Layout } from "./layout.ts";
 import { Candidates, choose, type Reading, type SpellingChoice } from "./profile.ts";
 import { isoPattern, numberPattern, type Spelling, spellingsFor } from "./spellings.ts";
-
-const matches = (text: string, pattern: string): string => `regexp_full_match(${text}, ${quoteText(pattern)})`;
 
 /** The pattern of the cells that a type holds, in a reading's spelling. */
 function patternOf({ spelling, digits }: Reading, type: string): string {
@@ -51,7 +49,7 @@ function typedField(name: string, raw: string, reading: Reading): CheckedField {
 }
 
 /** A column whose type comes from its values. Text is proven too, for as long as a later cell could give it a type. */
-export function inferredField(
+function inferredField(
   name: string,
   raw: string,
   { reading, doubt }: SpellingChoice,
@@ -75,7 +73,7 @@ export function inferredField(
 }
 
 /** A column whose type the schema gives. Its values still show how they are spelled. */
-export function schemaField(
+function schemaField(
   name: string,
   raw: string,
   { reading, doubt }: SpellingChoice,

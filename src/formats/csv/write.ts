@@ -4,11 +4,9 @@ import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { textOf } from "../../staging/text.ts";
 import { convert } from "../../types/convert.ts";
 import { isNumeric, typeInfo, valueKind } from "../../types/logical.ts";
-import { chunksOf, writeChunks } from "../bytes.ts";
-import type { FormatContext, WriteRequest } from "../contract.ts";
-import { encoded, namesUtf8, textChunksOf } from "../encoding.ts";
+import type { FormatContext, LocalFile } from "../contract.ts";
+import { namesUtf8, writeLines } from "../encoding.ts";
 import { passesForData } from "../layout/header.ts";
-import { delimiterOf } from "./layout.ts";
 import { quotedField } from "./rows.ts";
 
 export interface Style {
@@ -19,19 +17,18 @@ export interface Style {
   spreadsheet?: boolean;
   /** The file is read without the spaces around its fields. */
   padded?: boolean;
-  /** The strftime format of a column's dates, where that is not ISO 8601. */
-  dateFormat?(name: string): string | undefined;
-  /** The strftime format of the times that follow those dates. */
-  clock?(name: string): string | undefined;
-  /** Whether a column's times have a space, not a `T`, after their date. */
-  spaced?(name: string): boolean;
-  /** The number of decimals that zeros fill a column's numbers to, where they all follow one rule. */
-  scale?(name: string): number | undefined;
+  /** By name, the ways of the columns that a file already has. */
+  columns?: Map<string, ColumnStyle>;
 }
 
-export function styleOf(options: WriteRequest, usual: string): Style {
-  const { encoding, decimal, spreadsheet, lineEnding = "\n" } = options;
-  return { delimiter: delimiterOf(options.delimiter) ?? usual, lineEnding, encoding, decimal, spreadsheet };
+export interface ColumnStyle {
+  /** The strftime formats of its dates, where that is not ISO 8601, and of the times that follow those. */
+  format?: string;
+  clock?: string;
+  /** Its times have a space, not a `T`, after their date. */
+  spaced?: boolean;
+  /** The number of decimals that zeros fill its numbers to, where they all follow one rule. */
+  scale?: number;
 }
 
 const FORMULA = "^(?:\\s*[-=+@＝＋－＠]|[\\t\\r\\n])";
@@ -52,14 +49,13 @@ function cellText(reference: string, column: Column, style: Style): string {
   const isJson = column.type === "JSON" && column.origin?.holds === "JSON";
   const text = isJson ? `cast(${reference} as VARCHAR)` : spelledText(reference, column);
   const info = typeInfo(column.type);
+  const { format, clock, spaced, scale } = style.columns?.get(column.name) ?? {};
   if (isNumeric(column.type)) {
-    const scale = style.scale?.(column.name);
     const numeral = scale === undefined ? text : scaled(reference, column, scale);
     return style.decimal === "," ? `replace(${numeral}, '.', ',')` : numeral;
   }
-  const format = info.kind === "date" || info.kind === "timestamp" ? style.dateFormat?.(column.name) : undefined;
-  if (format) {
-    const [clock, full] = [style.clock?.(column.name), `' ' || substr(${text}, 12)`];
+  if (format && (info.kind === "date" || info.kind === "timestamp")) {
+    const full = `' ' || substr(${text}, 12)`;
     // The file's own format is used for a time that it holds exactly.
     const unit = clock?.includes("%S") ? "second" : "minute";
     const time =
@@ -69,10 +65,9 @@ function cellText(reference: string, column: Column, style: Style): string {
     return `(case when year(${reference}) between 1000 and 9999
       then strftime(${reference}, ${quoteText(format)}) ${info.kind === "date" ? "" : `|| ${time}`} else ${text} end)`;
   }
-  const spaced = style.spaced?.(column.name);
   if (spaced && info.kind === "timestamp" && !info.zoned) return `cast(${reference} as VARCHAR)`;
   const plain = guarded(text, column, style);
-  if (info.kind !== "text" || !(spaced || style.dateFormat?.(column.name))) return plain;
+  if (info.kind !== "text" || !(spaced || format)) return plain;
   // JSON and TypeScript give a date or a timestamp as ISO text.
   const cases = ["DATE", "TIMESTAMP"].map((type) => {
     const { value, exact } = convert(reference, "VARCHAR", type, "same");
@@ -97,7 +92,7 @@ export function withOwnText(
   texts: readonly string[] = [],
 ): Table {
   const restyled = ({ name, type }: Column): boolean =>
-    isNumeric(type) ? style.decimal === "," || !!style.spreadsheet : !!style.dateFormat?.(name);
+    isNumeric(type) ? style.decimal === "," || !!style.spreadsheet : !!style.columns?.get(name)?.format;
   const kept = table.columns.filter(
     (column) => !restyled(column) && !typed.includes(column.name) && !spellingOf(table, column.name)?.local,
   );
@@ -124,30 +119,22 @@ export function headerLine(names: readonly string[], { delimiter, lineEnding, sp
 export async function writeText(
   table: Table,
   before: string,
-  file: { path: string; label: string },
+  file: LocalFile,
   style: Style,
   io: FormatContext,
 ): Promise<number> {
   const { delimiter, lineEnding, encoding } = style;
   const names = table.columns.map(({ name }) => name);
   // DuckDB writes the file in one go if its header would be the same, and otherwise the rows are copied after ours.
-  const withHeader = before === names.join(delimiter) + lineEnding && !before.includes("#") && names.length > 1;
-  const direct = namesUtf8(encoding) && (before === "" || withHeader);
-  const path = direct ? file.path : io.staging.tempPath();
+  const isPlain = before === names.join(delimiter) + lineEnding && !before.includes("#") && names.length > 1;
+  const header = isPlain && namesUtf8(encoding);
   // With one column there is no delimiter for a reader to go by, so its text is quoted if it holds any other.
-  const risks = [...(names.length === 1 ? ["[;|\\t]"] : []), ...(style.padded ? ["^[\\s\\pZ]|[\\s\\pZ]$"] : [])].join(
-    "|",
-  );
+  const risks = [names.length === 1 && "[;|\\t]", style.padded && "^[\\s\\pZ]|[\\s\\pZ]$"].filter(Boolean).join("|");
   const risky = names.map((name) => `regexp_matches(${quoteName(name)}, '${risks}')`).join(" or ");
   const quotesAll = risks !== "" && (await io.staging.exists(`(${table.sql}) where ${risky}`));
-  const rows =
-    await io.staging.run(`copy (select ${selectList(table.columns)} from (${table.sql})) to ${quoteText(path)}
-    (format csv, header ${direct && withHeader}, delimiter ${quoteText(delimiter)}, new_line ${quoteText(lineEnding)},
-    compression 'none', use_tmp_file false${quotesAll ? ", force_quote *" : ""})`);
-  if (direct) return rows;
-  const body = namesUtf8(encoding) ? chunksOf(path, io) : encoded(textChunksOf(path, io), encoding, file.label);
-  await writeChunks(file.path, [encoded([before], encoding, file.label), body]);
-  return rows;
+  const fields = `header ${header}, delimiter ${quoteText(delimiter)}${quotesAll ? ", force_quote *" : ""}`;
+  const sql = `select ${selectList(table.columns)} from (${table.sql})`;
+  return writeLines(sql, file, { before: header ? "" : before, between: lineEnding, encoding, fields }, io);
 }
 
 /** The byte-order mark, if a reader would need one to know the encoding. */

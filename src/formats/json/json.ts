@@ -1,15 +1,12 @@
 import { constants } from "node:fs";
 import { copyFile, truncate } from "node:fs/promises";
-import { KirkeError } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
-import { readColumns } from "../../staging/read-rows.ts";
 import { recordJson } from "../../staging/row-json.ts";
 import type { Table } from "../../staging/table.ts";
 import { chunksOf, missingLineEnd, readPart, writeChunks } from "../bytes.ts";
-import type { ExistingFile, Format, FormatContext, LocalFile, WriteRequest } from "../contract.ts";
-import { asUtf8, encoded, readText } from "../encoding.ts";
-import { appending, type Placement, type Updates } from "../merge.ts";
-import { writeLines } from "../write-lines.ts";
+import type { ExistingFile, Format, FormatContext, LocalFile, Placement, WriteRequest } from "../contract.ts";
+import { asUtf8, type LineStyle, readText, writeLines, writeTexts } from "../encoding.ts";
+import { notAList, placedValues, type Span, withEdits } from "../own-keys.ts";
 import { framingOf, parseItem, readJsonItems } from "./items.ts";
 import { readJson } from "./read.ts";
 import { memberSpans, spansOf } from "./source.ts";
@@ -22,72 +19,48 @@ function updated(old: string, given: string, key: readonly string[]): string {
   const own = memberSpans(old);
   const end = old.slice(0, old.lastIndexOf("}")).trimEnd().length;
   const space = /^\{(\s*)/.exec(old)![1]!;
-  const edits: { start: number; end: number; text: string }[] = [];
+  const edits: Span[] = [];
   let added = "";
   for (const [name, { text }] of memberSpans(given)) {
     const member = own.get(name);
     if (!member) added += `,${space}${JSON.stringify(name)}:${space && " "}${text}`;
     else if (!key.includes(name) && plain(member.text) !== plain(text)) edits.push({ ...member, text });
   }
-  return [{ start: end, end, text: added }, ...edits.sort((a, b) => b.start - a.start)].reduce(
-    (json, edit) => json.slice(0, edit.start) + edit.text + json.slice(edit.end),
-    old,
-  );
+  return withEdits(old, [...edits, { start: end, end, text: added }]);
 }
 
-async function* editsOf(
-  rows: Table,
-  placement: Placement,
-  io: FormatContext,
-): AsyncGenerator<[row: number | null, text: string]> {
-  const texts = {
-    columns: [{ name: "text", type: "VARCHAR" }],
-    sql: `select ${recordJson(rows)} as text from (${rows.sql})`,
-  };
-  for await (const { columns, count } of readColumns(io.staging, placement.place(texts)))
-    for (let at = 0; at < count; at++) yield [columns[1]![at] as number | null, columns[0]![at] as string];
-}
+/** The texts of a file's items, in batches. */
+type Items = () => AsyncIterable<string[]> | Iterable<string[]>;
 
 /** A file's items with the new rows in their places, as JSON texts in batches. */
-export async function* patchedItems(
-  items: AsyncIterable<string[]> | Iterable<string[]>,
+async function* patchedItems(
+  items: Items,
   rows: Table,
   placement: Placement,
-  updates: Updates,
   io: FormatContext,
 ): AsyncGenerator<string[]> {
-  const edits = editsOf(rows, placement, io);
+  const edits = placedValues<string>({ type: "VARCHAR", sql: linesOf(rows) }, placement, io);
   try {
     let { value: edit } = await edits.next();
     let row = 0;
-    for await (const batch of items) {
+    for await (const batch of items()) {
       for (const [at, old] of batch.entries()) {
-        if (++row !== edit?.[0]) continue;
-        batch[at] = updated(old, edit[1], placement.key);
-        if (batch[at] !== old) updates.add(() => parseItem(batch[at]!).value);
+        if (++row !== edit?.[1]) continue;
+        batch[at] = updated(old, edit[0], placement.key);
+        if (batch[at] !== old) placement.onUpdate?.(() => parseItem(batch[at]!).value);
         edit = (await edits.next()).value;
       }
       yield batch;
     }
-    const added: string[] = edit ? [edit[1]] : [];
-    for await (const [, text] of edits) if (added.push(text) === 2048) yield added.splice(0);
+    const added: string[] = edit ? [edit[0]] : [];
+    for await (const [text] of edits) if (added.push(text) === 2048) yield added.splice(0);
     yield added;
   } finally {
     await edits.return(undefined);
   }
 }
 
-const linesOf = (table: Table): string => `select ${recordJson(table)} from (${table.sql})`;
-
-async function writeJsonLines(
-  table: Table,
-  file: LocalFile,
-  options: WriteRequest,
-  io: FormatContext,
-  before = "",
-): Promise<number> {
-  return writeLines(linesOf(table), file, { before, between: options.lineEnding, encoding: options.encoding }, io);
-}
+const linesOf = (table: Table): string => `select ${recordJson(table)} as value from (${table.sql})`;
 
 async function writeList(
   table: Table,
@@ -97,70 +70,44 @@ async function writeList(
   before = "[",
   after = "]",
 ): Promise<number> {
-  const rows = await writeLines(
-    linesOf(table),
-    file,
-    { before: `${before}\n`, between: ",\n", after: `\n${after}\n`, encoding },
-    io,
-  );
-  if (rows === 0) await writeChunks(file.path, [encoded([`${before}${after}\n`], encoding, file.label)]);
+  const style = { before: `${before}\n`, between: ",\n", after: `\n${after}\n`, encoding };
+  const rows = await writeLines(linesOf(table), file, style, io);
+  if (rows === 0) await writeTexts(file, [`${before}${after}\n`], encoding);
   return rows;
 }
 
 async function writeJson(table: Table, file: LocalFile, options: WriteRequest, io: FormatContext): Promise<number> {
   const lines = table.document ? await io.staging.texts(`${linesOf(table)} limit 2`) : [];
   if (lines.length !== 1) return writeList(table, file, options, io);
-  await writeChunks(file.path, [
-    encoded([`${stringifyJson(parseJson(lines[0]![0]!), 2)}\n`], options.encoding, file.label),
-  ]);
+  await writeTexts(file, [`${stringifyJson(parseJson(lines[0]![0]!), 2)}\n`], options.encoding);
   return 1;
 }
 
-export function notAList(label: string): KirkeError {
-  return new KirkeError("data", `cannot add rows to ${label}: it holds a document, not a list`, {
-    hint: "Read it, change it in a task and write the whole of it back.",
-  });
-}
-
-/** What lies around a file's items and between them. */
-interface Layout {
-  before: string;
-  between: string;
-  after: string;
-  encoding?: string;
-}
-
 /** Adds and merges by writing the items again as they are written, but for the values that change. */
-function patching(
-  items: () => AsyncIterable<string[]> | Iterable<string[]>,
-  { before, between, after, encoding }: Layout,
-  label: string,
-  io: FormatContext,
-): Required<Pick<ExistingFile, "ownKeys" | "patch" | "append">> {
-  const patch: ExistingFile["patch"] = (rows, placement, updates, path) => {
+function patching(items: Items, style: LineStyle, label: string, io: FormatContext): ExistingFile["patch"] {
+  const { before = "", between = "", after = "", encoding } = style;
+  return (rows, placement, path) => {
     async function* texts(): AsyncGenerator<string> {
       let separator = "";
       yield before;
-      for await (const batch of patchedItems(items(), rows, placement, updates, io)) {
+      for await (const batch of patchedItems(items, rows, placement, io)) {
         if (batch.length === 0) continue;
         yield separator + batch.join(between);
         separator = between;
       }
       yield after;
     }
-    return writeChunks(path, [encoded(texts(), encoding, label)]);
+    return writeTexts({ path, label }, texts(), encoding);
   };
-  return { ownKeys: true, patch, append: appending(patch, io) };
 }
 
 async function open(
   given: LocalFile,
   lines: boolean,
-  request: WriteRequest,
+  options: WriteRequest,
   io: FormatContext,
 ): Promise<ExistingFile | undefined> {
-  const file = await asUtf8(given, request.encoding, io);
-  const options = { ...request, encoding: file.encoding };
+  const file = await asUtf8(given, options.encoding, io);
   const framing = framingOf(file, lines);
   const { bytes, size } = readPart(file.path, -4096, 4096);
   const end = bytes.toString("latin1").trimEnd();
@@ -170,19 +117,16 @@ async function open(
   async function* items(): AsyncGenerator<string[]> {
     for await (const batch of readJsonItems(file, framing, io)) yield batch.map(({ raw }) => raw);
   }
-  const { encoding } = file;
+  const { encoding, label } = file;
   if (framing === "lines") {
-    const lineEnding = options.lineEnding ?? (bytes.includes("\r\n") ? "\r\n" : "\n");
-    return {
-      ...patching(items, { before: "", between: lineEnding, after: lineEnding, encoding }, file.label, io),
-      table,
-      tail: (rows, path) =>
-        writeJsonLines(rows, { ...file, path }, { ...options, lineEnding }, io, missingLineEnd(file.path, lineEnding)),
-    };
+    const between = options.lineEnding ?? (bytes.includes("\r\n") ? "\r\n" : "\n");
+    const style = { before: missingLineEnd(file.path, between), between, encoding };
+    const tail: ExistingFile["tail"] = (rows, path) => writeLines(linesOf(rows), { path, label }, style, io);
+    return { ownKeys: true, table, tail, patch: patching(items, { between, after: between, encoding }, label, io) };
   }
   const space = /\[(\s*)/.exec(readPart(file.path, 0, 4096).bytes.toString("latin1"))![1]!;
   const layout = { before: `[${space}`, between: `,${space}`, after: `${space.replace(/[ \t]+$/, "")}]\n`, encoding };
-  const patched = patching(items, layout, file.label, io);
+  const patch = patching(items, layout, label, io);
   const append = async (rows: Table, path: string): Promise<number> => {
     const tail = { ...file, path: io.staging.tempPath() };
     const count = await writeList(rows, tail, {}, io, ",");
@@ -192,7 +136,7 @@ async function open(
     await writeChunks(path, [chunksOf(tail.path, io)], "a");
     return count;
   };
-  return { ...patched, table, append: end.endsWith("]") && !encoding ? append : patched.append };
+  return { ownKeys: true, table, patch, append: end.endsWith("]") && !encoding ? append : undefined };
 }
 
 export const json: Format = {
@@ -203,7 +147,8 @@ export const json: Format = {
 
 export const jsonLines: Format = {
   read: (files, options, io) => readJson(files, true, options, io),
-  write: (table, file, options, io) => writeJsonLines(table, file, options, io),
+  write: (table, file, { lineEnding: between, encoding }, io) =>
+    writeLines(linesOf(table), file, { between, encoding }, io),
   open: (file, options, io) => open(file, true, options, io),
 };
 
@@ -231,9 +176,7 @@ export const geoJson: Format = {
     const list = memberSpans(text).get("features")!;
     const [before, after] = [`${text.slice(0, list.start)}[\n`, `\n]${text.slice(list.end)}`];
     const features = (): string[][] => [list.text === "null" ? [] : spansOf(list.text).map((part) => part.text)];
-    return {
-      ...patching(features, { before, between: ",\n", after, encoding: options.encoding }, file.label, io),
-      table: async () => table,
-    };
+    const patch = patching(features, { before, between: ",\n", after, encoding: options.encoding }, file.label, io);
+    return { ownKeys: true, table: async () => table, patch };
   },
 };

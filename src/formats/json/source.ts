@@ -1,4 +1,5 @@
 import { Decimal } from "../../common/decimal.ts";
+import type { Span } from "../own-keys.ts";
 import { type JsonItem, valueEnd } from "./items.ts";
 
 // What the text of an item says and its parsed value does not.
@@ -35,13 +36,6 @@ export function repeatedKey({ raw, value }: JsonItem): string | undefined {
     open.at(-1)!.add(key);
   }
   return undefined;
-}
-
-/** A piece of JSON text, and where it lies in the whole. */
-interface Span {
-  text: string;
-  start: number;
-  end: number;
 }
 
 /** The items of a valid JSON list, or the keys and values of an object in turn, as they are written. */

@@ -1,12 +1,13 @@
-import { KirkeError, messageOf } from "../../common/error.ts";
+import { KirkeError } from "../../common/error.ts";
 import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
-import { type Column, selectList, type Table } from "../../staging/table.ts";
+import { aliased, type Column, type Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import { unionByName } from "../../staging/union.ts";
 import { convert } from "../../types/convert.ts";
 import { mapLeaves, someLeaf } from "../../types/logical.ts";
 import { readPart } from "../bytes.ts";
-import type { Format, FormatContext, LocalFile } from "../contract.ts";
+import { type Format, type FormatContext, type LocalFile, runsOf } from "../contract.ts";
+import { unreadable } from "../refuse.ts";
 import { withNanoseconds } from "./int96.ts";
 
 const list = (files: readonly LocalFile[]): string => `[${files.map(({ path }) => quotePath(path))}]`;
@@ -15,34 +16,26 @@ function checkEnds({ path, label }: LocalFile): void {
   const [start, end] = [0, -4].map((at) => readPart(path, at, 4).bytes.toString("latin1"));
   if (start === "PAR1" && end === "PAR1") return;
   const why = start === "PAR1" ? "it is cut short" : start === "PARE" ? "it is encrypted" : "it is not a Parquet file";
-  throw new KirkeError("data", `cannot read ${label}: ${why}`);
-}
-
-interface Run {
-  files: LocalFile[];
-  hasInt96: boolean;
+  throw unreadable(label, why);
 }
 
 /** Consecutive files with one schema. DuckDB would cast the others to the first one's types, and round. */
-async function runsOf(files: readonly LocalFile[], io: FormatContext): Promise<Run[]> {
+async function schemaRuns(
+  files: readonly LocalFile[],
+  io: FormatContext,
+): Promise<{ run: LocalFile[]; hasInt96: boolean }[]> {
   const found =
     await io.staging.texts(`select file_name, any_value(name) filter (precision > 38), any_value(name) filter (type = 'INT96'),
       md5(string_agg(concat_ws(' ', name, type, num_children, repetition_type, converted_type, precision, scale, logical_type), ',' order by column_id))
     from parquet_schema(${list(files)}) group by file_name`);
   const schemas = new Map(found.map(([path, wide, int96, schema]) => [path, { wide, int96, schema }]));
-  const runs: Run[] = [];
-  let last: unknown;
-  for (const file of files) {
-    const { wide, int96, schema } = schemas.get(file.path) ?? { schema: file.path };
-    if (wide)
-      throw new KirkeError("data", `cannot read ${file.label}: column "${wide}" has decimals of more than 38 digits`, {
-        column: wide,
-      });
-    if (schema !== last) runs.push({ files: [], hasInt96: !!int96 });
-    runs.at(-1)!.files.push(file);
-    last = schema;
+  for (const { path, label } of files) {
+    const column = schemas.get(path)?.wide;
+    if (column)
+      throw unreadable(label, `column "${column}" has decimals of more than 38 digits`, undefined, { column });
   }
-  return runs;
+  const runs = runsOf(files, ({ path }) => schemas.get(path)?.schema ?? path);
+  return runs.map((run) => ({ run, hasInt96: !!schemas.get(run[0]!.path)?.int96 }));
 }
 
 /** Spark writes most of the INT96 that there is, and counts in microseconds. */
@@ -55,16 +48,14 @@ async function read(files: readonly LocalFile[], io: FormatContext): Promise<Tab
   files.forEach(checkEnds);
   const tables: Table[] = [];
   try {
-    for (const { files: run, hasInt96 } of await runsOf(files, io)) {
+    for (const { run, hasInt96 } of await schemaRuns(files, io)) {
       const table = await io.staging.select(`select * from read_parquet(${list(run)}, hive_partitioning = false)`);
       tables.push(hasInt96 && !(await areFromSpark(run, io)) ? await withNanoseconds(table, run, io) : table);
     }
   } catch (cause) {
     if (!(cause instanceof KirkeError) || cause.code === "data" || cause.code === "interrupted") throw cause;
     const file = files.find(({ path }) => cause.message.includes(path)) ?? files[0]!;
-    throw new KirkeError("data", `cannot read ${file.label}: ${messageOf(cause).replaceAll(file.path, file.label)}`, {
-      cause,
-    });
+    throw unreadable(file.label, cause.message.replaceAll(file.path, file.label), undefined, { cause });
   }
   const real = tables.filter(({ columns }) => columns.length > 1 || columns[0]!.name !== NO_COLUMNS);
   return real.length > 1 ? unionByName(io.staging, real) : (real[0] ?? emptyTable());
@@ -85,6 +76,7 @@ const CELLS_IN_GROUP = 3_000_000;
 
 const isHuge = (type: string): boolean => /^(U?HUGEINT|BIGNUM)$/.test(type);
 const losesDetail = (type: string): boolean => /^(INTERVAL|TIME WITH TIME ZONE)$|^UNION\(/.test(type);
+const mayChange = (type: string): boolean => someLeaf(type, isHuge) || someLeaf(type, losesDetail);
 
 /**
  * SQL for a column in a type that Parquet holds exactly. DuckDB would write a HUGEINT as a DOUBLE, cut an interval to
@@ -92,7 +84,7 @@ const losesDetail = (type: string): boolean => /^(INTERVAL|TIME WITH TIME ZONE)$
  */
 async function stored(table: Table, { name, type }: Column, label: string, io: FormatContext): Promise<string> {
   const reference = quoteName(name);
-  if (!someLeaf(type, (leaf) => isHuge(leaf) || losesDetail(leaf))) return reference;
+  if (!mayChange(type)) return reference;
   if (!someLeaf(type, losesDetail)) {
     const decimal = mapLeaves(type, (leaf) => (isHuge(leaf) ? "DECIMAL(38,0)" : leaf));
     const cast = `try(try_cast(${reference} as ${decimal}))`;
@@ -107,14 +99,12 @@ async function stored(table: Table, { name, type }: Column, label: string, io: F
 }
 
 async function write(given: Table, { path, label }: LocalFile, io: FormatContext): Promise<number> {
-  const needsLook = given.columns.some(({ type }) => someLeaf(type, (leaf) => isHuge(leaf) || losesDetail(leaf)));
-  const table = needsLook ? await io.staging.stage(given) : given;
-  const values = new Map<Column, string>();
-  for (const column of table.columns) values.set(column, await stored(table, column, label, io));
-  const columns =
-    values.size > 0 ? selectList(table.columns, (_, column) => values.get(column)!) : `null::BOOLEAN as ${NO_COLUMNS}`;
+  const table = given.columns.some(({ type }) => mayChange(type)) ? await io.staging.stage(given) : given;
+  const values: string[] = [];
+  for (const column of table.columns) values.push(await stored(table, column, label, io));
+  const columns = values.length > 0 ? aliased(values, table.columns) : `null::BOOLEAN as ${NO_COLUMNS}`;
   // Each thread holds a whole row group in memory, so a wide table gets shorter ones than DuckDB's usual.
-  const rows = Math.max(2048, Math.min(122_880, Math.floor(CELLS_IN_GROUP / values.size / 2048) * 2048));
+  const rows = Math.max(2048, Math.min(122_880, Math.floor(CELLS_IN_GROUP / values.length / 2048) * 2048));
   return io.staging.run(
     `copy (select ${columns} from (${table.sql})) to ${quoteText(path)} (format parquet, row_group_size ${rows}, use_tmp_file false)`,
   );
@@ -128,10 +118,10 @@ export const parquet: Format = {
     const table = await read([file], io);
     if (table.columns.length === 0) return undefined;
     // With its count, which the footer gives, the table is scanned where it lies rather than staged first.
-    const [[count] = []] = await io.staging.texts(`select count(*)::VARCHAR from (${table.sql})`);
+    const count = await io.staging.run(`select count(*) from (${table.sql})`);
     return {
       names: table.columns.map(({ name }) => name),
-      table: async () => ({ ...table, count: Number(count) }),
+      table: async () => ({ ...table, count }),
       rewrite: (rows, path) => write(rows, { ...file, path }, io),
     };
   },

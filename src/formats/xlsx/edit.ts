@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { KirkeError } from "../../common/error.ts";
 import type { Chunks } from "../bytes.ts";
 import { writeArchive } from "./archive.ts";
-import { MAIN_NAMESPACE, type TimeKind, XML_DECLARATION } from "./sheet-xml.ts";
+import { MAIN_NAMESPACE, type SheetGrid, type TimeKind, XML_DECLARATION } from "./sheet-xml.ts";
 import { relationsPart, type Sheet, type Workbook } from "./workbook.ts";
 import { encodeXml } from "./xml.ts";
 
@@ -42,18 +42,14 @@ export class WorkbookEdit {
     return this.#texts.get(part) ?? this.#workbook!.archive.text(part);
   }
 
-  replace(part: string, xml: string): void {
-    this.#texts.set(part, xml);
-  }
-
-  async #change(part: string, change: (xml: string) => string): Promise<void> {
+  async change(part: string, change: (xml: string) => string): Promise<void> {
     this.#texts.set(part, change(await this.#text(part)));
   }
 
   /** Adds an element at the end of its parent, with the parent's namespace prefix. */
   #insert(part: string, parent: string, element: string): Promise<void> {
     const end = new RegExp(`</(\\w+:)?${parent}>`);
-    return this.#change(part, (xml) => {
+    return this.change(part, (xml) => {
       if (!end.test(xml)) throw new KirkeError("data", `cannot write ${this.#label}: its ${part} has no ${parent}`);
       return xml.replace(end, (closing, prefix = "") => `<${prefix}${element}/>${closing}`);
     });
@@ -73,11 +69,8 @@ export class WorkbookEdit {
 
   async addSheet(name: string): Promise<Sheet> {
     const taken = this.#workbook?.taken ?? [];
-    if (
-      !/^(?!')[^\\/?*[\]:\p{Cc}]{1,31}(?<!')$/u.test(name) ||
-      name.length > 31 ||
-      taken.some((one) => one.name.toLowerCase() === name.toLowerCase())
-    )
+    const isValid = /^(?!')[^\\/?*[\]:\p{Cc}]+(?<!')$/u.test(name) && name.length <= 31;
+    if (!isValid || taken.some((one) => one.name.toLowerCase() === name.toLowerCase()))
       throw new KirkeError("usage", `cannot write ${this.#label}: "${name}" cannot name a new sheet`, {
         hint: "Use 1 to 31 characters, and none of \\ / ? * [ ] :",
       });
@@ -91,7 +84,7 @@ export class WorkbookEdit {
   }
 
   /** The cell styles for dates and times, which are added unless an earlier write did so. */
-  async timeStyles(): Promise<Record<TimeKind, number>> {
+  async #timeStyles(): Promise<Record<TimeKind, number>> {
     const part = this.#workbook?.stylesPart ?? "xl/styles.xml";
     if (!this.#workbook?.stylesPart) {
       this.#texts.set(part, XML_DECLARATION + blankStyles);
@@ -106,20 +99,25 @@ export class WorkbookEdit {
       styles[kind as TimeKind] = (await list()).indexOf(`${element}/`);
     }
     const { length } = await list();
-    await this.#change(part, (xml) => xml.replace(/(cellXfs count=")\d+/, `$1${length}`));
+    await this.change(part, (xml) => xml.replace(/(cellXfs count=")\d+/, `$1${length}`));
     return styles;
+  }
+
+  async grid(positions: readonly number[], firstRow: number): Promise<SheetGrid> {
+    const from1904 = !!this.#workbook?.from1904;
+    return { label: this.#label, positions, firstRow, styles: await this.#timeStyles(), from1904 };
   }
 
   /** Writes the workbook with new content for one sheet. Unless that `keepsLinks`, its charts and notes go with the old. */
   async save(path: string, sheet: Sheet, content: Chunks, keepsLinks: boolean): Promise<void> {
     // The chain lists every cell with a formula. A stale one makes Excel repair the file, and a missing one is rebuilt.
     const unchained = (xml: string): string => xml.replace(/<[^<>]*calcChain[^<>]*\/>/g, "");
-    await this.#change(TYPES, unchained);
-    await this.#change(relationsPart(this.#main), unchained);
+    await this.change(TYPES, unchained);
+    await this.change(relationsPart(this.#main), unchained);
     const recalculated = (_: string, start: string, rest: string): string =>
       `${start} fullCalcOnLoad="1" calcCompleted="0"${rest.replace(/\s(fullCalcOnLoad|calcCompleted)=\S\w*\S/g, "")}`;
     if (this.#workbook?.formulaValues !== "placeholders")
-      await this.#change(this.#main, (xml) => xml.replace(/(<(?:\w+:)?calcPr)\b([^>]*)/, recalculated));
+      await this.change(this.#main, (xml) => xml.replace(/(<(?:\w+:)?calcPr)\b([^>]*)/, recalculated));
     const parts = new Map<string, Chunks>([...this.#texts].map(([part, xml]) => [part, [xml]]));
     parts.set(sheet.part, content);
     const replaced = new Set(

@@ -1,22 +1,14 @@
 import { KirkeError } from "../../common/error.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
-import type { FormatContext } from "../contract.ts";
-import type { Placement } from "../merge.ts";
+import type { FormatContext, Placement } from "../contract.ts";
 import { WorkbookEdit } from "./edit.ts";
-import { grownTables, withGrownRanges } from "./ranges.ts";
+import { growTables, withGrownRanges } from "./ranges.ts";
 import type { SheetTable } from "./read.ts";
 import { cellStyle, hasConstant, hasFormula, rowXml, SheetRows, withNotesMoved, type XmlRow } from "./sheet-rows.ts";
 import { CellWriter, checkRowCount, stringCell } from "./sheet-xml.ts";
 import { columnLetters } from "./values.ts";
 import { formatsOf, type Sheet, type Workbook } from "./workbook.ts";
-
-export interface SheetPatch {
-  sheet: Sheet;
-  old: SheetTable;
-  rows: Table;
-  placement: Placement;
-}
 
 /** The style that each column has in both of the last two rows, or in the only one. New cells take it. */
 function usualStyles(sheet: SheetRows, { headerRow, lastRow }: SheetTable): (number | undefined)[] {
@@ -30,7 +22,7 @@ function usualStyles(sheet: SheetRows, { headerRow, lastRow }: SheetTable): (num
 /** Writes the workbook with new rows under a sheet's own, and with new values in the cells that a merge changes. */
 export async function patchSheet(
   workbook: Workbook,
-  { sheet, old, rows, placement }: SheetPatch,
+  { sheet, old, rows, placement }: { sheet: Sheet; old: SheetTable; rows: Table; placement: Placement },
   path: string,
   io: FormatContext,
 ): Promise<void> {
@@ -49,42 +41,29 @@ export async function patchSheet(
   checkRowCount(growth.bottom, label);
 
   const edit = new WorkbookEdit(label, workbook);
-  const tables = await grownTables(workbook, sheet, growth);
-  for (const [part, text] of tables.parts) edit.replace(part, text);
-  for (const name of tables.short)
-    io.notice(`${label}: the table ${name} has other cells under it, so it does not take in the new rows.`);
-  const grid = {
-    label,
-    positions,
-    firstRow: headerRow + 1,
-    styles: await edit.timeStyles(),
-    from1904: workbook.from1904,
-  };
-  const writer = new CellWriter(rows, grid, await formatsOf(workbook));
+  const formulas = await growTables(workbook, sheet, growth, edit, io);
+  const writer = new CellWriter(rows, await edit.grid(positions, headerRow + 1), await formatsOf(workbook));
   const usual = usualStyles(xml, old);
 
   /** One empty row must stay between the new rows and what could not be moved. */
   const checkFree = ({ cells }: XmlRow, number: number): void => {
+    const hint = "Move what is under the rows above them or to another sheet.";
     if (cells.slice(left, right + 1).some(hasConstant))
-      throw cannot(
-        `row ${number}, under its rows, is not empty`,
-        "Move what is under the rows above them or to another sheet.",
-      );
+      throw cannot(`row ${number}, under its rows, is not empty`, hint);
   };
   const put = (row: XmlRow, number: number, at: number, value: unknown, style?: number): void => {
-    const [column, reference] = [positions[at]!, columnLetters(positions[at]!) + number];
-    if (hasFormula(row.cells[column]))
-      throw cannot(
-        `the formula in ${reference} would be lost`,
-        `Leave the column "${rows.columns[at]!.name}" out of the rows.`,
-      );
+    const column = positions[at]!;
+    if (hasFormula(row.cells[column])) {
+      const hint = `Leave the column "${rows.columns[at]!.name}" out of the rows.`;
+      throw cannot(`the formula in ${columnLetters(column)}${number} would be lost`, hint);
+    }
     row.cells[column] = writer.styled(value, at, number, cellStyle(row.cells[column]) ?? style);
   };
   const newRow = (number: number, values: unknown[]): XmlRow => {
     const row = xml.get(number);
     checkFree(row, number);
     for (const [at, value] of values.entries()) if (value !== null) put(row, number, at, value, usual[positions[at]!]);
-    for (const [column, formula] of tables.formulas) {
+    for (const [column, formula] of formulas) {
       if (hasConstant(row.cells[column]) || hasFormula(row.cells[column])) continue;
       row.cells[column] = `<c r="${columnLetters(column)}${number}" s="${usual[column] ?? 0}"><f>${formula}</f></c>`;
     }
@@ -97,12 +76,9 @@ export async function patchSheet(
   };
   const header = (): XmlRow => {
     const row = xml.get(headerRow);
+    const style = cellStyle(row.cells[right]);
     for (const [at, name] of added.entries())
-      row.cells[right + 1 + at] = stringCell(
-        columnLetters(right + 1 + at) + headerRow,
-        name,
-        cellStyle(row.cells[right]),
-      );
+      row.cells[right + 1 + at] = stringCell(columnLetters(right + 1 + at) + headerRow, name, style);
     return row;
   };
 
@@ -116,9 +92,8 @@ export async function patchSheet(
         const values = columns.map((column) => column[at]);
         if (numbers[at] !== null && changes[at]!.length === 0) continue;
         const number = numbers[at] === null ? ++last : headerRow + numbers[at]!;
-        text +=
-          xml.upTo(number) +
-          rowXml(number > lastRow ? newRow(number, values) : changedRow(number, values, changes[at]!));
+        const row = number > lastRow ? newRow(number, values) : changedRow(number, values, changes[at]!);
+        text += xml.upTo(number) + rowXml(row);
       }
       yield text;
     }

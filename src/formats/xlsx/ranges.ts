@@ -1,4 +1,6 @@
 import { KirkeError } from "../../common/error.ts";
+import type { FormatContext } from "../contract.ts";
+import type { WorkbookEdit } from "./edit.ts";
 import { columnIndex, columnLetters, escapeCell } from "./values.ts";
 import { linksOf, type Sheet, type Workbook } from "./workbook.ts";
 import { encodeXml } from "./xml.ts";
@@ -36,21 +38,8 @@ export function withGrownRanges(xml: string, { old, bottom }: Growth): string {
     const isWhole = range.top <= old.top + 1 && range.bottom === old.bottom && range.bottom > old.top;
     return isWhole && range.left <= old.right && range.right >= old.left ? textOf({ ...range, bottom }) : text;
   };
-  return bottom === old.bottom
-    ? xml
-    : xml.replace(
-        /(<(?:autoFilter|conditionalFormatting|dataValidation)\b[^>]*?\s(?:sq)?ref="|<xm:sqref>)([^"<]*)/g,
-        (_, start, ranges) => start + ranges.replace(RANGE, grown),
-      );
-}
-
-export interface GrownTables {
-  /** The new XML of each table's part. */
-  parts: Map<string, string>;
-  /** By column, the formula that the table has in every row. */
-  formulas: Map<number, string>;
-  /** The tables that end above the last row, and so stay as they are. */
-  short: string[];
+  const ranged = /(<(?:autoFilter|conditionalFormatting|dataValidation)\b[^>]*?\s(?:sq)?ref="|<xm:sqref>)([^"<]*)/g;
+  return bottom === old.bottom ? xml : xml.replace(ranged, (_, start, ranges) => start + ranges.replace(RANGE, grown));
 }
 
 function withColumns(xml: string, names: readonly string[]): string {
@@ -64,45 +53,47 @@ function withColumns(xml: string, names: readonly string[]): string {
     .replace("</tableColumns>", (end) => columns.join("") + end);
 }
 
-/** Extends the Excel tables that hold the rows, as Excel does when someone types under one. */
-export async function grownTables(
-  workbook: Workbook,
+/**
+ * Extends the Excel tables that hold the rows, as Excel does when someone types under one. Gives, by column, the
+ * formulas that they have in every row.
+ */
+export async function growTables(
+  { archive }: Workbook,
   sheet: Sheet,
   { old, bottom, added }: Growth,
-): Promise<GrownTables> {
-  const { archive } = workbook;
-  const grown: GrownTables = { parts: new Map(), formulas: new Map(), short: [] };
+  edit: WorkbookEdit,
+  io: FormatContext,
+): Promise<Map<number, string>> {
+  const formulas = new Map<number, string>();
   const relations = await linksOf(archive, sheet.part);
   for (const { part } of relations.filter(({ type }) => type === "table")) {
     const xml = await archive.text(part);
     const start = /<(?:\w+:)?table\s[^>]*/.exec(xml)?.[0] ?? "";
     const attribute = (name: string): string => new RegExp(`\\s${name}=["']([^"']*)`).exec(start)?.[1] ?? "";
-    const range = rangeOf(attribute("ref"));
+    const [name, range] = [attribute("displayName"), rangeOf(attribute("ref"))];
     if (range.left > old.right || range.right < old.left || range.top > old.bottom || range.bottom < old.top) continue;
     const totals = Number(attribute("totalsRowCount"));
     const columns = range.right === old.right && range.top === old.top && !totals ? added : [];
     if (bottom === old.bottom && columns.length === 0) continue;
     if (totals) {
-      const message = `cannot add rows to sheet "${sheet.name}" of ${archive.label}: its table ${attribute("displayName")} ends in a row of totals`;
+      const message = `cannot add rows to sheet "${sheet.name}" of ${archive.label}: its table ${name} ends in a row of totals`;
       const hint = "Turn the table's Total Row off, or put the totals above the table or on another sheet.";
       throw new KirkeError("data", message, { hint });
     }
     if (range.bottom < old.bottom) {
-      grown.short.push(attribute("displayName"));
+      io.notice(`${archive.label}: the table ${name} has other cells under it, so it does not take in the new rows.`);
       continue;
     }
     const ref = textOf({ ...range, bottom: Math.max(range.bottom, bottom), right: range.right + columns.length });
-    grown.parts.set(
-      part,
-      withColumns(xml, columns).replace(/(?<=<(?:\w+:)?(?:table|autoFilter)\b[^>]*?\sref=["'])[^"']*/g, ref),
-    );
+    const references = /(?<=<(?:\w+:)?(?:table|autoFilter)\b[^>]*?\sref=["'])[^"']*/g;
+    await edit.change(part, (xml) => withColumns(xml, columns).replace(references, ref));
     const [, ...elements] = xml.split(/<tableColumn\s/);
     for (const [at, column] of elements.entries()) {
       const formula = /<calculatedColumnFormula>([^<]+)/.exec(column)?.[1];
       // A reference such as A2 would have to move with the row.
       if (formula && !/\b[A-Z]{1,3}\d+\b(?![([])/.test(formula.replace(/\[[^\]]*\]|"[^"]*"/g, "[]")))
-        grown.formulas.set(range.left + at, formula);
+        formulas.set(range.left + at, formula);
     }
   }
-  return grown;
+  return formulas;
 }

@@ -3,8 +3,7 @@ import { stringifyJson } from "../../common/json.ts";
 import { suggest } from "../../common/suggest.ts";
 import { shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import { quoteName } from "../../staging/quote.ts";
-import type { Column, Table } from "../../staging/table.ts";
+import { aliased, type Column, type Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import { guessType } from "../../types/infer.ts";
 import { uniqueNames } from "../../types/names.ts";
@@ -13,7 +12,7 @@ import { type FormatContext, type LocalFile, quietly } from "../contract.ts";
 import { type Places, withSchema } from "../fields.ts";
 import { noticeEmptyRows, TableEnd } from "../layout/end.ts";
 import { findHeader, hasHeader } from "../layout/header.ts";
-import type { Line } from "../layout/lines.ts";
+import { cellText, type Line } from "../layout/lines.ts";
 import { type ParsedRow, stageRows } from "../stage-rows.ts";
 import { type Findings, noticesOf, readCells, type SheetRow } from "./cells.ts";
 import { MOST_ROWS } from "./sheet-xml.ts";
@@ -47,20 +46,13 @@ function withGaps(rows: readonly SheetRow[], above: number, most: number): Sheet
 
 const lineOf = (row: SheetRow): Line => ({ ...row, textual: row.cells.every((cell) => typeof cell === "string") });
 
-interface Division {
-  header?: SheetRow;
-  /** The row above the data. */
-  top: number;
-  rows: AsyncGenerator<SheetRow[]>;
-}
-
-/** The header of a sheet and its rows of data. */
+/** The header of a sheet and its rows of data. `top` is the row above those. */
 async function divide(
   batches: AsyncGenerator<SheetRow[]>,
   options: ReadOptions,
   label: string,
   io: FormatContext,
-): Promise<Division> {
+): Promise<{ header?: SheetRow; top: number; rows: AsyncGenerator<SheetRow[]> }> {
   const { skipLines, keepEmptyRows, padRows } = options;
   const head: SheetRow[] = [];
   while (head.length < HEAD_ROWS) {
@@ -91,9 +83,6 @@ async function divide(
     first && !padRows ? new TableEnd<SheetRow>(first, !!header).rows(spaced(all(), 1), label, rawOf, io) : all();
   return { header, top, rows: spaced(own, keepEmptyRows ? MOST_ROWS : 0) };
 }
-
-/** Spaces around a name are a slip of the typist's, which nobody sees in a sheet. */
-const headerName = (cell: unknown): string => String(cell ?? "").trim();
 
 export async function readSheet(
   workbook: Workbook,
@@ -126,23 +115,19 @@ export async function readSheet(
   }
   const staged = await stageRows(records(), io);
 
-  const positions = [...new Set([...Object.keys(header?.cells ?? []), ...Object.keys(keys)].map(Number))].sort(
-    (a, b) => a - b,
-  );
-  const names = uniqueNames(positions.map((position) => headerName(header?.cells[position])));
+  const used = new Set([...Object.keys(header?.cells ?? []), ...Object.keys(keys)].map(Number));
+  const positions = [...used].sort((a, b) => a - b);
+  // Spaces around a name are a slip of the typist's, which nobody sees in a sheet.
+  const names = uniqueNames(positions.map((position) => cellText(header?.cells[position])));
   const byKey = new Map(staged.columns.map((column) => [column.name, column]));
   const columns = positions.map((position, index): Column => {
     const [name, own] = [names[index]!, kinds[position] ?? 0];
     // Times were staged as text. A cell's text is no JSON string, since a nested value is written as text too.
     return own & NUMBERS ? { ...byKey.get(`c${position}`)!, name } : { name, ...guessType({ kinds: own }) };
   });
-  const list = columns.map(
-    ({ name, type }, index) => `cast(${keys[positions[index]!] ?? "null"} as ${type}) as ${quoteName(name)}`,
-  );
-  const table =
-    staged.count && list.length > 0
-      ? { columns, sql: `select ${list} from (${staged.sql})`, count: staged.count }
-      : emptyTable(columns);
+  const values = columns.map(({ type }, index) => `cast(${keys[positions[index]!] ?? "null"} as ${type})`);
+  const sql = `select ${aliased(values, columns)} from (${staged.sql})`;
+  const table = staged.count && columns.length > 0 ? { columns, sql, count: staged.count } : emptyTable(columns);
 
   noticeEmptyRows(label, lastRow - top - staged.count, io);
   const mixed = columns.filter(({ type }) => type === "JSON").map(({ name }) => `"${name}"`);

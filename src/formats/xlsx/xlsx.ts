@@ -13,7 +13,6 @@ import {
   type WriteRequest,
 } from "../contract.ts";
 import { withoutOptions } from "../layout/header.ts";
-import { appending } from "../merge.ts";
 import { WorkbookEdit } from "./edit.ts";
 import { patchSheet } from "./patch.ts";
 import { readSheet, readWorkbook } from "./read.ts";
@@ -39,8 +38,7 @@ const attachments: Record<string, string> = {
 };
 
 async function noticeRemoved({ archive }: Workbook, { name, part }: Sheet, io: FormatContext): Promise<void> {
-  const relations = await linksOf(archive, part);
-  const removed = new Set(relations.flatMap(({ type }) => attachments[type] ?? []));
+  const removed = new Set((await linksOf(archive, part)).flatMap(({ type }) => attachments[type] ?? []));
   if (removed.size > 0)
     io.notice(
       `${archive.label}: replacing sheet "${name}" removed its ${[...removed].join(", ")}. An append or a merge keeps them.`,
@@ -58,9 +56,8 @@ async function writeSheet(
   const sheet = (workbook && targetSheet(workbook, options)) ?? (await edit.addSheet(options.sheet ?? "Sheet1"));
   const { label } = file;
   const header = options.header !== false;
-  const [positions, firstRow] = [[...table.columns.keys()], header ? 2 : 1];
-  const styles = await edit.timeStyles();
-  const writer = new CellWriter(table, { label, positions, firstRow, styles, from1904: !!workbook?.from1904 });
+  const firstRow = header ? 2 : 1;
+  const writer = new CellWriter(table, await edit.grid([...table.columns.keys()], firstRow));
   let rows = 0;
   async function* content(): AsyncGenerator<string> {
     const names = table.columns.map(({ name }, at) => stringCell(`${columnLetters(at)}1`, name));
@@ -97,8 +94,6 @@ async function open(file: LocalFile, options: WriteRequest, io: FormatContext): 
     return [sheet, sheet && (await readSheet(workbook, sheet, reading, quietly(io)).catch(withoutOptions))] as const;
   });
   if (!sheet || !old?.table.columns.length) return undefined;
-  const patch: ExistingFile["patch"] = (rows, placement, _updates, path) =>
-    withWorkbook(file, io, (workbook) => patchSheet(workbook, { sheet, old, rows, placement }, path, io));
   const names = old.table.columns.map(({ name }) => name);
   return {
     names,
@@ -109,8 +104,8 @@ async function open(file: LocalFile, options: WriteRequest, io: FormatContext): 
       isNumeric(type) && old.padded?.has(old.positions[names.indexOf(name)]!)
         ? String.raw`regexp_replace(cast(${text} as VARCHAR), '^("?)0+(\d)', '\1\2')`
         : text,
-    append: appending(patch, io),
-    patch,
+    patch: (rows, placement, path) =>
+      withWorkbook(file, io, (workbook) => patchSheet(workbook, { sheet, old, rows, placement }, path, io)),
   };
 }
 
@@ -121,10 +116,8 @@ export const xlsx: Format = {
     return tables.length === 1 ? tables[0]! : unionByName(io.staging, tables);
   },
   write(table, file, options, io) {
-    if (!file.existing) return writeSheet(table, file, options, io);
-    return withWorkbook({ path: file.existing, label: file.label }, io, (workbook) =>
-      writeSheet(table, file, options, io, workbook),
-    );
+    const write = (workbook?: Workbook): Promise<number> => writeSheet(table, file, options, io, workbook);
+    return file.existing ? withWorkbook({ ...file, path: file.existing }, io, write) : write();
   },
   open,
 };

@@ -1,11 +1,11 @@
 import { type Document, isSeq, LineCounter, parseAllDocuments, type ScalarTag, type Tags, visit } from "yaml";
 import { exactNumber } from "../../common/decimal.ts";
-import { KirkeError, messageOf } from "../../common/error.ts";
+import { messageOf } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
 import { orderedObject } from "../../common/key-order.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import { kindOf, NUMBERS } from "../../types/profile.ts";
-import { faultError } from "../refuse.ts";
+import { faultError, unreadable } from "../refuse.ts";
 import { rowsAt } from "../stage-rows.ts";
 
 const NUMBER_TAG = /:(int|float)$/;
@@ -108,7 +108,7 @@ export function parseYaml(
       try {
         value = document.toJS({ maxAliasCount: 10_000, mapAsMap });
       } catch (cause) {
-        throw new KirkeError("data", `cannot read ${label}: ${messageOf(cause)}`, { cause });
+        throw unreadable(label, messageOf(cause), undefined, { cause });
       }
       return rowsAt(mapAsMap ? withOrderedKeys(value) : value, options, label);
     };

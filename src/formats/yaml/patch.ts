@@ -1,23 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import { isMap, isNode, isScalar, isSeq, type Node, type YAMLMap } from "yaml";
-import { KirkeError } from "../../common/error.ts";
 import type { Row } from "../../graph/context.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
-import { readColumns } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
-import type { FormatContext } from "../contract.ts";
-import type { Placement, Updates } from "../merge.ts";
-import { ownRows } from "../own-keys.ts";
+import type { FormatContext, Placement } from "../contract.ts";
+import { ownRows, placedValues, type Span, withEdits } from "../own-keys.ts";
+import { unmergeable } from "../refuse.ts";
 import { type Parsed, parseYaml } from "./parse.ts";
 import { toFlowYaml, toYaml, toYamlDocuments } from "./print.ts";
 
 // A file is changed as text, so that its comments, anchors, tags and layout stay.
-
-interface Edit {
-  start: number;
-  end: number;
-  text: string;
-}
 
 const columnOf = (text: string, offset: number): number => offset - text.lastIndexOf("\n", offset - 1) - 1;
 const indented = (yaml: string, width: number): string => yaml.replace(/^(?=.)/gm, " ".repeat(width));
@@ -29,20 +21,20 @@ const endOf = (text: string, node: Node): number => {
 };
 
 /** Adds lines after the one on which a block ends. */
-function linesAfter(text: string, node: Node, lines: string): Edit {
+function linesAfter(text: string, node: Node, lines: string): Span {
   const end = text.indexOf("\n", endOf(text, node)) + 1;
   return { start: end, end, text: indented(lines, columnOf(text, node.range![0])) };
 }
 
 /** Adds to a collection in brackets or braces. */
-function intoFlow(text: string, node: Node & { items: unknown[] }, flow: string): Edit {
+function intoFlow(text: string, node: Node & { items: unknown[] }, flow: string): Span {
   const last = node.items.at(-1) as Node | { key: Node; value: Node | null } | undefined;
   const end = !last ? node.range![0] + 1 : endOf(text, isNode(last) ? last : (last.value ?? last.key));
   return { start: end, end, text: (last ? ", " : "") + flow.slice(1, -1).trim() };
 }
 
-function changesTo(text: string, node: YAMLMap, changed: [string, unknown][]): Edit[] {
-  const edits: Edit[] = [];
+function changesTo(text: string, node: YAMLMap, changed: [string, unknown][]): Span[] {
+  const edits: Span[] = [];
   const added: [string, unknown][] = [];
   for (const [name, value] of changed) {
     const pair = node.items.find(({ key }) => isScalar(key) && String(key.value) === name);
@@ -59,7 +51,7 @@ function changesTo(text: string, node: YAMLMap, changed: [string, unknown][]): E
 }
 
 /** Adds rows in the form that the file has: items of its last list, or a document each. */
-function addition({ text, last }: Parsed, rows: unknown[]): Edit {
+function addition({ text, last }: Parsed, rows: unknown[]): Span {
   const end = text.length;
   if (!last) return { start: end, end, text: toYaml(rows) };
   if (isSeq(last) && last.flow && last.items.length === 0 && columnOf(text, last.range![0]) === 0)
@@ -72,51 +64,41 @@ function addition({ text, last }: Parsed, rows: unknown[]): Edit {
   return { start: end, end, text: /(^|\n)---\s*$/.test(text) ? documents.slice(4) : documents };
 }
 
-/** The file's text with the new rows in their places. Without a `placement` they all follow the file's own. */
+/** The file's text with the new rows in their places. */
 export async function patchedYaml(
   parsed: Parsed,
   table: Table,
+  placement: Placement,
   label: string,
   io: FormatContext,
-  merge?: { placement: Placement; updates: Updates },
-): Promise<{ text: string; added: number }> {
-  const given = (await Array.fromAsync(ownRows(table, io))).flat(1);
+): Promise<string> {
+  const given = (await Array.fromAsync(ownRows(table, io))).flat(1) as Row[];
   const expected = parsed.rows.map(({ value }) => value);
-  const edits: Edit[] = [];
-  const added = merge ? [] : given;
-  const numbers = { columns: [{ name: "n", type: "BIGINT" }], sql: `select range as n from range(${given.length})` };
-  for await (const { columns, count } of merge ? readColumns(io.staging, merge.placement.place(numbers)) : []) {
-    for (let at = 0; at < count; at++) {
-      const [row, number] = [given[columns[0]![at] as number] as Row, columns[1]![at] as number | null];
-      if (number === null) {
-        added.push(row);
-        continue;
-      }
-      const { value: old, node } = parsed.rows[number - 1] as { value: Row; node: unknown };
-      const changed = Object.entries(isPlainObject(row) && isPlainObject(old) ? row : {}).filter(
-        ([name, value]) => !merge!.placement.key.includes(name) && !isDeepStrictEqual(old[name], value),
-      );
-      if (changed.length === 0) continue;
-      expected[number - 1] = { ...old, ...Object.fromEntries(changed) };
-      merge!.updates.add(() => expected[number - 1]);
-      if (isMap(node)) edits.push(...changesTo(parsed.text, node, changed));
+  const edits: Span[] = [];
+  let hasUpdates = false;
+  const indexes = { type: "BIGINT", sql: `select range as value from range(${given.length})` };
+  for await (const [index, number] of placedValues<number>(indexes, placement, io)) {
+    const row = given[index]!;
+    if (number === null) {
+      expected.push(row);
+      continue;
     }
+    const { value: old, node } = parsed.rows[number - 1] as { value: Row; node: unknown };
+    const changed = Object.entries(isPlainObject(row) && isPlainObject(old) ? row : {}).filter(
+      ([name, value]) => !placement.key.includes(name) && !isDeepStrictEqual(old[name], value),
+    );
+    if (changed.length === 0) continue;
+    hasUpdates = true;
+    expected[number - 1] = { ...old, ...Object.fromEntries(changed) };
+    placement.onUpdate?.(() => expected[number - 1]);
+    if (isMap(node)) edits.push(...changesTo(parsed.text, node, changed));
   }
-  if (added.length > 0) edits.push(addition(parsed, added));
-  const lineEnding = parsed.text.endsWith("\r\n") ? "\r\n" : "\n";
-  let [text, from] = ["", 0];
-  for (const edit of edits.sort((a, b) => a.start - b.start)) {
-    text += parsed.text.slice(from, edit.start) + edit.text.replaceAll("\n", lineEnding);
-    from = edit.end;
-  }
-  text += parsed.text.slice(from);
-  if (merge && merge.updates.count > 0 && !holds(text, [...expected, ...added], label)) {
-    const message = `cannot merge into ${label}: a value that would change is shared through an anchor or an alias`;
-    throw new KirkeError("data", message, {
-      hint: "Write the value out in each row, or read the file and write a new one.",
-    });
-  }
-  return { text, added: added.length };
+  if (placement.inserted > 0) edits.push(addition(parsed, expected.slice(parsed.rows.length)));
+  if (parsed.text.endsWith("\r\n")) for (const edit of edits) edit.text = edit.text.replaceAll("\n", "\r\n");
+  const text = withEdits(parsed.text, edits);
+  if (!hasUpdates || holds(text, expected, label)) return text;
+  const hint = "Write the value out in each row, or read the file and write a new one.";
+  throw unmergeable(label, "a value that would change is shared through an anchor or an alias", { hint });
 }
 
 function holds(text: string, rows: unknown[], label: string): boolean {

@@ -1,8 +1,9 @@
 import { stringifyJson } from "../../common/json.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import type { Table } from "../../staging/table.ts";
-import { MEBIBYTE, writeChunks } from "../bytes.ts";
+import { MEBIBYTE } from "../bytes.ts";
 import {
+  type ExistingFile,
   type Format,
   type FormatContext,
   isOneValue,
@@ -10,10 +11,9 @@ import {
   quietly,
   type WriteRequest,
 } from "../contract.ts";
-import { encoded, readText } from "../encoding.ts";
+import { readText, writeTexts } from "../encoding.ts";
 import { withSchema } from "../fields.ts";
-import { notAList } from "../json/json.ts";
-import { KeyCheck, ownRows, withRecordTexts } from "../own-keys.ts";
+import { KeyCheck, notAList, ownRows, withRecordTexts } from "../own-keys.ts";
 import type { RowPlace } from "../refuse.ts";
 import { type ParsedRow, stageRows } from "../stage-rows.ts";
 import { parseYaml } from "./parse.ts";
@@ -41,13 +41,11 @@ async function read(files: readonly LocalFile[], options: ReadOptions, io: Forma
     batches.push(parsed.rows.map(({ node, ...row }) => ({ ...row, file: file.label })));
   }
   const staged = await stageRows(batches, io, document);
-  async function* texts(): AsyncGenerator<string[]> {
-    for (const rows of batches) yield rows.map(({ value }) => stringifyJson(value));
-  }
+  const texts = batches.values().map((rows) => rows.map(({ value }) => stringifyJson(value)));
   async function* places(): AsyncGenerator<RowPlace[]> {
     for (const rows of batches) yield rows.map(({ file, line, value }) => ({ file, line, raw: stringifyJson(value) }));
   }
-  const table = keys.differ ? await withRecordTexts(staged, texts(), exact, files.at(-1)!.label, io) : staged;
+  const table = keys.differ ? await withRecordTexts(staged, texts, exact, files.at(-1)!.label, io) : staged;
   return withSchema({ ...table, document, documentPerRow }, options, places, io);
 }
 
@@ -60,7 +58,7 @@ async function write(table: Table, file: LocalFile, options: WriteRequest, io: F
     }
     if (count === 0) yield "[]\n";
   }
-  await writeChunks(file.path, [encoded(texts(), options.encoding, file.label)]);
+  await writeTexts(file, texts(), options.encoding);
   return count;
 }
 
@@ -74,17 +72,8 @@ export const yaml: Format = {
     const parsed = parseYaml(ended, file.label, {});
     if (parsed.document) throw notAList(file.label);
     if (parsed.rows.length === 0 && !given.includes("#")) return undefined;
-    const save = async (path: string, { text, added }: { text: string; added: number }): Promise<number> => {
-      await writeChunks(path, [encoded([text], encoding, file.label)]);
-      return added;
-    };
-    return {
-      ownKeys: true,
-      table: () => read([file], { encoding }, quietly(io)),
-      append: async (table, path) => save(path, await patchedYaml(parsed, table, file.label, io)),
-      async patch(table, placement, updates, path) {
-        await save(path, await patchedYaml(parsed, table, file.label, io, { placement, updates }));
-      },
-    };
+    const patch: ExistingFile["patch"] = async (table, placement, path) =>
+      writeTexts({ ...file, path }, [await patchedYaml(parsed, table, placement, file.label, io)], encoding);
+    return { ownKeys: true, table: () => read([file], { encoding }, quietly(io)), patch };
   },
 };
