@@ -112,13 +112,13 @@ async function runPipeline(args: readonly string[]): Promise<ExitCode> {
   }
   const watches = (): boolean => graph.select(flags).some(({ task }) => Object(task.options).watch);
   // A look at one result, or at what would change, ends by itself.
-  flags.watch ||= flags.print === undefined && !flags.dryRun && graph.problems.length === 0 && watches();
-  if (flags.watch && !flags.explain) {
+  const watch = flags.watch || (flags.print === undefined && !flags.dryRun && graph.problems.length === 0 && watches());
+  if (watch && !flags.explain) {
     graph.refuseProblems();
     return (await import("./serve.ts")).watchCommand(file!, pipeline, flags);
   }
-  const { runCommand } = await import("./run.ts");
-  return runCommand(pipeline, flags, ["kirke", ...withoutSecrets(args, secretValues(graph.nodes, flags.params))]);
+  const typed = withoutSecrets(args, secretValues(graph.nodes, flags.params));
+  return (await import("./run.ts")).runCommand(pipeline, { ...flags, watch }, ["kirke", ...typed]);
 }
 
 /** Runs the command that `args` spell. */

@@ -112,6 +112,25 @@ test("polls a URL that has :watch, with no flag, and runs only when the answer c
   await eventually(() => text("o.csv")).toBe("n\n2\n");
 });
 
+test("a read with `watch` does not make the pipeline's other reads watched", async () => {
+  const cwd = tempFolder({
+    "a.csv": "n\n0\n",
+    "b.csv": "n\n0\n",
+    "p.ts": pipeline(
+      `export const x = write(read("a.csv", { watch: true }), "x.csv"); export const y = write(read("b.csv"), "y.csv");`,
+    ),
+  });
+  const { runs, text } = startLasting(["p.ts"], cwd);
+  await eventually(runs).toHaveLength(1);
+  writeFiles(cwd, { "b.csv": "n\n1\n" });
+  // Each of these runs gives a false alarm the time to show.
+  for (const n of [1, 2, 3]) {
+    writeFiles(cwd, { "a.csv": `n\n${n}\n` });
+    await eventually(() => text("x.csv")).toBe(`n\n${n}\n`);
+  }
+  expect(text("y.csv")).toBe("n\n0\n");
+});
+
 describeWith(needsPostgres, "with Postgres", () => {
   test("polls a table by its rows, and outlives a restart of the server", async () => {
     const server = await startPostgres();
