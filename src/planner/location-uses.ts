@@ -6,7 +6,7 @@ import type { GraphNode } from "../graph/node.ts";
 import type { Task } from "../graph/task.ts";
 import { copySides } from "./copy-sides.ts";
 
-const locationsOf = ({ spec }: Task<unknown>): unknown[] =>
+export const locationsOf = ({ spec }: Task<unknown>): unknown[] =>
   spec.kind === "copy" ? [spec.from, spec.to] : "location" in spec ? [spec.location] : [];
 
 /** The values of the params. */

@@ -6,7 +6,7 @@ import { type Params, usesOf } from "./location-uses.ts";
 import { Order } from "./order.ts";
 import { placementOf } from "./placement.ts";
 import { orderRaces } from "./races.ts";
-import { chooseBulk, chooseCopyRows, chooseItems, choosePruning, chooseRows, producerOf } from "./routes.ts";
+import { chooseBulk, chooseCopyRows, chooseItems, choosePruning, chooseRows, producerOf, staged } from "./routes.ts";
 import { groupSnapshots } from "./snapshots.ts";
 import { sourceTextUse } from "./source-text-use.ts";
 import type { Plan, Step } from "./step.ts";
@@ -66,7 +66,6 @@ export function plan(graph: Graph, options: PlanOptions): Plan {
 
   const itemsOf = (node: GraphNode): Step["items"] => {
     const producer = producerOf(node);
-    const staged = (why: string): Step["items"] => ({ take: "staged", why });
     if (!producer || !runs(producer)) return staged("no function of this run gives them");
     if (cluster) return staged("a cluster passes whole results");
     if (options.concurrency === 1) return staged("the run is serial");
@@ -75,7 +74,6 @@ export function plan(graph: Graph, options: PlanOptions): Plan {
     return chooseItems(node, producer, held);
   };
   const rowsOf = (node: GraphNode): Step["rows"] => {
-    const staged = (why: string): Step["rows"] => ({ take: "staged", why });
     if (node.exported || wanted?.has(node)) return staged(node.exported ? "it is exported" : "its result is asked for");
     if (cluster) return staged("a cluster passes whole results");
     if (options.keepsAll) return staged("the next run may reuse them");

@@ -7,7 +7,9 @@ import type { GraphNode } from "../graph/node.ts";
 import { isEffect, type Task } from "../graph/task.ts";
 import { errorPolicy } from "../graph/task-options.ts";
 import { isRule, type Trigger } from "../graph/trigger.ts";
-import type { Step } from "./step.ts";
+import type { Decision, Step } from "./step.ts";
+
+export const staged = (why: string): Decision<"staged"> => ({ take: "staged", why });
 
 /** The first reason that holds. */
 const firstOf = (reasons: Record<string, unknown>): string | undefined =>
@@ -36,6 +38,7 @@ export const producerOf = ({ task: { spec }, needs }: GraphNode): GraphNode | un
 export function chooseItems({ task }: GraphNode, producer: GraphNode, held?: GraphNode): Step["items"] {
   const { spec, options } = producer.task;
   const { name } = producer;
+  const waitsFor = [...sideInputs(task), ...(task.options.after ?? [])];
   const why = firstOf({
     [`${name} checks its rows when it has them all`]:
       options.schema || options.triggers?.output?.some(({ wait }) => wait),
@@ -43,14 +46,11 @@ export function chooseItems({ task }: GraphNode, producer: GraphNode, held?: Gra
       spec.kind === "run" ? mayRepeatOrSkip(producer.task) : errorPolicy(options).skips && isEffect(producer.task),
     "an effect starts only once its input is complete": isEffect(task),
     "its triggers see the whole input": task.options.triggers?.input?.length,
-    [`it also waits for the end of ${name}`]: [...sideInputs(task), ...(task.options.after ?? [])].includes(
-      producer.task,
-    ),
+    [`it also waits for the end of ${name}`]: waitsFor.includes(producer.task),
     [`it waits for ${held?.name}, which a stream could hold back`]: held,
   });
-  return why
-    ? { take: "staged", why }
-    : { take: "live", why: `${name} need not end first`, when: `${name} gives its items one by one` };
+  if (why) return staged(why);
+  return { take: "live", why: `${name} need not end first`, when: `${name} gives its items one by one` };
 }
 
 export function choosePruning({ task }: GraphNode, streams: boolean): Step["prune"] {
@@ -76,7 +76,7 @@ export function chooseCopyRows({ task }: GraphNode, source?: LocationUse): Step[
   const options = task.options as CopyOptions;
   const repeats = [options, options.source].some((side) => side?.retries || side?.timeout !== undefined);
   const why = repeats ? "its read and its write are tried apart" : whyReadStages(options, source);
-  return why ? { take: "staged", why } : { take: "inline", why: "its write is their one consumer" };
+  return why ? staged(why) : { take: "inline", why: "its write is their one consumer" };
 }
 
 /** `uses` gives a node's location, if that is known. */
@@ -87,7 +87,7 @@ export function chooseRows(
 ): Step["rows"] {
   const { task } = node;
   const [consumer] = dependents;
-  if (!consumer || dependents.length > 1) return { take: "staged", why: `${dependents.length} tasks wait for it` };
+  if (!consumer || dependents.length > 1) return staged(`${dependents.length} tasks wait for it`);
   const { spec, options } = consumer.task;
   const scanned =
     spec.kind === "sql" ? spec.values : spec.kind === "convert" || spec.kind === "write" ? [spec.input] : [];
@@ -110,7 +110,7 @@ export function chooseRows(
       [`${consumer.name} changes the place that it reads`]:
         source && source.location.address === uses(consumer)?.location.address,
     });
-  if (why) return { take: "staged", why };
+  if (why) return staged(why);
   const when = spec.kind === "sql" ? "the query scans every row, or the rows have nothing to prove" : undefined;
   return { take: "inline", why: `${consumer.name} is its one consumer`, ...(when && { when }) };
 }

@@ -168,7 +168,7 @@ export class Run {
     const checkpointing = lasts
       ? await openCheckpoints(this.#store, run, { pipeline, graph, nodes, wanted, params: this.#params, settings })
       : withoutCheckpoints(run);
-    if (file) this.#historyId = recordStart(this.#store, run.pipeline, Date.now(), run.dryRun);
+    if (file) this.#historyId = recordStart(this.#store, run.pipeline, run.dryRun);
     const { kept, checkpoints } = checkpointing;
     const planned = plan(graph, {
       ...settings,

@@ -86,17 +86,11 @@ export function loadCheckpoints(store: Store, pipeline: string): Map<string, Che
 }
 
 export function saveCheckpoint(store: Store, pipeline: string, task: string, { value, ...record }: Checkpoint): void {
-  store.run(
-    "insert or replace into checkpoints values (?, ?, ?, ?)",
-    pipeline,
-    task,
-    JSON.stringify(record),
-    value ?? null,
-  );
+  store.run("insert or replace into checkpoints values (?, ?, ?, ?)", pipeline, task, JSON.stringify(record), value);
 }
 
 export function deleteCheckpoints(store: Store, pipeline: string, task?: string): void {
-  store.run("delete from checkpoints where pipeline = ?1 and (?2 is null or task = ?2)", pipeline, task ?? null);
+  store.run("delete from checkpoints where pipeline = ?1 and (?2 is null or task = ?2)", pipeline, task);
 }
 
 export function loadUnfinished(store: Store, pipeline: string): UnfinishedRun | undefined {

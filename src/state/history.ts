@@ -30,14 +30,9 @@ export interface RunRecord {
   tasks: TaskRecord[];
 }
 
-export function recordStart(store: Store, pipeline: string, started: number, dryRun: boolean): number {
-  return store.run(
-    "insert into runs (pipeline, started, pid, dry_run) values (?, ?, ?, ?)",
-    pipeline,
-    started,
-    process.pid,
-    Number(dryRun),
-  );
+export function recordStart(store: Store, pipeline: string, dryRun: boolean): number {
+  const insert = "insert into runs (pipeline, started, pid, dry_run) values (?, ?, ?, ?)";
+  return store.run(insert, pipeline, Date.now(), process.pid, Number(dryRun));
 }
 
 export function recordEnd(
@@ -45,18 +40,10 @@ export function recordEnd(
   id: number,
   { pipeline, status, ms, error, tasks }: Pick<RunRecord, "pipeline" | "status" | "ms" | "error" | "tasks">,
 ): void {
-  store.transaction(() => {
-    store.run(
-      "update runs set status = ?, ms = ?, error = ?, tasks = ? where id = ?",
-      status,
-      ms ?? null,
-      error ? JSON.stringify(error) : null,
-      JSON.stringify(tasks),
-      id,
-    );
-    const oldest = `select id from runs where pipeline = ?1 order by id desc limit 1 offset ${RUNS_KEPT}`;
-    store.run(`delete from runs where pipeline = ?1 and id <= (${oldest})`, pipeline);
-  });
+  const update = "update runs set status = ?, ms = ?, error = ?, tasks = ? where id = ?";
+  store.run(update, status, ms, JSON.stringify(error), JSON.stringify(tasks), id);
+  const oldest = `select id from runs where pipeline = ?1 order by id desc limit 1 offset ${RUNS_KEPT}`;
+  store.run(`delete from runs where pipeline = ?1 and id <= (${oldest})`, pipeline);
 }
 
 interface StoredRun extends Pick<RunRecord, "id" | "pipeline" | "started" | "pid"> {
@@ -70,9 +57,8 @@ interface StoredRun extends Pick<RunRecord, "id" | "pipeline" | "started" | "pid
 /** Past runs, newest first. `pipeline` is the path of its file. */
 export function listRuns({ pipeline, limit = 20 }: { pipeline?: string; limit?: number } = {}): RunRecord[] {
   const sql = "select * from runs where ?1 is null or pipeline = ?1 order by id desc limit ?2";
-  return withStore((store) =>
-    store.all<StoredRun>(sql, pipeline === undefined ? null : portablePath(pipeline), limit),
-  ).map(({ dry_run, status, ms, error, tasks, ...run }) => ({
+  const rows = withStore((store) => store.all<StoredRun>(sql, pipeline && portablePath(pipeline), limit));
+  return rows.map(({ dry_run, status, ms, error, tasks, ...run }) => ({
     ...run,
     dryRun: dry_run === 1,
     status: status ?? (isRunning(run.pid) ? "running" : "killed"),

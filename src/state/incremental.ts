@@ -41,7 +41,7 @@ export function applyChanges(store: Store, changes: readonly StateChange[]): voi
       if (!adds) store.run("delete from memory where scope = ?", scope);
       const insert =
         "insert into memory (scope, pipeline, task, kind, label, count, saved, value) values (?, ?, ?, ?, ?, ?, ?, ?)";
-      store.run(insert, scope, pipeline, task, kind, label, count ?? null, Date.now(), value);
+      store.run(insert, scope, pipeline, task, kind, label, count, Date.now(), value);
     }
   }, durable);
 }
@@ -67,20 +67,13 @@ export interface StateItem extends Pick<StateEntry, "pipeline" | "task" | "kind"
 export function listState(file?: string): StateItem[] {
   const sql = `select pipeline, task, kind, label, iif(count is null, value, null) as value, sum(count) as count, max(saved) as saved
     from memory where (?1 is null or pipeline = ?1) and kind <> 'seen' and count is not 0 group by scope order by pipeline, task, kind`;
-  return withStore((store) => store.all<StateItem>(sql, file === undefined ? null : portablePath(file)));
+  return withStore((store) => store.all<StateItem>(sql, file && portablePath(file)));
 }
 
 /** Forgets what a pipeline, or one of its tasks, remembers. Gives what was forgotten. */
 export function resetState(file: string, task?: string): StateItem[] {
   const forgotten = listState(file).filter((item) => task === undefined || item.task === task);
-  if (forgotten.length > 0) {
-    withStore((store) =>
-      store.run(
-        "delete from memory where pipeline = ?1 and (?2 is null or task = ?2)",
-        portablePath(file),
-        task ?? null,
-      ),
-    );
-  }
+  const sql = "delete from memory where pipeline = ?1 and (?2 is null or task = ?2)";
+  if (forgotten.length > 0) withStore((store) => store.run(sql, portablePath(file), task));
   return forgotten;
 }

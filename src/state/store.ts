@@ -25,6 +25,10 @@ const migrations = [
 
 export const FORMAT_VERSION = migrations.length;
 
+type Value = SQLInputValue | undefined;
+
+const bound = (values: Value[]): SQLInputValue[] => values.map((value) => value ?? null);
+
 /** The state file: everything that must outlast a run. It opens on first use, and reading never creates it. */
 export class Store {
   readonly #path: string;
@@ -47,9 +51,7 @@ export class Store {
     if (found > FORMAT_VERSION) {
       database.close();
       const message = `${this.#path} has format ${found}, and this Kirke knows only up to ${FORMAT_VERSION}`;
-      throw new KirkeError("usage", message, {
-        hint: "Upgrade Kirke, or set KIRKE_STATE to another folder.",
-      });
+      throw new KirkeError("usage", message, { hint: "Upgrade Kirke, or set KIRKE_STATE to another folder." });
     }
     // What is deleted is overwritten, since it may have turned out to be a secret.
     database.exec("pragma synchronous = normal; pragma secure_delete = on");
@@ -77,14 +79,14 @@ export class Store {
     return this.#statements.get(sql)!;
   }
 
-  all<R>(sql: string, ...values: SQLInputValue[]): R[] {
+  all<R>(sql: string, ...values: Value[]): R[] {
     if (!this.#database && !existsSync(this.#path)) return [];
-    return this.#with((database) => this.#statement(database, sql).all(...values) as R[]);
+    return this.#with((database) => this.#statement(database, sql).all(...bound(values)) as R[]);
   }
 
   /** Runs a statement, and gives the id of the row that it inserted. */
-  run(sql: string, ...values: SQLInputValue[]): number {
-    return this.#with((database) => Number(this.#statement(database, sql).run(...values).lastInsertRowid));
+  run(sql: string, ...values: Value[]): number {
+    return this.#with((database) => Number(this.#statement(database, sql).run(...bound(values)).lastInsertRowid));
   }
 
   /** Any commit survives a killed process. A `durable` one waits for the disk, and so survives a power cut too. */

@@ -69,11 +69,9 @@ export class Dispatcher {
     this.#dismiss(open);
     if (request.signal.aborted) return REFUSED;
     if (++open.leases > MOST_LEASES) {
-      open.ended.reject(
-        new ExecutorError("io", `${MOST_LEASES} workers in a row were lost while they had this task`, {
-          hint: "It may be what ends them, as by using up their memory. See their output.",
-        }),
-      );
+      const message = `${MOST_LEASES} workers in a row were lost while they had this task`;
+      const hint = "It may be what ends them, as by using up their memory. See their output.";
+      open.ended.reject(new ExecutorError("io", message, { hint }));
       return REFUSED;
     }
     open.holder = { leaseId: message.leaseId, address: message.address };
@@ -90,10 +88,8 @@ export class Dispatcher {
   }
 
   #queue(pool: string): Queue<QueuedJob> {
-    if (!this.#queues.has(pool)) {
-      const options = { connection: this.#redis, prefix: PREFIX, streams: { events: { maxLen: 100 } } };
-      this.#queues.set(pool, new Queue<QueuedJob>(pool, options).on("error", ignore));
-    }
+    const options = { connection: this.#redis, prefix: PREFIX, streams: { events: { maxLen: 100 } } };
+    if (!this.#queues.has(pool)) this.#queues.set(pool, new Queue<QueuedJob>(pool, options).on("error", ignore));
     return this.#queues.get(pool)!;
   }
 
@@ -145,11 +141,9 @@ export class Dispatcher {
       if (waited > 2 * LOOK_EVERY_MS) request.notice("waiting for a worker that has this task's code and version");
       if (waited <= patience()) continue;
       const others = (await this.link.find("has:").catch(queueFailed)).length > 0;
-      throw new ExecutorError(
-        "io",
-        `no worker can run this task: ${others ? "those that are connected have other code or another version" : "none is connected"}`,
-        { hint: "Start `kirke worker` with the same pipeline, the same release of Kirke and the same --queue." },
-      );
+      const why = others ? "those that are connected have other code or another version" : "none is connected";
+      const hint = "Start `kirke worker` with the same pipeline, the same release of Kirke and the same --queue.";
+      throw new ExecutorError("io", `no worker can run this task: ${why}`, { hint });
     }
   }
 

@@ -52,11 +52,8 @@ export class RemoteTask {
     const { context } = this.job;
     if (event.type === "notice") context.notice(event.message);
     else if (event.type !== "task-progress") context.run.emit(event);
-    else {
-      const { type: _type, task: _task, ...progress } = event;
-      if (onProgress) onProgress(progress);
-      else context.progress(progress);
-    }
+    else if (onProgress) onProgress(event);
+    else context.progress(event);
   }
 
   #assignment({ inputs, share, part }: WorkUnit): Assignment {
@@ -123,8 +120,7 @@ export class RemoteTask {
     const { rejects, options } = this.job.context;
     const pending: Reject[] = [];
     for await (const line of createInterface(createReadStream(await this.coordination.artifacts.getFile(key)))) {
-      const { task: _task, ...reject } = JSON.parse(line);
-      pending.push(reject);
+      pending.push(JSON.parse(line));
       // The one that goes past the limit must come last, since the error names it.
       const excess = rejects.count + pending.length > (options.maxRejects ?? Number.POSITIVE_INFINITY);
       if (excess || pending.length >= REJECTS_AT_ONCE) rejects.add(pending.splice(0));
@@ -140,12 +136,9 @@ export class RemoteTask {
     if (error) throw errorFrom(rebased(error, context.node.task, "in"), inExecutor);
     const { written, pending = [] } = details ? await artifacts.unwrap<JobDetails>(details) : {};
     for (const { change, bytes } of pending) {
-      if (!("file" in change)) context.checkpoint.remember(change);
-      else {
-        const path = context.checkpoint.path(extname(change.file));
-        writeFileSync(path, bytes!);
-        context.checkpoint.remember({ ...change, file: basename(path) });
-      }
+      const path = "file" in change && context.checkpoint.path(extname(change.file));
+      if (path) writeFileSync(path, bytes!);
+      context.checkpoint.remember(path ? { ...change, file: basename(path) } : change);
     }
     return result && { ...(await artifacts.unpack(result)), written };
   }

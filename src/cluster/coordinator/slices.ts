@@ -36,10 +36,7 @@ export async function slicesOf(input: Result, staging: Staging): Promise<Slices 
   const values = [ROW_NUMBER, ...table.columns.map((column) => quoteName(column.name))];
   return {
     total: table.count,
-    cut: (from, count) => ({
-      ...input,
-      table: { ...rowsFrom(table, rows(from, count)), count },
-    }),
+    cut: (from, count) => ({ ...input, table: { ...rowsFrom(table, rows(from, count)), count } }),
     fingerprint: async (from, count) =>
       String(await staging.texts(`select sum(hash(${values.join(", ")}))::VARCHAR from ${rows(from, count)}`)),
   };

@@ -70,9 +70,8 @@ export class ArtifactStore {
   }
 
   async unwrap<T>(payload: Payload): Promise<T> {
-    return decodeValue(
-      "key" in payload ? await this.#store.read(payload.key) : Buffer.from(payload.inline, "base64"),
-    ) as T;
+    const bytes = "key" in payload ? await this.#store.read(payload.key) : Buffer.from(payload.inline, "base64");
+    return decodeValue(bytes) as T;
   }
 
   async putTable(table: StagedTable): Promise<KeptTable> {

@@ -65,15 +65,12 @@ export class ClusterWorker {
   readonly #held = new Map<string, Held>();
 
   constructor(settings: WorkerSettings, redis: Redis, store: ObjectStore) {
+    const { queue, registry, concurrency } = settings;
     this.#settings = settings;
     this.#redis = redis;
     this.#link = new Link(redis);
     this.#caches = new WorkerCaches(store, settings.memory);
-    this.#thread = settings.startThread({
-      url: settings.queue,
-      pool: settings.registry.pool,
-      slots: settings.concurrency,
-    });
+    this.#thread = settings.startThread({ url: queue, pool: registry.pool, slots: concurrency });
   }
 
   static async connect(settings: WorkerSettings): Promise<ClusterWorker> {

@@ -216,11 +216,8 @@ export class CheckpointStore {
     if (task.options.effect && result.kind !== "skipped" && !result.written) record.commit = { accumulates: true };
     const vital = isEffect(task) || result.incremental === true || record.pending !== undefined;
     const done = (): void => {
-      Object.assign(record, {
-        status: result.kind === "skipped" ? "skipped" : "done",
-        incremental: result.incremental,
-        progress: undefined,
-      });
+      const status = result.kind === "skipped" ? "skipped" : "done";
+      Object.assign(record, { status, incremental: result.incremental, progress: undefined });
       this.save(name);
     };
     if (!this.lasts) return done();

@@ -3,6 +3,7 @@ import { isCredentialName, withoutScheme } from "../../graph/credential-names.ts
 import { isPlainObject, tasksIn } from "../../graph/nested-tasks.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import { Task } from "../../graph/task.ts";
+import { locationsOf } from "../../planner/location-uses.ts";
 import type { RunContext } from "../run-context.ts";
 import { credentialsIn, declareSecret } from "./secrets.ts";
 
@@ -58,8 +59,7 @@ export function declareCredentials(
   const makers: GraphNode[] = [];
   for (const node of nodes) {
     if (isSecretParam(node)) declareSecret(param(node.task));
-    const { spec } = node.task;
-    const places = (spec.kind === "copy" ? [spec.from, spec.to] : "location" in spec ? [spec.location] : []).map(given);
+    const places = locationsOf(node.task).map(given);
     if (places.length === 0) continue;
     const options = credentialOptions(node.task).map(([, value]) => given(value));
     const texts = [...places.flatMap(credentialsIn), ...options].filter((value) => typeof value === "string");

@@ -36,10 +36,8 @@ function inspect(path: string, headers: readonly (readonly [string, unknown])[])
 subscribe("undici:request:create", (message) => {
   const { path, headers } = (message as { request: { path: string; headers: string[] } }).request;
   const list = Array.isArray(headers) ? headers : [];
-  inspect(
-    path,
-    list.flatMap((name, at) => (at % 2 === 0 ? [[String(name), list[at + 1]] as const] : [])),
-  );
+  const pairs = list.flatMap((name, at) => (at % 2 === 0 ? [[String(name), list[at + 1]] as const] : []));
+  inspect(path, pairs);
 });
 subscribe("http.client.request.created", (message) => {
   const { request } = message as { request: ClientRequest };

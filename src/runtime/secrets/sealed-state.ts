@@ -9,10 +9,8 @@ import { tokensIn } from "./tokens.ts";
 /** `ctx.state` as JSON, with a marker in the place of each secret. */
 export function sealState(state: Record<string, unknown>): string {
   conceal(tokensIn(state, isCredentialName));
-  return sealJson(stringifyJson(state), [
-    ...secretsOf("declared", "short"),
-    ...secretsOf("used").filter(isDistinctive),
-  ]);
+  const secrets = [...secretsOf("declared", "short"), ...secretsOf("used").filter(isDistinctive)];
+  return sealJson(stringifyJson(state), secrets);
 }
 
 function withoutMarkers(value: unknown, path: string, onMissing: (path: string) => void): unknown {
