@@ -21,6 +21,9 @@ const steps = {
     `defineTask({ each: ${rows}, run: (row) => ({ ...row, seen: typeof row[${column}] + String(row[${column}]) }) })`,
   widen: (rows) => `defineTask({ each: ${rows}, run: (row) => ({ ...row, part: row.id > 4 ? row.id / 8 : row.id }) })`,
   someKeys: (rows) => `defineTask({ each: ${rows}, run: (row) => (row.id % 3 ? row : { ...row, rare: true }) })`,
+  lateKey: (rows) => `defineTask({ each: ${rows}, run: async (row) => (row.id > 2060 ? { ...row, late: 1 } : row) })`,
+  seesLateKey: (rows) =>
+    `defineTask({ each: ${steps.lateKey(rows)}, run: (row) => ({ ...row, saw: String(row.late) }) })`,
   filter: (rows) => `defineTask({ each: ${rows}, run: (row) => (row.id % 4 === 3 ? skip : { ...row }) })`,
   fanOut: (rows) =>
     `defineTask({ each: ${rows}, *run(row) { yield { ...row, id: row.id * 2 }; yield { ...row, id: row.id * 2 + 1 }; } })`,

@@ -2,6 +2,8 @@ const MOST_WAITING_ROWS = 4096;
 
 /** Carries batches from a task that is still running to one `each`. A full channel holds the producer back. */
 export class Channel {
+  /** The keys that the consumer is known to read. */
+  readonly keys: readonly string[];
   readonly #batches: unknown[][] = [];
   readonly #opened = Promise.withResolvers<boolean>();
   #limit = MOST_WAITING_ROWS;
@@ -9,7 +11,11 @@ export class Channel {
   #closed = false;
   #change = Promise.withResolvers<void>();
 
-  /** True at the first batch. False if the producer ended without any, and its result is to be used instead. */
+  constructor(keys: readonly string[]) {
+    this.keys = keys;
+  }
+
+  /** True at the first batch. False if it is closed without any, and the producer's result is to be used instead. */
   get opened(): Promise<boolean> {
     return this.#opened.promise;
   }

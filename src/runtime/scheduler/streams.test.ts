@@ -151,3 +151,55 @@ test("a column keeps its type through a chain of functions", async () => {
     { name: "price", type: "DECIMAL(6,2)" },
   ]);
 });
+
+describe("a key that only late rows have", () => {
+  const numbers = sql`select i as id from range(5000) t(i)`;
+  const tag = (row) => (row.id === 4999 ? { ...row, late: "yes" } : row);
+  const tagged = {
+    "a function": defineTask({ each: numbers, run: tag }),
+    "a function that awaits": defineTask({ each: numbers, concurrency: 4, run: async (row) => tag(row) }),
+    "a generator": defineTask({
+      *run() {
+        for (let id = 0; id < 5000; id++) yield tag({ id });
+      },
+    }),
+  };
+  const onlyTagged = [
+    (row) => (row.late !== null ? row.id : skip),
+    async ({ id, late }) => (late !== null ? id : skip),
+    function named(row) {
+      return row?.late !== null ? row.id : skip;
+    },
+  ];
+  const isTagged = (row) => row.late !== null;
+  const throughHelper = (each) => defineTask({ each, run: (row) => (isTagged(row) ? row.id : skip) });
+
+  test.each(Object.keys(tagged))("is null in the earlier rows of %s", async (producer) => {
+    const consumers = onlyTagged.map((run) => defineTask({ each: tagged[producer], run }));
+    expect(await run(consumers)).toMatchObject({ results: [[4999], [4999], [4999]], notices: [] });
+  });
+
+  test("is null for a helper too, unless the rows come over time, and then a notice names it", async () => {
+    expect(await resultOf(throughHelper(tagged["a function"]))).toEqual([4999]);
+    expect(JSON.stringify((await run(throughHelper(tagged["a generator"]))).notices)).toMatch(/late.*undefined/);
+  });
+});
+
+test("rows that have the keys which their consumer names reach it while their generator waits", async () => {
+  const seen = Promise.withResolvers();
+  const source = defineTask({
+    async *run() {
+      yield { n: 1 };
+      yield { n: await seen.promise };
+    },
+  });
+  const consumer = defineTask({
+    each: source,
+    run(row) {
+      seen.resolve(2);
+      row.twice = row.n * 2;
+      return row;
+    },
+  });
+  expect((await resultOf(consumer)).map(({ twice }) => twice)).toEqual([2, 4]);
+});
