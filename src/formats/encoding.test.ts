@@ -1,8 +1,9 @@
+import { readFileSync } from "node:fs";
 import iconv from "iconv-lite";
 import { expect, test } from "vitest";
 import { testFiles } from "../../test/files.ts";
 
-const { parse } = testFiles();
+const { parse, file, write, read } = testFiles();
 const saved = (lines, encoding) => iconv.encode(`${lines.join("\n")}\n`, encoding);
 
 test.for([
@@ -32,4 +33,23 @@ test.for([
 test("UTF-8 with a broken byte is refused", async () => {
   const content = Buffer.concat([Buffer.from(`name\n${"José Müller\n".repeat(20)}`), Buffer.from([0xff, 10])]);
   await expect(parse("a.csv", content)).rejects.toThrow("line 22: the text is not valid UTF-8");
+});
+
+test.for([
+  ["a.json", '[{"id":1,"name":"Åse"}]'],
+  ["a.jsonl", '{"id":1,"name":"Åse"}'],
+  ["a.yaml", "- id: 1\n  name: Åse"],
+  ["a.geojson", '{"type":"FeatureCollection","features":[{"id":1,"name":"Åse"}]}'],
+])("a merge into %s keeps its encoding and its byte-order mark", async ([name, content]) => {
+  for (const [encoding, mark] of [
+    ["utf-16le", "\uFEFF"],
+    ["utf-8", "\uFEFF"],
+    ["windows-1252", ""],
+  ]) {
+    const path = file(name, saved([mark + content], encoding));
+    await write([{ id: 2, name: "José" }], path, { mode: "merge", key: "id" });
+    const merged = iconv.decode(readFileSync(path), encoding, { stripBOM: false });
+    expect(merged).toMatch(new RegExp(`^${mark}[-[{].*Åse.*José`, "s"));
+    expect((await read(path)).rows.map((row) => row.name)).toEqual(["Åse", "José"]);
+  }
 });

@@ -102,14 +102,11 @@ export function readWhole({ path, label }: LocalFile, limit = LARGEST_VALUE): Bu
 }
 
 /** A whole file's text, less any byte-order mark. */
-export async function readText(
-  file: LocalFile,
-  encoding: string | undefined,
-  io: FormatContext,
-  limit?: number,
-): Promise<string> {
-  return new TextDecoder().decode(readWhole(await asUtf8(file, encoding, io), limit));
-}
+export const readText = (file: Utf8File, limit?: number): string => new TextDecoder().decode(readWhole(file, limit));
+
+/** The byte-order mark that a file starts with, as text, or else nothing. */
+export const markOf = ({ path }: LocalFile): string =>
+  /^(efbbbf|fffe|feff|0000feff)/.test(readPart(path, 0, 4).bytes.toString("hex")) ? "\uFEFF" : "";
 
 type Texts = Iterable<string> | AsyncIterable<string>;
 

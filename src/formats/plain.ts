@@ -104,7 +104,10 @@ export const lines: Format = {
   open: openText,
 };
 
-export const text: Format = { ...lines, ...whole("text", (file, { encoding }, io) => readText(file, encoding, io)) };
+export const text: Format = {
+  ...lines,
+  ...whole("text", async (file, { encoding }, io) => readText(await asUtf8(file, encoding, io))),
+};
 
 export const bytes: Format = {
   ...whole("bytes", async (file) => readWhole(file)),

@@ -4,7 +4,7 @@ import { testFiles } from "../../../test/files.ts";
 import { Decimal } from "../../common/decimal.ts";
 import { stringifyJson } from "../../common/json.ts";
 
-const { parse, convert, staging, source, file } = testFiles();
+const { parse, convert, staging, source, file, write } = testFiles();
 const late = (usual, ...rest) => `${`${usual}\n`.repeat(30_000)}${rest.join("\n")}\n`;
 
 test("a key that first appears in the last row is a column", async () => {
@@ -180,4 +180,9 @@ test.for([
 test("a key of two objects, or one inside a string, does not come twice", async () => {
   const text = JSON.stringify({ a: { a: 1 }, b: [{ a: 1 }, { a: 2 }], s: '{"s":1,"s":2}' });
   expect((await parse("a.json", text)).notices).toEqual([]);
+});
+
+test("rows are not added to a list of FeatureCollections", async () => {
+  const path = file("a.geojson", '[{"type":"FeatureCollection","features":[{"id":1}]}]');
+  await expect(write([{ id: 2 }], path, { mode: "append" })).rejects.toThrow("it is not one FeatureCollection");
 });

@@ -1,11 +1,12 @@
 import { constants } from "node:fs";
 import { copyFile, truncate } from "node:fs/promises";
+import { KirkeError } from "../../common/error.ts";
 import { parseJson, stringifyJson } from "../../common/json.ts";
 import { recordJson } from "../../staging/row-json.ts";
 import type { Table } from "../../staging/table.ts";
 import { chunksOf, missingLineEnd, readPart, writeChunks } from "../bytes.ts";
 import type { ExistingFile, Format, FormatContext, LocalFile, Placement, WriteRequest } from "../contract.ts";
-import { asUtf8, type LineStyle, readText, writeLines, writeTexts } from "../encoding.ts";
+import { asUtf8, type LineStyle, markOf, readText, writeLines, writeTexts } from "../encoding.ts";
 import { notAList, placedValues, type Span, withEdits } from "../own-keys.ts";
 import { framingOf, parseItem, readJsonItems } from "./items.ts";
 import { readJson } from "./read.ts";
@@ -84,12 +85,12 @@ async function writeJson(table: Table, file: LocalFile, options: WriteRequest, i
 }
 
 /** Adds and merges by writing the items again as they are written, but for the values that change. */
-function patching(items: Items, style: LineStyle, label: string, io: FormatContext): ExistingFile["patch"] {
+function patching(items: Items, style: LineStyle, file: LocalFile, io: FormatContext): ExistingFile["patch"] {
   const { before = "", between = "", after = "", encoding } = style;
   return (rows, placement, path) => {
     async function* texts(): AsyncGenerator<string> {
       let separator = "";
-      yield before;
+      yield markOf(file) + before;
       for await (const batch of patchedItems(items, rows, placement, io)) {
         if (batch.length === 0) continue;
         yield separator + batch.join(between);
@@ -97,7 +98,7 @@ function patching(items: Items, style: LineStyle, label: string, io: FormatConte
       }
       yield after;
     }
-    return writeTexts({ path, label }, texts(), encoding);
+    return writeTexts({ ...file, path }, texts(), encoding);
   };
 }
 
@@ -122,11 +123,11 @@ async function open(
     const between = options.lineEnding ?? (bytes.includes("\r\n") ? "\r\n" : "\n");
     const style = { before: missingLineEnd(file.path, between), between, encoding };
     const tail: ExistingFile["tail"] = (rows, path) => writeLines(linesOf(rows), { path, label }, style, io);
-    return { ownKeys: true, table, tail, patch: patching(items, { between, after: between, encoding }, label, io) };
+    return { ownKeys: true, table, tail, patch: patching(items, { between, after: between, encoding }, given, io) };
   }
   const space = /\[(\s*)/.exec(readPart(file.path, 0, 4096).bytes.toString("latin1"))![1]!;
   const layout = { before: `[${space}`, between: `,${space}`, after: `${space.replace(/[ \t]+$/, "")}]\n`, encoding };
-  const patch = patching(items, layout, label, io);
+  const patch = patching(items, layout, given, io);
   const append = async (rows: Table, path: string): Promise<number> => {
     const tail = { ...file, path: io.staging.tempPath() };
     const count = await writeList(rows, tail, {}, io, ",");
@@ -152,14 +153,12 @@ export const jsonLines: Format = {
   open: (file, options, io) => open(file, true, options, io),
 };
 
-async function isCollection(file: LocalFile, encoding: string | undefined, io: FormatContext): Promise<boolean> {
-  return /"type"\s*:\s*"FeatureCollection"/.test(await readText(file, encoding, io));
-}
+const isCollection = (text: string): boolean => /"type"\s*:\s*"FeatureCollection"/.test(text);
 
 /** JSON whose rows are the features of a FeatureCollection. */
 export const geoJson: Format = {
   async read(files, options, io) {
-    if (options.rows !== undefined || !(await isCollection(files[0]!, options.encoding, io)))
+    if (options.rows !== undefined || !isCollection(readText(await asUtf8(files[0]!, options.encoding, io))))
       return json.read(files, options, io);
     io.notice(`${files[0]!.label}: took its features as the rows. \`rows: ""\` reads the whole document.`);
     return json.read(files, { ...options, rows: "features" }, io);
@@ -169,14 +168,16 @@ export const geoJson: Format = {
     if (table.document || (!isFeature && table.columns.length > 0)) return writeJson(table, file, options, io);
     return writeList(table, file, options, io, '{"type":"FeatureCollection","features":[', "]}");
   },
-  async open(file, options, io) {
-    if (!(await isCollection(file, options.encoding, io))) return json.open(file, options, io);
-    const text = await readText(file, options.encoding, io);
-    const table = await json.read([file], { rows: "features", encoding: options.encoding }, io);
-    const list = memberSpans(text).get("features")!;
+  async open(given, options, io) {
+    const { encoding, ...file } = await asUtf8(given, options.encoding, io);
+    const text = readText(file);
+    if (!isCollection(text)) return json.open(given, options, io);
+    const table = await json.read([file], { rows: "features" }, io);
+    const list = /^\s*\{/.test(text) && memberSpans(text).get("features");
+    if (!list) throw new KirkeError("data", `cannot add rows to ${file.label}: it is not one FeatureCollection`);
     const [before, after] = [`${text.slice(0, list.start)}[\n`, `\n]${text.slice(list.end)}`];
     const features = (): string[][] => [list.text === "null" ? [] : spansOf(list.text).map((part) => part.text)];
-    const patch = patching(features, { before, between: ",\n", after, encoding: options.encoding }, file.label, io);
+    const patch = patching(features, { before, between: ",\n", after, encoding }, given, io);
     return { ownKeys: true, table: async () => table, patch };
   },
 };

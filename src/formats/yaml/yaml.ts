@@ -11,7 +11,7 @@ import {
   quietly,
   type WriteRequest,
 } from "../contract.ts";
-import { readText, writeTexts } from "../encoding.ts";
+import { asUtf8, markOf, readText, writeTexts } from "../encoding.ts";
 import { withSchema } from "../fields.ts";
 import { KeyCheck, notAList, ownRows, withRecordTexts } from "../own-keys.ts";
 import type { RowPlace } from "../refuse.ts";
@@ -28,7 +28,7 @@ async function read(files: readonly LocalFile[], options: ReadOptions, io: Forma
   const keys = new KeyCheck();
   const batches: (ParsedRow & { line: number })[][] = [];
   for (const file of files) {
-    const text = await readText(file, options.encoding, io, LARGEST_YAML);
+    const text = readText(await asUtf8(file, options.encoding, io), LARGEST_YAML);
     const parsed = parseYaml(text, file.label, options, io.notice);
     document = parsed.document && isOneValue(files);
     documentPerRow ||= parsed.documents > 1 && !parsed.hasList && !options.rows;
@@ -65,15 +65,19 @@ async function write(table: Table, file: LocalFile, options: WriteRequest, io: F
 export const yaml: Format = {
   read,
   write,
-  async open(file, options, io) {
-    const { encoding } = options;
-    const given = await readText(file, encoding, io, LARGEST_YAML);
+  async open(original, options, io) {
+    const { encoding, ...file } = await asUtf8(original, options.encoding, io);
+    const given = readText(file, LARGEST_YAML);
     const ended = /[\r\n]$/.test(given) ? given : given + (given.includes("\r\n") ? "\r\n" : "\n");
     const parsed = parseYaml(ended, file.label, {});
     if (parsed.document) throw notAList(file.label);
     if (parsed.rows.length === 0 && !given.includes("#")) return undefined;
     const patch: ExistingFile["patch"] = async (table, placement, path) =>
-      writeTexts({ ...file, path }, [await patchedYaml(parsed, table, placement, file.label, io)], encoding);
-    return { ownKeys: true, table: () => read([file], { encoding }, quietly(io)), patch };
+      writeTexts(
+        { ...file, path },
+        [markOf(original), await patchedYaml(parsed, table, placement, file.label, io)],
+        encoding,
+      );
+    return { ownKeys: true, table: () => read([file], {}, quietly(io)), patch };
   },
 };
