@@ -4,7 +4,7 @@ import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema
 import { quoteName } from "../staging/quote.ts";
 import { readColumns } from "../staging/read-rows.ts";
 import { spelledText, withRecordKeys } from "../staging/source-text.ts";
-import { type Column, metadataOf, selectList, storedColumns, stringsIf, type Table } from "../staging/table.ts";
+import { aliased, type Column, metadataOf, storedColumns, stringsIf, type Table } from "../staging/table.ts";
 import { type Conversion, convert } from "../types/convert.ts";
 import { isNumeric } from "../types/logical.ts";
 import type { FormatContext } from "./contract.ts";
@@ -36,8 +36,8 @@ export function withTests(
 }
 
 function fieldList(fields: readonly CheckedField[], wrap: (value: string) => string): string {
-  const list = fields.map(({ column }, index) => `${wrap(valueName(index))} as ${quoteName(column.name)}`);
-  return list.join(", ") || selectList([]);
+  const columns = fields.map(({ column }) => column);
+  return aliased([...fields.keys()].map(valueName).map(wrap), columns);
 }
 
 /** A query for the fields whose scan fails on the first row that does not fit, or that `also` is false for. */
@@ -65,20 +65,16 @@ export function declaredType(schema: Schema | undefined, name: string): Declared
   return schema && Object.hasOwn(schema, name) ? parseSchemaType(schema[name]!) : undefined;
 }
 
-export function declaredField(
-  name: string,
-  declared: DeclaredType,
-  raw: string,
-  { value, exact }: Conversion,
-): CheckedField {
+export function declaredField(name: string, declared: DeclaredType, raw: string, conversion: Conversion): CheckedField {
   const { type, required, form } = declared;
-  const fits = (converted: string): string =>
-    [exact, required && `${converted} is not null`].filter(Boolean).join(" and ");
+  const { value, exact } = conversion;
+  const column = { name, type, required, ...(form && { form }) };
+  if (!exact && !required) return { column, raw, value };
   return {
-    column: { name, type, required, ...(form && { form }) },
+    column,
     raw,
     value,
-    fits: exact || required ? fits : undefined,
+    fits: (typed) => [exact, required && `${typed} is not null`].filter(Boolean).join(" and "),
   };
 }
 
@@ -86,15 +82,11 @@ function describeMisfit({ column }: CheckedField, raw: string | null, schema: Sc
   const declared = schema[column.name]!;
   if (raw === null)
     return { reason: `column "${column.name}" has no value`, hint: `Declare it as "${declared}?" to allow that.` };
-  const isDate = /^(DATE|TIMESTAMP)/.test(column.type);
-  return {
-    reason: `column "${column.name}" holds ${excerpt(raw)}, which does not fit ${declared.replace("?", "")}`,
-    hint: isDate
-      ? "In a CSV file, `dateFormat` says how dates are spelled."
-      : isNumeric(column.type) && /\d[.,]\d/.test(raw)
-        ? "In a CSV file, `decimal` sets the decimal mark."
-        : undefined,
-  };
+  const reason = `column "${column.name}" holds ${excerpt(raw)}, which does not fit ${declared.replace("?", "")}`;
+  if (/^(DATE|TIMESTAMP)/.test(column.type))
+    return { reason, hint: "In a CSV file, `dateFormat` says how dates are spelled." };
+  const hasMark = isNumeric(column.type) && /\d[.,]\d/.test(raw);
+  return { reason, hint: hasMark ? "In a CSV file, `decimal` sets the decimal mark." : undefined };
 }
 
 /** Refuses each row of `source` that does not fit the declared fields, naming its file, line and column. */

@@ -22,9 +22,8 @@ export function rowsAt(value: unknown, { rows: path }: Pick<ReadOptions, "rows">
     const key = holders.some(has(rest)) ? rest : first;
     if (!holders.some(has(key)) && holders.some((holder) => holder !== null)) {
       const keys = [...new Set(holders.filter(isPlainObject).flatMap(Object.keys))];
-      throw new KirkeError("data", `${label} has no rows at "${path}": there is no "${key}"`, {
-        hint: suggest(key, keys),
-      });
+      const hint = suggest(key, keys);
+      throw new KirkeError("data", `${label} has no rows at "${path}": there is no "${key}"`, { hint });
     }
     found = holders.filter(has(key)).map((holder) => (holder as Record<string, unknown>)[key]);
     rest = rest.slice(key.length + 1);

@@ -5,15 +5,7 @@ import { suggest } from "../common/suggest.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
 import { asWritten, withValues } from "../staging/source-text.ts";
-import {
-  type Column,
-  rowsFrom,
-  type StagedTable,
-  selectList,
-  type Table,
-  transformed,
-  withProof,
-} from "../staging/table.ts";
+import { rowsFrom, type StagedTable, selectList, type Table, transformed, withProof } from "../staging/table.ts";
 import { emptyTable, stageValue } from "../staging/table-writer.ts";
 import { unionByName } from "../staging/union.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
@@ -76,14 +68,11 @@ function named(table: Table, { names, byOrder }: ExistingFile, { file, options }
   });
 }
 
-function keyIndexes({ columns }: Table, { file, options }: Job): number[] {
+function keyIndex({ columns }: Table, key: string, label: string): number {
   const names = columns.map(({ name }) => name);
-  return [options.key!].flat().map((name) => {
-    if (names.includes(name)) return names.indexOf(name);
-    throw new KirkeError("usage", `cannot merge into ${file.label}: the rows have no column "${name}"`, {
-      hint: suggest(name, names),
-    });
-  });
+  if (names.includes(key)) return names.indexOf(key);
+  const hint = suggest(key, names);
+  throw new KirkeError("usage", `cannot merge into ${label}: the rows have no column "${key}"`, { hint });
 }
 
 async function rewrite(existing: ExistingFile, old: Table, table: Table, { file, io }: Job): Promise<void> {
@@ -108,14 +97,14 @@ function keysAndRecords(table: Table, keys: readonly string[]): Table {
 async function merge(table: Table, existing: ExistingFile | undefined, job: Job): Promise<Outcome> {
   const { format, file, options, io } = job;
   let rows = existing ? named(table, existing, job) : table;
-  const indexes = keyIndexes(table, job);
+  const indexes = [options.key!].flat().map((name) => keyIndex(table, name, file.label));
   const keyNames = indexes.map((index) => rows.columns[index]!.name);
   await checkAmbiguous(io.staging, rows, keyNames, existing, file.label);
   const ownKeys = existing ? existing.ownKeys : rows.record;
   const compared = (given: Table): Table => (ownKeys ? transformed(given, (all) => narrowed(all, keyNames)) : given);
   const old = await io.staging.stage(compared(existing ? await existing.table() : emptyTable(rows.columns)));
   if (existing && !existing.asWritten) rows = asWritten(rows, await textKeys(io.staging, rows, keyNames, old));
-  const key = indexes.map((index): Column => rows.columns[index]!);
+  const key = indexes.map((index) => rows.columns[index]!);
   const absent = key.find(({ name }) => old.count > 0 && !old.columns.some((column) => column.name === name));
   if (absent) throw unmergeable(file.label, `it has no column "${absent.name}"`);
   const adapted = compared(existing?.adapt?.(rows) ?? rows);

@@ -12,7 +12,7 @@ import {
 } from "../types/profile.ts";
 import { CHUNK_ROWS } from "./bindings.ts";
 import { isoTimestamp } from "./iso-time.ts";
-import { type RowMaker, rowMaker } from "./row-maker.ts";
+import { type RowMaker, rowMaker } from "./read-rows.ts";
 
 export const MOST_COLUMNS = 5000;
 

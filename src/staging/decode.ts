@@ -3,7 +3,7 @@ import { Decimal, exactNumber } from "../common/decimal.ts";
 import { parseJson } from "../common/json.ts";
 import { orderedKeys, orderedObject } from "../common/key-order.ts";
 import { plainText } from "../common/numerals.ts";
-import { someLeaf, TIMESTAMPTZ, typeInfo, valueKind } from "../types/logical.ts";
+import { memberType, someLeaf, TIMESTAMPTZ, typeInfo, valueKind } from "../types/logical.ts";
 import { asBuffer, asWords, duckdb, INLINE_BYTES, isNull, type RawVector, STRING_WIDTH } from "./bindings.ts";
 import { isoDate, isoTimestamp } from "./iso-time.ts";
 import { quoteName } from "./quote.ts";
@@ -176,10 +176,8 @@ function restored(value: unknown, type: string): unknown {
   if (info.kind === "float") return Number(value);
   if (info.kind === "list") return (value as unknown[]).map((item) => restored(item, info.item));
   if (info.kind !== "struct" && info.kind !== "map") return value;
-  const typeAt = (name: string): string =>
-    info.kind === "map" ? info.value : info.fields.find((field) => field.name === name)!.type;
   const members = value as Record<string, unknown>;
-  return orderedObject(orderedKeys(members).map((name) => [name, restored(members[name], typeAt(name))]));
+  return orderedObject(orderedKeys(members).map((name) => [name, restored(members[name], memberType(info, name)!)]));
 }
 
 function nativeDecoder({ type, form }: Column): [Decode, number] | undefined {

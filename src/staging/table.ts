@@ -155,3 +155,9 @@ export function selectList(
 /** A select list that gives these SQL values the names of the columns. */
 export const aliased = (values: readonly string[], columns: readonly Column[]): string =>
   columns.map(({ name }, index) => `${values[index]} as ${quoteName(name)}`).join(", ") || selectList([]);
+
+export const ROW_NUMBER = '"kirke row"';
+
+/** A subquery of the rows, with their positions from 1 in the column `ROW_NUMBER`. */
+export const numbered = ({ sql }: Pick<Table, "sql">): string =>
+  `(select *, row_number() over () as ${ROW_NUMBER} from (${sql}))`;

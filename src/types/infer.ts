@@ -1,4 +1,4 @@
-import { structType, TIMESTAMPTZ, typeInfo, valueKind } from "./logical.ts";
+import { memberType, structType, TIMESTAMPTZ, typeInfo, valueKind } from "./logical.ts";
 import { areColumnNames } from "./names.ts";
 import { type Digits, Kind, NUMBERS, type TypeProfile } from "./profile.ts";
 
@@ -69,11 +69,8 @@ export function suits(profile: TypeProfile, type: string): boolean {
   if (kinds & Kind.longFraction) return false;
   if (kinds === Kind.list) return info.kind === "list" && suits(item!, info.item);
   if (kinds !== Kind.object) return ["any", valueKind(type)].includes(valueKind(typeOf(profile)));
-  const typeAt = (key: string): string | undefined =>
-    info.kind === "map"
-      ? info.value
-      : info.kind === "struct"
-        ? info.fields.find(({ name }) => name === key)?.type
-        : undefined;
-  return members!.every(({ key, profile }) => !!typeAt(key) && suits(profile, typeAt(key)!));
+  return members!.every(({ key, profile }) => {
+    const held = memberType(info, key);
+    return !!held && suits(profile, held);
+  });
 }

@@ -81,6 +81,12 @@ export function typeInfo(type: string): TypeInfo {
 export const isNumeric = (type: string): boolean => ["integer", "decimal", "float"].includes(typeInfo(type).kind);
 export const isNested = (type: string): boolean => ["list", "struct", "map"].includes(typeInfo(type).kind);
 
+/** The type that a map or a struct has for this key. */
+export function memberType(info: TypeInfo, key: string): string | undefined {
+  if (info.kind === "map") return info.value;
+  return info.kind === "struct" ? info.fields.find(({ name }) => name === key)?.type : undefined;
+}
+
 export function structType(fields: readonly Field[]): string {
   return `STRUCT(${fields.map(({ name, type }) => `${quoteName(name)} ${type}`).join(", ")})`;
 }

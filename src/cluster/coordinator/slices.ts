@@ -3,9 +3,8 @@ import type { Result } from "../../runtime/result.ts";
 import { encodeValue } from "../../runtime/resume/stored-value.ts";
 import { itemText } from "../../runtime/tasks/context.ts";
 import { quoteName } from "../../staging/quote.ts";
-import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { rowsFrom } from "../../staging/table.ts";
+import { numbered, ROW_NUMBER, rowsFrom } from "../../staging/table.ts";
 
 /** The input of an `each`, in runs of items. */
 export interface Slices {

@@ -130,23 +130,6 @@ function headerAmong({ records, width }: Candidate, options: FileReadOptions): R
   return { index: first < 0 ? records.length : first };
 }
 
-function noticeDialect(
-  label: string,
-  dialect: CsvDialect,
-  usual: string,
-  options: FileReadOptions,
-  io: FormatContext,
-): void {
-  const { delimiter, quote, padded } = dialect;
-  if (delimiter !== usual && options.delimiter === undefined) {
-    const between = delimiterNames[delimiter] ?? `"${delimiter}"`;
-    io.notice(`${label} has ${between} between its fields. \`delimiter\` overrides that.`);
-  }
-  if (padded) io.notice(`${label}: dropped the spaces around its fields. Set \`delimiter\` to keep them.`);
-  if (!quote && options.quote === undefined)
-    io.notice(`${label}: took its quotes as ordinary characters. \`quote\` overrides that.`);
-}
-
 /** Works out a file's layout from its first rows, and tells the user of all that is not usual. */
 export function guessLayout(
   file: Utf8File,
@@ -170,7 +153,13 @@ export function guessLayout(
   const start = headerAmong(best, options);
   const { index } = start;
   const first = records.every(isBlank) && options.header !== false ? undefined : records[index];
-  noticeDialect(file.label, dialect, usual, options, io);
+  if (dialect.delimiter !== usual && options.delimiter === undefined) {
+    const between = delimiterNames[dialect.delimiter] ?? `"${dialect.delimiter}"`;
+    io.notice(`${file.label} has ${between} between its fields. \`delimiter\` overrides that.`);
+  }
+  if (dialect.padded) io.notice(`${file.label}: dropped the spaces around its fields. Set \`delimiter\` to keep them.`);
+  if (!dialect.quote && options.quote === undefined)
+    io.notice(`${file.label}: took its quotes as ordinary characters. \`quote\` overrides that.`);
   if (!first) io.notice(`${file.label} is empty.`);
   const header = first ? hasHeader(records.map(lineOf), start, options, file.label, io) : options.header !== false;
   if (first?.problem && header) throw faultError({ file: file.label, line: first.line, reason: first.problem });

@@ -1,4 +1,3 @@
-import { excerpt, shortList } from "../../common/wording.ts";
 import { typeOf } from "../../types/infer.ts";
 import { addNumeral, type Digits, Kind, type TypeProfile } from "../../types/profile.ts";
 import { plainNumber, type Spelling } from "./spellings.ts";
@@ -133,39 +132,4 @@ export function choose(columns: readonly Candidates[], delimiters: ReadonlySet<s
     const usual = !first.spelling.example && !delimiters.has(";");
     return usual ? { reading: first } : { doubt: readings };
   });
-}
-
-/** What to tell the user about the choices for these columns. */
-export function describeChoices(choices: readonly SpellingChoice[], names: readonly string[]): string[] {
-  const sentences = choices.map(({ reading, doubt }): string | undefined => {
-    const { kind, example } = (reading ?? doubt?.[0])?.spelling ?? {};
-    const option = kind === "date" ? "dateFormat" : "decimal";
-    if (!doubt) return example && `read as ${kind}s like ${example}. \`${option}\` overrides that.`;
-    const ways = doubt.map(({ spelling }) => spelling.example ?? "1234.5").join(" or like ");
-    return `left as written, but could be ${kind === "date" ? "dates" : "numbers"} like ${ways}. Set \`${option}\` to say.`;
-  });
-  return [...Map.groupBy(names.keys(), (index) => sentences[index])].flatMap(([sentence, indexes]) => {
-    const listed = shortList(indexes.map((index) => `"${names[index]}"`));
-    return sentence ? `${listed} ${indexes.length > 1 ? "were" : "was"} ${sentence}` : [];
-  });
-}
-
-/** What to tell the user about the columns that stay text because two of their values would be one number. */
-export function describeCollisions(columns: readonly Candidates[], names: readonly string[]): string[] {
-  const listed = columns.flatMap(({ collision }, index) =>
-    collision ? `"${names[index]}" (${collision.join(" and ")})` : [],
-  );
-  if (listed.length === 0) return [];
-  return [`cells that would be equal as numbers keep ${shortList(listed, 3)} as text. \`schema\` makes them numbers.`];
-}
-
-/** What to tell the user about the columns of numbers that a stray word keeps as text. */
-export function describeOutliers(columns: readonly Candidates[], names: readonly string[]): string[] {
-  const worded = [...columns.entries()].filter(
-    ([, { outlier, counts }]) =>
-      outlier !== undefined && !/^\+?\d/.test(outlier) && counts.numerals >= counts.others * 2,
-  );
-  if (worded.length === 0) return [];
-  const listed = worded.map(([index, { outlier }]) => `"${names[index]}" (${excerpt(outlier!)})`);
-  return [`words among the numbers keep ${shortList(listed, 3)} as text. \`nulls\` names words that mean NULL.`];
 }

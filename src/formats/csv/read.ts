@@ -13,15 +13,14 @@ import { asUtf8 } from "../encoding.ts";
 import { type CheckedField, fitting, type Places, proving, refuseMisfits, withTests } from "../fields.ts";
 import { noticeEmptyRows } from "../layout/end.ts";
 import { guessLayout, type Layout } from "./layout.ts";
-import { describeChoices, describeCollisions, describeOutliers } from "./profile.ts";
 import { directRows, isRegular, mayHaveGap, placesOf, tidiedRows } from "./rows.ts";
-import { Typing } from "./typing.ts";
+import { describeChoices, describeCollisions, describeOutliers, Typing } from "./typing.ts";
 
 /**
  * The inferred columns of numbers whose fractions end in no one way. Two of their cells may collide: differ only by
  * zeros at the end of a fraction, as versions 1.1 and 1.10 do.
  */
-export const mayCollide = (typing: Typing): { index: number; mark: string }[] =>
+const mayCollide = (typing: Typing): { index: number; mark: string }[] =>
   typing.choices().flatMap(({ reading }, index) => {
     const mark = reading?.spelling.mark;
     return mark && !reading.ending && !typing.declared[index] ? { index, mark } : [];
@@ -74,7 +73,7 @@ async function findMisfits(
   return { misfits, emptyRows };
 }
 
-export interface Widened {
+interface Widened {
   /** Only the declared fields that some row does not fit still have a test. */
   fields: CheckedField[];
   emptyRows: number;
@@ -83,7 +82,7 @@ export interface Widened {
 }
 
 /** Widens the types until every row of `from` fits. `filled` is SQL that is true of the rows that count. */
-export async function widen(from: string, filled: string, typing: Typing, io: FormatContext): Promise<Widened> {
+async function widen(from: string, filled: string, typing: Typing, io: FormatContext): Promise<Widened> {
   const proofOf = (field: CheckedField): string => `${field.value} ${field.fits?.("v")}`;
   const testedIf = (test: (index: number) => boolean | undefined): CheckedField[] =>
     typing.fields().map((field, index) => (test(index) ? field : { ...field, fits: undefined }));
@@ -191,13 +190,11 @@ export async function readCsv(
   const label = shortList(labels, 1);
   const keepsEmpty = options.keepEmptyRows ?? indexes.size === 1;
   const filled = keepsEmpty ? undefined : `(${guessed.map((_, index) => `c${index} is not null`).join(" or ")})`;
-  const notes = (): string[] => [
-    ...describeChoices(typing.choices(), typing.names),
-    ...describeCollisions(typing.columns, typing.names),
-  ];
+  const notes = (): string[] => [...describeChoices(typing), ...describeCollisions(typing)];
   const tell = (notes: readonly string[]): void => {
-    for (const note of [...notes, ...describeOutliers(typing.columns, typing.names)]) io.notice(`${label}: ${note}`);
+    for (const note of [...notes, ...describeOutliers(typing)]) io.notice(`${label}: ${note}`);
   };
+  const literalFile = (): Table["csvFile"] => (typing.literal ? rows.single : undefined);
   const prove = async (): Promise<Table> => {
     const widened = await widen(rows.from, filled ?? "true", typing, io).catch((error) => {
       if (careful || !isParseFailure(error)) throw error;
@@ -214,7 +211,7 @@ export async function readCsv(
     const isWhole = emptyRows === 0 && !fields.some(({ fits }) => fits);
     return {
       ...tableOf(fields, typing, (all) => fitting(from, all), io),
-      csvFile: isWhole && typing.literal ? rows.single : undefined,
+      csvFile: isWhole ? literalFile() : undefined,
     };
   };
   // A guess that the user must be told of is proven first, so that what is told is true.
@@ -222,5 +219,5 @@ export async function readCsv(
   tell([]);
   let proven: Promise<Table> | undefined;
   const table = tableOf(guessed, typing, (all) => proving(rows.from, all, filled), io);
-  return { ...table, csvFile: typing.literal ? rows.single : undefined, prove: () => (proven ??= prove()) };
+  return { ...table, csvFile: literalFile(), prove: () => (proven ??= prove()) };
 }

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { counted } from "../../common/wording.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
 import { quotePath, quoteText } from "../../staging/quote.ts";
+import type { Table } from "../../staging/table.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "../bytes.ts";
 import { type FormatContext, quietly } from "../contract.ts";
 import { mayBeNote, TableEnd } from "../layout/end.ts";
@@ -78,26 +79,25 @@ export interface TextRows {
   /** What follows FROM. */
   from: string;
   /** The one file that DuckDB reads, if that is how it is done. */
-  single?: { path: string; delimiter: string; header: boolean };
+  single?: Table["csvFile"];
   /** The line on which each file's last row starts, where that is known. */
   lastLines?: number[];
 }
 
 export const quotedField = (text: string): string => `"${text.replaceAll('"', '""')}"`;
 
-function problemOf({ fields, problem }: CsvRecord, { names, header }: Layout, pad?: boolean): string | undefined {
-  if (problem) return problem;
+/** Why a record that is not regular cannot be a row, if it cannot. */
+function faultOf(record: CsvRecord, layout: Layout, pad?: boolean): Fault | undefined {
+  const [{ fields, problem }, { names, header }] = [record, layout];
+  const fault = (reason: string, hint: string): Fault => ({ ...placeOf(record, layout), reason, hint });
+  if (problem)
+    return fault(problem, "A quote inside a quoted field is written twice; `quote` and `escape` allow other ways.");
   const extra = fields.slice(names.length).some((field) => field !== null);
   const lacking = !pad && names.slice(fields.length).some((name) => name !== "" || !header);
   if (!(extra || lacking) || fields.every((field) => field === null)) return undefined;
-  return `the row has ${counted(fields.length, "field")}, but ${header ? "the header" : "the first"} has ${names.length}`;
-}
-
-function hintFor({ fields, problem }: CsvRecord, { names }: Layout): string {
-  if (problem) return "A quote inside a quoted field is written twice; `quote` and `escape` allow other ways.";
-  return fields.length < names.length
-    ? "`padRows` fills short rows with NULL."
-    : "Quote any value that holds the delimiter, or check `delimiter` and `skipLines`.";
+  const reason = `the row has ${counted(fields.length, "field")}, but ${header ? "the header" : "the first"} has ${names.length}`;
+  if (lacking) return fault(reason, "`padRows` fills short rows with NULL.");
+  return fault(reason, "Quote any value that holds the delimiter, or check `delimiter` and `skipLines`.");
 }
 
 /** A file's good records in batches. The bad ones are refused. */
@@ -114,8 +114,8 @@ async function* goodRecords(layout: Layout, options: FileReadOptions, io: Format
         continue;
       }
       const regular = record.fields.length === width && !record.problem;
-      const reason = regular ? undefined : problemOf(record, layout, options.padRows);
-      if (reason) faults.push({ ...placeOf(record, layout), reason, hint: hintFor(record, layout) });
+      const fault = regular ? undefined : faultOf(record, layout, options.padRows);
+      if (fault) faults.push(fault);
       else {
         for (const blank of blanks) good.push(blank);
         blanks = [];
@@ -144,7 +144,7 @@ export async function* placesOf(
   }
 }
 
-function readCsv(paths: readonly string[], width: number, settings: string): string {
+function scanOf(paths: readonly string[], width: number, settings: string): string {
   const columns = Array.from({ length: width }, (_, index) => `c${index}: 'VARCHAR'`);
   return `read_csv([${paths.map(quotePath)}], auto_detect = false, columns = {${columns}}, quote = '"', escape = '"',
     allow_quoted_nulls = false, strict_mode = true, compression = 'none', hive_partitioning = false, ${settings})`;
@@ -182,20 +182,18 @@ export async function directRows(layouts: readonly Layout[], io: FormatContext):
   const { names, delimiter, lineEnding } = layouts[0]!;
   // DuckDB takes the first line break for the file's kind, even one in quotes, and then silently finds no rows.
   const header = layouts[0]!.header || layouts.some(({ startsPlainly }) => !startsPlainly);
+  const headerLine = names.map(() => "c").join(delimiter) + lineEnding;
   const paths: string[] = [];
   for (const layout of layouts) {
     const asItIs = layout.startsPlainly && layout.header === header;
-    paths.push(asItIs ? layout.file.path : io.staging.tempPath());
-    const parts = [
-      [names.map(() => "c").join(delimiter) + lineEnding],
-      chunksOf(layout.file.path, io, layout.body.offset),
-    ];
-    if (!asItIs) await writeChunks(paths.at(-1)!, parts);
+    const path = asItIs ? layout.file.path : io.staging.tempPath();
+    if (!asItIs) await writeChunks(path, [[headerLine], chunksOf(layout.file.path, io, layout.body.offset)]);
+    paths.push(path);
   }
   const single = paths.length === 1 ? { path: paths[0]!, delimiter, header } : undefined;
   // Buffers of 4 MiB are used again, where DuckDB's usual 32 MB each take fresh memory.
   const settings = `delim = ${quoteText(delimiter)}, header = ${header}, buffer_size = ${4 * MEBIBYTE}`;
-  return { from: readCsv(paths, names.length, settings), single };
+  return { from: scanOf(paths, names.length, settings), single };
 }
 
 /** Parses every row here, refuses the bad ones, and has DuckDB read one regular file of the rest. */
@@ -236,5 +234,5 @@ export async function tidiedRows(
   const path = io.staging.tempPath();
   await writeChunks(path, [lines()]);
   const room = longest * 3 > MEBIBYTE ? `, max_line_size = ${longest * 3}, buffer_size = ${longest * 6}` : "";
-  return { from: readCsv([path], width, `delim = ',', header = true${room}`), lastLines };
+  return { from: scanOf([path], width, `delim = ',', header = true${room}`), lastLines };
 }

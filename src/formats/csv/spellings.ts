@@ -29,10 +29,7 @@ const spelling = (parts: Omit<Spelling, "regex">): Spelling => ({
 const INTEGER = "0|[1-9]\\d*";
 
 /** The pattern of a number with at most `scale` digits after its mark. */
-export function numberPattern(
-  { whole, mark, ledger }: Pick<Spelling, "whole" | "mark" | "ledger">,
-  scale?: number,
-): string {
+export function numberPattern({ whole, mark, ledger }: Partial<Spelling>, scale?: number): string {
   const fraction = `[${mark}]\\d{1,${scale ?? 999}}`;
   const digits = scale === 0 ? `(?:${whole})` : `(?:(?:${whole})(?:${fraction})?${mark === "." ? `|${fraction}` : ""})`;
   // With no fraction, `(415)` and `2-` are more often an area code and a grade.
@@ -43,15 +40,9 @@ export function numberPattern(
 function number(mark: "." | ",", group: string, example?: string): Spelling {
   const lakhs = group === "," ? "|[1-9]\\d?(?:,\\d\\d)+,\\d{3}" : "";
   const whole = group ? `${INTEGER}|[1-9]\\d{0,2}(?:[${group}]\\d{3})+${lakhs}` : INTEGER;
+  const pattern = numberPattern({ whole, mark });
   const plain = (text: string): string => `translate(${text}, ${quoteText(mark + group)}, '.')`;
-  return spelling({
-    kind: "number",
-    pattern: numberPattern({ whole, mark }),
-    mark,
-    whole,
-    example,
-    plain: example ? plain : undefined,
-  });
+  return spelling({ kind: "number", pattern, mark, whole, example, plain: example ? plain : undefined });
 }
 
 function ledger(mark: "." | ",", group: string, example: string): Spelling {

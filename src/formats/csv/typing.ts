@@ -1,3 +1,4 @@
+import { excerpt, shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import type { DeclaredType } from "../../graph/schema.ts";
 import { quoteText } from "../../staging/quote.ts";
@@ -49,12 +50,8 @@ function typedField(name: string, raw: string, reading: Reading): CheckedField {
 }
 
 /** A column whose type comes from its values. Text is proven too, for as long as a later cell could give it a type. */
-function inferredField(
-  name: string,
-  raw: string,
-  { reading, doubt }: SpellingChoice,
-  candidates: Candidates,
-): CheckedField {
+function inferredField(name: string, raw: string, choice: SpellingChoice, candidates: Candidates): CheckedField {
+  const { reading, doubt } = choice;
   if (reading) return typedField(name, raw, reading);
   const open = doubt ?? candidates.readings.filter((one) => typeOf(one) !== "JSON");
   const unchanged = open.map((one) =>
@@ -62,12 +59,8 @@ function inferredField(
   );
   const fits = candidates.hasValue ? `(${raw} is null or ${unchanged.join(" and ")})` : `${raw} is null`;
   const { numerals, others } = candidates.counts;
-  const column: Column = {
-    name,
-    type: "VARCHAR",
-    certainty: open.length > 0 && numerals + others === 0 ? "unknown" : "guessed",
-    text: "cell",
-  };
+  const certainty = open.length > 0 && numerals + others === 0 ? "unknown" : "guessed";
+  const column: Column = { name, type: "VARCHAR", certainty, text: "cell" };
   if (doubt) column.ambiguity = doubt[0]!.spelling.kind === "date" ? "date" : "number";
   return { column, raw, value: raw, fits: open.length > 0 ? () => fits : undefined };
 }
@@ -146,4 +139,40 @@ export class Typing {
       return { ...field, fits: (value) => `(${raw} is not distinct from '' or ${fits(value)})` };
     });
   }
+}
+
+/** What to tell the user about the choices for the columns. */
+export function describeChoices(typing: Typing): string[] {
+  const sentences = typing.choices().map(({ reading, doubt }): string | undefined => {
+    const { kind, example } = (reading ?? doubt?.[0])?.spelling ?? {};
+    const option = kind === "date" ? "dateFormat" : "decimal";
+    if (!doubt) return example && `read as ${kind}s like ${example}. \`${option}\` overrides that.`;
+    const ways = doubt.map(({ spelling }) => spelling.example ?? "1234.5").join(" or like ");
+    return `left as written, but could be ${kind === "date" ? "dates" : "numbers"} like ${ways}. Set \`${option}\` to say.`;
+  });
+  const { names } = typing;
+  return [...Map.groupBy(names.keys(), (index) => sentences[index])].flatMap(([sentence, indexes]) => {
+    const listed = shortList(indexes.map((index) => `"${names[index]}"`));
+    return sentence ? `${listed} ${indexes.length > 1 ? "were" : "was"} ${sentence}` : [];
+  });
+}
+
+/** What to tell the user about the columns that stay text because two of their values would be one number. */
+export function describeCollisions({ columns, names }: Typing): string[] {
+  const listed = columns.flatMap(({ collision }, index) =>
+    collision ? `"${names[index]}" (${collision.join(" and ")})` : [],
+  );
+  if (listed.length === 0) return [];
+  return [`cells that would be equal as numbers keep ${shortList(listed, 3)} as text. \`schema\` makes them numbers.`];
+}
+
+/** What to tell the user about the columns of numbers that a stray word keeps as text. */
+export function describeOutliers({ columns, names }: Typing): string[] {
+  const worded = [...columns.entries()].filter(
+    ([, { outlier, counts }]) =>
+      outlier !== undefined && !/^\+?\d/.test(outlier) && counts.numerals >= counts.others * 2,
+  );
+  if (worded.length === 0) return [];
+  const listed = worded.map(([index, { outlier }]) => `"${names[index]}" (${excerpt(outlier!)})`);
+  return [`words among the numbers keep ${shortList(listed, 3)} as text. \`nulls\` names words that mean NULL.`];
 }

@@ -129,13 +129,9 @@ export class TableEnd<T extends Line> {
         `${file}: took line ${doubtful}, after an empty one, for a row. If it heads a second table, \`skipLines: ${doubtful - 1}\` reads that.`,
       );
     if (!notes[0]) return;
-    const [count, text] = [
-      counted(notes.length, "line"),
-      excerpt(notes[0].cells.map(cellText).filter(Boolean).join(", ")),
-    ];
-    io.notice(
-      `${file}: left out ${count} of notes, from line ${notes[0].number} (${text}). \`padRows\` keeps such lines.`,
-    );
+    const text = excerpt(notes[0].cells.map(cellText).filter(Boolean).join(", "));
+    const what = `${counted(notes.length, "line")} of notes, from line ${notes[0].number} (${text})`;
+    io.notice(`${file}: left out ${what}. \`padRows\` keeps such lines.`);
   }
 
   /** Of the lines still held when there are no more, those that are not notes. */

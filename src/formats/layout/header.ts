@@ -191,11 +191,9 @@ export function findHeader(lines: readonly Line[]): { index: number; rival?: num
  */
 function judgeFirstRow(lines: readonly Line[]): "names" | "doubtful" | "data" {
   if (!lines[0]?.cells.some((cell) => isValue(cellKind(cellText(cell))))) return "names";
-  const [first, ...rest] = lines.slice(0, LOOK_AHEAD * 2).flatMap((line) => shapeOf(line) ?? []) as [
-    LineShape,
-    ...LineShape[],
-  ];
-  const under = rest.filter(({ cells }) => cells.length > 1 || first.line.cells.length === 1);
+  const shapes = lines.slice(0, LOOK_AHEAD * 2).flatMap((line) => shapeOf(line) ?? []);
+  const first = shapes.shift()!;
+  const under = shapes.filter(({ cells }) => cells.length > 1 || first.line.cells.length === 1);
   if (first.line.textual && under.some(({ line }) => !line.textual)) return "names";
   if (under.length === 0 && first.cells.every(({ kind }) => kind === "fraction" || kind === "date"))
     return first.line.textual ? "names" : "data";

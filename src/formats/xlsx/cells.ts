@@ -19,13 +19,13 @@ export interface Findings {
   /** The first formula whose saved value may be older than the cells that it is calculated from. */
   stale?: string;
   /** The ranges of merged cells, such as `A2:A3`. */
-  merged?: string[];
+  merged: string[];
   /** The columns that have numbers in a format such as `00000`. */
-  padded?: Set<number>;
+  padded: Set<number>;
 }
 
 /** What a reader of the rows under `headerRow` should be told. */
-export function noticesOf({ uncalculated, stale, merged = [] }: Findings, headerRow: number): string[] {
+export function noticesOf({ uncalculated, stale, merged }: Findings, headerRow: number): string[] {
   const calculate = "Save the file in a spreadsheet program to calculate them.";
   const ranges = merged.filter((one) => Number(/\d+$/.exec(one)) > headerRow);
   return [
@@ -52,9 +52,7 @@ export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Fin
   const [strings, formats] = [await sharedStringsOf(workbook), await formatsOf(workbook)];
   const rich = new RichText();
   const rows: SheetRow[] = [];
-  const merged: string[] = [];
-  const padded = new Set<number>();
-  Object.assign(findings, { merged, padded });
+  const { merged, padded } = findings;
   let row: SheetRow = { number: 0, cells: [] };
   let cell: Record<string, string> = {};
   let column = -1;

@@ -5,7 +5,16 @@ import type { FormatContext, Placement } from "../contract.ts";
 import { WorkbookEdit } from "./edit.ts";
 import { growTables, withGrownRanges } from "./ranges.ts";
 import type { SheetTable } from "./read.ts";
-import { cellStyle, hasConstant, hasFormula, rowXml, SheetRows, withNotesMoved, type XmlRow } from "./sheet-rows.ts";
+import {
+  cellStyle,
+  hasConstant,
+  hasFormula,
+  isUsualXml,
+  rowXml,
+  SheetRows,
+  withNotesMoved,
+  type XmlRow,
+} from "./sheet-rows.ts";
 import { CellWriter, checkRowCount, stringCell } from "./sheet-xml.ts";
 import { columnLetters } from "./values.ts";
 import { formatsOf, type Sheet, type Workbook } from "./workbook.ts";
@@ -29,8 +38,9 @@ export async function patchSheet(
   const { label } = workbook.archive;
   const cannot = (why: string, hint = "Write to another sheet, or replace this one."): KirkeError =>
     new KirkeError("data", `cannot change sheet "${sheet.name}" of ${label}: ${why}`, { hint });
-  const xml = SheetRows.of(withNotesMoved(await workbook.archive.text(sheet.part), old.lastRow, placement.inserted));
-  if (!xml) throw cannot("its XML is not laid out as spreadsheet programs do it");
+  const written = await workbook.archive.text(sheet.part);
+  if (!isUsualXml(written)) throw cannot("its XML is not laid out as spreadsheet programs do it");
+  const xml = new SheetRows(withNotesMoved(written, old.lastRow, placement.inserted));
 
   const { headerRow, lastRow } = old;
   const [left, right] = [old.positions[0]!, old.positions.at(-1)!];
@@ -82,7 +92,7 @@ export async function patchSheet(
     return row;
   };
 
-  async function* content(xml: SheetRows): AsyncGenerator<string> {
+  async function* content(): AsyncGenerator<string> {
     if (added.length > 0) yield xml.upTo(headerRow) + rowXml(header());
     let last = lastRow;
     for await (const { columns, count } of readColumns(io.staging, placement.place(writer.view))) {
@@ -101,5 +111,5 @@ export async function patchSheet(
     yield xml.upTo(Number.POSITIVE_INFINITY) + withGrownRanges(xml.end, growth);
     writer.report(io);
   }
-  await edit.save(path, sheet, content(xml), true);
+  await edit.save(path, sheet, content(), true);
 }

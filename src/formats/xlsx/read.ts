@@ -48,12 +48,15 @@ const lineOf = (row: SheetRow): Line => ({ ...row, textual: row.cells.every((cel
 
 /** The header of a sheet and its rows of data. `top` is the row above those. */
 async function divide(
-  batches: AsyncGenerator<SheetRow[]>,
+  workbook: Workbook,
+  sheet: Sheet,
   options: ReadOptions,
   label: string,
   io: FormatContext,
-): Promise<{ header?: SheetRow; top: number; rows: AsyncGenerator<SheetRow[]> }> {
+): Promise<{ header?: SheetRow; top: number; rows: AsyncGenerator<SheetRow[]>; findings: Findings }> {
   const { skipLines, keepEmptyRows, padRows } = options;
+  const findings: Findings = { merged: [], padded: new Set() };
+  const batches = readCells(workbook, sheet, findings);
   const head: SheetRow[] = [];
   while (head.length < HEAD_ROWS) {
     const { done, value } = await batches.next();
@@ -81,7 +84,7 @@ async function divide(
   }
   const own =
     first && !padRows ? new TableEnd<SheetRow>(first, !!header).rows(spaced(all(), 1), label, rawOf, io) : all();
-  return { header, top, rows: spaced(own, keepEmptyRows ? MOST_ROWS : 0) };
+  return { header, top, rows: spaced(own, keepEmptyRows ? MOST_ROWS : 0), findings };
 }
 
 export async function readSheet(
@@ -91,9 +94,7 @@ export async function readSheet(
   io: FormatContext,
 ): Promise<SheetTable> {
   const label = `${workbook.archive.label}, sheet "${sheet.name}"`;
-  const findings: Findings = {};
-  const cells = readCells(workbook, sheet, findings);
-  const { header, top, rows } = await divide(cells, options, label, io);
+  const { header, top, rows, findings } = await divide(workbook, sheet, options, label, io);
   const nulls = new Set<unknown>([options.nulls ?? []].flat());
   // Keys by position, since JavaScript would move a header such as "2024" to the front of an object.
   const keys: string[] = [];
@@ -169,7 +170,7 @@ export function readWorkbook(file: LocalFile, options: ReadOptions, io: FormatCo
 
 async function* placesIn(file: LocalFile, sheet: Sheet, options: ReadOptions, io: FormatContext): ReturnType<Places> {
   yield* await withWorkbook(file, io, async (workbook) => {
-    const { rows } = await divide(readCells(workbook, sheet, {}), options, file.label, quietly(io));
+    const { rows } = await divide(workbook, sheet, options, file.label, quietly(io));
     return Array.fromAsync(rows, (batch) =>
       batch.map((row) => ({ file: file.label, line: row.number, raw: rawOf(row) })),
     );

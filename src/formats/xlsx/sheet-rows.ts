@@ -39,6 +39,10 @@ export function withNotesMoved(xml: string, lastRow: number, by: number): string
   );
 }
 
+/** Whether a sheet's XML is in the form that spreadsheet programs write. */
+export const isUsualXml = (xml: string): boolean =>
+  xml.includes("</sheetData>") && !/<(?:row|c)(?![^>]*\br=["'])[\s/>]/.test(xml);
+
 /** The rows in a sheet's XML, for changing some from top to bottom while the others are copied. */
 export class SheetRows {
   /** The XML after the rows. */
@@ -49,17 +53,12 @@ export class SheetRows {
   #next = 0;
   #copied = 0;
 
-  /** Undefined if the XML is not in the form that spreadsheet programs write. */
-  static of(xml: string): SheetRows | undefined {
-    const end = xml.lastIndexOf("</sheetData>");
-    if (end < 0 || /<(?:row|c)(?![^>]*\br=["'])[\s/>]/.test(xml)) return undefined;
-    return new SheetRows(xml.slice(0, end).replace(/<dimension [^>]*\/>/, ""), xml.slice(end));
-  }
-
-  private constructor(xml: string, end: string) {
-    this.#xml = xml;
-    this.end = end;
-    for (const match of xml.matchAll(ROW)) this.#starts.set(Number(match[1]), match.index);
+  /** The XML must pass `isUsualXml`. */
+  constructor(whole: string) {
+    const end = whole.lastIndexOf("</sheetData>");
+    this.#xml = whole.slice(0, end).replace(/<dimension [^>]*\/>/, "");
+    this.end = whole.slice(end);
+    for (const match of this.#xml.matchAll(ROW)) this.#starts.set(Number(match[1]), match.index);
     this.#numbers = [...this.#starts.keys()];
   }
 

@@ -47,11 +47,9 @@ async function relationsOf(archive: Archive, part: string): Promise<{ id: string
 export const linksOf = async (archive: Archive, part: string): ReturnType<typeof relationsOf> =>
   archive.has(relationsPart(part)) ? relationsOf(archive, part) : [];
 
-export const withWorkbook = <T>(
-  file: LocalFile,
-  io: FormatContext,
-  use: (workbook: Workbook) => Promise<T>,
-): Promise<T> => withArchive(file, io, async (archive) => use(await openWorkbook(archive)));
+export function withWorkbook<T>(file: LocalFile, io: FormatContext, use: (book: Workbook) => Promise<T>): Promise<T> {
+  return withArchive(file, io, async (archive) => use(await openWorkbook(archive)));
+}
 
 async function openWorkbook(archive: Archive): Promise<Workbook> {
   const part =

@@ -101,7 +101,7 @@ async function open(file: LocalFile, options: WriteRequest, io: FormatContext): 
     table: async () => old.table,
     // A cell that shows 00501 holds the number 501.
     plainKey: (text, { name, type }) =>
-      isNumeric(type) && old.padded?.has(old.positions[names.indexOf(name)]!)
+      isNumeric(type) && old.padded.has(old.positions[names.indexOf(name)]!)
         ? String.raw`regexp_replace(cast(${text} as VARCHAR), '^("?)0+(\d)', '\1\2')`
         : text,
     patch: (rows, placement, path) =>

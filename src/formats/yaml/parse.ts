@@ -18,12 +18,8 @@ function exactTags(tags: Tags): Tags {
       if (/^[-+]?0\d|^\+\d+$|^\d+[eE]\d+$/.test(text)) return text;
       if (/^0[xo]/.test(text)) return exactNumber(String(BigInt(text)));
       if (!/^[-+]?[\d.]*\d[\d.]*([eE][-+]?\d+)?$/.test(text)) return tag.resolve(text, onError, options);
-      return exactNumber(
-        text
-          .replace(/^\+/, "")
-          .replace(/^(-?)\./, "$10.")
-          .replace(/\.(?!\d)/, ""),
-      );
+      const unsigned = text.replace(/^\+/, "");
+      return exactNumber(unsigned.replace(/^(-?)\./, "$10.").replace(/\.(?!\d)/, ""));
     };
     return { ...tag, resolve };
   });
@@ -61,6 +57,8 @@ function unseenCause(text: string, line: number): string | undefined {
     : undefined;
 }
 
+const settings = { customTags: exactTags, merge: true, prettyErrors: false, logLevel: "silent" } as const;
+
 export interface Parsed {
   /** What the nodes' ranges refer to. */
   text: string;
@@ -82,14 +80,7 @@ export function parseYaml(
 ): Parsed {
   const lineCounter = new LineCounter();
   const text = given.replace(/\r(?!\n)/g, "\n");
-  const settings = {
-    lineCounter,
-    customTags: exactTags,
-    merge: true,
-    prettyErrors: false,
-    logLevel: "silent",
-  } as const;
-  const documents = parseAllDocuments(text, settings).filter(
+  const documents = parseAllDocuments(text, { ...settings, lineCounter }).filter(
     ({ contents, errors }) => errors.length > 0 || contents?.range[0] !== contents?.range[1],
   );
   const mapAsMap = /\d["']?[ \t]*:(\s|$)|\d":/.test(text);

@@ -1,10 +1,11 @@
 import { quoteName, quoteText } from "../../staging/quote.ts";
-import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import { companionNames, withRecordKeys } from "../../staging/source-text.ts";
 import type { Staging } from "../../staging/staging.ts";
 import {
   type Column,
   type ColumnSpelling,
+  numbered,
+  ROW_NUMBER,
   rowsFrom,
   type StagedTable,
   selectList,

@@ -1,8 +1,7 @@
 import { isRule, type Rule, type StandardSchema, type Validator } from "../../graph/trigger.ts";
 import { readRows } from "../../staging/read-rows.ts";
-import { numbered, ROW_NUMBER } from "../../staging/row-number.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { type Reject, rowsFrom, type StagedTable, type Table } from "../../staging/table.ts";
+import { numbered, type Reject, ROW_NUMBER, rowsFrom, type StagedTable, type Table } from "../../staging/table.ts";
 import { blame, userError } from "../failure.ts";
 import { type Job, resolved } from "../job.ts";
 import { type Result, stagedTableOf } from "../result.ts";

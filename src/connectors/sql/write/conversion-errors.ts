@@ -5,9 +5,8 @@ import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../../s
 import { quoteName } from "../../../staging/quote.ts";
 import { readRows } from "../../../staging/read-rows.ts";
 import { rowJson } from "../../../staging/row-json.ts";
-import { numbered, ROW_NUMBER } from "../../../staging/row-number.ts";
 import type { Staging } from "../../../staging/staging.ts";
-import { rowsFrom, type Table } from "../../../staging/table.ts";
+import { numbered, ROW_NUMBER, rowsFrom, type Table } from "../../../staging/table.ts";
 import { textOf } from "../../../staging/text.ts";
 import { isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
