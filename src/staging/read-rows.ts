@@ -82,11 +82,12 @@ export interface RowBatch<R> {
 }
 
 /** Reads a table as plain objects, or as bare values if it holds scalars. */
-export async function* readRows<R = Row>(staging: Staging, table: Table): AsyncGenerator<RowBatch<R>> {
-  const makeRows = rowMaker(
-    table.columns.map(({ name }) => name),
-    table.scalar,
-  );
+export async function* readRows<R = Row>(
+  staging: Staging,
+  table: Table,
+  keys: readonly string[] = table.columns.map(({ name }) => name),
+): AsyncGenerator<RowBatch<R>> {
+  const makeRows = rowMaker(keys, table.scalar);
   for await (const { columns, count, originals } of readColumns(staging, table)) {
     yield { rows: makeRows(columns, count) as R[], originals };
   }

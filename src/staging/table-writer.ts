@@ -137,6 +137,7 @@ export class TableWriter {
     const names = uniqueNames(this.builder.columns.map(({ key }) => key));
     const hints = new Map(like.map((column) => [column.name, column]));
     const all = await Promise.all(names.map((name, index) => this.#typeColumn(index, name, hints.get(name))));
+    for (const [at, { key }] of this.builder.columns.entries()) if (key !== names[at]) all[at]!.column.key = key;
     const indexes = new Map(this.builder.columns.map(({ key }, index) => [key, index]));
     const { order, unordered } = this.builder;
     const typed = (unordered ? restoreKeyOrder(order, [...hints.keys()]) : order).map((key) => all[indexes.get(key)!]!);

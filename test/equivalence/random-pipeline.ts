@@ -24,6 +24,8 @@ const steps = {
   lateKey: (rows) => `defineTask({ each: ${rows}, run: async (row) => (row.id > 2060 ? { ...row, late: 1 } : row) })`,
   seesLateKey: (rows) =>
     `defineTask({ each: ${steps.lateKey(rows)}, run: (row) => ({ ...row, saw: String(row.late) }) })`,
+  otherCase: (rows) =>
+    `defineTask({ each: defineTask({ each: ${rows}, run: async (row) => ({ ...row, ID: -row.id }) }), run: ({ ID, ...row }) => ({ ...row, negative: ID }) })`,
   filter: (rows) => `defineTask({ each: ${rows}, run: (row) => (row.id % 4 === 3 ? skip : { ...row }) })`,
   fanOut: (rows) =>
     `defineTask({ each: ${rows}, *run(row) { yield { ...row, id: row.id * 2 }; yield { ...row, id: row.id * 2 + 1 }; } })`,

@@ -4,6 +4,7 @@ import { thresholds } from "../../common/thresholds.ts";
 import type { Row } from "../../graph/context.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import type { Spec } from "../../graph/task.ts";
+import { producerOf } from "../../planner/routes.ts";
 import { type RowBatch, readRows } from "../../staging/read-rows.ts";
 import { describeValue } from "../../types/profile.ts";
 import { inputResult, type Job } from "../job.ts";
@@ -47,7 +48,11 @@ export function eachInput(
       if (isPlainObject(rows[0])) for (const key of Object.keys(rows[0])) columns.add(key);
       yield { rows };
     }
-    if (input?.kind === "table") yield* readRows(job.context.staging, job.items ?? input.table);
+    if (input?.kind !== "table") return;
+    const table = job.items ?? input.table;
+    // A function's rows have its own keys, as they do when they are live.
+    const keys = producerOf(job.context.node) && table.columns.map(({ name, key }) => key ?? name);
+    yield* readRows(job.context.staging, table, keys);
   }
   const total = input && first.length + (input.kind === "table" ? input.table.count : items.length);
   return { open, columns, total };

@@ -17,7 +17,7 @@ const KEPT = "kirke kept";
 
 /** The columns that a function must be given. Undefined if leaving out the others could change what it gives. */
 function seenColumns({ columns }: StagedTable, { names, passes }: RowUse): Column[] | undefined {
-  const keys = [...new Set([...columns.map(({ name }) => name), ...names])];
+  const keys = [...new Set([...columns.map(({ name, key }) => key ?? name), ...names])];
   // JavaScript moves an integer key, and a table renames a key that differs from another only in its case.
   if (keys.some(isIndexKey) || uniqueNames([...keys, KEPT]).some((name, at) => name !== (keys[at] ?? KEPT))) return;
   // Other types come back from JavaScript equal but not identical, as the JSON `2.50` does.

@@ -203,3 +203,12 @@ test("rows that have the keys which their consumer names reach it while their ge
   });
   expect((await resultOf(consumer)).map(({ twice }) => twice)).toEqual([2, 4]);
 });
+
+test.each([undefined, 1])(
+  "keys that differ only in case reach the next each at concurrency %s",
+  async (concurrency) => {
+    const both = defineTask({ each: [1], run: async () => ({ city: "a", City: "b", "": "c" }) });
+    const joined = defineTask({ each: both, run: (row) => row.city + row.City + row[""] });
+    expect(await resultOf(joined, { concurrency })).toEqual(["abc"]);
+  },
+);

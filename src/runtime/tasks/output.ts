@@ -4,7 +4,6 @@ import { joinSegments } from "../../staging/segments.ts";
 import { Staging } from "../../staging/staging.ts";
 import type { Column, StagedTable } from "../../staging/table.ts";
 import { TableWriter } from "../../staging/table-writer.ts";
-import { uniqueNames } from "../../types/names.ts";
 import type { Job } from "../job.ts";
 import type { Channel } from "../scheduler/channel.ts";
 
@@ -93,9 +92,8 @@ export class Output {
     const { order, scalar } = this.#writer.builder;
     if (scalar) return;
     if (!this.#keysSent) {
-      const sameNames = uniqueNames(order).every((name, at) => name === order[at]);
       for (const channel of this.#outlets)
-        if (!this.gradual || !sameNames || channel.keys.some((key) => !order.includes(key))) channel.close();
+        if (!this.gradual || channel.keys.some((key) => !order.includes(key))) channel.close();
     }
     this.#keysSent ??= new Set(order);
     const late = order.filter((key) => !this.#keysSent!.has(key));
