@@ -49,9 +49,10 @@ describeWith({ ...needsPostgres, ...needsMysql }, "no secret is shown or stored"
   }, 120_000);
   afterAll(() => Promise.all([at.echo.close(), at.postgres.stop(), at.mysql.stop()]));
 
+  // The write goes to another file or table, since a race with the read is refused before any server is asked.
   const readAndWrite = (location, options = "") => `
     export const got = read("${location}", { ${options} });
-    export const put = write([{ a: 1 }], "${location}", { ${options} });`;
+    export const put = write([{ a: 1 }], "${location.replace("a.csv", "b.csv")}", { ${options.replace('"t"', '"u"')} });`;
 
   test.each([
     ["a refused Postgres", () => readAndWrite(`postgres://ann:${MARKER}%2F1@127.0.0.1:${at.closed}/db`, 'table: "t"')],
