@@ -57,10 +57,11 @@ export function numericCell(numeral: string, format: NumberFormat, from1904: boo
   if (format === "duration") return String(Math.floor(total / 3_600_000)).padStart(2, "0") + clock().slice(2);
   if (days - epochOf(from1904) > LAST_DAY) return value;
   if (days === 0 && (format === "time" || !from1904)) return new Moment(clock());
+  const time = rest === 0 ? "" : `T${clock()}`;
   // The 1900 system counts a 29th of February that never was.
-  if (days === 60 && !from1904) return "1900-02-29";
+  if (days === 60 && !from1904) return `1900-02-29${time}`;
   const date = isoDate(days - epochOf(from1904) + (days < 60 && !from1904 ? 1 : 0));
-  return new Moment(rest === 0 ? date : `${date}T${clock()}`);
+  return new Moment(date + time);
 }
 
 /** The serial number of an ISO date, timestamp or time. Undefined if a cell cannot hold it exactly. */

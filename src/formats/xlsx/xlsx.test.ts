@@ -92,3 +92,11 @@ test("what is not a workbook, or unpacks too far, is refused", async () => {
   writeFileSync(path, bytes);
   await expect(read(path)).rejects.toThrow("it unpacks to more than 2048 MiB");
 });
+
+test("the 29th of February 1900 is text, and keeps its time", async () => {
+  const path = await workbook([
+    row(1, words("A1", "a"), words("B1", "b")),
+    row(2, number("A2", 60, 1), number("B2", 60 + 1 / 3, 2)),
+  ]);
+  expect((await read(path)).rows).toEqual([{ a: "1900-02-29", b: "1900-02-29T08:00:00" }]);
+});
