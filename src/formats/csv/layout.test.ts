@@ -149,3 +149,11 @@ test("a file can be written in another dialect, but never with a character lost"
   await write(people, path, { encoding: "utf-16" });
   expect((await read(path)).rows).toEqual(people);
 });
+
+test.for(['"id" "name"\n1 "Åse"\n2 "José"\n', 'id name\n"1" "Åse"\n"2" "José"\n'])(
+  "the error for spaces between quoted fields names `delimiter`: %j",
+  async (content) => {
+    await expect(parse("a.csv", content)).rejects.toMatchObject({ hint: expect.stringContaining("`delimiter`") });
+    expect((await parse("a.csv", content, { delimiter: " " })).rows).toEqual(people);
+  },
+);

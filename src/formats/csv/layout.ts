@@ -14,6 +14,7 @@ import {
   lineAfter,
   lineOf,
   parseRecords,
+  QUOTE_HINT,
   tooLong,
 } from "./records.ts";
 
@@ -162,7 +163,8 @@ export function guessLayout(
     io.notice(`${file.label}: took its quotes as ordinary characters. \`quote\` overrides that.`);
   if (!first) io.notice(`${file.label} is empty.`);
   const header = first ? hasHeader(records.map(lineOf), start, options, file.label, io) : options.header !== false;
-  if (first?.problem && header) throw faultError({ file: file.label, line: first.line, reason: first.problem });
+  if (first?.problem && header)
+    throw faultError({ file: file.label, line: first.line, reason: first.problem, hint: QUOTE_HINT });
   if (/\0/.test(first?.raw ?? "") && header)
     throw unreadable(`${file.label} as CSV`, "it is not text", "Set `format` or `encoding`.");
   const widest = Math.max(...records.map(({ fields }) => fields.length));

@@ -15,6 +15,9 @@ export interface CsvDialect {
   padded?: boolean;
 }
 
+export const QUOTE_HINT =
+  "A quote inside a quoted field is written twice; `quote` and `escape` allow other ways. Set `delimiter` if another character, such as a space, is between the fields.";
+
 export interface CsvRecord {
   /** An empty field is null unless it is quoted. */
   fields: (string | null)[];

@@ -9,7 +9,7 @@ import { mayBeNote, TableEnd } from "../layout/end.ts";
 import { isEmpty, type Line } from "../layout/lines.ts";
 import { type Fault, type RowPlace, refuseFaults } from "../refuse.ts";
 import { isBlank, type Layout } from "./layout.ts";
-import { type CsvRecord, lineOf, parseRecords, readRecords } from "./records.ts";
+import { type CsvRecord, lineOf, parseRecords, QUOTE_HINT, readRecords } from "./records.ts";
 
 const TAIL_BYTES = 4096;
 
@@ -90,8 +90,7 @@ export const quotedField = (text: string): string => `"${text.replaceAll('"', '"
 function faultOf(record: CsvRecord, layout: Layout, pad?: boolean): Fault | undefined {
   const [{ fields, problem }, { names, header }] = [record, layout];
   const fault = (reason: string, hint: string): Fault => ({ ...placeOf(record, layout), reason, hint });
-  if (problem)
-    return fault(problem, "A quote inside a quoted field is written twice; `quote` and `escape` allow other ways.");
+  if (problem) return fault(problem, QUOTE_HINT);
   const extra = fields.slice(names.length).some((field) => field !== null);
   const lacking = !pad && names.slice(fields.length).some((name) => name !== "" || !header);
   if (!(extra || lacking) || fields.every((field) => field === null)) return undefined;
