@@ -1,6 +1,6 @@
 import { typeOf } from "../../types/infer.ts";
 import { addNumeral, type Digits, Kind, type TypeProfile } from "../../types/profile.ts";
-import { plainNumber, type Spelling } from "./spellings.ts";
+import { BARE_EXPONENT, plainNumber, type Spelling } from "./spellings.ts";
 
 /** The profile of a column's cells, when they are read in one spelling. */
 export class Reading implements TypeProfile {
@@ -46,6 +46,8 @@ export class Reading implements TypeProfile {
   }
 }
 
+const bareExponent = new RegExp(`^${BARE_EXPONENT}$`);
+
 /** The readings that all the cells seen in a column allow. */
 export class Candidates {
   readings: Reading[];
@@ -56,6 +58,9 @@ export class Candidates {
   readonly counts = { numerals: 0, others: 0 };
   /** Two cells that would be one number. */
   collision: string[] | undefined;
+  /** A cell such as `1e3`, and whether a fraction or a float among the others shows that it is no code. */
+  exponent: string | undefined;
+  hasFraction = false;
   readonly #lenient: boolean;
   #last: string | undefined;
 
@@ -74,6 +79,8 @@ export class Candidates {
     if (kept.length === 0 && this.#lenient) return;
     if (kept.length === 0) this.outlier = cell;
     this.hasValue ||= kept[0]?.spelling.kind !== "number" || /\d/.test(cell);
+    if (bareExponent.test(cell)) this.exponent ??= cell;
+    else this.hasFraction ||= /[.a-z]/i.test(cell);
     this.readings = kept;
     for (const reading of kept) reading.add(cell);
   }
@@ -97,8 +104,8 @@ const isUsable = (reading: Reading): boolean =>
   !(reading.digits.scale === 0 && reading.spelling.mark && reading.spelling.example?.includes(" "));
 
 /** The one reading of a column, or two that give different values. */
-function likeliest({ readings, hasValue }: Candidates): Reading[] {
-  const usable = hasValue ? readings.filter(isUsable) : [];
+function likeliest({ readings, hasValue, exponent, hasFraction }: Candidates): Reading[] {
+  const usable = hasValue && (!exponent || hasFraction) ? readings.filter(isUsable) : [];
   const [first] = usable;
   if (!first) return [];
   const { mark, order, example } = first.spelling;

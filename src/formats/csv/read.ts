@@ -14,7 +14,7 @@ import { type CheckedField, fitting, type Places, proving, refuseMisfits, withTe
 import { noticeEmptyRows } from "../layout/end.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { directRows, isRegular, mayHaveGap, placesOf, tidiedRows } from "./rows.ts";
-import { describeChoices, describeCollisions, describeOutliers, Typing } from "./typing.ts";
+import { describeChoices, describeNumerals, describeOutliers, Typing } from "./typing.ts";
 
 /**
  * The inferred columns of numbers whose fractions end in no one way. Two of their cells may collide: differ only by
@@ -190,7 +190,7 @@ export async function readCsv(
   const label = shortList(labels, 1);
   const keepsEmpty = options.keepEmptyRows ?? indexes.size === 1;
   const filled = keepsEmpty ? undefined : `(${guessed.map((_, index) => `c${index} is not null`).join(" or ")})`;
-  const notes = (): string[] => [...describeChoices(typing), ...describeCollisions(typing)];
+  const notes = (): string[] => [...describeChoices(typing), ...describeNumerals(typing)];
   const tell = (notes: readonly string[]): void => {
     for (const note of [...notes, ...describeOutliers(typing)]) io.notice(`${label}: ${note}`);
   };

@@ -54,9 +54,13 @@ function ledger(mark: "." | ",", group: string, example: string): Spelling {
 
 const SPACES = " \u00A0\u202F";
 
-/** `1E5` is as likely a code as a number, so an exponent needs a sign or a point before it. */
+/** An exponent with no sign and no point before it. `1E5` is as likely a code as a number. */
+export const BARE_EXPONENT = "-?[1-9]\\d*[eE]\\d{1,3}";
 const FLOAT = "-?\\d(?:\\.\\d+[eE][-+]?|[eE][-+])\\d{1,3}|NaN|nan|-?(?:Infinity|inf)";
-export const plainNumber = spelling({ ...number(".", ""), pattern: `${number(".", "").pattern}|${FLOAT}` });
+export const plainNumber = spelling({
+  ...number(".", ""),
+  pattern: `${number(".", "").pattern}|${FLOAT}|${BARE_EXPONENT}`,
+});
 
 const numbers = [
   plainNumber,

@@ -210,3 +210,17 @@ test("a settled table scans with no further proof", async () => {
   const settled = await (await (await source(file("a.csv", late("1", "x")))).table()).prove();
   expect([settled.prove, (await allRows(staging, settled)).at(-1).v]).toEqual([undefined, "x"]);
 });
+
+test("1e3 is a number among fractions, wherever they are", async () => {
+  expect(await column(["1e3", "999.9", "1012"])).toEqual({ type: "DOUBLE", values: [1000, 999.9, 1012], notices: "" });
+  for (const content of [late("4.5", "1e3"), late("1e3", "4.5")])
+    expect(await parse("late.csv", content)).toMatchObject({ types: { v: "DOUBLE" }, notices: [] });
+});
+
+test.for(["1e3", "12.", "+1.5"])("%s among integers keeps them as text, with a notice", async (odd) => {
+  const notices = [expect.stringContaining(`keep "v" (${odd}) as text. \`schema\``)];
+  for (const content of [lines([odd, "7", "8"]), late("7", odd)]) {
+    expect(await parse("a.csv", content)).toMatchObject({ types: { v: "VARCHAR" }, notices });
+    expect(await parse("a.csv", content, { schema: { v: "double" } })).toMatchObject({ notices: [] });
+  }
+});

@@ -157,13 +157,26 @@ export function describeChoices(typing: Typing): string[] {
   });
 }
 
-/** What to tell the user about the columns that stay text because two of their values would be one number. */
-export function describeCollisions({ columns, names }: Typing): string[] {
-  const listed = columns.flatMap(({ collision }, index) =>
-    collision ? `"${names[index]}" (${collision.join(" and ")})` : [],
-  );
-  if (listed.length === 0) return [];
-  return [`cells that would be equal as numbers keep ${shortList(listed, 3)} as text. \`schema\` makes them numbers.`];
+/** The cell that keeps a column of numbers as text, if it is a number too: `1e3` among integers, `12.` or `+1.5`. */
+function oddNumeral({ outlier, exponent, hasFraction, counts }: Candidates): string | undefined {
+  if (outlier === undefined) return hasFraction ? undefined : exponent;
+  return /^\+?\d+[.e]/i.test(outlier) && Number(outlier) >= 0 && counts.numerals >= counts.others * 2
+    ? outlier
+    : undefined;
+}
+
+/** What to tell the user about the columns of nothing but numerals that stay text. */
+export function describeNumerals({ columns, names, declared }: Typing): string[] {
+  const describe = (cells: string, shown: (column: Candidates) => string | undefined): string[] => {
+    const listed = columns.flatMap((column, index) =>
+      !declared[index] && shown(column) ? `"${names[index]}" (${shown(column)})` : [],
+    );
+    return listed.length > 0 ? [`${cells} keep ${shortList(listed, 3)} as text. \`schema\` makes them numbers.`] : [];
+  };
+  return [
+    ...describe("cells that would be equal as numbers", ({ collision }) => collision?.join(" and ")),
+    ...describe("cells that could be codes", oddNumeral),
+  ];
 }
 
 /** What to tell the user about the columns of numbers that a stray word keeps as text. */
