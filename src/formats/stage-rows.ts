@@ -3,7 +3,7 @@ import { suggest } from "../common/suggest.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { isPlainObject } from "../graph/nested-tasks.ts";
 import { MOST_COLUMNS } from "../staging/batch-builder.ts";
-import { type Column, type StagedTable, stringsIf } from "../staging/table.ts";
+import { type Column, type StagedTable, stringsIf, type Table } from "../staging/table.ts";
 import { type Batches, TableWriter } from "../staging/table-writer.ts";
 import { guessType } from "../types/infer.ts";
 import { isNumeric } from "../types/logical.ts";
@@ -46,6 +46,24 @@ export function guessColumn(name: string, profile: TypeProfile): Column {
   const { leastScale = 0, scale = 0 } = profile.digits ?? {};
   const unpadded = type === "DOUBLE" || (isNumeric(type) && leastScale < scale);
   return { name, type, certainty, ...stringsIf(type), ...(unpadded && { notation: "unpadded" }) };
+}
+
+/** The table with the key that its file has for each column that could not be named so. A blank name in a header is no key. */
+export function withKeys<T extends Table>(
+  table: T,
+  keys: readonly (string | undefined)[],
+  label: string,
+  io: FormatContext,
+): T {
+  const columns = table.columns.map((column, at): Column => {
+    const key = keys[at] ?? column.name;
+    if (key === column.name) return column;
+    const repeats = keys.indexOf(key) < at;
+    const why = repeats ? "it comes twice" : "names ignore case";
+    io.notice(`${label}: the key "${key}" became the column "${column.name}", since ${why}.`);
+    return repeats ? column : { ...column, key };
+  });
+  return { ...table, columns };
 }
 
 /** An object whose keys cannot all be columns. As a document it stays whole, in the one column `value`. */
@@ -97,12 +115,7 @@ export async function stageRows(
       profiles[at]!.kinds ? guessColumn(name, profiles[at]!) : [],
     );
     const table = await writer.finish(numbers);
-    for (const [index, column] of table.columns.entries()) {
-      if (column.name === keys[index]) continue;
-      column.key = keys[index];
-      io.notice(`${label}: the key "${column.key}" became the column "${column.name}", since names ignore case.`);
-    }
-    return table;
+    return withKeys(table, keys, label, io);
   } finally {
     writer.abandon();
   }

@@ -69,7 +69,9 @@ export function asWritten(given: Table, names: readonly string[]): Table {
     if (chosen.length === 0) return table;
     const columns = table.columns.map(
       (column): Column =>
-        chosen.includes(column) ? { name: column.name, type: "VARCHAR", certainty: "guessed", text: "cell" } : column,
+        chosen.includes(column)
+          ? { name: column.name, key: column.key, type: "VARCHAR", certainty: "guessed", text: "cell" }
+          : column,
     );
     const values = new Map(chosen.map((column) => [column.name, writtenText(table, column)]));
     return { ...withValues(table, columns, values), csvFile: table.csvFile };

@@ -145,7 +145,7 @@ export function delimited(usual: string): Format {
       const { encoding, decimal, spreadsheet, lineEnding = "\n" } = options;
       const delimiter = delimiterOf(options.delimiter) ?? (/\.psv(\.gz)?$/i.test(file.label) ? "|" : usual);
       const style = { delimiter, lineEnding, encoding, decimal, spreadsheet };
-      const names = table.columns.map(({ name }) => name);
+      const names = table.columns.map(({ name, key }) => key || name);
       const header = options.header === false || names.length === 0 ? "" : headerLine(names, style);
       return writeText(asText(withOwnText(table, style), style), markFor(style) + header, file, style, io);
     },

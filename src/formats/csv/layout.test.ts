@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { testFiles } from "../../../test/files.ts";
 import { parseRecords } from "./records.ts";
 
-const { parse, write, file, text, read } = testFiles();
+const { parse, convert, write, file, text, read } = testFiles();
 const people = [
   { id: 1, name: "Åse" },
   { id: 2, name: "José" },
@@ -157,3 +157,12 @@ test.for(['"id" "name"\n1 "Åse"\n2 "José"\n', 'id name\n"1" "Åse"\n"2" "José
     expect((await parse("a.csv", content, { delimiter: " " })).rows).toEqual(people);
   },
 );
+
+test("names that differ in case get a notice, and a copy to CSV or JSON has them again", async () => {
+  const content = "v,V\n1,2.5\n";
+  const notices = [expect.stringContaining('"V" became the column "V_2"')];
+  expect(await parse("a.csv", content)).toMatchObject({ names: ["v", "V_2"], notices });
+  expect(await convert("a.csv", content, "b.csv")).toBe(content);
+  expect(await convert("a.csv", "v,V,v,\n1,2,3,4\n", "b.jsonl")).toBe('{"v":1,"V":2,"v_3":3,"column_4":4}\n');
+  expect((await parse("a.csv", "v,v\n1,2\n")).notices).toEqual([expect.stringContaining("it comes twice")]);
+});

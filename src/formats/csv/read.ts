@@ -12,6 +12,7 @@ import type { FormatContext, LocalFile } from "../contract.ts";
 import { asUtf8 } from "../encoding.ts";
 import { type CheckedField, fitting, type Places, proving, refuseMisfits, withTests } from "../fields.ts";
 import { noticeEmptyRows } from "../layout/end.ts";
+import { withKeys } from "../stage-rows.ts";
 import { guessLayout, type Layout } from "./layout.ts";
 import { directRows, isRegular, mayHaveGap, placesOf, tidiedRows } from "./rows.ts";
 import { describeChoices, describeNumerals, describeOutliers, Typing } from "./typing.ts";
@@ -194,6 +195,8 @@ export async function readCsv(
   const tell = (notes: readonly string[]): void => {
     for (const note of [...notes, ...describeOutliers(typing)]) io.notice(`${label}: ${note}`);
   };
+  const written = new Map(own.flatMap((names, file) => names.map((name, at) => [name, layouts[file]!.names[at]])));
+  const keys = [...written.values()].map((key) => key || undefined);
   const literalFile = (): Table["csvFile"] => (typing.literal ? rows.single : undefined);
   const prove = async (): Promise<Table> => {
     const widened = await widen(rows.from, filled ?? "true", typing, io).catch((error) => {
@@ -210,7 +213,12 @@ export async function readCsv(
     await refuseMisfits(from, fields, options.schema!, places, io);
     const isWhole = emptyRows === 0 && !fields.some(({ fits }) => fits);
     return {
-      ...tableOf(fields, typing, (all) => fitting(from, all), io),
+      ...withKeys(
+        tableOf(fields, typing, (all) => fitting(from, all), io),
+        keys,
+        label,
+        io,
+      ),
       csvFile: isWhole ? literalFile() : undefined,
     };
   };
@@ -219,5 +227,5 @@ export async function readCsv(
   tell([]);
   let proven: Promise<Table> | undefined;
   const table = tableOf(guessed, typing, (all) => proving(rows.from, all, filled), io);
-  return { ...table, csvFile: literalFile(), prove: () => (proven ??= prove()) };
+  return { ...withKeys(table, keys, label, io), csvFile: literalFile(), prove: () => (proven ??= prove()) };
 }

@@ -13,7 +13,7 @@ import { type Places, withSchema } from "../fields.ts";
 import { noticeEmptyRows, TableEnd } from "../layout/end.ts";
 import { findHeader, hasHeader } from "../layout/header.ts";
 import { cellText, type Line } from "../layout/lines.ts";
-import { type ParsedRow, stageRows } from "../stage-rows.ts";
+import { type ParsedRow, stageRows, withKeys } from "../stage-rows.ts";
 import { type Findings, noticesOf, readCells, type SheetRow } from "./cells.ts";
 import { MOST_ROWS } from "./sheet-xml.ts";
 import { Moment } from "./values.ts";
@@ -119,7 +119,8 @@ export async function readSheet(
   const used = new Set([...Object.keys(header?.cells ?? []), ...Object.keys(keys)].map(Number));
   const positions = [...used].sort((a, b) => a - b);
   // Spaces around a name are a slip of the typist's, which nobody sees in a sheet.
-  const names = uniqueNames(positions.map((position) => cellText(header?.cells[position])));
+  const written = positions.map((position) => cellText(header?.cells[position]) || undefined);
+  const names = uniqueNames(written.map((name) => name ?? ""));
   const byKey = new Map(staged.columns.map((column) => [column.name, column]));
   const columns = positions.map((position, index): Column => {
     const [name, own] = [names[index]!, kinds[position] ?? 0];
@@ -128,7 +129,8 @@ export async function readSheet(
   });
   const values = columns.map(({ type }, index) => `cast(${keys[positions[index]!] ?? "null"} as ${type})`);
   const sql = `select ${aliased(values, columns)} from (${staged.sql})`;
-  const table = staged.count && columns.length > 0 ? { columns, sql, count: staged.count } : emptyTable(columns);
+  const found = staged.count && columns.length > 0 ? { columns, sql, count: staged.count } : emptyTable(columns);
+  const table = withKeys(found, written, label, io);
 
   noticeEmptyRows(label, lastRow - top - staged.count, io);
   const mixed = columns.filter(({ type }) => type === "JSON").map(({ name }) => `"${name}"`);

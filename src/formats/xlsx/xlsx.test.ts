@@ -100,3 +100,8 @@ test("the 29th of February 1900 is text, and keeps its time", async () => {
   ]);
   expect((await read(path)).rows).toEqual([{ a: "1900-02-29", b: "1900-02-29T08:00:00" }]);
 });
+
+test("names that differ in case get a notice", async () => {
+  const path = await workbook([row(1, words("A1", "v"), words("B1", "V")), row(2, number("A2", 1), number("B2", 2))]);
+  expect((await read(path)).notices).toEqual([expect.stringContaining('"V" became the column "V_2"')]);
+});
