@@ -7,7 +7,7 @@ import type { TaskOptions } from "../graph/task-options.ts";
 import type { Step } from "../planner/step.ts";
 import type { Database } from "../staging/database.ts";
 import { Staging } from "../staging/staging.ts";
-import type { Column, StagedTable, Table } from "../staging/table.ts";
+import { type Column, type StagedTable, type Table, withAgreedOrigins } from "../staging/table.ts";
 import { type Result, resultOfValue, userValue } from "./result.ts";
 import type { Channel } from "./scheduler/channel.ts";
 import type { SharedSnapshot } from "./scheduler/shared-snapshot.ts";
@@ -78,7 +78,9 @@ export function inputColumns({ results, context }: Job): Column[] {
     .flatMap((result) =>
       result.kind === "table" ? result.table.columns : result.kind === "value" ? (result.like ?? []) : [],
     );
-  return [...context.columnsRead.values(), ...given];
+  const columns = [...context.columnsRead.values(), ...given];
+  // The columns of an `each` come of its items before any other input.
+  return context.node.task.spec.kind === "each" ? columns : withAgreedOrigins(columns);
 }
 
 /** The columns whose types the rows that a job's function gives are to keep. */

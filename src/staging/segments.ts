@@ -21,7 +21,8 @@ function orderOf(segments: readonly StagedTable[], known: readonly string[]): st
     }
   }
   // A segment may have been cut before the columns of a live input were known.
-  return known.some(isIndexKey) ? restoreKeyOrder(order, known) : order;
+  const restores = known.some(isIndexKey) || segments.some(({ unordered }) => unordered);
+  return restores ? restoreKeyOrder(order, known) : order;
 }
 
 async function retyped(staging: Staging, table: StagedTable, like: readonly Column[]): Promise<StagedTable> {

@@ -153,7 +153,7 @@ export class TableWriter {
       ? (await this.#staging.select(sql)).columns
       : undefined;
     const columns = typed.map(({ column }, index) => ({ ...column, type: spelled?.[index]?.type ?? column.type }));
-    return { columns, sql, count, scalar };
+    return { columns, sql, count, scalar, ...(unordered && { unordered }) };
   }
 
   async #typeColumn(index: number, name: string, hint: Column | undefined): Promise<{ column: Column; value: string }> {

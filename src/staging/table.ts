@@ -17,7 +17,7 @@ export interface Column {
   required?: boolean;
   /** Set by a schema: the one form that every value takes in TypeScript. */
   form?: "bigint" | "decimal";
-  /** The source's own type, so that a target that has it can restore it. It lasts while name and type do. */
+  /** The source's own type, which a target that has it restores if it holds the values. It lasts while name and type do. */
   origin?: NativeType;
   /**
    * How its file writes values, where that is not the usual way. Unpadded numbers have no zeros at the end of their
@@ -56,6 +56,8 @@ export interface TableMetadata {
   documentPerRow?: boolean;
   /** The database table that these rows are from, with its keys, constraints and defaults. New rows have none. */
   definition?: TableDef;
+  /** Some integer key came in an object that did not say where it belongs, so it was placed by `restoreKeyOrder`. */
+  unordered?: true;
   spellings?: readonly ColumnSpelling[];
   /**
    * A column cannot tell an absent key from null. So where rows differ in their keys, or in the order of them, a
@@ -71,6 +73,16 @@ export const stringsIf = (type: string): Pick<Column, "text"> =>
 /** What stays true of a column for as long as its name and its type do. */
 export function traitsOf({ name, type, key, required, ...traits }: Column): Partial<Column> {
   return traits;
+}
+
+/** The columns of several inputs. Those that share a name and a type but not an origin have none. */
+export function withAgreedOrigins(columns: readonly Column[]): Column[] {
+  const namesakes = Map.groupBy(columns, ({ name }) => name);
+  return columns.map((column) => {
+    const differs = ({ type, origin }: Column): boolean =>
+      type === column.type && JSON.stringify(origin) !== JSON.stringify(column.origin);
+    return namesakes.get(column.name)!.some(differs) ? { ...column, origin: undefined } : column;
+  });
 }
 
 /** Rows that DuckDB can scan, in a fixed order. */
@@ -101,8 +113,8 @@ export function transformed(table: Table, change: (table: Table) => Table): Tabl
 }
 
 export function metadataOf(table: TableMetadata): TableMetadata {
-  const { columns, scalar, document, documentPerRow, definition, spellings, record } = table;
-  return { columns, scalar, document, documentPerRow, definition, spellings, record };
+  const { columns, scalar, document, documentPerRow, definition, unordered, spellings, record } = table;
+  return { columns, scalar, document, documentPerRow, definition, unordered, spellings, record };
 }
 
 /** The columns and then their companions: all that a step must select to keep a table's metadata true. */

@@ -3,7 +3,7 @@ import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { withAmbiguity } from "../../staging/ambiguous.ts";
 import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
-import { selectList, type Table } from "../../staging/table.ts";
+import { selectList, type Table, withAgreedOrigins } from "../../staging/table.ts";
 import { asTable, type Result } from "../result.ts";
 
 /** Something that a query interpolates, with the name of its task. */
@@ -42,7 +42,7 @@ async function describe(staging: Staging, sqlFor: (tables: Table[]) => string, t
     try {
       const table = await staging.select(
         sqlFor(tables.map((table) => (shapeless.includes(table) ? padded : table))),
-        tables.flatMap(({ columns }) => columns),
+        withAgreedOrigins(tables.flatMap(({ columns }) => columns)),
       );
       const columns = shapeless.length > 0 ? table.columns.filter(({ name }) => name !== "_") : table.columns;
       return { ...table, columns };
