@@ -42,9 +42,17 @@ function keysOf(keys: string, input: Table, output: readonly Column[]): string {
   return `case when ${keys} is not null then ${own} end`;
 }
 
+/** A function sees null for both JSON's null and NULL. SQL for a value, with the kind of null that it was `given` as. */
+function withGivenNull(value: string, given: string, type: string): string {
+  if (type !== "JSON")
+    return `list_transform(${value}, lambda kirke_item, kirke_at: ${withGivenNull("kirke_item", `${given}[kirke_at]`, "JSON")})`;
+  const bothNull = `coalesce(${value}::VARCHAR, 'null') = 'null' and coalesce(json_type(${given}), 'NULL') = 'NULL'`;
+  return `case when ${bothNull} then ${given} else ${value} end`;
+}
+
 /**
- * The output of an `each` without its `SOURCE_ROW`. A value that comes back as it was given keeps its spelling, and
- * a key that a record lacked stays absent unless the function gives it a value.
+ * The output of an `each` without its `SOURCE_ROW`. A value that comes back as it was given keeps its spelling, a
+ * null its kind, and a key that a record lacked stays absent unless the function gives it a value.
  */
 export async function withSourceText(
   staging: Staging,
@@ -79,7 +87,18 @@ export async function withSourceText(
       `${keysOf(`i.${quoteName(input.record!.companion)}`, input, columns)} as ${quoteName(record.companion)}`,
     );
   }
+  // JSON whose type was guessed comes of a file or a function, which have one null.
+  const json = input.columns.filter(
+    ({ name, type, certainty }) =>
+      !certainty && /^JSON(\[\])?$/.test(type) && columns.some((own) => own.name === name && own.type === type),
+  );
+  wanted.push(...json.filter((column) => !wanted.includes(column)));
+  const list = selectList(columns, (reference, { name, type }) =>
+    json.some((column) => column.name === name)
+      ? withGivenNull(`o.${reference}`, `i.${reference}`, type)
+      : `o.${reference}`,
+  );
   if (wanted.length === 0) return { ...table, spellings: spellings.length > 0 ? spellings : undefined };
   const sides = `(${table.sql}) as o positional join (${await aligned(staging, input, output, wanted)}) as i`;
-  return { ...table, spellings, record, sql: `select o.*, ${values.join(", ")} from ${sides}` };
+  return { ...table, spellings, record, sql: `select ${[list, ...values].join(", ")} from ${sides}` };
 }
