@@ -38,7 +38,8 @@ export const mysqlDialect = (server: Server): Dialect => ({
     if (given?.clock === "now") return `current_timestamp(${type.digits ?? 0})`;
     // With no default, such a column would be set to the time of each update.
     if (!given && column.required && server.implicitTimestamps && type.type.startsWith("timestamp")) return "0";
-    const sql = standardDialect.defaultSql.call(this, column);
+    // MariaDB garbles a backslash in an expression's hex digits. In the mode that tables are made in, one escapes.
+    const sql = standardDialect.defaultSql(column)?.replaceAll("\\", "\\\\");
     if (!sql || (!given?.clock && !/text|json/.test(type.type))) return sql;
     // Such a default must be an expression, which MySQL has had since 8.0.13.
     return server.version >= 80_013 ? `(${sql})` : undefined;

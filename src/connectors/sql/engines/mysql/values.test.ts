@@ -4,7 +4,7 @@ import { copy, read, run, write } from "../../../../index.ts";
 
 const { databases, onEach } = testMysqls();
 
-onEach(({ name, fresh, root }) => {
+onEach(({ name, fresh, root, setGlobal }) => {
   const mariadb = name === "MariaDB";
 
   test("refuses a query's text that the server could not convert, and keeps real question marks", async () => {
@@ -41,6 +41,31 @@ onEach(({ name, fresh, root }) => {
     await db.copyTo(other, { mode: "merge" });
     expect(await other.read({ table: "t" })).toEqual(rows(-0, 0, -0));
     expect((await db.diff(other)).same).toBe(true);
+  });
+
+  test("keeps an id of 0 beside bytes and bits", async () => {
+    const create = "create table t (id int auto_increment primary key, pic blob, flag bit(3))";
+    const db = await fresh(
+      `set sql_mode = 'NO_AUTO_VALUE_ON_ZERO'; ${create}; insert into t values (0, 'x', 1), (5, 'y', 2)`,
+    );
+    await setGlobal({ local_infile: 1 });
+    const [made, existing] = [await fresh(), await fresh(create)];
+    await db.copyTo(made);
+    await existing.write(
+      [0, 5, null].map((id) => ({ id, flag: 1 })),
+      { table: "t" },
+    );
+    expect(await made.query("select id from t order by 1")).toEqual([[0], [5]]);
+    expect(await existing.query("select id from t order by 1")).toEqual([[0], [5], [6]]);
+  });
+
+  test("keeps the backslashes and quotes of another engine's defaults", async () => {
+    const create = String.raw`create table t (id integer, a varchar(20) default 'a\b''c', b text default 'C:\temp', c text default 'a\b''c', d text default 'it''s')`;
+    const db = await fresh();
+    await (await databases.fresh("sqlite", create)).copyTo(db);
+    await db.write([{ id: 1 }], { table: "t" });
+    const long = name === "MySQL 5.7" ? [null, null, null] : ["C:\\temp", "a\\b'c", "it's"];
+    expect(await db.query("select a, b, c, d from t")).toEqual([["a\\b'c", ...long]]);
   });
 
   const DATES = "create table t (id int primary key, d date not null, at datetime(3), seen timestamp null)";

@@ -50,6 +50,9 @@ async function loadData(driver: MysqlDriver, load: Load, blocks: Blocks): Promis
         ? `cast(@v${at} as unsigned)`
         : undefined,
   );
+  // With a SET clause, the server takes an id of 0 for a missing one unless that clause gives it.
+  const id = columns.findIndex(({ identity }) => identity);
+  if (id >= 0 && decoded.some(Boolean)) decoded[id] = `@v${id}`;
   const list = columns.map(({ name }, at) => (decoded[at] ? `@v${at}` : quote(name)));
   const set = columns.flatMap(({ name }, at) => (decoded[at] ? `${quote(name)} = ${decoded[at]}` : []));
   const sql = `load data local infile 'rows' into table ${into} character set utf8mb4
