@@ -55,6 +55,18 @@ describeWith(needsServers, "a foreign key's clauses", () => {
 });
 
 describeWith(needsServers, "between engines", () => {
+  test("text that a MySQL key shortens is listed", async () => {
+    const create = "create table t (a varchar(1000) unique, b text unique, c varchar(300) unique, d text)";
+    expect((await copied("postgres", create, "mysql")).notices).toEqual(
+      ["a", "b"].map((name) => `the length of "${name}" (it is in a key, so it became varchar(255)), of "t"`),
+    );
+  });
+
+  test("the labels of a DuckDB enum are listed", async () => {
+    const { notices } = await copied("duckdb", "create table t (mood enum('sad', 'ok'))", "sqlite");
+    expect(notices).toEqual(['the labels of "mood" (any text is allowed), of "t"']);
+  });
+
   test.each(["sqlite", "mysql", "duckdb"])("%s gets a domain's NOT NULL and default", async (target) => {
     const { to, notices } = await copied(
       "postgres",

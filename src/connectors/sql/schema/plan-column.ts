@@ -20,13 +20,16 @@ function suits({ value, clock }: Default, { holds, numeral, length }: NativeType
 const EXACT = /_bin$|^"(C|POSIX)"$/;
 
 /** What a source's type says of its values, and the new type does not. */
-function lostRules(from: NativeType, to: NativeType, about: string): string[] {
+function lostRules(from: NativeType, to: NativeType, about: string, keyed: boolean): string[] {
   const { collation } = from;
   const ending = (name = ""): string => name.replace(/^utf8(mb3)?_/, "");
   const collated = collation && !EXACT.test(collation) && ending(collation) !== ending(to.collation);
-  const labelled = (from.item ?? from).members || from.type.startsWith("set(");
+  const labelled = (from.item ?? from).members || /^(set|ENUM)\(/.test(from.type);
+  const [room, had] = [to.length ?? to.bytes, from.length ?? from.bytes ?? Infinity];
+  const shortened = keyed && room && room < had && /char|text|clob|blob|bytea|binary/i.test(from.type);
   return [
     ...(labelled && to.type !== from.type && !to.members ? [`the labels of ${about} (any text is allowed)`] : []),
+    ...(shortened ? [`the length of ${about} (it is in a key, so it became ${to.type})`] : []),
     ...(collated ? [`the collation ${collation} (text is compared exactly)`] : []),
   ];
 }
@@ -43,7 +46,12 @@ function withoutDomain(column: ColumnDef, lost: string[]): ColumnDef {
 export function carryColumn(
   { engine, capabilities, dialect, types }: Session,
   { reshaped, wholeDatabase, widenings }: TableRequest,
-  { column, original, primary }: { column: ColumnDef; original: ColumnDef; primary: readonly string[] },
+  {
+    column,
+    original,
+    primary,
+    keyed,
+  }: { column: ColumnDef; original: ColumnDef; primary: readonly string[]; keyed: boolean },
   lost: string[],
 ): ColumnDef {
   const about = `"${original.name}"`;
@@ -75,6 +83,6 @@ export function carryColumn(
     if (sql && native) def.clauses = [...(def.clauses ?? []), { sql, what }];
     else if (what) lost.push(`${what} on ${about}`);
   }
-  lost.push(...lostRules(source.type, def.type, about));
+  lost.push(...lostRules(source.type, def.type, about, keyed));
   return def;
 }

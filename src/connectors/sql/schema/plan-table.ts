@@ -124,7 +124,8 @@ export function planTable(session: Session, request: TableRequest): TablePlan {
   const columns = request.columns.map(({ name, required }, at) => {
     const column = { ...typed[at]!, required: required || primary.includes(typed[at]!.name) };
     const original = like?.columns.find((other) => other.name === name);
-    return original ? carryColumn(session, request, { column, original, primary }, lost) : column;
+    const keyed = keys.some(({ columns }) => columns.includes(column.name));
+    return original ? carryColumn(session, request, { column, original, primary, keyed }, lost) : column;
   });
   if (new Set(namesOf(columns)).size < columns.length)
     throw new KirkeError("data", "two columns would have the same name");
