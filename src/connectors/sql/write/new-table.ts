@@ -6,6 +6,7 @@ import { diffSchema } from "../schema/schema-diff.ts";
 import { keysForColumns } from "./carry-keys.ts";
 import { convertedColumns } from "./convert-option.ts";
 import { loadRows, type Placement } from "./load-rows.ts";
+import { unsuitedOrigins } from "./origin-trial.ts";
 import { addPrerequisites, changeSchema, keyColumns, type TableWrite } from "./table-write.ts";
 
 interface NewPlacement extends Placement, TablePlan {
@@ -34,7 +35,8 @@ export async function writeNewTable(write: TableWrite, reserveName: ReserveName,
     return io.notice(`"${target.name}" was not made: there are no rows to take its columns from`);
   const like = input.like && (await editor.adapt(input.like));
   const name = { ...target, sql: io.dryRun ? target.sql : (workName ?? editor.building(target)) };
-  const widenings = new Map<string, Widening>();
+  const unsuited = await unsuitedOrigins(write);
+  const widenings = new Map<string, Widening>(unsuited.map((name) => [name, { level: 1 }]));
   const common = { name, like, reshaped: input.reshaped, wholeDatabase, widenings };
 
   const placement = await loadRows<NewPlacement>(write, {

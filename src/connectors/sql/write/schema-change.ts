@@ -4,6 +4,7 @@ import type { Column } from "../../../staging/table.ts";
 import { namesOf, quoted } from "../schema/names.ts";
 import { diffSchema, type SchemaDiff } from "../schema/schema-diff.ts";
 import { convertedColumns } from "./convert-option.ts";
+import { unsuitedOrigins } from "./origin-trial.ts";
 import { addPrerequisites, stageInput, type TableWrite } from "./table-write.ts";
 
 // The policy for an existing table whose columns differ from the rows'. A column that the rows lack keeps its value or
@@ -23,7 +24,11 @@ export async function alterTable(write: TableWrite): Promise<void> {
   const { columns } = await stageInput(input, io);
   for (const notice of await types.study(columns)) io.notice(notice);
   const { missing } = compare(write, convertedColumns(write, columns));
-  const added = missing.map((column) => ({ name: dialect.fitName(column.name), type: types.typeFor(column, {}) }));
+  const unsuited = await unsuitedOrigins(write, namesOf(missing));
+  const added = missing.map((column) => ({
+    name: dialect.fitName(column.name),
+    type: types.typeFor(unsuited.includes(column.name) ? { ...column, origin: undefined } : column, {}),
+  }));
   await addPrerequisites(write, def, added);
   for (const column of added) {
     write.preview.statements.push(`alter table ${def.sql} add column ${dialect.columnSql(column)}`);

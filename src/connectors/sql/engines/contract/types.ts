@@ -25,6 +25,8 @@ export interface TypeMap {
   fitRow(table: string, columns: ColumnDef[], levels: readonly number[]): { columns: ColumnDef[]; notice?: string };
   /** DuckDB's SQL that converts a column to a type, and says which values the type would refuse, round or cut short. */
   fit(reference: string, column: Column, type: NativeType): Fitted;
+  /** DuckDB's SQL that is true for the values that the type may refuse or rewrite though `fit` passes them, if any. */
+  unchecked(reference: string, type: NativeType): string | undefined;
   /** Whether the database can number the rows in this column of a table with this primary key. */
   canNumber(column: ColumnDef, primary: readonly string[]): boolean;
   /** False if the column may take two different texts for equal, as one that ignores case does. */
@@ -35,6 +37,7 @@ export const standardTypes: Omit<TypeMap, "typeFor"> = {
   study: async () => [],
   fitRow: (_table, columns) => ({ columns }),
   fit: fitValue,
+  unchecked: () => undefined,
   canNumber: ({ name, type }, primary) => typeInfo(type.holds).kind === "integer" && primary[0] === name,
   comparesExactly: ({ type }) => type.holds !== "VARCHAR" || type.numeral !== undefined,
 };

@@ -13,6 +13,10 @@ export const integers: Record<string, string> = {
 const capacities: Record<string, number> = { tiny: 2 ** 8 - 1, "": 2 ** 16 - 1, medium: 2 ** 24 - 1 };
 const geometries = /^(geom|point|linestring|polygon|multi|vector)/;
 
+/** The labels of an enum or a set. */
+export const labelsOf = (type: string): string[] =>
+  [...type.matchAll(/'((?:[^']|'')*)'/g)].map(([, label]) => unescaped(label!.replaceAll("''", "'")));
+
 function traitsOf(type: string): Omit<NativeType, "engine" | "type"> {
   const [, name = "", inside = ""] = /^(\w+)(?:\((.*)\))?/s.exec(type) ?? [];
   const [size, scale = 0] = inside ? inside.split(",").map(Number) : [];
@@ -49,10 +53,7 @@ function traitsOf(type: string): Omit<NativeType, "engine" | "type"> {
     case "varbinary":
       return { holds: "BLOB", bytes: size, padded: name === "binary" };
     case "enum":
-      return {
-        holds: "VARCHAR",
-        members: [...inside.matchAll(/'((?:[^']|'')*)'/g)].map(([, label]) => unescaped(label!.replaceAll("''", "'"))),
-      };
+      return { holds: "VARCHAR", members: labelsOf(inside) };
     default:
       return { holds: geometries.test(name) ? "BLOB" : "VARCHAR" };
   }

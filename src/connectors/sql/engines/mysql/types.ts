@@ -1,3 +1,4 @@
+import { quoteText } from "../../../../staging/quote.ts";
 import type { Column } from "../../../../staging/table.ts";
 import { textOf } from "../../../../staging/text.ts";
 import { isNested, typeInfo } from "../../../../types/logical.ts";
@@ -6,7 +7,7 @@ import { checked, type FitRules, type Fitted, fitValue } from "../../schema/fit.
 import type { NativeType } from "../../schema/model.ts";
 import { standardTypes, type TypeHints, type TypeMap } from "../contract/types.ts";
 import type { Server } from "./connect/settings.ts";
-import { hasBlank, integers, parseType } from "./native-types.ts";
+import { hasBlank, integers, labelsOf, parseType } from "./native-types.ts";
 import { fitStrictRow } from "./row-width.ts";
 
 function spell(column: Column, origin: NativeType | undefined, { roomier, keyWidth, wideRow }: TypeHints): string {
@@ -87,6 +88,11 @@ const rules: FitRules = {
   },
 };
 
+/** SQL for the text that a set makes of a value: each label once, in the type's order and letter case. */
+const asSet = (value: string, { type }: NativeType): string =>
+  `coalesce(array_to_string(list_filter([${labelsOf(type).map(quoteText)}],
+    lambda kirke_label: list_contains(string_split(${value}, ','), kirke_label)), ','), '')`;
+
 function fitMysql(reference: string, column: Column, type: NativeType, { mariadb }: Server): Fitted {
   // A tinyint(1) is a boolean only by custom.
   const numeric = type.type === "tinyint(1)" && typeInfo(column.type).kind === "integer";
@@ -107,12 +113,15 @@ function fitMysql(reference: string, column: Column, type: NativeType, { mariadb
   }
   const float = typeInfo(fitted.type).kind === "float";
   const places = float && /,(\d+)\)/.exec(type.type)?.[1];
+  // Another engine's CHAR comes with its padding, which is no part of the value.
+  const hasPadding = origin?.padded && origin.engine !== "mysql";
   return checked(
     fitted,
     float && `isfinite(${value})`,
     places && `round(${value}, ${places}) = ${value}`,
     type.padded && type.holds === "BLOB" && `octet_length(${value}) = ${type.bytes}`,
-    type.padded && type.holds === "VARCHAR" && !origin?.padded && `not ends_with(${value}, ' ')`,
+    type.padded && type.holds === "VARCHAR" && !hasPadding && `not ends_with(${value}, ' ')`,
+    type.type.startsWith("set(") && `${value} = ${asSet(value, type)}`,
     type.collation?.startsWith("ascii") && type.holds === "VARCHAR" && `strlen(${value}) = length(${value})`,
     type.type === "json" &&
       !mariadb &&
@@ -126,6 +135,12 @@ export const mysqlTypes = (server: Server): TypeMap => ({
   typeFor: (column, hints) => mysqlType(column, hints, server),
   fitRow: server.strictRows ? fitStrictRow : standardTypes.fitRow,
   fit: (reference, column, type) => fitMysql(reference, column, type, server),
+  unchecked(reference, { type, collation = "utf8mb4" }) {
+    if (/^(inet|geom|point|line|poly|multi|vector)/.test(type)) return "true";
+    return collation.startsWith("utf8mb4")
+      ? undefined
+      : `strlen(${reference}::VARCHAR) <> length(${reference}::VARCHAR)`;
+  },
   // The other `_bin` collations ignore trailing spaces.
   comparesExactly: ({ type }) => !type.collation || /_(nopad|0900)_bin$/.test(type.collation),
 });

@@ -123,6 +123,12 @@ export function postgresTypes(catalog: PostgresCatalog): TypeMap {
       return builtInType(spell(column.type, origin));
     },
     fit: (reference, column, type) => fitPostgres(reference, column, type, driver.server),
+    unchecked(reference, type) {
+      const { holds, numeral, members, domain, type: name } = type.item ?? type;
+      if (domain || type.domain) return "true";
+      if (holds !== "VARCHAR" || numeral || members || /^(text|character varying|name)\b/.test(name)) return undefined;
+      return type.padded && type.length ? `length(${reference}::VARCHAR) <> ${type.length}` : "true";
+    },
     canNumber: ({ type }) => ["smallint", "integer", "bigint", "numeric(20,0)"].includes(type.type),
     // Only a type such as citext, or a collation that is named for a column or a domain, can be inexact.
     comparesExactly: (column) => standardTypes.comparesExactly(column) || !(column.collated || column.type.needs),
