@@ -49,8 +49,8 @@ export interface Merged {
   incoming: Table;
   placement: Placement;
   counts: Counts;
-  /** Queries for the rows that change. */
-  changes: Partial<Record<keyof Preview["samples"], string>>;
+  /** The rows that change, or the first of them. */
+  changes: Partial<Record<keyof Preview["samples"], Table | unknown[]>>;
 }
 
 /** The rows with each column in the type that the file has for it, where all of its values fit that exactly. */
@@ -171,8 +171,8 @@ export async function merged(
     table: { columns, scalar, sql },
     counts: { rows: incoming.count, inserted, updated, duplicates: incoming.count - distinct },
     changes: {
-      inserted: `select ${named((index) => `l.c${index}`)} ${fresh} order by l.n`,
-      updated: `select ${named(current)} ${changed} order by o.n`,
+      inserted: { columns, sql: `select ${named((index) => `l.c${index}`)} ${fresh} order by l.n` },
+      updated: { columns, sql: `select ${named(current)} ${changed} order by o.n` },
     },
   };
 }

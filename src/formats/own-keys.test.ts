@@ -291,3 +291,23 @@ test("random rows are appended and merged as they are, whatever the file's style
     { seed: 3, numRuns: Number(process.env.RUNS ?? 40) },
   );
 });
+
+test.for(extensions)("a dry run shows the keys that a .%s file would get", async (to) => {
+  const path = file(`out.${to}`);
+  const shown = async (rows, options) => {
+    const { preview } = await write(await source(file("in.jsonl", linesOf(rows))), path, { dryRun: true, ...options });
+    return preview.samples;
+  };
+  expect(await shown(uneven)).toEqual({ inserted: uneven });
+  writeFileSync(path, printers[to](uneven));
+  const more = [{ id: 5, c: 1 }, { id: 6 }];
+  expect(await shown(more)).toEqual({ inserted: more, deleted: uneven });
+  expect(await shown(more, { mode: "append" })).toEqual({ inserted: more });
+  expect(await shown([{ id: 1, a: 1 }, { id: 2, b: "z" }, ...more], { mode: "merge", key: "id" })).toEqual({
+    inserted: more,
+    updated: [
+      { id: 1, a: 1 },
+      { id: 2, b: "z" },
+    ],
+  });
+});

@@ -5,8 +5,8 @@ import { suggest } from "../common/suggest.ts";
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName } from "../staging/quote.ts";
 import { asWritten, withValues } from "../staging/source-text.ts";
-import { rowsFrom, type StagedTable, selectList, type Table, transformed, withProof } from "../staging/table.ts";
-import { emptyTable, stageValue } from "../staging/table-writer.ts";
+import { rowsFrom, type StagedTable, type Table, transformed, withProof } from "../staging/table.ts";
+import { emptyTable } from "../staging/table-writer.ts";
 import { unionByName } from "../staging/union.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
@@ -16,6 +16,7 @@ import { checkAmbiguous, textKeys } from "./existing-columns.ts";
 import { isGzip, packed, unpacked } from "./gzip.ts";
 import { appending, conformed, type Merged, merged } from "./merge.ts";
 import { containerOf, notRows } from "./not-rows.ts";
+import { ownRows } from "./own-keys.ts";
 import { unmergeable } from "./refuse.ts";
 
 export interface FileCounts extends Counts {
@@ -35,8 +36,6 @@ interface Job {
 type Outcome = Pick<Merged, "counts" | "changes"> & { tail?: boolean };
 
 const SAMPLE_ROWS = 5;
-
-const valuesOf = ({ columns, sql }: Table): string => `select ${selectList(columns)} from (${sql})`;
 
 export function checkWriteOptions(label: string, options: WriteRequest): void {
   const { mode = "replace", key = [], incremental } = options;
@@ -113,7 +112,7 @@ async function merge(table: Table, existing: ExistingFile | undefined, job: Job)
   if (!existing) {
     const all = rowsFrom(rows, `(${placement.place(rows).sql})`);
     await format.write(all, file, options, io);
-    return { counts, changes: { inserted: valuesOf(all) } };
+    return { counts, changes: { inserted: all } };
   }
   const samples: unknown[] = [];
   let updated = 0;
@@ -123,11 +122,8 @@ async function merge(table: Table, existing: ExistingFile | undefined, job: Job)
   if (existing.patch) await existing.patch(ownKeys ? rows : result.incoming, placement, file.path);
   else await rewrite(existing, old, result.table, job);
   if (!ownKeys) return result;
-  const changes = {
-    inserted: `select ${selectList(rows.columns)} from (${placement.place(rows).sql}) where kirke_row is null`,
-    updated: io.dryRun ? (await stageValue(io.staging, samples)).sql : undefined,
-  };
-  return { counts: { ...counts, updated }, changes };
+  const inserted = rowsFrom(rows, `(${placement.place(rows).sql}) where kirke_row is null`);
+  return { counts: { ...counts, updated }, changes: { inserted, updated: samples } };
 }
 
 async function append(table: Table, existing: ExistingFile, job: Job): Promise<Outcome> {
@@ -138,7 +134,7 @@ async function append(table: Table, existing: ExistingFile, job: Job): Promise<O
   await checkAmbiguous(io.staging, rows, [], existing, file.label);
   const added = (count: number): Outcome => ({
     counts: { rows: count, inserted: count },
-    changes: { inserted: valuesOf(table) },
+    changes: { inserted: table },
   });
   const widens = rows.columns.some(({ name }) => existing.names?.includes(name) === false);
   if (existing.tail && !widens) return { ...added(await existing.tail(rows, file.path)), tail: true };
@@ -190,7 +186,7 @@ async function writeRows(given: Table, job: Job): Promise<Outcome> {
     ...((io.dryRun || mode !== "replace") && { inserted: rows }),
     ...(old && { deleted: old.count }),
   };
-  return { counts, changes: { inserted: valuesOf(table), deleted: old && valuesOf(old) } };
+  return { counts, changes: { inserted: table, deleted: old } };
 }
 
 /** Writes a sheet for each table. Each goes into a copy of the workbook that the one before it made. */
@@ -263,13 +259,20 @@ async function writeValue(
 async function previewOf(
   { changes }: Outcome,
   target: TargetFile,
-  { mode = "replace", sheet }: WriteRequest,
+  { mode = "replace", sheet, format }: WriteRequest,
   io: FormatContext,
 ): Promise<Preview> {
+  const firstRows = async (table: Table): Promise<unknown[]> => {
+    const shown = findFormat({ format, label: target.label })?.tabular
+      ? { columns: table.columns.map(({ key, ...column }) => column) }
+      : table;
+    return (await Array.fromAsync(ownRows(rowsFrom(shown, `(${table.sql}) limit ${SAMPLE_ROWS}`), io))).flat();
+  };
   const action = !target.existing ? "create" : { replace: "replace", append: "append to", merge: "merge into" }[mode];
   const samples: Preview["samples"] = {};
   for (const kind of ["inserted", "updated", "deleted"] as const) {
-    const rows = changes[kind] ? await io.staging.all(`select * from (${changes[kind]}) limit ${SAMPLE_ROWS}`) : [];
+    const changed = changes[kind] ?? [];
+    const rows = Array.isArray(changed) ? changed : await firstRows(changed);
     if (rows.length > 0) samples[kind] = rows;
   }
   return { statements: [`${action} ${sheet === undefined ? "" : `sheet "${sheet}" of `}${target.label}`], samples };
