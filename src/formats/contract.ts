@@ -120,6 +120,8 @@ export interface ExistingFile {
   asWritten?(table: Table): Promise<Table>;
   /** Whether text that could be read in two ways may join a column as it is, in a file whose `table` is all text. */
   takesAmbiguous?(name: string, kind: Ambiguity, isKey: boolean): boolean;
+  /** Whether the file has numbers in a column, where each value has its own type. It may look at only the last rows. */
+  hasNumbers?(column: Column): boolean;
   /** New rows in the terms of `table`. */
   adapt?(table: Table): Table;
   /** SQL for a key's text in one spelling, where the file may have several. `key` is the column as the new rows had it. */

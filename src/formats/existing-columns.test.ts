@@ -226,3 +226,22 @@ test("a CSV file matches a text key with a decimal comma as the source wrote it"
   await write(await csv("k;v\n3,10;x\n3,20;y\n"), path, merge);
   expect(text(path)).toBe("k;v\n3,1;a\n3,10;x\n3,20;y\n");
 });
+
+describe.for([append, merge])("CSV cells that are added with $mode", (options) => {
+  test("make text of a Parquet file's numbers, and join its text as they are written", async () => {
+    const path = await holding("parquet", "k,v\n1,2004\n");
+    const { notices } = await write(await csv("k,v\n2,1999\n3,NA\n"), path, options);
+    expect(notices).toEqual([expect.stringContaining("from BIGINT to VARCHAR")]);
+    for (const content of ["k,v\n4,1.5\n5,2.25\n", "k,v\n6,TRUE\n"])
+      await kirke.run(kirke.copy(file("in.csv", content), path, options));
+    const { rows, types } = await read(path);
+    expect([types.v, ...rows.map(({ v }) => v)]).toEqual(["VARCHAR", "2004", "1999", "NA", "1.5", "2.25", "TRUE"]);
+  });
+
+  test.for(["jsonl", "json", "yaml", "xlsx"])("get a notice as text among the numbers of a .%s file", async (to) => {
+    const path = await holding(to, "k,v,w\n1,2004,a\n");
+    expect((await write(await csv("k,v,w\n2,,b\n"), path, options)).notices).toEqual([]);
+    const { notices } = await write(await csv("k,v,w\n3,1999,c\n4,NA,d\n"), path, options);
+    expect(notices).toEqual([expect.stringMatching(/has numbers in "v", .*`nulls`/)]);
+  });
+});

@@ -1,3 +1,4 @@
+import { shortList } from "../common/wording.ts";
 import { type Ambiguity, isAmbiguous, refuseAmbiguous } from "../staging/ambiguous.ts";
 import { quoteName } from "../staging/quote.ts";
 import { spellingOf } from "../staging/source-text.ts";
@@ -6,7 +7,7 @@ import type { Table } from "../staging/table.ts";
 import { jsonOf } from "../staging/text.ts";
 import { matches } from "../types/convert.ts";
 import { typeInfo } from "../types/logical.ts";
-import type { ExistingFile } from "./contract.ts";
+import type { ExistingFile, FormatContext } from "./contract.ts";
 
 // The types of a CSV source come from its own values alone. These functions compare them with what the target holds.
 
@@ -65,4 +66,14 @@ export async function checkAmbiguous(
     }
     if (!taken) await refuseAmbiguous(staging, rows, column, `${key.length > 0 ? "merge into" : "add to"} ${label}`);
   }
+}
+
+/** Tells of the CSV columns that went as text among numbers, in a file whose values each have their own type. */
+export function noticeTextCells({ columns }: Table, existing: ExistingFile, label: string, io: FormatContext): void {
+  const names = columns
+    .filter((column) => column.text === "cell" && column.certainty !== "unknown" && existing.hasNumbers?.(column))
+    .map(({ name }) => `"${name}"`);
+  if (names.length === 0) return;
+  const why = "since not all of their cells are numbers. `nulls` names words that mean NULL.";
+  io.notice(`${label} has numbers in ${shortList(names)}, but the new rows have text there, ${why}`);
 }

@@ -1,5 +1,6 @@
 import type { Counts } from "../graph/io-options.ts";
 import { quoteName, quoteText } from "../staging/quote.ts";
+import { asWritten, spellingOf, withValues } from "../staging/source-text.ts";
 import type { Staging } from "../staging/staging.ts";
 import {
   aliased,
@@ -14,7 +15,7 @@ import { textOf } from "../staging/text.ts";
 import { unionByName } from "../staging/union.ts";
 import { convert } from "../types/convert.ts";
 import { typeInfo, valueKind } from "../types/logical.ts";
-import type { Placement, Preview } from "./contract.ts";
+import type { ExistingFile, Placement, Preview } from "./contract.ts";
 import { unmergeable } from "./refuse.ts";
 
 const PLACE_COLUMNS = [
@@ -54,7 +55,7 @@ export interface Merged {
 }
 
 /** The rows with each column in the type that the file has for it, where all of its values fit that exactly. */
-export async function conformed(staging: Staging, incoming: StagedTable, like: readonly Column[]): Promise<Table> {
+async function conformed(staging: Staging, incoming: StagedTable, like: readonly Column[]): Promise<Table> {
   const known = new Map(like.map((column) => [column.name, column]));
   const columns: Column[] = [];
   const values: string[] = [];
@@ -70,6 +71,38 @@ export async function conformed(staging: Staging, incoming: StagedTable, like: r
   }
   const { count, scalar } = incoming;
   return { columns, count, scalar, sql: `select ${aliased(values, columns)} from (${incoming.sql})` };
+}
+
+/** The table with these columns as text. A CSV cell is as its file wrote it, unless that is a local spelling. */
+function withText(given: StagedTable, names: readonly string[]): StagedTable {
+  const table = asWritten(
+    given,
+    names.filter((name) => !spellingOf(given, name)?.local),
+  );
+  const typed = table.columns.filter(({ name }) => names.includes(name));
+  const columns = table.columns.map((one) => (typed.includes(one) ? { name: one.name, type: "VARCHAR" } : one));
+  const values = new Map(typed.map(({ name, type }) => [name, convert(quoteName(name), type, "VARCHAR").value]));
+  return { ...withValues(table, columns, values), count: given.count };
+}
+
+/**
+ * A file's rows and then the new ones, which are also given alone. A column takes a wider type only if the new values
+ * need it. A CSV cell is text of no known type, so in a file with `oneType` for each column it makes text and not JSON.
+ */
+export async function joined(
+  staging: Staging,
+  before: StagedTable,
+  incoming: StagedTable,
+  oneType: boolean,
+): Promise<{ all: Table; fitted: Table }> {
+  const fitted = await conformed(staging, incoming, before.columns);
+  const all = await unionByName(staging, [before, fitted]);
+  const mixed = before.columns.flatMap(({ name, type }, at) => {
+    const areCells = spellingOf(incoming, name) || incoming.columns.find((one) => one.name === name)?.text === "cell";
+    return areCells && all.columns[at]!.type === "JSON" && !["any", "nested"].includes(valueKind(type)) ? name : [];
+  });
+  if (!oneType || mixed.length === 0) return { all, fitted };
+  return joined(staging, withText(before, mixed), withText(incoming, mixed), false);
 }
 
 /** SQL for what a key is compared by. In a file of text `1.5` and `1.50` are one key, if the new rows' key is a number. */
@@ -91,11 +124,10 @@ export async function merged(
   rows: Table,
   key: readonly Column[],
   label: string,
-  plainKey: (text: string, key: Column) => string = (text) => text,
+  { plainKey = (text) => text, rewrite }: Partial<ExistingFile> = {},
 ): Promise<Merged> {
   const incoming = await staging.stage(rows);
-  const fitted = await conformed(staging, incoming, before.columns);
-  const all = await unionByName(staging, [before, fitted]);
+  const { all, fitted } = await joined(staging, before, incoming, !!rewrite);
   const { columns, scalar } = all;
   const indexOf = (name: string): number => columns.findIndex((column) => column.name === name);
   const numbered = staging.tableName();

@@ -7,14 +7,13 @@ import { quoteName } from "../staging/quote.ts";
 import { asWritten, withValues } from "../staging/source-text.ts";
 import { rowsFrom, type StagedTable, type Table, transformed, withProof } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";
-import { unionByName } from "../staging/union.ts";
 import { chunksOf, writeChunks } from "./bytes.ts";
 import { findFormat, formatFor, wantsGzip } from "./catalog.ts";
 import type { ExistingFile, Format, FormatContext, Preview, Source, TargetFile, WriteRequest } from "./contract.ts";
 import { writeTexts } from "./encoding.ts";
-import { checkAmbiguous, textKeys } from "./existing-columns.ts";
+import { checkAmbiguous, noticeTextCells, textKeys } from "./existing-columns.ts";
 import { isGzip, packed, unpacked } from "./gzip.ts";
-import { appending, conformed, type Merged, merged } from "./merge.ts";
+import { appending, joined, type Merged, merged } from "./merge.ts";
 import { containerOf, notRows } from "./not-rows.ts";
 import { ownRows } from "./own-keys.ts";
 import { unmergeable } from "./refuse.ts";
@@ -107,7 +106,7 @@ async function merge(table: Table, existing: ExistingFile | undefined, job: Job)
   const absent = key.find(({ name }) => old.count > 0 && !old.columns.some((column) => column.name === name));
   if (absent) throw unmergeable(file.label, `it has no column "${absent.name}"`);
   const adapted = compared(existing?.adapt?.(rows) ?? rows);
-  const result = await merged(io.staging, old, adapted, key, file.label, existing?.plainKey);
+  const result = await merged(io.staging, old, adapted, key, file.label, existing);
   const { placement, counts } = result;
   if (!existing) {
     const all = rowsFrom(rows, `(${placement.place(rows).sql})`);
@@ -142,10 +141,8 @@ async function append(table: Table, existing: ExistingFile, job: Job): Promise<O
   const staged = await io.staging.stage(existing.adapt?.(rows) ?? rows);
   if (existing.patch) await existing.patch(staged, appending(staged.count), file.path);
   else {
-    // A column takes a wider type only if the new values need it.
     const old = await io.staging.stage(await existing.table());
-    const all = await unionByName(io.staging, [old, await conformed(io.staging, staged, old.columns)]);
-    await rewrite(existing, old, all, job);
+    await rewrite(existing, old, (await joined(io.staging, old, staged, true)).all, job);
   }
   return added(staged.count);
 }
@@ -177,8 +174,13 @@ async function writeRows(given: Table, job: Job): Promise<Outcome> {
     existing?.ownKeys && !io.dryRun ? keysAndRecords(table, [options.key!].flat()) : table;
   const proven = mode === "merge" ? await io.staging.stage(transformed(given, narrow)) : given;
   const table = (await existing?.asWritten?.(proven)) ?? proven;
-  if (mode === "merge" && table.columns.length > 0) return merge(table, existing, job);
-  if (existing) return append(table, existing, job);
+  const merges = mode === "merge" && table.columns.length > 0;
+  if (existing) {
+    const outcome = await (merges ? merge : append)(table, existing, job);
+    noticeTextCells(table, existing, file.label, io);
+    return outcome;
+  }
+  if (merges) return merge(table, undefined, job);
   const rows = await format.write(mode === "replace" ? table : { ...table, document: false }, file, options, io);
   const old = io.dryRun && mode === "replace" ? await replacedRows(job) : undefined;
   const counts = {

@@ -8,15 +8,23 @@ import { usesOf } from "./location-uses.ts";
 const ALL = { spellings: true, record: true };
 const NONE = { spellings: false, record: false };
 
-/** What a write or a copy can use. A merge matches a key by its spelling in any format. */
+/** Whether the rows of a write or a copy may be only the new ones, so that it appends them. */
+const mayBeIncremental = (node: GraphNode): boolean =>
+  [...reach([node], ({ needs }) => needs)].some(({ task }) => {
+    const { cursor, once, source } = task.options as CopyOptions;
+    return (cursor ?? once ?? source?.cursor) !== undefined;
+  });
+
+/** What a write or a copy can use. A merge matches a key by its spelling, and Parquet's text columns take a cell's. */
 function useInTarget(node: GraphNode): SourceTextUse {
-  const { format: chosen, target: own, key } = node.task.options as CopyOptions;
+  const { format: chosen, target: own, key, mode } = node.task.options as CopyOptions;
   const location = usesOf([node], new Map()).get(node)?.at(-1)?.location;
   if (!location || chosen !== undefined || own) return ALL;
   const format = formatOf({ location, use: "write", options: {} }) ?? "";
   if (isDatabase(location) || ["csv", "tsv"].includes(format)) return { spellings: true, record: false };
   if (!["parquet", "json", "jsonl"].includes(format)) return ALL;
-  return { spellings: key !== undefined, record: format !== "parquet" };
+  const appends = format === "parquet" && (mode === "append" || mayBeIncremental(node));
+  return { spellings: key !== undefined || appends, record: format !== "parquet" };
 }
 
 /** The source text that the rows of a read or a copy must keep, since some target may use it. In doubt that is all. */

@@ -30,6 +30,11 @@ function updated(old: string, given: string, key: readonly string[]): string {
   return withEdits(old, [...edits, { start: end, end, text: added }]);
 }
 
+const numbersIn =
+  (json: string): ExistingFile["hasNumbers"] =>
+  ({ name, key = name }) =>
+    new RegExp(`${RegExp.escape(JSON.stringify(key))}\\s*:\\s*-?\\d`).test(json);
+
 /** The texts of a file's items, in batches. */
 type Items = () => AsyncIterable<string[]> | Iterable<string[]>;
 
@@ -119,11 +124,12 @@ async function open(
     for await (const batch of readJsonItems(file, framing, io)) yield batch.map(({ raw }) => raw);
   }
   const { encoding, label } = file;
+  const shared = { ownKeys: true, table, hasNumbers: numbersIn(bytes.toString()) };
   if (framing === "lines") {
     const between = options.lineEnding ?? (bytes.includes("\r\n") ? "\r\n" : "\n");
     const style = { before: missingLineEnd(file.path, between), between, encoding };
     const tail: ExistingFile["tail"] = (rows, path) => writeLines(linesOf(rows), { path, label }, style, io);
-    return { ownKeys: true, table, tail, patch: patching(items, { between, after: between, encoding }, given, io) };
+    return { ...shared, tail, patch: patching(items, { between, after: between, encoding }, given, io) };
   }
   const space = /\[(\s*)/.exec(readPart(file.path, 0, 4096).bytes.toString("latin1"))![1]!;
   const layout = { before: `[${space}`, between: `,${space}`, after: `${space.replace(/[ \t]+$/, "")}]\n`, encoding };
@@ -137,7 +143,7 @@ async function open(
     await writeChunks(path, [chunksOf(tail.path, io)], "a");
     return count;
   };
-  return { ownKeys: true, table, patch, append: end.endsWith("]") && !encoding ? append : undefined };
+  return { ...shared, patch, append: end.endsWith("]") && !encoding ? append : undefined };
 }
 
 export const json: Format = {

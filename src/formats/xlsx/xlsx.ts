@@ -99,6 +99,7 @@ async function open(file: LocalFile, options: WriteRequest, io: FormatContext): 
     names,
     byOrder: !old.header,
     table: async () => old.table,
+    hasNumbers: ({ name }) => old.table.columns.some((column) => column.name === name && isNumeric(column.type)),
     // A cell that shows 00501 holds the number 501.
     plainKey: (text, { name, type }) =>
       isNumeric(type) && old.padded.has(old.positions[names.indexOf(name)]!)

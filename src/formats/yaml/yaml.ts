@@ -78,6 +78,8 @@ export const yaml: Format = {
         [markOf(original), await patchedYaml(parsed, table, placement, file.label, io)],
         encoding,
       );
-    return { ownKeys: true, table: () => read([file], {}, quietly(io)), patch };
+    const hasNumbers: ExistingFile["hasNumbers"] = ({ name, key = name }) =>
+      parsed.rows.some(({ value }) => typeof Object(value)[key] === "number");
+    return { ownKeys: true, table: () => read([file], {}, quietly(io)), hasNumbers, patch };
   },
 };
