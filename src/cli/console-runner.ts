@@ -1,4 +1,5 @@
 import { KirkeError } from "../common/error.ts";
+import { quoteName } from "../common/quote.ts";
 import { before, type GraphNode, reach } from "../graph/node.ts";
 import type { Pipeline } from "../graph/pipeline.ts";
 import { isEffect, Task } from "../graph/task.ts";
@@ -6,7 +7,6 @@ import { interruption } from "../runtime/failure.ts";
 import { asTable, resultOfValue } from "../runtime/result.ts";
 import { Run } from "../runtime/run.ts";
 import type { RunSettings } from "../runtime/settings.ts";
-import { quoteName } from "../staging/quote.ts";
 import { type StagedTable, selectList } from "../staging/table.ts";
 import { paintFor } from "../ui/paint.ts";
 import { logLines } from "../ui/plain-lines.ts";

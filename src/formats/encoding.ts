@@ -1,7 +1,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { KirkeError } from "../common/error.ts";
-import { quoteText } from "../staging/quote.ts";
+import { quoteText } from "../common/quote.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "./bytes.ts";
 import type { FormatContext, LocalFile } from "./contract.ts";
 import { faultError, unreadable } from "./refuse.ts";

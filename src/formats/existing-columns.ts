@@ -1,12 +1,12 @@
+import { quoteName } from "../common/quote.ts";
 import { shortList } from "../common/wording.ts";
 import { type Ambiguity, isAmbiguous, refuseAmbiguous } from "../staging/ambiguous.ts";
-import { quoteName } from "../staging/quote.ts";
 import { spellingOf } from "../staging/source-text.ts";
 import type { Staging } from "../staging/staging.ts";
 import type { Table } from "../staging/table.ts";
-import { jsonOf } from "../staging/text.ts";
 import { matches } from "../types/convert.ts";
 import { typeInfo } from "../types/logical.ts";
+import { jsonOf } from "../types/text.ts";
 import type { ExistingFile, FormatContext } from "./contract.ts";
 
 // The types of a CSV source come from its own values alone. These functions compare them with what the target holds.

@@ -1,7 +1,7 @@
+import { quoteName } from "../common/quote.ts";
 import { excerpt } from "../common/wording.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
 import { type DeclaredType, parseSchemaType, type Schema } from "../graph/schema.ts";
-import { quoteName } from "../staging/quote.ts";
 import { readColumns } from "../staging/read-rows.ts";
 import { spelledText, withRecordKeys } from "../staging/source-text.ts";
 import { aliased, type Column, metadataOf, storedColumns, stringsIf, type Table } from "../staging/table.ts";

@@ -1,5 +1,5 @@
+import { quoteName, quoteText } from "../common/quote.ts";
 import type { Counts } from "../graph/io-options.ts";
-import { quoteName, quoteText } from "../staging/quote.ts";
 import { asWritten, spellingOf, withValues } from "../staging/source-text.ts";
 import type { Staging } from "../staging/staging.ts";
 import {
@@ -11,10 +11,10 @@ import {
   storedColumns,
   type Table,
 } from "../staging/table.ts";
-import { textOf } from "../staging/text.ts";
 import { unionByName } from "../staging/union.ts";
 import { convert } from "../types/convert.ts";
 import { typeInfo, valueKind } from "../types/logical.ts";
+import { textOf } from "../types/text.ts";
 import type { ExistingFile, Placement, Preview } from "./contract.ts";
 import { unmergeable } from "./refuse.ts";
 

@@ -1,6 +1,6 @@
 import { KirkeError } from "../common/error.ts";
+import { quoteText } from "../common/quote.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
-import { quoteText } from "../staging/quote.ts";
 import { withValues } from "../staging/source-text.ts";
 import type { Column, Table } from "../staging/table.ts";
 import { guessType } from "../types/infer.ts";

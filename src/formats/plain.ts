@@ -1,6 +1,6 @@
 import { KirkeError } from "../common/error.ts";
+import { quoteName } from "../common/quote.ts";
 import type { ReadOptions } from "../graph/io-options.ts";
-import { quoteName } from "../staging/quote.ts";
 import { readBytes } from "../staging/read-rows.ts";
 import { spelledText } from "../staging/source-text.ts";
 import type { Column, Table } from "../staging/table.ts";

@@ -1,9 +1,9 @@
 import { constants, statSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { KirkeError } from "../common/error.ts";
+import { quoteName } from "../common/quote.ts";
 import { suggest } from "../common/suggest.ts";
 import type { Counts } from "../graph/io-options.ts";
-import { quoteName } from "../staging/quote.ts";
 import { asWritten, withValues } from "../staging/source-text.ts";
 import { rowsFrom, type StagedTable, type Table, transformed, withProof } from "../staging/table.ts";
 import { emptyTable } from "../staging/table-writer.ts";

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { KirkeError } from "../common/error.ts";
+import { quoteName } from "../common/quote.ts";
 import { Database } from "../staging/database.ts";
-import { quoteName } from "../staging/quote.ts";
 import { Staging } from "../staging/staging.ts";
 import { selectList, type Table } from "../staging/table.ts";
 import { savedTable } from "../staging/table-file.ts";

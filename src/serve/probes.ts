@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
 import { statSync } from "node:fs";
+import { quoteName } from "../common/quote.ts";
 import type { Connector, ConnectorContext } from "../connectors/connector.ts";
 import { connectorFor, isDatabase } from "../connectors/location.ts";
 import type { UsedLocation } from "../runtime/run-context.ts";
 import { withConnectorContext } from "../runtime/standalone-context.ts";
-import { quoteName } from "../staging/quote.ts";
 import { withProof } from "../staging/table.ts";
 
 /** Gives a token that changes when what it looks at does. */

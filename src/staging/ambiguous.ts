@@ -1,5 +1,5 @@
 import { KirkeError } from "../common/error.ts";
-import { quoteName } from "./quote.ts";
+import { quoteName } from "../common/quote.ts";
 import type { Staging } from "./staging.ts";
 import type { Column, Table } from "./table.ts";
 

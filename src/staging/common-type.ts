@@ -1,7 +1,7 @@
 import { convert } from "../types/convert.ts";
 import { typeInfo, type ValueKind, valueKind } from "../types/logical.ts";
+import { textOf } from "../types/text.ts";
 import type { Staging } from "./staging.ts";
-import { textOf } from "./text.ts";
 
 /** Some of a column's values: an expression over a query. */
 export interface ColumnPart {

@@ -3,12 +3,12 @@ import { Decimal, exactNumber } from "../common/decimal.ts";
 import { parseJson } from "../common/json.ts";
 import { orderedKeys, orderedObject } from "../common/key-order.ts";
 import { plainText } from "../common/numerals.ts";
+import { quoteName } from "../common/quote.ts";
 import { memberType, someLeaf, TIMESTAMPTZ, typeInfo, valueKind } from "../types/logical.ts";
+import { jsonOf, textOf } from "../types/text.ts";
 import { asBuffer, asWords, duckdb, INLINE_BYTES, isNull, type RawVector, STRING_WIDTH } from "./bindings.ts";
 import { isoDate, isoTimestamp } from "./iso-time.ts";
-import { quoteName } from "./quote.ts";
 import type { Column } from "./table.ts";
-import { jsonOf, textOf } from "./text.ts";
 
 const LONGEST_SPAN = 2 ** 20;
 

@@ -1,8 +1,8 @@
+import { quoteName, quoteText } from "../common/quote.ts";
 import { typeInfo } from "../types/logical.ts";
-import { quoteName, quoteText } from "./quote.ts";
+import { jsonOf } from "../types/text.ts";
 import { spelledText } from "./source-text.ts";
 import type { Column, TableMetadata } from "./table.ts";
-import { jsonOf } from "./text.ts";
 
 function valueJson(column: Column): string {
   const reference = quoteName(column.name);

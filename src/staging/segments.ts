@@ -1,8 +1,8 @@
 import { isIndexKey, placeLateKey, restoreKeyOrder } from "../common/key-order.ts";
+import { quoteName } from "../common/quote.ts";
 import { convert } from "../types/convert.ts";
 import { withAmbiguity } from "./ambiguous.ts";
 import { commonType } from "./common-type.ts";
-import { quoteName } from "./quote.ts";
 import { readRows } from "./read-rows.ts";
 import type { Staging } from "./staging.ts";
 import { aliased, type Column, type StagedTable, stringsIf, traitsOf } from "./table.ts";

@@ -1,6 +1,7 @@
+import { quoteName } from "../common/quote.ts";
 import { typeInfo } from "../types/logical.ts";
 import { uniqueNames } from "../types/names.ts";
-import { quoteName } from "./quote.ts";
+import { jsonOf, textOf } from "../types/text.ts";
 import {
   type Column,
   type ColumnSpelling,
@@ -10,7 +11,6 @@ import {
   type Table,
   transformed,
 } from "./table.ts";
-import { jsonOf, textOf } from "./text.ts";
 
 // A typed value does not say how its file wrote it. A table's `spellings` and `record` do, and these functions use them.
 

@@ -3,6 +3,7 @@ import { availableParallelism, totalmem } from "node:os";
 import { join } from "node:path";
 import type { Connection, DataChunk, PreparedStatement, Result } from "@duckdb/node-bindings";
 import { messageOf } from "../common/error.ts";
+import { quoteName } from "../common/quote.ts";
 import type { Row } from "../graph/context.ts";
 import { mapLeaves } from "../types/logical.ts";
 import { uniqueNames } from "../types/names.ts";
@@ -10,7 +11,6 @@ import { duckdb, rawVector, STRING_WIDTH } from "./bindings.ts";
 import { type Database, databaseError } from "./database.ts";
 import { stringsOf } from "./decode.ts";
 import { placeholderFor } from "./placeholder.ts";
-import { quoteName } from "./quote.ts";
 import { allRows } from "./read-rows.ts";
 import { stagedValue } from "./source-text.ts";
 import {

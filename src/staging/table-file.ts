@@ -1,5 +1,5 @@
+import { quoteName, quotePath, quoteText } from "../common/quote.ts";
 import { mapLeaves, TIMESTAMPTZ, typeInfo } from "../types/logical.ts";
-import { quoteName, quotePath, quoteText } from "./quote.ts";
 import type { Staging } from "./staging.ts";
 import {
   aliased,

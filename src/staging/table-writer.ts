@@ -1,6 +1,7 @@
 import type { Appender, Connection, DataChunk } from "@duckdb/node-bindings";
 import { KirkeError } from "../common/error.ts";
 import { restoreKeyOrder } from "../common/key-order.ts";
+import { quoteName } from "../common/quote.ts";
 import { convert } from "../types/convert.ts";
 import { guessType, suits } from "../types/infer.ts";
 import { someLeaf } from "../types/logical.ts";
@@ -11,7 +12,6 @@ import { CHUNK_ROWS, duckdb, validityBytes } from "./bindings.ts";
 import { commonType } from "./common-type.ts";
 import { databaseError } from "./database.ts";
 import { type Encoded, encode, type Lane, putData, putValidity, reuse } from "./encode.ts";
-import { quoteName } from "./quote.ts";
 import type { ColumnBatch } from "./read-rows.ts";
 import { spelledText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";

@@ -1,5 +1,5 @@
+import { quoteName } from "../common/quote.ts";
 import type { NativeType, TableDef } from "../types/definition.ts";
-import { quoteName } from "./quote.ts";
 
 export interface Column {
   /** Never empty, and unique in its table whatever the letter case: see `uniqueNames`. */

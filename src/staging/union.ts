@@ -1,8 +1,8 @@
 import { KirkeError } from "../common/error.ts";
+import { quoteName, quoteText } from "../common/quote.ts";
 import { convert } from "../types/convert.ts";
 import { uniqueNames } from "../types/names.ts";
 import { type ColumnPart, commonType } from "./common-type.ts";
-import { quoteName, quoteText } from "./quote.ts";
 import { companionNames, spellingOf, withRecordKeys, writtenText } from "./source-text.ts";
 import type { Staging } from "./staging.ts";
 import { type Column, type ColumnSpelling, type StagedTable, selectList, type Table } from "./table.ts";

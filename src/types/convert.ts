@@ -1,6 +1,6 @@
-import { quoteName, quoteText } from "../staging/quote.ts";
-import { jsonOf, lambdaName, textOf } from "../staging/text.ts";
+import { quoteName, quoteText } from "../common/quote.ts";
 import { isNested, isNumeric, type TypeInfo, typeInfo, valueKind } from "./logical.ts";
+import { jsonOf, lambdaName, textOf } from "./text.ts";
 
 /**
  * How much a conversion may change a value's spelling. `same`: TypeScript must read back what it had. `target`: text

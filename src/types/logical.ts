@@ -1,4 +1,4 @@
-import { quoteName } from "../staging/quote.ts";
+import { quoteName } from "../common/quote.ts";
 
 export interface Field {
   name: string;

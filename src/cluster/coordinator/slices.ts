@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
+import { quoteName } from "../../common/quote.ts";
 import type { Result } from "../../runtime/result.ts";
 import { encodeValue } from "../../runtime/resume/stored-value.ts";
 import { itemText } from "../../runtime/tasks/context.ts";
-import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { numbered, ROW_NUMBER, rowsFrom } from "../../staging/table.ts";
 

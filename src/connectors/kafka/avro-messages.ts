@@ -1,8 +1,8 @@
 import { appendFile, open, writeFile } from "node:fs/promises";
 import { KirkeError, messageOf } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
+import { quoteName } from "../../common/quote.ts";
 import type { WriteRequest } from "../../formats/contract.ts";
-import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import type { Table } from "../../staging/table.ts";
 import { uniqueNames } from "../../types/names.ts";

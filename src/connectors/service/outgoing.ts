@@ -1,12 +1,12 @@
 import { KirkeError } from "../../common/error.ts";
 import { parseJson } from "../../common/json.ts";
+import { quoteName } from "../../common/quote.ts";
 import { suggest } from "../../common/suggest.ts";
 import { findFormat, formatFor, wantsGzip } from "../../formats/catalog.ts";
 import type { WriteOptions } from "../../graph/io-options.ts";
-import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import type { Column, Table } from "../../staging/table.ts";
-import { textOf } from "../../staging/text.ts";
+import { textOf } from "../../types/text.ts";
 import type { ConnectorContext } from "../connector.ts";
 
 export const PREVIEW_ROWS = 5;

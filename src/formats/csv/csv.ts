@@ -1,5 +1,5 @@
+import { quoteName } from "../../common/quote.ts";
 import type { Ambiguity } from "../../staging/ambiguous.ts";
-import { quoteName } from "../../staging/quote.ts";
 import { spellingOf } from "../../staging/source-text.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { matches } from "../../types/convert.ts";

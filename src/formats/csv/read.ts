@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
+import { quoteText } from "../../common/quote.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import { shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import { quoteText } from "../../staging/quote.ts";
 import { readColumns } from "../../staging/read-rows.ts";
 import { companionNames } from "../../staging/source-text.ts";
 import type { ColumnSpelling, Table } from "../../staging/table.ts";

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
+import { quotePath, quoteText } from "../../common/quote.ts";
 import { counted } from "../../common/wording.ts";
 import type { FileReadOptions } from "../../graph/file-options.ts";
-import { quotePath, quoteText } from "../../staging/quote.ts";
 import type { Table } from "../../staging/table.ts";
 import { chunksOf, MEBIBYTE, readPart, writeChunks } from "../bytes.ts";
 import { type FormatContext, quietly } from "../contract.ts";

@@ -1,5 +1,5 @@
 import { KirkeError } from "../../common/error.ts";
-import { quoteText } from "../../staging/quote.ts";
+import { quoteText } from "../../common/quote.ts";
 
 /** One way to write a kind of value. Patterns mean the same to JavaScript and to DuckDB. */
 export interface Spelling {

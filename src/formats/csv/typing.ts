@@ -1,7 +1,7 @@
+import { quoteText } from "../../common/quote.ts";
 import { excerpt, shortList } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
 import type { DeclaredType } from "../../graph/schema.ts";
-import { quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
 import { convert, matches } from "../../types/convert.ts";
 import { typeOf } from "../../types/infer.ts";

@@ -1,9 +1,9 @@
-import { quoteName, quoteText } from "../../staging/quote.ts";
+import { quoteName, quoteText } from "../../common/quote.ts";
 import { asWritten, spelledText, spellingOf } from "../../staging/source-text.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
-import { textOf } from "../../staging/text.ts";
 import { convert } from "../../types/convert.ts";
 import { isNumeric, typeInfo, valueKind } from "../../types/logical.ts";
+import { textOf } from "../../types/text.ts";
 import type { FormatContext, LocalFile } from "../contract.ts";
 import { namesUtf8, writeLines } from "../encoding.ts";
 import { passesForData } from "../layout/header.ts";

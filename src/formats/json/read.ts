@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import { stringifyJson } from "../../common/json.ts";
+import { quotePath, quoteText } from "../../common/quote.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import { excerpt } from "../../common/wording.ts";
 import type { ReadOptions } from "../../graph/io-options.ts";
-import { quotePath, quoteText } from "../../staging/quote.ts";
 import { withRecord } from "../../staging/source-text.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
 import { convert } from "../../types/convert.ts";

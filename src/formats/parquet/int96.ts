@@ -1,9 +1,9 @@
 import { constants } from "node:fs";
 import { appendFile, copyFile, rm, truncate } from "node:fs/promises";
-import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
+import { quoteName, quotePath, quoteText } from "../../common/quote.ts";
 import type { Table } from "../../staging/table.ts";
-import { lambdaName } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
+import { lambdaName } from "../../types/text.ts";
 import { readPart } from "../bytes.ts";
 import type { FormatContext, LocalFile } from "../contract.ts";
 

@@ -1,5 +1,5 @@
 import { KirkeError } from "../../common/error.ts";
-import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
+import { quoteName, quotePath, quoteText } from "../../common/quote.ts";
 import { aliased, type Column, type Table } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import { unionByName } from "../../staging/union.ts";

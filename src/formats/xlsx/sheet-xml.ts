@@ -1,9 +1,9 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
 import { type Column, selectList, type Table } from "../../staging/table.ts";
-import { textOf } from "../../staging/text.ts";
 import { typeInfo, valueKind } from "../../types/logical.ts";
 import { SAFE_DIGITS } from "../../types/profile.ts";
+import { textOf } from "../../types/text.ts";
 import type { FormatContext } from "../contract.ts";
 import { columnLetters, escapeCell, type NumberFormat, numberShownAs, serialOf } from "./values.ts";
 import { encodeXml } from "./xml.ts";

@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
+import { quoteName } from "../../common/quote.ts";
 import { suggest } from "../../common/suggest.ts";
 import { concat } from "../../graph/builtins.ts";
 import { Task } from "../../graph/task.ts";
-import { quoteName } from "../../staging/quote.ts";
 import { camelCase } from "./form.ts";
 import type { Input, Logic } from "./logic.ts";
 

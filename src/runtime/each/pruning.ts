@@ -1,10 +1,10 @@
 import { KirkeError } from "../../common/error.ts";
 import { isIndexKey } from "../../common/key-order.ts";
+import { quoteName } from "../../common/quote.ts";
 import { thresholds } from "../../common/thresholds.ts";
 import { skip } from "../../graph/context.ts";
 import { type RowUse, rowUse } from "../../planner/columns-used.ts";
 import { decoderFor } from "../../staging/decode.ts";
-import { quoteName } from "../../staging/quote.ts";
 import { type Column, rowsFrom, type StagedTable, traitsOf } from "../../staging/table.ts";
 import { emptyTable } from "../../staging/table-writer.ts";
 import { uniqueNames } from "../../types/names.ts";

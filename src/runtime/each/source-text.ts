@@ -1,4 +1,4 @@
-import { quoteName, quoteText } from "../../staging/quote.ts";
+import { quoteName, quoteText } from "../../common/quote.ts";
 import { companionNames, withRecordKeys } from "../../staging/source-text.ts";
 import type { Staging } from "../../staging/staging.ts";
 import {

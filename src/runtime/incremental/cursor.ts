@@ -1,12 +1,12 @@
 import { exactNumber } from "../../common/decimal.ts";
 import { KirkeError } from "../../common/error.ts";
+import { quoteName, quoteText } from "../../common/quote.ts";
 import { type Duration, parseDuration } from "../../common/units.ts";
 import type { ReadRequest } from "../../connectors/connector.ts";
 import { isoTimestamp } from "../../staging/iso-time.ts";
-import { quoteName, quoteText } from "../../staging/quote.ts";
 import { type Column, numbered, ROW_NUMBER, rowsFrom, type StagedTable } from "../../staging/table.ts";
-import { textOf } from "../../staging/text.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../types/logical.ts";
+import { textOf } from "../../types/text.ts";
 import type { TaskContext } from "../task-context.ts";
 import type { StateKey } from "./identity.ts";
 import { loadKeys, optionColumn, rememberKeys, stableText } from "./key-set.ts";

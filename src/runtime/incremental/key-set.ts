@@ -1,11 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { KirkeError } from "../../common/error.ts";
+import { quoteName, quotePath, quoteText } from "../../common/quote.ts";
 import { suggest } from "../../common/suggest.ts";
-import { quoteName, quotePath, quoteText } from "../../staging/quote.ts";
 import type { Column } from "../../staging/table.ts";
-import { textOf } from "../../staging/text.ts";
 import { typeInfo } from "../../types/logical.ts";
+import { textOf } from "../../types/text.ts";
 import type { TaskContext } from "../task-context.ts";
 import type { StateKey } from "./identity.ts";
 

@@ -1,8 +1,8 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
+import { quoteName } from "../../common/quote.ts";
 import type { TaskOptions } from "../../graph/task-options.ts";
 import { refuseAmbiguous } from "../../staging/ambiguous.ts";
-import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { numbered, ROW_NUMBER, rowsFrom, type StagedTable } from "../../staging/table.ts";

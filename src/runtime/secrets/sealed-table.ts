@@ -1,9 +1,9 @@
-import { quoteName } from "../../staging/quote.ts";
+import { quoteName } from "../../common/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { metadataOf, type StagedTable, selectList, storedColumns, type Table } from "../../staging/table.ts";
 import { saveTable, type TableOutline } from "../../staging/table-file.ts";
-import { textOf } from "../../staging/text.ts";
 import { valueKind } from "../../types/logical.ts";
+import { textOf } from "../../types/text.ts";
 import type { Replacement } from "../tasks/converter.ts";
 import { markerOf, secretFor } from "./markers.ts";
 

@@ -1,8 +1,8 @@
+import { quoteName } from "../../common/quote.ts";
 import { addSecret, isDistinctive } from "../../common/secrets.ts";
 import { isCredentialName, isOAuthName, withoutScheme } from "../../graph/credential-names.ts";
 import { consumersOf } from "../../graph/node.ts";
 import { isEffect } from "../../graph/task.ts";
-import { quoteName } from "../../staging/quote.ts";
 import { allRows } from "../../staging/read-rows.ts";
 import type { Staging } from "../../staging/staging.ts";
 import type { Column, StagedTable } from "../../staging/table.ts";

@@ -1,14 +1,14 @@
 import { KirkeError } from "../../common/error.ts";
 import { orderedKeys, orderedObject } from "../../common/key-order.ts";
+import { quoteName } from "../../common/quote.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
-import { quoteName } from "../../staging/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { withValues } from "../../staging/source-text.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { metadataOf, rowsFrom, selectList, type Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
-import { lambdaName } from "../../staging/text.ts";
 import { someLeaf, typeInfo, valueKind } from "../../types/logical.ts";
+import { lambdaName } from "../../types/text.ts";
 
 export interface Replacement {
   from: string;

@@ -1,7 +1,7 @@
 import { KirkeError } from "../../common/error.ts";
+import { quoteName } from "../../common/quote.ts";
 import { isPlainObject } from "../../graph/nested-tasks.ts";
 import { withAmbiguity } from "../../staging/ambiguous.ts";
-import { quoteName } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { selectList, type Table, withAgreedOrigins } from "../../staging/table.ts";
 import { asTable, type Result } from "../result.ts";

@@ -1,9 +1,9 @@
 import { KirkeError } from "../../common/error.ts";
 import { restoreKeyOrder } from "../../common/key-order.ts";
+import { quoteName, quoteText } from "../../common/quote.ts";
 import { suggest } from "../../common/suggest.ts";
 import type { Schema } from "../../graph/schema.ts";
 import { errorPolicy } from "../../graph/task-options.ts";
-import { quoteName, quoteText } from "../../staging/quote.ts";
 import { withValues } from "../../staging/source-text.ts";
 import type { Column, Table } from "../../staging/table.ts";
 import { convert } from "../../types/convert.ts";

@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
 import { KirkeError } from "../../common/error.ts";
-import { quotePath } from "../../staging/quote.ts";
+import { quotePath } from "../../common/quote.ts";
 import type { Reject } from "../../staging/table.ts";
 import type { EventBody } from "../events.ts";
 import { mask } from "../secrets/secrets.ts";

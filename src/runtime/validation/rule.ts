@@ -1,14 +1,14 @@
 import { KirkeError } from "../../common/error.ts";
 import { stringifyJson } from "../../common/json.ts";
+import { quoteName, quoteText } from "../../common/quote.ts";
 import { suggest } from "../../common/suggest.ts";
 import { parseSchemaType } from "../../graph/schema.ts";
 import type { Rule } from "../../graph/trigger.ts";
-import { quoteName, quoteText } from "../../staging/quote.ts";
 import type { Staging } from "../../staging/staging.ts";
 import type { Table } from "../../staging/table.ts";
-import { jsonOf, lambdaName, textOf } from "../../staging/text.ts";
 import { convert } from "../../types/convert.ts";
 import { isNumeric, typeInfo, valueKind } from "../../types/logical.ts";
+import { jsonOf, lambdaName, textOf } from "../../types/text.ts";
 import { type RowCheck, shown } from "./validate-rows.ts";
 
 interface Operand {

@@ -1,12 +1,12 @@
 import { KirkeError } from "../../common/error.ts";
-import { quoteText } from "../../staging/quote.ts";
+import { quoteText } from "../../common/quote.ts";
 import { readRows } from "../../staging/read-rows.ts";
 import { rowJson } from "../../staging/row-json.ts";
 import type { Staging } from "../../staging/staging.ts";
 import { numbered, type Reject, ROW_NUMBER, rowsFrom, type StagedTable, type Table } from "../../staging/table.ts";
 import { stageItems } from "../../staging/table-writer.ts";
-import { jsonOf } from "../../staging/text.ts";
 import { unionByName } from "../../staging/union.ts";
+import { jsonOf } from "../../types/text.ts";
 import { carriedRejects } from "../incremental/carried-rejects.ts";
 import type { Job } from "../job.ts";
 import { rejectRows } from "../tasks/context.ts";

@@ -1,9 +1,9 @@
-import { quoteName } from "../../../staging/quote.ts";
+import { quoteName } from "../../../common/quote.ts";
 import { jsonSource } from "../../../staging/source-text.ts";
 import type { Column } from "../../../staging/table.ts";
-import { jsonOf, textOf } from "../../../staging/text.ts";
 import { type Conversion, convert, isBase64 } from "../../../types/convert.ts";
 import { isNested, someLeaf, typeInfo } from "../../../types/logical.ts";
+import { jsonOf, textOf } from "../../../types/text.ts";
 
 /** What one side of a comparison cannot tell apart. */
 export interface Medium {

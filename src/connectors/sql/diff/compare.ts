@@ -1,9 +1,9 @@
 import { rawJson } from "../../../common/decimal.ts";
 import { KirkeError } from "../../../common/error.ts";
 import { orderedObject } from "../../../common/key-order.ts";
+import { quoteName } from "../../../common/quote.ts";
 import { suggest } from "../../../common/suggest.ts";
 import type { Row } from "../../../graph/context.ts";
-import { quoteName } from "../../../staging/quote.ts";
 import { allRows } from "../../../staging/read-rows.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import type { Column, Table } from "../../../staging/table.ts";

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { quoteName, quoteText } from "../../../staging/quote.ts";
+import { quoteName, quoteText } from "../../../common/quote.ts";
 import { Staging } from "../../../staging/staging.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ConnectorContext } from "../../connector.ts";

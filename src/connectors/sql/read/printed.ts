@@ -1,6 +1,6 @@
-import { jsonOf, textOf } from "../../../staging/text.ts";
 import type { Conversion } from "../../../types/convert.ts";
 import { isNested, TIMESTAMPTZ, typeInfo } from "../../../types/logical.ts";
+import { jsonOf, textOf } from "../../../types/text.ts";
 
 // How servers print values in their bulk formats, in both directions, as DuckDB SQL. Each engine adds its own ways.
 

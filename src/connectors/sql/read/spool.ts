@@ -1,5 +1,5 @@
 import { closeSync, openSync, writeSync } from "node:fs";
-import { quoteName, quotePath } from "../../../staging/quote.ts";
+import { quoteName, quotePath } from "../../../common/quote.ts";
 import { companionNames } from "../../../staging/source-text.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { narrowestDecimal } from "../../../types/infer.ts";

@@ -1,9 +1,9 @@
-import { quoteText } from "../../../staging/quote.ts";
+import { quoteText } from "../../../common/quote.ts";
 import { jsonSource } from "../../../staging/source-text.ts";
 import type { Column } from "../../../staging/table.ts";
-import { textOf } from "../../../staging/text.ts";
 import { type Conversion, convert, isBase64, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, typeInfo } from "../../../types/logical.ts";
+import { textOf } from "../../../types/text.ts";
 import type { Print } from "../read/printed.ts";
 import type { NativeType } from "./model.ts";
 import { timeKind } from "./time-types.ts";

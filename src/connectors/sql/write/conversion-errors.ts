@@ -1,14 +1,14 @@
 import { KirkeError } from "../../../common/error.ts";
+import { quoteName } from "../../../common/quote.ts";
 import { excerpt } from "../../../common/wording.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
 import { ambiguityHint, ambiguityReason, hasAmbiguousSpelling } from "../../../staging/ambiguous.ts";
-import { quoteName } from "../../../staging/quote.ts";
 import { readRows } from "../../../staging/read-rows.ts";
 import { rowJson } from "../../../staging/row-json.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import { numbered, ROW_NUMBER, rowsFrom, type Table } from "../../../staging/table.ts";
-import { textOf } from "../../../staging/text.ts";
 import { isNumeric } from "../../../types/logical.ts";
+import { textOf } from "../../../types/text.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import { timeKind } from "../schema/time-types.ts";
 import type { ColumnMapping } from "./mapping.ts";

@@ -1,11 +1,11 @@
 import { KirkeError } from "../../../common/error.ts";
+import { quoteName } from "../../../common/quote.ts";
 import { suggest } from "../../../common/suggest.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
-import { quoteName } from "../../../staging/quote.ts";
 import type { Column } from "../../../staging/table.ts";
-import { textOf } from "../../../staging/text.ts";
 import { convert, isNumeral } from "../../../types/convert.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../types/logical.ts";
+import { textOf } from "../../../types/text.ts";
 import { checked, type Fitted } from "../schema/fit.ts";
 import type { NativeType } from "../schema/model.ts";
 import { named, namesOf, unknownName } from "../schema/names.ts";

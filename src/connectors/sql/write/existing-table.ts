@@ -1,4 +1,4 @@
-import { quoteName } from "../../../staging/quote.ts";
+import { quoteName } from "../../../common/quote.ts";
 import { asWritten, spellingOf } from "../../../staging/source-text.ts";
 import type { Table } from "../../../staging/table.ts";
 import type { ColumnDef } from "../schema/model.ts";

@@ -1,7 +1,7 @@
 import { KirkeError } from "../../../common/error.ts";
+import { quoteName } from "../../../common/quote.ts";
 import type { Conversion } from "../../../graph/database-options.ts";
 import { type Ambiguity, isAmbiguous } from "../../../staging/ambiguous.ts";
-import { quoteName } from "../../../staging/quote.ts";
 import { storedText } from "../../../staging/source-text.ts";
 import type { Table } from "../../../staging/table.ts";
 import { isNested, isNumeric } from "../../../types/logical.ts";

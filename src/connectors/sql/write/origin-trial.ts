@@ -1,5 +1,5 @@
 import { KirkeError } from "../../../common/error.ts";
-import { quoteName } from "../../../staging/quote.ts";
+import { quoteName } from "../../../common/quote.ts";
 import type { Column, Table } from "../../../staging/table.ts";
 import { countRows } from "../engines/contract/driver.ts";
 import type { Session } from "../engines/session.ts";

@@ -1,4 +1,4 @@
-import { quoteName } from "../../../../staging/quote.ts";
+import { quoteName } from "../../../../common/quote.ts";
 import type { ColumnDef, ForeignKey, NativeType, TableDef, TableName } from "../../schema/model.ts";
 
 /** A cursor's column, and the SQL for its least value. */

@@ -1,4 +1,4 @@
-import { quoteText } from "../../../../staging/quote.ts";
+import { quoteText } from "../../../../common/quote.ts";
 
 /** How an engine spells the parts of a query that Kirke writes for a user, as it does from HoneySQL. */
 export interface QuerySyntax {

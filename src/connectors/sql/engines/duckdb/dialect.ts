@@ -1,4 +1,4 @@
-import { quoteName } from "../../../../staging/quote.ts";
+import { quoteName } from "../../../../common/quote.ts";
 import { someLeaf, typeInfo } from "../../../../types/logical.ts";
 import type { NativeType, TableName } from "../../schema/model.ts";
 import { splitName } from "../../schema/names.ts";

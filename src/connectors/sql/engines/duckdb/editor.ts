@@ -1,4 +1,4 @@
-import { quoteName, quoteText } from "../../../../staging/quote.ts";
+import { quoteName, quoteText } from "../../../../common/quote.ts";
 import type { Driver } from "../contract/driver.ts";
 import { type SchemaEditor, standardEditor } from "../contract/editor.ts";
 import { dialect } from "./dialect.ts";

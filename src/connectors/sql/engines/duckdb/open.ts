@@ -1,6 +1,6 @@
 import { messageOf } from "../../../../common/error.ts";
+import { quoteText } from "../../../../common/quote.ts";
 import { retry } from "../../../../common/retry.ts";
-import { quoteText } from "../../../../staging/quote.ts";
 import { Staging } from "../../../../staging/staging.ts";
 import { explaining, namesOf } from "../../schema/names.ts";
 import { Marks } from "../contract/commit-tokens.ts";

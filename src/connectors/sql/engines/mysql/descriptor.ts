@@ -1,4 +1,4 @@
-import { quoteText } from "../../../../staging/quote.ts";
+import { quoteText } from "../../../../common/quote.ts";
 import { loginOptions } from "../../../descriptor.ts";
 import { type QuerySyntax, standardSyntax } from "../contract/query-syntax.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";

@@ -1,7 +1,7 @@
-import { quoteText } from "../../../../staging/quote.ts";
+import { quoteText } from "../../../../common/quote.ts";
 import type { Column } from "../../../../staging/table.ts";
-import { textOf } from "../../../../staging/text.ts";
 import { isNested, typeInfo } from "../../../../types/logical.ts";
+import { textOf } from "../../../../types/text.ts";
 import { type Print, standardPrint } from "../../read/printed.ts";
 import { checked, type FitRules, type Fitted, fitValue } from "../../schema/fit.ts";
 import type { NativeType } from "../../schema/model.ts";

@@ -1,6 +1,6 @@
 import { KirkeError } from "../../../../common/error.ts";
+import { quoteName } from "../../../../common/quote.ts";
 import { followsRfc4180 } from "../../../../formats/csv/verbatim.ts";
-import { quoteName } from "../../../../staging/quote.ts";
 import type { ColumnDef, ServerStream } from "../../schema/model.ts";
 import { namesOf } from "../../schema/names.ts";
 import type { Load, LoadCounts } from "../contract/bulk.ts";

@@ -1,4 +1,4 @@
-import { quoteName } from "../../../../staging/quote.ts";
+import { quoteName } from "../../../../common/quote.ts";
 import { INERT } from "../../read/params.ts";
 import {
   ALL_EVENTS,

@@ -1,4 +1,4 @@
-import { quoteText } from "../../../../staging/quote.ts";
+import { quoteText } from "../../../../common/quote.ts";
 import { choiceSetting, flagSetting, parseSettings, queryPairs, type Vocabulary } from "../../../location-settings.ts";
 import { type QuerySyntax, standardSyntax } from "../contract/query-syntax.ts";
 import { describeEngine, type EngineDescriptor } from "../descriptor.ts";

@@ -1,4 +1,4 @@
-import { quoteText } from "../../../../staging/quote.ts";
+import { quoteText } from "../../../../common/quote.ts";
 import { checkForeignKeys } from "../../schema/foreign-keys.ts";
 import { type SchemaEditor, standardEditor } from "../contract/editor.ts";
 import type { SessionContext } from "../session.ts";

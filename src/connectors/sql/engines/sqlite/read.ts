@@ -1,6 +1,6 @@
 import { setImmediate as turn } from "node:timers/promises";
 import { KirkeError } from "../../../../common/error.ts";
-import { quoteName } from "../../../../staging/quote.ts";
+import { quoteName } from "../../../../common/quote.ts";
 import { type Table, transformed } from "../../../../staging/table.ts";
 import { guessType, typeOf } from "../../../../types/infer.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";

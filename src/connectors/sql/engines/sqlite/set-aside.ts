@@ -1,5 +1,5 @@
 import { setImmediate as turn } from "node:timers/promises";
-import { quoteText } from "../../../../staging/quote.ts";
+import { quoteText } from "../../../../common/quote.ts";
 import { readSelection } from "../../read/read-table.ts";
 import { type FileStream, logicalColumn, type TableDef, type TableInput } from "../../schema/model.ts";
 import { explaining, namesOf } from "../../schema/names.ts";

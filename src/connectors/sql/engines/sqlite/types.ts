@@ -1,8 +1,8 @@
 import { jsonSource } from "../../../../staging/source-text.ts";
 import type { Column } from "../../../../staging/table.ts";
-import { jsonOf, textOf } from "../../../../staging/text.ts";
 import { convert, isNumeral } from "../../../../types/convert.ts";
 import { isNested, isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
+import { jsonOf, textOf } from "../../../../types/text.ts";
 import { checked, type Fitted, plainlyText } from "../../schema/fit.ts";
 import type { NativeType } from "../../schema/model.ts";
 import { timeKind } from "../../schema/time-types.ts";

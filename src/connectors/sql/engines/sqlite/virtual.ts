@@ -1,5 +1,5 @@
 import { DatabaseSync } from "node:sqlite";
-import { quoteName, quoteText } from "../../../../staging/quote.ts";
+import { quoteName, quoteText } from "../../../../common/quote.ts";
 import type { Extra, TableDef } from "../../schema/model.ts";
 import type { SqliteDriver } from "./driver.ts";
 import { declaredType } from "./types.ts";

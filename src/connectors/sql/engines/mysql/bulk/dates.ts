@@ -1,8 +1,8 @@
+import { quoteName } from "../../../../../common/quote.ts";
 import { counted } from "../../../../../common/wording.ts";
-import { quoteName } from "../../../../../staging/quote.ts";
 import { companionNames } from "../../../../../staging/source-text.ts";
 import { type Column, selectList, storedColumns, type Table } from "../../../../../staging/table.ts";
-import { textOf } from "../../../../../staging/text.ts";
+import { textOf } from "../../../../../types/text.ts";
 import type { ConnectorContext } from "../../../../connector.ts";
 import { isDated, standardParser } from "../../../read/printed.ts";
 import { type KeyedColumn, refuseRows } from "../../../read/unreadable.ts";

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { KirkeError } from "../../../../../common/error.ts";
-import { quoteName } from "../../../../../staging/quote.ts";
+import { quoteName } from "../../../../../common/quote.ts";
 import { readColumns } from "../../../../../staging/read-rows.ts";
 import type { Table } from "../../../../../staging/table.ts";
 import { isNumeric, typeInfo } from "../../../../../types/logical.ts";

@@ -1,5 +1,5 @@
-import { isNested, someLeaf, typeInfo, valueKind } from "../types/logical.ts";
-import { quoteText } from "./quote.ts";
+import { quoteText } from "../common/quote.ts";
+import { isNested, someLeaf, typeInfo, valueKind } from "./logical.ts";
 
 /** The name for a lambda's variable that no enclosing lambda in `expression` has taken. */
 export function lambdaName(expression: string): string {
