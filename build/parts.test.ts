@@ -76,7 +76,8 @@ describeWith({ kcat: findProgram("kcat"), "weed (SeaweedFS)": findProgram("weed"
 describeWith({ "redis-server": findProgram("redis-server") }, "a cluster", () => {
   test("a worker takes a task from the queue", async () => {
     const flags = ["--queue", (await started(startRedis)).url, "--store", "store"];
-    const source = 'import { defineTask } from "kirke"; export const pid = defineTask({ run: () => process.pid });';
+    const source = `import { defineTask } from "kirke";
+      export const pid = defineTask({ each: [1], parallel: true, run: () => process.pid });`;
     const options = { cwd: tempFolder({ "p.ts": source }), executable };
     const worker = spawnKirke(["worker", "p.ts", ...flags], options);
     await worker.waitFor("is ready");

@@ -50,7 +50,11 @@ export function chooseItems({ task }: GraphNode, producer: GraphNode, held?: Gra
     [`it waits for ${held?.name}, which a stream could hold back`]: held,
   });
   if (why) return staged(why);
-  return { take: "live", why: `${name} need not end first`, when: `${name} gives its items one by one` };
+  return {
+    take: "live",
+    why: `${name} need not end first`,
+    when: `${name} gives its items over time, with the keys that this task names`,
+  };
 }
 
 export function choosePruning({ task }: GraphNode, streams: boolean): Step["prune"] {

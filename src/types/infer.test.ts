@@ -2,12 +2,12 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { testStaging } from "../../test/staging.ts";
 import { Decimal } from "../common/decimal.ts";
-import { widerTypes } from "../staging/common-type.ts";
 import { allRows } from "../staging/read-rows.ts";
 import { stageItems } from "../staging/table-writer.ts";
 import { unionByName } from "../staging/union.ts";
 import { guessType, typeOf } from "./infer.ts";
 import { addNumeral, addValue } from "./profile.ts";
+import { widerTypes } from "./widen.ts";
 
 const staging = testStaging();
 

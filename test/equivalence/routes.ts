@@ -39,12 +39,15 @@ export function reroute(folder, pattern, entry) {
   }
 }
 
+let clusters = 0;
+
 /** Runs a pipeline to its end by a route, and gives the last run with the events of all. `queue` is a Redis URL. */
 export async function runRoute(name, [file, ...args], { cwd, queue, env: given }) {
   const { flags = [], resumes, workers = 0, env: own } = routes[name] ?? {};
   const env = { ...given, ...own, KIRKE_TEST_ROUTE: name };
   if (workers) {
-    const cluster = clusterOf({ queue, env, makeFolder: () => cwd });
+    // A cluster keeps its cursors and keys in Redis, so each has a database of its own.
+    const cluster = clusterOf({ queue: `${queue}/${++clusters % 16}`, env, makeFolder: () => cwd });
     try {
       await Promise.all(Array.from({ length: workers }, () => cluster.worker([file])));
       return await cluster.run([file, ...args]);
