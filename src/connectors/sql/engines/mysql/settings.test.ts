@@ -71,10 +71,10 @@ onEach(({ name, fresh, root, user, setGlobal }) => {
   });
 
   test("refuses a value that a lax server would cut", async () => {
-    const db = await user(await fresh("create table t (s varchar(3), x set('a'))"), "all on *");
+    const db = await user(await fresh("create table t (s varchar(3), x text charset latin1)"), "all on *");
     await setGlobal({ sql_mode: "", max_error_count: 0, local_infile: 1 });
     await expect(db.execute("insert into t (s) values (?)", { params: ["abcd"] })).rejects.toThrow(/too long/);
-    await expect(db.write([{ x: "b" }], { table: "t" })).rejects.toThrow(/truncated for column 'x'/);
+    await expect(db.write([{ x: "ж" }], { table: "t" })).rejects.toThrow(/Incorrect string value/);
     expect(await db.read({ table: "t" })).toEqual([]);
   });
 
