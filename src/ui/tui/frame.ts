@@ -1,32 +1,21 @@
 import stringWidth from "string-width";
 import { formatDuration } from "../figures.ts";
-import type { Paint } from "../paint.ts";
 import { fit } from "../table.ts";
-import type { Board } from "./board.ts";
-import type { Controls } from "./controls.ts";
-import { type ListItem, listItemsOf } from "./items.ts";
 import { paneLines } from "./pane.ts";
-import type { TuiSettings } from "./protocol.ts";
 import { scheduleLines } from "./schedule-list.ts";
-import { type Canvas, listLines } from "./task-list.ts";
+import { listLines, type Scene } from "./task-list.ts";
 
-type Mode = Pick<TuiSettings, "lasting" | "canRerun">;
-
-function header(board: Board, { columns, now, paint }: Canvas): string {
+function header({ board, columns, now, paint }: Scene): string {
   const runs = [...board.runs.values()];
   const only = runs.length === 1 ? runs[0] : undefined;
-  const count = (...statuses: string[]): number =>
-    runs.reduce(
-      (sum, { state }) => sum + [...state.tasks.values()].filter((task) => statuses.includes(task.status)).length,
-      0,
-    );
-  const total = runs.reduce((sum, { state }) => sum + state.tasks.size, 0);
+  const tasks = runs.flatMap(({ state }) => [...state.tasks.values()]);
+  const count = (...statuses: string[]): number => tasks.filter(({ status }) => statuses.includes(status)).length;
   const [running, failed] = [count("running"), count("failed")];
   const facts = [
     only?.state.dryRun && paint("yellow", "dry run"),
     failed > 0 && paint("red", `${failed} failed`),
     running > 0 && paint("cyan", `${running} running`),
-    total > 0 && `${count("done", "kept", "skipped")}/${total} done`,
+    tasks.length > 0 && `${count("done", "kept", "skipped")}/${tasks.length} done`,
     only && formatDuration(only.state.end?.ms ?? now - only.state.startedAt!),
   ];
   const right = facts.filter(Boolean).join(paint("dim", " · "));
@@ -34,10 +23,9 @@ function header(board: Board, { columns, now, paint }: Canvas): string {
   return ` ${paint("bold", paint("cyan", "kirke"))} ${paint("bold", title)} ${right}`;
 }
 
-function footer(board: Board, item: ListItem | undefined, controls: Controls, mode: Mode, canvas: Canvas): string {
-  const { columns, paint } = canvas;
+function footer({ settings, board, controls, item, columns, paint }: Scene): string {
   if (board.stopping) return ` ${paint("yellow", "Stopping…")} ${paint("dim", "Press Ctrl-C to force it.")}`;
-  const always = [...(mode.canRerun ? ["r rerun"] : []), "? help", mode.lasting ? "q quit" : "q cancel"];
+  const always = [...(settings.canRerun ? ["r rerun"] : []), "? help", settings.lasting ? "q quit" : "q cancel"];
   const moves = [
     controls.zoomed ? "↑↓ scroll" : "↑↓ task",
     "←→ tab",
@@ -49,7 +37,7 @@ function footer(board: Board, item: ListItem | undefined, controls: Controls, mo
   return ` ${hints.map((hint) => hint.replace(/ .*/, (action) => paint("dim", action))).join("   ")}`;
 }
 
-function helpLines({ lasting, canRerun }: Mode, paint: Paint): string[] {
+function helpLines({ settings: { lasting, canRerun }, paint }: Scene): string[] {
   const keys = [
     ["↑ ↓  k j", "Choose a task; when zoomed, scroll"],
     ["Home End  g G", "First or last task; when zoomed, start or end"],
@@ -74,21 +62,20 @@ function helpLines({ lasting, canRerun }: Mode, paint: Paint): string[] {
 }
 
 /** The whole screen, one string a line. A line may be too long, and is cut when it is drawn. */
-export function frameLines(board: Board, controls: Controls, mode: Mode, canvas: Canvas): string[] {
-  const items = listItemsOf(board);
-  const item = items[controls.index(items)];
-  const height = Math.max(0, canvas.rows - 2);
+export function frameLines(scene: Scene): string[] {
+  const { board, controls, items } = scene;
+  const height = Math.max(0, scene.rows - 2);
   const body: string[] = [];
-  if (controls.help) body.push(...helpLines(mode, canvas.paint));
+  if (controls.help) body.push(...helpLines(scene));
   else {
     if (!controls.zoomed) {
-      body.push(...scheduleLines(board.schedules, Math.floor(height / (items.length > 0 ? 3 : 1.5)), canvas));
+      body.push(...scheduleLines(board.schedules, Math.floor(height / (items.length > 0 ? 3 : 1.5)), scene));
       const room = height - body.length;
       const listHeight = Math.min(items.length + 1, room < 9 ? room : Math.ceil(room * 0.6));
-      if (listHeight > 1) body.push(...listLines(items, listHeight, controls, canvas));
+      if (listHeight > 1) body.push(...listLines(scene, listHeight));
     }
-    if (height - body.length > 1) body.push(...paneLines(board, item, height - body.length, controls, canvas));
+    if (height - body.length > 1) body.push(...paneLines(scene, height - body.length));
   }
   const filled = Array.from({ length: height }, (_, at) => body[at] ?? "");
-  return [header(board, canvas), ...filled, footer(board, item, controls, mode, canvas)].slice(0, canvas.rows);
+  return [header(scene), ...filled, footer(scene)].slice(0, scene.rows);
 }

@@ -10,9 +10,8 @@ import { clipped, visible } from "../visible.ts";
 import { writtenLines } from "../written.ts";
 import type { Board, BoardRun } from "./board.ts";
 import type { Controls, Tab } from "./controls.ts";
-import type { ListItem } from "./items.ts";
 import type { RecentLines } from "./recent-lines.ts";
-import type { Canvas } from "./task-list.ts";
+import type { Canvas, Scene } from "./task-list.ts";
 
 export interface PaneContent {
   lines: readonly string[] | RecentLines;
@@ -75,14 +74,8 @@ function overview(board: Board, runs: readonly BoardRun[], paint: Paint): string
 }
 
 /** What a tab shows for an item, or for everything when none is chosen. */
-export function paneContent(
-  board: Board,
-  item: ListItem | undefined,
-  tab: Tab,
-  controls: Controls,
-  canvas: Canvas,
-): PaneContent {
-  const { paint } = canvas;
+export function paneContent(scene: Scene, tab: Tab): PaneContent {
+  const { board, controls, item, paint } = scene;
   const say = (text: string): PaneContent => ({ lines: [paint("dim", visible(text))] });
   const or = (lines: PaneContent["lines"] | undefined, otherwise: string): PaneContent =>
     lines?.length ? { lines } : say(otherwise);
@@ -111,6 +104,6 @@ export function paneContent(
     case "Rejects":
       return or(rejectLines(task, paint), "No row was rejected.");
     default:
-      return { lines: detailLines(task, run, canvas) };
+      return { lines: detailLines(task, run, scene) };
   }
 }

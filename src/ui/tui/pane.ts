@@ -2,12 +2,11 @@ import stringWidth from "string-width";
 import { formatShort } from "../figures.ts";
 import { shortName, wrap } from "../table.ts";
 import { visible } from "../visible.ts";
-import type { Board } from "./board.ts";
-import { type Controls, type Tab, tabsOf } from "./controls.ts";
+import { type Tab, tabsOf } from "./controls.ts";
 import type { ListItem } from "./items.ts";
 import { type PaneContent, paneContent } from "./pane-content.ts";
 import { RecentLines } from "./recent-lines.ts";
-import type { Canvas } from "./task-list.ts";
+import type { Scene } from "./task-list.ts";
 
 function tabLabel(tab: Tab, item: ListItem | undefined): string {
   const end = item?.task?.end;
@@ -15,7 +14,7 @@ function tabLabel(tab: Tab, item: ListItem | undefined): string {
   return tab === "Rejects" && end?.rejects ? `Rejects ${formatShort(end.rejects)}` : tab;
 }
 
-function tabBar(item: ListItem | undefined, open: Tab, position: string, { columns, paint }: Canvas): string {
+function tabBar({ item, columns, paint }: Scene, open: Tab, position: string): string {
   const label = (tab: Tab): string =>
     tab === open ? paint("bold", paint("cyan", `[${tabLabel(tab, item)}]`)) : ` ${tabLabel(tab, item)} `;
   const tabs = (columns < 60 ? [open] : tabsOf(item)).map(label).join("");
@@ -27,14 +26,14 @@ function tabBar(item: ListItem | undefined, open: Tab, position: string, { colum
 }
 
 /** The lines that fit, from where the user scrolled to. A log that is at its end stays there as it grows. */
-function windowOf({ lines, heading }: PaneContent, height: number, controls: Controls, canvas: Canvas): string[] {
+function windowOf({ lines, heading }: PaneContent, height: number, { controls, columns, paint }: Scene): string[] {
   const isLog = lines instanceof RecentLines;
   const first = isLog ? lines.start : 0;
   const draw = (at: number): string[] => {
     const line = lines
       .slice(at, at + 1)[0]!
-      .replace(/^(.*)\t/, (_, task) => `${canvas.paint("dim", `${shortName(task, 24)} │`)} `);
-    return heading ? [line] : wrap(line, canvas.columns - 2).slice(0, height);
+      .replace(/^(.*)\t/, (_, task) => `${paint("dim", `${shortName(task, 24)} │`)} `);
+    return heading ? [line] : wrap(line, columns - 2).slice(0, height);
   };
   let lastTop = lines.length;
   for (let used = 0; lastTop > first; lastTop--) {
@@ -51,18 +50,13 @@ function windowOf({ lines, heading }: PaneContent, height: number, controls: Con
 }
 
 /** The tab bar and the open tab's content, in at most `height` lines. */
-export function paneLines(
-  board: Board,
-  item: ListItem | undefined,
-  height: number,
-  controls: Controls,
-  canvas: Canvas,
-): string[] {
+export function paneLines(scene: Scene, height: number): string[] {
+  const { controls, item } = scene;
   const tab = controls.tab(item);
-  const content = paneContent(board, item, tab, controls, canvas);
+  const content = paneContent(scene, tab);
   const { heading = [], lines } = content;
-  const body = windowOf(content, Math.max(1, height - 1 - heading.length), controls, canvas);
+  const body = windowOf(content, Math.max(1, height - 1 - heading.length), scene);
   const { top, count } = controls.shown;
   const position = count < lines.length ? ` ${top + 1}–${top + count} of ${lines.length} ` : "";
-  return [tabBar(item, tab, position, canvas), ...[...heading, ...body].map((line) => ` ${line}`)].slice(0, height);
+  return [tabBar(scene, tab, position), ...[...heading, ...body].map((line) => ` ${line}`)].slice(0, height);
 }

@@ -5,8 +5,10 @@ import { mark, type Paint } from "../paint.ts";
 import { progressFraction, rowsOf, type TaskState, taskFraction } from "../run-state.ts";
 import { fit, shortName } from "../table.ts";
 import { visible } from "../visible.ts";
+import type { Board } from "./board.ts";
 import type { Controls } from "./controls.ts";
 import { type ListItem, statusOf } from "./items.ts";
+import type { TuiSettings } from "./protocol.ts";
 
 /** What one frame is drawn with. */
 export interface Canvas {
@@ -16,6 +18,16 @@ export interface Canvas {
   /** Counts the frames, for the spinner. */
   beat: number;
   paint: Paint;
+}
+
+/** What one frame shows. */
+export interface Scene extends Canvas {
+  settings: TuiSettings;
+  board: Board;
+  controls: Controls;
+  items: readonly ListItem[];
+  /** The one that the user chose. */
+  item: ListItem | undefined;
 }
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -111,10 +123,9 @@ function inView(items: readonly ListItem[], count: number, controls: Controls): 
 }
 
 /** The heading and the part of the list that fits in `height` lines. Only those items are formatted. */
-export function listLines(items: readonly ListItem[], height: number, controls: Controls, canvas: Canvas): string[] {
-  const { columns, now, paint } = canvas;
+export function listLines(scene: Scene, height: number): string[] {
+  const { items, item: chosen, controls, columns, now, paint } = scene;
   const { shown, range } = inView(items, height - 1, controls);
-  const chosen = items[controls.index(items)];
   const inPipeline = !items[0]?.task;
 
   const figureColumns = FIGURES.filter(([heading]) => columns >= 70 || heading !== "RATE");
@@ -140,7 +151,7 @@ export function listLines(items: readonly ListItem[], height: number, controls: 
     if (fraction !== undefined) notes.push(progressBar(fraction, elapsed ?? 0, barWidth - notes.length, paint));
     const name = fit(shortName(nameOf(item, inPipeline), nameWidth), nameWidth);
     const tone = item === chosen ? "inverse" : !task ? "bold" : status === "waiting" ? "dim" : undefined;
-    const lead = `${item === chosen ? paint("cyan", "❯") : " "} ${liveMark(status, canvas)} `;
+    const lead = `${item === chosen ? paint("cyan", "❯") : " "} ${liveMark(status, scene)} `;
     return lead + row(tone ? paint(tone, name) : name, figuresOf(item, elapsed)) + notes.join(" ");
   };
 

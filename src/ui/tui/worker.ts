@@ -1,5 +1,5 @@
 import { parentPort, workerData } from "node:worker_threads";
-import { TerminalLease, type ToWorker, type TuiSettings } from "./protocol.ts";
+import { TerminalLease, type TuiSettings } from "./protocol.ts";
 
 /** A run that ends sooner never loads Ink, and never flashes a screen. */
 const QUIET_START_MS = 300;
@@ -14,10 +14,7 @@ delete process.env.DEV;
 setTimeout(
   async () => {
     if (Atomics.load(settings.lease, 0) !== TerminalLease.free) return;
-    const { ScreenSession } = await import("./session.ts");
-    const session = new ScreenSession(settings, (message) => parentPort!.postMessage(message));
-    parentPort!.on("message", (message: ToWorker) => session.receive(message));
-    session.begin();
+    (await import("./session.ts")).runSession(settings, parentPort!);
   },
   settings.lasting ? 0 : QUIET_START_MS,
 );
