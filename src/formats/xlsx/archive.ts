@@ -12,51 +12,45 @@ const REPAIR = "Get a new copy, or let a spreadsheet program repair it.";
 const LARGEST_UNPACKED = 2048 * MEBIBYTE;
 
 /** The parts of a workbook, which is a zip file. Their names ignore case. */
-export class Archive {
-  readonly label: string;
-  readonly #zip: ZipFile;
-  readonly #entries = new Map<string, Entry>();
-  readonly #signal: AbortSignal;
+export interface Archive {
+  label: string;
+  names: string[];
+  has(name: string): boolean;
+  bytes(name: string, limit?: number): AsyncGenerator<Buffer>;
+  text(name: string): Promise<string>;
+}
 
-  constructor(zip: ZipFile, entries: readonly Entry[], label: string, signal: AbortSignal) {
-    this.#zip = zip;
-    this.label = label;
-    this.#signal = signal;
-    for (const entry of entries)
-      if (!entry.fileName.endsWith("/")) this.#entries.set(entry.fileName.toLowerCase(), entry);
-  }
+function archiveOf(zip: ZipFile, listed: readonly Entry[], label: string, signal: AbortSignal): Archive {
+  const files = listed.filter(({ fileName }) => !fileName.endsWith("/"));
+  const entries = new Map(files.map((entry) => [entry.fileName.toLowerCase(), entry]));
 
-  get names(): string[] {
-    return [...this.#entries.values()].map(({ fileName }) => fileName);
-  }
-
-  has(name: string): boolean {
-    return this.#entries.has(name.toLowerCase());
-  }
-
-  /** A part's bytes. The zip reader checks their number against the entry, but not their checksum. */
-  async *bytes(name: string, limit = LARGEST_UNPACKED): AsyncGenerator<Buffer> {
-    const entry = this.#entries.get(name.toLowerCase());
-    if (!entry) throw unreadable(this.label, `it is not a workbook, or its ${name} is missing`);
+  /** The zip reader checks the number of a part's bytes against its entry, but not their checksum. */
+  async function* bytes(name: string, limit = LARGEST_UNPACKED): AsyncGenerator<Buffer> {
+    const entry = entries.get(name.toLowerCase());
+    if (!entry) throw unreadable(label, `it is not a workbook, or its ${name} is missing`);
     if (entry.uncompressedSize > limit)
-      throw unreadable(this.label, `its ${name} unpacks to more than ${limit / MEBIBYTE} MiB`);
+      throw unreadable(label, `its ${name} unpacks to more than ${limit / MEBIBYTE} MiB`);
     try {
       let checksum = 0;
-      for await (const chunk of await this.#zip.openReadStreamPromise(entry)) {
-        this.#signal.throwIfAborted();
+      for await (const chunk of await zip.openReadStreamPromise(entry)) {
+        signal.throwIfAborted();
         checksum = crc32(chunk, checksum);
         yield chunk;
       }
       if (checksum !== entry.crc32) throw new Error("the checksum differs");
     } catch (cause) {
-      if (this.#signal.aborted) throw cause;
-      throw unreadable(this.label, `it is damaged: its ${name} cannot be unpacked`, REPAIR);
+      if (signal.aborted) throw cause;
+      throw unreadable(label, `it is damaged: its ${name} cannot be unpacked`, REPAIR);
     }
   }
 
-  async text(name: string): Promise<string> {
-    return Buffer.concat(await Array.fromAsync(this.bytes(name, LARGEST_VALUE))).toString();
-  }
+  return {
+    label,
+    names: [...entries.values()].map(({ fileName }) => fileName),
+    has: (name) => entries.has(name.toLowerCase()),
+    bytes,
+    text: async (name) => Buffer.concat(await Array.fromAsync(bytes(name, LARGEST_VALUE))).toString(),
+  };
 }
 
 export async function withArchive<T>(
@@ -79,7 +73,7 @@ export async function withArchive<T>(
     const entries = await Array.fromAsync(zip.eachEntry()).catch(damaged);
     if (entries.reduce((sum, { uncompressedSize }) => sum + uncompressedSize, 0) > LARGEST_UNPACKED)
       throw unreadable(label, `it unpacks to more than ${LARGEST_UNPACKED / MEBIBYTE} MiB`, "Save the sheet as CSV.");
-    return await use(new Archive(zip, entries, label, io.signal));
+    return await use(archiveOf(zip, entries, label, io.signal));
   } finally {
     zip.close();
   }

@@ -2,7 +2,7 @@ import { shortList } from "../../common/wording.ts";
 import { MOST_COLUMNS } from "../../staging/batch-builder.ts";
 import { unreadable } from "../refuse.ts";
 import { columnIndex, Moment, numericCell, unescapeCell } from "./values.ts";
-import { formatsOf, RichText, type Sheet, sharedStringsOf, type Workbook } from "./workbook.ts";
+import { formatsOf, richText, type Sheet, sharedStringsOf, type Workbook } from "./workbook.ts";
 import { scanXml, type XmlHandlers } from "./xml.ts";
 
 export interface SheetRow {
@@ -50,7 +50,7 @@ function isoCell(text: string): unknown {
 export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Findings): AsyncGenerator<SheetRow[]> {
   const { archive, from1904, formulaValues } = workbook;
   const [strings, formats] = [await sharedStringsOf(workbook), await formatsOf(workbook)];
-  const rich = new RichText();
+  const rich = richText();
   const rows: SheetRow[] = [];
   const { merged, padded } = findings;
   let row: SheetRow = { number: 0, cells: [] };
@@ -101,11 +101,11 @@ export async function* readCells(workbook: Workbook, sheet: Sheet, findings: Fin
       else if (name === "row") {
         row = { number: Number(attributes().r) || row.number + 1, cells: [] };
         column = -1;
-      } else rich.open(name);
+      } else rich.open(name, attributes);
     },
     text(text) {
       if (inValue) stored = (stored ?? "") + text;
-      else rich.add(text);
+      else rich.text(text);
     },
     close(name) {
       if (!inData) return;

@@ -3,7 +3,7 @@ import type { FormatContext, LocalFile } from "../contract.ts";
 import { unreadable } from "../refuse.ts";
 import { type Archive, withArchive } from "./archive.ts";
 import { type NumberFormat, numberFormat, unescapeCell } from "./values.ts";
-import { elementsOf, scanXml } from "./xml.ts";
+import { elementsOf, scanXml, type XmlHandlers } from "./xml.ts";
 
 export interface Sheet {
   name: string;
@@ -91,37 +91,32 @@ export async function formatsOf({ archive, stylesPart }: Workbook): Promise<Numb
 }
 
 /** Gathers the text of a cell or a shared string from its runs, less the reading aids of Japanese text. */
-export class RichText {
-  #text = "";
-  #inText = false;
-  #inAid = false;
-
-  open(name: string): void {
-    if (name === "t") this.#inText = !this.#inAid;
-    else if (name === "rPh") this.#inAid = true;
-  }
-
-  close(name: string): void {
-    if (name === "t") this.#inText = false;
-    else if (name === "rPh") this.#inAid = false;
-  }
-
-  add(text: string): void {
-    if (this.#inText) this.#text += text;
-  }
-
-  take(): string {
-    const text = unescapeCell(this.#text);
-    this.#text = "";
-    return text;
-  }
+export function richText(): Required<XmlHandlers> & { take(): string } {
+  let [gathered, inText, inAid] = ["", false, false];
+  return {
+    open(name) {
+      if (name === "t") inText = !inAid;
+      else if (name === "rPh") inAid = true;
+    },
+    close(name) {
+      if (name === "t") inText = false;
+      else if (name === "rPh") inAid = false;
+    },
+    text(text) {
+      if (inText) gathered += text;
+    },
+    take() {
+      const text = unescapeCell(gathered);
+      gathered = "";
+      return text;
+    },
+  };
 }
 
 export async function sharedStringsOf({ archive, stringsPart }: Workbook): Promise<string[]> {
   const strings: string[] = [];
-  const rich = new RichText();
+  const rich = richText();
   const close = (name: string): unknown => (name === "si" ? strings.push(rich.take()) : rich.close(name));
-  const handlers = { open: (name: string) => rich.open(name), close, text: (text: string) => rich.add(text) };
-  if (stringsPart) await Array.fromAsync(scanXml(archive, stringsPart, handlers, 2 ** 29));
+  if (stringsPart) await Array.fromAsync(scanXml(archive, stringsPart, { ...rich, close }, 2 ** 29));
   return strings;
 }
