@@ -1,5 +1,5 @@
 import { TaskRegistry } from "../cluster/worker/task-registry.ts";
-import { ClusterWorker, type WorkerEvent } from "../cluster/worker/worker.ts";
+import { connectWorker, type WorkerEvent } from "../cluster/worker/worker.ts";
 import { type KirkeError, reportOf } from "../common/error.ts";
 import { stringifyJson } from "../common/json.ts";
 import { counted } from "../common/wording.ts";
@@ -33,7 +33,7 @@ export async function workerCommand(files: readonly string[], flags: RunFlags): 
   const { json, memory, params, concurrency = DEFAULT_CONCURRENCY } = flags;
   const print = (line: string | undefined): void => void (line && process.stderr.write(`${line}\n`));
   const printJson = (event: object): void => print(visibleJson(stringifyJson({ ...event, at: Date.now() })));
-  const worker = await ClusterWorker.connect({
+  const worker = await connectWorker({
     ...clusterOf(flags, true)!,
     memory,
     concurrency,

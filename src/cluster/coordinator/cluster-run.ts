@@ -13,7 +13,7 @@ import type { ObjectStore } from "../transport/object-store.ts";
 import { isInBatches } from "./batch-log.ts";
 import { dispatchTask, tableFetcher } from "./dispatch.ts";
 import type { Dispatcher } from "./dispatcher.ts";
-import { type Coordination, RemoteTask } from "./remote-task.ts";
+import type { Coordination } from "./remote-task.ts";
 
 interface Begun extends Coordination {
   taskKeys: TaskKeys;
@@ -63,7 +63,7 @@ export function clusterRun(
       const task = begun.taskKeys.get(job.context.node);
       const placement = placementNow(job);
       if (task === undefined || placement === "coordinator") return here(job);
-      const remote = new RemoteTask(job, task, begun);
+      const remote = { ...begun, job, task, shown: new Set<string>() };
       if (placement === "tables on workers") return here({ ...job, fetchTable: await tableFetcher(remote) });
       return (await dispatchTask(remote)) ?? here(job);
     },

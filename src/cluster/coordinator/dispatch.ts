@@ -11,7 +11,7 @@ import type { Table } from "../../staging/table.ts";
 import { isToken, paramDigest, slotsOf } from "../task-keys.ts";
 import type { ArtifactStore } from "../transport/artifact-store.ts";
 import type { PackedInput } from "../transport/protocol.ts";
-import type { RemoteTask } from "./remote-task.ts";
+import { acceptOutcome, type RemoteTask, sendUnit } from "./remote-task.ts";
 import { slicesOf } from "./slices.ts";
 import { needsWholeInput, splitEach } from "./split-each.ts";
 
@@ -31,11 +31,8 @@ async function isPrivate(artifacts: ArtifactStore, from: GraphNode | undefined, 
 }
 
 /** Says how a worker gets each of a task's inputs: from the store, or from its own params. Undefined if it cannot. */
-async function packInputs(
-  artifacts: ArtifactStore,
-  node: GraphNode,
-  results: Job["results"],
-): Promise<PackedInput[] | undefined> {
+async function packInputs({ job, artifacts }: RemoteTask, results = job.results): Promise<PackedInput[] | undefined> {
+  const { node } = job.context;
   const slots = slotsOf(node);
   const pack = async ([key, result]: [unknown, Result]): Promise<PackedInput | undefined> => {
     const slot = slots.indexOf(key);
@@ -54,27 +51,25 @@ async function packInputs(
 
 /** Has workers read the tables of a whole-database copy. */
 export async function tableFetcher(remote: RemoteTask): Promise<Job["fetchTable"]> {
-  const { context, results } = remote.job;
-  const inputs = await packInputs(remote.coordination.artifacts, context.node, results);
+  const inputs = await packInputs(remote);
   if (!inputs) return undefined;
   return async (table, snapshot): Promise<Table> => {
-    const result = await remote.accept(await remote.send({ inputs, part: { table, snapshot } }));
+    const result = await acceptOutcome(remote, await sendUnit(remote, { inputs, part: { table, snapshot } }));
     return (result as Extract<Result, { kind: "table" }>).table;
   };
 }
 
 async function inBatches(remote: RemoteTask, spec: EachSpec): Promise<Result | undefined> {
-  const { job } = remote;
+  const { job, artifacts } = remote;
   const { context } = job;
   const { node, options } = context;
-  const { artifacts } = remote.coordination;
   const stay = (why: string): undefined => void context.notice(`runs on the coordinator, since ${why}`);
   if (errorPolicy(options).skips && job.fedIncrementally(spec.input))
     return stay("it keeps the rejects of an incremental read for the next run");
   const input = inputResult(job, spec.input);
   const from = node.needs.find(({ task }) => task === spec.input);
   const others = new Map([...job.results].filter(([key]) => key !== spec.input || needsWholeInput(node.task)));
-  const inputs = (await isPrivate(artifacts, from, input)) ? undefined : await packInputs(artifacts, node, others);
+  const inputs = (await isPrivate(artifacts, from, input)) ? undefined : await packInputs(remote, others);
   await using cleanups = new AsyncDisposableStack();
   const staging = cleanups.adopt(context.staging.child(), (child) => child.dispose());
   const slices = inputs && (await slicesOf(input, staging));
@@ -83,14 +78,14 @@ async function inBatches(remote: RemoteTask, spec: EachSpec): Promise<Result | u
 }
 
 async function whole(remote: RemoteTask): Promise<Result | undefined> {
-  const { context, results } = remote.job;
+  const { context } = remote.job;
   const { node, options } = context;
-  const inputs = await packInputs(remote.coordination.artifacts, node, results);
+  const inputs = await packInputs(remote);
   if (!inputs) return undefined;
-  const outcome = await remote.send({ inputs });
+  const outcome = await sendUnit(remote, { inputs });
   // Rows with a token that only their worker knows have not really arrived.
   if (outcome.result?.kind === "table" && !canUnseal(outcome.result.table.markers)) outcome.result = undefined;
-  const result = await remote.accept(outcome);
+  const result = await acceptOutcome(remote, outcome);
   if (result || !isEffect(node.task)) return result;
   const message = "the effect has happened, but its result holds a secret and cannot leave its worker";
   if (consumersOf(node).length > 0 || options.triggers?.output?.length || options.schema)

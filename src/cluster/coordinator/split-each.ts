@@ -15,7 +15,7 @@ import { slotsOf } from "../task-keys.ts";
 import type { JobOutcome, PackedInput } from "../transport/protocol.ts";
 import { BatchLog, type ItemBatch } from "./batch-log.ts";
 import { batchSize } from "./batch-size.ts";
-import type { RemoteTask } from "./remote-task.ts";
+import { acceptOutcome, type RemoteTask, sendUnit } from "./remote-task.ts";
 import type { Slices } from "./slices.ts";
 import { slotsIn } from "./worker-registry.ts";
 
@@ -34,7 +34,7 @@ export async function splitEach(
   inputs: PackedInput[],
   slices: Slices,
 ): Promise<Result | undefined> {
-  const { job, coordination } = remote;
+  const { job } = remote;
   const { context } = job;
   const { run, node, options, rejects } = context;
   const spec = node.task.spec as EachSpec;
@@ -77,7 +77,7 @@ export async function splitEach(
     const calls = Math.min(options.concurrency ?? 1, run.concurrency);
     const unit = calls * (spec.batch ?? 1);
     for (let from = 0; from < total; ) {
-      const slots = Math.max(1, slotsIn(await coordination.dispatcher.workers(remote.task)));
+      const slots = Math.max(1, slotsIn(await remote.dispatcher.workers(remote.task)));
       const room = options.concurrency === 1 ? 1 : Math.min(2 * slots, Math.floor(run.concurrency / calls));
       while (underWay.size >= room) await Promise.race(underWay);
       const left = total - from;
@@ -98,11 +98,11 @@ export async function splitEach(
     const { from, count } = batch;
     log.save(batch);
     const [input, fingerprint] = await Promise.all([
-      coordination.artifacts.pack(slices.cut(from, count)),
+      remote.artifacts.pack(slices.cut(from, count)),
       context.checkpoint.lasts ? slices.fingerprint(from, count) : undefined,
     ]);
     const slot = slotsOf(node).indexOf(spec.input);
-    const outcome = await remote.send({
+    const outcome = await sendUnit(remote, {
       inputs: needsWholeInput(node.task) ? inputs : [{ slot, ...input! }, ...inputs],
       share: { input: input!, offset: from },
       signal: stopping.signal,
@@ -132,7 +132,7 @@ export async function splitEach(
 
   async function take(ended: Ended): Promise<void> {
     if ("failure" in ended) throw ended.failure;
-    const { table } = (await remote.accept(ended.outcome)) as Extract<Result, { kind: "table" }>;
+    const { table } = (await acceptOutcome(remote, ended.outcome)) as Extract<Result, { kind: "table" }>;
     returns ??= ended.outcome.returns;
     if ((ended.outcome.returns ?? returns) !== returns) throw mixedReturns(!returns, ended.batch.from + 1);
     // An empty table is kept only until there is another, for its columns.

@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import type { Redis } from "ioredis";
-import { unlessAborted } from "../../common/abort.ts";
 import { type ErrorReport, KirkeError, reportOf } from "../../common/error.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import { masked } from "../../runtime/secrets/secrets.ts";
@@ -81,7 +80,7 @@ export class Link<In, Out> {
   }
 
   /** Throws `Gone` if the other process is. */
-  async ask<T>(address: string, body: Out, signal?: AbortSignal): Promise<T> {
+  async ask<T>(address: string, body: Out): Promise<T> {
     const id = `${this.address} ${this.#serial++}`;
     const { promise, resolve } = Promise.withResolvers<Answer>();
     this.#asked.set(id, resolve);
@@ -89,7 +88,7 @@ export class Link<In, Out> {
       for (;;) {
         const listeners = await this.#send(address, { id, from: this.address, body });
         if (listeners === 0 && performance.now() - this.#reconnectedAt > SETTLE_MS) throw new Gone();
-        const answer = await orTimeout(signal ? unlessAborted(promise, signal) : promise, RESEND_MS);
+        const answer = await orTimeout(promise, RESEND_MS);
         if (answer && "error" in answer) throw errorFrom(answer.error);
         if (answer) return answer.value as T;
       }

@@ -8,26 +8,17 @@ import type { Assignment } from "../transport/protocol.ts";
 const IDLE_MS = 60_000;
 
 /** What a worker keeps for one run: its DuckDB, and the files that it has fetched. */
-export class WorkerCache {
-  readonly database: Database;
-  readonly artifacts: ArtifactStore;
-  readonly cleanups: (() => unknown)[];
-  users = 0;
-  ended = false;
-  idle: NodeJS.Timeout | undefined;
-
-  constructor(store: ObjectStore, folder: string, memory: string | undefined) {
-    this.database = new Database({ memory });
-    this.artifacts = new ArtifactStore(store, folder, this.database);
-    this.cleanups = [() => this.database.close()];
-  }
+export interface WorkerCache {
+  database: Database;
+  artifacts: ArtifactStore;
+  cleanups: (() => unknown)[];
 }
 
 /** The caches of the runs that a worker has a part in. */
 export class WorkerCaches {
   readonly #store: ObjectStore;
   readonly #memory: string | undefined;
-  readonly #byRun = new Map<string, WorkerCache>();
+  readonly #byRun = new Map<string, WorkerCache & { users: number; ended?: boolean; idle?: NodeJS.Timeout }>();
 
   constructor(store: ObjectStore, memory: string | undefined) {
     this.#store = store;
@@ -35,8 +26,12 @@ export class WorkerCaches {
   }
 
   async use<T>({ id, folder }: Assignment["run"], work: (cache: WorkerCache) => Promise<T>): Promise<T> {
-    const cache = this.#byRun.get(id) ?? new WorkerCache(this.#store, folder, this.#memory);
-    this.#byRun.set(id, cache);
+    if (!this.#byRun.has(id)) {
+      const database = new Database({ memory: this.#memory });
+      const artifacts = new ArtifactStore(this.#store, folder, database);
+      this.#byRun.set(id, { database, artifacts, cleanups: [() => database.close()], users: 0 });
+    }
+    const cache = this.#byRun.get(id)!;
     clearTimeout(cache.idle);
     cache.users++;
     try {

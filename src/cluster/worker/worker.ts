@@ -1,7 +1,6 @@
 import { once } from "node:events";
 import { hostname } from "node:os";
 import type { Worker as Thread } from "node:worker_threads";
-import type { Redis } from "ioredis";
 import { type ErrorReport, messageOf, reportOf } from "../../common/error.ts";
 import { ExecutorError } from "../../runtime/executor.ts";
 import { interruption } from "../../runtime/failure.ts";
@@ -9,7 +8,7 @@ import { masked } from "../../runtime/secrets/secrets.ts";
 import type { ClusterAddress } from "../coordinator/executor.ts";
 import { offerOf } from "../coordinator/worker-registry.ts";
 import { Gone, Link, orTimeout } from "../transport/link.ts";
-import { type ObjectStore, openObjectStore } from "../transport/object-store.ts";
+import { openObjectStore } from "../transport/object-store.ts";
 import {
   type Assignment,
   type CoordinatorMessage,
@@ -54,42 +53,30 @@ interface Held {
   ended?: Promise<void>;
 }
 
-/** Takes jobs from a cluster's queue until it is stopped. */
-export class ClusterWorker {
-  readonly #name = `${hostname()}:${process.pid}`;
-  readonly #settings: WorkerSettings;
-  readonly #redis: Redis;
-  readonly #link: Link<CoordinatorMessage, WorkerMessage>;
-  readonly #caches: WorkerCaches;
-  readonly #thread: Thread;
-  readonly #held = new Map<string, Held>();
-
-  constructor(settings: WorkerSettings, redis: Redis, store: ObjectStore) {
-    const { queue, registry, concurrency } = settings;
-    this.#settings = settings;
-    this.#redis = redis;
-    this.#link = new Link(redis);
-    this.#caches = new WorkerCaches(store, settings.memory);
-    this.#thread = settings.startThread({ url: queue, pool: registry.pool, slots: concurrency });
-  }
-
-  static async connect(settings: WorkerSettings): Promise<ClusterWorker> {
-    const store = await openObjectStore(settings.store);
-    return new ClusterWorker(settings, await connectRedis(settings.queue, patience()), store);
-  }
-
-  #post(message: ToThread): void {
-    this.#thread.postMessage(message);
-  }
-
+export interface ClusterWorker {
   /** Fails the tasks under way. False if there are none. */
-  abort(error: unknown): boolean {
-    for (const { controller } of this.#held.values()) controller.abort(error);
-    return this.#held.size > 0;
+  abort(error: unknown): boolean;
+  /** Once `stop` aborts it takes no more jobs, and settles when those under way have ended. */
+  serve(stop: AbortSignal): Promise<void>;
+}
+
+/** Gives a worker that takes jobs from a cluster's queue until it is stopped. */
+export async function connectWorker(settings: WorkerSettings): Promise<ClusterWorker> {
+  const { queue, registry, concurrency, onEvent } = settings;
+  const name = `${hostname()}:${process.pid}`;
+  const caches = new WorkerCaches(await openObjectStore(settings.store), settings.memory);
+  const redis = await connectRedis(queue, patience());
+  const link = new Link<CoordinatorMessage, WorkerMessage>(redis);
+  const thread = settings.startThread({ url: queue, pool: registry.pool, slots: concurrency });
+  const post = (message: ToThread): void => thread.postMessage(message);
+  const leases = new Map<string, Held>();
+
+  function abort(error: unknown): boolean {
+    for (const { controller } of leases.values()) controller.abort(error);
+    return leases.size > 0;
   }
 
-  async #work(leaseId: string, { coordinator, request }: QueuedJob, held: Held): Promise<void> {
-    const { registry, onEvent } = this.#settings;
+  async function work(leaseId: string, { coordinator, request }: QueuedJob, held: Held): Promise<void> {
     const { controller } = held;
     let abandoned = false;
     const abandon = (): never => {
@@ -99,24 +86,24 @@ export class ClusterWorker {
     };
     const ask = async <T>(body: object): Promise<T> => {
       if (abandoned) abandon();
-      const answer = await this.#link
+      const answer = await link
         .ask<T | typeof REFUSED>(coordinator, { ...body, request, leaseId } as WorkerMessage)
         .catch((error) => (error instanceof Gone ? REFUSED : Promise.reject(error)));
       return answer === REFUSED ? abandon() : (answer as T);
     };
     const renew = async (): Promise<void> => {
-      if (!held.renewal) this.#post({ type: "renew", leaseId });
+      if (!held.renewal) post({ type: "renew", leaseId });
       held.renewal ??= Promise.withResolvers();
       const renewed = await held.renewal.promise;
       held.renewal = undefined;
       if (!renewed) abandon();
     };
     const lease: Lease = { controller, ask, renew };
-    const assignment = await ask<Assignment>({ type: "begin", worker: this.#name, address: this.#link.address });
+    const assignment = await ask<Assignment>({ type: "begin", worker: name, address: link.address });
     const about = { pipeline: assignment.run.pipeline, task: registry.tasks.get(assignment.task)!.name };
     const began = performance.now();
     onEvent({ type: "job-start", ...about });
-    const outcome = await this.#caches
+    const outcome = await caches
       .use(assignment.run, (cache) => runAssignment(assignment, lease, cache, registry))
       .catch((error): JobOutcome => ({ ms: 0, error: masked(reportOf(error)), inExecutor: true }));
     await ask({ type: "end", outcome }).catch(ignore);
@@ -126,34 +113,31 @@ export class ClusterWorker {
   }
 
   /** A job ends in BullMQ however its task did. The coordinator adds another if it has heard no outcome. */
-  #take(leaseId: string, queued: QueuedJob, listening: Promise<void>): void {
+  function take(leaseId: string, queued: QueuedJob, listening: Promise<void>): void {
     const held: Held = { controller: new AbortController() };
-    this.#held.set(leaseId, held);
+    leases.set(leaseId, held);
     held.ended = listening
-      .then(() => this.#work(leaseId, queued, held))
+      .then(() => work(leaseId, queued, held))
       .catch(ignore)
       .finally(() => {
-        this.#held.delete(leaseId);
-        this.#post({ type: "done", leaseId });
+        leases.delete(leaseId);
+        post({ type: "done", leaseId });
       });
   }
 
-  /** Once `stop` aborts it takes no more jobs, and settles when those under way have ended. */
-  async serve(stop: AbortSignal): Promise<void> {
-    const { registry, concurrency, onEvent } = this.#settings;
-    const link = this.#link;
+  async function serve(stop: AbortSignal): Promise<void> {
     const listening = link.listen(async (message) =>
       message.type === "cancel"
-        ? this.#held.get(message.leaseId)?.controller.abort(interruption())
-        : this.#caches.end(message.run),
+        ? leases.get(message.leaseId)?.controller.abort(interruption())
+        : caches.end(message.run),
     );
     const signs = { ready: Promise.withResolvers<void>(), closed: Promise.withResolvers<void>() };
-    const broken = once(this.#thread, "error").then(([cause]) => {
+    const broken = once(thread, "error").then(([cause]) => {
       throw new ExecutorError("io", `cannot take jobs: ${messageOf(cause)}`, { cause });
     });
-    this.#thread.on("message", (message: FromThread) => {
-      if (message.type === "job") this.#take(message.leaseId, message.queued, listening);
-      else if (message.type === "lock") this.#held.get(message.leaseId)?.renewal?.resolve(message.held);
+    thread.on("message", (message: FromThread) => {
+      if (message.type === "job") take(message.leaseId, message.queued, listening);
+      else if (message.type === "lock") leases.get(message.leaseId)?.renewal?.resolve(message.held);
       else signs[message.type].resolve();
     });
     const worker = { pool: registry.pool, slots: concurrency, address: link.address };
@@ -161,20 +145,22 @@ export class ClusterWorker {
     try {
       await Promise.race([broken, Promise.all([listening, signs.ready.promise])]);
       if (offers.length > 0) await link.announce(offers);
-      onEvent({ type: "worker-ready", worker: this.#name, tasks: offers.length, concurrency });
+      onEvent({ type: "worker-ready", worker: name, tasks: offers.length, concurrency });
       await Promise.race([broken, stop.aborted || once(stop, "abort")]);
-      onEvent({ type: "worker-stopping", running: this.#held.size });
+      onEvent({ type: "worker-stopping", running: leases.size });
       link.withdraw(offers).catch(ignore);
-      this.#post({ type: "close" });
+      post({ type: "close" });
       // A job that was already on its way can still arrive.
       do {
-        await Promise.all([...this.#held.values()].map(({ ended }) => ended));
+        await Promise.all([...leases.values()].map(({ ended }) => ended));
         await orTimeout(signs.closed.promise, CLOSE_MS);
-      } while (this.#held.size > 0);
+      } while (leases.size > 0);
     } finally {
       link.close();
-      this.#redis.disconnect();
-      await Promise.all([this.#caches.close(), this.#thread.terminate()]);
+      redis.disconnect();
+      await Promise.all([caches.close(), thread.terminate()]);
     }
   }
+
+  return { abort, serve };
 }
