@@ -101,14 +101,3 @@ export async function rowUse(source: string): Promise<RowUse | undefined> {
     ? { names, passes: passing.length > 0, taken: new Set(taken as string[]), skips: skips.length > 0 }
     : undefined;
 }
-
-/**
- * The keys that a function's source plainly reads from its row. It is a guess, good only for choosing the slower route.
- * It needs no parser, which would take longer to load than a short run does.
- */
-export function keysNamed(source: string): string[] {
-  const [, row, pattern] = /^(?:async\s+)?(?:[^(=]*\(\s*)?(?:(\w+)|\{([^}]*))/.exec(source) ?? [];
-  const read = new RegExp(String.raw`(?<![\w.])${row}\??(?:\.(\w+)\b|\.?\[["']([^"']*)["']\])(?!\s*=[^=])`, "g");
-  const found = pattern === undefined ? source.matchAll(read) : pattern.matchAll(/(?:^|,)\s*(\w+)/g);
-  return [...found].map(([, name, quoted]) => (name ?? quoted)!).filter((key) => !isHook(key));
-}

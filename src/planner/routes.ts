@@ -53,7 +53,7 @@ export function chooseItems({ task }: GraphNode, producer: GraphNode, held?: Gra
   return {
     take: "live",
     why: `${name} need not end first`,
-    when: `${name} gives its items over time, with the keys that this task names`,
+    when: `${name} gives its items one by one, and this task cannot tell them from staged ones`,
   };
 }
 

@@ -48,8 +48,8 @@ const steps = {
   project: (rows, column) => `sql\`select id, ${column} from \${${rows}}\``,
 };
 const leavesTwoColumns = ["pick", "project"];
-/** No rows come back from a function with no columns, and a query or a key needs `id`. */
-const keepsNoRowsColumns = ["select", "where", "convert"];
+/** With no rows, a function gives no columns and a file gives no types, so only these steps can follow. */
+const keepsNoRowsColumns = ["select", "convert"];
 
 const flow = fc.record({
   source: fc.constantFrom("csv", "csv", "csv", "jsonl", "jsonl", "json", "parquet", ...engines),

@@ -78,7 +78,6 @@ class Each {
     const { context } = job;
     const segments = earlier?.segments.map((segment) => context.checkpoint.restore(segment));
     this.output = new Output(job, segments, input.columns);
-    this.output.gradual = Boolean(job.feed || context.options.rate || spec.run.constructor.name.startsWith("Async"));
     this.tracker = new Tracker(context, this.output, expectedColumns(job), earlier);
     this.#job = job;
     this.#spec = spec;
@@ -149,10 +148,7 @@ class Each {
         try {
           value = run(item, ctx);
           if (tracker.active) tracker.called(value);
-          if (typeof (value as PromiseLike<unknown> | undefined)?.then === "function") {
-            output.gradual = true;
-            value = await value;
-          }
+          if (typeof (value as PromiseLike<unknown> | undefined)?.then === "function") value = await value;
           if (this.#skips && isGenerator(value)) value = await Yielded.from(value);
         } catch (error) {
           await this.#fail(error, item);
@@ -196,7 +192,6 @@ class Each {
         // A failed attempt may have changed its item.
         const returned = this.#spec.run(policy.retries ? deepCopy(item) : item, contextOf(signal));
         tracker.called(returned);
-        if (returned instanceof Promise) this.output.gradual = true;
         const value = await returned;
         return isGenerator(value) ? Yielded.from(value) : value;
       };

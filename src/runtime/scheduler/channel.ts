@@ -2,8 +2,8 @@ const MOST_WAITING_ROWS = 4096;
 
 /** Carries batches from a task that is still running to one `each`. A full channel holds the producer back. */
 export class Channel {
-  /** The keys that the consumer is known to read. */
-  readonly keys: readonly string[];
+  /** The keys that the consumer reads, if they are known. */
+  readonly keys: readonly string[] | undefined;
   readonly #batches: unknown[][] = [];
   readonly #opened = Promise.withResolvers<boolean>();
   #limit = MOST_WAITING_ROWS;
@@ -11,7 +11,7 @@ export class Channel {
   #closed = false;
   #change = Promise.withResolvers<void>();
 
-  constructor(keys: readonly string[]) {
+  constructor(keys: readonly string[] | undefined) {
     this.keys = keys;
   }
 

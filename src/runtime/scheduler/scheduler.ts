@@ -5,7 +5,7 @@ import type { Graph } from "../../graph/graph.ts";
 import { mainInput, tasksIn } from "../../graph/nested-tasks.ts";
 import { type GraphNode, reach } from "../../graph/node.ts";
 import type { Task } from "../../graph/task.ts";
-import { keysNamed } from "../../planner/columns-used.ts";
+import { keysRead } from "../../planner/keys-read.ts";
 import { planAlone } from "../../planner/plan.ts";
 import { producerOf } from "../../planner/routes.ts";
 import type { Plan, Step } from "../../planner/step.ts";
@@ -67,7 +67,10 @@ function linksOf({ steps }: Plan, nodes: readonly GraphNode[]): Map<GraphNode, L
     if (reads) links.snapshot = all.get(named.get(reads[0]!)!)?.snapshot ?? new SharedSnapshot(reads);
     const { spec } = node.task;
     if (step.items?.take === "live" && spec.kind === "each")
-      links.feed = { producer: producerOf(node)!, channel: new Channel(spec.batch ? [] : keysNamed(String(spec.run))) };
+      links.feed = {
+        producer: producerOf(node)!,
+        channel: new Channel(spec.batch ? undefined : keysRead(Function.prototype.toString.call(spec.run))),
+      };
     if (links.feed) all.get(links.feed.producer)!.outlets.push(links.feed.channel);
     all.set(node, links);
   }

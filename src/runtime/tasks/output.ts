@@ -1,10 +1,9 @@
-import { shortList } from "../../common/wording.ts";
 import type { ColumnBatch } from "../../staging/read-rows.ts";
 import { joinSegments } from "../../staging/segments.ts";
 import { Staging } from "../../staging/staging.ts";
 import type { Column, StagedTable } from "../../staging/table.ts";
 import { TableWriter } from "../../staging/table-writer.ts";
-import type { Job } from "../job.ts";
+import { inputColumns, type Job } from "../job.ts";
 import type { Channel } from "../scheduler/channel.ts";
 
 /** How long an item waits for its batch to fill before it is passed on anyway. */
@@ -15,8 +14,6 @@ const LONGEST_HOG = 25;
 export class Output {
   /** The items so far, those of an earlier run included. */
   count: number;
-  /** Whether the items come over time, so that a consumer gains by starting early. */
-  gradual = true;
   /** The columns of the rows that the items come of, as far as they are known. */
   readonly #inherited: ReadonlySet<string>;
   readonly #job: Job;
@@ -31,8 +28,6 @@ export class Output {
   #lingering: NodeJS.Timeout | undefined;
   #breathed = performance.now();
   #closed = false;
-  /** The keys of the rows that have been passed on. */
-  #keysSent: Set<string> | undefined;
 
   /** Rows that came before `earlier` were never passed on, so then none are. */
   constructor(job: Job, earlier: readonly StagedTable[] = [], inherited: ReadonlySet<string> = new Set()) {
@@ -77,7 +72,7 @@ export class Output {
     if (this.#closed) return;
     const batch = await this.#writer.flush(originals);
     if (batch.count === 0) return;
-    if (this.#outlets.some(({ closed }) => !closed)) this.#checkKeys();
+    if (batch.start === 0 && this.#outlets.length > 0) this.#closeUnsafeOutlets();
     const waits = this.#outlets.flatMap((channel) =>
       channel.closed ? [] : (channel.push(this.#writer.builder.rowsOf(batch)) ?? []),
     );
@@ -85,25 +80,14 @@ export class Output {
   }
 
   /**
-   * A staged row has null for a key that only later rows have, which a live row cannot. So a consumer takes the staged
-   * rows instead if it reads a key that the first batch lacks, or gains nothing by starting early.
+   * A staged row has null for a key that only later rows have, and its times are respelled. So a consumer waits for the
+   * staged rows, unless it reads only keys that the first batch has and that staging leaves as they are.
    */
-  #checkKeys(): void {
+  #closeUnsafeOutlets(): void {
     const { order, scalar } = this.#writer.builder;
-    if (scalar) return;
-    if (!this.#keysSent) {
-      for (const channel of this.#outlets)
-        if (!this.gradual || channel.keys.some((key) => !order.includes(key))) channel.close();
-    }
-    this.#keysSent ??= new Set(order);
-    const late = order.filter((key) => !this.#keysSent!.has(key));
-    for (const key of late) this.#keysSent.add(key);
-    if (late.length > 0) {
-      const keys = shortList(late.map((key) => `"${key}"`));
-      this.#job.context.notice(
-        `the next \`each\` had begun before any row had ${keys}, so it saw undefined and not null there`,
-      );
-    }
+    const respelled = inputColumns(this.#job).filter(({ type }) => /^TIME/.test(type));
+    const isSafe = (key: string): boolean => order.includes(key) && !respelled.some(({ name }) => name === key);
+    for (const channel of this.#outlets) if (!scalar && !channel.keys?.every(isSafe)) channel.close();
   }
 
   async flush(originals?: ColumnBatch["originals"]): Promise<void> {
