@@ -2,10 +2,8 @@ import { ALL_EVENTS, type Extra, type TableName, type TargetTrigger, type Trigge
 import { BUILDING } from "../../schema/names.ts";
 import type { Catalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
-import { definitionsOf } from "./catalog/definition.ts";
-import { describeMysql, HERE, type Lookups } from "./catalog/describe.ts";
+import { describeMysql, HERE } from "./catalog/describe.ts";
 import { mysqlForeignKeys } from "./catalog/foreign-keys.ts";
-import { privilegesOf } from "./catalog/privileges.ts";
 import { quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
 import { sequenceObjects } from "./sequences.ts";
@@ -18,7 +16,7 @@ async function listTables(driver: MysqlDriver): Promise<TableName[]> {
 }
 
 /** Dropping a trigger would commit, and would stop it for every other client too. */
-async function triggersOf({ driver, hasPrivilege }: Lookups, tables: readonly TableName[]): Promise<TargetTrigger[]> {
+async function triggersOf(driver: MysqlDriver, tables: readonly TableName[]): Promise<TargetTrigger[]> {
   const byName = new Map(tables.map((table) => [table.name, table]));
   const rows = await driver.texts(`select event_object_table, trigger_name, lower(event_manipulation)
     from information_schema.triggers where event_object_schema = database()`);
@@ -28,7 +26,7 @@ async function triggersOf({ driver, hasPrivilege }: Lookups, tables: readonly Ta
     return table ? { what: `trigger ${name}`, table, events: [event as TriggerEvent], switch: { refusal } } : [];
   });
   for (const table of tables) {
-    if (await hasPrivilege("TRIGGER", table.name)) continue;
+    if (await driver.hasPrivilege("TRIGGER", table.name)) continue;
     const refusal = "a user without the TRIGGER privilege cannot see whether there are any";
     triggers.push({ what: "the triggers", table, events: ALL_EVENTS, switch: { refusal } });
   }
@@ -38,7 +36,7 @@ async function triggersOf({ driver, hasPrivilege }: Lookups, tables: readonly Ta
 /** The privileges of which a user needs one to see each kind of object. */
 const NEEDED = { tables: ["SELECT"], routines: ["EXECUTE", "ALTER ROUTINE", "CREATE ROUTINE"], events: ["EVENT"] };
 
-async function otherObjects({ driver, hasPrivilege }: Lookups): Promise<Extra[]> {
+async function otherObjects(driver: MysqlDriver): Promise<Extra[]> {
   const queries = [
     `select lower(table_type), table_name from information_schema.tables where ${HERE} and table_type in ('VIEW', 'SEQUENCE')`,
     "select 'routine', routine_name from information_schema.routines where routine_schema = database()",
@@ -51,25 +49,22 @@ async function otherObjects({ driver, hasPrivilege }: Lookups): Promise<Extra[]>
   }
   const hidden: string[] = [];
   for (const [kind, privileges] of Object.entries(NEEDED)) {
-    const held = await Promise.all(privileges.map((privilege) => hasPrivilege(privilege)));
+    const held = await Promise.all(privileges.map((privilege) => driver.hasPrivilege(privilege)));
     if (!held.includes(true)) hidden.push(kind);
   }
   if (hidden.length > 0) objects.push({ what: `any ${hidden.join(" or ")} that this user has no privilege to see` });
   return objects;
 }
 
-export function mysqlCatalog(driver: MysqlDriver): Catalog {
-  const lookups: Lookups = { driver, hasPrivilege: privilegesOf(driver), definitionOf: definitionsOf(driver) };
-  return {
-    tables: () => listTables(driver),
-    holdTables: (choose) => driver.snapshot.take(() => listTables(driver), choose),
-    describe: (tables) => describeMysql(lookups, tables),
-    foreignKeys: (tables, inbound) => mysqlForeignKeys(lookups, tables, inbound),
-    triggers: (tables) => triggersOf(lookups, tables),
-    otherObjects: () => otherObjects(lookups),
-    takenNames: () =>
-      driver.values(
-        "select constraint_name from information_schema.referential_constraints where constraint_schema = database()",
-      ),
-  };
-}
+export const mysqlCatalog = (driver: MysqlDriver): Catalog => ({
+  tables: () => listTables(driver),
+  holdTables: (choose) => driver.snapshot.take(() => listTables(driver), choose),
+  describe: (tables) => describeMysql(driver, tables),
+  foreignKeys: (tables, inbound) => mysqlForeignKeys(driver, tables, inbound),
+  triggers: (tables) => triggersOf(driver, tables),
+  otherObjects: () => otherObjects(driver),
+  takenNames: () =>
+    driver.values(
+      "select constraint_name from information_schema.referential_constraints where constraint_schema = database()",
+    ),
+});

@@ -5,12 +5,14 @@ import type { TableName } from "../../schema/model.ts";
 import type { Dialect } from "../contract/dialect.ts";
 import { type Driver, fatal, withSavepoint } from "../contract/driver.ts";
 import type { SessionContext } from "../session.ts";
+import { definitionsOf } from "./catalog/definition.ts";
+import { privilegesOf } from "./catalog/privileges.ts";
 import { MysqlConnection } from "./connect/connect.ts";
 import type { Server } from "./connect/settings.ts";
 import { mysqlDialect } from "./dialect.ts";
 import { SchemaChanges } from "./schema-changes.ts";
 import { Snapshot } from "./snapshot.ts";
-import { TableCopies } from "./table-copies.ts";
+import { undoOfCopy } from "./table-copies.ts";
 
 /** A time is spelled as MySQL takes it, which is in UTC and with no mark of that. */
 export function bound(given: unknown): unknown {
@@ -27,7 +29,9 @@ export class MysqlDriver extends MysqlConnection implements Driver {
   readonly identity: string;
   readonly snapshot: Snapshot = new Snapshot(this);
   readonly changes: SchemaChanges = new SchemaChanges(this);
-  readonly copies: TableCopies = new TableCopies(this);
+  /** These two ask the server only once for each answer. */
+  readonly hasPrivilege: ReturnType<typeof privilegesOf> = privilegesOf(this);
+  readonly definitionOf: ReturnType<typeof definitionsOf> = definitionsOf(this);
   /** The commit was sent, and an abort must no longer cut it off. */
   committing = false;
   #utc = false;
@@ -65,9 +69,9 @@ export class MysqlDriver extends MysqlConnection implements Driver {
   }
 
   async attempt<T>(work: () => Promise<T>, { sql }: TableName, creates: boolean): Promise<T> {
-    if (this.context.io.dryRun || !(creates || this.copies.has(sql))) return withSavepoint(this, work);
+    if (this.context.io.dryRun || !(creates || this.changes.fills.has(sql))) return withSavepoint(this, work);
     if (creates) await this.useUtc();
-    const undo = creates ? ["rollback", `drop table if exists ${sql}`] : await this.copies.undoOf(sql);
+    const undo = creates ? ["rollback", `drop table if exists ${sql}`] : await undoOfCopy(this, sql);
     try {
       return await work();
     } catch (error) {

@@ -8,6 +8,7 @@ import { quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
 import { needsMyisam } from "./row-width.ts";
 import { advanceSequence, changeSequence } from "./sequences.ts";
+import { standIn } from "./table-copies.ts";
 
 export function mysqlEditor(driver: MysqlDriver): SchemaEditor {
   const { changes, dialect, server, context } = driver;
@@ -15,7 +16,7 @@ export function mysqlEditor(driver: MysqlDriver): SchemaEditor {
   return {
     ...standard,
     lock: (names) => changes.lock(names),
-    standIn: (table) => driver.copies.standIn(table),
+    standIn: (table) => standIn(driver, table),
     adapt: (like) => adaptMysql(driver, like),
     createObject: (sql) => changeSequence(driver, sql),
     building: (table) => changes.reserve(table),
@@ -56,7 +57,7 @@ export function mysqlEditor(driver: MysqlDriver): SchemaEditor {
 
     /** InnoDB moves its counter past each id that it is given, and a new table was made with the source's. */
     async advance(table, columns) {
-      const isNew = BUILDING.test(table.sql) && !driver.copies.has(table.sql);
+      const isNew = BUILDING.test(table.sql) && !changes.fills.has(table.sql);
       for (const column of isNew ? [] : columns) {
         const { sequence, next } = column.identity!;
         if (sequence) await advanceSequence(driver, table, column);

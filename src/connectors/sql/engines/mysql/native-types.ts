@@ -87,25 +87,17 @@ const [UNSIGNED, BINARY_CHARSET] = [32, 63];
 
 /** The type of a query's column. */
 export function fieldType(field: FieldPacket): NativeType {
-  const {
-    columnType: code = 0,
-    columnLength: length = 0,
-    decimals,
-    characterSet,
-    extendedFormat,
-    extendedTypeName,
-  } = field;
+  const { columnType: code = 0, columnLength: length = 0, decimals } = field;
   const unsigned = (Number(field.flags) & UNSIGNED) !== 0;
   const name = byCode[code];
   if (code === 1 && length === 1 && !unsigned && field.orgName) return parseType("tinyint(1)");
   if (name) return parseType(unsigned && integers[name] ? `${name} unsigned` : name);
   if (timesByCode[code]) return parseType(`${timesByCode[code]}(${Math.min(decimals, 6)})`);
   if (code === 16) return parseType(`bit(${length})`);
-  if (code === 246)
-    return parseType(
-      `decimal(${Math.min(65, Math.max(1, decimals, length - Number(decimals > 0) - Number(!unsigned)))},${decimals})`,
-    );
-  if (extendedFormat === "json" || extendedTypeName === "uuid")
-    return parseType(extendedFormat === "json" ? "json" : "uuid");
-  return parseType(characterSet === BINARY_CHARSET && code !== 6 ? "longblob" : "longtext");
+  // A decimal's length counts its point and its sign.
+  const digits = length - Number(decimals > 0) - Number(!unsigned);
+  if (code === 246) return parseType(`decimal(${Math.min(65, Math.max(1, decimals, digits))},${decimals})`);
+  if (field.extendedFormat === "json") return parseType("json");
+  if (field.extendedTypeName === "uuid") return parseType("uuid");
+  return parseType(field.characterSet === BINARY_CHARSET && code !== 6 ? "longblob" : "longtext");
 }

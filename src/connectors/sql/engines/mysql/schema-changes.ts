@@ -6,7 +6,7 @@ import { BUILDING, workName } from "../../schema/names.ts";
 import { DAY } from "./connect/settings.ts";
 import { literal, quote } from "./dialect.ts";
 import type { MysqlDriver } from "./driver.ts";
-import type { TableCopy } from "./table-copies.ts";
+import { sealCopies, swapIn, type TableCopy } from "./table-copies.ts";
 
 /** The changes that follow a write's commit. */
 export interface Pending {
@@ -29,6 +29,8 @@ export class SchemaChanges {
   readonly pending: Pending = { renames: [], copies: [], counters: [] };
   /** The statements that take back what a rollback does not. */
   readonly undo: string[] = [];
+  /** For each copy of a table, the statement that fills it with the table's rows. */
+  readonly fills: Map<string, string> = new Map();
   readonly #driver: MysqlDriver;
   #tables: readonly string[] = [];
 
@@ -84,13 +86,13 @@ export class SchemaChanges {
     const { renames } = this.pending;
     const made = renames.length > 0 ? await this.#driver.allNames() : [];
     this.pending.renames = renames.filter(({ work }) => made.includes(work));
-    await this.#driver.copies.seal();
+    await sealCopies(this.#driver);
     return { ...this.pending, onlyNew: renames.length > 0 && renames.length === this.#tables.length };
   }
 
   /** Makes those of a committed write's changes that are not yet made. False if its tables cannot get their names. */
   async apply({ renames = [], copies = [], counters = [] }: Partial<Pending>): Promise<boolean> {
-    for (const copy of copies) if (!(await this.#driver.copies.swapIn(copy))) return false;
+    for (const copy of copies) if (!(await swapIn(this.#driver, copy))) return false;
     const renamed = renames.length === 0 || (await this.#rename(renames));
     await this.raise(counters);
     return renamed;

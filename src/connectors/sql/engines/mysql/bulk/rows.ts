@@ -50,11 +50,8 @@ function writeRow(from: Buffer, start: number, kinds: Uint8Array, to: Buffer, of
       }
       to[out++] = QUOTE;
     } else if (kind === BYTES || kind === BITS) {
-      out += to.write(
-        kind === BITS ? bitsOf(from.subarray(at, end)) : `\\x${from.toString("hex", at, end)}`,
-        out,
-        "latin1",
-      );
+      const text = kind === BITS ? bitsOf(from.subarray(at, end)) : `\\x${from.toString("hex", at, end)}`;
+      out += to.write(text, out, "latin1");
       at = end;
     } else {
       while (at < end) to[out++] = from[at++]!;

@@ -8,14 +8,6 @@ import { linkSequence } from "../sequences.ts";
 import { restoreAstral } from "./astral.ts";
 import { columnOf } from "./columns.ts";
 import { after, type Definition, nameOf } from "./definition.ts";
-import type { HasPrivilege } from "./privileges.ts";
-
-/** What the catalog's queries are made with. The two functions ask the server only once for each answer. */
-export interface Lookups {
-  driver: MysqlDriver;
-  hasPrivilege: HasPrivilege;
-  definitionOf(table: TableName): Promise<Definition | undefined>;
-}
 
 export const HERE = "table_schema = database()";
 
@@ -99,12 +91,8 @@ function addDefined(
 }
 
 /** Refuses a table that has columns which this user cannot see, and notes what else the catalog hides from them. */
-async function addHidden(
-  { driver, hasPrivilege }: Lookups,
-  def: TableDef,
-  definition: Definition | undefined,
-): Promise<void> {
-  if (!(await hasPrivilege("TRIGGER", def.name)))
+async function addHidden(driver: MysqlDriver, def: TableDef, definition: Definition | undefined): Promise<void> {
+  if (!(await driver.hasPrivilege("TRIGGER", def.name)))
     def.extras.push({ what: "any triggers (only a user with the TRIGGER privilege can see them)" });
   if (definition) return;
   await driver.texts(`select * from ${def.sql} limit 0`).catch((cause) => {
@@ -119,9 +107,8 @@ async function addHidden(
   def.extras.push({ what: `any ${hidden} (only a user with SELECT on the whole table can see them)` });
 }
 
-export async function describeMysql(lookups: Lookups, tables: readonly TableName[]): Promise<TableDef[]> {
+export async function describeMysql(driver: MysqlDriver, tables: readonly TableName[]): Promise<TableDef[]> {
   if (tables.length === 0) return [];
-  const { driver } = lookups;
   const where = `${HERE} and ${among("table_name", tables)}`;
   const byTable = async (sql: string): Promise<Map<string | null | undefined, Texts[]>> =>
     Map.groupBy(await driver.texts(sql), ([table]) => table);
@@ -142,7 +129,7 @@ export async function describeMysql(lookups: Lookups, tables: readonly TableName
   for (const table of tables) {
     const [, next, engine, options, estimate, tableCollation, transactions] = facts.get(table.name)?.[0] ?? [];
     const source = driver.context.intent.use === "read" && table.kind === "table";
-    const definition = source ? await lookups.definitionOf(table) : undefined;
+    const definition = source ? await driver.definitionOf(table) : undefined;
     const rules = [
       ...(checks?.get(table.name) ?? []).map(([, clause]) => `(${clause})`),
       ...[...(definition?.columns.values() ?? [])].map((words) => after(words, "CHECK")),
@@ -172,7 +159,7 @@ export async function describeMysql(lookups: Lookups, tables: readonly TableName
     for (const parts of Map.groupBy(indexes.get(table.name) ?? [], ([, name]) => name).values())
       addIndex(def, parts, definition);
     if (definition) addDefined(driver, def, definition, json, tableCollation!);
-    if (source) await addHidden(lookups, def, definition);
+    if (source) await addHidden(driver, def, definition);
     if (options?.includes("partitioned")) def.extras.push({ what: "partitioning (the rows are in one table)" });
     for (const column of def.columns) await linkSequence(driver, column);
     await restoreAstral(driver, def);

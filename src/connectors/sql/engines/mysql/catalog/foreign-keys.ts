@@ -1,8 +1,9 @@
 import type { ForeignKey, TableName } from "../../../schema/model.ts";
 import type { Texts } from "../../contract/driver.ts";
 import { literal, quote } from "../dialect.ts";
+import type { MysqlDriver } from "../driver.ts";
 import { after, type Definition } from "./definition.ts";
-import { among, HERE, type Lookups } from "./describe.ts";
+import { among, HERE } from "./describe.ts";
 
 /** A key's actions on a delete and on an update, from its table's definition. */
 function definedActions(definition: Definition | undefined, name: string): (string | undefined)[] {
@@ -14,7 +15,7 @@ function definedActions(definition: Definition | undefined, name: string): (stri
 }
 
 export async function mysqlForeignKeys(
-  { driver, definitionOf }: Lookups,
+  driver: MysqlDriver,
   tables: readonly TableName[],
   inbound: boolean,
 ): Promise<ForeignKey[]> {
@@ -42,7 +43,8 @@ export async function mysqlForeignKeys(
     const [schema, own, name, , parentSchema, parent] = parts[0] as string[];
     const table = nameOf(schema!, own!);
     // MariaDB lists no actions for a user who may only read.
-    const [onDelete, onUpdate] = rulesById.get(key)?.slice(3) ?? definedActions(await definitionOf(table), name!);
+    const [onDelete, onUpdate] =
+      rulesById.get(key)?.slice(3) ?? definedActions(await driver.definitionOf(table), name!);
     keys.push({
       name,
       table,

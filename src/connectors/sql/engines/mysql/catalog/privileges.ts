@@ -30,12 +30,10 @@ function matches(pattern: string, database: string): boolean {
 }
 
 /** Whether the user has a privilege, such as TRIGGER, on the whole database, or else on `table` if one is given. */
-export type HasPrivilege = (privilege: string, table?: string) => Promise<boolean>;
-
-export function privilegesOf(driver: MysqlDriver): HasPrivilege {
-  const { database } = driver.server;
+export function privilegesOf(driver: MysqlDriver): (privilege: string, table?: string) => Promise<boolean> {
   let grants: Promise<Grant[]> | undefined;
   return async (privilege, table) => {
+    const { database } = driver.server;
     grants ??= readGrants(driver);
     return (await grants).some((grant) => {
       if (!grant.privileges.includes(privilege) && !grant.privileges.includes("ALL PRIVILEGES")) return false;
