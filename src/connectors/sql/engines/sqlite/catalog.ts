@@ -15,15 +15,14 @@ import {
 import { named, namesOf } from "../../schema/names.ts";
 import { type Catalog, standardCatalog } from "../contract/catalog.ts";
 import { LOADS } from "../contract/commit-tokens.ts";
-import type { Intent } from "../session.ts";
 import type { SqliteDriver } from "./driver.ts";
 import { declaredType } from "./types.ts";
-import { addVirtual, type VirtualTable } from "./virtual.ts";
+import { addVirtual } from "./virtual.ts";
 
-function listTables(driver: SqliteDriver, virtual: readonly VirtualTable[]): TableName[] {
+function listTables(driver: SqliteDriver): TableName[] {
   const rows = driver.rows(`select name, type from pragma_table_list where schema = 'main' and type <> 'shadow'
     and name not like 'sqlite\\_%' escape '\\' and name <> '${LOADS}' order by name`) as [string, string][];
-  const stored = namesOf(virtual.filter(({ content }) => !content));
+  const stored = namesOf(driver.virtual.filter(({ content }) => !content));
   return rows.map(([name, type]) => ({
     name,
     sql: quoteName(name),
@@ -64,7 +63,7 @@ function addIndexes(driver: SqliteDriver, def: TableDef, statements: ReadonlyMap
   }
 }
 
-function describe(driver: SqliteDriver, virtual: readonly VirtualTable[], tables: readonly TableName[]): TableDef[] {
+function describe(driver: SqliteDriver, tables: readonly TableName[]): TableDef[] {
   if (tables.length === 0) return [];
   const schema = driver.rows("select type, name, tbl_name, sql from sqlite_schema where sql is not null");
   const statements = new Map(schema.filter(([type]) => type !== "trigger").map(([, name, , sql]) => [name!, sql!]));
@@ -105,7 +104,7 @@ function describe(driver: SqliteDriver, virtual: readonly VirtualTable[], tables
     };
     if (primary.length > 0) def.indexes.push({ kind: "primary", columns: primary.map(([name]) => name!) });
     addIndexes(driver, def, statements);
-    addVirtual(driver, def, virtual);
+    addVirtual(driver, def);
     if (/\bcheck\s*\(/i.test(words)) def.extras.push({ what: "checks", declared: true });
     if (/\bcollate\b/i.test(words)) {
       def.extras.push({ what: "collations", declared: true });
@@ -120,8 +119,8 @@ function describe(driver: SqliteDriver, virtual: readonly VirtualTable[], tables
 /** The numbers in a file's header by which an application knows its files and their schema. */
 const MARKERS = ["user_version", "application_id"];
 
-function otherObjects(driver: SqliteDriver, virtual: readonly VirtualTable[]): Extra[] {
-  const carried = namesOf(virtual);
+function otherObjects(driver: SqliteDriver): Extra[] {
+  const carried = namesOf(driver.virtual);
   const rows = driver.rows(
     "select type, name from pragma_table_list where schema = 'main' and type in ('view', 'virtual') order by 1, 2",
   );
@@ -136,14 +135,9 @@ function otherObjects(driver: SqliteDriver, virtual: readonly VirtualTable[]): E
   ];
 }
 
-function foreignKeys(
-  driver: SqliteDriver,
-  virtual: readonly VirtualTable[],
-  tables: readonly TableName[],
-  inbound: boolean,
-): ForeignKey[] {
-  const all = listTables(driver, virtual);
-  const wanted = new Set(tables.map(({ name }) => name));
+function foreignKeys(driver: SqliteDriver, tables: readonly TableName[], inbound: boolean): ForeignKey[] {
+  const all = listTables(driver);
+  const wanted = new Set(namesOf(tables));
   const rows =
     driver.rows(`select t.name, k.id, k."table", k."from", k."to", lower(k.on_delete), lower(k.on_update), t.sql
     from sqlite_schema t, pragma_foreign_key_list(t.name) k where t.type = 'table' order by t.name, k.id desc, k.seq`);
@@ -155,7 +149,7 @@ function foreignKeys(
     return [{ parts, table: named(all, table!)!, parent, onDelete: onDelete!, onUpdate: onUpdate!, timing }];
   });
   const parents = new Map(
-    describe(driver, virtual, [...new Set(keys.map(({ parent }) => parent))]).map((def) => [def.name, def]),
+    describe(driver, [...new Set(keys.map(({ parent }) => parent))]).map((def) => [def.name, def]),
   );
   return keys.flatMap(({ parts, ...key }) => {
     const parent = parents.get(key.parent.name)!;
@@ -179,16 +173,16 @@ function triggers(driver: SqliteDriver, tables: readonly TableName[]): TargetTri
   });
 }
 
-export function sqliteCatalog(driver: SqliteDriver, intent: Intent, virtual: readonly VirtualTable[]): Catalog {
+export function sqliteCatalog(driver: SqliteDriver): Catalog {
   const counted = (def: TableDef): TableDef =>
-    intent.whole ? { ...def, estimate: Number(driver.value(`select count(*) from ${def.sql}`)) } : def;
+    driver.context.intent.whole ? { ...def, estimate: Number(driver.value(`select count(*) from ${def.sql}`)) } : def;
   return {
     ...standardCatalog,
-    tables: async () => listTables(driver, virtual),
-    describe: async (tables) => describe(driver, virtual, tables).map(counted),
-    foreignKeys: async (tables, inbound) => foreignKeys(driver, virtual, tables, inbound),
+    tables: async () => listTables(driver),
+    describe: async (tables) => describe(driver, tables).map(counted),
+    foreignKeys: async (tables, inbound) => foreignKeys(driver, tables, inbound),
     triggers: async (tables) => triggers(driver, tables),
-    otherObjects: async () => otherObjects(driver, virtual),
+    otherObjects: async () => otherObjects(driver),
     takenNames: async () => driver.rows("select name from sqlite_schema").flat() as string[],
   };
 }

@@ -4,6 +4,8 @@ import { KirkeError, messageOf } from "../../../../common/error.ts";
 import { retry } from "../../../../common/retry.ts";
 import { INERT, plainParam, refuseParamCount } from "../../read/params.ts";
 import type { Driver, Texts } from "../contract/driver.ts";
+import type { SessionContext } from "../session.ts";
+import type { VirtualTable } from "./virtual.ts";
 
 const [BUSY, CONSTRAINT, MISMATCH] = [5, 19, 20];
 const BUSY_MS = 30_000;
@@ -46,18 +48,20 @@ function boundFor({ sourceSQL }: StatementSync, params: readonly unknown[]): SQL
 
 export class SqliteDriver implements Driver {
   readonly #database: DatabaseSync;
-  readonly #signal: AbortSignal;
+  readonly context: SessionContext;
+  /** Those that the file had when the transaction began. */
+  virtual: readonly VirtualTable[] = [];
 
-  constructor(database: DatabaseSync, signal: AbortSignal) {
+  constructor(database: DatabaseSync, context: SessionContext) {
     this.#database = database;
-    this.#signal = signal;
+    this.context = context;
   }
 
   /** Waits for another program's lock without stopping the event loop. */
   patiently(sql: string): Promise<void> {
     const deadline = Date.now() + BUSY_MS;
     return retry(() => this.exec(sql), {
-      signal: this.#signal,
+      signal: this.context.io.signal,
       afterError: (error) => (resultCode((error as Error).cause) === BUSY && Date.now() < deadline ? 25 : undefined),
     });
   }
@@ -96,7 +100,7 @@ export class SqliteDriver implements Driver {
   }
 
   async run(sql: string): Promise<number> {
-    this.#signal.throwIfAborted();
+    this.context.io.signal.throwIfAborted();
     return Number(guarded(() => this.#database.prepare(sql).run().changes));
   }
 

@@ -1,16 +1,12 @@
 import { quoteText } from "../../../../common/quote.ts";
 import { checkForeignKeys } from "../../schema/foreign-keys.ts";
 import { type SchemaEditor, standardEditor } from "../contract/editor.ts";
-import type { SessionContext } from "../session.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
-import { rebuildSql, type VirtualTable } from "./virtual.ts";
+import { rebuildSql } from "./virtual.ts";
 
-export function sqliteEditor(
-  driver: SqliteDriver,
-  { intent, io }: SessionContext,
-  virtual: readonly VirtualTable[],
-): SchemaEditor {
+export function sqliteEditor(driver: SqliteDriver): SchemaEditor {
+  const { intent, io } = driver.context;
   return {
     ...standardEditor(driver, dialect),
 
@@ -29,7 +25,7 @@ export function sqliteEditor(
 
     async advance({ name }, columns) {
       // A replace or a copy of a database cannot count on triggers to keep a full-text index in step.
-      for (const table of intent.unchecked && !io.dryRun ? virtual : [])
+      for (const table of intent.unchecked && !io.dryRun ? driver.virtual : [])
         if (table.content === name) await driver.run(rebuildSql(table));
       const next = columns[0]?.identity?.next;
       if (!next || !driver.value("select 1 from sqlite_schema where name = 'sqlite_sequence'")) return;

@@ -1,19 +1,17 @@
 import type { SQLInputValue, StatementSync } from "node:sqlite";
 import { readColumns } from "../../../../staging/read-rows.ts";
-import type { Staging } from "../../../../staging/staging.ts";
 import type { Table } from "../../../../staging/table.ts";
 import { namesOf } from "../../schema/names.ts";
 import type { Load, LoadCounts } from "../contract/bulk.ts";
 import { sqliteDialect } from "./dialect.ts";
-import type { SqliteDriver } from "./driver.ts";
-import { bound, sqliteError } from "./driver.ts";
+import { bound, type SqliteDriver, sqliteError } from "./driver.ts";
 import { untagged } from "./tagged.ts";
 
 const beyondIntegers = (value: unknown): unknown =>
   typeof value === "bigint" && BigInt.asIntN(64, value) !== value ? Number(value) : value;
 
 /** Binds many rows to each statement, since a call into SQLite costs more than a row does. */
-export async function loadTable(driver: SqliteDriver, staging: Staging, table: Table, load: Load): Promise<LoadCounts> {
+export async function loadTable(driver: SqliteDriver, table: Table, load: Load): Promise<LoadCounts> {
   const insert = (values: string): string => sqliteDialect.insertSql(load.into, namesOf(load.columns), values);
   const width = table.columns.length;
   const prepare = (rows: number): StatementSync =>
@@ -23,7 +21,7 @@ export async function loadTable(driver: SqliteDriver, staging: Staging, table: T
   let many: StatementSync | undefined;
   const args = new Array<SQLInputValue>(size * width);
   let [done, stored] = [0, 0];
-  for await (const { columns: values, count } of readColumns(staging, table)) {
+  for await (const { columns: values, count } of readColumns(driver.context.io.staging, table)) {
     for (const [at, { type, origin }] of table.columns.entries()) {
       if (origin?.tagged) values[at] = values[at]!.map(untagged);
       else if (type === "JSON") values[at] = values[at]!.map(bound);

@@ -14,14 +14,14 @@ import { findVirtualTables } from "./virtual.ts";
 
 async function begin(database: DatabaseSync, context: SessionContext): Promise<Session> {
   const { intent, io } = context;
-  const driver = new SqliteDriver(database, io.signal);
+  const driver = new SqliteDriver(database, context);
   const reading = intent.use === "read" || io.dryRun;
   if (!reading) await driver.patiently("pragma cache_size = -65536");
   if (intent.use === "read") driver.exec("pragma query_only = on");
   await driver.patiently(reading ? "begin" : "begin immediate");
   await driver.patiently("select count(*) from sqlite_schema");
-  const virtual = findVirtualTables(driver);
-  const catalog = sqliteCatalog(driver, intent, virtual);
+  driver.virtual = findVirtualTables(driver);
+  const catalog = sqliteCatalog(driver);
   return {
     ...context,
     engine: "sqlite",
@@ -30,8 +30,8 @@ async function begin(database: DatabaseSync, context: SessionContext): Promise<S
     catalog,
     dialect: sqliteDialect,
     types: sqliteTypes,
-    bulk: sqliteBulk(driver, context),
-    editor: sqliteEditor(driver, context, virtual),
+    bulk: sqliteBulk(driver),
+    editor: sqliteEditor(driver),
     tokens: new Marks(driver, sqliteDialect, catalog.takenNames),
   };
 }

@@ -5,10 +5,10 @@ import { type Table, transformed } from "../../../../staging/table.ts";
 import { guessType, typeOf } from "../../../../types/infer.ts";
 import { isNumeric, TIMESTAMPTZ, typeInfo } from "../../../../types/logical.ts";
 import { Kind, type TypeProfile } from "../../../../types/profile.ts";
-import { csvField, type SpooledColumn, spool, spooledTable } from "../../read/spool.ts";
+import { csvField, type SpooledColumn, spool, spooledColumns, spooledTable } from "../../read/spool.ts";
 import { fieldText, NAME_ENCODING, refuseRows, strictDecoder, type Unreadable } from "../../read/unreadable.ts";
-import { type Blocks, type NativeType, primaryKeyOf, type RowSelection } from "../../schema/model.ts";
-import type { Intent } from "../session.ts";
+import type { Blocks, NativeType, RowSelection } from "../../schema/model.ts";
+import { namesOf } from "../../schema/names.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
 import { sqliteParser } from "./printed.ts";
@@ -25,6 +25,8 @@ interface StoredProfile extends TypeProfile {
   /** Some text has U+FFFD, which is also what bytes that are not UTF-8 come out as. */
   replaced: boolean;
 }
+
+const emptyProfile = (usual?: RegExp): StoredProfile => ({ usual, kinds: 0, longest: 0, iso: false, replaced: false });
 
 const CLOCK = "\\d\\d:\\d\\d:\\d\\d(\\.\\d{1,6})?";
 const DAY = "[1-9]\\d{3}-\\d\\d-\\d\\d";
@@ -119,33 +121,24 @@ function queryOf(selection: RowSelection): { sql: string; params: readonly unkno
 }
 
 /** Reads the rows, and types each column by all of its values. */
-export async function readSqlite(driver: SqliteDriver, intent: Intent, selection: RowSelection): Promise<Table> {
+export async function readSqlite(driver: SqliteDriver, selection: RowSelection): Promise<Table> {
   const { io } = selection;
   const about = selection.table ? `"${selection.table.name}"` : "the query";
   const { sql, params } = queryOf(selection);
   const statement = driver.prepare(sql);
-  const declared = selection.table
-    ? selection.table.columns.map(({ name, type }) => ({ name, type: type.type }))
-    : statement.columns();
+  const declared =
+    selection.table?.columns ?? statement.columns().map(({ name, type }) => ({ name, type: declaredType(type ?? "") }));
   if (declared.length === 0)
     throw new KirkeError("usage", "it gives no rows", { hint: "Use execute() for SQL that changes things." });
-  const profileOf = (type: string | null): StoredProfile => ({
-    usual: usualSpelling(declaredType(type ?? "").holds),
-    kinds: 0,
-    longest: 0,
-    iso: false,
-    replaced: false,
-  });
-  const seen = declared.map(({ type }) => profileOf(type));
-  let made = await spool(selection, blocksOf(driver.iterate(statement, params), seen, new Set()), sqliteParser);
-  const columns = declared.map(({ name, type }, at) => spooledColumn(name, declaredType(type ?? ""), seen[at]!));
+  const spoolRows = (rows: Iterable<unknown[]>, profiles: StoredProfile[], asJson = new Set<number>()) =>
+    spool(selection, blocksOf(rows, profiles, asJson), sqliteParser);
+  const seen = declared.map(({ type }) => emptyProfile(usualSpelling(type.holds)));
+  let made = await spoolRows(driver.iterate(statement, params), seen);
+  const columns = declared.map(({ name, type }, at) => spooledColumn(name, type, seen[at]!));
   const mixed = (at: number): boolean => typeOf(seen[at]!) === "JSON";
   const asBytes = (at: number): boolean => mixed(at) && columns[at]!.otherwise === "BLOB";
-  const asJson = new Set(
-    [...columns.keys()].filter(
-      (at) => mixed(at) && columns[at]!.otherwise === "JSON" && columns[at]!.tries!.length === 0,
-    ),
-  );
+  const untyped = (at: number): boolean => columns[at]!.otherwise === "JSON" && columns[at]!.tries!.length === 0;
+  const asJson = new Set(columns.keys().filter((at) => mixed(at) && untyped(at)));
   // Any affinity puts integers and reals back as they were.
   const mixesNumbers = (at: number): boolean =>
     seen[at]!.kinds === (Kind.number | Kind.float) && affinityOf(columns[at]!.origin.type) === "none";
@@ -154,7 +147,7 @@ export async function readSqlite(driver: SqliteDriver, intent: Intent, selection
   for (const at of kept) columns[at]!.origin.tagged = true;
   const doubtful = [...seen.keys()].filter((at) => seen[at]!.replaced && !(seen[at]!.kinds & Kind.bytes));
   if (doubtful.length > 0 && driver.value("pragma encoding") !== "UTF-8") doubtful.length = 0;
-  const { encoding } = intent;
+  const { encoding } = driver.context.intent;
   const [utf8, given] = [await strictDecoder(), await strictDecoder(encoding)];
   if (kept.length > 0 || asJson.size > 0 || doubtful.length > 0 || columns.some((_, at) => asBytes(at))) {
     const list = columns.map((_, at) => {
@@ -189,31 +182,17 @@ export async function readSqlite(driver: SqliteDriver, intent: Intent, selection
         return own === undefined ? value : tagged(String(value).includes("\uFFFD") ? values[own] : value);
       });
     const rows = driver.iterate(again, params).filter(isDecoded).map(withTags);
-    made = await spool(
-      selection,
-      blocksOf(
-        rows,
-        again.columns().map(() => profileOf(null)),
-        asJson,
-      ),
-      sqliteParser,
-    );
-    const key = (selection.table && primaryKeyOf(selection.table)) ?? [];
-    const keyed = columns.map(({ name }) => ({ name, key: key.includes(name) }));
-    await refuseRows(io, keyed, refused, NAME_ENCODING);
+    const unused = list.map(() => emptyProfile());
+    made = await spoolRows(rows, unused, asJson);
+    await refuseRows(io, spooledColumns(declared, selection.table), refused, NAME_ENCODING);
   }
   const tags = kept.map((at): SpooledColumn => ({ name: `kirke tags ${at}`, origin: declaredType("TEXT") }));
-  const table = transformed(
-    await spooledTable(io, made, [...columns, ...tags]),
-    ({ columns: all, spellings = [], sql }) => {
-      const own = kept.map((at, index) => ({
-        name: all[at]!.name,
-        companion: all[columns.length + index]!.name,
-        stored: true,
-      }));
-      return { columns: all.slice(0, columns.length), spellings: [...spellings, ...own], sql };
-    },
-  );
+  const spooled = await spooledTable(io, made, [...columns, ...tags]);
+  const table = transformed(spooled, ({ columns: all, spellings = [], sql }) => {
+    const companions = namesOf(all.slice(columns.length));
+    const own = kept.map((at, index) => ({ name: all[at]!.name, companion: companions[index]!, stored: true }));
+    return { columns: all.slice(0, columns.length), spellings: [...spellings, ...own], sql };
+  });
   for (const [at, { name, type }] of table.columns.entries()) {
     const form = { BLOB: "bytes", VARCHAR: "text" }[type];
     if (mixed(at) && form)

@@ -6,7 +6,6 @@ import { explaining, namesOf } from "../../schema/names.ts";
 import type { Load, LoadCounts } from "../contract/bulk.ts";
 import { countRows } from "../contract/driver.ts";
 import { withSession } from "../open.ts";
-import type { SessionContext } from "../session.ts";
 import { sqliteDialect as dialect } from "./dialect.ts";
 import type { SqliteDriver } from "./driver.ts";
 
@@ -18,10 +17,10 @@ const STEP = 100_000;
  */
 export async function setAside(
   driver: SqliteDriver,
-  { location, intent, io }: SessionContext,
   tables: readonly TableDef[],
   whole: boolean,
 ): Promise<TableInput[]> {
+  const { location, intent, io } = driver.context;
   const file = io.staging.tempPath(".sqlite");
   const encoding = driver.value("pragma encoding");
   driver.exec(`pragma query_only = off; attach ${quoteText(file)} as kirke_aside`);

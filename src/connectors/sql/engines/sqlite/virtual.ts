@@ -64,9 +64,9 @@ function settingsOf(driver: SqliteDriver, table: VirtualTable): string[] {
 }
 
 /** Adds what a table has through virtual tables: its own rowids and index, or the full-text indexes of its text. */
-export function addVirtual(driver: SqliteDriver, def: TableDef, all: readonly VirtualTable[]): void {
+export function addVirtual(driver: SqliteDriver, def: TableDef): void {
   const extras = (what: string, statements: string[]): Extra[] => statements.map((sql) => ({ what, sql: [sql] }));
-  for (const table of all) {
+  for (const table of driver.virtual) {
     if (table.content === def.name) {
       const create = table.create.replace("CREATE VIRTUAL TABLE", "$& IF NOT EXISTS");
       const statements = [create, ...settingsOf(driver, table), rebuildSql(table)];
