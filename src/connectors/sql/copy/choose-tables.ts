@@ -21,13 +21,6 @@ interface Treatment {
   reshapers: string[];
 }
 
-function parentsByChild(all: readonly TableName[]): Map<string, TableName[]> {
-  const parents = new Map<string, TableName[]>();
-  for (const table of all)
-    for (const name of table.children ?? []) parents.set(name, [...(parents.get(name) ?? []), table]);
-  return parents;
-}
-
 /**
  * The tables that a copy of a database takes. Every name given must be a table's. A table's rows include those of the
  * tables that inherit from it, so its entry in `tables` holds for those that have none.
@@ -49,8 +42,9 @@ export function chooseTables(
     if (entries.has(table)) throw new KirkeError("usage", `tables names "${table.name}" twice`);
     entries.set(table, name);
   }
-  const parents = parentsByChild(all);
-  const parentsOf = ({ name }: TableName): TableName[] => parents.get(name) ?? [];
+  const links = all.flatMap((parent) => (parent.children ?? []).map((child) => ({ child, parent })));
+  const byChild = Map.groupBy(links, ({ child }) => child);
+  const parentsOf = ({ name }: TableName): TableName[] => byChild.get(name)?.map(({ parent }) => parent) ?? [];
   const treatmentOf = (table: TableName): Treatment => {
     const entry = entries.get(table);
     const choice = entry === undefined ? undefined : tables[entry];
@@ -74,13 +68,9 @@ export function chooseTables(
     const applied = destinationsOf(table).map((destination) => treatmentOf(destination).reshapers[0]);
     const missed = reshapers.find((name) => applied.some((other) => other !== name));
     if (missed === undefined) continue;
-    throw new KirkeError(
-      "usage",
-      `"${table.name}" inherits from several tables, and tables.${missed} is for only one`,
-      {
-        hint: `Give "${table.name}" its own entry in tables: a function, true or false.`,
-      },
-    );
+    const message = `"${table.name}" inherits from several tables, and tables.${missed} is for only one`;
+    const hint = `Give "${table.name}" its own entry in tables: a function, true or false.`;
+    throw new KirkeError("usage", message, { hint });
   }
   const inheriting = (list: Iterable<TableName>): TableName[] => [...list].filter((table) => !entries.has(table));
   const reshaperOf = (table: TableName): string | undefined => treatmentOf(table).reshapers[0];

@@ -50,11 +50,10 @@ async function serverInputs(
   { fetchTable }: CopyHooks,
 ): Promise<TableInput[]> {
   const snapshot = fetchTable && (await source.driver.exportSnapshot?.());
-  if (!snapshot) return defs.map((def) => tableInput(source, def, true));
   return defs.map((def) => {
     const own = tableInput(source, def, true);
     // Only this session knows which of the tables that inherit from it are copied under their own names.
-    if (def.descendants && !def.native?.partitions) return own;
+    if (!snapshot || (def.descendants && !def.native?.partitions)) return own;
     const rows = fetchTable(def.name, snapshot);
     rows.catch(() => {});
     // A worker cannot lock a table that an ALTER is queued for, but this session holds its lock already.

@@ -2,12 +2,11 @@ import { rawJson } from "../../../common/decimal.ts";
 import { KirkeError } from "../../../common/error.ts";
 import { orderedObject } from "../../../common/key-order.ts";
 import { quoteName } from "../../../common/quote.ts";
-import { suggest } from "../../../common/suggest.ts";
 import type { Row } from "../../../graph/context.ts";
 import { allRows } from "../../../staging/read-rows.ts";
 import type { Staging } from "../../../staging/staging.ts";
 import type { Column, Table } from "../../../staging/table.ts";
-import { named, namesOf, pairByName } from "../schema/names.ts";
+import { named, namesOf, pairByName, unknownName } from "../schema/names.ts";
 import { comparable, type Medium } from "./comparable.ts";
 
 const SAMPLES = 10;
@@ -42,9 +41,7 @@ function keyIndexes(pairs: readonly [Column, Column][], key: readonly string[]):
   return key.map((name) => {
     const column = named(columns, name);
     if (column) return columns.indexOf(column);
-    throw new KirkeError("usage", `"${name}" cannot be the key: it is not a column of both sides`, {
-      hint: suggest(name, namesOf(columns)),
-    });
+    throw unknownName(`"${name}" cannot be the key: it is not a column of both sides`, name, columns);
   });
 }
 
@@ -83,16 +80,13 @@ export async function compareTables(
     at.flatMap((index) => names[index]!.map((name) => `a.${name} is not distinct from b.${name}`)).join(" and ") ||
     "true";
   const every = [...pairs.keys()];
-  const numbers = async (sql: string): Promise<number[]> =>
-    (await staging.texts(`select columns(*)::VARCHAR from (${sql})`))[0]!.map(Number);
+  const nameAt = (at: number): string => pairs[at]![0].name;
   const valuesOf = async (side: "a" | "b", at: readonly number[], rest: string): Promise<Row[]> => {
-    const columns = at
-      .map((index) => pairs[index]![side === "a" ? 0 : 1])
-      .map((column, place) => ({ ...column, name: pairs[at[place]!]![0].name }));
-    const list = at.map((index, place) => `${side}.s${index} as ${quoteName(columns[place]!.name)}`);
+    const columns = at.map((index) => ({ ...pairs[index]![side === "a" ? 0 : 1], name: nameAt(index) }));
+    const list = at.map((index) => `${side}.s${index} as ${quoteName(nameAt(index))}`);
     return columns.length === 0 ? [] : allRows(staging, { columns, sql: `select ${list} ${rest} limit ${SAMPLES}` });
   };
-  if (keyAt.length > 0) result.key = keyAt.map((at) => pairs[at]![0].name);
+  if (keyAt.length > 0) result.key = keyAt.map(nameAt);
   // A copy usually keeps the order of its rows, and then needs no join.
   if (a.count === b.count && !(await staging.exists(`${sqlA} a positional join ${sqlB} b where not (${equal(every)})`)))
     return result;
@@ -113,9 +107,8 @@ export async function compareTables(
   const others = every.filter((at) => !matched.includes(at));
   const changed = (at: readonly number[]): string => `a.here and b.here and not (${equal(at)})`;
   const conditions = ["b.here is null", "a.here is null", changed(others), ...others.map((at) => changed([at]))];
-  const [inA, inB, differing, ...byColumn] = await numbers(
-    `select ${conditions.map((condition) => `count(*) filter (${condition})`)} ${from}`,
-  );
+  const counts = conditions.map((condition) => `(count(*) filter (${condition}))::VARCHAR`);
+  const [inA, inB, differing, ...byColumn] = (await staging.texts(`select ${counts} ${from}`))[0]!.map(Number);
   const where = (condition: string, side: string): string =>
     `${from} where ${condition} order by ${matched.flatMap((at) => names[at]!.map((name) => `${side}.${name}`))}`;
   if (inA) result.onlyInA = { count: inA, rows: await valuesOf("a", matched, where(conditions[0]!, "a")) };
@@ -132,7 +125,6 @@ export async function compareTables(
       `select ${touched.map((at) => `concat_ws(' ', ${equal([at])}, a.s${at} is null, b.s${at} is null)`)} ${rest} limit ${SAMPLES}`,
     ),
   ]);
-  const nameAt = (at: number): string => pairs[at]![0].name;
   result.changed = {
     count: differing,
     columns: orderedObject(touched.map((at) => [nameAt(at), byColumn[others.indexOf(at)]!])),

@@ -3,7 +3,7 @@ import { findFormat } from "../../../formats/catalog.ts";
 import { stemOf } from "../../../graph/naming.ts";
 import { asWritten, spellingOf } from "../../../staging/source-text.ts";
 import type { Staging } from "../../../staging/staging.ts";
-import type { Column, Table } from "../../../staging/table.ts";
+import type { Column } from "../../../staging/table.ts";
 import { isNumeric } from "../../../types/logical.ts";
 import type { ConnectorContext } from "../../connector.ts";
 import { connectorFor, isDatabase, type Location } from "../../location.ts";
@@ -12,7 +12,7 @@ import { findTable, onlyTable, tableInput } from "../read/read-table.ts";
 import { primaryKeyOf } from "../schema/model.ts";
 import { named, namesOf, pairByName } from "../schema/names.ts";
 import type { Medium } from "./comparable.ts";
-import { type Comparison, compareTables } from "./compare.ts";
+import { type Compared, type Comparison, compareTables } from "./compare.ts";
 
 export interface DiffOptions {
   table?: string;
@@ -31,11 +31,9 @@ export interface Diff {
   tables: (Comparison & { table: string })[];
 }
 
-interface Side {
+interface Side extends Compared {
   name: string;
-  rows: Table;
   key?: string[];
-  medium: Medium;
 }
 
 /** A file's rows, or from one snapshot of a database all its tables or one. `guess` names that one if nothing else does. */
@@ -50,7 +48,7 @@ async function sidesOf(
     const source = await (await connectorFor(location)).read(location, { encoding }, io);
     if (source.value !== undefined)
       throw new KirkeError("usage", `cannot compare ${location.label}: it does not hold rows`);
-    return [{ name: stemOf(location.label), rows: await source.table(), medium: mediumOf(location) }];
+    return [{ name: stemOf(location.label), table: await source.table(), ...mediumOf(location) }];
   }
   return withSession(location, { use: "read", rowSecurity, encoding, asStored }, io, async (session) => {
     const { tables } = await session.catalog.holdTables((all) => {
@@ -60,15 +58,14 @@ async function sidesOf(
     });
     const defs = await session.catalog.describe(tables);
     const medium = { spelled: false, unsignedZero: session.capabilities.unsignedZero };
-    const sides: Side[] = [];
-    for (const def of defs)
-      sides.push({
+    return Array.fromAsync(defs, async (def) => {
+      return {
         name: def.name,
-        rows: await tableInput(session, def, whole).table(),
+        table: await tableInput(session, def, whole).table(),
         key: primaryKeyOf(def),
-        medium,
-      });
-    return sides;
+        ...medium,
+      };
+    });
   });
 }
 
@@ -80,8 +77,8 @@ function mediumOf(location: Location): Medium {
 }
 
 /** Stages both sides. Where one has text or bytes, the other's CSV cells count as written: `1.1` is not the text `1.10`. */
-async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Table[]> {
-  const staged = await Promise.all(given.map((table) => staging.stage(table)));
+async function stagedPair(staging: Staging, given: readonly Side[]): Promise<Side[]> {
+  const staged = await Promise.all(given.map(({ table }) => staging.stage(table)));
   const { pairs } = pairByName(staged[0]!.columns, staged[1]!.columns);
   const needsText = ({ type }: Column, other: Column): boolean =>
     other.type === "BLOB"
@@ -90,7 +87,7 @@ async function stagedPair(staging: Staging, given: readonly Table[]): Promise<Ta
   return staged.map((table, side) => {
     const names = pairs.filter((pair) => needsText(pair[side]!, pair[1 - side]!)).map((pair) => pair[side]!.name);
     const plain = names.filter((name) => !spellingOf(table, name)?.local);
-    return asWritten(table, plain);
+    return { ...given[side]!, table: asWritten(table, plain) };
   });
 }
 
@@ -124,13 +121,9 @@ export async function diff(a: Location, b: Location, options: DiffOptions, io: C
   const tables: Diff["tables"] = [];
   for (const [ours, theirs] of pairs) {
     const staging = io.staging.child();
-    const [rowsA, rowsB] = (await stagedPair(staging, [ours.rows, theirs.rows])) as [Table, Table];
-    const sides = [
-      { table: rowsA, ...ours.medium },
-      { table: rowsB, ...theirs.medium },
-    ] as const;
+    const sides = (await stagedPair(staging, [ours, theirs])) as [Side, Side];
     const shared = (names: string[] | undefined): boolean =>
-      Boolean(names?.every((name) => named(rowsA.columns, name) && named(rowsB.columns, name)));
+      Boolean(names?.every((name) => sides.every(({ table }) => named(table.columns, name))));
     const compared = compareTables(staging, ...sides, key ?? [ours.key, theirs.key].find(shared));
     // One side's primary key need not be unique on the other.
     const comparison = await compared.catch((error) =>

@@ -9,11 +9,9 @@ import type { PostgresDriver } from "./driver.ts";
 export async function addKeys(catalog: PostgresCatalog, keys: readonly ForeignKey[], change: ChangeKey): Promise<void> {
   const { driver } = catalog;
   const tables = driver.io.dryRun ? [] : keys.flatMap(({ table, parent }) => [table, parent]);
-  const forced =
-    tables.length === 0
-      ? []
-      : await driver.texts(`select distinct w.oid from ${catalog.each(tables)} join pg_class c on c.oid = w.oid
-          where c.relforcerowsecurity and pg_has_role(c.relowner, 'usage')`);
+  const query = `select distinct w.oid from ${catalog.each(tables)} join pg_class c on c.oid = w.oid
+    where c.relforcerowsecurity and pg_has_role(c.relowner, 'usage')`;
+  const forced = tables.length === 0 ? [] : await driver.texts(query);
   for (const [table] of forced) await driver.run(`alter table ${table} no force row level security`);
   for (const key of keys) await change(key, `alter table ${key.table.sql} add ${catalog.dialect.foreignKeySql(key)}`);
   for (const [table] of forced) await driver.run(`alter table ${table} force row level security`);

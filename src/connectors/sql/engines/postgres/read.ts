@@ -11,7 +11,7 @@ import {
   type TableSelection,
 } from "../../schema/model.ts";
 import { explaining } from "../../schema/names.ts";
-import { standardDialect } from "../contract/dialect.ts";
+import { type Since, standardDialect } from "../contract/dialect.ts";
 import { fatal } from "../contract/driver.ts";
 import type { PostgresCatalog } from "./catalog.ts";
 import { CSV, copyOut } from "./copy.ts";
@@ -108,29 +108,20 @@ async function fieldsOf(catalog: PostgresCatalog, { sql, params }: Statement): P
   const [names = []] = await catalog.texts(
     `select ${fields.map((field) => `format_type(${field.dataTypeID}, ${field.dataTypeModifier})`)}`,
   );
-  const columns = [];
-  for (const [at, { name, dataTypeID }] of fields.entries()) {
-    columns.push({ name, type: await catalog.type(String(dataTypeID), names[at]!) });
-  }
-  return columns;
+  return Array.fromAsync(fields, async ({ name, dataTypeID }, at) => {
+    return { name, type: await catalog.type(String(dataTypeID), names[at]!) };
+  });
 }
 
 function tableStatement({ table, since, ownRows }: Omit<TableSelection, "io">): Statement {
   const list = table.columns.map(({ name }) => quote(name));
-  const cursor = since?.column.type;
+  const select = (since?: Since): string => standardDialect.selectSql(fromSql(table, ownRows), list, since);
+  const { money, holds, numeral } = since?.column.type ?? {};
+  const integer = holds?.includes("INT");
   // Text may sort in another order here than in the run, and a lookback may be no value of an integer column.
-  const pushed =
-    since &&
-    cursor &&
-    !cursor.money &&
-    (cursor.holds !== "VARCHAR" || cursor.numeral) &&
-    (!cursor.holds.includes("INT") || /^-?\d+$/.test(String(since.value)));
-  const placeholder = cursor?.holds.includes("INT") ? "$1::bigint" : "$1";
-  const condition = pushed ? { column: since.column, placeholder } : undefined;
-  return {
-    sql: standardDialect.selectSql(fromSql(table, ownRows), list, condition),
-    params: pushed ? [since.value] : [],
-  };
+  if (!since || money || (holds === "VARCHAR" && !numeral) || (integer && !/^-?\d+$/.test(String(since.value))))
+    return { sql: select(), params: [] };
+  return { sql: select({ column: since.column, placeholder: integer ? "$1::bigint" : "$1" }), params: [since.value] };
 }
 
 /** The rows of a statement as the spool's CSV, in whatever encoding `bytes` leaves them. */
