@@ -43,30 +43,27 @@ interface Open {
 }
 
 /** Hands requests to workers through BullMQ, and listens to the worker that holds each. */
-export class Dispatcher {
-  readonly link: Link<WorkerMessage, CoordinatorMessage>;
-  readonly #redis: Redis;
-  readonly #queues = new Map<string, Queue<QueuedJob>>();
-  readonly #open = new Map<string, Open>();
+export interface Dispatcher {
+  link: Link<WorkerMessage, CoordinatorMessage>;
+  /** Settles once a worker has ended the request, however many it takes. */
+  run(request: WorkRequest): Promise<JobOutcome>;
+  close(): Promise<void>;
+}
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
-    this.link = new Link(redis);
-  }
+export async function startDispatcher(redis: Redis): Promise<Dispatcher> {
+  const link: Dispatcher["link"] = new Link(redis);
+  const queues = new Map<string, Queue<QueuedJob>>();
+  const requests = new Map<string, Open>();
 
-  start(): Promise<void> {
-    return this.link.listen((message) => this.#hear(message));
-  }
-
-  async #hear(message: WorkerMessage): Promise<unknown> {
-    const open = this.#open.get(message.request);
+  async function hear(message: WorkerMessage): Promise<unknown> {
+    const open = requests.get(message.request);
     if (!open) return REFUSED;
     const { request } = open;
     if (message.type !== "begin") {
       if (open.holder?.leaseId !== message.leaseId) return REFUSED;
       return message.type === "end" ? open.ended.resolve(message.outcome) : request.report(message);
     }
-    this.#dismiss(open);
+    dismiss(open);
     if (request.signal.aborted) return REFUSED;
     if (++open.leases > MOST_LEASES) {
       const message = `${MOST_LEASES} workers in a row were lost while they had this task`;
@@ -78,28 +75,24 @@ export class Dispatcher {
     return request.begin({ name: message.worker, address: message.address }, open.leases > 1);
   }
 
-  #cancel({ holder }: Open): void {
-    if (holder) void this.link.tell(holder.address, { type: "cancel", leaseId: holder.leaseId });
+  function cancel({ holder }: Open): void {
+    if (holder) void link.tell(holder.address, { type: "cancel", leaseId: holder.leaseId });
   }
 
-  #dismiss(open: Open): void {
-    this.#cancel(open);
+  function dismiss(open: Open): void {
+    cancel(open);
     open.holder = undefined;
   }
 
-  #queue(pool: string): Queue<QueuedJob> {
-    const options = { connection: this.#redis, prefix: PREFIX, streams: { events: { maxLen: 100 } } };
-    if (!this.#queues.has(pool)) this.#queues.set(pool, new Queue<QueuedJob>(pool, options).on("error", ignore));
-    return this.#queues.get(pool)!;
-  }
-
-  workers(task: string): Promise<WorkerInfo[]> {
-    return workersWith(this.link, task).catch(queueFailed);
+  function queueOf(pool: string): Queue<QueuedJob> {
+    const options = { connection: redis, prefix: PREFIX, streams: { events: { maxLen: 100 } } };
+    if (!queues.has(pool)) queues.set(pool, new Queue<QueuedJob>(pool, options).on("error", ignore));
+    return queues.get(pool)!;
   }
 
   /** The pool with the least of this process's work for each of its slots. */
-  #idlest(workers: readonly WorkerInfo[]): string | undefined {
-    const jobs = Map.groupBy(this.#open.values(), ({ job }) => job?.pool);
+  function idlest(workers: readonly WorkerInfo[]): string | undefined {
+    const jobs = Map.groupBy(requests.values(), ({ job }) => job?.pool);
     const loads = [...Map.groupBy(workers, ({ pool }) => pool)].map(([pool, group]) => ({
       pool,
       load: (1 + (jobs.get(pool)?.length ?? 0)) / slotsIn(group),
@@ -108,67 +101,68 @@ export class Dispatcher {
   }
 
   /** Makes sure that the request has a job in a queue that some worker serves, if there is any such worker. */
-  async #place(id: string, open: Open): Promise<void> {
-    const workers = await this.workers(open.request.task);
+  async function place(id: string, open: Open): Promise<void> {
+    const workers = await workersWith(link, open.request.task);
     if (open.job) {
       const { pool, id: jobId } = open.job;
-      const queue = this.#queue(pool);
+      const queue = queueOf(pool);
       // BullMQ hands a lost worker's job to another of its pool. With none left, the job can go once its lock has.
       const gone = workers.some((worker) => worker.pool === pool)
         ? (await queue.getJobState(jobId)) === "unknown"
         : (await queue.remove(jobId)) === 1;
       if (!gone) return;
       open.job = undefined;
-      this.#dismiss(open);
+      dismiss(open);
     }
-    const pool = this.#idlest(workers);
-    if (pool === undefined || !this.#open.has(id)) return;
+    const pool = idlest(workers);
+    if (pool === undefined || !requests.has(id)) return;
     open.job = { pool, id: randomUUID() };
-    const queued = { coordinator: this.link.address, request: id };
-    await this.#queue(pool).add(open.request.name, queued, { jobId: open.job.id, ...REMOVED_WHEN_DONE });
+    const queued = { coordinator: link.address, request: id };
+    await queueOf(pool).add(open.request.name, queued, { jobId: open.job.id, ...REMOVED_WHEN_DONE });
   }
 
-  async #watch(id: string, open: Open): Promise<JobOutcome> {
+  async function watch(id: string, open: Open): Promise<JobOutcome> {
     const { request } = open;
     const ended = unlessAborted(open.ended.promise, request.signal);
     for (let servedAt = performance.now(); ; ) {
       const outcome =
-        (await Promise.race([ended, this.#place(id, open).catch(queueFailed)])) ??
-        (await orTimeout(ended, LOOK_EVERY_MS));
+        (await Promise.race([ended, place(id, open).catch(queueFailed)])) ?? (await orTimeout(ended, LOOK_EVERY_MS));
       if (outcome) return outcome;
       if (open.job) servedAt = performance.now();
       const waited = performance.now() - servedAt;
       if (waited > 2 * LOOK_EVERY_MS) request.notice("waiting for a worker that has this task's code and version");
       if (waited <= patience()) continue;
-      const others = (await this.link.find("has:").catch(queueFailed)).length > 0;
+      const others = (await link.find("has:").catch(queueFailed)).length > 0;
       const why = others ? "those that are connected have other code or another version" : "none is connected";
       const hint = "Start `kirke worker` with the same pipeline, the same release of Kirke and the same --queue.";
       throw new ExecutorError("io", `no worker can run this task: ${why}`, { hint });
     }
   }
 
-  /** Settles once a worker has ended the request, however many it takes. */
-  async run(request: WorkRequest): Promise<JobOutcome> {
+  async function run(request: WorkRequest): Promise<JobOutcome> {
     request.signal.throwIfAborted();
     const id = randomUUID();
     const open: Open = { request, ended: Promise.withResolvers(), leases: 0 };
-    this.#open.set(id, open);
+    requests.set(id, open);
     try {
-      return await this.#watch(id, open);
+      return await watch(id, open);
     } catch (error) {
-      this.#cancel(open);
-      if (open.job) this.#queue(open.job.pool).remove(open.job.id).catch(ignore);
+      cancel(open);
+      if (open.job) queueOf(open.job.pool).remove(open.job.id).catch(ignore);
       const last =
         request.signal.aborted && open.holder ? await orTimeout(open.ended.promise, WIND_DOWN_MS) : undefined;
       if (last?.result) return last;
       throw error;
     } finally {
-      this.#open.delete(id);
+      requests.delete(id);
     }
   }
 
-  async close(): Promise<void> {
-    this.link.close();
-    await Promise.allSettled([...this.#queues.values()].map((queue) => queue.close()));
+  async function close(): Promise<void> {
+    link.close();
+    await Promise.allSettled([...queues.values()].map((queue) => queue.close()));
   }
+
+  await link.listen(hear);
+  return { link, run, close };
 }

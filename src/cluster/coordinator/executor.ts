@@ -18,7 +18,7 @@ import {
   workerOptions,
 } from "../transport/redis.ts";
 import { clusterRun } from "./cluster-run.ts";
-import { Dispatcher } from "./dispatcher.ts";
+import { startDispatcher } from "./dispatcher.ts";
 
 /** A claim is kept for this long, and the latest one for good. */
 const CLAIM_MS = 10 * 60_000;
@@ -85,8 +85,7 @@ export interface ClusterAddress {
 export async function connectCluster(address: ClusterAddress): Promise<Executor> {
   const store = await openObjectStore(address.store);
   const redis = await connectRedis(address.queue, patience());
-  const dispatcher = new Dispatcher(redis);
-  await dispatcher.start();
+  const dispatcher = await startDispatcher(redis);
   let serves = false;
   return {
     state: clusterState(redis, store),

@@ -17,7 +17,7 @@ import { BatchLog, type ItemBatch } from "./batch-log.ts";
 import { batchSize } from "./batch-size.ts";
 import { acceptOutcome, type RemoteTask, sendUnit } from "./remote-task.ts";
 import type { Slices } from "./slices.ts";
-import { slotsIn } from "./worker-registry.ts";
+import { slotsIn, workersWith } from "./worker-registry.ts";
 
 type Ended = { batch: ItemBatch } & ({ outcome: JobOutcome } | { failure: unknown });
 
@@ -77,7 +77,7 @@ export async function splitEach(
     const calls = Math.min(options.concurrency ?? 1, run.concurrency);
     const unit = calls * (spec.batch ?? 1);
     for (let from = 0; from < total; ) {
-      const slots = Math.max(1, slotsIn(await remote.dispatcher.workers(remote.task)));
+      const slots = Math.max(1, slotsIn(await workersWith(remote.dispatcher.link, remote.task)));
       const room = options.concurrency === 1 ? 1 : Math.min(2 * slots, Math.floor(run.concurrency / calls));
       while (underWay.size >= room) await Promise.race(underWay);
       const left = total - from;

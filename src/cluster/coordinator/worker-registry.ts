@@ -1,4 +1,5 @@
 import type { Link } from "../transport/link.ts";
+import { queueFailed } from "../transport/redis.ts";
 
 /** A worker that is connected. The workers of one `pool` have the same tasks, and share a BullMQ queue. */
 export interface WorkerInfo {
@@ -13,7 +14,7 @@ export const offerOf = (task: string, { pool, slots, address }: WorkerInfo): str
 
 /** The workers that have a task. */
 export async function workersWith(link: Pick<Link<never, never>, "find">, task: string): Promise<WorkerInfo[]> {
-  return (await link.find(`has:${task}:`)).map((offer) => {
+  return (await link.find(`has:${task}:`).catch(queueFailed)).map((offer) => {
     const [, , pool, slots, address] = offer.split(":");
     return { pool: pool!, slots: Number(slots), address: address! };
   });
