@@ -119,6 +119,23 @@ describeWith(needsServers, "exact values", () => {
     await expect(target.write([{ d: "{1.25}" }], { table, mode: "append" })).rejects.toMatchObject({ column: "d" });
   });
 
+  test.each([
+    ["numeric(6,2)", "NaN", "1.50", "1.23456"],
+    ["timestamp(0)", "294276-01-01 00:00:00", "2024-01-01 10:00:00", "2024-01-01 10:00:00.7"],
+  ])("a %s that a function changes beside %s is not rounded", async (type, rare, plain, finer) => {
+    const { url, query } = await fresh("postgres", [
+      `create table t (id int, v ${type}); insert into t values (1, '${rare}'), (2, '${plain}')`,
+      "create table u (like t)",
+    ]);
+    const load = (value) => {
+      const rows = defineTask({ each: read(url, { table }), run: ({ id, v }) => ({ id, v: id === 2 ? value : v }) });
+      return run(write(rows, url, { table: "u", mode: "replace" }));
+    };
+    await expect(load(finer)).rejects.toMatchObject({ column: "v", row: 2 });
+    await load(plain);
+    expect(await query("select v::text from u order by id")).toEqual([[rare], [plain]]);
+  });
+
   test("a MySQL time beyond one day comes back by way of Parquet", async () => {
     const source = await fresh("mysql", [
       "create table t (v time(3))",

@@ -55,10 +55,14 @@ export interface FitRules {
 /** Converts a column to a database's type, and says which values that type would refuse, round or cut short. */
 export function fitValue(reference: string, column: Column, type: NativeType, rules?: FitRules): Fitted {
   const { origin } = column;
-  if (origin?.printed && origin.engine === type.engine && origin.type === type.type) {
-    return { value: reference, type: "VARCHAR" };
-  }
   const usual = fitWithinDuckdb(reference, column, type, rules);
+  if (origin?.printed && origin.engine === type.engine && origin.type === type.type) {
+    // Only the server can judge the rare values. A function may have put an ordinary one beside them, which it would round.
+    const ordinary = `regexp_matches(${reference}, '\\.\\d+(Z|[-+][\\d:]+)?$') and try_cast(${reference} as ${type.holds}) is not null`;
+    const exact =
+      usual.exact && !type.numeral ? `(case when ${ordinary} then ${usual.exact} else true end)` : undefined;
+    return { value: reference, exact, type: "VARCHAR" };
+  }
   const rare = rules?.beyond(reference, column, type);
   if (!rules || !rare) return usual;
   return {
