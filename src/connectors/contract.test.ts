@@ -112,15 +112,13 @@ function testContract(descriptor, newTarget) {
     expect(found.toSorted((a, b) => a.name.localeCompare(b.name))).toEqual(afterAdding[mode]);
   });
 
-  test.runIf(descriptor.options.write.includes("key"))(
-    "merges the new rows of a cursor, given a key and no mode",
-    async () => {
+  if (descriptor.options.write.includes("key"))
+    test("merges the new rows of a cursor, given a key and no mode", async () => {
       const { url, options, latest } = await target(old);
       const source = join(tempFolder({ "new.json": JSON.stringify(added) }), "new.json");
       await run(write(read(source, { cursor: "id" }), url, { ...options, key: "id" }));
       expect(await latest()).toEqual(afterAdding.merge);
-    },
-  );
+    });
 
   test("refuses any other mode", async () => {
     const { write, rows } = await target(old);

@@ -29,19 +29,20 @@ onEach(({ name, fresh, root, setGlobal }) => {
     if (mariadb) await expect(db.query("select convert(x'ff41' using utf8mb4)")).rejects.toThrow(/Invalid utf8mb4/);
   });
 
-  test.skipIf(mariadb)("tells the two zeros apart in a read, a merge and a diff", async () => {
-    const create = "create table t (id int primary key, d double, f float)";
-    const rows = (...zeros) => zeros.map((zero, id) => ({ id, d: zero, f: zero }));
-    const [db, other] = [await fresh(create), await fresh(create)];
-    for (const side of [db, other]) await side.write(rows(0, -0, -0), { table: "t" });
-    expect(await db.write(rows(-0, 0, -0), { table: "t", mode: "merge" })).toMatchObject({ updated: 2 });
-    expect(await db.read({ table: "t" })).toEqual(rows(-0, 0, -0));
-    expect(await db.query("select f from t order by id")).toEqual([[-0], [0], [-0]]);
-    expect((await db.diff(other)).same).toBe(false);
-    await db.copyTo(other, { mode: "merge" });
-    expect(await other.read({ table: "t" })).toEqual(rows(-0, 0, -0));
-    expect((await db.diff(other)).same).toBe(true);
-  });
+  if (!mariadb)
+    test("tells the two zeros apart in a read, a merge and a diff", async () => {
+      const create = "create table t (id int primary key, d double, f float)";
+      const rows = (...zeros) => zeros.map((zero, id) => ({ id, d: zero, f: zero }));
+      const [db, other] = [await fresh(create), await fresh(create)];
+      for (const side of [db, other]) await side.write(rows(0, -0, -0), { table: "t" });
+      expect(await db.write(rows(-0, 0, -0), { table: "t", mode: "merge" })).toMatchObject({ updated: 2 });
+      expect(await db.read({ table: "t" })).toEqual(rows(-0, 0, -0));
+      expect(await db.query("select f from t order by id")).toEqual([[-0], [0], [-0]]);
+      expect((await db.diff(other)).same).toBe(false);
+      await db.copyTo(other, { mode: "merge" });
+      expect(await other.read({ table: "t" })).toEqual(rows(-0, 0, -0));
+      expect((await db.diff(other)).same).toBe(true);
+    });
 
   test("keeps an id of 0 beside bytes and bits", async () => {
     const create = "create table t (id int auto_increment primary key, pic blob, flag bit(3))";
