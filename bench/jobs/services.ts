@@ -18,17 +18,17 @@ export const serviceJobs: Job[] = [
     async prepare(data) {
       const [kafka, file] = [await server("kafka"), await data.file("jsonl")];
       // The mock keeps only the end of a topic, so its offsets are what shows that every message arrived.
-      const sentTo =
-        (topic: string): Runner["check"] =>
-        async () => {
+      const sentTo = (topic: string): Runner["check"] => {
+        let earlier = 0;
+        return async () => {
           const ends = String(
             await kafka.kcat(["-Q", ...[0, 1, 2, 3].flatMap((partition) => ["-t", `${topic}:${partition}:-1`])]),
           );
-          equal(
-            [...ends.matchAll(/offset (\d+)/g)].reduce((sum, [, offset]) => sum + Number(offset), 0),
-            data.rows,
-          );
+          const total = [...ends.matchAll(/offset (\d+)/g)].reduce((sum, [, offset]) => sum + Number(offset), 0);
+          equal(total - earlier, data.rows);
+          earlier = total;
         };
+      };
       return {
         kirke: { command: kirke("copy", file, kafka.url("ours")), check: sentTo("ours") },
         peers: [
