@@ -8,6 +8,7 @@ import { plainView } from "./plain-view.ts";
 import { Board } from "./tui/board.ts";
 import { Controls } from "./tui/controls.ts";
 import { frameLines } from "./tui/frame.ts";
+import { listItemsOf } from "./tui/items.ts";
 
 const paint = (_tone, text) => text;
 const outline = (name, needs = []) => ({ name, kind: "run", effect: false, needs });
@@ -23,12 +24,17 @@ async function summaryOf(events, command = undefined) {
   return lines;
 }
 
+function frameOf(board, controls, canvas) {
+  const items = listItemsOf(board);
+  return frameLines({ ...canvas, settings: {}, board, controls, items, item: items[controls.index(items)] });
+}
+
 function screenOf(events, { schedules = [], now = 4000 } = {}) {
   const board = new Board();
   board.apply({ type: "schedules", schedules });
   for (const event of events) board.apply({ type: "event", run: 1, event });
   const canvas = { columns: 80, rows: 24, now, beat: 0, paint };
-  return frameLines(board, new Controls(board), { lasting: false, canRerun: false }, canvas).join("\n");
+  return frameOf(board, new Controls(board), canvas).join("\n");
 }
 
 test("a dry run's summary has the statements and the rows that would change", async () => {
@@ -127,7 +133,7 @@ test("any keys at any size give a frame of the terminal's height, with no contro
       const controls = new Controls(board);
       for (const sequence of pressed) {
         controls.press({ sequence });
-        const lines = frameLines(board, controls, {}, { columns, rows, now: 5000, beat: 0, paint });
+        const lines = frameOf(board, controls, { columns, rows, now: 5000, beat: 0, paint });
         expect(lines).toHaveLength(rows);
         expect(lines.join("")).not.toMatch(/\p{Cc}/u);
       }
