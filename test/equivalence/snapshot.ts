@@ -83,7 +83,7 @@ export function databaseSnapshot(engine, place) {
 const parquetLines = (path) =>
   withDatabase("duckdb", ":memory:", async (query) =>
     linesOf([
-      ...(await query(`describe from '${path}'`)),
+      ...(await query(`select name, type, repetition_type, logical_type from parquet_schema('${path}')`)),
       ...(await query(`select columns(*)::varchar from '${path}'`)),
     ]),
   );

@@ -102,7 +102,9 @@ async function write(given: Table, { path, label }: LocalFile, io: FormatContext
   const table = given.columns.some(({ type }) => mayChange(type)) ? await io.staging.stage(given) : given;
   const values: string[] = [];
   for (const column of table.columns) values.push(await stored(table, column, label, io));
-  const columns = values.length > 0 ? aliased(values, table.columns) : `null::BOOLEAN as ${NO_COLUMNS}`;
+  // DuckDB marks a column as required if its statistics show no NULL, and only staged rows have statistics.
+  const optional = values.map((value) => `case when ${value} is not null then ${value} end`);
+  const columns = values.length > 0 ? aliased(optional, table.columns) : `null::BOOLEAN as ${NO_COLUMNS}`;
   // Each thread holds a whole row group in memory, so a wide table gets shorter ones than DuckDB's usual.
   const rows = Math.max(2048, Math.min(122_880, Math.floor(CELLS_IN_GROUP / values.length / 2048) * 2048));
   return io.staging.run(
