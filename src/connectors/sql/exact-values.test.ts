@@ -217,3 +217,12 @@ test.each([0, 70_000])("a negative zero lasts through JSON, CSV and a function, 
   expect(JSON.parse(readFileSync(json, "utf8").split("\n")[2])).toEqual({ ...row, made: [-0] });
   expect((await run(read(csv))).results).toEqual([{ v: 1 }, { v: 1 }, { v: -0 }]);
 });
+
+test("a function of all the rows gets a notice where JSON's null becomes NULL", async () => {
+  const rows = sql`select 'null'::json as v, '1'::json as w, null::json as x`;
+  const noticesOf = async (task) => JSON.stringify((await run(task)).notices);
+  expect((await noticesOf(rows.pipe((all) => all.all()))).match(/JSON's null in \S+/g)).toEqual([
+    `JSON's null in \\"v\\"`,
+  ]);
+  expect(await noticesOf(rows.pipe((all) => all.count))).toBe("[]");
+});

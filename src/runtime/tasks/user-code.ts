@@ -1,4 +1,5 @@
 import { unlessAborted } from "../../common/abort.ts";
+import { quoteName } from "../../common/quote.ts";
 import { skip } from "../../graph/context.ts";
 import type { Spec } from "../../graph/task.ts";
 import { userError } from "../failure.ts";
@@ -51,6 +52,20 @@ async function stream(job: Job, items: Generator | AsyncGenerator, signal: Abort
   }
 }
 
+/** JavaScript has one null, and nothing ties the rows that one call gives to the rows that it took, as in an `each`. */
+async function noticeJsonNulls({ results, context }: Job): Promise<void> {
+  for (const input of results.values()) {
+    if (input.kind !== "table") continue;
+    for (const { name, type, certainty } of input.table.columns) {
+      const withNull = `(${input.table.sql}) where json_type(${quoteName(name)}) = 'NULL'`;
+      if (type === "JSON" && !certainty && (await context.staging.exists(withNull)))
+        context.notice(
+          `JSON's null in "${name}" is NULL in the rows that this function gives. An \`each\` keeps the two apart.`,
+        );
+    }
+  }
+}
+
 /** Runs a task that is one call of user code. */
 export async function runOnce(job: Job, spec: Extract<Spec, { kind: "run" | "pipe" }>): Promise<Result> {
   const { context } = job;
@@ -59,6 +74,7 @@ export async function runOnce(job: Job, spec: Extract<Spec, { kind: "run" | "pip
     try {
       const value = await spec.run(input ? userValue(input, context.staging) : contextFor(job, signal));
       if (value === skip) return { kind: "skipped" };
+      if (isGenerator(value) || Array.isArray(value)) await noticeJsonNulls(job);
       return isGenerator(value) ? await stream(job, value, signal) : resultOfValue(value);
     } catch (error) {
       throw signal.aborted ? signal.reason : userError(error);
